@@ -1,0 +1,1 @@
+"""The codemods that ship with kregmod. The engine finds them by entry point."""

@@ -1,0 +1,52 @@
+"""build-scripts: teaches the Python scripts that read provider files to accept both spellings of an entry."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kregmod.codemod import ScriptCodemod, ScriptReport
+from kregmod.config import Config
+from kregmod.cpp.macros import fixed_part
+from kregmod.cpp.text import UTF16_MARKS, conflict_marker
+from kregmod.messages import READING
+from kregmod_codemods.messages import SCRIPT_UNPATCHABLE
+
+
+class BuildScripts(ScriptCodemod):
+    name = "build-scripts"
+    summary = "Makes the Python scripts that read provider files accept both spellings of an entry."
+    before = 'if line.startswith("BuildKernelCreateInfo<ONNX"):\n    count += 1\n'
+    after = 'if line.startswith(("BuildKernelCreateInfo<ONNX", "BuildKernelCreateInfo<class ONNX")):\n    count += 1\n'
+    messages = (SCRIPT_UNPATCHABLE,)
+    order = 40
+
+    def needles(self, config: Config) -> Iterable[bytes]:
+        heads = [pattern.partition("*")[0].encode() or fixed_part(pattern) for pattern in config.class_name_macros]
+        return (config.entry_template.encode(), *(head.rstrip(b"_") or head for head in heads))
+
+    def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
+        from kregmod_codemods.build_scripts.analysis import analyse
+
+        try:
+            analysis = analyse(data, config)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            if b"kregmod: skip" in data or (config.entry_template.encode() not in data and b"\0" not in data):
+                return ScriptReport(0, 0, ())
+            code, cause = "unparsable", f"Python cannot parse this script: {getattr(error, 'msg', error)}"
+            if data.startswith(UTF16_MARKS):
+                code, cause = "unsupported-encoding", "the script is UTF-16 or UTF-32"
+            elif conflict_marker(data) is not None:
+                code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
+            return ScriptReport(0, 0, (READING[code].at(path, (getattr(error, "lineno", 1) or 1, 1), cause),))
+        findings = tuple(SCRIPT_UNPATCHABLE.at(path, position, cause) for position, cause in analysis.problems)
+        shared = tuple(
+            (name, SCRIPT_UNPATCHABLE.at(path, position, f"`{name}` holds the old spelling and may be used"))
+            for name, position in analysis.exported.items()
+        )
+        return ScriptReport(len(analysis.fixes), analysis.patched, findings, shared)
+
+    def patch(self, data: bytes, config: Config) -> bytes:
+        # Importing LibCST takes longer than a whole `kregmod check`, so it waits until a script needs it.
+        from kregmod_codemods.build_scripts.transform import patch_script
+
+        return patch_script(data, config)

@@ -1,0 +1,24 @@
+"""build-scripts for LibCST's own tool: `python -m libcst.tool codemod -x MODULE.AcceptInlinedClass PATHS`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import libcst as cst
+from libcst.codemod import CodemodCommand
+
+from kregmod.config import config_file, load_config
+from kregmod.tree import find_root
+from kregmod_codemods.build_scripts import BuildScripts
+from kregmod_codemods.build_scripts.analysis import analyse
+from kregmod_codemods.build_scripts.transform import patch_module
+
+
+class AcceptInlinedClass(CodemodCommand):
+    DESCRIPTION = BuildScripts.summary
+
+    def transform_module_impl(self, tree: cst.Module) -> cst.Module:
+        config = load_config(config_file(find_root(Path(self.context.filename or "script.py").resolve().parent)))
+        for (line, column), cause in analyse(tree.bytes, config).problems:
+            self.warn(f"{line}:{column}: {cause}")
+        return patch_module(tree, config)

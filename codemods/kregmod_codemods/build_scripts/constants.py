@@ -1,0 +1,75 @@
+"""Evaluates the string expressions of a script, as far as constants allow."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from typing import NamedTuple
+
+UNKNOWN = "\0"  # stands in a value for text that is known only at run time
+_MAX_DEPTH = 20
+_MAX_LENGTH = 100_000
+
+
+class Value(NamedTuple):
+    text: str
+    parts: tuple[ast.expr, ...]  # the literals and constant names that it is made of
+    is_bytes: bool = False
+
+
+def name_of(node: ast.AST) -> str | None:
+    """`PREFIX`, `self.PREFIX` and `Reader.PREFIX` all go by their last name."""
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
+
+
+class Constants:
+    def __init__(self, nodes: list[ast.AST]) -> None:
+        bindings: Counter[str | None] = Counter()
+        self.values: dict[str, ast.expr] = {}
+        for node in nodes:
+            if isinstance(node, ast.arg):
+                bindings[node.arg] += 1
+            elif isinstance(node, ast.Name | ast.Attribute) and not isinstance(node.ctx, ast.Load):
+                bindings[name_of(node)] += 1
+            elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+                if len(targets) == 1 and (name := name_of(targets[0])):
+                    self.values[name] = node.value
+        self.values = {name: value for name, value in self.values.items() if bindings[name] == 1}
+
+    def string(self, node: ast.expr, depth: int = 0) -> Value:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+            text = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
+            return Value(text, (node,), isinstance(node.value, bytes))
+        if depth < _MAX_DEPTH:
+            if (name := name_of(node)) in self.values:
+                value = self.string(self.values[name], depth + 1)
+                return value._replace(parts=(node, *value.parts))
+            if isinstance(node, ast.FormattedValue) and node.conversion < 0 and not node.format_spec:
+                return self.string(node.value, depth)
+            if isinstance(node, ast.JoinedStr):
+                return self._joined(node.values, depth)
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+                return self._joined([node.left, node.right], depth)
+        return Value(f"{UNKNOWN}{ast.dump(node) if isinstance(node, ast.Name) else ''}{UNKNOWN}", ())
+
+    def _joined(self, nodes: list[ast.expr], depth: int) -> Value:
+        values = [self.string(node, depth + 1) for node in nodes]
+        text = "".join(value.text for value in values)
+        if len(text) > _MAX_LENGTH:
+            raise ValueError("a constant grows too long")
+        return Value(text, tuple(part for value in values for part in value.parts), any(v.is_bytes for v in values))
+
+    def alternatives(self, node: ast.expr, depth: int = 0) -> tuple[list[tuple[ast.expr, Value]], bool]:
+        """The strings in a collection, or the one string; and whether it is a collection."""
+        if isinstance(node, ast.Starred):
+            return self.alternatives(node.value, depth)
+        if isinstance(node, ast.Tuple | ast.List | ast.Set):
+            return [item for element in node.elts for item in self.alternatives(element, depth)[0]], True
+        if isinstance(node, ast.Call) and name_of(node.func) == "tuple" and len(node.args) == 1:
+            return self.alternatives(node.args[0], depth)
+        if (name := name_of(node)) in self.values and depth < _MAX_DEPTH:
+            items, many = self.alternatives(self.values[name], depth + 1)
+            if many:
+                return [(node, value._replace(parts=(node, *value.parts))) for _, value in items], True
+        return [(node, self.string(node))], False

@@ -1,0 +1,39 @@
+"""constexpr-tables: makes each table `constexpr`."""
+
+from __future__ import annotations
+
+from kregmod.codemod import Codemod
+from kregmod.cpp.model import Table
+from kregmod.cpp.source import Source
+from kregmod.cpp.text import show
+from kregmod.rewrite.draft import Draft
+from kregmod_codemods.constants import first_run_time_entry
+from kregmod_codemods.messages import NOT_CONSTANT
+
+
+class ConstexprTables(Codemod):
+    name = "constexpr-tables"
+    summary = "Makes the table constexpr, so that it can be checked at compile time."
+    before = "static const BuildKernelCreateInfoFn table[] = {\n    BuildKernelCreateInfo<void>,\n};\n"
+    after = "static constexpr BuildKernelCreateInfoFn table[] = {\n    BuildKernelCreateInfo<void>,\n};\n"
+    messages = (NOT_CONSTANT,)
+    order = 30
+
+    def plan(self, draft: Draft) -> None:
+        for table in draft.tables():
+            if draft.outcomes[table].constexpr:
+                continue
+            const = table.specifiers.get(b"const")
+            if const is None:
+                draft.refuse(table, NOT_CONSTANT, table.start, "the table is not const, so code may change it")
+            elif other := table.specifiers.keys() - {b"const", b"static", b"inline"}:
+                draft.refuse(table, NOT_CONSTANT, table.start, f"the table is `{show(min(other))}`")
+            elif entry := first_run_time_entry(draft.source, table):
+                draft.refuse(table, NOT_CONSTANT, entry.start, f"`{show(entry.spelling)}` may not be a constant")
+            else:
+                draft.replace(*const, b"constexpr")
+                draft.outcomes[table].constexpr = True
+                draft.counts["tables_made_constexpr"] += 1
+
+    def shown_by(self, source: Source, table: Table) -> bool:
+        return b"constexpr" in table.specifiers

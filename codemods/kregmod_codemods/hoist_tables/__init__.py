@@ -1,0 +1,129 @@
+"""hoist-tables: moves each function-local table to namespace scope, just above its function."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
+from kregmod.codemod import Codemod
+from kregmod.cpp.lookup import shared_length
+from kregmod.cpp.model import Function, Table
+from kregmod.cpp.outline import Namespace
+from kregmod.cpp.source import Source
+from kregmod.rewrite.draft import Draft
+from kregmod_codemods import messages
+from kregmod_codemods.hoist_tables.obstacles import Refusal, require_movable
+from kregmod_codemods.hoist_tables.placement import destination, place_above
+from kregmod_codemods.naming import table_name
+
+
+class HoistTables(Codemod):
+    name = "hoist-tables"
+    summary = "Moves a function-local table to namespace scope, under a name derived from the function."
+    before = """\
+void RegisterDemoKernels() {
+  static const BuildKernelCreateInfoFn function_table[] = {
+      BuildKernelCreateInfo<void>,
+  };
+  for (auto& entry : function_table) Add(entry());
+}
+"""
+    after = """\
+static const BuildKernelCreateInfoFn demo_kernels_table[] = {
+    BuildKernelCreateInfo<void>,
+};
+
+void RegisterDemoKernels() {
+  for (auto& entry : demo_kernels_table) Add(entry());
+}
+"""
+    messages = messages.HOISTING
+    order = 10
+
+    def plan(self, draft: Draft) -> None:
+        # Tables of one name in one block are the branches of an #if. They share their uses, so they move together.
+        twins = defaultdict(list)
+        for table in draft.source.tables:
+            if table.function:
+                twins[table.function, table.scope, table.name].append(table)
+        allowed = set(draft.tables())
+        taken: dict[bytes, list[Namespace]] = defaultdict(list)
+        moving = defaultdict(list)
+        for (function, _, _), tables in twins.items():
+            if not allowed.issuperset(tables):
+                if left := [table for table in tables if table in allowed]:
+                    _refuse(draft, left, Refusal(messages.UNCLEAR_USE, left[0].start, "its twin stays in place"))
+                continue
+            try:
+                for table in tables:
+                    require_movable(draft, table, function)
+                namespace = destination(draft, tables, function)
+            except Refusal as refusal:
+                _refuse(draft, tables, refusal)
+                continue
+            name = next(
+                name for name in _names(draft, tables[0], function) if _free(draft, tables, name, namespace, taken)
+            )
+            taken[name] += (namespace, tables[0].namespace)
+            _rename(draft, tables, name, namespace)
+            moving[function.item].extend(tables)
+        for item, tables in moving.items():
+            place_above(draft, item, sorted(tables, key=lambda table: table.start))
+            draft.counts["tables_moved"] += len(tables)
+
+    def shown_by(self, source: Source, table: Table) -> bool:
+        return table.function is None
+
+
+def _refuse(draft: Draft, tables: list[Table], refusal: Refusal) -> None:
+    for table in tables:
+        draft.refuse(table, *refusal.args)
+
+
+def _names(draft: Draft, table: Table, function: Function) -> Iterator[bytes]:
+    if draft.forms and (wanted := draft.forms[table].name):
+        yield wanted
+    namespaces = len(draft.lookup.context(table)) - len(table.namespace)
+    name = table_name(draft.config.table_name, function, function.qualifier[namespaces:], table.name)
+    yield name
+    yield from (b"%b_%d" % (name, number) for number in count(2))
+
+
+def _free(
+    draft: Draft, tables: list[Table], name: bytes, namespace: Namespace, taken: dict[bytes, list[Namespace]]
+) -> bool:
+    """Whether the name means nothing else where the table or its function could see it, or be seen."""
+    source = draft.source
+    if name in source.macros.by_name or source.macros.mentions_word(name):
+        return False
+    own = {
+        offset for table in tables for offset in (table.name_start, *(use.start for use in source.uses(table).found))
+    }
+    elsewhere = {source.outline.namespace_at(offset) for offset in source.words.offsets(name) if offset not in own}
+    in_headers = {header.outline.namespace_at(at) for header in source.headers for at in header.words.offsets(name)}
+    visible = {
+        seen
+        for home in (namespace, tables[0].namespace)
+        for level in draft.lookup.levels(home, tables[0].start)
+        for seen in level
+    }
+    return not any(
+        other in visible or shared_length(other, namespace) == len(namespace)
+        for other in (*elsewhere, *in_headers, *taken[name])
+    )
+
+
+def _rename(draft: Draft, tables: list[Table], name: bytes, namespace: Namespace) -> None:
+    context = draft.lookup.context(tables[0])
+    named = tuple(filter(None, namespace))
+    in_sight = context[: len(namespace)] == namespace or named == tuple(filter(None, context))[: len(named)]
+    spelling = name if in_sight else b"::".join((b"", *named, name))
+    for start, end in {use[:2] for table in tables for use in draft.source.uses(table).found}:
+        draft.replace(start, end, spelling)
+    for table in tables:
+        draft.replace(table.name_start, table.name_start + len(table.name), name)
+        if b"static" not in table.specifiers:
+            draft.insert(min(span.start for span in (*table.specifiers.values(), table.type_span)), b"static ")
+        outcome = draft.outcomes[table]
+        outcome.name, outcome.namespace, outcome.local = name, namespace, False

@@ -1,0 +1,138 @@
+"""A policy is a sorted table of type names with its predicate. This reads, places and extends policies."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.outline import Namespace
+from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.cpp.source import Source
+from kregmod.cpp.text import Span
+from kregmod.rewrite.draft import Draft
+from kregmod.rewrite.layout import add_includes
+from kregmod_codemods.generated import render
+
+TABLE_TYPE = b"std::array<std::string_view,"
+_TABLE = re.compile(re.escape(TABLE_TYPE) + rb'\s*(\d+)>\s*k(\w+)s\s*\{((?:\s*" *"\s*,?)+\s*)\}')
+_INCLUDES = (b"<array>", b"<string>", b"<string_view>")
+
+
+class Policy(NamedTuple):
+    stem: str  # kXs and IsX have the stem X
+    names: tuple[str, ...]
+    namespace: Namespace
+    guards: Guards
+    size: Span = Span(0, 0)
+    literals: tuple[Span, ...] = ()
+
+    @property
+    def predicate(self) -> bytes:
+        return f"Is{self.stem}".encode()
+
+
+class Home(NamedTuple):
+    """The file's own header."""
+
+    path: str
+    source: Source
+
+
+def read_policies(source: Source) -> dict[bytes, Policy]:
+    """By predicate. Only those in kregmod's own shape, whose predicate takes ONNX's `DataType`."""
+    text, found = source.text, {}
+    for match in _TABLE.finditer(text.code):
+        if re.search(rb"\bIs%b\(const std::string\s*\*" % match[2], text.code) and not text.directives_in(
+            *match.span()
+        ):
+            literals = tuple(Span(*item.span()) for item in re.compile(rb'" *"').finditer(text.code, *match.span(3)))
+            names = tuple(text.data[start + 1 : end - 1].decode(errors="replace") for start, end in literals)
+            place = source.outline.namespace_at(match.start()), real_guards(source, match.start())
+            found[b"Is" + match[2]] = Policy(match[2].decode(), names, *place, Span(*match.span(1)), literals)
+    return found
+
+
+def real_guards(source: Source, offset: int) -> Guards:
+    """Without the include guard."""
+    guards = source.preprocessor.guards_at(offset)
+    own = guards and any(guards[0] == f"!defined({macro.name.decode()})" for macro in source.macros.own)
+    return guards[1:] if own else guards
+
+
+def own_header(draft: Draft, guards: Guards) -> Home | None:
+    """The header with the file's name, if the file includes it wherever `guards` hold and it may be edited."""
+    stem = posixpath.splitext(posixpath.basename(draft.path))[0]
+    for directive in () if draft.is_header else draft.text.directives_in(0, draft.text.next_code(0)):
+        line = draft.text.data[directive.start : directive.end]
+        for path in draft.session.includes.direct(draft.path, line):
+            if posixpath.splitext(posixpath.basename(path))[0] != stem or draft.tree.real(path) != path:
+                continue
+            try:
+                source = Source(draft.tree.read(path) or b"", draft.config)
+            except (OSError, Unreadable):
+                return None
+            usable = covers(draft.source.preprocessor.guards_at(directive.start), guards)
+            c_compatible = b"__cplusplus" in source.text.data
+            if usable and not (c_compatible or source.is_skipped(0) or draft.tree.is_excluded(path)):
+                return Home(path, source)
+    return None
+
+
+def place_in_header(header: Source, namespace: Namespace, guards: Guards) -> int | None:
+    """The last line of the header's namespace block from which the chain would see the policy."""
+    text, outline = header.text, header.outline
+    blocks = [block for block in outline.blocks if all(block.path) and namespace[: len(block.path)] == block.path]
+    ends = [outline.closing[block.open] for block in sorted(blocks, key=lambda block: (len(block.path), block.open))]
+    if not ends:
+        guarded = text.directives and real_guards(header, text.directives[-1].start) != header.preprocessor.guards_at(
+            text.directives[-1].start
+        )
+        ends = [text.directives[-1].start if guarded else len(text.data)]
+    usable = (end for end in reversed(ends) if text.starts_line(end) and covers(real_guards(header, end), guards))
+    return next((text.line_start(end) for end in usable), None)
+
+
+def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
+    """Writes the policy at the start of a line of the draft's file."""
+    text, shared = draft.text, draft.is_header
+    spelled = "as they were written for" if literal else "in the spelling of"
+    block = render(
+        "policy.h.in",
+        comment=f"Sorted type names, {spelled} {draft.config.type_lookup}.",
+        variable="inline " if shared else "static ",
+        function="" if shared else "static ",
+        pointer="inline " if shared else "[[maybe_unused]] static ",
+        size=str(len(policy.names)),
+        table=f"k{policy.stem}s",
+        table_check=f"Are{policy.stem}sValid",
+        predicate=policy.predicate.decode(),
+        names="".join(f'    "{name}",\n' for name in policy.names),
+    )
+    above = text.data[text.line_start(max(offset - 1, 0)) : offset].strip()
+    draft.insert_lines(offset, [*[b""] * bool(above), *block.splitlines(), *[b""] * (offset < len(text.data))])
+
+
+def include_what_policies_need(draft: Draft, offsets: Iterable[int]) -> None:
+    stacks = [draft.source.preprocessor.guards_at(offset) for offset in offsets]
+    add_includes(draft, _INCLUDES, tuple(guard for guard in stacks[0] if all(guard in other for other in stacks)))
+
+
+def extend(draft: Draft, policy: Policy, names: Iterable[str]) -> None:
+    """Adds names to a table in their sorted places."""
+    text = draft.text
+    new = sorted(set(names) - set(policy.names))
+    draft.replace(*policy.size, b"%d" % (len(policy.names) + len(new)))
+    for name in new:
+        quoted = f'"{name}"'.encode()
+        following = next((at for old, at in zip(policy.names, policy.literals, strict=True) if old > name), None)
+        beside = following or policy.literals[-1]
+        gap = text.newline + text.indent(beside.start) if text.starts_line(beside.start) else b" "
+        if following:
+            draft.insert(text.lead_start(following.start), quoted + b"," + gap)
+        elif text.code.startswith(b",", beside.end):
+            draft.insert(text.trail_end(beside.end + 1), gap + quoted + b",")
+        else:
+            draft.insert(beside.end, b"," + gap + quoted)

@@ -1,0 +1,11 @@
+"""Every message that kregmod and the installed codemods can give."""
+
+from __future__ import annotations
+
+from kregmod.codemod import installed_codemods
+from kregmod.messages import ENGINE_MESSAGES, Message
+
+
+def all_messages() -> dict[str, Message]:
+    of_codemods = [message for codemod in installed_codemods() for message in codemod.messages]
+    return {message.code: message for message in (*ENGINE_MESSAGES, *of_codemods)}

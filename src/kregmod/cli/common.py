@@ -1,0 +1,75 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from kregmod.report.text import printable
+from kregmod.workers import available_cores
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+config_option = click.option(
+    "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Read settings from this file."
+)
+tree_options = combined(
+    click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False)),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave matching files and folders alone."),
+    config_option,
+)
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(1), default=lambda: min(available_cores(), 8), help="Number of cores to use."
+)
+
+
+def format_option(*others: str) -> Decorator:
+    return click.option(
+        "--format", "style", type=click.Choice(["text", *others]), default="text", help="Output format."
+    )
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def say(lines: Iterable[str], *, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    if text := "\n".join(lines):
+        encoding = stream.encoding or "utf-8"
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err, color=wants_colour(stream))
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[int, int, str], None]]:
+    """A line on standard error that is rewritten in place, in a terminal only."""
+    width = 0
+
+    def show(line: str) -> None:
+        nonlocal width
+        if sys.stderr.isatty():
+            click.echo(f"\r{line.ljust(width)}\r", nl=False, err=True)
+            width = len(line)
+
+    try:
+        yield lambda done, total, name: show(f"[{done}/{total}] {printable(name)[-60:]}")
+    finally:
+        if width:
+            show("")

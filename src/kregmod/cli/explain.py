@@ -1,0 +1,47 @@
+"""explain."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from textwrap import indent
+
+import click
+
+from kregmod.catalogue import all_messages
+from kregmod.cli.common import say
+from kregmod.codemod import installed_codemods
+from kregmod.errors import KregmodError
+from kregmod.report.text import table_lines
+
+
+def _names(_context: object = None, _parameter: object = None, typed: str = "") -> list[str]:
+    names = (*(codemod.name for codemod in installed_codemods()), *all_messages())
+    return [name for name in names if name.startswith(typed)]
+
+
+def _example(before: str, after: str) -> list[str]:
+    return ["", "Before:", indent(before.rstrip(), "    "), "", "After:", indent(after.rstrip(), "    ")]
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=_names)
+def explain(name: str | None) -> None:
+    """Describe a codemod or a message code, or list them all."""
+    codemods, messages = {codemod.name: codemod for codemod in installed_codemods()}, all_messages()
+    if name is None:
+        say(table_lines([("CODEMOD", ""), *((item.name, item.summary) for item in codemods.values())]))
+        say(["", *table_lines([("MESSAGE", ""), *((code, item.summary) for code, item in sorted(messages.items()))])])
+    elif codemod := codemods.get(name):
+        codes = ", ".join(message.code for message in codemod.messages) or "none"
+        say([f"{name}: {codemod.summary}", *_example(codemod.before, codemod.after), "", f"Messages: {codes}"])
+    elif message := messages.get(name):
+        say(
+            [
+                f"{name} ({message.severity}): {message.summary}",
+                message.remedy,
+                *_example(message.before, message.after),
+            ]
+        )
+    else:
+        hint = "".join(f" Did you mean '{close}'?" for close in get_close_matches(name, _names(), n=1))
+        raise KregmodError(f"no codemod or message is called '{name}'.{hint} `kregmod explain` lists them.")

@@ -1,0 +1,108 @@
+"""diff, apply and check."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
+from kregmod.codemod import installed_codemods
+from kregmod.planner import Plan, make_plan
+from kregmod.report.text import coloured_patch, summary_lines
+from kregmod.tree import open_tree
+
+
+def _codemod_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    return [codemod.name for codemod in installed_codemods() if codemod.name.startswith(typed)]
+
+
+_plan_options = combined(
+    click.option("--only", multiple=True, metavar="CODEMODS", shell_complete=_codemod_names, help="Run only these."),
+    click.option("--skip", multiple=True, metavar="CODEMODS", shell_complete=_codemod_names, help="Do not run these."),
+    tree_options,
+    click.option("--with-tests", is_flag=True, help="Also write GoogleTest files for the checks."),
+    click.option("-v", "--verbose", is_flag=True, help="List every note."),
+    jobs_option,
+)
+
+
+def _plan(
+    paths: tuple[Path, ...],
+    only: tuple[str, ...],
+    skip: tuple[str, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    with_tests: bool,
+    jobs: int,
+) -> Plan:
+    with progress_line() as progress:
+        tree = open_tree(paths, config, exclude)
+        return make_plan(tree, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
+
+
+def _status(plan: Plan) -> int:
+    return max(({"error": 2, "refusal": 1}.get(finding.severity, 0) for finding in plan.findings), default=0)
+
+
+def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
+    if style == "text":
+        say(summary_lines(plan, written=written, verbose=verbose))
+        return
+    from kregmod.catalogue import all_messages
+    from kregmod.report import machine
+
+    if style == "json":
+        say([machine.to_json(plan.tree, **machine.plan_fields(plan, written=written), **extra)])
+    elif style == "sarif":
+        say([machine.to_sarif(plan.tree, machine.with_pending(plan), all_messages())])
+    else:
+        say(machine.github_lines(plan.tree, machine.with_pending(plan)))
+
+
+@click.command()
+@_plan_options
+@click.option("--stat", is_flag=True, help="Print the summary alone.")
+@format_option("json")
+def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
+    """Preview the migration as a patch. Writes nothing.
+
+    The patch goes to standard output, for `git apply`; the summary goes to standard error.
+    """
+    plan = _plan(**options)
+    if stat:
+        _report(plan, style, verbose=verbose)
+    elif style == "json":
+        _report(plan, style, verbose=verbose, patch=plan.patch().decode(errors="surrogateescape"))
+    else:
+        patch = memoryview(coloured_patch(plan.patch()) if wants_colour(sys.stdout) else plan.patch())
+        while patch:  # an unbuffered stream may take less than it is given
+            patch = patch[sys.stdout.buffer.write(patch) :]
+        sys.stdout.flush()
+        say(summary_lines(plan, written=False, verbose=verbose), err=True)
+    sys.exit(_status(plan))
+
+
+@click.command()
+@_plan_options
+@format_option("json")
+def apply(style: str, verbose: bool, **options: Any) -> None:
+    """Migrate files or folders in place."""
+    from kregmod.rewrite.write import write_changes
+
+    plan = _plan(**options)
+    write_changes(plan.tree.root, plan.changes)
+    _report(plan, style, verbose=verbose, written=True)
+    sys.exit(_status(plan))
+
+
+@click.command()
+@_plan_options
+@format_option("json", "sarif", "github")
+def check(style: str, verbose: bool, **options: Any) -> None:
+    """Say what `apply` would change, and exit with 1 if anything."""
+    plan = _plan(**options)
+    _report(plan, style, verbose=verbose)
+    sys.exit(max(_status(plan), int(bool(plan.changes))))

@@ -1,0 +1,126 @@
+"""Tells the uses of a table from look-alikes: members, other scopes, and variables that hide it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.model import Table, Use
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.syntax import Syntax, span_of
+from kregmod.cpp.text import WORD, Span, Text, squeeze, words_with
+
+_QUALIFIER = re.compile(rb"(?:::\s*)?(?:\b\w+\s*::\s*)*\Z")
+_SCOPES = frozenset(
+    {
+        *("compound_statement", "for_statement", "for_range_loop", "if_statement", "while_statement"),
+        *("switch_statement", "catch_clause", "lambda_expression", "function_definition", "field_declaration_list"),
+    }
+)
+_SEARCHES_BEFORE_INDEXING = 24
+
+
+class Words:
+    """Where each identifier stands. A few names are searched for; many are looked up in an index."""
+
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+        self._found: dict[bytes, list[int]] = {}
+        self._indexed = False
+
+    def offsets(self, word: bytes, within: Span | None = None) -> list[int]:
+        if word not in self._found and not self._indexed:
+            if len(self._found) < _SEARCHES_BEFORE_INDEXING:
+                self._found[word] = [start for start, end in words_with(self._code, word) if end - start == len(word)]
+            else:
+                self._found, self._indexed = defaultdict(list), True
+                for match in WORD.finditer(self._code):
+                    self._found[match[0]].append(match.start())
+        offsets = self._found.get(word, [])
+        return offsets[bisect_left(offsets, within.start) : bisect_left(offsets, within.end)] if within else offsets
+
+
+class Uses(NamedTuple):
+    found: tuple[Use, ...]
+    unclear: Unreadable | None  # a mention that may or may not mean the table
+
+
+class UseReader:
+    def __init__(self, text: Text, outline: Outline, syntax: Syntax, words: Words, tables: list[Table]) -> None:
+        self._text = text
+        self._outline = outline
+        self._syntax = syntax
+        self._words = words
+        self._tables = {table.name_start: table for table in tables}
+
+    def read(self, table: Table) -> Uses:
+        found: list[Use] = []
+        unclear = None
+        hidden: list[Span] = []
+        for start in self._words.offsets(table.name, self._reach(table)):
+            place = Span(start, start + len(table.name))
+            twin = self._tables.get(start)
+            if twin and twin.scope in (None, table.scope):  # the same table in another #if branch or namespace
+                continue
+            before = self._text.code[max(start - 200, 0) : start]
+            match = _QUALIFIER.search(before) if before.rstrip().endswith(b"::") else None
+            qualifier = squeeze(match[0]) if match else b""
+            if before.rstrip().endswith((b".", b"->")) or not self._may_mean(table, qualifier, start):
+                continue
+            body = self._outline.body_at(start)
+            if body is None:
+                statement = self._outline.statement_start(start)
+                found.append(Use(*place, qualifier, None, self._text.code.startswith(b"static_assert", statement)))
+                continue
+            path = self._syntax.path_to(body, place)
+            if span_of(path[-1]) != place or any(node.type == "ERROR" for node in path):
+                unclear = unclear or Unreadable("unclear-use", start, "the code around this use is not understood")
+            elif scope := _declared_scope(path):
+                hidden.append(scope)
+                continue
+            elif path[-2].type == "lambda_capture_specifier":
+                unclear = unclear or Unreadable("unclear-use", start, "a lambda captures the table by name")
+            if qualifier or not any(scope.holds(start) for scope in hidden):
+                asserted = any(node.type == "static_assert_declaration" for node in path)
+                found.append(Use(*place, qualifier, self._syntax.function(body, path), asserted))
+        return Uses(tuple(found), unclear)
+
+    def _reach(self, table: Table) -> Span:
+        return Span(table.initializer.start, table.scope.end if table.scope else len(self._text.code))
+
+    def _may_mean(self, table: Table, qualifier: bytes, offset: int) -> bool:
+        if table.function:
+            return not qualifier
+        home = tuple(filter(None, table.namespace))
+        if qualifier:
+            written = tuple(filter(None, qualifier.split(b"::")))
+            return home == written if qualifier.startswith(b"::") else home[-len(written) :] == written
+        here = tuple(filter(None, self._outline.namespace_at(offset)))
+        if here[: len(home)] == home:
+            return True
+        # From elsewhere it takes `using namespace` or a qualified function, and no nearer table of that name.
+        others = (self._tables.get(start) for start in self._words.offsets(table.name, Span(0, offset)))
+        return not any(other and not other.function and other.namespace != table.namespace for other in others)
+
+
+def _declared_scope(path: list[Node]) -> Span | None:
+    """If the path ends in a name that is being declared, where that name hides others."""
+    index = len(path) - 1
+    while index > 1 and path[index - 1].type.endswith("_declarator") and path[index - 1].type != "init_declarator":
+        parent = path[index - 1]
+        if parent.child_by_field_name("declarator") not in (None, path[index]):
+            return None  # an array's size
+        index -= 1
+    node, parent = path[index], path[index - 1]
+    field = "left" if parent.type == "lambda_capture_initializer" else "declarator"
+    if node not in parent.children_by_field_name(field):
+        return None
+    scope = next((outer for outer in reversed(path[:index]) if outer.type in _SCOPES), path[0])
+    if scope.type in ("for_range_loop", "lambda_expression", "function_definition"):
+        return span_of(scope.child_by_field_name("body") or scope)
+    return span_of(scope) if scope.type == "field_declaration_list" else Span(node.end_byte, scope.end_byte)

@@ -1,0 +1,88 @@
+"""Follows a file's includes through the tree, to the headers that declare kernels, templates or their macros."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.macros import fixed_part
+from kregmod.cpp.source import Source
+from kregmod.tree import HEADERS, Tree, folders_above
+
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
+
+
+class Includes:
+    """Conditions are ignored: a header that any configuration includes counts."""
+
+    def __init__(self, tree: Tree, read: Callable[[str], bytes | None] | None = None) -> None:
+        self._tree = tree
+        self._read = read or tree.read
+        config = tree.config
+        names = (config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros))
+        self._needles = [name for name in names if not any(other != name and other in name for other in names)]
+        self._headers: dict[str, tuple[list[str], Source | None]] = {}
+        self._found: dict[str, list[str]] = {}
+
+    def source(self, path: str, data: bytes) -> Source:
+        """The model of a file with this content, in the light of its headers."""
+        tables = self._tree.config.table_type.encode() in data
+        return Source(data, self._tree.config, self.headers(path, data) if tables else ())
+
+    def headers(self, path: str, data: bytes) -> list[Source]:
+        seen, pending, found = {path}, list(self.direct(path, data)), {}
+        while pending:
+            if (header := pending.pop()) not in seen:
+                seen.add(header)
+                included, source = self._header(header)
+                pending += included
+                if source:
+                    found[header] = source
+        return [found[header] for header in sorted(found)]
+
+    def _header(self, path: str) -> tuple[list[str], Source | None]:
+        if path not in self._headers:
+            included, source = [], None
+            try:
+                data = self._read(path) or b""
+                included = list(self.direct(path, data))
+                if any(needle in data for needle in self._needles):
+                    source = Source(data, self._tree.config)
+            except (OSError, Unreadable):  # as good as a header outside the tree; reported if it is selected
+                pass
+            self._headers[path] = included, source
+        return self._headers[path]
+
+    def direct(self, path: str, data: bytes) -> Iterator[str]:
+        for quoted, angled in _INCLUDE.findall(data):
+            yield from self.locate((quoted or angled).decode(errors="surrogateescape"), path, beside=bool(quoted))
+
+    def locate(self, spelling: str, includer: str, *, beside: bool = True) -> list[str]:
+        """The files that an include may mean: the one beside the includer, else the nearest whose paths end so."""
+        named = self._by_name.get(spelling.rpartition("/")[2])
+        if not named:
+            return []
+        if beside:
+            neighbour = includer[: includer.rfind("/") + 1] + spelling
+            if (neighbour := posixpath.normpath(neighbour) if "./" in spelling else neighbour) in named:
+                return [neighbour]
+        if spelling not in self._found:
+            self._found[spelling] = [path for path in named if f"/{path}".endswith("/" + spelling)]
+        found = self._found[spelling]
+        if len(found) > 1:
+            for folder in folders_above(includer):
+                if near := [path for path in found if path.startswith(folder + "/")]:
+                    return near
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, dict[str, None]]:
+        found: dict[str, dict[str, None]] = defaultdict(dict)
+        for path in self._tree.files:
+            if path.endswith(HEADERS):
+                found[path.rpartition("/")[2]][path] = None
+        return found

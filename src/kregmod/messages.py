@@ -1,0 +1,129 @@
+"""What kregmod tells people: kinds of message, and the findings that use them."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["note", "warning", "refusal", "error"]
+
+
+class Message(NamedTuple):
+    """One kind of finding. `before` shows what causes it and `after` the remedy, for `kregmod explain`."""
+
+    code: str
+    severity: Severity
+    summary: str
+    remedy: str
+    before: str
+    after: str
+
+    def at(self, path: str, position: tuple[int, int], cause: str) -> Finding:
+        return Finding(path, *position, self.code, self.severity, cause, self.remedy)
+
+
+class Finding(NamedTuple):
+    path: str  # relative to the root of the tree, with /
+    line: int
+    column: int
+    code: str
+    severity: Severity
+    cause: str
+    remedy: str
+
+
+def count(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+UNREADABLE = Message(
+    "unreadable",
+    "error",
+    "A file cannot be read, or is a link to a file outside the tree.",
+    "Fix its permissions or the link, or exclude it.",
+    "--w------- provider.cc",
+    "-rw-r--r-- provider.cc",
+)
+CHECK_FAILED = Message(
+    "check-failed",
+    "error",
+    "The planned output would not register what the input does, so nothing is written.",
+    "This is a fault in a codemod. Report it, and exclude the file until it is fixed.",
+    "kregmod apply",
+    "kregmod apply --exclude provider.cc",
+)
+SHARED_FILE = Message(
+    "shared-file",
+    "refusal",
+    "The plans for two files both change a third, so only the first is carried out.",
+    "Run kregmod again afterwards.",
+    "kregmod apply",
+    "kregmod apply; kregmod apply",
+)
+PENDING = Message(
+    "pending-change",
+    "warning",
+    "`kregmod apply` would change this file.",
+    "Run `kregmod apply` and commit the result.",
+    "BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)>,",
+    "BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)>,",
+)
+_READING = (
+    Message(
+        "conflict-markers",
+        "refusal",
+        "The file holds an unresolved merge conflict.",
+        "Run `kregmod resolve`, or resolve the conflict by hand.",
+        "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> topic",
+        "ours\ntheirs",
+    ),
+    Message(
+        "unsupported-encoding",
+        "refusal",
+        "The file is UTF-16 or UTF-32, or its lines end in a lone carriage return.",
+        "Save it as UTF-8, with LF or CRLF line endings.",
+        "provider.cc: UTF-16 text",
+        "provider.cc: UTF-8 text",
+    ),
+    Message(
+        "unparsable",
+        "refusal",
+        "The file, or the code around a table, is not understood.",
+        "Fix the syntax, move the table into a plain function, or mark it `// kregmod: skip`.",
+        "static bool done = [] {\n  static const BuildKernelCreateInfoFn table[] = {...};",
+        "static bool Register() {\n  static const BuildKernelCreateInfoFn table[] = {...};",
+    ),
+    Message(
+        "limit-exceeded",
+        "refusal",
+        "The file passes a limit on size, nesting or macro expansion.",
+        "Split or simplify it, or exclude it.",
+        "#define A(x) B(x)\n#define B(x) A(x)",
+        "#define A(x) BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, x)>",
+    ),
+    Message(
+        "unsupported-table",
+        "refusal",
+        "The table is not a plain array variable.",
+        "Make it an array with a statement of its own, or mark it `// kregmod: skip`.",
+        "std::vector<BuildKernelCreateInfoFn> table = {...};",
+        "static const BuildKernelCreateInfoFn table[] = {...};",
+    ),
+    Message(
+        "conditional-scope",
+        "refusal",
+        "An #if decides which namespace or function holds the table, or divides its head.",
+        "Put whole namespaces, functions and tables under the #if, or mark the table `// kregmod: skip`.",
+        "#ifdef A\nnamespace a {\n#endif",
+        "#ifdef A\nnamespace a {\n...\n}\n#endif",
+    ),
+    Message(
+        "unclear-use",
+        "refusal",
+        "A use of the table's name could not be followed if the name changed.",
+        "Use the table by its name directly, or mark it `// kregmod: skip`.",
+        "#define REGISTER_ALL() for (auto& entry : function_table) Add(entry)",
+        "#define REGISTER_ALL(table) for (auto& entry : table) Add(entry)",
+    ),
+)
+READING = {message.code: message for message in _READING}
+ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, PENDING)

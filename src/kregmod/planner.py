@@ -1,0 +1,192 @@
+"""From a tree to a checked plan. Reads files and writes none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kregmod.codemod import Codemod, ScriptCodemod, select_codemods
+from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
+from kregmod.cpp.source import file_is_skipped
+from kregmod.includes import Includes
+from kregmod.messages import CHECK_FAILED, READING, SHARED_FILE, UNREADABLE, Finding
+from kregmod.rewrite.change import Change, Stage
+from kregmod.rewrite.check import difference
+from kregmod.rewrite.draft import Draft, Session
+from kregmod.rewrite.edits import Overlap
+from kregmod.rewrite.patch import line_edits, unified_diff
+from kregmod.scan import files_with
+from kregmod.scripts import Script, find_scripts
+from kregmod.tree import HEADERS, SOURCES, Tree
+from kregmod.workers import Workers
+
+Progress = Callable[[int, int, str], None]  # done, total, and what was last done
+
+_FILES_WORTH_A_PROCESS = 50
+_SCAN_CHUNKS_PER_JOB = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `apply` would do. `changes` are in the order in which they are safe to write."""
+
+    tree: Tree
+    changes: tuple[Change, ...]
+    findings: tuple[Finding, ...]
+    tables: int  # all that were read, changed or not
+
+    def patch(self) -> bytes:
+        """The changes as a patch for `git apply`."""
+        ordered = sorted(self.changes, key=lambda change: change.path)
+        return b"".join(unified_diff(self.tree.patch_prefix + change.path, change) for change in ordered)
+
+
+@dataclass(frozen=True)
+class FilePlan:
+    path: str
+    changes: tuple[Change, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    tables: int = 0
+
+
+def make_plan(
+    tree: Tree,
+    only: Iterable[str] = (),
+    skip: Iterable[str] = (),
+    *,
+    with_tests: bool = False,
+    jobs: int = 1,
+    progress: Progress | None = None,
+) -> Plan:
+    codemods = select_codemods(only, skip, tree.config)
+    scripts = list(find_scripts(tree, codemods))
+    session = Session(tree, Includes(tree), codemods, scripts, with_tests)
+    sources = selected_sources(tree)
+    jobs = min(jobs, 1 + len(sources) // _FILES_WORTH_A_PROCESS)
+    with Workers(session, jobs) as workers:
+        # Patching imports LibCST, the longest single job, so it starts first.
+        patching = {script.path: workers.submit(_plan_script, script) for script in scripts if _wanted(tree, script)}
+        chunks = jobs * _SCAN_CHUNKS_PER_JOB
+        scans = [workers.submit(_scan, sources[index::chunks]) for index in range(chunks)]
+        found = {tree.real(path) or path for scan in scans for path in scan()}
+        paths = sorted((path for path in found if not tree.is_excluded(path)), key=lambda path: -_size(tree, path))
+        planning = [workers.submit(_plan_path, path) for path in paths]
+        plans = []
+        for result in planning:
+            plans.append(result())
+            if progress:
+                progress(len(plans), len(planning), plans[-1].path)
+        for script in scripts:
+            if script.path not in patching and any(plan.tables and script.reads(plan.path) for plan in plans):
+                patching[script.path] = workers.submit(_plan_script, script)
+        plans += [result() for result in patching.values()]
+    return _combine(tree, plans)
+
+
+def selected_sources(tree: Tree) -> list[str]:
+    return [path for path in tree.files if path.endswith(SOURCES + HEADERS) and tree.is_targeted(path)]
+
+
+def _size(tree: Tree, path: str) -> int:
+    try:
+        return (tree.root / path).stat().st_size
+    except OSError:
+        return 0
+
+
+def _wanted(tree: Tree, script: Script) -> bool:
+    return script.patchable and tree.is_selected(script.path)
+
+
+def _scan(session: Session, paths: Sequence[str]) -> list[str]:
+    tree = session.tree
+    rewriting = [codemod for codemod in session.codemods if not isinstance(codemod, ScriptCodemod)]
+    needles = {needle for codemod in rewriting for needle in codemod.needles(tree.config)}
+    found = files_with(tree.root, paths, sorted(needles | {tree.config.table_type.encode()}))
+    return [path for path in found if not tree.is_excluded(path)]
+
+
+def _plan_script(session: Session, script: Script) -> FilePlan:
+    config = session.tree.config
+    if not script.patchable:
+        return FilePlan(script.path)
+    if not script.report.patches:
+        return FilePlan(script.path, (), script.report.findings)
+    try:
+        after = script.codemod.patch(script.data, config)
+        again = script.codemod.inspect(script.path, after, config)
+        if again.patches or len(again.findings) > len(script.report.findings):
+            raise ValueError("the patched script still needs patching")
+    except ValueError as error:
+        return FilePlan(script.path, (), (CHECK_FAILED.at(script.path, (1, 1), str(error)),))
+    counts = {"matchers_patched": script.report.patches}
+    change = Change(script.path, script.data, line_edits(script.data, after), counts, Stage.SCRIPT)
+    return FilePlan(script.path, (change,), script.report.findings)
+
+
+def read_or_report(tree: Tree, path: str) -> bytes | Finding:
+    if tree.real(path) is None:
+        return UNREADABLE.at(path, (1, 1), "this is a link to a file outside the tree")
+    try:
+        with open(tree.root / path, "rb") as file:
+            return file.read(min(_size(tree, path), MAX_FILE_BYTES) + 1)
+    except OSError as error:
+        return UNREADABLE.at(path, (1, 1), error.strerror or str(error))
+
+
+def finding_of(problem: Unreadable, path: str, data: bytes) -> Finding:
+    position = data.count(b"\n", 0, problem.offset) + 1, problem.offset - data.rfind(b"\n", 0, problem.offset)
+    return READING[problem.code].at(path, position, problem.cause)
+
+
+def _plan_path(session: Session, path: str) -> FilePlan:
+    data = read_or_report(session.tree, path)
+    return FilePlan(path, (), (data,)) if isinstance(data, Finding) else plan_file(session, path, data)
+
+
+def plan_file(session: Session, path: str, data: bytes) -> FilePlan:
+    """Runs every codemod against one model of the file, then reads the result afresh and compares."""
+    config = session.tree.config
+    codemods = [codemod for codemod in session.codemods if codemod.wants(data, config)]
+    if not codemods and b"\0" not in data[:8] and len(data) <= MAX_FILE_BYTES:
+        return FilePlan(path)
+    try:
+        draft = Draft(session, path, session.includes.source(path, data))
+        for problem in draft.source.unread:
+            if not draft.source.is_skipped(problem.offset):
+                draft.report(READING[problem.code], problem.offset, problem.cause)
+        return finish(draft, codemods)
+    except Unreadable as problem:
+        return FilePlan(path, (), () if file_is_skipped(data) else (finding_of(problem, path, data),))
+
+
+def finish(draft: Draft, codemods: Sequence[Codemod]) -> FilePlan:
+    path, source = draft.path, draft.source
+    try:
+        for codemod in codemods:
+            draft.run(codemod)
+        changes = draft.changes()
+        fault = None
+        if own := next((change for change in changes if change.path == path), None):
+            fault = difference(draft, own.after, codemods)
+    except Overlap as overlap:
+        fault = f"two edits overlap at line {source.text.position(overlap.offset)[0]}"
+    if fault:
+        return FilePlan(path, (), (CHECK_FAILED.at(path, (1, 1), fault),), len(source.tables))
+    return FilePlan(path, changes, tuple(draft.findings), len(source.tables))
+
+
+def _combine(tree: Tree, plans: list[FilePlan]) -> Plan:
+    changes: dict[str, Change] = {}
+    findings = [finding for plan in plans for finding in plan.findings]
+    for plan in sorted(plans, key=lambda plan: plan.path):
+        # Several files may ask for the same new file; the first is as good as any.
+        if shared := [item.path for item in plan.changes if item.path in changes and item.before is not None]:
+            findings.append(SHARED_FILE.at(plan.path, (1, 1), f"the plan for another file also changes {shared[0]}"))
+            continue
+        for change in plan.changes:
+            changes.setdefault(change.path, change)
+    if any(finding.code == CHECK_FAILED.code for finding in findings):
+        changes.clear()
+    ordered = sorted(changes.values(), key=lambda change: (change.stage, change.path))
+    return Plan(tree, tuple(ordered), tuple(sorted(set(findings))), sum(plan.tables for plan in plans))

@@ -1,0 +1,1 @@
+"""Plans and findings as text, JSON, SARIF, GitHub annotations and lintrunner messages."""

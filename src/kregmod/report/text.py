@@ -1,0 +1,117 @@
+"""Reports for people."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from click import style
+
+from kregmod.messages import Finding, Severity, count
+from kregmod.planner import Plan
+from kregmod.rewrite.change import Change
+from kregmod.tree import Tree
+
+_COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
+_PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}
+_COUNTS = {
+    "tables_moved": ("table", "tables", "moved"),
+    "entries_inlined": ("entry", "entries", "inlined"),
+    "declarations_removed": ("declaration", "declarations", "removed"),
+    "tables_made_constexpr": ("table", "tables", "made constexpr"),
+    "checks_added": ("check", "checks", "added"),
+    "chains_replaced": ("type chain", "type chains", "replaced"),
+    "matchers_patched": ("matcher", "matchers", "patched"),
+}
+_NOTES_SHOWN = 3
+
+
+def printable(text: str) -> str:
+    """Control characters from a source file or a file name must not reach a terminal or a log as commands."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def describe_counts(counts: Mapping[str, int]) -> str:
+    parts = [f"{count(counts[key], one, many)} {verb}" for key, (one, many, verb) in _COUNTS.items() if counts.get(key)]
+    parts += [f"{key.replace('_', ' ')}: {number:,}" for key, number in counts.items() if key not in _COUNTS]
+    return ", ".join(parts)
+
+
+def describe_change(change: Change) -> str:
+    return "new file" if change.before is None else describe_counts(change.counts) or "edited"
+
+
+def total_counts(plan: Plan) -> Counter[str]:
+    totals = Counter(dict.fromkeys(_COUNTS, 0))
+    for change in plan.changes:
+        totals.update(change.counts)
+    return totals
+
+
+def finding_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = True) -> Iterator[str]:
+    """Findings of one code stand together, above their remedy. Long runs of notes in one file are cut short."""
+    groups: dict[tuple[str, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for finding in sorted(findings, key=lambda finding: (list(_COLOURS).index(finding.severity), finding.code)):
+        groups[finding.code, finding.remedy][finding.path].append(finding)
+    for (_, remedy), by_path in groups.items():
+        for path, group in by_path.items():
+            shown = (
+                group
+                if verbose or group[0].severity != "note" or len(group) <= _NOTES_SHOWN + 1
+                else group[:_NOTES_SHOWN]
+            )
+            name = printable(tree.display(path))
+            for finding in shown:
+                label = style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
+                yield f"{name}:{finding.line}:{finding.column}: {label}: {printable(finding.cause)}"
+            if len(group) > len(shown):
+                yield f"    and {len(group) - len(shown):,} more in this file (--verbose lists them)"
+        yield f"    {style('help:', bold=True)} {remedy}"
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    severities = Counter(finding.severity for finding in findings)
+    return ", ".join(count(severities[name], name) for name in reversed(_COLOURS) if severities[name])
+
+
+def summary_lines(plan: Plan, *, written: bool, verbose: bool) -> Iterator[str]:
+    yield from finding_lines(plan.tree, plan.findings, verbose=verbose)
+    if plan.findings:
+        yield ""
+    by_path = defaultdict(list)
+    for finding in plan.findings:
+        by_path[finding.path].append(finding)
+    for change in sorted(plan.changes, key=lambda change: change.path):
+        left = tally(by_path[change.path])
+        name = style(printable(plan.tree.display(change.path)), bold=True)
+        yield f"{name}: {describe_change(change)}{left and f' ({left})'}"
+    if plan.changes:
+        totals = describe_counts(+total_counts(plan))
+        ending = (
+            f"{count(len(plan.changes), 'file')} {'changed' if written else 'would change'}{totals and ': '}{totals}."
+        )
+    elif plan.tables or plan.findings:
+        ending = f"No changes; {count(plan.tables, 'table')} read."
+    else:
+        ending = f"No changes; no table of {plan.tree.config.table_type} was found."
+    yield style(ending, bold=True) + (f" Left for you: {tally(plan.findings)}." if plan.findings else "")
+
+
+def coloured_patch(patch: bytes) -> bytes:
+    lines, in_header = [], False
+    for line in patch.split(b"\n")[:-1]:
+        in_header = line.startswith(b"diff --git ") or (in_header and not line.startswith(b"@@"))
+        colour = b"1" if in_header else _PATCH_COLOURS.get(line[0])
+        safe = line.replace(b"\x1b", b"^[")
+        lines.append(b"\x1b[%bm%b\x1b[0m\n" % (colour, safe) if colour else safe + b"\n")
+    return b"".join(lines)
+
+
+def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Columns, with the first row as their heading."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for index, row in enumerate(cells):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        yield line if index else style(line, bold=True)

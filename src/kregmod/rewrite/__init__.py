@@ -1,0 +1,1 @@
+"""Edits, the draft that collects them, the safety check, patches and writing."""

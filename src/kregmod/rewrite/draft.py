@@ -1,0 +1,160 @@
+"""The plan for one file while the codemods add to it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from kregmod.codemod import Codemod
+from kregmod.cpp.lookup import Lookup
+from kregmod.cpp.model import Table
+from kregmod.cpp.outline import Namespace
+from kregmod.cpp.source import Source
+from kregmod.cpp.text import Span
+from kregmod.includes import Includes
+from kregmod.messages import Finding, Message
+from kregmod.rewrite.change import Change, Stage
+from kregmod.rewrite.edits import Edit, Move, Moved, flatten, splice
+from kregmod.rewrite.tidy import deletions
+from kregmod.scripts import Script
+from kregmod.tree import HEADERS, Tree
+
+
+class Session(NamedTuple):
+    """What all the files of one run share."""
+
+    tree: Tree
+    includes: Includes
+    codemods: Sequence[Codemod]
+    scripts: Sequence[Script] = ()
+    with_tests: bool = False
+
+
+@dataclass
+class Outcome:
+    """What a table will be after the codemods that have planned so far."""
+
+    name: bytes
+    namespace: Namespace
+    local: bool
+    constexpr: bool
+    refused: bool = False
+
+
+@dataclass(frozen=True)
+class Form:
+    """Narrows a merge to the codemods and the table name that its migrated side shows."""
+
+    codemods: frozenset[str]
+    name: bytes | None = None
+
+
+@dataclass
+class Draft:
+    """Codemods read `source` and record edits at its offsets; nothing changes until all have planned."""
+
+    session: Session
+    path: str
+    source: Source
+    forms: Mapping[Table, Form] | None = None
+    findings: list[Finding] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.config = self.source.config
+        self.tree = self.session.tree
+        self.text = self.source.text
+        self.outcomes = {
+            table: Outcome(table.name, table.namespace, table.function is not None, b"constexpr" in table.specifiers)
+            for table in self.source.tables
+        }
+        self._codemod = ""
+        self._edits: list[Edit] = []
+        self._moves: list[Move] = []
+        self._deleted: list[Span] = []
+        self._created: dict[str, bytes] = {}
+        self.companions: dict[str, Draft] = {}
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.source)
+
+    @property
+    def is_header(self) -> bool:
+        return self.path.endswith(HEADERS)
+
+    def run(self, codemod: Codemod) -> None:
+        self._codemod = codemod.name
+        codemod.plan(self)
+
+    def tables(self) -> list[Table]:
+        """The tables that the running codemod may change: not those that are opted out or were refused."""
+        return [
+            table
+            for table, outcome in self.outcomes.items()
+            if not outcome.refused
+            and not self.source.is_skipped(table.start)
+            and (self.forms is None or self._codemod in self.forms[table].codemods)
+        ]
+
+    def report(self, message: Message, offset: int, cause: str) -> None:
+        self.findings.append(message.at(self.path, self.text.position(offset), cause))
+
+    def refuse(self, table: Table, message: Message, offset: int, cause: str) -> None:
+        """Reports, and keeps later codemods away from the table."""
+        self.outcomes[table].refused = True
+        self.report(message, offset, cause)
+
+    def replace(self, start: int, end: int, text: bytes) -> None:
+        self._edits.append(Edit(start, end, text))
+
+    def insert(self, offset: int, text: bytes) -> None:
+        self._edits.append(Edit(offset, offset, text))
+
+    def insert_lines(self, offset: int, lines: Iterable[bytes]) -> None:
+        """Puts whole lines at the start of a line, with the file's line ending."""
+        self.insert(offset, b"".join(line + self.text.newline for line in lines))
+
+    def move(self, offset: int, parts: Iterable[bytes | Moved]) -> None:
+        self._moves.append(Move(offset, tuple(parts)))
+
+    def delete(self, start: int, end: int) -> None:
+        """Deletes a span, and its lines if nothing else is on them."""
+        text = self.text
+        if text.starts_line(start) and text.ends_line(end):
+            self._deleted.append(Span(text.line_start(start), text.next_line(end)))
+        else:
+            self.replace(start, end, b"")
+
+    def create(self, path: str, data: bytes) -> None:
+        """Asks for a new file. One that exists is never overwritten."""
+        if not (self.tree.root / path).exists():
+            self._created.setdefault(path, data)
+
+    def companion(self, path: str, source: Source) -> Draft:
+        """The draft of another file that this one's change needs, such as its header."""
+        if path not in self.companions:
+            self.companions[path] = Draft(self.session, path, source)
+        return self.companions[path]
+
+    def _flat_edits(self) -> list[Edit]:
+        return flatten(self.text.data, [*self._edits, *deletions(self.source, self._deleted)], self._moves)
+
+    def result(self) -> bytes:
+        """This file with the edits so far."""
+        return splice(self.text.data, self._flat_edits())
+
+    def changes(self) -> tuple[Change, ...]:
+        found = [
+            Change(path, None, [Edit(0, 0, data)], {}, Stage.NEW_HEADER if path.endswith(HEADERS) else Stage.NEW_SOURCE)
+            for path, data in self._created.items()
+        ]
+        for companion in self.companions.values():
+            found += companion.changes()
+        if edits := self._flat_edits():
+            stage = Stage.HEADER if self.is_header else Stage.SOURCE
+            found.append(Change(self.path, self.text.data, edits, dict(+self.counts), stage))
+        return tuple(change for change in found if change.after != change.before)

@@ -1,0 +1,76 @@
+"""The Python scripts that read provider files: which files each reads, and whether it can follow the migration."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kregmod.codemod import Codemod, ScriptCodemod, ScriptReport, installed_codemods
+from kregmod.config import matches
+from kregmod.messages import UNREADABLE, Finding
+from kregmod.scan import files_with
+from kregmod.tree import Tree
+
+_SEARCHES_FOLDERS = re.compile(rb"\b(?:[ir]?glob|walk|listdir|scandir|iterdir)\s*\(")
+
+
+class Script(NamedTuple):
+    path: str
+    data: bytes
+    codemod: ScriptCodemod
+    report: ScriptReport
+    inputs: tuple[str, ...] | None  # None if it may read any file
+    patchable: bool  # whether this run may write it
+
+    def reads(self, path: str) -> bool:
+        if self.inputs is None or matches(path, self.inputs):
+            return True
+        # A fork may have added its own provider to the script and not to the configuration.
+        folder, name = posixpath.split(path)
+        words = (re.escape(word.encode(errors="replace")) for word in (posixpath.basename(folder) or name, name))
+        return re.search(rb"""["']%b["']|%b""" % tuple(words), self.data) is not None
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it would misread migrated files after this run."""
+        if any(finding.severity != "note" for finding in self.report.findings):
+            return "cannot be patched"
+        return "is left out of this run" if self.report.patches and not self.patchable else None
+
+
+def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
+    """Searches the whole tree, whatever was selected: a script depends on its files wherever it lives."""
+    python = [path for path in tree.files if path.endswith(".py")]
+    for codemod in installed_codemods():
+        if not isinstance(codemod, ScriptCodemod):
+            continue
+        found = files_with(tree.root, python, list(codemod.needles(tree.config)))
+        for path in sorted({tree.real(path) or path for path in found}):
+            try:
+                data = tree.read(path) or b""
+                report = codemod.inspect(path, data, tree.config)
+            except OSError as error:
+                data, report = b"", ScriptReport(0, 0, (UNREADABLE.at(path, (1, 1), error.strerror or str(error)),))
+            if report.shared_names:
+                report = report._replace(findings=report.findings + tuple(_imported(tree, python, path, report)))
+            if report.patches or report.patched or report.findings:
+                writable = codemod in selected and not tree.is_excluded(path) and tree.real(path) is not None
+                yield Script(path, data, codemod, report, _inputs(tree, path, data), writable)
+
+
+def _inputs(tree: Tree, path: str, data: bytes) -> tuple[str, ...] | None:
+    for script, inputs in tree.config.script_inputs.items():
+        if matches(path, [script]) and not _SEARCHES_FOLDERS.search(data):
+            # A tree with none of the listed files is not the one that the list describes.
+            return inputs if any("*" in item or tree.nearest(path, item) for item in inputs) else None
+    return None
+
+
+def _imported(tree: Tree, python: list[str], path: str, report: ScriptReport) -> Iterator[Finding]:
+    module = posixpath.basename(path).removesuffix(".py").encode(errors="replace")
+    importers = files_with(tree.root, (other for other in python if other != path), [module])
+    for name, finding in report.shared_names:
+        for other in files_with(tree.root, importers, [name.encode()])[:1]:
+            yield finding._replace(cause=f"{finding.cause} in {other}")
