@@ -1,0 +1,82 @@
+"""git-setup, merge-driver and resolve."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from kregmod.cli.common import format_option, say
+from kregmod.git import git_line
+from kregmod.merge import driver, setup
+from kregmod.merge.resolve import resolve as resolve_conflicts
+from kregmod.merge.three_way import Labels
+from kregmod.messages import count
+from kregmod.report.machine import to_json
+from kregmod.report.text import printable
+from kregmod.tree import open_tree
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("git-setup")
+@click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--remove", is_flag=True, help="Take the driver out again.")
+def git_setup(folder: Path, remove: bool) -> None:
+    """Let this clone merge old-style branches with migrated ones.
+
+    Installs a merge driver in the clone's own configuration and attributes. No tracked file changes.
+    """
+    top = Path(git_line(folder, "rev-parse", "--show-toplevel"))
+    if remove:
+        say(["Removed the merge driver." if setup.remove(top) else "The merge driver was not installed."])
+        return
+    tree = open_tree([open_tree([folder]).root])
+    files, foreign = setup.install(tree)
+    say(f"{printable(tree.display(path))} keeps the merge attribute that it has." for path in foreign)
+    say([f"Installed the merge driver for {count(len(files), 'file')}. Run this again after adding a provider."])
+
+
+@click.command("merge-driver")
+@click.argument("base", type=_FILE)
+@click.argument("ours", type=_FILE)
+@click.argument("theirs", type=_FILE)
+@click.argument("path")
+@click.option("--marker-size", type=click.IntRange(1), default=7, help="Length of conflict markers.")
+@click.option("--base-label", default="base")
+@click.option("--ours-label", default="")
+@click.option("--theirs-label", default="theirs")
+@click.option("--conflict-status", type=click.IntRange(1, 125), default=1, help="Exit code for a conflict.")
+def merge_driver(
+    base: Path, ours: Path, theirs: Path, path: str, marker_size: int, conflict_status: int, **labels: str
+) -> None:
+    """Merge three versions of PATH into OURS; git runs this.
+
+    Each version is first brought to the form of the migrated side.
+    """
+    given = Labels(labels["base_label"], labels["ours_label"], labels["theirs_label"])
+    merged = driver.drive(base, ours, theirs, path, marker_size, given)
+    if merged.notice:
+        say([printable(f"kregmod: {path}: {merged.notice}")], err=True)
+    sys.exit(conflict_status if merged.conflicts else 0)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@format_option("json")
+def resolve(paths: tuple[Path, ...], style: str) -> None:
+    """Resolve the conflicts that the migration caused in a stopped rebase or merge.
+
+    Resolved files are staged. A file that was edited since the merge is left alone.
+    """
+    results = list(resolve_conflicts(paths))
+    left = sum(result.status != "resolved" for result in results)
+    if style == "json":
+        top = Path(git_line(Path.cwd(), "rev-parse", "--show-toplevel"))
+        say([to_json(top, files=[result._asdict() for result in results])])
+    else:
+        say(printable(f"{result.path}: {result.status}: {result.detail}") for result in results)
+        ending = f"{count(left, 'file')} left for you." if left else "Continue with git, then run `kregmod apply`."
+        say([ending if results else "No file is conflicted."])
+    sys.exit(1 if left else 0)

@@ -1,0 +1,109 @@
+"""Installs the merge driver in a clone's own configuration and attributes."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from kregmod.codemod import installed_codemods, source_needles
+from kregmod.git import git, git_fields, git_line, run_git
+from kregmod.planner import read_or_report, selected_sources
+from kregmod.rewrite.patch import c_quote
+from kregmod.rewrite.write import write_atomically
+from kregmod.scan import files_with
+from kregmod.scripts import find_scripts
+from kregmod.tree import HEADERS, SOURCES, Tree
+
+CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmod gives it
+_HEADING = b"# Files for kregmod's merge driver; `kregmod git-setup --remove` takes them out."
+_ATTRIBUTE = b" merge=kregmod"
+
+
+def driver_command() -> str:
+    """git runs this in a shell, and quotes what it puts for %P, %S, %X and %Y. The other names are its own."""
+    python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
+    return (
+        "s=%S x=%X y=%Y; "
+        f"{python} -P -m kregmod merge-driver --conflict-status={CONFLICT_STATUS} --marker-size=%L "
+        '--base-label="$s" --ours-label="$x" --theirs-label="$y" -- %O %A %B %P; '
+        f"case $? in 0) exit 0;; {CONFLICT_STATUS}) exit 1;; esac; "
+        "case $x in %%*) s=base x=HEAD y=theirs;; esac; "
+        'git merge-file --marker-size=%L -L "$x" -L "$s" -L "$y" %A %O %B'
+    )
+
+
+def rewritten_files(tree: Tree) -> list[str]:
+    """The files that kregmod rewrites or has rewritten."""
+    codemods = installed_codemods()
+    sources = [path for path in selected_sources(tree) if not tree.is_excluded(path)]
+    found = set()
+    for path in files_with(tree.root, sources, source_needles(codemods, tree.config)):
+        data = read_or_report(tree, path)
+        if isinstance(data, bytes) and any(codemod.wants(data, tree.config) for codemod in codemods):
+            found.add(path)
+    # Once a file's type policy is in its header, the file itself shows no sign of it.
+    stems = {posixpath.splitext(posixpath.basename(path))[0] for path in found if path.endswith(HEADERS)}
+    found |= {
+        path for path in sources if path.endswith(SOURCES) and posixpath.splitext(posixpath.basename(path))[0] in stems
+    }
+    found |= {script.path for script in find_scripts(tree, codemods) if not tree.is_excluded(script.path)}
+    return sorted(found)
+
+
+def install(tree: Tree) -> tuple[list[str], list[str]]:
+    """Returns the files that now use the driver, and those that keep a merge attribute of their own."""
+    files = rewritten_files(tree)
+    query = b"".join(os.fsencode(path) + b"\0" for path in files)
+    current = git_fields(tree.root, "check-attr", "-z", "--stdin", "merge", stdin=query)[2::3]
+    foreign = [
+        path
+        for path, value in zip(files, current, strict=True)
+        if value not in ("unspecified", "kregmod", "set", "text")
+    ]
+    files = [path for path in files if path not in foreign]
+    prefix = git_line(tree.root, "rev-parse", "--show-prefix")
+    git(tree.root, "config", "--local", "merge.kregmod.name", "kregmod: merge across the table migration")
+    git(tree.root, "config", "--local", "merge.kregmod.driver", driver_command())
+    others, listed = _read_attributes(tree.root)
+    # What was listed before stays: another branch or work tree may have that file.
+    lines = sorted({*listed, *(_pattern(prefix + path) + _ATTRIBUTE for path in files)})
+    _write_attributes(tree.root, [*others, _HEADING, *lines])
+    return files, foreign
+
+
+def remove(folder: Path) -> bool:
+    others, listed = _read_attributes(folder)
+    _write_attributes(folder, others)
+    configured = run_git(folder, "config", "--local", "--remove-section", "merge.kregmod").returncode == 0
+    return configured or bool(listed)
+
+
+def _pattern(path: str) -> bytes:
+    pattern = b"/" + re.sub(rb"[*?\[\\]", rb"\\\g<0>", os.fsencode(path))
+    return c_quote(pattern) if re.search(rb'[\x00-\x20"\\]', pattern) else pattern
+
+
+def _attributes_file(folder: Path) -> Path:
+    """All the work trees of a clone share it."""
+    return folder / git_line(folder, "rev-parse", "--git-path", "info/attributes")
+
+
+def _read_attributes(folder: Path) -> tuple[list[bytes], list[bytes]]:
+    """The user's lines, and kregmod's."""
+    file = _attributes_file(folder)
+    lines = file.read_bytes().removesuffix(b"\n").split(b"\n") if file.exists() and file.stat().st_size else []
+    ours = [line for line in lines if line.rstrip().endswith(_ATTRIBUTE)]
+    return [line for line in lines if line not in ours and line.rstrip() != _HEADING], ours
+
+
+def _write_attributes(folder: Path, lines: list[bytes]) -> None:
+    file = _attributes_file(folder)
+    if lines:
+        file.parent.mkdir(exist_ok=True)
+        write_atomically(file, b"\n".join(lines) + b"\n")
+    else:
+        file.unlink(missing_ok=True)
