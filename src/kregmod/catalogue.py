@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from kregmod.audit.messages import AUDIT_MESSAGES
 from kregmod.codemod import installed_codemods
 from kregmod.messages import ENGINE_MESSAGES, Message
 
 
 def all_messages() -> dict[str, Message]:
     of_codemods = [message for codemod in installed_codemods() for message in codemod.messages]
-    return {message.code: message for message in (*ENGINE_MESSAGES, *of_codemods)}
+    return {message.code: message for message in (*ENGINE_MESSAGES, *AUDIT_MESSAGES, *of_codemods)}

@@ -72,6 +72,12 @@ class ScriptCodemod(Codemod):
         raise NotImplementedError
 
 
+def source_needles(codemods: Iterable[Codemod], config: Config) -> list[bytes]:
+    """What a C++ file must hold to matter to any of these codemods."""
+    rewriting = (codemod for codemod in codemods if not isinstance(codemod, ScriptCodemod))
+    return sorted({needle for codemod in rewriting for needle in codemod.needles(config)})
+
+
 @cache
 def installed_codemods() -> tuple[Codemod, ...]:
     from importlib.metadata import entry_points

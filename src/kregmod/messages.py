@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Severity = Literal["note", "warning", "refusal", "error"]
@@ -29,6 +30,10 @@ class Finding(NamedTuple):
     severity: Severity
     cause: str
     remedy: str
+
+
+def exit_status(findings: Iterable[Finding]) -> int:
+    return max(({"error": 2, "refusal": 1}.get(finding.severity, 0) for finding in findings), default=0)
 
 
 def count(number: int, singular: str, plural: str = "") -> str:

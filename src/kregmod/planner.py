@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from kregmod.codemod import Codemod, ScriptCodemod, select_codemods
+from kregmod.codemod import Codemod, select_codemods, source_needles
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.source import file_is_skipped
 from kregmod.includes import Includes
@@ -100,9 +100,7 @@ def _wanted(tree: Tree, script: Script) -> bool:
 
 def _scan(session: Session, paths: Sequence[str]) -> list[str]:
     tree = session.tree
-    rewriting = [codemod for codemod in session.codemods if not isinstance(codemod, ScriptCodemod)]
-    needles = {needle for codemod in rewriting for needle in codemod.needles(tree.config)}
-    found = files_with(tree.root, paths, sorted(needles | {tree.config.table_type.encode()}))
+    found = files_with(tree.root, paths, source_needles(session.codemods, tree.config))
     return [path for path in found if not tree.is_excluded(path)]
 
 

@@ -32,6 +32,9 @@ class Script(NamedTuple):
         words = (re.escape(word.encode(errors="replace")) for word in (posixpath.basename(folder) or name, name))
         return re.search(rb"""["']%b["']|%b""" % tuple(words), self.data) is not None
 
+    def taken_as_patched(self) -> Script:
+        return self._replace(report=ScriptReport(0, 1, ()))
+
     @property
     def obstacle(self) -> str | None:
         """Why it would misread migrated files after this run."""

@@ -18,7 +18,14 @@ _COMMANDS = {
     "diff": "migrate",
     "apply": "migrate",
     "check": "migrate",
+    "verify": "verify",
+    "audit": "audit",
+    "list": "audit",
     "explain": "explain",
+    "git-setup": "merge",
+    "resolve": "merge",
+    "merge-driver": "merge",
+    "lintrunner": "lintrunner",
 }
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141

@@ -10,6 +10,7 @@ import click
 
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
 from kregmod.codemod import installed_codemods
+from kregmod.messages import exit_status
 from kregmod.planner import Plan, make_plan
 from kregmod.report.text import coloured_patch, summary_lines
 from kregmod.tree import open_tree
@@ -43,10 +44,6 @@ def _plan(
         return make_plan(tree, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
 
 
-def _status(plan: Plan) -> int:
-    return max(({"error": 2, "refusal": 1}.get(finding.severity, 0) for finding in plan.findings), default=0)
-
-
 def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
     if style == "text":
         say(summary_lines(plan, written=written, verbose=verbose))
@@ -55,7 +52,7 @@ def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **e
     from kregmod.report import machine
 
     if style == "json":
-        say([machine.to_json(plan.tree, **machine.plan_fields(plan, written=written), **extra)])
+        say([machine.to_json(plan.tree.root, **machine.plan_fields(plan, written=written), **extra)])
     elif style == "sarif":
         say([machine.to_sarif(plan.tree, machine.with_pending(plan), all_messages())])
     else:
@@ -82,7 +79,7 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
             patch = patch[sys.stdout.buffer.write(patch) :]
         sys.stdout.flush()
         say(summary_lines(plan, written=False, verbose=verbose), err=True)
-    sys.exit(_status(plan))
+    sys.exit(exit_status(plan.findings))
 
 
 @click.command()
@@ -95,7 +92,7 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
     plan = _plan(**options)
     write_changes(plan.tree.root, plan.changes)
     _report(plan, style, verbose=verbose, written=True)
-    sys.exit(_status(plan))
+    sys.exit(exit_status(plan.findings))
 
 
 @click.command()
@@ -105,4 +102,4 @@ def check(style: str, verbose: bool, **options: Any) -> None:
     """Say what `apply` would change, and exit with 1 if anything."""
     plan = _plan(**options)
     _report(plan, style, verbose=verbose)
-    sys.exit(max(_status(plan), int(bool(plan.changes))))
+    sys.exit(max(exit_status(plan.findings), int(bool(plan.changes))))

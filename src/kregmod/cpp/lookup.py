@@ -8,7 +8,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.model import Entry, Reference, Table
+from kregmod.cpp.model import Entry, Function, Reference, Table
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.cpp.source import Source
@@ -56,13 +56,18 @@ class Lookup:
 
     def context(self, table: Table) -> Namespace:
         """The namespace in which the table's names are looked up; for `ns::Register()` that is `ns`."""
-        namespace = table.namespace
-        if table.function and table.function.qualifier and not table.function.in_class:
-            for length in range(len(table.function.qualifier), 0, -1):
-                found = self._namespace_named(table.function.qualifier[:length], namespace)
-                if found in self.namespaces and found[: len(namespace)] == namespace:
+        return self.function_context(table.function, table.namespace)
+
+    def function_context(self, function: Function | None, written_in: Namespace) -> Namespace:
+        if function and not function.in_class:
+            for length in range(len(function.qualifier), 0, -1):
+                found = self._namespace_named(function.qualifier[:length], written_in)
+                if found in self.namespaces and found[: len(written_in)] == written_in:
                     return found
-        return namespace
+        return written_in
+
+    def knows_namespace(self, name: bytes, inside: Namespace) -> bool:
+        return self._namespace_named(tuple(squeeze(name).split(b"::")), inside) in self.namespaces
 
     def _namespace_named(self, written: tuple[bytes, ...], inside: Namespace) -> Namespace:
         if not written[0]:

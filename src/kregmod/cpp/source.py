@@ -88,6 +88,10 @@ class Source:
         first, last = (bisect_left(self.references, offset, key=lambda item: item.start) for offset in (start, end))
         return self.references[first:last]
 
+    def function_at(self, offset: int) -> Function | None:
+        body = self.outline.body_at(offset)
+        return self.syntax.function(body, self.syntax.path_to(body, Span(offset, offset + 1))) if body else None
+
     def owner(self, table: Table) -> Function | None:
         """The function that holds the table, or the first one that uses it."""
         return table.function or next((use.function for use in self.uses(table).found if use.function), None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -20,8 +21,8 @@ _SARIF_LEVELS = {"note": "note", "warning": "warning", "refusal": "error", "erro
 _GITHUB_LEVELS = _SARIF_LEVELS | {"note": "notice"}
 
 
-def to_json(tree: Tree, **fields: Any) -> str:
-    return json.dumps({"version": FORMAT_VERSION, "root": str(tree.root), **fields}, indent=2)
+def to_json(root: Path, **fields: Any) -> str:
+    return json.dumps({"version": FORMAT_VERSION, "root": str(root), **fields}, indent=2)
 
 
 def finding_objects(findings: Sequence[Finding]) -> list[dict[str, Any]]:

@@ -1,0 +1,39 @@
+"""How ONNX Runtime's line-based registration reader would fare with each entry. The script is not run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kregmod.audit import messages
+from kregmod.audit.inventory import Provider, Registration
+from kregmod.audit.observation import Observation, described
+from kregmod.cpp.text import Text
+from kregmod.messages import Message
+from kregmod.scripts import Script
+
+_LINE_ENDS = (b");", b")>", b")>,", b")>,};", b")>};")  # where the reader takes an entry to end
+_MOST_TYPES = 2
+
+
+def reader_problems(provider: Provider, reader: Script) -> Iterator[Observation]:
+    for item in provider.registrations:
+        if problem := _problem(provider.source.text, provider.source.template, item, reader):
+            named = item.signature.operator, described(item.signature)
+            yield Observation(problem[0], item.path, item.position, f"{reader.path} {problem[1]}", *named)
+
+
+def _problem(text: Text, template: bytes, item: Registration, reader: Script) -> tuple[Message, str] | None:
+    entry, macro = item.entry, item.kernel.macro
+    if entry.wrapper or entry.alias:
+        return messages.READER_BLIND, f"cannot see entries behind {'wrapper' if entry.wrapper else 'alias'} macros"
+    opening = b"%b<%b%b" % (template, b"class " * bool(entry.keyword), macro)
+    if not (text.starts_line(entry.start) and text.data.startswith(opening, entry.start)):
+        return messages.READER_BLIND, "cannot see entries that do not start a line in the usual spelling"
+    if entry.keyword and reader.report.patches:
+        return messages.READER_BLIND, "has not been patched, and cannot see inlined entries"
+    rest = text.data[entry.end : text.line_end(entry.end)].strip()
+    if not (b")>" + rest).endswith(_LINE_ENDS) or rest.strip(b",};") or text.comments_in(entry.start, entry.end):
+        return messages.READER_MISREADS, "misreads entries with a comment or more code on their line"
+    if len(item.signature.types) > _MOST_TYPES and macro not in reader.data:
+        return messages.READER_BLIND, f"does not know {macro.decode()}"
+    return None

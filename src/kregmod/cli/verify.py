@@ -1,0 +1,54 @@
+"""verify."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from kregmod.cli.common import format_option, jobs_option, progress_line, say, tree_options
+from kregmod.report.machine import to_json
+from kregmod.report.verdict import markdown_lines, text_lines
+from kregmod.tree import open_tree
+from kregmod.verify.run import verify_tree
+
+
+@click.command()
+@tree_options
+@click.option("--base", default="HEAD", show_default=True, metavar="REV", help="The git revision to compare with.")
+@click.option("--compiler", metavar="COMMAND", help="g++ or clang++, for the skeletons.  [default: $CXX or c++]")
+@click.option(
+    "--compile-commands",
+    "database",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Also compile the real translation units of this compile_commands.json.",
+)
+@jobs_option
+@format_option("json", "markdown")
+def verify(
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    base: str,
+    compiler: str | None,
+    database: Path | None,
+    jobs: int,
+    style: str,
+) -> None:
+    """Prove with a compiler that the tables register what they did in a git revision.
+
+    This also runs the tree's own script (the `registration-reader` setting), in both its versions, to see that it
+    reads the same registrations. Use it only on a tree whose build you would run.
+
+    Exit codes: 0 the same, 1 different, 2 could not tell.
+    """
+    tree = open_tree(paths, config, exclude)
+    with progress_line() as progress:
+        verdict = verify_tree(tree, base, compiler, database, jobs, progress)
+    if style == "json":
+        say([to_json(tree.root, status=verdict.status, **asdict(verdict))])
+    else:
+        say(markdown_lines(verdict) if style == "markdown" else text_lines(verdict, tree.display))
+    sys.exit({"differs": 1, "unknown": 2}.get(verdict.status, 0))

@@ -1,0 +1,59 @@
+"""What verify finds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Status = Literal["proved", "differs", "unknown", "unchanged"]
+
+
+class CannotTell(Exception):
+    """The text says why a file can be neither proved nor shown to differ."""
+
+
+@dataclass
+class Outcome:
+    """Of one way of checking one file."""
+
+    configurations: int = 0  # those in which both versions compiled and agreed
+    differences: list[str] = field(default_factory=list)
+    doubt: str = ""
+    sizes: tuple[int, int] | None = None
+
+
+@dataclass
+class FileResult:
+    path: str
+    status: Status
+    tables: int = 0
+    entries: int = 0
+    lines_removed: int = 0  # net
+    configurations: int = 0
+    methods: list[str] = field(default_factory=list)
+    object_bytes: tuple[int, int] | None = None
+    reasons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ReaderResult:
+    script: str
+    status: Status
+    registrations: tuple[int, int] = (0, 0)
+    reasons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Verdict:
+    base: str
+    compiler: str
+    files: Sequence[FileResult]
+    reader: ReaderResult | None
+    not_checked: Sequence[str]  # changed sources without a table
+
+    @property
+    def status(self) -> Status:
+        found = {result.status for result in self.files} | {self.reader.status if self.reader else "unchanged"}
+        ranking: tuple[Status, ...] = ("differs", "unknown", "proved", "unchanged")
+        return next(status for status in ranking if status in found)
