@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -25,12 +26,18 @@ class Script(NamedTuple):
     patchable: bool  # whether this run may write it
 
     def reads(self, path: str) -> bool:
-        if self.inputs is None or matches(path, self.inputs):
+        """Whether it may read the file."""
+        return self.inputs is None or self.names(path)
+
+    def names(self, path: str) -> bool:
+        """Whether the configuration or its own text points at the file."""
+        if matches(path, self.inputs or ()):
             return True
         # A fork may have added its own provider to the script and not to the configuration.
-        folder, name = posixpath.split(path)
-        words = (re.escape(word.encode(errors="replace")) for word in (posixpath.basename(folder) or name, name))
-        return re.search(rb"""["']%b["']|%b""" % tuple(words), self.data) is not None
+        folder, name = posixpath.basename(posixpath.dirname(path)), posixpath.basename(path)
+        listed = any(f"/{folder}/" in f"/{item}" for item in self.inputs or ())
+        words = [name] if listed or not folder else [name, f'"{folder}"', f"'{folder}'"]
+        return any(os.fsencode(word) in self.data for word in words)
 
     def taken_as_patched(self) -> Script:
         return self._replace(report=ScriptReport(0, 1, ()))

@@ -54,8 +54,10 @@ def audit_tree(tree: Tree, ignore: Sequence[str] = ()) -> Audit:
 def _observations(tree: Tree, inventory: Inventory) -> Iterator[Observation]:
     name = tree.config.registration_reader
     readers = [script for script in find_scripts(tree, ()) if name and matches(script.path, [name])]
+    # A reader that names no source file at all is given its files by someone else, so it may read any.
+    general = [script for script in readers if script.inputs is None and b".cc" not in script.data]
     for provider in inventory.providers:
-        reader = next((script for script in readers if script.reads(provider.path)), None)
+        reader = next((script for script in readers if script.names(provider.path) or script in general), None)
         yield from rules.declarations(provider)
         yield from rules.tables(provider, reduced=reader is not None)
         if reader:

@@ -44,5 +44,7 @@ def lintrunner(arguments: tuple[str, ...], code: str, config: Path | None) -> No
         # lintrunner fails on a message of any severity, and on a path that does not exist.
         if finding.severity != "note":
             file, text = plan.tree.root / finding.path, f"{finding.cause}. {finding.remedy}"
-            place = (str(file), finding.line) if file.exists() else (None, None)
-            say([lintrunner_line(*place, finding.code, text if place[0] else f"{finding.path}: {text}", code)])
+            if file.exists():
+                say([lintrunner_line(str(file), finding.line, finding.code, text, code)])
+            else:
+                say([lintrunner_line(None, None, finding.code, f"{finding.path}: {text}", code)])

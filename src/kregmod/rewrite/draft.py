@@ -74,7 +74,7 @@ class Draft:
         self._codemod = ""
         self._edits: list[Edit] = []
         self._moves: list[Move] = []
-        self._deleted: list[Span] = []
+        self._deleted: list[tuple[int, int]] = []
         self._created: dict[str, bytes] = {}
         self.companions: dict[str, Draft] = {}
 
@@ -123,11 +123,7 @@ class Draft:
 
     def delete(self, start: int, end: int) -> None:
         """Deletes a span, and its lines if nothing else is on them."""
-        text = self.text
-        if text.starts_line(start) and text.ends_line(end):
-            self._deleted.append(Span(text.line_start(start), text.next_line(end)))
-        else:
-            self.replace(start, end, b"")
+        self._deleted.append((start, end))
 
     def create(self, path: str, data: bytes) -> None:
         """Asks for a new file. One that exists is never overwritten."""

@@ -11,16 +11,31 @@ from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD, Span, blank, end_of
 from kregmod.rewrite.edits import Edit
 
+_BLANKS = re.compile(rb"[ \t]*")
 _BLANK_LINES = re.compile(rb"(?:[ \t]*\r?\n)*")
 _BLANK_LINE = re.compile(rb"(?m)^[ \t]*\r?\n")
 _ECHO_WORDS = frozenset(b"if ifdef ifndef else elif endif defined not end of namespace anonymous".split())
 
 
-def deletions(source: Source, lines: Iterable[Span]) -> Iterator[Edit]:
-    """Edits for spans of whole lines."""
-    spans = _merged(lines)
-    if not spans:
-        return
+def deletions(source: Source, deleted: Iterable[tuple[int, int]]) -> Iterator[Edit]:
+    text = source.text
+    joined: list[list[int]] = []
+    for start, end in sorted(deleted):
+        if joined and _BLANKS.fullmatch(text.data, joined[-1][1], start):
+            joined[-1][1] = end
+        else:
+            joined.append([start, end])
+    lines = []
+    for start, end in joined:
+        if text.starts_line(start) and text.ends_line(end):
+            lines.append(Span(text.line_start(start), text.next_line(end)))
+        else:
+            yield Edit(start, end_of(_BLANKS, text.data, end), b"")
+    if lines:
+        yield from _whole_lines(source, _merged(lines))
+
+
+def _whole_lines(source: Source, spans: list[Span]) -> Iterator[Edit]:
     text = source.text
     remaining = bytearray(text.data)
     for span in spans:

@@ -87,7 +87,8 @@ def differences(before: Registered, after: Registered) -> Iterator[str]:
             yield f"{owner} now registers {_named(gained)}"
         if old != new and not lost and not gained:
             index = next(index for index, pair in enumerate(zip(old, new, strict=True)) if pair[0] != pair[1])
-            yield f"{owner} has another order: entry {index + 1} was {_named([old[index]])}, and is {_named([new[index]])}"
+            was, now = _named([old[index]]), _named([new[index]])
+            yield f"{owner} has another order: entry {index + 1} was {was}, and is {now}"
 
 
 def _named(symbols: list[str]) -> str:

@@ -231,25 +231,23 @@ class SkeletonBuilder:
                 defined.add(macro.name)
                 parameters = b"" if macro.parameters is None else b"(%b)" % b",".join(macro.parameters)
                 yield b"#define %b%b %b" % (macro.name, parameters, b" ".join((macro.body or b"").split()))
-        yield from _stand_in_macros(files, defined)
+        named = [kernel for file in files for kernel in _kernels(file)]
+        yield from _stand_in_macros({kernel.macro: kernel for kernel in named if kernel.macro not in defined})
+        kernels = {kernel.key: kernel for kernel in named}
         for header in source.headers:
-            declared = [
-                item for item in header.references if item.role in ("declaration", "definition") and not item.local
-            ]
-            for item in (*header.declarations, *declared):
-                if item.kernel:
-                    yield _within(item.namespace, b"%b %b;" % (item.keyword, _call(item.kernel)))
+            for key, places in Lookup(header).declared.items():
+                for place in places:
+                    yield _within(place.namespace, b"%b %b;" % (place.keyword or b"class", _call(kernels[key])))
 
 
-def _stand_in_macros(files: Collection[Source], defined: set[bytes]) -> Iterator[bytes]:
+def _kernels(file: Source) -> Iterator[Kernel]:
+    yield from (declaration.kernel for declaration in file.declarations)
+    yield from (reference.kernel for reference in file.references if reference.kernel)
+    yield from (entry.kernel for table in file.tables for entry in table.entries if entry.kernel)
+
+
+def _stand_in_macros(named: dict[bytes, Kernel]) -> Iterator[bytes]:
     """Class-name macros whose header is not in the tree paste their arguments in order."""
-    named = {
-        item.kernel.macro: item.kernel
-        for file in files
-        for items in (file.declarations, file.references, *(table.entries for table in file.tables))
-        for item in items
-        if item.kernel and item.kernel.macro not in defined
-    }
     for macro, kernel in sorted(named.items()):
         parameters = [b"p%d" % index for index in range(kernel.arguments.count(b",") + 1)]
         family = macro if b":" in kernel.key else b"kernel"

@@ -1,0 +1,102 @@
+"""Times kregmod against `grep | xargs ast-grep scan`, or, with --scaling, against itself on ten times the input.
+
+The commands take turns, after one warm-up run each. The tree is only read; `check` runs on a migrated copy.
+Needs a POSIX system, and `pip install '.[bench]'` for ast-grep.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from synthetic import Shape, write_tree
+
+_BIN = Path(sys.executable).parent
+_RULES = Path(__file__).with_name("ast_grep_rules.yml").resolve()
+_KREGMOD = shlex.quote(str(_BIN / "kregmod"))
+_PIPELINE = (
+    "grep -rlF --exclude-dir=.git BuildKernelCreateInfoFn . | "
+    f"xargs {shlex.quote(str(_BIN / 'ast-grep'))} scan --rule {shlex.quote(str(_RULES))}"
+)
+
+
+class Measure(NamedTuple):
+    seconds: float
+    megabytes: float  # of the largest process
+
+
+def run_once(command: str, folder: Path) -> Measure:
+    # An installed package has its bytecode; an editable one gets it from the warm-up run.
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, shell=True, cwd=folder, env=environment, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):
+        sys.exit(f"`{command}` exited with {process.returncode}")
+    return Measure(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def medians(commands: list[tuple[str, Path]], runs: int) -> list[Measure]:
+    rounds = [[run_once(*command) for command in commands] for _ in range(runs + 1)][1:]
+    return [
+        Measure(statistics.median(item.seconds for item in column), max(item.megabytes for item in column))
+        for column in zip(*rounds, strict=True)
+    ]
+
+
+def compare(tree: Path, scratch: Path, runs: int) -> None:
+    migrated = shutil.copytree(tree, scratch / "migrated", symlinks=True)
+    run_once(f"{_KREGMOD} apply", migrated)
+    names = ("grep | ast-grep", "kregmod diff", "kregmod check (migrated)")
+    results = medians([(_PIPELINE, tree), (f"{_KREGMOD} diff", tree), (f"{_KREGMOD} check", migrated)], runs)
+    print(f"{'':26}{'median':>9}{'ratio':>7}{'peak':>9}")
+    for name, (seconds, megabytes) in zip(names, results, strict=True):
+        print(f"{name:26}{seconds:7.3f} s{seconds / results[0].seconds:7.2f}{megabytes:6.0f} MB")
+
+
+def scaling(scratch: Path, runs: int) -> None:
+    pairs = {
+        "entries": (Shape(1, 1, 4000, 0, 0), Shape(1, 1, 40000, 0, 0)),
+        "tables": (Shape(1, 200, 10, 0, 0), Shape(1, 2000, 10, 0, 0)),
+        "files": (Shape(23, 1, 175, 2000, 0), Shape(230, 1, 175, 20000, 0)),
+    }
+    for name, shapes in pairs.items():
+        folders = [scratch / f"{name}{index}" for index in range(2)]
+        for folder, shape in zip(folders, shapes, strict=True):
+            write_tree(folder, shape)
+        small, large = medians([(f"{_KREGMOD} diff", folder) for folder in folders], runs)
+        print(
+            f"ten times the {name:8}{small.seconds:6.2f} s -> {large.seconds:5.2f} s ({large.seconds / small.seconds:4.1f}x)"
+            f"{small.megabytes:5.0f} MB -> {large.megabytes:3.0f} MB ({large.megabytes / small.megabytes:.1f}x)"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tree", nargs="?", type=Path, help="an old-style tree; by default, a generated one")
+    parser.add_argument("--runs", type=int, default=11)
+    parser.add_argument("--scaling", action="store_true")
+    options = parser.parse_args()
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        if options.scaling:
+            scaling(scratch, options.runs)
+            return
+        if options.tree is None:
+            write_tree(scratch / "tree", Shape())
+        compare(options.tree or scratch / "tree", scratch, options.runs)
+
+
+if __name__ == "__main__":
+    main()

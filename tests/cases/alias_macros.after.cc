@@ -1,0 +1,23 @@
+#include "kernel.h"
+#include "kernel_registration_validation.h"
+
+namespace onnxruntime {
+
+#define KERNEL(op) ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, op)
+#define NEG KERNEL(Neg)
+
+static constexpr BuildKernelCreateInfoFn register_table[] = {
+    BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+    BuildKernelCreateInfo<class NEG>,
+    BuildKernelCreateInfo<class ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, float_int, Add)>,
+};
+static_assert(IsKernelRegistrationTableValid(register_table),
+              "No entry may be null.");
+
+void Register() {
+  for (auto& entry : register_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

@@ -1,0 +1,20 @@
+#include "kernel.h"
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
+namespace {
+
+void Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {
+      BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+  };
+  for (auto& entry : function_table) Add(entry());
+}
+
+}  // namespace
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

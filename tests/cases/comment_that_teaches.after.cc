@@ -1,0 +1,24 @@
+// Reports: stale-comment
+
+#include "kernel.h"
+#include "kernel_registration_validation.h"
+
+namespace onnxruntime {
+
+/* To add a kernel, write
+     class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Neg);
+   above, and its entry below. */
+
+static constexpr BuildKernelCreateInfoFn register_table[] = {
+    BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+};
+static_assert(IsKernelRegistrationTableValid(register_table),
+              "No entry may be null.");
+
+void Register() {
+  for (auto& entry : register_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

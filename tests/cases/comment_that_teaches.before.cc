@@ -1,0 +1,22 @@
+// Reports: stale-comment
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
+/* To add a kernel, write
+     class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Neg);
+   above, and its entry below. */
+
+void Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {
+      BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+  };
+  for (auto& entry : function_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

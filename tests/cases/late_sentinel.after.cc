@@ -1,0 +1,18 @@
+// Reports: not-checkable
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+static constexpr BuildKernelCreateInfoFn register_table[] = {
+    BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+    BuildKernelCreateInfo<void>,
+};
+
+void Register() {
+  for (auto& entry : register_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

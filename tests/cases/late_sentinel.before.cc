@@ -1,0 +1,19 @@
+// Reports: not-checkable
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
+void Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {
+      BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+      BuildKernelCreateInfo<void>,
+  };
+  for (auto& entry : function_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

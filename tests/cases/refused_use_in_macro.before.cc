@@ -1,0 +1,18 @@
+// Reports: unclear-use
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+#define ADD_ALL() for (auto& entry : function_table) Add(entry())
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
+void Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>};
+  ADD_ALL();
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

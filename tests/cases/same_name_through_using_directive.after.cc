@@ -1,0 +1,31 @@
+// Reports: declaration-needed, declaration-unregistered
+
+#include "kernel.h"
+#include "kernel_registration_validation.h"
+
+namespace onnxruntime {
+
+namespace inner {
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+}
+}  // namespace onnxruntime
+
+using namespace onnxruntime::inner;
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
+static constexpr BuildKernelCreateInfoFn register_table[] = {
+    BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+};
+static_assert(IsKernelRegistrationTableValid(register_table),
+              "No entry may be null.");
+
+void Register() {
+  for (auto& entry : register_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

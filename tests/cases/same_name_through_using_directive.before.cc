@@ -1,0 +1,27 @@
+// Reports: declaration-needed, declaration-unregistered
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+namespace inner {
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+}
+}  // namespace onnxruntime
+
+using namespace onnxruntime::inner;
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
+void Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {
+      BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+  };
+  for (auto& entry : function_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

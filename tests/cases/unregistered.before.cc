@@ -1,0 +1,21 @@
+// Reports: declaration-unregistered
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+// Forward declarations
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+// Not ready.
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Neg);
+
+void Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {
+      BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
+  };
+  for (auto& entry : function_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime

@@ -1,0 +1,26 @@
+// Reports: declaration-needed
+
+#include "kernel.h"
+#include "kernel_registration_validation.h"
+
+namespace onnxruntime {
+
+#define ENTRY(op) BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, op)>
+
+struct ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Neg);
+
+static constexpr BuildKernelCreateInfoFn register_table[] = {
+    ENTRY(Abs),
+    ENTRY(Neg),
+};
+static_assert(IsKernelRegistrationTableValid(register_table),
+              "No entry may be null.");
+
+void Register() {
+  for (auto& entry : register_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime
