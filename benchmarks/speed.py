@@ -25,7 +25,7 @@ _RULES = Path(__file__).with_name("ast_grep_rules.yml").resolve()
 _KREGMOD = shlex.quote(str(_BIN / "kregmod"))
 _PIPELINE = (
     "grep -rlF --exclude-dir=.git BuildKernelCreateInfoFn . | "
-    f"xargs {shlex.quote(str(_BIN / 'ast-grep'))} scan --rule {shlex.quote(str(_RULES))}"
+    f"xargs {shlex.quote(str(_BIN / 'ast-grep'))} scan --json=stream --rule {shlex.quote(str(_RULES))}"
 )
 
 
@@ -76,8 +76,9 @@ def scaling(scratch: Path, runs: int) -> None:
         for folder, shape in zip(folders, shapes, strict=True):
             write_tree(folder, shape)
         small, large = medians([(f"{_KREGMOD} diff", folder) for folder in folders], runs)
+        slower = large.seconds / small.seconds
         print(
-            f"ten times the {name:8}{small.seconds:6.2f} s -> {large.seconds:5.2f} s ({large.seconds / small.seconds:4.1f}x)"
+            f"ten times the {name:8}{small.seconds:6.2f} s -> {large.seconds:5.2f} s ({slower:4.1f}x)"
             f"{small.megabytes:5.0f} MB -> {large.megabytes:3.0f} MB ({large.megabytes / small.megabytes:.1f}x)"
         )
 

@@ -49,7 +49,9 @@ def write_tree(root: Path, shape: Shape) -> None:
     """The example, which has the scripts and the type chain, with more providers and other files."""
     shutil.copytree(_EXAMPLE, root, ignore=shutil.ignore_patterns("build"))
     other, blob = _functions(80, "Other"), f"const char kBlob[] = {{\n{('0x7f, 0x45, ' * 8 + chr(10)) * 21000}}};\n"
-    files = {f"providers/ep{n}/ep{n}_provider.cc": provider(n, shape.tables, shape.entries) for n in range(shape.providers)}
+    files = {
+        f"providers/ep{n}/ep{n}_provider.cc": provider(n, shape.tables, shape.entries) for n in range(shape.providers)
+    }
     files |= {f"other/part{n // 50}/file{n}.{'cc' if n % 2 else 'h'}": other for n in range(shape.other_files)}
     files |= {f"blobs/blob{n}.cc": blob for n in range(shape.blobs)}
     for name, text in files.items():

@@ -1,4 +1,4 @@
-from kregmod.cli import main
+from kregmod.cli import run
 
 if __name__ == "__main__":
-    main(prog_name="kregmod")
+    run()

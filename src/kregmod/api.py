@@ -11,6 +11,7 @@ from kregmod.planner import Plan, make_plan
 from kregmod.rewrite.change import Change
 from kregmod.rewrite.draft import Draft
 from kregmod.rewrite.write import write_changes
+from kregmod.search import Search
 from kregmod.tree import StrPath, open_tree
 
 __all__ = ["Change", "Codemod", "Draft", "Finding", "KregmodError", "Message", "Plan", "apply", "plan"]
@@ -27,7 +28,9 @@ def plan(
 ) -> Plan:
     """Plans and checks the migration of files or folders (default: the current folder). Writes nothing."""
     only, skip, exclude = ([names] if isinstance(names, str) else names for names in (only, skip, exclude))
-    return make_plan(open_tree(paths, config, exclude), only, skip, with_tests=with_tests, jobs=jobs)
+    tree = open_tree(paths, config, exclude)
+    with Search(tree, jobs) as search:
+        return make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs)
 
 
 def apply(plan: Plan) -> None:

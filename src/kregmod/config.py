@@ -21,6 +21,7 @@ _READER_INPUTS = tuple(
         "orttraining/orttraining/training_ops/{0}/{0}_training_kernels.cc",
     )
 )
+_WILDCARD = re.compile(r"[*?\[]")
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
 
@@ -79,8 +80,11 @@ def matches(path: str, patterns: Iterable[str]) -> bool:
     """Whether a pattern names `path` or a folder above it, at any depth unless it starts with `/`."""
     for pattern in patterns:
         core = pattern.removeprefix("./").removeprefix("**/").strip("/")
-        heads = ("",) if pattern.startswith(("/", "./")) else ("", "*/")
-        if any(fnmatchcase(path, head + core + tail) for head in heads for tail in ("", "/*")):
+        anchored = pattern.startswith(("/", "./"))
+        if not _WILDCARD.search(core):  # the defaults are plain paths, which need no regular expression
+            if f"{path}/".startswith(f"{core}/") if anchored else f"/{core}/" in f"/{path}/":
+                return True
+        elif fnmatchcase(f"/{path}/", f"{'' if anchored else '*'}/{core}/*"):
             return True
     return False
 

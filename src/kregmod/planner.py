@@ -15,15 +15,14 @@ from kregmod.rewrite.check import difference
 from kregmod.rewrite.draft import Draft, Session
 from kregmod.rewrite.edits import Overlap
 from kregmod.rewrite.patch import line_edits, unified_diff
-from kregmod.scan import files_with
 from kregmod.scripts import Script, find_scripts
-from kregmod.tree import HEADERS, SOURCES, Tree
+from kregmod.search import Search, selected_sources
+from kregmod.tree import Tree
 from kregmod.workers import Workers
 
 Progress = Callable[[int, int, str], None]  # done, total, and what was last done
 
 _FILES_WORTH_A_PROCESS = 50
-_SCAN_CHUNKS_PER_JOB = 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,7 @@ class FilePlan:
 
 def make_plan(
     tree: Tree,
+    search: Search,
     only: Iterable[str] = (),
     skip: Iterable[str] = (),
     *,
@@ -59,32 +59,23 @@ def make_plan(
     progress: Progress | None = None,
 ) -> Plan:
     codemods = select_codemods(only, skip, tree.config)
+    search.finish_listing()
     scripts = list(find_scripts(tree, codemods))
     session = Session(tree, Includes(tree), codemods, scripts, with_tests)
-    sources = selected_sources(tree)
-    jobs = min(jobs, 1 + len(sources) // _FILES_WORTH_A_PROCESS)
-    with Workers(session, jobs) as workers:
+    with Workers(session, min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)) as workers:
         # Patching imports LibCST, the longest single job, so it starts first.
         patching = {script.path: workers.submit(_plan_script, script) for script in scripts if _wanted(tree, script)}
-        chunks = jobs * _SCAN_CHUNKS_PER_JOB
-        scans = [workers.submit(_scan, sources[index::chunks]) for index in range(chunks)]
-        found = {tree.real(path) or path for scan in scans for path in scan()}
-        paths = sorted((path for path in found if not tree.is_excluded(path)), key=lambda path: -_size(tree, path))
-        planning = [workers.submit(_plan_path, path) for path in paths]
+        paths = sorted(search.candidates(source_needles(codemods, tree.config)), key=lambda path: -_size(tree, path))
         plans = []
-        for result in planning:
+        for result in [workers.submit(_plan_path, path) for path in paths]:
             plans.append(result())
             if progress:
-                progress(len(plans), len(planning), plans[-1].path)
+                progress(len(plans), len(paths), plans[-1].path)
         for script in scripts:
             if script.path not in patching and any(plan.tables and script.reads(plan.path) for plan in plans):
                 patching[script.path] = workers.submit(_plan_script, script)
         plans += [result() for result in patching.values()]
     return _combine(tree, plans)
-
-
-def selected_sources(tree: Tree) -> list[str]:
-    return [path for path in tree.files if path.endswith(SOURCES + HEADERS) and tree.is_targeted(path)]
 
 
 def _size(tree: Tree, path: str) -> int:
@@ -96,12 +87,6 @@ def _size(tree: Tree, path: str) -> int:
 
 def _wanted(tree: Tree, script: Script) -> bool:
     return script.patchable and tree.is_selected(script.path)
-
-
-def _scan(session: Session, paths: Sequence[str]) -> list[str]:
-    tree = session.tree
-    found = files_with(tree.root, paths, source_needles(session.codemods, tree.config))
-    return [path for path in found if not tree.is_excluded(path)]
 
 
 def _plan_script(session: Session, script: Script) -> FilePlan:

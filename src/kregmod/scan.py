@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-_MAPPED_FROM = 128 * 1024
+_CHUNK = 120 * 1024
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL"  # capitals, less those of hex numbers
+
+_Needle = tuple[bytes, bytes]  # a text, and a rare byte of it
 
 
 def files_with(root: Path, paths: Iterable[str], needles: Sequence[bytes]) -> list[str]:
     """The files that hold a needle, also as UTF-16 or UTF-32, and those that exist but cannot be searched."""
+    plain = [
+        (needle, bytes([next((byte for byte in _RAREST_FIRST if byte in needle), needle[0])])) for needle in needles
+    ]
+    wide = [(bytes(gap).join(bytes([byte]) for byte in needle), rare) for needle, rare in plain for gap in (0, 1, 3)]
     prefix = os.path.join(root, "")
     found = []
     for path in paths:
         try:
-            if _holds(prefix + path, needles):
+            if _holds(prefix + path, plain, wide):
                 found.append(path)
         except OSError:
             if os.path.isfile(prefix + path):
@@ -25,22 +31,20 @@ def files_with(root: Path, paths: Iterable[str], needles: Sequence[bytes]) -> li
     return found
 
 
-def _holds(path: str, needles: Sequence[bytes]) -> bool:
+def _holds(path: str, plain: Sequence[_Needle], wide: Sequence[_Needle]) -> bool:
     descriptor = os.open(path, _FLAGS)
     try:
-        data = os.read(descriptor, _MAPPED_FROM)
-        if b"\0" in data[:8]:
-            needles = [bytes(gap).join(bytes([byte]) for byte in needle) for needle in needles for gap in (0, 1, 3)]
-        if len(data) < _MAPPED_FROM:
-            return any(needle in data for needle in needles)
-        with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as whole:
-            return any(_in_large(whole, needle) for needle in needles)
+        data = os.read(descriptor, _CHUNK)
+        needles = wide if data.find(b"\0", 0, 8) >= 0 else plain
+        while True:
+            for needle, rare in needles:
+                # Finding one byte is far quicker than finding a word, and rules out the large files of hex numbers.
+                first = data.find(rare)
+                if first >= 0 and data.find(needle, max(first - len(needle), 0), data.rfind(rare) + len(needle)) >= 0:
+                    return True
+            if len(data) < _CHUNK or not needles:
+                return False
+            os.lseek(descriptor, -max(len(needle) for needle, _ in needles), os.SEEK_CUR)
+            data = os.read(descriptor, _CHUNK)
     finally:
         os.close(descriptor)
-
-
-def _in_large(data: mmap.mmap, needle: bytes) -> bool:
-    # Large files are mostly embedded binaries in hex. Finding one byte that hex lacks is far quicker than a word.
-    rare = next((bytes([byte]) for byte in needle if ord("G") <= byte <= ord("Z")), needle[:1])
-    last = data.rfind(rare, 0)
-    return last >= 0 and data.find(needle, 0, last + len(needle)) >= 0

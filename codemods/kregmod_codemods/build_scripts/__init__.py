@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from kregmod.codemod import ScriptCodemod, ScriptReport
@@ -25,6 +26,8 @@ class BuildScripts(ScriptCodemod):
         return (config.entry_template.encode(), *(head.rstrip(b"_") or head for head in heads))
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
+        if not _may_match_entries(data, config):
+            return ScriptReport(0, 0, ())
         from kregmod_codemods.build_scripts.analysis import analyse
 
         try:
@@ -50,3 +53,9 @@ class BuildScripts(ScriptCodemod):
         from kregmod_codemods.build_scripts.transform import patch_script
 
         return patch_script(data, config)
+
+
+def _may_match_entries(data: bytes, config: Config) -> bool:
+    """A script that names only the class-name macros matters if a string in it has `class` too."""
+    quoted_class = rb"""(?m)["'][^"'\n]*\bclass\b"""
+    return config.entry_template.encode() in data or b"\0" in data or re.search(quoted_class, data) is not None

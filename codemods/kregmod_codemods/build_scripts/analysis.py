@@ -224,7 +224,9 @@ class _Analyser:
 
     def _matters(self, text: str) -> bool:
         spelling = self._spelling
-        if text.count("\n") > 1 or spelling.is_new(text):  # several lines are sample C++, not a matcher
+        if (
+            not spelling.is_mentioned(text) or text.count("\n") > 1 or spelling.is_new(text)
+        ):  # several lines are sample C++, not a matcher
             return False
         tests = (spelling.is_old, spelling.is_old_pattern, spelling.is_obscure_pattern, spelling.is_declaration)
         return any(test(text) for test in tests)

@@ -11,7 +11,7 @@ from kregmod.config import config_file, load_config
 from kregmod.tree import find_root
 from kregmod_codemods.build_scripts import BuildScripts
 from kregmod_codemods.build_scripts.analysis import analyse
-from kregmod_codemods.build_scripts.transform import patch_module
+from kregmod_codemods.build_scripts.transform import patch_script
 
 
 class AcceptInlinedClass(CodemodCommand):
@@ -21,4 +21,5 @@ class AcceptInlinedClass(CodemodCommand):
         config = load_config(config_file(find_root(Path(self.context.filename or "script.py").resolve().parent)))
         for (line, column), cause in analyse(tree.bytes, config).problems:
             self.warn(f"{line}:{column}: {cause}")
-        return patch_module(tree, config)
+        patched = patch_script(tree.bytes, config)
+        return tree if patched == tree.bytes else cst.parse_module(patched)

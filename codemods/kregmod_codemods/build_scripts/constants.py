@@ -51,7 +51,7 @@ class Constants:
                 return self._joined(node.values, depth)
             if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
                 return self._joined([node.left, node.right], depth)
-        return Value(f"{UNKNOWN}{ast.dump(node) if isinstance(node, ast.Name) else ''}{UNKNOWN}", ())
+        return Value(f"{UNKNOWN}{name_of(node) or ''}{UNKNOWN}", ())
 
     def _joined(self, nodes: list[ast.expr], depth: int) -> Value:
         values = [self.string(node, depth + 1) for node in nodes]

@@ -23,6 +23,9 @@ class Spelling:
         self._declaration = re.compile(rf"(?<![<:\w])class(?:\\s[*+]?| \+?)+[(?:]*(?:P<\w+>)?(?:{heads})")
         self._template = config.entry_template
 
+    def is_mentioned(self, text: str) -> bool:
+        return self._template in text or "class" in text
+
     def is_old(self, text: str) -> bool:
         """Whether plain text holds the start of an old-style entry, or its `<` as a place to cut."""
         return self._plain.search(text) is not None

@@ -1,36 +1,33 @@
-"""Carries out the analysis's fixes with LibCST, which leaves every other byte as it was."""
+"""Carries out the analysis's fixes with LibCST.
+
+Only the expressions that change are parsed and printed, so every other byte of the script stays as it was.
+"""
 
 from __future__ import annotations
 
 import ast
+import tokenize
 from collections.abc import Sequence
-from typing import Any
+from io import BytesIO
+from itertools import accumulate
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
 
 from kregmod.config import Config
+from kregmod.rewrite.edits import Edit, Overlap, flatten, splice
 from kregmod_codemods.build_scripts.analysis import Fix, analyse
 from kregmod_codemods.build_scripts.constants import Value
 from kregmod_codemods.build_scripts.spelling import Spelling
 
-_Place = tuple[int, int, int, int]
-
 
 def patch_script(data: bytes, config: Config) -> bytes:
+    encoding = tokenize.detect_encoding(BytesIO(data).readline)[0]
+    patcher = _Patcher(data.decode(encoding).encode(), Spelling(config))  # `ast` counts columns in UTF-8
     try:
-        module = cst.parse_module(data)
-    except cst.ParserSyntaxError as error:
-        raise ValueError(f"LibCST cannot parse the script: {error.message}") from None
-    if module.bytes != data:
-        raise ValueError("LibCST would not write the script back as it is")
-    return patch_module(module, config).bytes
-
-
-def patch_module(module: cst.Module, config: Config) -> cst.Module:
-    fixes = analyse(module.bytes, config).fixes
-    lines = [line.encode() for line in module.code.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
-    return MetadataWrapper(module, unsafe_skip_copy=True).visit(_Patcher(fixes, lines, Spelling(config)))
+        edits = flatten(patcher.text, [patcher.edit(fix) for fix in analyse(data, config).fixes])
+    except (cst.ParserSyntaxError, cst.CSTValidationError, Overlap) as error:
+        raise ValueError(f"LibCST cannot patch the script: {error!r}") from None
+    return splice(patcher.text, edits).decode().encode(encoding)
 
 
 class _Respell(cst.CSTTransformer):
@@ -58,79 +55,56 @@ class _Respell(cst.CSTTransformer):
         return updated_node.with_changes(parts=parts)
 
 
-class _Patcher(cst.CSTTransformer):
-    METADATA_DEPENDENCIES = (PositionProvider,)
-
-    def __init__(self, fixes: Sequence[Fix], lines: list[bytes], spelling: Spelling) -> None:
-        self._lines = lines
+class _Patcher:
+    def __init__(self, text: bytes, spelling: Spelling) -> None:
+        self.text = text
         self._spelling = spelling
-        self._fixes = {self._place(fix.node): fix for fix in fixes}
-        self._rows = {row for place in self._fixes for row in range(place[0], place[2] + 1)}
-        self._seen: dict[_Place, cst.BaseExpression] = {}
+        self._lines = [0, *accumulate(map(len, text.splitlines(keepends=True)))]
+        self._printer = cst.Module((), default_newline="\r\n" if b"\r\n" in text else "\n")
 
-    def _place(self, node: ast.expr) -> _Place:
-        """`ast` counts columns in bytes, LibCST in characters."""
-        ends = ((node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0))
-        first, last = (len(self._lines[line - 1][:column].decode()) for line, column in ends)
-        return node.lineno, first, node.end_lineno or 0, last
+    def _span(self, node: ast.expr) -> tuple[int, int]:
+        end = self._lines[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+        return self._lines[node.lineno - 1] + node.col_offset, end
 
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        if not isinstance(node, cst.BaseStatement):
-            return True
-        extent = self.get_metadata(PositionProvider, node)
-        decorated = bool(getattr(node, "decorators", ()))
-        return decorated or not self._rows.isdisjoint(range(extent.start.line, extent.end.line + 1))
+    def _parsed(self, node: ast.expr) -> cst.BaseExpression:
+        start, end = self._span(node)
+        # In brackets, an expression may run over several lines.
+        config = self._printer.config_for_parsing
+        wrapped = cst.parse_expression(f"[{self.text[start:end].decode()}]", config)
+        return cst.ensure_type(wrapped, cst.List).elements[0].value
 
-    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        if not isinstance(original_node, cst.BaseExpression):
-            return updated_node
-        extent = self.get_metadata(PositionProvider, original_node)
-        start, end = extent.start, extent.end
-        if isinstance(original_node, cst.Tuple) and original_node.lpar and original_node.elements:
-            # To `ast`, a tuple's own parentheses are part of it.
-            start = self.get_metadata(PositionProvider, original_node.lpar[-1]).start
-            end = self.get_metadata(PositionProvider, original_node.rpar[0]).end
-        place = (start.line, start.column, end.line, end.column)
-        self._seen[place] = updated_node
-        fix = self._fixes.pop(place, None)
-        return self._fixed(fix, updated_node) if fix else updated_node
+    def _respelled(self, node: ast.expr, *, pattern: bool) -> cst.BaseExpression:
+        result = self._parsed(node).visit(_Respell(self._spelling, pattern=pattern))
+        assert isinstance(result, cst.BaseExpression)
+        return result
 
-    def _fixed(self, fix: Fix, node: cst.BaseExpression) -> Any:
+    def edit(self, fix: Fix) -> Edit:
+        return Edit(*self._span(fix.node), self._printer.code_for_node(self._fixed(fix)).encode())
+
+    def _fixed(self, fix: Fix) -> cst.BaseExpression:
         if fix.kind == "pattern":
-            return node.visit(_Respell(self._spelling, pattern=True))
-        additions = [self._addition(item) for item in fix.additions]
+            return self._respelled(fix.node, pattern=True)
+        node, additions = self._parsed(fix.node), [self._addition(item) for item in fix.additions]
         if isinstance(node, cst.Comparison) and fix.kind == "either":
-            bare = node.with_changes(lpar=(), rpar=())
             operator = cst.Or() if isinstance(node.comparisons[0].operator, cst.In) else cst.And()
-            left, right = node.lpar or [cst.LeftParen()], node.rpar or [cst.RightParen()]
-            return cst.BooleanOperation(bare, operator, bare.with_changes(left=additions[0]), left, right)
+            other = node.with_changes(left=additions[0])
+            return cst.BooleanOperation(node, operator, other, [cst.LeftParen()], [cst.RightParen()])
         if isinstance(node, cst.Tuple | cst.List | cst.Set):
             return node.with_changes(elements=_extended(node.elements, additions))
         first = cst.StarredElement(node) if fix.collection else cst.Element(node)
         return cst.Tuple([first, *map(cst.Element, additions)])
 
     def _addition(self, item: ast.expr | Value) -> cst.BaseExpression:
-        if isinstance(item, Value):
-            literal = repr(item.text.encode("latin-1") if item.is_bytes else item.text)
-            return cst.SimpleString(literal if '"' in literal else literal.replace("'", '"'))
-        copy = self._seen[self._place(item)].deep_clone().visit(_Respell(self._spelling, pattern=False))
-        assert isinstance(copy, cst.BaseExpression)
-        return copy
+        if not isinstance(item, Value):
+            return self._respelled(item, pattern=False)
+        literal = repr(item.text.encode("latin-1")) if item.is_bytes else ascii(item.text)
+        return cst.SimpleString(literal if '"' in literal else literal.replace("'", '"'))
 
 
 def _extended(elements: Sequence[cst.BaseElement], additions: list[cst.BaseExpression]) -> list[cst.BaseElement]:
-    """In a longer collection the new elements go first, so that each comment stays beside its element."""
-    if len(elements) == 1 or not isinstance(comma := elements[-2].comma, cst.Comma):
-        return [elements[0].with_changes(comma=cst.MaybeSentinel.DEFAULT), *_ending(elements[0], additions)]
-    space = comma.whitespace_after
-    if isinstance(space, cst.ParenthesizedWhitespace):
+    """Where elements have lines of their own, the new ones go first, so that each comment stays beside its element."""
+    comma = elements[0].comma
+    if isinstance(comma, cst.Comma) and isinstance(space := comma.whitespace_after, cst.ParenthesizedWhitespace):
         space = space.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=())
-    return [*(cst.Element(item, cst.Comma(whitespace_after=space)) for item in additions), *elements]
-
-
-def _ending(last: cst.BaseElement, additions: list[cst.BaseExpression]) -> list[cst.Element]:
-    spaced = isinstance(last.comma, cst.Comma) and not last.comma.whitespace_after.empty
-    return [
-        *map(cst.Element, additions[:-1]),
-        cst.Element(additions[-1], last.comma if spaced else cst.MaybeSentinel.DEFAULT),
-    ]
+        return [*(cst.Element(item, cst.Comma(whitespace_after=space)) for item in additions), *elements]
+    return [*elements[:-1], elements[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT), *map(cst.Element, additions)]

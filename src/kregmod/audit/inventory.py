@@ -11,8 +11,8 @@ from kregmod.cpp.signature import Signature, signature_of
 from kregmod.cpp.source import Source, file_is_skipped
 from kregmod.includes import Includes
 from kregmod.messages import Finding
-from kregmod.planner import finding_of, read_or_report, selected_sources
-from kregmod.scan import files_with
+from kregmod.planner import finding_of, read_or_report
+from kregmod.search import sources_with
 from kregmod.tree import Tree
 
 
@@ -42,8 +42,7 @@ class Inventory(NamedTuple):
 
 def take_inventory(tree: Tree) -> Inventory:
     includes, inventory = Includes(tree), Inventory([], [])
-    found = files_with(tree.root, selected_sources(tree), [tree.config.table_type.encode()])
-    for path in sorted({tree.real(path) or path for path in found if not tree.is_excluded(path)}):
+    for path in sources_with(tree, [tree.config.table_type.encode()]):
         data = read_or_report(tree, path)
         if isinstance(data, Finding):
             inventory.unread.append(data)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,7 @@ _COMMANDS = {
     "merge-driver": "merge",
     "lintrunner": "lintrunner",
 }
+_COLLECT_AFTER = 500_000
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
@@ -59,6 +61,16 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("kregmod: interrupted; no file is half written, and running it again finishes the job", err=True)
             ctx.exit(_INTERRUPTED)
+
+
+def run() -> None:
+    """The program's entry point."""
+    # A run makes many small objects and few cycles; at the default rate, collecting takes a fifth of its time.
+    gc.set_threshold(_COLLECT_AFTER)
+    try:
+        main(prog_name="kregmod")
+    finally:
+        gc.freeze()  # spares the collection at exit
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

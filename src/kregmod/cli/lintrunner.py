@@ -8,11 +8,10 @@ from pathlib import Path
 
 import click
 
+from kregmod import api
 from kregmod.cli.common import config_option, say
 from kregmod.errors import KregmodError
-from kregmod.planner import make_plan
 from kregmod.report.machine import lintrunner_line, with_pending
-from kregmod.tree import open_tree
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
@@ -36,7 +35,7 @@ def lintrunner(arguments: tuple[str, ...], code: str, config: Path | None) -> No
     try:
         if not (paths := list(_paths(arguments))):
             return
-        plan = make_plan(open_tree(paths, config))
+        plan = api.plan(*paths, config=config)
     except (KregmodError, OSError) as error:
         say([lintrunner_line(None, None, "error", str(error), code)])
         return

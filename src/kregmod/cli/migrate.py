@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
 from kregmod.codemod import installed_codemods
 from kregmod.messages import exit_status
-from kregmod.planner import Plan, make_plan
 from kregmod.report.text import coloured_patch, summary_lines
+from kregmod.search import Search
 from kregmod.tree import open_tree
+
+if TYPE_CHECKING:
+    from kregmod.planner import Plan
 
 
 def _codemod_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -39,9 +42,11 @@ def _plan(
     with_tests: bool,
     jobs: int,
 ) -> Plan:
-    with progress_line() as progress:
-        tree = open_tree(paths, config, exclude)
-        return make_plan(tree, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
+    tree = open_tree(paths, config, exclude)
+    with Search(tree, jobs) as search, progress_line() as progress:
+        from kregmod.planner import make_plan  # loads while the search runs
+
+        return make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
 
 
 def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:

@@ -131,8 +131,20 @@ class Lookup:
     def _resolve_table(self, table: Table) -> list[Homes]:
         levels = self.levels_of(table)
         here = LOCAL if table.function else table.namespace
-        shared: dict[Homes, Homes] = {}
-        return [shared.setdefault(homes := self._resolve(entry, levels, here), homes) for entry in table.entries]
+        context = self.context(table)
+        own, nearest, declared = frozenset({here}), frozenset({context}), self.declared
+        found = []
+        for entry in table.entries:
+            # Two shortcuts for nearly all entries: declared once, in the table's namespace; or inlined and new.
+            places = declared.get(entry.kernel.key) if entry.kernel and not entry.spelling else []
+            if places is None and entry.kernel and entry.keyword:
+                declared[entry.kernel.key] = [Declared(entry.start, here, entry.guards, entry.keyword)]
+                found.append(own)
+            elif places and len(places) == 1 and places[0].namespace == context and not entry.keyword:
+                found.append(nearest if places[0].offset < entry.start else frozenset())
+            else:
+                found.append(self._resolve(entry, levels, here))
+        return found
 
     def _resolve(self, entry: Entry, levels: Levels, here: Namespace) -> Homes:
         if entry.kernel is None:

@@ -14,7 +14,7 @@ from kregmod.config import ORT_CLASS_NAME_MACROS
 from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
 from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import Guards, Preprocessor, covers
-from kregmod.cpp.text import WORD, Span, Text, squeeze, words_with
+from kregmod.cpp.text import SPACES, WORD, WORD_BYTES, Span, Text, squeeze, words_with
 
 # An expansion carries `@offset@` where a keyword would go in the #define that the text came from.
 SITE = rb"(?:@(\d+)@)?"
@@ -25,7 +25,7 @@ _PASTE = re.compile(rb"(?<!\s)\s*+##\s*")
 _ALIAS = re.compile(rb"\s*(?:(class|struct)\s+)?(\w+)\s*(?:\(([^()]*)\))?\s*")
 _OPENING = re.compile(rb"\s*\(")
 _PUNCTUATION = re.compile(rb"[(),]")
-_PLAIN_ARGUMENTS = re.compile(rb"[\w,]*")
+_PLAIN = bytes(WORD_BYTES) + b","
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +86,18 @@ class Macros:
         self._key_prefixes: dict[bytes, bytes] = {}
         self.own = list(_definitions(text, preprocessor))
         self.by_name: dict[bytes, list[Macro]] = {}
-        for macro in inherited:
-            self.by_name.setdefault(macro.name, []).append(
-                Macro(macro.name, macro.parameters, macro.body, Span(-1, -1))
-            )
-        for macro in self.own:
+        for macro in (*inherited, *self.own):
             self.by_name.setdefault(macro.name, []).append(macro)
+
+    @cached_property
+    def exported(self) -> list[Macro]:
+        """The definitions that bear on kernels, as a file that includes this one sees them."""
+        return [
+            Macro(macro.name, macro.parameters, macro.body, Span(-1, -1))
+            for macro in self.own
+            if macro.body is not None
+            and (macro.name in self.naming or self.is_class_name(macro.name) or self._site.search(macro.body))
+        ]
 
     def is_class_name(self, name: bytes) -> bool:
         return _matches(name, self._patterns)
@@ -188,7 +194,7 @@ class Macros:
             # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class.
             prefix = self._key_prefixes[name] = b"" if _matches(name, (ORT_CLASS_NAME_MACROS,)) else name + b":"
         if prefix is not None:
-            if arguments is None or not _PLAIN_ARGUMENTS.fullmatch(arguments := squeeze(arguments)):
+            if arguments is None or (arguments := arguments.translate(None, SPACES)).translate(None, _PLAIN):
                 return None
             return b"", Kernel(prefix + arguments.replace(b",", b"_"), name, arguments)
         macro = self.definition(name, offset)

@@ -45,7 +45,7 @@ class Source:
         self.text = text = Text(data)
         self.preprocessor = preprocessor = Preprocessor(text)
         self.outline = outline = Outline(text, preprocessor)
-        inherited = [macro for header in headers for macro in header.macros.own if macro.body is not None]
+        inherited = [macro for header in headers for macro in header.macros.exported]
         self.macros: Macros = Macros(text, preprocessor, config.class_name_macros, self.template, inherited)
         self.entry_reader = EntryReader(self.template, self.macros, preprocessor)
 

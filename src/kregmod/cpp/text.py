@@ -13,6 +13,7 @@ from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 
 WORD = re.compile(rb"[A-Za-z_]\w*")
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
+SPACES = b" \t\r\n\f\v"
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 
 _LINE_COMMENT = rb"//(?:[^\\\r\n]++|\\(?:\r?\n)?|\r(?!\n))*+"
@@ -58,7 +59,7 @@ def show(text: bytes) -> str:
 
 
 def squeeze(text: bytes) -> bytes:
-    return text.translate(None, b" \t\r\n\f\v")
+    return text.translate(None, SPACES)
 
 
 def blank(buffer: bytearray, start: int, end: int) -> None:
@@ -150,7 +151,7 @@ class Text:
         return b"\r\n" if 2 * sample.count(b"\r\n") > sample.count(b"\n") else b"\n"
 
     def line_start(self, offset: int) -> int:
-        return max(self.data.rfind(b"\n", 0, offset) + 1, min(self.start, offset))
+        return self.data.rfind(b"\n", 0, offset) + 1 or min(self.start, offset)
 
     def next_line(self, offset: int) -> int:
         return self.data.find(b"\n", offset) + 1 or len(self.data)

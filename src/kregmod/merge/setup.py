@@ -11,11 +11,11 @@ from pathlib import Path
 
 from kregmod.codemod import installed_codemods, source_needles
 from kregmod.git import git, git_fields, git_line, run_git
-from kregmod.planner import read_or_report, selected_sources
+from kregmod.planner import read_or_report
 from kregmod.rewrite.patch import c_quote
 from kregmod.rewrite.write import write_atomically
-from kregmod.scan import files_with
 from kregmod.scripts import find_scripts
+from kregmod.search import selected_sources, sources_with
 from kregmod.tree import HEADERS, SOURCES, Tree
 
 CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmod gives it
@@ -41,7 +41,7 @@ def rewritten_files(tree: Tree) -> list[str]:
     codemods = installed_codemods()
     sources = [path for path in selected_sources(tree) if not tree.is_excluded(path)]
     found = set()
-    for path in files_with(tree.root, sources, source_needles(codemods, tree.config)):
+    for path in sources_with(tree, source_needles(codemods, tree.config)):
         data = read_or_report(tree, path)
         if isinstance(data, bytes) and any(codemod.wants(data, tree.config) for codemod in codemods):
             found.add(path)

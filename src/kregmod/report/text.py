@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from click import style
 
 from kregmod.messages import Finding, Severity, count
-from kregmod.planner import Plan
-from kregmod.rewrite.change import Change
-from kregmod.tree import Tree
+
+if TYPE_CHECKING:
+    from kregmod.planner import Plan
+    from kregmod.rewrite.change import Change
+    from kregmod.tree import Tree
 
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
 _PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}

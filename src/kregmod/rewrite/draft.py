@@ -13,7 +13,6 @@ from kregmod.cpp.lookup import Lookup
 from kregmod.cpp.model import Table
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.source import Source
-from kregmod.cpp.text import Span
 from kregmod.includes import Includes
 from kregmod.messages import Finding, Message
 from kregmod.rewrite.change import Change, Stage

@@ -12,6 +12,7 @@ from kregmod.cpp.text import WORD, Span, blank, end_of
 from kregmod.rewrite.edits import Edit
 
 _BLANKS = re.compile(rb"[ \t]*")
+_ADJACENT = re.compile(rb"[ \t]*(?:\r?\n[ \t]*)?")
 _BLANK_LINES = re.compile(rb"(?:[ \t]*\r?\n)*")
 _BLANK_LINE = re.compile(rb"(?m)^[ \t]*\r?\n")
 _ECHO_WORDS = frozenset(b"if ifdef ifndef else elif endif defined not end of namespace anonymous".split())
@@ -21,7 +22,7 @@ def deletions(source: Source, deleted: Iterable[tuple[int, int]]) -> Iterator[Ed
     text = source.text
     joined: list[list[int]] = []
     for start, end in sorted(deleted):
-        if joined and _BLANKS.fullmatch(text.data, joined[-1][1], start):
+        if joined and _ADJACENT.fullmatch(text.data, joined[-1][1], start):
             joined[-1][1] = end
         else:
             joined.append([start, end])

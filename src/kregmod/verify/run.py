@@ -11,8 +11,8 @@ from typing import NamedTuple
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.source import Source
 from kregmod.includes import Includes
-from kregmod.planner import Progress, selected_sources
-from kregmod.scan import files_with
+from kregmod.planner import Progress
+from kregmod.search import sources_with
 from kregmod.tree import HEADERS, SOURCES, Tree
 from kregmod.verify.build import Unit, build, compare_builds, mirror, read_database, with_tables_kept
 from kregmod.verify.compiler import find_compiler
@@ -61,10 +61,10 @@ def verify_tree(
 def _read_pairs(tree: Tree, base: Revision) -> Iterator[_Pair | FileResult]:
     needle = tree.config.table_type.encode()
     changed = [path for path in base.changed if path.endswith(SOURCES + HEADERS)]
-    paths = {*files_with(tree.root, selected_sources(tree), [needle])}
-    paths |= {path for path in changed if needle in (base.read(path) or b"")}
+    paths = set(sources_with(tree, [needle]))
+    paths |= {path for path in changed if tree.is_selected(path) and needle in (base.read(path) or b"")}
     sides = (Includes(tree, base.read), base.read, "in the base, "), (Includes(tree), tree.read, "")
-    for path in sorted({tree.real(path) or path for path in paths if tree.is_selected(path)}):
+    for path in sorted({tree.real(path) or path for path in paths}):
         sources = []
         for includes, read, where in sides:
             try:

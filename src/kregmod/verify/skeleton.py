@@ -226,7 +226,7 @@ class SkeletonBuilder:
         for namespace in sorted(homes or {()}):
             yield _within(namespace, b"template <class> char %b[1];" % source.template)
         defined = set()
-        for macro in (macro for header in source.headers for macro in header.macros.own if macro.body is not None):
+        for macro in (macro for header in source.headers for macro in header.macros.exported):
             if macro.name in source.macros.naming or source.macros.is_class_name(macro.name):
                 defined.add(macro.name)
                 parameters = b"" if macro.parameters is None else b"(%b)" % b",".join(macro.parameters)
