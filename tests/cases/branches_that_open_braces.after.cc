@@ -12,7 +12,7 @@ void Other(int value) {
     std::puts("}");
   }
 #if 0
-  it's not even balanced {
+  not even balanced {
 #endif
 }
 

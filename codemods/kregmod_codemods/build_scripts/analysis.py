@@ -6,6 +6,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass, field
+from importlib.util import decode_source
 from typing import Literal, NamedTuple
 
 from kregmod.config import Config
@@ -46,7 +47,7 @@ def analyse(data: bytes, config: Config) -> Analysis:
     if any(mark and (mark[1] or number < first_code) for number, _, mark in marks):
         return Analysis()
     skipped = {number + line.lstrip().startswith(b"#") for number, line, mark in marks if mark}
-    return _Analyser(module, Spelling(config), skipped).run()
+    return _Analyser(module, decode_source(data), Spelling(config), skipped).run()
 
 
 def _position(node: ast.expr) -> tuple[int, int]:
@@ -62,7 +63,8 @@ def _is_pure(node: ast.AST) -> bool:
 
 
 class _Analyser:
-    def __init__(self, module: ast.Module, spelling: Spelling, skipped: set[int]) -> None:
+    def __init__(self, module: ast.Module, text: str, spelling: Spelling, skipped: set[int]) -> None:
+        self._text = text
         self._spelling = spelling
         self._skipped = skipped
         self._parents: dict[ast.AST, ast.AST] = {}
@@ -94,6 +96,10 @@ class _Analyser:
     def _is_skipped(self, node: ast.expr) -> bool:
         return bool(self._skipped) and not self._skipped.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
 
+    def _written(self, node: ast.expr) -> str:
+        """Only what is spelled out in one piece can be respelled in place."""
+        return ast.get_source_segment(self._text, node) or ""
+
     def _problem(self, node: ast.expr, cause: str) -> None:
         self._result.problems.append((_position(node), cause))
 
@@ -111,8 +117,7 @@ class _Analyser:
             if not spelling.is_neutral(value.text) and not any(
                 spelling.is_new(text) and new.startswith(text) for text in have
             ):
-                literals = [inner for inner in ast.walk(node) if isinstance(inner, ast.Constant)]
-                if any(spelling.is_old(self._constants.string(inner).text) for inner in literals) and _is_pure(node):
+                if spelling.is_old(self._written(node)) and _is_pure(node):
                     additions.append(node)
                 elif UNKNOWN not in value.text:
                     additions.append(value._replace(text=new))
@@ -177,7 +182,8 @@ class _Analyser:
         if spelling.is_obscure_pattern(text) or not spelling.is_old_pattern(text):
             return
         literals = [part for part in value.parts if isinstance(part, ast.Constant)]
-        old = [part for part in literals if spelling.is_old_pattern(self._constants.string(part).text)]
+        wholes = [parent if isinstance(parent := self._parents[part], ast.JoinedStr) else part for part in literals]
+        old = [whole for whole in dict.fromkeys(wholes) if spelling.is_old_pattern(self._written(whole))]
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -190,8 +196,8 @@ class _Analyser:
         for literal in old:
             if literal not in self._patterns:
                 self._patterns.add(literal)
-                parent = self._parents[literal]
-                self._result.fixes.append(Fix("pattern", parent if isinstance(parent, ast.JoinedStr) else literal))
+                self._patterns.update(ast.iter_child_nodes(literal))
+                self._result.fixes.append(Fix("pattern", literal))
 
     def _report_the_rest(self) -> None:
         spelling, constants = self._spelling, self._constants

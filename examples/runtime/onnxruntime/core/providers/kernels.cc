@@ -13,6 +13,7 @@ DEFINE_KERNEL(ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnx
 DEFINE_KERNEL(ONNX_OPERATOR_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 13, Floor))
 DEFINE_KERNEL(ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 13, double, IsNaN))
 DEFINE_KERNEL(ONNX_OPERATOR_KERNEL_CLASS_NAME(kPluginExecutionProvider, kOnnxDomain, 14, Mul))
+DEFINE_KERNEL(ONNX_OPERATOR_KERNEL_CLASS_NAME(kDmlExecutionProvider, kOnnxDomain, 11, SequenceAt))
 
 namespace contrib {
 DEFINE_KERNEL(ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kCudaExecutionProvider, kMSDomain, 1, float, Gelu))

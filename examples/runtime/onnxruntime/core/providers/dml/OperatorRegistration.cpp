@@ -5,7 +5,6 @@
 namespace onnxruntime
 {
 class ONNX_OPERATOR_KERNEL_CLASS_NAME(kDmlExecutionProvider, kOnnxDomain, 11, SequenceAt);
-DEFINE_KERNEL(ONNX_OPERATOR_KERNEL_CLASS_NAME(kDmlExecutionProvider, kOnnxDomain, 11, SequenceAt))
 }
 
 namespace Dml

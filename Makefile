@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: preview test lint
+
+preview: .venv/kregmod
+	@$(BIN)/kregmod diff examples/runtime
+
+test: .venv/dev
+	$(BIN)/python -m pytest -q -n auto
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/kregmod: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+.venv/dev: .venv/kregmod
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	@touch $@

@@ -1,0 +1,119 @@
+"""Runs kregmod, git and compilers for the tests, and writes small providers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[1]
+EXAMPLE = PROJECT / "examples" / "runtime"
+CPP = PROJECT / "tests" / "cpp"
+COMPILERS = ("g++", "clang++")
+STRICT = ("-Wall", "-Wextra", "-Werror")
+
+CPU = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
+WEBGPU = "onnxruntime/core/providers/webgpu/webgpu_execution_provider.cc"
+FALLBACK = "onnxruntime/core/framework/fallback_cpu_capability.cc"
+READER = "tools/ci_build/op_registration_utils.py"
+HEADER = "include/onnxruntime/core/framework/kernel_registration_validation.h"
+
+
+def need(present, what):
+    """Skips where a tool is missing, except in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def run(*command, cwd=None, status=0, text=True, **options):
+    """`status=None` accepts any exit code."""
+    decoding = {"encoding": "utf-8", "errors": "replace"} if text else {}
+    result = subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, **decoding, **options)
+    assert status in (None, result.returncode), (
+        f"{command} exited with {result.returncode}\n{result.stdout}\n{result.stderr}"
+    )
+    return result
+
+
+def kregmod(cwd, *arguments, **options):
+    result = run(sys.executable, "-m", "kregmod", *arguments, cwd=cwd, **options)
+    assert "Traceback" not in str(result.stderr)
+    return result
+
+
+def report(cwd, *arguments, status=0):
+    return json.loads(kregmod(cwd, *arguments, "--format", "json", status=status).stdout)
+
+
+def codes(findings):
+    return sorted({item["code"] if isinstance(item, dict) else item.code for item in findings})
+
+
+def git(cwd, *arguments, **options):
+    return run("git", *arguments, cwd=cwd, **options).stdout
+
+
+def commit(cwd, message="change"):
+    if not (cwd / ".git").exists():
+        git(cwd, "init", "-q", "-b", "main")
+    git(cwd, "add", "-A")
+    git(cwd, "commit", "-q", "--allow-empty", "-m", message)
+    return cwd
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def edit(file, old, new):
+    data = file.read_bytes()
+    assert old.encode() in data
+    file.write_bytes(data.replace(old.encode(), new.encode(), 1))
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and not {".git", "__pycache__"} & set(path.parts))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def copy_example(folder):
+    return shutil.copytree(EXAMPLE, folder, ignore=shutil.ignore_patterns("build", "__pycache__"))
+
+
+def name(operator, versions="1", provider="kEp"):
+    return f"ONNX_OPERATOR_{'VERSIONED_' * (',' in versions)}KERNEL_CLASS_NAME({provider}, kOnnxDomain, {versions}, {operator})"
+
+
+def declaration(*arguments):
+    return f"class {name(*arguments)};\n"
+
+
+def entry(*arguments):
+    return f"      BuildKernelCreateInfo<{name(*arguments)}>,\n"
+
+
+def function(entries, called="Run"):
+    return (
+        f"void {called}() {{\n  static const BuildKernelCreateInfoFn function_table[] = {{\n{entries}  }};\n\n"
+        "  for (auto& entry : function_table) Add(entry());\n}\n"
+    )
+
+
+SENTINEL = "      BuildKernelCreateInfo<void>,\n"
+
+
+def provider(*operators, declarations=None, entries=None, more=""):
+    """An old-style file for tests/cpp/kernel.h."""
+    declarations = "".join(map(declaration, operators)) if declarations is None else declarations
+    entries = SENTINEL + "".join(map(entry, operators)) if entries is None else entries
+    return f'#include "kernel.h"\n\nnamespace onnxruntime {{\n\n{declarations}\n{function(entries)}{more}\n}}  // namespace onnxruntime\n'
+
+
+def small_tree(folder, text):
+    return write(folder, {"provider.cc": text, "kernel.h": (CPP / "kernel.h").read_bytes()})

@@ -1,0 +1,254 @@
+"""Commands, selection, settings and messages."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from support import (
+    CPU,
+    HEADER,
+    codes,
+    commit,
+    git,
+    kregmod,
+    provider,
+    report,
+    run,
+    small_tree,
+    snapshot,
+    write,
+)
+
+
+def paths(tree, *arguments):
+    return [change["path"] for change in report(tree, "diff", "--stat", *arguments)["changes"] if not change["new"]]
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.parametrize("inside", [True, False])
+def test_patch_gives_the_bytes_of_apply(example, tmp_path, in_git, inside):
+    if in_git:
+        commit(tmp_path)
+    folder, before = example if inside else tmp_path, snapshot(example)
+    patch = kregmod(folder, "diff", "--with-tests", example, text=False).stdout
+    assert snapshot(example) == before
+    git(folder, "apply", input=patch, text=False)
+    patched = snapshot(example)
+    for path in patched.keys() - before.keys():
+        (example / path).unlink()
+    kregmod(write(example, before), "apply", "--with-tests")
+    assert snapshot(example) == patched != before
+
+
+def test_patch_with_awkward_file_names(tmp_path):
+    write(tmp_path, {name: provider("Abs") for name in ("a b.cc", 'q"uote.cc', "tab\t.cc", "é.cc", "new\nline.cc")})
+    git(commit(tmp_path), "apply", input=kregmod(tmp_path, "diff", text=False).stdout, text=False)
+    kregmod(tmp_path, "check")
+
+
+def test_exit_codes_and_summary(example):
+    assert "would change" in kregmod(example, "check", status=1).stdout
+    stat = kregmod(example, "diff", "--stat").stdout
+    assert f"{CPU}: 2 tables moved, 6 entries inlined, 6 declarations removed" in stat
+    assert f"{CPU}:16:1: note[declaration-unregistered]" in stat
+    assert "@@" not in stat
+    assert kregmod(example, "apply").stdout == stat.replace("would change", "changed")
+    assert "No changes; 7 tables read." in kregmod(example, "check").stdout
+    assert kregmod(example, "diff").stdout == ""
+
+
+def test_json_diff_holds_the_patch(example):
+    result = report(example, "diff")
+    assert result["patch"] == kregmod(example, "diff").stdout
+    assert (result["version"], result["written"], result["root"]) == (1, False, str(example))
+    assert {"path": HEADER, "new": True, "counts": {}} in result["changes"]
+
+
+def test_output_does_not_depend_on_jobs(example):
+    write(example, {f"onnxruntime/many/p{index}.cc": provider("Abs") for index in range(160)})
+    assert (
+        len({(result.stdout, result.stderr) for jobs in "124" for result in [kregmod(example, "diff", "-j", jobs)]})
+        == 1
+    )
+
+
+def test_workers_started_as_on_windows(example):
+    write(example, {f"onnxruntime/many/p{index}.cc": provider("Abs") for index in range(60)})
+    program = "import multiprocessing as m; m.set_start_method('spawn'); from kregmod.cli import run; run()"
+    assert run(sys.executable, "-c", program, "diff", "-j2", cwd=example).stdout == kregmod(example, "diff").stdout
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_gitignore(tmp_path, in_git):
+    names = ("a.cc", "build/b.cc", "sub/c.gen.cc", "sub/keep.gen.cc", "sub/d.cc")
+    write(tmp_path, dict.fromkeys(names, provider("Abs")))
+    write(tmp_path, {".gitignore": "/build/\n*.gen.cc\n", "sub/.gitignore": "!keep.gen.cc\n"})
+    if in_git:
+        git(tmp_path, "init", "-q")
+    assert paths(tmp_path) == ["a.cc", "sub/d.cc", "sub/keep.gen.cc"]
+    assert paths(tmp_path, "sub") == ["sub/d.cc", "sub/keep.gen.cc"]
+    assert paths(tmp_path, "build", "sub/c.gen.cc") == ["build/b.cc", "sub/c.gen.cc"]
+
+
+def test_exclude(tmp_path):
+    commit(write(tmp_path, dict.fromkeys(("a.cc", "x/a.cc", "x/b.cc", "y/x/c.cc"), provider("Abs"))))
+    assert paths(tmp_path, "--exclude", "x") == ["a.cc"]
+    assert paths(tmp_path, "--exclude", "/x/") == ["a.cc", "y/x/c.cc"]
+    assert paths(tmp_path, "--exclude", "a.*", "--exclude", "**/c.cc") == ["x/b.cc"]
+    assert paths(tmp_path / "x", "--exclude", "./a.cc") == ["x/b.cc"]
+
+
+def test_fork_with_other_names(tmp_path):
+    renames = {"BuildKernelCreateInfoFn": "Factory", "BuildKernelCreateInfo": "Make", "ONNX_OPERATOR_": "MY_"}
+    small_tree(tmp_path, provider("Abs"))
+    write(tmp_path, {"tool.py": 'ok = "".startswith("BuildKernelCreateInfo<ONNX_OPERATOR_")\n'})
+    for path, data in snapshot(tmp_path).items():
+        for old, new in renames.items():
+            data = data.replace(old.encode(), new.encode())
+        write(tmp_path, {path: data})
+    assert "no table of BuildKernelCreateInfoFn was found" in kregmod(tmp_path, "check").stdout
+    settings = (
+        'table-type = "Factory"\nentry-template = "Make"\nclass-name-macros = ["MY_*_NAME"]\ntable-name = "k{Stem}"'
+    )
+    write(tmp_path, {"pyproject.toml": f"[tool.kregmod]\n{settings}\n"})
+    kregmod(commit(tmp_path), "apply")
+    text = (tmp_path / "provider.cc").read_text()
+    assert "static constexpr Factory kRun[] = {\n    Make<void>,\n    Make<class MY_KERNEL_CLASS_NAME(" in text
+    assert "Make<class MY_" in (tmp_path / "tool.py").read_text()
+    assert "Proved: 1 table" in kregmod(tmp_path, "verify").stdout
+
+
+def test_remove_unregistered(example):
+    (example / "kregmod.toml").write_bytes(b"\xef\xbb\xbfremove-unregistered = true\r\n")
+    kregmod(example, "apply")
+    assert "IsNaN" not in (example / CPU).read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (b"table_name = 'x'", "unknown key 'table_name'; did you mean 'table-name'?"),
+        (b"exclude = 'x'", "'exclude' must be a list"),
+        (b"table-name = '{nope}'", "'table-name' must be an identifier"),
+        (b"validation-header = '../x.h'", "'validation-header' must be inside the tree"),
+        (b"skip = ['nope']", "unknown codemod 'nope'"),
+        (b"[script-inputs]\na = 1", "'script-inputs' must be a table in which each value is a list"),
+        (b"exclude = [", "kregmod.toml: "),
+        ("skip = []".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_bad_settings(example, settings, message):
+    before = snapshot(write(example, {"kregmod.toml": settings}))
+    assert message in kregmod(example, "apply", status=2).stderr
+    assert snapshot(example) == before
+
+
+@pytest.mark.parametrize("arguments", [("apply", "missing"), ("apply", "--only", "nope"), ("explain", "hoist")])
+def test_bad_arguments(tmp_path, arguments):
+    assert arguments[-1] in kregmod(tmp_path, *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("data", "code", "line"),
+    [
+        (provider("Abs").encode("utf-16"), "unsupported-encoding", 1),
+        (provider("Abs").encode("utf-16-be"), "unsupported-encoding", 1),
+        (provider("Abs").encode("utf-32"), "unsupported-encoding", 1),
+        (provider("Abs").replace("\n", "\r"), "unsupported-encoding", 1),
+        ("\n<<<<<<< HEAD\n=======\n>>>>>>> topic\n" + provider("Abs"), "conflict-markers", 2),
+        (provider("Abs")[:-40], "unparsable", 7),
+        ("#if A\n" + provider("Abs"), "unparsable", 1),
+        ("/* open\n" + provider("Abs"), "unparsable", 1),
+        (provider("Abs").replace("void Run() {", "static bool done = [] {"), "unparsable", 8),
+        (provider("Abs").replace("void Run", "DEFINE_THINGS(float)\nvoid Run"), "unclear-head", 7),
+    ],
+)
+def test_bad_file_is_named_and_the_others_go_on(tmp_path, data, code, line):
+    before = snapshot(write(tmp_path, {"bad.cc": data, "good.cc": provider("Neg")}))
+    assert f"bad.cc:{line}:" in kregmod(tmp_path, "check", status=1).stdout
+    assert codes(report(tmp_path, "apply", status=1)["findings"]) == [code]
+    assert (tmp_path / "bad.cc").read_bytes() == before["bad.cc"]
+    assert b"constexpr" in (tmp_path / "good.cc").read_bytes()
+
+
+def test_table_in_a_header(tmp_path):
+    write(tmp_path, {"kernels.h": provider("Abs").replace("void Run", "inline void Run")})
+    result = report(tmp_path, "apply", status=1)
+    assert (codes(result["findings"]), result["changes"]) == (["header-table"], [])
+
+
+def test_header_that_declares_the_class_in_an_outer_namespace(tmp_path, compiler, execute):
+    text = provider("Abs").replace("namespace onnxruntime {", '#include "outer.h"\nnamespace onnxruntime::inner {')
+    small_tree(tmp_path, text + "namespace onnxruntime { void Run() { inner::Run(); } }\n")
+    write(
+        tmp_path,
+        {"outer.h": "namespace onnxruntime { class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs); }"},
+    )
+    before = execute(compiler, tmp_path / "provider.cc")
+    assert codes(report(tmp_path, "apply")["findings"]) == ["declaration-needed"]
+    assert execute(compiler, tmp_path / "provider.cc") == before
+
+
+def in_terminal(cwd, *arguments, **variables):
+    main, other = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", **variables}
+    with subprocess.Popen(
+        [sys.executable, "-m", "kregmod", *arguments], cwd=cwd, stdout=other, stderr=other, env=environment
+    ):
+        os.close(other)
+        chunks = []
+        try:
+            while chunk := os.read(main, 65536):
+                chunks.append(chunk)
+        except OSError:  # the other end has closed
+            pass
+    os.close(main)
+    return b"".join(chunks)
+
+
+def test_colour_and_progress_in_a_terminal_only(example):
+    shown = in_terminal(example, "diff")
+    assert b"\x1b[32m+static constexpr" in shown
+    assert b"\r[1/" in shown
+    assert b"\x1b" not in in_terminal(example, "diff", NO_COLOR="1")
+    piped = kregmod(example, "diff")
+    assert not {"\x1b", "\r"} & set(piped.stdout + piped.stderr)
+
+
+def test_closed_pipe(example):
+    for command in ("diff", "list", "explain"):
+        reading, writing = os.pipe()
+        os.close(reading)
+        result = subprocess.run(
+            [sys.executable, "-m", "kregmod", command], cwd=example, stdout=writing, stderr=subprocess.PIPE
+        )
+        os.close(writing)
+        assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_completion():
+    def complete(words):
+        variables = {"_KREGMOD_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        return run("kregmod", env={**os.environ, **variables}).stdout.split()
+
+    assert complete("kregmod ver") == ["plain,verify"]
+    assert complete("kregmod apply --only ho") == ["plain,hoist-tables"]
+    assert complete("kregmod explain reader-b") == ["plain,reader-blind"]
+
+
+def test_check_on_a_migrated_tree_does_not_load_libcst(example):
+    kregmod(example, "apply")
+    imports = run(sys.executable, "-X", "importtime", "-m", "kregmod", "check", "-j1", cwd=example).stderr
+    assert "kregmod.planner" in imports
+    assert "libcst" not in imports
+
+
+def test_json_is_ascii_whatever_the_file_name(tmp_path):
+    (tmp_path / os.fsdecode(b"caf\xe9.cc")).write_text(provider("Abs"))
+    printed = kregmod(tmp_path, "check", "--format", "json", status=1, text=False).stdout.decode("ascii")
+    assert os.fsencode(json.loads(printed)["changes"][0]["path"]) == b"caf\xe9.cc"
+    assert "caf\\udce9.cc" in kregmod(tmp_path, "check", status=1).stdout

@@ -1,0 +1,115 @@
+"""The engine's own guards, tried with codemods that misbehave."""
+
+import ast
+
+import pytest
+
+import kregmod
+from kregmod.includes import Includes
+from kregmod.planner import plan_file
+from kregmod.rewrite.draft import Session
+from kregmod.scan import files_with
+from kregmod.tree import open_tree
+from support import PROJECT, codes, provider, small_tree, write
+
+
+def drop_entry(draft, table):
+    draft.replace(table.entries[1].start, table.entries[1].end + 1, b"")
+
+
+def swap_entries(draft, table):
+    for one, other in ((1, 2), (2, 1)):
+        draft.replace(*table.entries[one][:2], draft.text.data[slice(*table.entries[other][:2])])
+
+
+def guard_entry(draft, table):
+    draft.insert(table.entries[1].start, b"\n#ifdef A\n")
+    draft.insert(table.entries[1].end + 1, b"\n#endif\n")
+
+
+def inline_in_a_function(draft, table):
+    draft.insert(table.entries[1].site, b"class ")
+    draft.delete(*draft.source.declarations[0][:2])
+
+
+def move_declaration_inward(draft, table):
+    draft.insert(draft.source.declarations[0].start, b"namespace { ")
+    draft.insert(draft.source.declarations[0].end, b" }")
+
+
+def forget_the_use(draft, table):
+    draft.replace(table.name_start, table.name_start + 1, b"x")
+
+
+def overlap(draft, table):
+    draft.replace(table.start, table.start + 4, b"")
+    draft.replace(table.start + 2, table.start + 6, b"")
+
+
+def break_syntax(draft, table):
+    draft.insert(table.start, b"{")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        drop_entry,
+        swap_entries,
+        guard_entry,
+        inline_in_a_function,
+        move_declaration_inward,
+        forget_the_use,
+        overlap,
+        break_syntax,
+    ],
+)
+def test_check_catches(fault, tmp_path):
+    class Faulty(kregmod.Codemod):
+        name = "faulty"
+
+        def plan(self, draft):
+            fault(draft, draft.tables()[0])
+
+    text = provider("Abs", "Neg")
+    tree = open_tree([small_tree(tmp_path, text)])
+    plan = plan_file(Session(tree, Includes(tree), [Faulty()]), "provider.cc", text.encode())
+    assert (plan.changes, codes(plan.findings)) == ((), ["check-failed"])
+
+
+def test_needle_across_chunks(tmp_path):
+    files = {f"{gap}.cc": b"0" * (120 * 1024 - gap) + b"ToType" for gap in range(8)}
+    assert files_with(write(tmp_path, {**files, "none.cc": b"T" * 300_000}), [*files, "none.cc"], [b"ToType"]) == list(
+        files
+    )
+
+
+LAYERS = [
+    {"errors", "version", "messages", "git", "scan", "workers", "config"},
+    {"cpp", "listing"},
+    {"tree"},
+    {"includes", "search", "codemod"},
+    {"scripts"},
+    {"rewrite"},
+    {"planner"},
+    {"api", "merge", "verify", "audit"},
+    {"catalogue", "report"},
+    {"cli", "__init__", "__main__"},
+]
+
+
+def test_imports_run_one_way():
+    """Each part imports only those below it, and the engine imports no codemod. Imports for typing do not count."""
+    package = PROJECT / "src" / "kregmod"
+    layer = {name: index for index, names in enumerate(LAYERS) for name in names}
+    for file in package.rglob("*.py"):
+        own = file.relative_to(package).parts[0].removesuffix(".py")
+        module = ast.parse(file.read_bytes())
+        module.body = [
+            node for node in module.body if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING")
+        ]
+        for node in ast.walk(module):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("kregmod"):
+                top, _, rest = node.module.partition(".")
+                other = rest.partition(".")[0] or node.names[0].name
+                assert top == "kregmod", file
+                assert other in (own, "errors") or layer[other] < layer[own] or own == "__main__", (file, other)

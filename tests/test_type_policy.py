@@ -1,0 +1,186 @@
+"""type-policy, against the example's stand-in for ONNX and against the real library."""
+
+from pathlib import Path
+
+import pytest
+
+import kregmod
+from kregmod_codemods.type_policy.onnx_types import canonical
+from support import EXAMPLE, FALLBACK, STRICT, codes, edit, need, run, snapshot, write
+
+FALLBACK_HEADER = FALLBACK.replace(".cc", ".h")
+
+
+def T(name):
+    return f'DataTypeUtils::ToType("{name}")'
+
+
+HALF, BRAIN, BYTE = T("float16"), T("bfloat16"), T("int8")
+PROGRAM = """#include <cstdio>
+#include "core/graph/data_type_utils.h"
+using namespace onnxruntime;
+
+int calls = 0;
+bool Noisy() { return ++calls % 2; }
+const std::string* Next() { return Noisy() ? nullptr : DataTypeUtils::ToType("float16"); }
+
+bool IsNarrow([[maybe_unused]] const NodeArg* a, [[maybe_unused]] const NodeArg* b, [[maybe_unused]] bool flag) {
+  return CONDITION;
+}
+
+int main() {
+  const NodeArg all[] = {{nullptr}, {DataTypeUtils::ToType("float16")}, {DataTypeUtils::ToType("bfloat16")},
+                         {DataTypeUtils::ToType("int8")}, {DataTypeUtils::ToType("seq(tensor(float16))")}};
+  for (auto& a : all) for (auto& b : all) for (bool flag : {false, true}) std::printf("%d", IsNarrow(&a, &b, flag));
+  std::printf(" %d", calls);
+}
+"""
+CHAINS = {
+    f"a->Type() == {HALF} || a->Type() == {BRAIN}": "IsNarrowType(a->Type())",
+    f"a->Type() != {HALF} && {BRAIN} != a->Type()": "!IsNarrowType(a->Type())",
+    f"({HALF} == a->type) or (onnxruntime::{BRAIN} == (a->type))": "IsNarrowType(a->type)",
+    f"!a || a->Type() == {HALF} || flag || a->Type() == {BRAIN}": "!a || IsNarrowType(a->Type()) || flag",
+    f"a->type == {HALF} || (a->type == {BRAIN} || flag)": "IsNarrowType(a->type) || (flag)",
+    f"flag && (a->type == {HALF} || a->type == {BRAIN})": "flag && (IsNarrowType(a->type))",
+    f"a->type == {HALF} || a->type == {BRAIN} || (flag && a->type == {BYTE})": (
+        f"IsNarrowType(a->type) || (flag && a->type == {BYTE})"
+    ),
+    f"a->type == {HALF} || b->type == {BYTE} || a->type == {BRAIN} || b->type == {HALF}": (
+        "IsNarrowType(a->type) || IsNarrowType2(b->type)"
+    ),
+    f"Noisy() || a->type == {HALF} || a->type == {BRAIN} || Noisy()": "Noisy() || IsNarrowType(a->type) || Noisy()",
+    f"a->type == {HALF} ||  // slow\n         a->type == {BRAIN}": "IsNarrowType(a->type)",
+}
+
+
+def output(compiler, folder):
+    run(compiler, "-std=c++17", *STRICT, f"-I{EXAMPLE}/onnxruntime", "main.cc", "-o", "main", cwd=folder)
+    return run(folder / "main").stdout
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_chain(chain, tmp_path, compiler):
+    before = output(compiler, write(tmp_path, {"main.cc": PROGRAM.replace("CONDITION", chain)}))
+    plan = kregmod.plan(tmp_path)
+    assert plan.findings == ()
+    kregmod.apply(plan)
+    text = (tmp_path / "main.cc").read_text()
+    assert f"  return {CHAINS[chain]};\n" in text
+    assert ("// slow" in text) == ("// slow" in chain)
+    assert output(compiler, tmp_path) == before
+    assert kregmod.plan(tmp_path).changes == ()
+
+
+@pytest.mark.parametrize(
+    ("chain", "expected"),
+    [
+        (f"Next() == {HALF} || Next() == {BRAIN}", ["policy-side-effects"]),
+        (f"(a++)->type == {HALF} || (a++)->type == {BRAIN}", ["policy-side-effects"]),
+        (f"a->type == {HALF} || Noisy() || a->type == {BRAIN}", ["policy-side-effects"]),
+        (f"a->type == {HALF} || a->type == {T('half')}", ["policy-unknown-type"]),
+        (f"a->type == {HALF}\n#ifdef A\n || a->type == {BRAIN}\n#endif\n", ["policy-unclear"]),
+        (f"a->type == {HALF} || b->type == {BRAIN}", []),
+        (f"a->type == {HALF} && a->type == {BRAIN}", []),
+        (f"a->type != {HALF} || a->type != {BRAIN}", []),
+        (f"a->type == {HALF} || a->type == {BRAIN} /* kregmod: skip */", []),
+    ],
+)
+def test_left_alone(chain, expected, tmp_path):
+    plan = kregmod.plan(write(tmp_path, {"main.cc": PROGRAM.replace("CONDITION", chain)}))
+    assert (plan.changes, codes(plan.findings)) == ((), expected)
+
+
+def test_cxx14_tree(example):
+    edit(example / "CMakeLists.txt", "STANDARD 17", "STANDARD 14")
+    assert codes(kregmod.plan(example / FALLBACK).findings) == ["policy-needs-cxx17"]
+    (example / "kregmod.toml").write_text("cxx-standard = 17")
+    assert kregmod.plan(example / FALLBACK).findings == ()
+
+
+def test_flag_that_only_probes_the_compiler(example):
+    edit(example / "CMakeLists.txt", "option(", "set(CMAKE_REQUIRED_FLAGS -std=c++11)\noption(")
+    assert kregmod.plan(example / FALLBACK).findings == ()
+
+
+def test_literal_names_warn(example):
+    (example / "kregmod.toml").write_text('type-names = "literal"')
+    plan = kregmod.plan(example / FALLBACK)
+    assert [(item.code, item.severity) for item in plan.findings] == [("policy-literal-names", "warning")]
+    assert b'    "bfloat16",\n    "float16",\n    "float8e5m2",\n' in plan.changes[0].after
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("(bfloat16)", "(zzz)"), ("(bfloat16)", "(float16)"), ("tensor(bfloat16)", "")]
+)
+def test_spoiled_policy_fails_the_build(example, compiler, old, new):
+    kregmod.apply(kregmod.plan(example / FALLBACK))
+    edit(example / FALLBACK_HEADER, old, new)
+    errors = run(compiler, "-std=c++17", "-Ionnxruntime", "-fsyntax-only", FALLBACK, cwd=example, status=1).stderr
+    assert "must be sorted, with no empty or repeated name" in errors
+
+
+@pytest.mark.parametrize("added", ["bool", "float4e2m1", "uint8"])
+def test_later_comparison_is_folded_in(example, added):
+    old = snapshot(example)
+    comparison = f"input.Type() == {T(added)} || "
+    edit(example / FALLBACK, "if (input", f"if ({comparison}input")
+    kregmod.apply(kregmod.plan(example))
+    fresh = snapshot(example)
+    kregmod.apply(kregmod.plan(write(example, old)))
+    edit(example / FALLBACK, "if (Is", f"if ({comparison}Is")
+    kregmod.apply(kregmod.plan(example))
+    assert snapshot(example) == fresh
+
+
+def test_no_folding_into_a_table_that_others_use(example):
+    kregmod.apply(kregmod.plan(example))
+    write(example, {"onnxruntime/other.cc": "bool Other(Type t) { return IsUnsupportedCpuFallbackType(t); }\n"})
+    edit(example / FALLBACK, "if (Is", f"if (input.Type() == {BYTE} || Is")
+    plan = kregmod.plan(example / FALLBACK)
+    assert (plan.changes, codes(plan.findings)) == ((), ["policy-unclear"])
+
+
+REAL = """#include <iostream>
+#include "onnx/defs/data_type_utils.h"
+using onnx::Utils::DataTypeUtils;
+
+bool IsListed(onnx::DataType type) { return CONDITION; }
+
+int main(int count, char** names) {
+  for (int i = 1; i < count; ++i) std::cout << *DataTypeUtils::ToType(names[i]) << "\\n";
+  if (count > 1) return 0;
+  std::cout << "null " << IsListed(nullptr) << "\\n";
+  for (int element = 1; element <= onnx::TensorProto::DataType_MAX; ++element) {
+    onnx::TypeProto tensor, sequence, optional, sparse;
+    tensor.mutable_tensor_type()->set_elem_type(element);
+    sparse.mutable_sparse_tensor_type()->set_elem_type(element);
+    *sequence.mutable_sequence_type()->mutable_elem_type() = tensor;
+    *optional.mutable_optional_type()->mutable_elem_type() = sequence;
+    for (const auto& proto : {tensor, sequence, optional, sparse}) {
+      std::cout << *DataTypeUtils::ToType(proto) << " " << IsListed(DataTypeUtils::ToType(proto)) << "\\n";
+    }
+  }
+}
+"""
+
+
+def test_against_the_onnx_library(tmp_path):
+    need(Path("/usr/include/onnx/defs/data_type_utils.h").exists(), "libonnx-dev")
+    listed = ["float16", "tensor(bfloat16)", "seq(int8)", "optional(seq(tensor(bool)))", "sparse_tensor(float)"]
+    write(tmp_path, {"main.cc": REAL.replace("CONDITION", " || ".join(f"type == {T(name)}" for name in listed))})
+
+    def answers():
+        libraries = ("-lonnx", "-lonnx_proto", "-lprotobuf")
+        run(
+            "g++", "-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx", "main.cc", *libraries, "-o", "main", cwd=tmp_path
+        )
+        return run(tmp_path / "main").stdout
+
+    before = answers()
+    assert before.count(" 1\n") == len(listed)
+    assert before.count("\n") > 60
+    kregmod.apply(kregmod.plan(tmp_path))
+    assert "return IsListedType(type);" in (tmp_path / "main.cc").read_text()
+    assert answers() == before
+    spellings = [*listed, " seq( float ) ", "tensor (int64)", "map(int64, float)", "seq(map(string,tensor(double)))"]
+    assert run(tmp_path / "main", *spellings).stdout.splitlines() == [canonical(name) for name in spellings]

@@ -1,0 +1,116 @@
+"""validate-tables: the header under many compilers' flags, and where it goes."""
+
+import pytest
+
+import kregmod
+from kregmod_codemods.generated import in_namespace, render
+from support import CPU, HEADER, SENTINEL, STRICT, codes, edit, entry, provider, run, small_tree, write
+
+NAME = "kernel_registration_validation.h"
+VERDICTS = """
+#include "validation.h"
+template <typename T> int Build();
+using Fn = int (*)();
+constexpr Fn valid[] = {Build<void>, Build<class A>, Build<void>}, alone[] = {Build<void>};
+constexpr Fn missing[] = {Build<A>}, late[] = {Build<A>, Build<void>};
+constexpr Fn hole[] = {Build<void>, nullptr}, null_first[] = {nullptr, Build<A>};
+using a::b::IsKernelRegistrationTableValid;
+static_assert(IsKernelRegistrationTableValid(valid, Build<void>), "");
+static_assert(IsKernelRegistrationTableValid(alone, Build<void>), "");
+static_assert(IsKernelRegistrationTableValid(missing), "");
+static_assert(!IsKernelRegistrationTableValid(missing, Build<void>), "");
+static_assert(!IsKernelRegistrationTableValid(late, Build<void>), "");
+static_assert(!IsKernelRegistrationTableValid(hole, Build<void>), "");
+static_assert(!IsKernelRegistrationTableValid(hole), "");
+static_assert(!IsKernelRegistrationTableValid(null_first, Build<void>), "");
+static_assert(!IsKernelRegistrationTableValid(null_first, nullptr), "");
+"""
+
+
+@pytest.mark.parametrize("standard", ["14", "17", "20", "2b"])
+def test_verdicts(tmp_path, compiler, standard):
+    write(tmp_path, {"validation.h": render("validation.h.in", **in_namespace("a::b")), "verdicts.cc": VERDICTS})
+    for optimisation in ("-O0", "-O2"):
+        for flags in ((), ("-fsanitize=undefined",), ("-fno-delete-null-pointer-checks",)):
+            command = (compiler, f"-std=c++{standard}", optimisation, *STRICT, "-pedantic", *flags, "-c", "verdicts.cc")
+            assert run(*command, cwd=tmp_path).stderr == ""
+
+
+def test_consteval_where_the_compiler_has_it(tmp_path):
+    write(tmp_path, {"validation.h": render("validation.h.in", **in_namespace(""))})
+    for standard, keyword in (("17", "constexpr"), ("20", "consteval")):
+        assert (
+            f"{keyword} bool Is"
+            in run("g++", f"-std=c++{standard}", "-xc++", "-E", "validation.h", cwd=tmp_path).stdout
+        )
+
+
+@pytest.mark.parametrize("flags", [(), ("-std=c++20", "-fsanitize=undefined")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("    BuildKernelCreateInfo<void>,\n", ""),
+        ("    BuildKernelCreateInfo<void>,\n", "    nullptr,\n"),
+        ("Abs)>,\n", "Abs)>,\n    nullptr,\n"),
+    ],
+)
+def test_spoiled_table_fails_the_build(tmp_path, compiler, old, new, flags):
+    kregmod.apply(kregmod.plan(small_tree(tmp_path, provider("Abs"))))
+    edit(tmp_path / "provider.cc", old, new)
+    errors = run(compiler, "-std=c++17", *flags, "-c", "provider.cc", cwd=tmp_path, status=1).stderr
+    first = next(line for line in errors.splitlines() if "error" in line)
+    assert "The disabled entry must come first, and no entry may be null." in first
+
+
+def test_shared_place_in_an_ort_tree(example):
+    kregmod.apply(kregmod.plan(example))
+    assert list(example.rglob(NAME)) == [example / HEADER]
+    assert f'#include "core/framework/{NAME}"' in (example / CPU).read_text()
+
+
+def test_configured_place(example):
+    (example / "kregmod.toml").write_text(
+        'validation-header = "onnxruntime/checks/tables.h"\nvalidation-namespace = ""'
+    )
+    kregmod.apply(kregmod.plan(example))
+    assert '#include "checks/tables.h"' in (example / CPU).read_text()
+    run("c++", "-std=c++17", "-Iinclude/onnxruntime", "-Ionnxruntime", "-fsyntax-only", CPU, cwd=example)
+
+
+def test_edited_header_is_kept(tmp_path):
+    kregmod.apply(kregmod.plan(small_tree(tmp_path, provider("Abs"))))
+    edit(tmp_path / NAME, "// Compile-time", "// Ours now. Compile-time")
+    plan = kregmod.plan(write(tmp_path, {"second.cc": provider("Neg")}))
+    assert [change.path for change in plan.changes] == ["second.cc"]
+    assert plan.changes[0].counts["checks_added"] == 1
+
+
+def test_foreign_header_is_neither_overwritten_nor_used(tmp_path):
+    plan = kregmod.plan(write(small_tree(tmp_path, provider("Abs")), {NAME: "// something else\n"}))
+    assert codes(plan.findings) == ["foreign-header"]
+    (change,) = plan.changes
+    assert b"static_assert" not in change.after
+
+
+def test_lost_header_comes_back(tmp_path):
+    kregmod.apply(kregmod.plan(small_tree(tmp_path, provider("Abs"))))
+    (tmp_path / NAME).unlink()
+    assert [change.path for change in kregmod.plan(tmp_path).changes] == [NAME]
+
+
+def test_own_check_is_kept(tmp_path):
+    check = "  };\n  static_assert(mine::IsKernelRegistrationTableValid(function_table));\n"
+    (change,) = kregmod.plan(small_tree(tmp_path, provider("Abs").replace("  };\n", check))).changes
+    assert change.after.count(b"static_assert") == 1
+    assert b"mine::IsKernelRegistrationTableValid(run_table)" in change.after
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        provider("Abs").replace("function_table[]", "function_table[4]"),
+        provider("Abs", entries=f"#ifdef A\n{SENTINEL}{entry('Abs')}#endif\n"),
+    ],
+)
+def test_check_that_could_fail_a_working_build_is_refused(tmp_path, text):
+    assert codes(kregmod.plan(small_tree(tmp_path, text)).findings) == ["not-checkable"]

@@ -1,0 +1,211 @@
+"""verify, with a real compiler."""
+
+import json
+
+import pytest
+
+import kregmod as api
+from support import (
+    CPU,
+    READER,
+    SENTINEL,
+    WEBGPU,
+    commit,
+    declaration,
+    edit,
+    entry,
+    git,
+    kregmod,
+    provider,
+    report,
+    run,
+    small_tree,
+    snapshot,
+    write,
+)
+
+EP = "kCpuExecutionProvider"
+
+
+def inlined(*arguments):
+    return entry(*arguments)[2:].replace("<", "<class ")
+
+
+ABS, FLOOR = inlined("Abs", "13", EP), inlined("Floor", "13", EP)
+
+
+@pytest.fixture
+def migrated(repository):
+    api.apply(api.plan(repository))
+    return repository
+
+
+def reasons(result):
+    return "\n".join(
+        reason for item in (*result["files"], result["reader"] or {"reasons": []}) for reason in item["reasons"]
+    )
+
+
+def test_proves_the_example(migrated, compiler):
+    before = snapshot(migrated)
+    result = report(migrated, "verify", "--compiler", compiler)
+    assert [item["status"] for item in result["files"]] == ["proved"] * 6
+    assert sum(item["tables"] for item in result["files"]) == 7
+    assert next(item["configurations"] for item in result["files"] if item["path"] == CPU) == 2
+    assert result["reader"] == {"script": READER, "status": "proved", "registrations": [7, 7], "reasons": []}
+    assert "onnxruntime/core/framework/fallback_cpu_capability.cc" in result["not_checked"]
+    assert snapshot(migrated) == before
+    assert not list(migrated.rglob("__pycache__"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (ABS, "", "no longer registers onnxruntime::BuildKernelCreateInfo<onnxruntime::kCpuExecutionProvider_Abs_"),
+        (ABS, ABS + ABS, "now registers"),
+        (ABS, f"#ifndef SMALL\n{ABS}#endif\n", "with -DSMALL"),
+        (ABS, f"#if VERSION < 12000\n{ABS}#endif\n", "-DVERSION=1200"),
+        (ABS, f"#if __has_include(<vector>)\n{ABS}#endif\n", "no longer registers"),
+        ("entry : half_kernels_table", "entry : onnx_operator_kernels_table", "with -DWITH_HALF"),
+        ("#ifdef WITH_HALF", "#ifdef WITH_HALF\n#undef WITH_HALF\n#endif\n#ifdef WITH_HALF", "no longer registers"),
+    ],
+)
+def test_names_what_differs(migrated, old, new, expected):
+    edit(migrated / CPU, old, new)
+    result = report(migrated, "verify", CPU, status=1)
+    assert result["files"][0]["status"] == "differs"
+    assert expected in reasons(result)
+
+
+def test_reordered(migrated):
+    edit(migrated / CPU, ABS, "")
+    edit(migrated / CPU, FLOOR, FLOOR + ABS)
+    assert "has another order: entry 3 was" in kregmod(migrated, "verify", CPU, status=1).stdout
+
+
+def compared(folder, before, after, compiler="c++", status=1):
+    small_tree(commit(small_tree(folder, before)), after)
+    return reasons(report(folder, "verify", "--compiler", compiler, status=status))
+
+
+def guarded(condition, *operators):
+    return f"#if {condition}\n{''.join(map(entry, operators))}#endif\n"
+
+
+@pytest.mark.parametrize("changed", ["B", "A && B", "A || B", "defined(A)", "A > 1"])
+def test_changed_guard(tmp_path, changed):
+    versions = (provider("Abs", entries=SENTINEL + guarded(condition, "Abs")) for condition in ("A", changed))
+    assert "kEp_Abs_kOnnxDomain_ver1" in compared(tmp_path, *versions)
+
+
+def test_equivalent_guard(tmp_path):
+    versions = (
+        provider("Abs", entries=SENTINEL + guarded(condition, "Abs")) for condition in ("!(A && B)", "!A || !B")
+    )
+    assert compared(tmp_path, *versions, status=0) == ""
+
+
+def test_order_of_entries_under_different_guards(tmp_path):
+    first, second = guarded("A", "Abs"), guarded("!B", "Neg")
+    versions = (provider("Abs", "Neg", entries=SENTINEL + rows) for rows in (first + second, second + first))
+    assert "another order" in compared(tmp_path, *versions)
+
+
+def test_class_in_a_function(tmp_path, compiler):
+    after = provider(entries=SENTINEL + inlined("Abs"))
+    assert "no longer registers" in compared(tmp_path, provider("Abs"), after, compiler)
+
+
+def test_class_in_another_namespace(tmp_path, compiler):
+    def nested(inner):
+        table = f"static const BuildKernelCreateInfoFn table[] = {{\n{inlined('Abs')}}};\nvoid Run() {{ Add(table[0]()); }}\n"
+        return f'#include "kernel.h"\nnamespace onnxruntime {{\n{declaration("Abs")}namespace inner {{\n{inner}{table}}}\n}}\n'
+
+    found = compared(tmp_path, nested(declaration("Abs")), nested(""), compiler)
+    assert "no longer registers onnxruntime::BuildKernelCreateInfo<onnxruntime::inner::kEp_Abs" in found
+    assert "now registers onnxruntime::BuildKernelCreateInfo<onnxruntime::kEp_Abs" in found
+
+
+def test_table_above_a_specialization(tmp_path, compiler):
+    table = "static const BuildKernelCreateInfoFn table[] = {BuildKernelCreateInfo<void>};\n"
+    special = "template <> KernelCreateInfo BuildKernelCreateInfo<void>() { return {}; }\n"
+    versions = (
+        f'#include "kernel.h"\nnamespace onnxruntime {{\n{text}}}\n' for text in (special + table, table + special)
+    )
+    assert "no longer compiles: provider.cc:4" in compared(tmp_path, *versions, compiler)
+
+
+def test_unpatched_script(migrated):
+    git(migrated, "checkout", READER)
+    assert f"{CPU}: it saw 6 registrations and sees 0" in kregmod(migrated, "verify", status=1).stdout
+
+
+def test_deleted_new_and_renamed_files(migrated):
+    git(commit(migrated), "mv", WEBGPU, WEBGPU.replace("_execution", ""))
+    assert report(migrated, "verify")["status"] == "unchanged"
+    (migrated / WEBGPU.replace("_execution", "")).unlink()
+    assert "no longer registers" in reasons(report(migrated, "verify", status=1))
+    git(migrated, "reset", "-q", "--hard")
+    write(migrated, {"onnxruntime/new.cc": provider("Abs")})
+    assert "now registers" in reasons(report(migrated, "verify", status=1))
+
+
+def test_base(migrated):
+    commit(migrated)
+    assert "Nothing to prove" in kregmod(migrated, "verify").stdout
+    assert "Proved: 7 tables in 6 files" in kregmod(migrated, "verify", "--base", "HEAD~").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (("--base", "nope"), "no commit 'nope'"),
+        (("--compiler", "nope++"), "cannot find"),
+        (("--compiler", "true"), "no assembly"),
+    ],
+)
+def test_cannot_tell(migrated, arguments, expected):
+    result = kregmod(migrated, "verify", *arguments, status=2)
+    assert expected in result.stdout + result.stderr
+    assert "Proved" not in result.stdout
+
+
+def test_file_that_cannot_be_read_is_not_proved(migrated):
+    edit(migrated / WEBGPU, "Status Register", "<<<<<<< HEAD\n=======\n>>>>>>> topic\nStatus Register")
+    statuses = {item["path"]: item["status"] for item in report(migrated, "verify", status=2)["files"]}
+    assert (statuses[WEBGPU], statuses[CPU]) == ("unknown", "proved")
+
+
+def test_help_says_that_it_runs_the_trees_script(tmp_path):
+    assert "runs the tree's own script" in " ".join(kregmod(tmp_path, "verify", "--help").stdout.split())
+
+
+def test_compile_commands(migrated, tmp_path, compiler):
+    build = tmp_path / "build"
+    run("cmake", "-S", migrated, "-B", build, f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_BUILD_TYPE=Release")
+    before = snapshot(tmp_path)
+    option = ("--compile-commands", build / "compile_commands.json")
+    result = report(migrated, "verify", *option, CPU, WEBGPU)
+    assert [item["methods"] for item in result["files"]] == [["skeleton", "build"]] * 2
+    assert all(min(item["object_bytes"]) > 1000 for item in result["files"])
+    assert snapshot(tmp_path) == before
+    edit(migrated / CPU, ABS, "")
+    assert "with the build's flags: RegisterOnnxOperatorKernels no longer registers" in reasons(
+        report(migrated, "verify", *option, CPU, status=1)
+    )
+
+
+def test_build_sees_the_headers_of_each_side(tmp_path):
+    text = provider("Abs", entries=SENTINEL + guarded("ON", "Abs")).replace('.h"\n', '.h"\n#include "on.h"\n')
+    row = {"directory": str(tmp_path), "file": "provider.cc", "arguments": ["c++", "-c", "provider.cc", "-o", "p.o"]}
+    commit(write(small_tree(tmp_path, text), {"on.h": "#define ON 1\n", "commands.json": json.dumps([row])}))
+    api.apply(api.plan(write(tmp_path, {"on.h": "#define ON 0\n"})))
+    assert "no longer registers" in kregmod(tmp_path, "verify", "--compile-commands", "commands.json", status=1).stdout
+
+
+def test_markdown(tmp_path):
+    commit(write(tmp_path, {"a|b <i>@x.cc": provider("Abs", "Neg")}))
+    api.apply(api.plan(tmp_path))
+    lines = kregmod(tmp_path, "verify", "--format", "markdown").stdout.splitlines()
+    assert "| File | Tables | Entries | Lines removed | Configurations | Result |" in lines
+    assert "| a&#124;b &#60;i&#62;&#64;x.cc | 1 | 2 | 0 | 1 | proved (skeleton) |" in lines
