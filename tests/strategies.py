@@ -77,7 +77,8 @@ def providers(draw):
         opening, closing = draw(st.sampled_from(GUARDS))
         function = (
             f"{comment()}void Register{index}() {{\n{opening}{comment('  ')}"
-            f"  static const BuildKernelCreateInfoFn function_table[] = {{\n{entries}  }};{comment('  ', '')}\n{blank()}"
+            "  static const BuildKernelCreateInfoFn function_table[] = {\n"
+            f"{entries}  }};{comment('  ', '')}\n{blank()}"
             f"  for (auto& entry : function_table) Add(entry());\n{closing}}}\n"
         )
         parts += [within(declared_in, declarations), blank(), within(defined_in, function), blank()]

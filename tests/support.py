@@ -87,7 +87,8 @@ def copy_example(folder):
 
 
 def name(operator, versions="1", provider="kEp"):
-    return f"ONNX_OPERATOR_{'VERSIONED_' * (',' in versions)}KERNEL_CLASS_NAME({provider}, kOnnxDomain, {versions}, {operator})"
+    macro = f"ONNX_OPERATOR_{'VERSIONED_' * (',' in versions)}KERNEL_CLASS_NAME"
+    return f"{macro}({provider}, kOnnxDomain, {versions}, {operator})"
 
 
 def declaration(*arguments):
@@ -112,7 +113,8 @@ def provider(*operators, declarations=None, entries=None, more=""):
     """An old-style file for tests/cpp/kernel.h."""
     declarations = "".join(map(declaration, operators)) if declarations is None else declarations
     entries = SENTINEL + "".join(map(entry, operators)) if entries is None else entries
-    return f'#include "kernel.h"\n\nnamespace onnxruntime {{\n\n{declarations}\n{function(entries)}{more}\n}}  // namespace onnxruntime\n'
+    body = f"{declarations}\n{function(entries)}{more}"
+    return f'#include "kernel.h"\n\nnamespace onnxruntime {{\n\n{body}\n}}  // namespace onnxruntime\n'
 
 
 def small_tree(folder, text):

@@ -87,8 +87,9 @@ def test_both_styles_give_the_same_findings(example):
     assert audited() == before
 
 
-def test_reader_misreads_and_is_blind_when_unpatched(repository):
-    edit(repository / CPU, "13, Abs)>,", "13, Abs)>,  // why")
+@pytest.mark.parametrize("ending", [",  // why", " ,"])
+def test_reader_misreads_and_is_blind_when_unpatched(repository, ending):
+    edit(repository / CPU, "13, Abs)>,", "13, Abs)>" + ending)
     assert (
         "misreads entries with a comment or more code on their line: Abs 13+"
         in kregmod(repository, "audit", status=1).stdout

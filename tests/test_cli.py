@@ -252,3 +252,29 @@ def test_json_is_ascii_whatever_the_file_name(tmp_path):
     printed = kregmod(tmp_path, "check", "--format", "json", status=1, text=False).stdout.decode("ascii")
     assert os.fsencode(json.loads(printed)["changes"][0]["path"]) == b"caf\xe9.cc"
     assert "caf\\udce9.cc" in kregmod(tmp_path, "check", status=1).stdout
+
+
+def test_diff_says_where_to_apply_a_patch_that_reaches_outside(repository):
+    assert "Run `git apply` in ../../../.., not here" in kregmod((repository / CPU).parent, "diff").stderr
+    assert "git apply" not in kregmod(repository, "diff").stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "header", "expected"),
+    [
+        ("void Run", '#include "more.h"\nvoid Run', "ENTRY(Abs)", "declaration-needed"),
+        ("entry());\n", 'entry());\n#include "more.h"\n', "Add(function_table[0]());", "unclear-use"),
+        ("entry());\n", "entry());\n  FIRST;\n", "#define FIRST \\\n  Add(function_table[0]())", "unclear-use"),
+    ],
+)
+def test_uses_in_included_files(tmp_path, old, new, header, expected):
+    text = ('#include "more.h"\n' if "#define" in header else "") + provider("Abs").replace(old, new)
+    write(small_tree(tmp_path, text), {"more.h": header})
+    assert codes(report(tmp_path, "check", status=1)["findings"]) == [expected]
+
+
+def test_name_that_any_included_header_has(tmp_path):
+    write(
+        small_tree(tmp_path, '#include "a.h"\n' + provider("Abs")), {"a.h": '#include "b.h"', "b.h": "int run_table;"}
+    )
+    assert "run_table_2[] = {" in kregmod(tmp_path, "diff").stdout

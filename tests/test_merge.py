@@ -1,6 +1,7 @@
 """Real git, across the migration."""
 
 import random
+import re
 import sys
 
 import pytest
@@ -102,12 +103,26 @@ def test_revert_of_an_old_style_commit(repository):
     assert snapshot(repository) == expected
 
 
-def test_revert_of_the_migration_is_not_cancelled(repository):
+@pytest.mark.parametrize("with_kernel", [False, True])
+def test_revert_of_the_migration_is_not_cancelled(repository, with_kernel):
+    def change(tree):
+        edit(tree / CPU, "The plain shape", "Still plain")
+        if with_kernel:
+            add_kernel(tree)
+
+    diverge(repository, change)
+    git(repository, "cherry-pick", "topic")
+    git(repository, "revert", "HEAD~")
+    assert git(repository, "diff", "topic") == ""
+
+
+def test_merge_keeps_our_revert_of_the_migration(repository):
     old = snapshot(repository)
     migrate(repository)
-    edit(commit(repository) / CPU, "The plain shape", "Still plain")
-    kregmod(commit(repository), "git-setup")
-    git(repository, "revert", "HEAD~")
+    branch(commit(repository), "topic", lambda tree: edit(tree / CPU, "The plain shape", "Still plain"))
+    kregmod(repository, "git-setup")
+    git(repository, "revert", "HEAD")
+    git(repository, "merge", "topic")
     assert snapshot(repository) == old | {CPU: old[CPU].replace(b"The plain shape", b"Still plain")}
 
 
@@ -119,16 +134,46 @@ def test_stash_pop(repository):
     assert snapshot(repository) == expected
 
 
-def test_new_style_commit_onto_an_old_branch(repository):
+def change_kernels(tree):
+    add_kernel(tree)
+    for spelled in (declaration, entry):
+        edit(tree / CPU, spelled("Abs", "6, 12", EP), "")
+
+
+def test_backport_to_an_old_branch_stays_in_the_old_style(repository):
     git(repository, "branch", "old")
-    migrate(repository)
-    edit(commit(repository) / CPU, "13, Floor)", "14, Floor)")
-    expected = snapshot(commit(repository))
-    kregmod(repository, "git-setup")
+    diverge(repository, change_kernels)
+    git(repository, "cherry-pick", "topic")
     git(repository, "checkout", "-q", "old")
-    assert "run `kregmod apply`" in run("git", "cherry-pick", "main", cwd=repository).stderr
+    git(repository, "cherry-pick", "main")
+    assert git(repository, "diff", "topic") == ""
+
+
+def test_deletions_among_the_declarations_that_stay(repository):
+    first, second = declaration("First", "1", EP), declaration("Second", "1", EP)
+    edit(repository / CPU, declaration("Abs", "13", EP), first + declaration("Abs", "13", EP) + second)
+    branch(commit(repository), "topic", lambda tree: edit(tree / CPU, first, ""))
     migrate(repository)
-    assert snapshot(repository) == expected
+    edit(repository / CPU, second, "")
+    kregmod(commit(repository), "git-setup")
+    git(repository, "merge", "topic")
+    assert not {b"First", b"Second"} & set(re.findall(rb"\w+", (repository / CPU).read_bytes()))
+
+
+def test_renamed_function_keeps_the_tables_name(repository):
+    diverge(repository, lambda tree: edit(tree / CPU, "Status RegisterHalfKernels", "Status RegisterFp16Kernels"))
+    git(repository, "merge", "topic")
+    assert b"entry : half_kernels_table" in (repository / CPU).read_bytes().partition(b"RegisterFp16Kernels")[2]
+
+
+def test_second_copy_of_a_chain_is_not_taken_for_the_first(repository):
+    text = (repository / FALLBACK).read_text()
+    test = text[text.index("    if (input") : text.index("      continue;")]
+    diverge(
+        repository, lambda tree: edit(tree / FALLBACK, "    // The CPU", f"{test}      Log();\n    }}\n    // The CPU")
+    )
+    git(repository, "merge", "topic", status=None)
+    assert f"{test}      Log();" in (repository / FALLBACK).read_text()
 
 
 def new_function(tree):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import kregmod
-from support import codes, provider, run, small_tree, write
+from support import READER, codes, commit, provider, run, small_tree, write
 
 OLD = "BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,"
 NEW = OLD.replace("<", "<class ")
@@ -26,10 +26,11 @@ PATCHED = {
     ),
     "constant": ("line.startswith(PREFIX)", f'line.startswith((PREFIX, "{Q}"))'),
     "tuple constant": ("line.startswith(PREFIXES)", f'line.startswith((*PREFIXES, "{Q}"))'),
-    "concatenation": ('line.startswith(NAME + "<ONNX")', f'line.startswith((NAME + "<ONNX", "{Q}"))'),
+    "concatenation": ('line.startswith(NAME + "<ONNX")', 'line.startswith((NAME + "<ONNX", NAME + "<class ONNX"))'),
     "adjacent literals": (
-        'line.startswith("BuildKernelCreateInfo" "<ONNX")',
-        f'line.startswith(("BuildKernelCreateInfo" "<ONNX", "{Q}"))',
+        'line.startswith("BuildKernelCreateInfo<O" "NNX") or line.startswith("Build" "KernelCreateInfo<" "X")',
+        'line.startswith(("BuildKernelCreateInfo<O" "NNX", "BuildKernelCreateInfo<class O" "NNX")) or '
+        'line.startswith(("Build" "KernelCreateInfo<" "X", "BuildKernelCreateInfo<class X"))',
     ),
     "f-string": (
         'line.startswith(f"BuildKernelCreateInfo<{macro}")',
@@ -46,6 +47,19 @@ PATCHED = {
     "regex that is not raw": (
         f'bool(re.match("{P}", line))',
         r'bool(re.match("BuildKernelCreateInfo<(?:class\\s+)?ONNX", line))',
+    ),
+    "without the template": ('"<ONNX" in line', '("<ONNX" in line or "<class ONNX" in line)'),
+    "regex without the template": (
+        r're.findall(r"<ONNX_OPERATOR_\w+\((.*?)\)", line)',
+        rf're.findall(r"<{OPTIONAL}ONNX_OPERATOR_\w+\((.*?)\)", line)',
+    ),
+    "regex with the template in a group": (
+        r're.findall(r"(BuildKernelCreateInfo<)(ONNX\w+)", line)',
+        rf're.findall(r"(BuildKernelCreateInfo<){OPTIONAL}(ONNX\w+)", line)',
+    ),
+    "new spelling under another condition": (
+        f'line.startswith("{P}") or (not macro and line.startswith("{Q}"))',
+        f'line.startswith(("{P}", "{Q}")) or (not macro and line.startswith("{Q}"))',
     ),
     "after other text": (f'"é" != line and "{P}" in line', f'"é" != line and ("{P}" in line or "{Q}" in line)'),
 }
@@ -81,7 +95,7 @@ def test_accepts_both(name, tmp_path):
 
 
 def test_regex_through_a_constant(tmp_path):
-    before = f'import re\nTEXT = r"{P}_(\\w+)"\nPATTERN = re.compile(TEXT)\ndef sees(line):\n    return PATTERN.findall(line)\n'
+    before = f'import re\nTEXT = r"{P}_(\\w+)"\nPATTERN = re.compile(TEXT)\nsees = PATTERN.findall\n'
     assert answers(patched(tmp_path, before), OLD, NEW) == [["OPERATOR_KERNEL_CLASS_NAME"]] * 2
 
 
@@ -109,6 +123,7 @@ def test_as_users_save_it(name, save, tmp_path):
         f'print("no {P} here")',
         f'line.split("{P}")  # kregmod: skip',
         '"ONNX_OPERATOR_KERNEL_CLASS_NAME" in line',
+        'line == "usage: tool <ONNX model>" or line == "vector<ONNX_NAMESPACE::Node>"',
     ],
 )
 def test_left_alone(test, tmp_path):
@@ -126,6 +141,14 @@ def test_left_alone(test, tmp_path):
         r're.search(r"(?<=BuildKernelCreateInfo<)\w+", line)',
         f're.search(re.escape("{P}"), line)',
         'line.startswith("class ONNX_OPERATOR")',
+        'line.startswith("%s<ONNX" % NAME)',
+        're.search("BuildKernelCreateInfo.ONNX_", line)',
+        're.search(r"""BuildKernelCreateInfo\n  <  # opens\n  (ONNX\\w+)""", line, re.X)',
+        f'line.startswith("{P}") and line.split("<")[1]',
+        f'line.startswith("{P}") and line[22:]',
+        f'"{P}" in line.replace(" ", "")',
+        f'[word for word in line.split() if word.startswith("{P}")]',
+        'f"{line.startswith(PREFIX)}"',
         "line.startswith(",
     ],
 )
@@ -159,3 +182,8 @@ def test_with_libcsts_own_tool(tmp_path):
     command = "kregmod_codemods.build_scripts.command.AcceptInlinedClass"
     run(sys.executable, "-m", "libcst.tool", "codemod", "-x", command, "--no-format", "tool.py", cwd=tmp_path)
     assert (tmp_path / "tool.py").read_text() == after
+
+
+def test_configured_reader_that_git_ignores(example):
+    commit(write(example, {".gitignore": "tools/\n"}))
+    assert READER in [change.path for change in kregmod.plan(example).changes]

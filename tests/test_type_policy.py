@@ -97,6 +97,48 @@ def test_cxx14_tree(example):
     assert kregmod.plan(example / FALLBACK).findings == ()
 
 
+@pytest.mark.parametrize("setting", ["set(CMAKE_CXX_STANDARD 14)", "add_compile_options(-std=c++1y)"])
+def test_standard_in_a_cmake_module(example, setting):
+    edit(write(example, {"cmake/flags.cmake": setting}) / "CMakeLists.txt", "set(CMAKE_CXX_STANDARD 17)", "")
+    assert codes(kregmod.plan(example / FALLBACK).findings) == ["policy-needs-cxx17"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "bool Wide();\nnamespace a {\n}\n",
+        "#pragma once\nint for_c(void);\n",
+        "#ifndef N\n#define N 1\n#endif\nclass A;\n",
+    ],
+)
+def test_header_that_cannot_hold_the_policy(tmp_path, header):
+    text = '#include "main.h"\n' + PROGRAM.replace("CONDITION", next(iter(CHAINS)))
+    plan = kregmod.plan(write(tmp_path, {"main.cc": text, "main.h": header}))
+    assert [change.path for change in plan.changes] == ["main.cc"]
+
+
+def test_policies_of_one_name_in_two_headers(tmp_path, compiler):
+    for folder, tag, other in (("a", "int", BRAIN), ("b", "char", BYTE)):
+        header = (
+            '#ifndef F_H\n#define F_H\n#include "core/graph/data_type_utils.h"\nusing namespace onnxruntime;\n#endif\n'
+        )
+        test = f"bool Narrow(const std::string* t, {tag}) {{ return(t == {HALF}) || t == {other}; }}"
+        write(tmp_path, {f"{folder}/f.h": header, f"{folder}/f.cc": f'#include "f.h"\n{test}\n'})
+    main = '#include "a/f.cc"\nbool Narrow(const std::string*, char);\n'
+    main += f"int main() {{ return Narrow({BYTE}, 1) + 2 * Narrow({BYTE}, 'b'); }}"
+    assert len(kregmod.plan(tmp_path).changes) == 4
+    kregmod.apply(kregmod.plan(tmp_path))
+    flags = ("-std=c++17", *STRICT, f"-I{EXAMPLE}/onnxruntime")
+    run(compiler, *flags, "main.cc", "b/f.cc", "-o", "main", cwd=write(tmp_path, {"main.cc": main}))
+    assert run(tmp_path / "main", status=None).returncode == 2
+
+
+@pytest.mark.parametrize("text", ["#define NARROW(t) (CHAIN)\n", "const bool narrow = CHAIN;\n"])
+def test_chain_outside_a_function_is_reported(tmp_path, text):
+    plan = kregmod.plan(write(tmp_path, {"a.cc": text.replace("CHAIN", f"t == {HALF} || t == {BRAIN}")}))
+    assert (plan.changes, codes(plan.findings)) == ((), ["policy-unclear"])
+
+
 def test_flag_that_only_probes_the_compiler(example):
     edit(example / "CMakeLists.txt", "option(", "set(CMAKE_REQUIRED_FLAGS -std=c++11)\noption(")
     assert kregmod.plan(example / FALLBACK).findings == ()

@@ -27,7 +27,7 @@ static_assert(!IsKernelRegistrationTableValid(null_first, nullptr), "");
 """
 
 
-@pytest.mark.parametrize("standard", ["14", "17", "20", "2b"])
+@pytest.mark.parametrize("standard", ["11", "14", "17", "20", "2b"])
 def test_verdicts(tmp_path, compiler, standard):
     write(tmp_path, {"validation.h": render("validation.h.in", **in_namespace("a::b")), "verdicts.cc": VERDICTS})
     for optimisation in ("-O0", "-O2"):

@@ -98,6 +98,43 @@ def test_changed_guard(tmp_path, changed):
     assert "kEp_Abs_kOnnxDomain_ver1" in compared(tmp_path, *versions)
 
 
+def test_entry_and_loop_under_different_guards(tmp_path):
+    def version(entries):
+        table = f"static const BuildKernelCreateInfoFn table[] = {{\n{SENTINEL}#if B\n{entries}#endif\n}};\n"
+        loop = "void Run() {\n#if A\n  for (auto& entry : table) Add(entry());\n#endif\n}\n"
+        return f'#include "kernel.h"\nnamespace onnxruntime {{\n{table}{loop}}}\n'
+
+    assert "with -DA -DB" in compared(
+        tmp_path, version(inlined("Abs") + "#else\n" + inlined("Neg")), version("#else\n" + inlined("Neg"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        (
+            CPU,
+            "  return Status::OK();",
+            "  for (auto& e : onnx_operator_kernels_table) e();\n  return {};",
+            "beyond its table",
+        ),
+        (CPU, "  for (auto& entry", "  if (false) for (auto& entry", "beyond its table"),
+        (CPU, "  ORT_RETURN_IF_ERROR(RegisterHalfKernels(registry));\n", "", "the calls of onnxruntime::RegisterHalf"),
+        (CPU, "kernel_registration_validation.h", "gone.h", "not in the tree"),
+        (CPU.replace(".cc", ".h"), "#pragma once", "#pragma once\n#undef WITH_HALF", "sets `WITH_HALF` differently"),
+    ],
+)
+def test_change_around_a_table_is_not_proved(migrated, path, old, new, expected):
+    edit(commit(migrated) / path, old, new)
+    assert expected in reasons(report(migrated, "verify", CPU, status=2))
+
+
+def test_deleted_loop(tmp_path):
+    assert "no longer registers" in compared(
+        tmp_path, provider("Abs"), provider("Abs").replace("  for (", "  // for (")
+    )
+
+
 def test_equivalent_guard(tmp_path):
     versions = (
         provider("Abs", entries=SENTINEL + guarded(condition, "Abs")) for condition in ("!(A && B)", "!A || !B")
@@ -118,8 +155,9 @@ def test_class_in_a_function(tmp_path, compiler):
 
 def test_class_in_another_namespace(tmp_path, compiler):
     def nested(inner):
-        table = f"static const BuildKernelCreateInfoFn table[] = {{\n{inlined('Abs')}}};\nvoid Run() {{ Add(table[0]()); }}\n"
-        return f'#include "kernel.h"\nnamespace onnxruntime {{\n{declaration("Abs")}namespace inner {{\n{inner}{table}}}\n}}\n'
+        table = f"static const BuildKernelCreateInfoFn table[] = {{\n{inlined('Abs')}}};\n"
+        body = f"{declaration('Abs')}namespace inner {{\n{inner}{table}void Run() {{ Add(table[0]()); }}\n}}\n"
+        return f'#include "kernel.h"\nnamespace onnxruntime {{\n{body}}}\n'
 
     found = compared(tmp_path, nested(declaration("Abs")), nested(""), compiler)
     assert "no longer registers onnxruntime::BuildKernelCreateInfo<onnxruntime::inner::kEp_Abs" in found
@@ -142,7 +180,7 @@ def test_unpatched_script(migrated):
 
 def test_deleted_new_and_renamed_files(migrated):
     git(commit(migrated), "mv", WEBGPU, WEBGPU.replace("_execution", ""))
-    assert report(migrated, "verify")["status"] == "unchanged"
+    assert report(migrated, "verify")["status"] == "proved"
     (migrated / WEBGPU.replace("_execution", "")).unlink()
     assert "no longer registers" in reasons(report(migrated, "verify", status=1))
     git(migrated, "reset", "-q", "--hard")

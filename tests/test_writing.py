@@ -7,6 +7,8 @@ import signal
 import stat
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -30,7 +32,7 @@ run()
 # Gives up root's right to ignore permissions, once everything is imported.
 UNPRIVILEGED = """
 import os, sys
-import kregmod, kregmod.cli.migrate, kregmod.report.machine
+import difflib, kregmod, kregmod.cli.migrate, kregmod.report.machine
 from kregmod.cli import run
 kregmod.plan(sys.argv.pop(1))
 if os.geteuid() == 0:
@@ -99,9 +101,6 @@ def test_write_that_the_system_cuts_short(example, finished):
 @pytest.fixture
 def unprivileged(tmp_path_factory):
     """A tree that anyone may write, and a way to run kregmod on it without privileges."""
-    import tempfile
-    from pathlib import Path
-
     with tempfile.TemporaryDirectory() as name:
         tree = write(Path(name), {"a/one.cc": provider("Abs"), "b/two.cc": provider("Neg")})
         warm = write(tmp_path_factory.mktemp("warm"), {"one.cc": provider("Abs")})

@@ -1,4 +1,4 @@
-"""Names derived from function names."""
+"""The names that the codemods give to what they write."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 
 from kregmod.cpp.model import Function
 
+CHECK = "IsKernelRegistrationTableValid"
 _WORDS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")
 
 

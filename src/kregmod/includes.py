@@ -5,15 +5,24 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import fixed_part
 from kregmod.cpp.source import Source
+from kregmod.cpp.text import words_with
 from kregmod.tree import HEADERS, Tree, folders_above
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
+
+
+class _Header(NamedTuple):
+    data: bytes
+    included: list[str]
+    source: Source | None  # set if it says something about kernels
 
 
 class Includes:
@@ -25,7 +34,8 @@ class Includes:
         config = tree.config
         names = (config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros))
         self._needles = [name for name in names if not any(other != name and other in name for other in names)]
-        self._headers: dict[str, tuple[list[str], Source | None]] = {}
+        self._headers: dict[str, _Header] = {}
+        self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
         self._found: dict[str, list[str]] = {}
 
     def source(self, path: str, data: bytes) -> Source:
@@ -34,27 +44,38 @@ class Includes:
         return Source(data, self._tree.config, self.headers(path, data) if tables else ())
 
     def headers(self, path: str, data: bytes) -> list[Source]:
-        seen, pending, found = {path}, list(self.direct(path, data)), {}
+        return [source for header in self.reachable(path, data) if (source := self._header(header).source)]
+
+    def reachable(self, path: str, data: bytes) -> list[str]:
+        seen, pending = {path}, list(self.direct(path, data))
         while pending:
             if (header := pending.pop()) not in seen:
                 seen.add(header)
-                included, source = self._header(header)
-                pending += included
-                if source:
-                    found[header] = source
-        return [found[header] for header in sorted(found)]
+                pending += self._header(header).included
+        return sorted(seen - {path})
 
-    def _header(self, path: str) -> tuple[list[str], Source | None]:
+    def text_of(self, header: str) -> bytes:
+        return self._header(header).data
+
+    def naming(self, headers: Sequence[str], word: bytes) -> list[str]:
+        """Those of the headers that hold an identifier, if only in a comment."""
+        ending = word[-6:]  # generated names end alike, so one search of each header serves them all
+        known = self._endings[ending]
+        for header in headers:
+            if header not in known:
+                data = self.text_of(header)
+                known[header] = {data[start:end] for start, end in words_with(data, ending)}
+        return [header for header in headers if word in known[header]]
+
+    def _header(self, path: str) -> _Header:
         if path not in self._headers:
-            included, source = [], None
-            try:
+            data, source = b"", None
+            # One that cannot be read is as good as a header outside the tree; it is reported if it is selected.
+            with suppress(OSError, Unreadable):
                 data = self._read(path) or b""
-                included = list(self.direct(path, data))
                 if any(needle in data for needle in self._needles):
                     source = Source(data, self._tree.config)
-            except (OSError, Unreadable):  # as good as a header outside the tree; reported if it is selected
-                pass
-            self._headers[path] = included, source
+            self._headers[path] = _Header(data, list(self.direct(path, data)), source)
         return self._headers[path]
 
     def direct(self, path: str, data: bytes) -> Iterator[str]:

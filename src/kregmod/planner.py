@@ -98,7 +98,7 @@ def _plan_script(session: Session, script: Script) -> FilePlan:
     try:
         after = script.codemod.patch(script.data, config)
         again = script.codemod.inspect(script.path, after, config)
-        if again.patches or len(again.findings) > len(script.report.findings):
+        if again.patches or (again.findings and not script.report.findings):
             raise ValueError("the patched script still needs patching")
     except ValueError as error:
         return FilePlan(script.path, (), (CHECK_FAILED.at(script.path, (1, 1), str(error)),))

@@ -52,7 +52,8 @@ class Script(NamedTuple):
 
 def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
     """Searches the whole tree, whatever was selected: a script depends on its files wherever it lives."""
-    python = [path for path in tree.files if path.endswith(".py")]
+    configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
+    python = sorted({path for path in (*tree.files, *configured) if path.endswith(".py")})
     for codemod in installed_codemods():
         if not isinstance(codemod, ScriptCodemod):
             continue

@@ -13,7 +13,7 @@ from kregmod.errors import KregmodError
 from kregmod.git import work_tree
 from kregmod.listing import list_files
 
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
+HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
 StrPath = str | os.PathLike[str]
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from kregmod.codemod import ScriptCodemod, ScriptReport
 from kregmod.config import Config
-from kregmod.cpp.macros import fixed_part
 from kregmod.cpp.text import UTF16_MARKS, conflict_marker
 from kregmod.messages import READING
+from kregmod_codemods.build_scripts.spelling import first_words, macro_heads
 from kregmod_codemods.messages import SCRIPT_UNPATCHABLE
 
 
@@ -22,18 +22,18 @@ class BuildScripts(ScriptCodemod):
     order = 40
 
     def needles(self, config: Config) -> Iterable[bytes]:
-        heads = [pattern.partition("*")[0].encode() or fixed_part(pattern) for pattern in config.class_name_macros]
-        return (config.entry_template.encode(), *(head.rstrip(b"_") or head for head in heads))
+        starts = (*macro_heads(config), *(f"<{word}" for word in first_words(config)))
+        return tuple(text.encode() for text in (config.entry_template, *starts))
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
-        if not _may_match_entries(data, config):
+        if not _may_match(data, config):
             return ScriptReport(0, 0, ())
         from kregmod_codemods.build_scripts.analysis import analyse
 
         try:
             analysis = analyse(data, config)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            if b"kregmod: skip" in data or (config.entry_template.encode() not in data and b"\0" not in data):
+            if b"kregmod: skip" in data or not _names_entries(data, config):
                 return ScriptReport(0, 0, ())
             code, cause = "unparsable", f"Python cannot parse this script: {getattr(error, 'msg', error)}"
             if data.startswith(UTF16_MARKS):
@@ -55,7 +55,12 @@ class BuildScripts(ScriptCodemod):
         return patch_script(data, config)
 
 
-def _may_match_entries(data: bytes, config: Config) -> bool:
-    """A script that names only the class-name macros matters if a string in it has `class` too."""
-    quoted_class = rb"""(?m)["'][^"'\n]*\bclass\b"""
-    return config.entry_template.encode() in data or b"\0" in data or re.search(quoted_class, data) is not None
+def _names_entries(data: bytes, config: Config) -> bool:
+    return b"\0" in data or any(
+        text.encode() in data for text in (config.entry_template, *(f"<{word}" for word in first_words(config)))
+    )
+
+
+def _may_match(data: bytes, config: Config) -> bool:
+    """A script that names only the class-name macros matters if a string in it has `class` or `<` too."""
+    return _names_entries(data, config) or re.search(rb"""["'][^"'\n]*(?:\bclass\b|<\\)""", data) is not None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.util import decode_source
 from typing import Literal, NamedTuple
@@ -13,7 +14,9 @@ from kregmod.config import Config
 from kregmod.cpp.source import SKIP
 from kregmod_codemods.build_scripts.constants import UNKNOWN, Constants, Value, name_of
 from kregmod_codemods.build_scripts.spelling import Spelling
+from kregmod_codemods.build_scripts.surroundings import hazards
 
+_LOOKS_BEHIND = re.compile(r"\(\?<[=!][^)]*<")  # that needs a fixed width, and leaves `class` in the match
 _MATCHING = frozenset({"compile", "match", "fullmatch", "search", "findall", "finditer"})
 _OUTPUT = frozenset({"print", "write", "debug", "info", "warning", "error", "critical", "exception", "add_argument"})
 _PURE_METHODS = frozenset({"strip", "lstrip", "rstrip", "replace", "decode", "expandtabs"})
@@ -77,6 +80,7 @@ class _Analyser:
         self._understood: set[ast.AST] = set()
         self._patterns: set[ast.AST] = set()
         self._tests: set[ast.AST] = set()
+        self._matchers: list[ast.expr] = []
         self._result = Analysis()
 
     def run(self) -> Analysis:
@@ -91,6 +95,7 @@ class _Analyser:
             elif isinstance(node, ast.Compare) and len(node.ops) == 1 and not self._is_skipped(node):
                 self._containment(node)
         self._report_the_rest()
+        self._report_surroundings()
         return self._result
 
     def _is_skipped(self, node: ast.expr) -> bool:
@@ -126,6 +131,7 @@ class _Analyser:
                 have.add(new)
             self._understood.update(value.parts)
             self._tests.update(value.parts)
+            self._matchers.append(node)
         return additions
 
     def _siblings(self, test: ast.expr) -> set[str]:
@@ -135,11 +141,9 @@ class _Analyser:
             test, negated = parent, not negated
         if not (isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.And) == negated):
             return set()
-        tested = [
-            inner.left if isinstance(inner, ast.Compare) else inner.args[0]
-            for inner in ast.walk(parent)
-            if isinstance(inner, ast.Compare) or (isinstance(inner, ast.Call) and inner.args)
-        ]
+        others = [item.operand if isinstance(item, ast.UnaryOp) else item for item in parent.values]
+        tested = [item.left for item in others if isinstance(item, ast.Compare)]
+        tested += [item.args[0] for item in others if isinstance(item, ast.Call) and item.args]
         return {value.text for node in tested for _, value in self._constants.alternatives(node)[0]}
 
     def _alternatives(self, node: ast.expr, siblings: set[str]) -> None:
@@ -175,6 +179,8 @@ class _Analyser:
         spelling = self._spelling
         value = self._constants.string(node)
         text = value.text
+        if spelling.is_new(text) or spelling.is_old_pattern(text):
+            self._matchers.append(node)
         if spelling.is_new(text):
             self._result.patched += 1
             self._understood.update(value.parts)
@@ -184,13 +190,8 @@ class _Analyser:
         literals = [part for part in value.parts if isinstance(part, ast.Constant)]
         wholes = [parent if isinstance(parent := self._parents[part], ast.JoinedStr) else part for part in literals]
         old = [whole for whole in dict.fromkeys(wholes) if spelling.is_old_pattern(self._written(whole))]
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                re.compile(re.sub(f"{UNKNOWN}.*?{UNKNOWN}", "x", spelling.widened(text)))
-        except re.error:  # such as a look-behind, which needs a fixed width
+        if not old or _LOOKS_BEHIND.search(text):
             old = []
-        if not old:
             self._problem(node, "this regular expression cannot take an optional `class`")
         self._understood.update(value.parts)
         for literal in old:
@@ -198,6 +199,24 @@ class _Analyser:
                 self._patterns.add(literal)
                 self._patterns.update(ast.iter_child_nodes(literal))
                 self._result.fixes.append(Fix("pattern", literal))
+
+    def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self._parents:
+            yield (node := self._parents[node])
+
+    def _report_surroundings(self) -> None:
+        for fix in list(self._result.fixes):
+            if any(isinstance(outer, ast.FormattedValue) for outer in self._ancestors(fix.node)):
+                self._result.fixes.remove(fix)  # before Python 3.12, `ast` does not know where it is
+                self._problem(fix.node, "this matcher is inside an f-string")
+        functions = ast.FunctionDef | ast.AsyncFunctionDef | ast.Module
+        scopes = [
+            next(outer for outer in self._ancestors(node) if isinstance(outer, functions)) for node in self._matchers
+        ]
+        for scope in dict.fromkeys(scopes):
+            for node, cause in hazards(scope, self._spelling.template):
+                if not self._is_skipped(node):
+                    self._problem(node, cause)
 
     def _report_the_rest(self) -> None:
         spelling, constants = self._spelling, self._constants
@@ -214,7 +233,7 @@ class _Analyser:
                 continue
             if isinstance(node, ast.Name | ast.Attribute) and name_of(node) not in constants.values:
                 continue
-            values = [value for _, value in constants.alternatives(node)[0] if self._matters(value.text)]
+            values = [value for _, value in constants.alternatives(node)[0] if spelling.matters(value.text)]
             if not values or self._is_skipped(node):
                 continue
             if node in defining:
@@ -227,15 +246,6 @@ class _Analyser:
                     self._problem(node, "this looks for forward declarations, which the migration removes")
                 else:
                     self._problem(node, "the old spelling is used here other than in `startswith`, `in` or a search")
-
-    def _matters(self, text: str) -> bool:
-        spelling = self._spelling
-        if (
-            not spelling.is_mentioned(text) or text.count("\n") > 1 or spelling.is_new(text)
-        ):  # several lines are sample C++, not a matcher
-            return False
-        tests = (spelling.is_old, spelling.is_old_pattern, spelling.is_obscure_pattern, spelling.is_declaration)
-        return any(test(text) for test in tests)
 
     def _string_parts(self, node: ast.expr) -> list[ast.AST]:
         """The expression, and the parts that only build it."""

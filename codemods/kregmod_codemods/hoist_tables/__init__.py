@@ -95,13 +95,12 @@ def _free(
 ) -> bool:
     """Whether the name means nothing else where the table or its function could see it, or be seen."""
     source = draft.source
-    if name in source.macros.by_name or source.macros.mentions_word(name):
+    if name in source.macros.by_name or source.macros.mentions_word(name) or draft.headers_naming(name):
         return False
     own = {
         offset for table in tables for offset in (table.name_start, *(use.start for use in source.uses(table).found))
     }
     elsewhere = {source.outline.namespace_at(offset) for offset in source.words.offsets(name) if offset not in own}
-    in_headers = {header.outline.namespace_at(at) for header in source.headers for at in header.words.offsets(name)}
     visible = {
         seen
         for home in (namespace, tables[0].namespace)
@@ -109,8 +108,7 @@ def _free(
         for seen in level
     }
     return not any(
-        other in visible or shared_length(other, namespace) == len(namespace)
-        for other in (*elsewhere, *in_headers, *taken[name])
+        other in visible or shared_length(other, namespace) == len(namespace) for other in (*elsewhere, *taken[name])
     )
 
 

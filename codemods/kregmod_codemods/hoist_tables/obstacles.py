@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from kregmod.cpp.hiding import hidden_name, is_member
 from kregmod.cpp.model import Entry, Function, Table
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import WORD, show
+from kregmod.cpp.text import WORD, Span, show
 from kregmod.messages import READING, Message
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods import messages
@@ -70,6 +71,18 @@ def _require_plain_uses(draft: Draft, table: Table, function: Function) -> None:
         ):
             cause = f"the macro `{show(macro.name)}` names the table"
             raise Refusal(messages.UNCLEAR_USE, macro.span.start if macro.span.start >= 0 else table.start, cause)
+    definition = re.compile(rb"#\s*define\s+(\w+)(?:\\\r?\n|.)*?\b%b\b" % table.name)
+    for header in draft.headers_naming(table.name):
+        for name in definition.findall(draft.session.includes.text_of(header)):
+            for offset in source.words.offsets(name, function.body):
+                raise Refusal(messages.UNCLEAR_USE, offset, f"the macro `{show(name)}` of {header} names the table")
+    for directive in draft.text.directives_in(table.end, function.body.end):
+        if directive.name == b"include":
+            raise Refusal(messages.UNCLEAR_USE, directive.start, "the included file may name the table")
+    lazy = function.template or source.words.offsets(b"inline", Span(function.item.start, function.body.start))
+    if lazy and not function.in_class and len(source.words.offsets(function.name)) == 1:
+        cause = "nothing here calls this inline function or template, so today its entries need not link"
+        raise Refusal(messages.UNCLEAR_USE, function.item.start, cause)
     if not source.uses(table).found:
         raise Refusal(messages.UNCLEAR_USE, table.start, "nothing names the table, so a macro from a header may")
 
@@ -86,17 +99,15 @@ def _require_no_local_names(draft: Draft, table: Table, function: Function) -> N
         for word in (*WORD.findall(table.bound), *(word for entry in table.entries for word in _free_words(entry)))
         if word != source.template
         and (
-            function.qualifier[len(draft.lookup.context(table)) - len(table.namespace) :]
+            is_member(draft.lookup, table)
             or any(not table.start <= at < table.end for at in source.words.offsets(word, function.item))
         )
     }
     if local := (own & table.local_names) | free:
         cause = f"`{show(min(local))}` may be a name of the function, its template or its class"
         raise Refusal(messages.LOCAL_NAME, table.start, cause)
-    keys = {entry.kernel.key for entry in table.entries if entry.kernel}
-    for reference in source.references_in(function.item.start, table.start):
-        if reference.kernel is None or (reference.kernel.key in keys and reference.role != "use"):
-            raise Refusal(messages.LOCAL_NAME, reference.start, "the function may declare a kernel class of its own")
+    if hidden := hidden_name(source, draft.lookup, table):
+        raise Refusal(messages.LOCAL_NAME, hidden.offset, hidden.cause)
 
 
 def _free_words(entry: Entry) -> list[bytes]:

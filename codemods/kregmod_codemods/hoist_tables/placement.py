@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -15,6 +16,10 @@ from kregmod.rewrite.edits import Moved
 from kregmod.rewrite.layout import guard_transition
 from kregmod_codemods import messages
 from kregmod_codemods.hoist_tables.obstacles import Refusal
+from kregmod_codemods.naming import CHECK
+
+_SWITCHES_OFF = re.compile(rb"clang-format off|NOLINTBEGIN")
+_SWITCHES_ON = re.compile(rb"clang-format on|NOLINTEND")
 
 
 def destination(draft: Draft, tables: list[Table], function: Function) -> Namespace:
@@ -120,9 +125,29 @@ def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> It
         directives = list(guard_transition(text, current, branches))
         yield from directives or [b""] * (table is not tables[0])
         current = branches
-        start, end = text.lead_start(table.start), text.trail_end(table.end)
-        if not text.ends_line(end):
-            end = table.end
+        start, end = _extent(draft, table)
         draft.delete(start, end)
         yield Moved(start, end, text.indent(table.start), indent)
     yield from guard_transition(text, current, ())
+
+
+def _extent(draft: Draft, table: Table) -> Span:
+    """The table with its comments, and with a check of it that follows directly."""
+    text = draft.text
+    start, end = text.lead_start(table.start), table.end
+    check = re.compile(
+        rb'static_assert\(\s*[\w:]*%b\(%b(?:,\s*\w+<void>)?\)(?:,\s*" *")?\);' % (CHECK.encode(), table.name)
+    )
+    if (found := check.match(text.code, text.next_code(end))) and not text.directives_in(end, found.end()):
+        end = found.end()
+    if text.ends_line(text.trail_end(end)):
+        end = text.trail_end(end)
+    # Markers that switch a tool off and on again move together, or stay together.
+    for opener in text.comments_in(start, table.start):
+        if _SWITCHES_OFF.search(text.data, *opener):
+            closer = next(iter(text.comments_in(end, text.next_code(end))), None)
+            if closer and _SWITCHES_ON.search(text.data, *closer) and not text.data[end : closer.start].strip():
+                end = closer.end
+            else:
+                start = next(iter(text.comments_in(opener.end, table.start)), table).start
+    return Span(start, end)

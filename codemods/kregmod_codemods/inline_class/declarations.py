@@ -49,6 +49,12 @@ class _Judge:
         for reference in source.references:
             if reference.kernel and (reference.role in ("use", "alias") or reference.local):
                 self._used.setdefault(reference.kernel.key, reference)
+        self._used_in_headers = {
+            item.kernel.key
+            for header in source.headers
+            for item in header.references
+            if item.kernel and item.role == "use"
+        }
         self._pasted_names = re.search(rb"_ver\d", source.rest) is not None
         self._doubt = self._whole_file_doubt()
         self._hidden_entries = bool(source.unread) or any(
@@ -80,8 +86,13 @@ class _Judge:
             return f"the macro in line {self._line(macro.start())} may open or close a namespace"
         for macro_definition in source.macros.own:
             body = macro_definition.body or b""
-            if body.count(b"{") != body.count(b"}") and source.words.offsets(macro_definition.name):
-                return f"the macro `{show(macro_definition.name)}` may open or close a namespace"
+            scoping = body.count(b"{") != body.count(b"}") or b"namespace" in macro_definition.words
+            if scoping and source.words.offsets(macro_definition.name):
+                return f"the macro `{show(macro_definition.name)}` may open, close or use a namespace"
+        for directive in source.text.directives_in(source.declarations[0].start, len(source.rest)):
+            inside = source.outline.namespace_at(directive.start) or source.outline.body_at(directive.start)
+            if directive.name == b"include" and inside:
+                return f"the file included in line {self._line(directive.start)} may need it"
         return None
 
     def decide(self, declaration: Declaration) -> Redundant | None:
@@ -112,6 +123,8 @@ class _Judge:
             return messages.DECLARATION_NEEDED, self._doubt
         if reference := self._used.get(kernel.key):
             return messages.DECLARATION_NEEDED, f"line {self._line(reference.start)} also names it"
+        if kernel.key in self._used_in_headers:
+            return messages.DECLARATION_NEEDED, "an included file also names it"
         if self._pasted_names and (offsets := self._draft.source.words.offsets(pasted_name(kernel))):
             return messages.DECLARATION_NEEDED, f"line {self._line(offsets[0])} also names it"
         return None

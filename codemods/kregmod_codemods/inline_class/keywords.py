@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from kregmod.cpp.comments import commented_entries
 from kregmod.cpp.lookup import Homes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.model import Entry, Table
-from kregmod.cpp.text import Span
+from kregmod.cpp.text import Span, words_with
 from kregmod.rewrite.draft import Draft
 from kregmod.rewrite.layout import realign, shift_continuations
 
@@ -78,6 +79,18 @@ def _macro_at(draft: Draft, site: int) -> Macro:
     return next(macro for macro in draft.source.macros.own if macro.span.holds(site))
 
 
+def _unused_wrapper_sites(draft: Draft, *, scraped: bool) -> Iterator[int]:
+    """A wrapper macro that nothing uses yet takes `class` too, so that its first entry needs no declaration."""
+    source, macros = draft.source, draft.source.macros
+    opening = re.compile(rb"\b%b\s*<\s*(\w+)\s*\(" % source.template)
+    for macro in () if draft.is_header else macros.own:
+        sites = list(opening.finditer(macro.body or b""))
+        if not sites or macros.mentions_word(macro.name) or (scraped and _LITERAL_VERSION.search(macro.body or b"")):
+            continue
+        if not any(end - start == len(macro.name) for start, end in words_with(source.text.code, macro.name)):
+            yield from (macro.span.start + site.start(1) for site in sites if macros.is_class_name(site[1]))
+
+
 def write_keywords(draft: Draft, tables: list[Table], keywords: dict[int, bytes], *, scraped: bool) -> list[Entry]:
     """Returns the commented-out entries, which take the new spelling too."""
     text = draft.text
@@ -110,6 +123,8 @@ def write_keywords(draft: Draft, tables: list[Table], keywords: dict[int, bytes]
             plain = entry.kernel and not (entry.keyword or entry.wrapper or entry.spelling)
             if plain and entry.kernel and (keyword := _keyword(draft, entry.kernel.key)):
                 draft.insert(entry.site, keyword + b" ")
+    if any(entry.keyword or entry.site in keywords for table in tables for entry in table.entries):
+        in_macros |= dict.fromkeys(_unused_wrapper_sites(draft, scraped=scraped), b"class")
     bodies: set[Span] = set()
     for site, keyword in in_macros.items():
         body = _macro_at(draft, site).span

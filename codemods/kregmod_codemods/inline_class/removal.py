@@ -101,7 +101,7 @@ class _Remover:
             self._carry(paragraph, block[0], drop_heading=whole)
         for previous, following in zip(block, (*block[1:], None), strict=True):
             stop = following.start if following else text.next_code(previous.end)
-            if data.find(b"/", previous.end, stop) < 0:
+            if data.find(b"/", previous.start, stop) < 0:
                 if previous.start in self._going:
                     self._draft.delete(previous.start, previous.end)
                 continue
@@ -109,7 +109,8 @@ class _Remover:
             for paragraph in self._prose(previous.end, stop):
                 # A comment that touches only the declaration above it closes what stands there.
                 touches = text.next_line(text.trail_end(previous.end)) == text.line_start(paragraph[0].start)
-                if touches and _BLANK_LINE.match(data, text.next_line(paragraph[-1].end) - 1):
+                ends_branch = any(item.name not in OPENING for item in text.directives_in(paragraph[-1].end, stop))
+                if touches and (ends_branch or _BLANK_LINE.match(data, text.next_line(paragraph[-1].end) - 1)):
                     self._carry(paragraph, previous, below=True)
                 elif following:
                     self._carry(paragraph, following, drop_heading=whole)
@@ -145,6 +146,12 @@ class _Remover:
             end = max(end, text.line_end(declaration.end))
         comment = text.data[declaration.end : end].strip()
         entry = self._going[declaration.start]
+        if not declaration.commented and (inner := text.comments_in(declaration.start, declaration.end)):
+            place = self._place(entry) if entry else None
+            if not entry or place is None:
+                self._draft.counts["declarations_removed"] -= 1
+                return  # its comments have nowhere to go
+            self._draft.insert_lines(place, (self._indent(entry) + text.data[start:stop] for start, stop in inner))
         if comment and entry and _wording(comment) not in self._said_at(entry):
             place = self._place(entry)
             if place is None or _PINNED.search(comment) or not text.ends_line(end):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
-from kregmod.cpp.text import Span
+from kregmod.cpp.text import WORD_BYTES, Span
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods.type_policy.chains import Chain, leaves, operands, unwrapped
 
@@ -20,7 +20,8 @@ def replace_with_calls(draft: Draft, replacements: Iterable[tuple[Chain, bytes]]
     for chain, predicate in replacements:
         first = chain.terms[0]
         operand = unwrapped(first.operand)
-        call = b"%b%b(" % (b"!" * chain.negated, predicate)
+        gap = b" " * (text.data[first.node.start_byte - 1] in WORD_BYTES)  # as in `return(a == b)`
+        call = b"%b%b%b(" % (gap, b"!" * chain.negated, predicate)
         edges = Span(first.node.start_byte, operand.start_byte), Span(operand.end_byte, first.node.end_byte)
         draft.replace(*edges[0], call)
         draft.replace(*edges[1], b")")

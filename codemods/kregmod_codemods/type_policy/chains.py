@@ -110,6 +110,18 @@ class ChainFinder:
                         seen.update(source.words.offsets(name, span_of(term.node)))
         return sorted(found, key=lambda chain: chain.start)
 
+    def outside_functions(self) -> list[int]:
+        """Chains that the syntax tree does not reach."""
+        source = self._source
+        chain = re.compile(
+            rb'%b\s*\(\s*"[^"]*"\s*\)[^;{}]{0,200}?(?:\|\||&&)[^;{}]{0,200}?%b\s*\(\s*"' % (self._lookup, self._lookup)
+        )
+        starts = [directive.start for directive in source.text.directives if chain.search(directive.body)]
+        free = (
+            match.start() for match in chain.finditer(source.text.code) if not source.outline.body_at(match.start())
+        )
+        return starts + sorted({source.outline.statement_start(offset) for offset in free})
+
     def _chains_at(self, body: Span, path: list[Node]) -> Iterator[Chain]:
         terms = [
             (index, term) for index in range(max(len(path) - 12, 0), len(path)) if (term := self._term(path[index]))

@@ -39,7 +39,10 @@ def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
         literals = {term.literal for term in chain.terms}
         if len(literals) < 2 or not chain.understood or not finders[0].is_pure(chain.terms[0].operand, subscripts=True):
             continue
-        kept = [next((other for other in chains if _extends(other, chain)), None) for chains in in_sides]
+        twins = [[other for other in chains if _extends(other, chain)] for chains in (in_base, *in_sides)]
+        if any(len(found) > 1 for found in twins):  # which of them is the base's chain would be a guess
+            continue
+        kept = [next(iter(found), None) for found in twins[1:]]
         for migrated, old in ((0, 1), (1, 0)):
             twin = kept[old]
             if (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections import defaultdict
 from itertools import count
 
@@ -57,6 +56,9 @@ class PolicyPlanner:
                 elif not run.terms[0].predicate:
                     cause = "a condition that may have side effects parts this comparison from the others"
                     draft.report(messages.POLICY_SIDE_EFFECTS, run.start, cause)
+        for offset in self._finder.outside_functions():
+            if not self._source.is_skipped(offset):
+                draft.report(messages.POLICY_UNCLEAR, offset, "the chain is in a macro, or outside any function")
         replace_with_calls(draft, self._calls)
         for path, offsets in self._defined.items():
             policies.include_what_policies_need(draft.companions.get(path, draft), offsets)
@@ -161,15 +163,13 @@ class PolicyPlanner:
             return configured
         words = [word for name in chain.function.qualifier for word in words_of(name)]
         words += words_of(chain.function.name, without="is")
-        head = self._draft.text.code[chain.item.start : chain.function.body.start]
-        if shared and (re.search(rb"\bstatic\b", head) or not all(self._source.outline.namespace_at(chain.start))):
-            # Other files may have a private function of this name, and their headers must not clash.
-            words = (
-                words_of(posixpath.splitext(posixpath.basename(self._draft.path))[0].encode(errors="replace")) + words
-            )
+        if shared:  # other files may have a function of this name, and their headers should not clash
+            stem = posixpath.splitext(posixpath.basename(self._draft.path))[0]
+            words = words_of(stem.encode(errors="replace")) + words
         return "".join(word.capitalize() for word in words).removesuffix("Type") + "Type"
 
     def _is_taken(self, stem: str) -> bool:
         files = [self._source, *([self._home.source] if self._home else [])]
         names = [name.encode() for name in (f"Is{stem}", f"k{stem}s", f"Are{stem}sValid")]
-        return any(file.words.offsets(name) or name in file.macros.by_name for file in files for name in names)
+        own = any(file.words.offsets(name) or name in file.macros.by_name for file in files for name in names)
+        return own or any(map(self._draft.headers_naming, names))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.cpp.preprocessor import Guards, condition_of, covers
 from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
 from kregmod.rewrite.draft import Draft
@@ -55,11 +55,32 @@ def read_policies(source: Source) -> dict[bytes, Policy]:
     return found
 
 
+def _include_guard_end(source: Source) -> int | None:
+    """Where the #endif is, if `#ifndef X`, `#define X` and it enclose the whole file."""
+    text = source.text
+    if len(text.directives) < 3 or not source.macros.own:
+        return None
+    first, second, *_, last = text.directives
+    paired = second.name == b"define" and condition_of(first) == f"!defined({source.macros.own[0].name.decode()})"
+    whole = paired and source.preprocessor.conditionals[-1].span == (first.start, last.end)
+    return (
+        last.start
+        if whole and text.next_code(0) > first.start and text.previous_code(len(text.data)) <= last.start
+        else None
+    )
+
+
 def real_guards(source: Source, offset: int) -> Guards:
     """Without the include guard."""
-    guards = source.preprocessor.guards_at(offset)
-    own = guards and any(guards[0] == f"!defined({macro.name.decode()})" for macro in source.macros.own)
-    return guards[1:] if own else guards
+    return source.preprocessor.guards_at(offset)[_include_guard_end(source) is not None :]
+
+
+def _can_hold_policies(header: Source) -> bool:
+    """It must be C++ only, and safe to include twice."""
+    text = header.text
+    once = _include_guard_end(header) is not None or any(item.body.split() == [b"once"] for item in text.directives)
+    cxx = re.search(rb"\b(?:namespace|class|template)\b|::", text.code) and b"__cplusplus" not in text.data
+    return once and bool(cxx) and not header.is_skipped(0)
 
 
 def own_header(draft: Draft, guards: Guards) -> Home | None:
@@ -75,8 +96,7 @@ def own_header(draft: Draft, guards: Guards) -> Home | None:
             except (OSError, Unreadable):
                 return None
             usable = covers(draft.source.preprocessor.guards_at(directive.start), guards)
-            c_compatible = b"__cplusplus" in source.text.data
-            if usable and not (c_compatible or source.is_skipped(0) or draft.tree.is_excluded(path)):
+            if usable and _can_hold_policies(source) and not draft.tree.is_excluded(path):
                 return Home(path, source)
     return None
 
@@ -87,24 +107,21 @@ def place_in_header(header: Source, namespace: Namespace, guards: Guards) -> int
     blocks = [block for block in outline.blocks if all(block.path) and namespace[: len(block.path)] == block.path]
     ends = [outline.closing[block.open] for block in sorted(blocks, key=lambda block: (len(block.path), block.open))]
     if not ends:
-        guarded = text.directives and real_guards(header, text.directives[-1].start) != header.preprocessor.guards_at(
-            text.directives[-1].start
-        )
-        ends = [text.directives[-1].start if guarded else len(text.data)]
+        ends = [_include_guard_end(header) or len(text.data)]
     usable = (end for end in reversed(ends) if text.starts_line(end) and covers(real_guards(header, end), guards))
     return next((text.line_start(end) for end in usable), None)
 
 
 def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
-    """Writes the policy at the start of a line of the draft's file."""
-    text, shared = draft.text, draft.is_header
+    """Writes the policy at the start of a line.
+
+    It is `static` in headers too: if two headers chose one name, the linker must not take one table for both.
+    """
+    text = draft.text
     spelled = "as they were written for" if literal else "in the spelling of"
     block = render(
         "policy.h.in",
         comment=f"Sorted type names, {spelled} {draft.config.type_lookup}.",
-        variable="inline " if shared else "static ",
-        function="" if shared else "static ",
-        pointer="inline " if shared else "[[maybe_unused]] static ",
         size=str(len(policy.names)),
         table=f"k{policy.stem}s",
         table_check=f"Are{policy.stem}sValid",

@@ -11,7 +11,8 @@ from kregmod.cpp.text import Span, show
 from kregmod.rewrite.draft import Draft
 from kregmod.rewrite.layout import add_includes, includes
 from kregmod_codemods import messages
-from kregmod_codemods.validate_tables.files import CHECK, create_header, create_test, header_obstacle, header_path
+from kregmod_codemods.naming import CHECK
+from kregmod_codemods.validate_tables.files import create_header, create_test, header_obstacle, header_path
 
 
 class ValidateTables(Codemod):

@@ -8,8 +8,8 @@ from kregmod.config import ORT_FRAMEWORK_FOLDER
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods.generated import in_namespace, render, test_path
 from kregmod_codemods.messages import TEST_LEFT_OUT
+from kregmod_codemods.naming import CHECK
 
-CHECK = "IsKernelRegistrationTableValid"
 _NAME = "kernel_registration_validation"
 
 

@@ -31,7 +31,7 @@ def _problem(text: Text, template: bytes, item: Registration, reader: Script) ->
         return messages.READER_BLIND, "cannot see entries that do not start a line in the usual spelling"
     if entry.keyword and reader.report.patches:
         return messages.READER_BLIND, "has not been patched, and cannot see inlined entries"
-    rest = text.data[entry.end : text.line_end(entry.end)].strip()
+    rest = text.data[entry.end : text.line_end(entry.end)].rstrip()
     if not (b")>" + rest).endswith(_LINE_ENDS) or rest.strip(b",};") or text.comments_in(entry.start, entry.end):
         return messages.READER_MISREADS, "misreads entries with a comment or more code on their line"
     if len(item.signature.types) > _MOST_TYPES and macro not in reader.data:

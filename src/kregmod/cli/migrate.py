@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import click
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
 from kregmod.codemod import installed_codemods
 from kregmod.messages import exit_status
-from kregmod.report.text import coloured_patch, summary_lines
+from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.search import Search
 from kregmod.tree import open_tree
 
@@ -84,6 +85,9 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
             patch = patch[sys.stdout.buffer.write(patch) :]
         sys.stdout.flush()
         say(summary_lines(plan, written=False, verbose=verbose), err=True)
+        if any(plan.tree.display(change.path).startswith(os.pardir + os.sep) for change in plan.changes):
+            top = printable(plan.tree.display(""))
+            say([f"Run `git apply` in {top}, not here: it silently skips the files outside its folder."], err=True)
     sys.exit(exit_status(plan.findings))
 
 

@@ -4,7 +4,7 @@ MAX_FILE_BYTES = 16 * 1024 * 1024
 MAX_PARSED_BYTES = 512 * 1024  # one function or class, without the entries of its tables
 MAX_NESTING = 200  # braces, #if levels, and branches of one #if
 MAX_EXPANSION_DEPTH = 32
-MAX_EXPANSION_BYTES = 16 * 1024 * 1024  # all the macro expansions of one file together
+MAX_EXPANSION_BYTES = 8 * 1024 * 1024  # all the macro expansions of one file together
 
 
 class Unreadable(Exception):

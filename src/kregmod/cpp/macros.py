@@ -25,6 +25,7 @@ _PASTE = re.compile(rb"(?<!\s)\s*+##\s*")
 _ALIAS = re.compile(rb"\s*(?:(class|struct)\s+)?(\w+)\s*(?:\(([^()]*)\))?\s*")
 _OPENING = re.compile(rb"\s*\(")
 _PUNCTUATION = re.compile(rb"[(),]")
+_COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions reach the limit too
 _PLAIN = bytes(WORD_BYTES) + b","
 
 
@@ -174,7 +175,7 @@ class Macros:
         if macro not in self._formats:
             self._formats[macro] = self._format(macro, parameters)
         pattern = self._formats[macro]
-        self._budget -= len(pattern) + 32 + pattern.count(b"%(") * max(map(len, arguments), default=0)
+        self._budget -= len(pattern) + _COST_OF_A_CALL + pattern.count(b"%(") * max(map(len, arguments), default=0)
         if depth > MAX_EXPANSION_DEPTH or self._budget < 0:
             limits = f"{MAX_EXPANSION_DEPTH} levels or {MAX_EXPANSION_BYTES >> 20} MB"
             raise Unreadable("limit-exceeded", offset, f"macros expand past {limits}")

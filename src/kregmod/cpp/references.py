@@ -14,8 +14,8 @@ from kregmod.cpp.text import Text
 
 DECLARATION = rb"\s++(\w++)\s*+(?:\(([^()]*+)\)\s*+)?;"  # what follows the keyword
 _DECLARATIONS = [(keyword, re.compile(keyword + DECLARATION)) for keyword in (b"class", b"struct")]
-_BEFORE = re.compile(rb"(?:(<)\s*%b|(friend\s+))?(?:\b(class|struct|using)\s+)?\Z" % SITE)
-_TYPEDEF = re.compile(rb"\btypedef\b[^;]*\Z")
+_BEFORE = re.compile(rb"(?:(<)\s*%b|(friend\s+))?(?:\b(class|struct)\s+)?\Z" % SITE)
+_ALIASING = re.compile(rb"\btypedef\b[^;]*\Z|\busing\b[\w\s:]*\Z")
 _DECLARES = re.compile(rb"\s*(?:[;{:]|final\b|\Z)")
 _CONTEXT = 160
 
@@ -96,7 +96,7 @@ def _classify(code: bytes, start: int, end: int, implied: bytes, kernel: Kernel)
     context = code[max(start - _CONTEXT, 0) : start]
     before = _BEFORE.search(context)
     argument, site, friend, keyword = before.groups() if before else (None, None, None, None)
-    if keyword == b"using" or (not argument and _TYPEDEF.search(context)):
+    if not argument and _ALIASING.search(context):
         return _Mention(kernel, "alias")
     keyword = keyword or implied
     if keyword and not argument and not friend and _DECLARES.match(code, end):

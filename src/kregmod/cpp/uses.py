@@ -80,6 +80,8 @@ class UseReader:
             path = self._syntax.path_to(body, place)
             if span_of(path[-1]) != place or any(node.type == "ERROR" for node in path):
                 unclear = unclear or Unreadable("unclear-use", start, "the code around this use is not understood")
+            elif path[-1].type == "field_identifier" and path[-2].type == "offsetof_expression":
+                continue
             elif scope := _declared_scope(path):
                 hidden.append(scope)
                 continue

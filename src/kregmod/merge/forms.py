@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,13 +10,12 @@ from kregmod.cpp.model import Table
 from kregmod.cpp.source import Source
 from kregmod.errors import KregmodError
 from kregmod.includes import Includes
+from kregmod.merge.identity import Identity, identities
 from kregmod.messages import CHECK_FAILED
 from kregmod.planner import finish
 from kregmod.rewrite.draft import Draft, Form, Session
 from kregmod.scripts import find_scripts
 from kregmod.tree import Tree
-
-Identity = tuple[object, int]  # a table's function, and its number among that function's tables
 
 
 class Versions(NamedTuple):
@@ -26,9 +24,12 @@ class Versions(NamedTuple):
     theirs: bytes
 
 
-class Aligned(NamedTuple):
-    versions: Versions
-    backport: bool = False  # our side lacks a migration that the base has
+class Unmigrated(Exception):
+    """One side lacks a migration that the base has, so the other side's change must be carried back to it."""
+
+    def __init__(self, sources: Sequence[Source], *, ours: bool) -> None:
+        self.sources = sources
+        self.ours = ours
 
 
 class _Shown(NamedTuple):
@@ -36,24 +37,23 @@ class _Shown(NamedTuple):
     codemods: frozenset[str]
 
 
-def align(tree: Tree, path: str, versions: Versions) -> Aligned:
+def align(tree: Tree, path: str, versions: Versions) -> Versions:
     """The versions as they are if neither side is migrated. Raises if one cannot be handled."""
     codemods = installed_codemods()
     if path.endswith(".py"):
         for codemod in codemods:
             if isinstance(codemod, ScriptCodemod):
                 versions = _align_script(tree, path, versions, codemod)
-        return Aligned(versions)
+        return versions
     rewriting = [codemod for codemod in codemods if any(codemod.wants(data, tree.config) for data in versions)]
     if not rewriting:
-        return Aligned(versions)
+        return versions
     includes = Includes(tree)
     sources = [includes.source(path, data) for data in versions]
     base, ours, theirs = shown = [_shown(source, rewriting) for source in sources]
-    # Their side undoes the migration, as a revert of it does. Migrating that side would cancel their change.
-    if _lacks(theirs, base):
-        return Aligned(versions)
-    if any(_lacks(one, other) for one in shown for other in (ours, theirs)):
+    if _lacks(ours, base) or _lacks(theirs, base):
+        raise Unmigrated(sources, ours=_lacks(ours, base))
+    if migrating := any(_lacks(one, other) for one in shown for other in (ours, theirs)):
         # Whether a script can follow was decided when the migrated side was made.
         scripts = [script.taken_as_patched() for script in find_scripts(tree, codemods)]
         session = Session(tree, includes, rewriting, scripts)
@@ -64,7 +64,19 @@ def align(tree: Tree, path: str, versions: Versions) -> Aligned:
     first, *sides = (Draft(Session(tree, includes, rewriting), path, source) for source in sources)
     for codemod in rewriting:
         codemod.align(first, sides)
-    return Aligned(Versions(*(draft.result() for draft in (first, *sides))), _lacks(ours, base))
+    if migrating:
+        _drop_deleted_declarations(first, sides)
+    return Versions(*(draft.result() for draft in (first, *sides)))
+
+
+def _drop_deleted_declarations(base: Draft, sides: Sequence[Draft]) -> None:
+    """The declarations that a migration leaves become neighbours, where unrelated deletions would conflict."""
+    had, *have = ({(item.namespace, item.kernel.key) for item in draft.source.declarations} for draft in (base, *sides))
+    deleted = had - (have[0] & have[1])
+    for draft in (base, *sides):
+        for item in draft.source.declarations:
+            if (item.namespace, item.kernel.key) in deleted and draft.text.ends_line(item.end):
+                draft.delete(item.start, item.end)
 
 
 def _align_script(tree: Tree, path: str, versions: Versions, codemod: ScriptCodemod) -> Versions:
@@ -76,15 +88,10 @@ def _align_script(tree: Tree, path: str, versions: Versions, codemod: ScriptCode
 
 
 def _shown(source: Source, codemods: Sequence[Codemod]) -> dict[Identity, _Shown]:
-    found = {}
-    numbers: Counter[object] = Counter()
-    for table in source.tables:
-        function = source.owner(table)
-        key = (source.outline.namespace_at(function.item.start), function.full_name) if function else table.name
-        numbers[key] += 1
-        names = frozenset(codemod.name for codemod in codemods if codemod.shown_by(source, table))
-        found[key, numbers[key]] = _Shown(table, names)
-    return dict(found.items())
+    return {
+        key: _Shown(table, frozenset(codemod.name for codemod in codemods if codemod.shown_by(source, table)))
+        for key, table in identities(source).items()
+    }
 
 
 def _lacks(one: dict[Identity, _Shown], other: dict[Identity, _Shown]) -> bool:
@@ -101,6 +108,10 @@ def _target_forms(
         # A table that a side does not have takes the form that all of that side's tables have.
         codemods = frozenset[str]().union(*(item.codemods for item in present), *(usual if len(present) < 2 else ()))
         forms[key] = Form(codemods, next((item.table.name for item in present if not item.table.function), None))
+    for migrated, other in ((ours, theirs), (theirs, ours)):
+        gone, new = (base.keys() & migrated.keys()) - other.keys(), other.keys() - base.keys() - migrated.keys()
+        if len(gone) == len(new) == 1:  # the other side renamed the function
+            forms[new.pop()] = forms[gone.pop()]
     return forms
 
 

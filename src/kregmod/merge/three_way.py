@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from typing import NamedTuple
 from kregmod.cpp.limits import Unreadable
 from kregmod.errors import KregmodError
 from kregmod.git import run_git
-from kregmod.merge.forms import Versions, align
+from kregmod.merge.backport import carry_over
+from kregmod.merge.forms import Unmigrated, Versions, align
 from kregmod.tree import open_tree
 
 _USAGE_ERROR = 129
@@ -48,15 +50,31 @@ def merge_file(top: Path, versions: Versions, labels: Labels, marker_size: int, 
 
 def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:
     """`path` is relative to `top`. Whatever goes wrong in aligning, the result is git's plain merge."""
-    aligned, notice = versions, ""
+
+    def merged(versions: Versions) -> Merged:
+        return merge_file(top, versions, labels, marker_size)
+
     try:
         file = top.resolve() / path
         tree = open_tree([next(folder for folder in file.parents if folder.is_dir())])
         relative = file.relative_to(tree.root).as_posix()
-        if not tree.is_excluded(relative):
-            aligned, backport = align(tree, relative, versions)
-            if backport:
-                notice = "migrated to take a new-style change; run `kregmod apply` on it for its header and scripts"
+        try:
+            aligned = versions if tree.is_excluded(relative) else align(tree, relative, versions)
+        except Unmigrated as case:
+            return _merge_into_unmigrated(case, versions, merged)
     except Exception as error:
-        notice = f"merged without kregmod's help: {error.cause if isinstance(error, Unreadable) else error}"
-    return merge_file(top, aligned, labels, marker_size)._replace(aligned=aligned != versions, notice=notice)
+        cause = error.cause if isinstance(error, Unreadable) else error
+        return merged(versions)._replace(notice=f"merged without kregmod's help: {cause}")
+    return merged(aligned)._replace(aligned=aligned != versions)
+
+
+def _merge_into_unmigrated(case: Unmigrated, versions: Versions, merged: Callable[[Versions], Merged]) -> Merged:
+    def clean(*texts: bytes) -> bytes | None:
+        result = merged(Versions(*texts))
+        return None if result.conflicts else result.data
+
+    plain = merged(versions)
+    base, ours, theirs = case.sources
+    old, new = (ours, theirs) if case.ours else (theirs, ours)
+    carried = carry_over(base, old, new, clean) if plain.conflicts else None
+    return plain if carried is None else Merged(carried, 0, aligned=True)

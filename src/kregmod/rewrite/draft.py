@@ -81,6 +81,14 @@ class Draft:
     def lookup(self) -> Lookup:
         return Lookup(self.source)
 
+    def headers_naming(self, word: bytes) -> list[str]:
+        """The headers in the tree that this file includes and that hold an identifier."""
+        return self.session.includes.naming(self._included, word)
+
+    @cached_property
+    def _included(self) -> list[str]:
+        return self.session.includes.reachable(self.path, self.text.data)
+
     @property
     def is_header(self) -> bool:
         return self.path.endswith(HEADERS)

@@ -50,7 +50,11 @@ def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> l
             inside[ranges[index]].append(edit)
         else:
             outside.append(edit)
+    deleted = sorted(edit for edit in outside if not edit.text) if moves else []
     for offset, parts in moves:
+        # A move aims at a comment's first line, which another codemod may delete.
+        if (index := bisect_right(deleted, (offset,))) and deleted[index - 1].end > offset:
+            offset = deleted[index - 1].end
         texts = (part if isinstance(part, bytes) else _render(data, part, inside[part]) for part in parts)
         outside.append(Edit(offset, offset, b"".join(texts)))
     return _ordered(outside)

@@ -54,11 +54,11 @@ def _presence(source: Source) -> dict[object, list[Guards]]:
     found: dict[object, list[Guards]] = defaultdict(list)
     for table in source.tables:
         owner = owner_name(source, source.owner(table), table)
-        for entry in table.entries:
-            found[owner, entry.kernel.key if entry.kernel else entry.kind].append(entry.guards)
-        found[owner] += [
-            source.preprocessor.guards_at(use.start) for use in source.uses(table).found if not use.asserted
-        ]
+        used = [source.preprocessor.guards_at(use.start) for use in source.uses(table).found if not use.asserted]
+        found[owner] += used
+        for entry in table.entries:  # an entry shows only where the table is used, too
+            stacks = [tuple(dict.fromkeys(entry.guards + guards)) for guards in dict.fromkeys(used or [()])]
+            found[owner, entry.kernel.key if entry.kernel else entry.kind] += stacks
     for reference in source.references:
         found[reference.kernel, reference.role].append(reference.guards)
     for macro in source.macros.own:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
@@ -20,12 +20,14 @@ from kregmod.verify.proof import compare_skeletons
 from kregmod.verify.reader import compare_readers
 from kregmod.verify.results import CannotTell, FileResult, Outcome, Verdict
 from kregmod.verify.revision import Revision
+from kregmod.verify.surroundings import changed_code, changed_includes
 
 
 class _Pair(NamedTuple):
     path: str
     before: Source
     after: Source
+    doubts: tuple[str, ...] = ()  # that no compiler can lift
 
 
 def verify_tree(
@@ -34,11 +36,9 @@ def verify_tree(
     base = Revision(tree, revision)
     command = find_compiler(compiler)
     units = read_database(database) if database else {}
-    results: list[FileResult] = []
-    pairs: list[_Pair] = []
-    for found in _read_pairs(tree, base):
-        (pairs if isinstance(found, _Pair) else results).append(found)  # type: ignore[arg-type]
-    pairs.sort(key=lambda pair: -len(pair.before.text.data))
+    found = list(_read_pairs(tree, base))
+    results = [item for item in found if isinstance(item, FileResult)]
+    pairs = sorted((item for item in found if isinstance(item, _Pair)), key=lambda pair: -len(pair.before.text.data))
     with TemporaryDirectory(prefix="kregmod-") as name:
         scratch = Path(name).resolve()
         pool = ThreadPoolExecutor(jobs)
@@ -80,8 +80,13 @@ def _read_pairs(tree: Tree, base: Revision) -> Iterator[_Pair | FileResult]:
             before, after = sources
             if not (before.tables or before.unread or after.tables or after.unread):
                 continue
-            texts = [[file.text.data for file in (source, *source.headers)] for source in sources]
-            yield _counted(_Pair(path, before, after)) if texts[0] == texts[1] else _Pair(path, before, after)
+            readers = sides[0][0], sides[1][0]
+            headers = {name for side in readers for name in side.reachable(path, after.text.data)}
+            if before.text.data == after.text.data and headers.isdisjoint(base.changed):
+                yield _counted(_Pair(path, before, after))
+            else:
+                outside = changed_includes(path, before, after, readers, set(base.changed).__contains__)
+                yield _Pair(path, before, after, (*changed_code(before, after), *outside))
 
 
 def _counted(pair: _Pair) -> FileResult:
@@ -91,7 +96,7 @@ def _counted(pair: _Pair) -> FileResult:
 
 
 def _prove(pair: _Pair, command: Sequence[str], scratch: Path) -> Outcome:
-    return compare_skeletons(*pair, command, Path(mkdtemp(dir=scratch)))
+    return compare_skeletons(pair.path, pair.before, pair.after, command, Path(mkdtemp(dir=scratch)))
 
 
 def _start_builds(
@@ -116,7 +121,7 @@ def _start_builds(
 
     def start(pair: _Pair, unit: Unit) -> Callable[[], Outcome]:
         file = tree.root / pair.path
-        futures: list[Future] = [  # type: ignore[type-arg]
+        futures = [
             pool.submit(build, unit, source, file, base.top, copy, Path(mkdtemp(dir=scratch)))
             for source, copy in zip((pair.before, pair.after), copies, strict=True)
         ]
@@ -138,7 +143,7 @@ def _judge(pair: _Pair, skeleton: Outcome, builds: list[Outcome], *, expected_bu
     result.configurations = skeleton.configurations + built
     result.methods = ["skeleton"] * (not skeleton.doubt) + ["build"] * bool(built)
     result.object_bytes = next((outcome.sizes for outcome in builds if outcome.sizes), None)
-    doubts = [outcome.doubt for outcome in builds if outcome.doubt]
+    doubts = [*pair.doubts, *(outcome.doubt for outcome in builds if outcome.doubt)]
     unread = pair.before.unread or pair.after.unread
     if found := [text for outcome in (skeleton, *builds) for text in outcome.differences]:
         result.status, result.reasons = "differs", found

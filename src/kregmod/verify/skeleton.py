@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import IDENTIFIER, without_calls
+from kregmod.cpp.hiding import hidden_name
 from kregmod.cpp.lookup import Lookup
 from kregmod.cpp.model import Function, Kernel, Reference, Table
 from kregmod.cpp.outline import Namespace, show_namespace
@@ -96,8 +97,8 @@ class SkeletonBuilder:
             for directive in source.text.directives_in(*table.initializer):
                 if directive.name == b"include":
                     raise self._doubt(directive.start, "the table includes another file")
-            if table.local_names & {source.template, source.table_type}:
-                raise self._doubt(table.start, "the function has its own name for the table's type or template")
+            if hidden := hidden_name(source, self._lookup, table):
+                raise self._doubt(hidden.offset, hidden.cause)
 
     def _add(self, offset: int, text: bytes) -> None:
         self._pieces.append((offset, text))
@@ -181,10 +182,7 @@ class SkeletonBuilder:
                     probed.add(use.start)
                     self._add_probe(use.start, use.qualifier + table.name, owner_name(source, use.function, table))
             if not uses:
-                owner = owner_name(source, table.function, table)
-                self._add_probe(
-                    table.end - 1, table.name, owner if table.function else f"{owner} (not used in this file)"
-                )
+                self._add_probe(table.end - 1, table.name, f"{show(table.name)} (not used in this file)")
 
     def _add_probe(self, offset: int, table: bytes, owner: str) -> None:
         probe = b"static const void* const kregmod_probe_%d_[] __attribute__((used)) = {%b};"

@@ -1,0 +1,21 @@
+"""Which table of one version is which of another, although hoisting changes its name and place."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from kregmod.cpp.model import Table
+from kregmod.cpp.source import Source
+
+Identity = tuple[object, int]  # a table's function, and its number among that function's tables
+
+
+def identities(source: Source) -> dict[Identity, Table]:
+    found: dict[Identity, Table] = {}
+    numbers: Counter[object] = Counter()
+    for table in source.tables:
+        function = source.owner(table)
+        key = (source.outline.namespace_at(function.item.start), function.full_name) if function else table.name
+        numbers[key] += 1
+        found[key, numbers[key]] = table
+    return found

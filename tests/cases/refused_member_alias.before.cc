@@ -1,0 +1,22 @@
+// Reports: local-name
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Neg);
+
+struct Provider {
+  using ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs) = ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Neg);
+  static void Register();
+};
+
+void Provider::Register() {
+  static const BuildKernelCreateInfoFn function_table[] = {BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>};
+  for (auto& entry : function_table) Add(entry());
+}
+
+void Run() { Provider::Register(); }
+
+}  // namespace onnxruntime

@@ -1,0 +1,20 @@
+// Reports: local-name
+
+#include "kernel.h"
+
+namespace onnxruntime {
+
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+namespace inner {
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+}
+
+void Register() {
+  using inner::ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+  static const BuildKernelCreateInfoFn function_table[] = {BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>};
+  for (auto& entry : function_table) Add(entry());
+}
+
+void Run() { Register(); }
+
+}  // namespace onnxruntime
