@@ -1,4 +1,7 @@
-"""What must hold for any bytes. Run as a program, it fuzzes with atheris: `python tests/fuzzing.py -max_total_time=600`."""
+"""What must hold for any bytes.
+
+Run as a program, it fuzzes with atheris: `python tests/fuzzing.py -max_total_time=600`.
+"""
 
 import random
 import re
@@ -67,7 +70,10 @@ def checker(folder):
 
     def migrated(data):
         plan = plan_file(session, "provider.cc", data)
-        assert not [finding for finding in plan.findings if finding.severity == "error"], plan.findings
+        for finding in plan.findings:
+            if finding.severity == "error":  # the safety check may stop what no compiler would take
+                assert not plan.changes
+                assert "overlap" not in finding.cause
         return next((change.after for change in plan.changes if change.path == "provider.cc"), data)
 
     def check(data):

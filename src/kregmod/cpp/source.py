@@ -50,7 +50,8 @@ class Source:
         self.entry_reader = EntryReader(self.template, self.macros, preprocessor)
 
         candidates = list(find_candidates(text, outline, self.table_type, self.template))
-        self.syntax = Syntax(text, outline, self.macros, [item.initializer for item in candidates if item.array])
+        arrays = [item.initializer for item in candidates if item.array and item.initializer.start in outline.closing]
+        self.syntax = Syntax(text, outline, self.macros, arrays)
         reader = TableReader(text, preprocessor, outline, self.syntax)
         self.tables: list[Table] = []
         self.unread: list[Unreadable] = []

@@ -93,7 +93,11 @@ class UseReader:
         return Uses(tuple(found), unclear)
 
     def _reach(self, table: Table) -> Span:
-        return Span(table.initializer.start, table.scope.end if table.scope else len(self._text.code))
+        """Tables of one name in one block are branches of an #if, and count each other's uses."""
+        if table.scope is None:
+            return Span(table.initializer.start, len(self._text.code))
+        named = (self._tables.get(start) for start in self._words.offsets(table.name, table.scope))
+        return Span(next((twin for twin in named if twin and twin.scope == table.scope), table).initializer.start, table.scope.end)
 
     def _may_mean(self, table: Table, qualifier: bytes, offset: int) -> bool:
         if table.function:

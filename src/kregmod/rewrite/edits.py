@@ -50,14 +50,19 @@ def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> l
             inside[ranges[index]].append(edit)
         else:
             outside.append(edit)
-    deleted = sorted(edit for edit in outside if not edit.text) if moves else []
+    deleted = sorted(edit for edit in outside if not edit.text)
     for offset, parts in moves:
-        # A move aims at a comment's first line, which another codemod may delete.
-        if (index := bisect_right(deleted, (offset,))) and deleted[index - 1].end > offset:
-            offset = deleted[index - 1].end
         texts = (part if isinstance(part, bytes) else _render(data, part, inside[part]) for part in parts)
         outside.append(Edit(offset, offset, b"".join(texts)))
-    return _ordered(outside)
+    return _ordered([_past_deletion(edit, deleted) for edit in sorted(outside, key=lambda edit: edit[:2])])
+
+
+def _past_deletion(edit: Edit, deleted: list[Edit]) -> Edit:
+    """New lines may aim at a line that another codemod deletes; they go where the deleted lines were."""
+    if edit.start == edit.end and edit.text.endswith(b"\n") and (index := bisect_right(deleted, (edit.start,))):
+        end = max(deleted[index - 1].end, edit.end)
+        return Edit(end, end, edit.text)
+    return edit
 
 
 def _ordered(edits: list[Edit]) -> list[Edit]:
