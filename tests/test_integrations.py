@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from importlib.metadata import files
@@ -12,12 +13,8 @@ import pytest
 import kregmod as api
 from support import CPU, PROJECT, commit, edit, git, kregmod, provider, run, snapshot, write
 
-LINTERS = """
-[[linter]]
-code = "KREGMOD"
-include_patterns = ["**/*.cc", "**/*.cpp", "**/*.h", "**/*.py"]
-command = ["python", "-m", "kregmod", "lintrunner", "--", "@{{PATHSFILE}}"]
-
+LINTERS = re.search(r"(?s)```ini\n(.*?)```", (PROJECT / "docs/integrations.md").read_text(encoding="utf-8"))[1]
+LINTERS += """
 [[linter]]
 code = "STAMP"
 include_patterns = ["**/cpu_execution_provider.cc"]
@@ -119,6 +116,12 @@ def test_installed_from(source, published, example, tmp_path):
     assert run(program, "diff", cwd=example).stdout == expected
     run(program, "apply", "--with-tests", cwd=commit(example))
     assert "Proved: 7 tables" in run(program, "verify", cwd=example).stdout
+
+
+def test_make_preview(published, tmp_path):
+    git(tmp_path, "clone", "-q", published, "clone")
+    assert "+static constexpr BuildKernelCreateInfoFn" in run("make", "preview", cwd=tmp_path / "clone").stdout
+    assert git(tmp_path / "clone", "status", "--short") == ""
 
 
 def test_a_forks_own_codemod(example, tmp_path):

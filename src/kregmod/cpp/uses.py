@@ -97,7 +97,10 @@ class UseReader:
         if table.scope is None:
             return Span(table.initializer.start, len(self._text.code))
         named = (self._tables.get(start) for start in self._words.offsets(table.name, table.scope))
-        return Span(next((twin for twin in named if twin and twin.scope == table.scope), table).initializer.start, table.scope.end)
+        return Span(
+            next((twin for twin in named if twin and twin.scope == table.scope), table).initializer.start,
+            table.scope.end,
+        )
 
     def _may_mean(self, table: Table, qualifier: bytes, offset: int) -> bool:
         if table.function:

@@ -1,4 +1,4 @@
-"""Reports for programs. docs/formats.md describes each."""
+"""Reports for programs. docs/integrations.md describes each."""
 
 from __future__ import annotations
 
