@@ -73,7 +73,7 @@ def checker(folder):
         for finding in plan.findings:
             if finding.severity == "error":  # the safety check may stop what no compiler would take
                 assert not plan.changes
-                assert "overlap" not in finding.cause
+                assert not re.search("overlap|failed with", finding.cause), finding.cause
         return next((change.after for change in plan.changes if change.path == "provider.cc"), data)
 
     def check(data):

@@ -106,6 +106,11 @@ def function(entries, called="Run"):
     )
 
 
+def inlined(*arguments):
+    return entry(*arguments)[2:].replace("<", "<class ")
+
+
+EP = "kCpuExecutionProvider"
 SENTINEL = "      BuildKernelCreateInfo<void>,\n"
 
 

@@ -46,6 +46,10 @@ def overlap(draft, table):
     draft.replace(table.start + 2, table.start + 6, b"")
 
 
+def crash(draft, table):
+    raise KeyError("oops")
+
+
 def break_syntax(draft, table):
     draft.insert(table.start, b"{")
 
@@ -60,6 +64,7 @@ def break_syntax(draft, table):
         move_declaration_inward,
         forget_the_use,
         overlap,
+        crash,
         break_syntax,
     ],
 )

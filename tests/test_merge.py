@@ -11,6 +11,7 @@ from kregmod.merge.forms import Versions
 from kregmod.merge.three_way import Labels, merge_across_migration, merge_file
 from support import (
     CPU,
+    EP,
     FALLBACK,
     PROJECT,
     READER,
@@ -22,6 +23,7 @@ from support import (
     entry,
     function,
     git,
+    inlined,
     kregmod,
     provider,
     report,
@@ -30,8 +32,6 @@ from support import (
     snapshot,
     write,
 )
-
-EP = "kCpuExecutionProvider"
 
 
 def add_kernel(tree, operator="Tanh", after="Abs", path=CPU, ep=EP):
@@ -213,7 +213,7 @@ def test_removed_type_is_a_conflict_and_not_lost(repository):
 def test_apply_converges_after_a_resolution_by_hand(repository):
     old_reader = (repository / READER).read_bytes()
     expected = diverge(repository)
-    line = entry("Abs", "13", EP)[2:].replace("<", "<class ")
+    line = inlined("Abs", "13", EP)
     edit(repository / CPU, line, line + entry("Tanh", "13", EP)[2:])
     returned = declaration("Abs", "13", EP) + declaration("Tanh", "13", EP)
     edit(repository / CPU, "template <>", returned + "\ntemplate <>")

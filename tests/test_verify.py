@@ -7,6 +7,7 @@ import pytest
 import kregmod as api
 from support import (
     CPU,
+    EP,
     READER,
     SENTINEL,
     WEBGPU,
@@ -15,6 +16,7 @@ from support import (
     edit,
     entry,
     git,
+    inlined,
     kregmod,
     provider,
     report,
@@ -23,13 +25,6 @@ from support import (
     snapshot,
     write,
 )
-
-EP = "kCpuExecutionProvider"
-
-
-def inlined(*arguments):
-    return entry(*arguments)[2:].replace("<", "<class ")
-
 
 ABS, FLOOR = inlined("Abs", "13", EP), inlined("Floor", "13", EP)
 

@@ -11,7 +11,7 @@ from kregmod.errors import KregmodError
 from kregmod.git import git_fields, work_tree
 
 if TYPE_CHECKING:
-    from pathspec import PathSpec
+    from pathspec import GitIgnoreSpec
 
 
 def list_files(folder: Path) -> list[str]:
@@ -26,7 +26,7 @@ def list_files(folder: Path) -> list[str]:
     return sorted(set(names) - {"./"} or _walk(folder, "", []))
 
 
-def _walk(folder: Path, prefix: str, ignores: list[tuple[str, PathSpec]]) -> Iterator[str]:  # type: ignore[type-arg]
+def _walk(folder: Path, prefix: str, ignores: list[tuple[str, GitIgnoreSpec]]) -> Iterator[str]:
     try:
         with os.scandir(folder) as scan:
             entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in scan}

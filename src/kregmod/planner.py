@@ -154,6 +154,10 @@ def finish(draft: Draft, codemods: Sequence[Codemod]) -> FilePlan:
             fault = difference(draft, own.after, codemods)
     except Overlap as overlap:
         fault = f"two edits overlap at line {source.text.position(overlap.offset)[0]}"
+    except Unreadable:
+        raise
+    except Exception as error:
+        fault = f"a codemod failed with {error!r}"
     if fault:
         return FilePlan(path, (), (CHECK_FAILED.at(path, (1, 1), fault),), len(source.tables))
     return FilePlan(path, changes, tuple(draft.findings), len(source.tables))

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
 from kregmod.scan import files_with
-from kregmod.tree import HEADERS, SOURCES, Tree
+from kregmod.tree import CPP_FILES, Tree
 from kregmod.workers import Workers
 
 
 def selected_sources(tree: Tree) -> list[str]:
-    return [path for path in tree.files if path.endswith(SOURCES + HEADERS) and tree.is_targeted(path)]
+    return [path for path in tree.files if path.endswith(CPP_FILES) and tree.is_targeted(path)]
 
 
 def sources_with(tree: Tree, needles: Iterable[bytes]) -> list[str]:

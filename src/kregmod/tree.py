@@ -15,6 +15,7 @@ from kregmod.listing import list_files
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
+CPP_FILES = SOURCES + HEADERS
 StrPath = str | os.PathLike[str]
 
 
@@ -89,6 +90,10 @@ class Tree:
         here = Path.cwd().resolve()
         related = here.is_relative_to(self.root) or self.root.is_relative_to(here)
         return os.path.relpath(self.root / path, here) if related else str(self.root / path)
+
+
+def stem_of(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def folders_above(path: str) -> Iterator[str]:

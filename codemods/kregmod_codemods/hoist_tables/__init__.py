@@ -100,7 +100,7 @@ def _free(
     own = {
         offset for table in tables for offset in (table.name_start, *(use.start for use in source.uses(table).found))
     }
-    if any(source.text.code.endswith(b"::", 0, offset) for offset in source.words.offsets(name)):
+    if any(map(source.text.qualifier_before, source.words.offsets(name))):
         return False
     elsewhere = {source.outline.namespace_at(offset) for offset in source.words.offsets(name) if offset not in own}
     visible = {

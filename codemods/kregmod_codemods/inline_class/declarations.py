@@ -57,9 +57,6 @@ class _Judge:
         }
         self._pasted_names = re.search(rb"_ver\d", source.rest) is not None
         self._doubt = self._whole_file_doubt()
-        self._hidden_entries = bool(source.unread) or any(
-            entry.kind == "other" for table in source.tables for entry in table.entries
-        )
         self._visible = {
             table: frozenset().union(*draft.lookup.levels(outcome.namespace, table.start)) - {outcome.namespace}
             for table, outcome in draft.outcomes.items()
@@ -108,7 +105,7 @@ class _Judge:
         for table, entry in entries:
             reason = reason or self._entry_need(declaration, table, entry)
         if not entries and not reason:
-            if self._hidden_entries:
+            if self._draft.source.has_unknown_entries:
                 reason = messages.DECLARATION_NEEDED, "an entry that kregmod cannot read may name it"
             elif not self._draft.config.remove_unregistered or self._scraped:
                 reason = messages.UNREGISTERED, "no table registers it"
@@ -134,7 +131,7 @@ class _Judge:
         namespace = self._draft.outcomes[table].namespace
         if table not in self._eligible or not (entry.keyword or entry.site in self._keywords):
             return messages.DECLARATION_NEEDED, f"the entry in line {self._line(entry.start)} keeps its spelling"
-        if namespace != declaration.namespace or (entry.spelling and not entry.spelling.endswith(b"<")):
+        if namespace != declaration.namespace or entry.is_qualified:
             cause = f"its table is in {show_namespace(namespace)}, where `class` would declare another class"
             return messages.DECLARATION_NEEDED, cause
         if self._scraped and (entry.wrapper or entry.alias or (entry.kernel and entry.kernel != kernel)):

@@ -38,7 +38,7 @@ def choose_keywords(draft: Draft, tables: list[Table], *, scraped: bool) -> dict
             keyword = _keyword(draft, entry.kernel.key) if entry.kernel else b""
             if keyword and (homes != own or outcome.local) and not _finds_the_same(draft, table, entry, homes):
                 keyword = b""
-            if entry.spelling and not entry.spelling.endswith(b"<"):  # a qualified name cannot declare
+            if entry.is_qualified:
                 keyword = b""
             if entry.wrapper:
                 votes[entry.site].add(keyword)

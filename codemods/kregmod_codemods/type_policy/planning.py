@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections import defaultdict
 from itertools import count
 
@@ -13,7 +12,7 @@ from kregmod.cpp.text import Span, show
 from kregmod.messages import Message
 from kregmod.rewrite.draft import Draft
 from kregmod.scan import files_with
-from kregmod.tree import HEADERS, SOURCES
+from kregmod.tree import CPP_FILES, stem_of
 from kregmod_codemods import messages
 from kregmod_codemods.naming import words_of
 from kregmod_codemods.type_policy import policies
@@ -124,9 +123,7 @@ class PolicyPlanner:
         if not target.is_header:
             return None
         others = [
-            path
-            for path in tree.files
-            if path.endswith(SOURCES + HEADERS) and path not in (self._draft.path, target.path)
+            path for path in tree.files if path.endswith(CPP_FILES) and path not in (self._draft.path, target.path)
         ]
         return next(
             (path for path in files_with(tree.root, others, names) if not matches(path, tree.config.test_folders)), None
@@ -164,7 +161,7 @@ class PolicyPlanner:
         words = [word for name in chain.function.qualifier for word in words_of(name)]
         words += words_of(chain.function.name, without="is")
         if shared:  # other files may have a function of this name, and their headers should not clash
-            stem = posixpath.splitext(posixpath.basename(self._draft.path))[0]
+            stem = stem_of(self._draft.path)
             words = words_of(stem.encode(errors="replace")) + words
         return "".join(word.capitalize() for word in words).removesuffix("Type") + "Type"
 

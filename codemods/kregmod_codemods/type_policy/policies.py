@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards, condition_of, covers
+from kregmod.cpp.preprocessor import Guards, condition_of, covers, shared_guards
 from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
 from kregmod.rewrite.draft import Draft
 from kregmod.rewrite.layout import add_includes
+from kregmod.tree import stem_of
 from kregmod_codemods.generated import render
 
 TABLE_TYPE = b"std::array<std::string_view,"
@@ -85,11 +85,11 @@ def _can_hold_policies(header: Source) -> bool:
 
 def own_header(draft: Draft, guards: Guards) -> Home | None:
     """The header with the file's name, if the file includes it wherever `guards` hold and it may be edited."""
-    stem = posixpath.splitext(posixpath.basename(draft.path))[0]
+    stem = stem_of(draft.path)
     for directive in () if draft.is_header else draft.text.directives_in(0, draft.text.next_code(0)):
         line = draft.text.data[directive.start : directive.end]
         for path in draft.session.includes.direct(draft.path, line):
-            if posixpath.splitext(posixpath.basename(path))[0] != stem or draft.tree.real(path) != path:
+            if stem_of(path) != stem or draft.tree.real(path) != path:
                 continue
             try:
                 source = Source(draft.tree.read(path) or b"", draft.config)
@@ -133,8 +133,7 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
 
 
 def include_what_policies_need(draft: Draft, offsets: Iterable[int]) -> None:
-    stacks = [draft.source.preprocessor.guards_at(offset) for offset in offsets]
-    add_includes(draft, _INCLUDES, tuple(guard for guard in stacks[0] if all(guard in other for other in stacks)))
+    add_includes(draft, _INCLUDES, shared_guards([draft.source.preprocessor.guards_at(at) for at in offsets]))
 
 
 def extend(draft: Draft, policy: Policy, names: Iterable[str]) -> None:

@@ -6,6 +6,7 @@ import os
 
 from kregmod.codemod import Codemod
 from kregmod.cpp.model import Table
+from kregmod.cpp.preprocessor import shared_guards
 from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span, show
 from kregmod.rewrite.draft import Draft
@@ -51,8 +52,7 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         for table in pending:
             _add_check(draft, table)
         if pending:
-            shared = tuple(guard for guard in pending[0].guards if all(guard in table.guards for table in pending))
-            add_includes(draft, [spelling], shared)
+            add_includes(draft, [spelling], shared_guards([table.guards for table in pending]))
         # The header may be missing although the checks are there: a merge brings one file at a time.
         if (pending or includes(source, spelling)) and not draft.tree.is_excluded(header):
             create_header(draft, header)

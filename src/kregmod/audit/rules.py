@@ -33,8 +33,7 @@ def declarations(provider: Provider) -> Iterator[Observation]:
     disabled = {
         entry.kernel.key for table in source.tables for entry in commented_entries(source, table) if entry.kernel
     }
-    hidden = source.unread or any(item.kernel is None for item in source.references)
-    hidden = hidden or any(entry.kind == "other" for table in source.tables for entry in table.entries)
+    hidden = source.has_unknown_entries or any(item.kernel is None for item in source.references)
     for (key, namespace), group in declared.items():
         signature, place = signature_of(group[0].kernel), (provider.path, source.text.position(group[0].start))
         named = signature.operator, described(signature)

@@ -40,12 +40,12 @@ def commented_entries(source: Source, table: Table) -> Iterator[Entry]:
                 continue
             try:
                 for entry in source.entry_reader.read(code, Span(line.end(), len(code)), base):
-                    if entry.kind != "kernel":
+                    if entry.kernel is None:
                         break
                     position = entry.end
                     site = -1
                     if not entry.wrapper:
-                        site = base + code.index(entry.alias or entry.kernel.macro, code.index(b"<", entry.start))  # type: ignore[union-attr]
+                        site = base + code.index(entry.alias or entry.kernel.macro, code.index(b"<", entry.start))
                     yield entry._replace(start=base + entry.start, end=base + entry.end, site=site)
             except Unreadable:  # prose that only starts like a macro call
                 continue

@@ -46,8 +46,8 @@ class EntryReader:
             position = _element_end(code, start, stop)
             text = without_sites(code[start:position]).rstrip()
             guards = self._guards_at(start if origin is None else origin)
-            kind = "null" if squeeze(text) in _NULL else "other"
-            yield Entry(start, start + len(text), guards, kind, spelling=b" ".join(text.split()))  # type: ignore[arg-type]
+            spelling, null = b" ".join(text.split()), squeeze(text) in _NULL
+            yield Entry(start, start + len(text), guards, "null" if null else "other", spelling=spelling)
 
     def _direct(self, match: re.Match[bytes], origin: int | None) -> Entry:
         _, outer, marked, keyword, inner, name, arguments = match.groups()

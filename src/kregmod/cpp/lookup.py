@@ -150,7 +150,7 @@ class Lookup:
         if entry.kernel is None:
             return frozenset()
         key = entry.kernel.key
-        if entry.spelling and not entry.spelling.endswith(b"<"):  # ns::CLASS_NAME(...): any class of that name
+        if entry.is_qualified:  # any class of that name
             return frozenset(place.namespace for place in self.declared.get(key, ()))
         homes, certain = self.find(key, levels, entry.start, entry.guards)
         if entry.keyword and not certain and not (homes and here == LOCAL):
@@ -179,7 +179,7 @@ class Lookup:
 
     @cached_property
     def macro_arguments(self) -> dict[Namespace, set[bytes]]:
-        """The first arguments of unknown macros at namespace scope. These may define a kernel for that operator."""
+        """The arguments of unknown macros at namespace scope, which may define a kernel for one of them."""
         source, found, position = self._source, defaultdict(set), 0
         for body in (*source.outline.bodies, (len(source.rest), 0)):
             for call in _MACRO_CALL.finditer(source.rest, position, body[0]):

@@ -37,6 +37,11 @@ class Entry(NamedTuple):
     wrapper: bytes = b""
     alias: bytes = b""
 
+    @property
+    def is_qualified(self) -> bool:
+        """Whether its class is written as `ns::CLASS_NAME(...)`, which can find a class but not declare one."""
+        return bool(self.spelling) and not self.spelling.endswith(b"<")
+
 
 class Declaration(NamedTuple):
     """A forward declaration that is a statement of its own at namespace scope."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -55,6 +55,10 @@ def _guard(branch: Branch) -> str:
 def covers(outer: Guards, inner: Guards) -> bool:
     """Whether `outer` plainly holds wherever `inner` does."""
     return not outer or all(guard in inner for guard in outer)
+
+
+def shared_guards(stacks: Sequence[Guards]) -> Guards:
+    return tuple(guard for guard in stacks[0] if all(guard in other for other in stacks))
 
 
 class Preprocessor:

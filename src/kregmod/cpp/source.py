@@ -89,6 +89,11 @@ class Source:
         first, last = (bisect_left(self.references, offset, key=lambda item: item.start) for offset in (start, end))
         return self.references[first:last]
 
+    @cached_property
+    def has_unknown_entries(self) -> bool:
+        """Whether some table may register a kernel that the model does not show."""
+        return bool(self.unread) or any(entry.kind == "other" for table in self.tables for entry in table.entries)
+
     def function_at(self, offset: int) -> Function | None:
         body = self.outline.body_at(offset)
         return self.syntax.function(body, self.syntax.path_to(body, Span(offset, offset + 1))) if body else None

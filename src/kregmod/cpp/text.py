@@ -29,6 +29,7 @@ _RAW_PREFIX = re.compile(rb"(?<!\w)(?:u8|[uUL])?R\Z")
 _RAW_OPENING = re.compile(rb'"([^\s()\\]{0,16})\(')
 _NUMBER_BEFORE = re.compile(rb"(?<![\w'])\d[\w'.]*\Z")
 _CONFLICT = re.compile(rb"<<<<<<<+(?: .*)?\r?\n")
+_QUALIFIER = re.compile(rb"(?:::\s*)?(?:\b\w+\s*::\s*)*\Z")
 _BLANKS = re.compile(rb"[ \t]*")
 _SPACE = re.compile(rb"\s*")
 _LOOK_BACK = 256
@@ -184,6 +185,12 @@ class Text:
                 return start + kept
             offset = start
         return 0
+
+    def qualifier_before(self, offset: int) -> bytes:
+        """The `a::b::` before a name, without white space."""
+        before = self.code[max(offset - _LOOK_BACK, 0) : offset]
+        match = _QUALIFIER.search(before) if before.rstrip().endswith(b"::") else None
+        return squeeze(match[0]) if match else b""
 
     def comments_in(self, start: int, end: int) -> list[Span]:
         return self.comments[bisect_left(self.comments, (start,)) : bisect_left(self.comments, (end,))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from typing import NamedTuple
@@ -13,9 +12,8 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.model import Table, Use
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.syntax import Syntax, span_of
-from kregmod.cpp.text import WORD, Span, Text, squeeze, words_with
+from kregmod.cpp.text import WORD, Span, Text, words_with
 
-_QUALIFIER = re.compile(rb"(?:::\s*)?(?:\b\w+\s*::\s*)*\Z")
 _SCOPES = frozenset(
     {
         *("compound_statement", "for_statement", "for_range_loop", "if_statement", "while_statement"),
@@ -67,10 +65,9 @@ class UseReader:
             twin = self._tables.get(start)
             if twin and twin.scope in (None, table.scope):  # the same table in another #if branch or namespace
                 continue
-            before = self._text.code[max(start - 200, 0) : start]
-            match = _QUALIFIER.search(before) if before.rstrip().endswith(b"::") else None
-            qualifier = squeeze(match[0]) if match else b""
-            if before.rstrip().endswith((b".", b"->")) or not self._may_mean(table, qualifier, start):
+            qualifier = self._text.qualifier_before(start)
+            member = self._text.code.endswith((b".", b"->"), 0, self._text.previous_code(start))
+            if member or not self._may_mean(table, qualifier, start):
                 continue
             body = self._outline.body_at(start)
             if body is None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 import shlex
 import sys
@@ -16,7 +15,7 @@ from kregmod.rewrite.patch import c_quote
 from kregmod.rewrite.write import write_atomically
 from kregmod.scripts import find_scripts
 from kregmod.search import selected_sources, sources_with
-from kregmod.tree import HEADERS, SOURCES, Tree
+from kregmod.tree import HEADERS, SOURCES, Tree, stem_of
 
 CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmod gives it
 _HEADING = b"# Files for kregmod's merge driver; `kregmod git-setup --remove` takes them out."
@@ -46,10 +45,8 @@ def rewritten_files(tree: Tree) -> list[str]:
         if isinstance(data, bytes) and any(codemod.wants(data, tree.config) for codemod in codemods):
             found.add(path)
     # Once a file's type policy is in its header, the file itself shows no sign of it.
-    stems = {posixpath.splitext(posixpath.basename(path))[0] for path in found if path.endswith(HEADERS)}
-    found |= {
-        path for path in sources if path.endswith(SOURCES) and posixpath.splitext(posixpath.basename(path))[0] in stems
-    }
+    stems = {stem_of(path) for path in found if path.endswith(HEADERS)}
+    found |= {path for path in sources if path.endswith(SOURCES) and stem_of(path) in stems}
     found |= {script.path for script in find_scripts(tree, codemods) if not tree.is_excluded(script.path)}
     return sorted(found)
 

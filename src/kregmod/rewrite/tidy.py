@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
-from kregmod.cpp.preprocessor import Conditional
 from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD, Span, blank, end_of
 from kregmod.rewrite.edits import Edit
@@ -69,7 +68,6 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 def _containers(source: Source) -> Iterator[tuple[Span, list[Span], list[Span]]]:
     """What may go once it is empty: its span, its contents, and the marks that make it up."""
     text, outline = source.text, source.outline
-    conditional: Conditional
     for conditional in source.preprocessor.conditionals:
         marks = [Span(directive.start, directive.end) for directive in conditional.directives]
         if all(text.starts_line(mark.start) for mark in marks):

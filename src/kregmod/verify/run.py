@@ -13,7 +13,7 @@ from kregmod.cpp.source import Source
 from kregmod.includes import Includes
 from kregmod.planner import Progress
 from kregmod.search import sources_with
-from kregmod.tree import HEADERS, SOURCES, Tree
+from kregmod.tree import CPP_FILES, Tree
 from kregmod.verify.build import Unit, build, compare_builds, mirror, read_database, with_tables_kept
 from kregmod.verify.compiler import find_compiler
 from kregmod.verify.proof import compare_skeletons
@@ -54,13 +54,13 @@ def verify_tree(
         results.sort(key=lambda result: result.path)
         checked = [result.path for result in results]
         reader = compare_readers(tree, base, checked, scratch / "reader") if checked else None
-    others = [path for path in base.changed if path.endswith(SOURCES + HEADERS) and tree.is_selected(path)]
+    others = [path for path in base.changed if path.endswith(CPP_FILES) and tree.is_selected(path)]
     return Verdict(base.commit, " ".join(command), results, reader, sorted(set(others) - set(checked)))
 
 
 def _read_pairs(tree: Tree, base: Revision) -> Iterator[_Pair | FileResult]:
     needle = tree.config.table_type.encode()
-    changed = [path for path in base.changed if path.endswith(SOURCES + HEADERS)]
+    changed = [path for path in base.changed if path.endswith(CPP_FILES)]
     paths = set(sources_with(tree, [needle]))
     paths |= {path for path in changed if tree.is_selected(path) and needle in (base.read(path) or b"")}
     sides = (Includes(tree, base.read), base.read, "in the base, "), (Includes(tree), tree.read, "")
@@ -111,7 +111,7 @@ def _start_builds(
     if not pairs:
         return {}
     prefix = tree.root.relative_to(base.top).parts
-    changed = [path for path in base.changed if path.endswith(SOURCES + HEADERS)]
+    changed = [path for path in base.changed if path.endswith(CPP_FILES)]
     # Names of equal length, so that no path in an object makes one side larger.
     copies = scratch / "old", scratch / "new"
     for side, (copy, read) in enumerate(zip(copies, (base.read, tree.read), strict=True)):

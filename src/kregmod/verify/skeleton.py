@@ -23,7 +23,6 @@ from kregmod.cpp.text import Directive, Span, show
 from kregmod.verify.results import CannotTell
 
 PROBE = re.compile(r"kregmod_probe_(\d+)_")
-_QUALIFIER = re.compile(rb"(?:::\s*)?(?:\b\w+\s*::\s*)*\Z")
 
 
 class Skeleton(NamedTuple):
@@ -157,8 +156,7 @@ class SkeletonBuilder:
         elif re.fullmatch(rb"template\s*<\s*>[^()]*\b%b\s*<\s*" % template, head):
             self._add(start, specialization)
         else:
-            qualifier = _QUALIFIER.search(source.text.code[max(start - 200, 0) : start])
-            argument = b"%b %b%b" % (reference.keyword, qualifier[0] if qualifier else b"", name)
+            argument = b"%b %b%b" % (reference.keyword, source.text.qualifier_before(start), name)
             single = b"kregmod_single_%d" % len(self._owners)
             self._add_statement(start, b"static const void* const %b[] = {%b<%b>};" % (single, template, argument))
             self._add_probe(start, single, owner_name(source, source.function_at(start)))
