@@ -21,8 +21,8 @@ from kregmod.config import Config, config_file, load_config
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.source import Source
 from kregmod.git import git, git_fields, run_git
-from kregmod.merge.forms import Versions
-from kregmod.merge.three_way import Labels, merge_across_migration, merge_file
+from kregmod.merge.text_merge import Labels, Versions, merge_file
+from kregmod.merge.three_way import merge_across_migration
 
 
 class Case(NamedTuple):

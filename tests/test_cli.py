@@ -278,3 +278,10 @@ def test_name_that_any_included_header_has(tmp_path):
         small_tree(tmp_path, '#include "a.h"\n' + provider("Abs")), {"a.h": '#include "b.h"', "b.h": "int run_table;"}
     )
     assert "run_table_2[] = {" in kregmod(tmp_path, "diff").stdout
+
+
+def test_paths_in_two_clones(repository):
+    commit(write(repository / "nested", {"a.cc": provider("Abs")}))
+    assert "one tree at a time" in kregmod(repository, "check", "nested", "onnxruntime", status=2).stderr
+    assert "nested/a.cc" not in paths(repository)
+    assert paths(repository, "nested") == ["a.cc"]

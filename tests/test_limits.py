@@ -44,6 +44,11 @@ def test_past_a_limit(name, tmp_path):
     assert (codes(result["findings"]), result["changes"]) == (["limit-exceeded"], [])
 
 
+@pytest.mark.parametrize("piece", ['" \\', "' ", "// remark\n", "namespace ", "BuildKernelCreateInfoFn "])
+def test_long_runs_that_could_make_a_search_start_again_and_again(piece, tmp_path):
+    assert checked(tmp_path, piece * 50_000 + "\n\n;\n" + PLAIN)["totals"]["tables_moved"] == 1
+
+
 def test_just_inside_the_limits(tmp_path):
     depth = MAX_NESTING - 3
     text = "#if A\n" * depth + PLAIN.replace("Run() {", "Run() " + "{" * depth).replace(

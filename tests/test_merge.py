@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import kregmod as api
-from kregmod.merge.forms import Versions
-from kregmod.merge.three_way import Labels, merge_across_migration, merge_file
+from kregmod.merge.text_merge import Labels, Versions, merge_file
+from kregmod.merge.three_way import merge_across_migration
 from support import (
     CPU,
     EP,
@@ -32,6 +32,8 @@ from support import (
     snapshot,
     write,
 )
+
+JS = "onnxruntime/core/providers/js/js_execution_provider.cc"
 
 
 def add_kernel(tree, operator="Tanh", after="Abs", path=CPU, ep=EP):
@@ -140,13 +142,57 @@ def change_kernels(tree):
         edit(tree / CPU, spelled("Abs", "6, 12", EP), "")
 
 
-def test_backport_to_an_old_branch_stays_in_the_old_style(repository):
+def register_is_nan(tree):
+    line = entry("Floor", "13", EP)
+    typed = "ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 13, double, IsNaN)"
+    edit(tree / CPU, line, f"{line}      BuildKernelCreateInfo<{typed}>,\n")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        change_kernels,
+        register_is_nan,
+        lambda tree: add_kernel(tree, "Tanh", "Sqrt", JS, "kJsExecutionProvider"),
+        lambda tree: add_kernel(tree, "Tanh", "Floor"),
+    ],
+    ids=["add and remove", "declared already", "scraped", "beside a moved comment"],
+)
+def test_backport_to_an_old_branch_stays_in_the_old_style(repository, change):
     git(repository, "branch", "old")
-    diverge(repository, change_kernels)
+    diverge(repository, change)
     git(repository, "cherry-pick", "topic")
     git(repository, "checkout", "-q", "old")
     git(repository, "cherry-pick", "main")
     assert git(repository, "diff", "topic") == ""
+
+
+def backport(tree, old, new, *, status=0, on_the_branch=None):
+    branch(tree, "old", on_the_branch or (lambda _: None))
+    migrate(tree)
+    edit(commit(tree) / CPU, old, new)
+    kregmod(commit(tree), "git-setup")
+    git(tree, "checkout", "-q", "old")
+    git(tree, "cherry-pick", "main", status=status)
+
+
+def test_backport_declares_an_entry_that_left_its_guard(repository):
+    half = "ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 14, half, Add)"
+    backport(repository, inlined("Abs", "13", EP), f"    BuildKernelCreateInfo<class {half}>,\n")
+    run("c++", "-std=c++17", "-Iinclude/onnxruntime", "-Ionnxruntime", "-fsyntax-only", CPU, cwd=repository)
+
+
+def test_conflict_in_a_backport_is_small_and_in_the_old_style(repository):
+    backport(
+        repository,
+        "13, Abs)>",
+        "15, Abs)>",
+        status=1,
+        on_the_branch=lambda tree: edit(tree / CPU, "13, Abs)>", "14, Abs)>"),
+    )
+    text = (repository / CPU).read_text()
+    assert f"<<<<<<< HEAD\n{entry('Abs', '14', EP)}=======\n{entry('Abs', '15', EP)}>>>>>>> " in text
+    assert declaration("Abs", "15", EP) in text
 
 
 def test_deletions_among_the_declarations_that_stay(repository):
@@ -202,12 +248,15 @@ def test_apply_converges_after_a_rebase(repository, change):
 
 
 def test_removed_type_is_a_conflict_and_not_lost(repository):
-    diverge(
+    expected = diverge(
         repository,
         lambda tree: edit(tree / FALLBACK, '        input.Type() == DataTypeUtils::ToType("bfloat16") ||\n', ""),
     )
     git(repository, "merge", "topic", status=1)
     assert b"<<<<<<<" in (repository / FALLBACK).read_bytes()
+    git(repository, "checkout", "--theirs", FALLBACK)
+    migrate(repository)
+    assert snapshot(repository) == expected
 
 
 def test_apply_converges_after_a_resolution_by_hand(repository):

@@ -123,6 +123,8 @@ def test_as_users_save_it(name, save, tmp_path):
         f'print("no {P} here")',
         f'line.split("{P}")  # kregmod: skip',
         '"ONNX_OPERATOR_KERNEL_CLASS_NAME" in line',
+        f'argparse.ArgumentParser(description="Lists {P} entries")',
+        'f"  BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME({line})>,"',
         'line == "usage: tool <ONNX model>" or line == "vector<ONNX_NAMESPACE::Node>"',
     ],
 )
@@ -187,3 +189,22 @@ def test_with_libcsts_own_tool(tmp_path):
 def test_configured_reader_that_git_ignores(example):
     commit(write(example, {".gitignore": "tools/\n"}))
     assert READER in [change.path for change in kregmod.plan(example).changes]
+
+
+def test_unrelated_code_beside_a_matcher(tmp_path):
+    before, after = (
+        script(test).replace("    return", '    macro = macro.replace(" ", "")\n    return') for test in PATCHED["in"]
+    )
+    assert patched(tmp_path, before).decode() == after
+
+
+def test_python_2_script_that_only_mentions_entries(tmp_path):
+    assert kregmod.plan(write(tmp_path, {"tool.py": f"# {P}\nprint 'hello'\n"})).findings == ()
+
+
+def test_excluded_script_says_why_it_holds_files_back(tmp_path):
+    write(small_tree(tmp_path, provider("Abs")), {"tool.py": f'\n\nline.find("{P}")\n'})
+    (finding,) = kregmod.plan(tmp_path, exclude=["tool.py"]).findings
+    assert "tool.py may read this file as text, and cannot be patched (line 3: " in finding.cause
+    write(tmp_path, {"kregmod.toml": '[script-inputs]\n"tool.py" = []'})
+    assert kregmod.plan(tmp_path, exclude=["tool.py"]).findings == ()

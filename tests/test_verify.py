@@ -114,7 +114,13 @@ def test_entry_and_loop_under_different_guards(tmp_path):
             "beyond its table",
         ),
         (CPU, "  for (auto& entry", "  if (false) for (auto& entry", "beyond its table"),
-        (CPU, "  ORT_RETURN_IF_ERROR(RegisterHalfKernels(registry));\n", "", "the calls of onnxruntime::RegisterHalf"),
+        (
+            CPU,
+            "  ORT_RETURN_IF_ERROR(RegisterHalfKernels(registry));\n",
+            "",
+            "RegisterCPUKernels changed, and it calls",
+        ),
+        (CPU, "  ORT_RETURN_IF_ERROR(RegisterHalf", "  if (0) ORT_RETURN_IF_ERROR(RegisterHalf", "and it calls"),
         (CPU, "kernel_registration_validation.h", "gone.h", "not in the tree"),
         (CPU.replace(".cc", ".h"), "#pragma once", "#pragma once\n#undef WITH_HALF", "sets `WITH_HALF` differently"),
     ],
@@ -122,6 +128,19 @@ def test_entry_and_loop_under_different_guards(tmp_path):
 def test_change_around_a_table_is_not_proved(migrated, path, old, new, expected):
     edit(commit(migrated) / path, old, new)
     assert expected in reasons(report(migrated, "verify", CPU, status=2))
+
+
+def test_changed_string_in_the_function_that_walks_a_table(tmp_path):
+    versions = (provider("Abs").replace("  for (", f'  if (getenv("{name}")) return;\n  for (') for name in "AB")
+    assert "beyond its table" in compared(tmp_path, *versions, status=2)
+
+
+def test_harmless_differences_of_a_migration_by_hand(migrated):
+    edit(migrated / WEBGPU, "(auto& entry", "(const auto& make")
+    edit(migrated / WEBGPU, "entry()", "make()")
+    edit(migrated / WEBGPU, "\nnamespace onnxruntime", '#include "gsl/gsl"\n\nnamespace onnxruntime')
+    (migrated / WEBGPU).rename(migrated / WEBGPU.replace("_execution", ""))
+    assert "Proved: 7 tables in 6 files" in kregmod(migrated, "verify").stdout
 
 
 def test_deleted_loop(tmp_path):

@@ -70,7 +70,7 @@ SCRIPT_NOT_PATCHED = Message(
     "script-not-patched",
     "refusal",
     "A script that reads the file would not see inlined entries, so they keep their spelling.",
-    "Let build-scripts patch that script, or fix what is reported for it.",
+    "Let build-scripts patch it, or fix that line. If the line is harmless, mark it `# kregmod: skip`.",
     "kregmod apply --skip build-scripts",
     "kregmod apply",
 )

@@ -143,7 +143,7 @@ def _like(default: object, value: object) -> Any:
             raise ValueError("a table")
         sample = next(iter(default.values()))
         try:
-            return {key: _like(sample, item) for key, item in value.items()}
+            return default | {key: _like(sample, item) for key, item in value.items()}
         except ValueError as error:
             raise ValueError(f"a table in which each value is {error}") from None
     if type(value) is not type(default):

@@ -100,6 +100,12 @@ class Includes:
                     return near
         return found
 
+    def is_missing(self, spelling: str, includer: str) -> bool:
+        """Whether an include names a folder of the tree, unlike `gsl/gsl`, but no file in it."""
+        folder = "/" + spelling[: spelling.rfind("/") + 1]
+        ours = folder == "/" or any(folder in f"/{path}" for path in self._tree.files)
+        return ours and spelling.endswith(HEADERS) and not self.locate(spelling, includer)
+
     @cached_property
     def _by_name(self) -> dict[str, dict[str, None]]:
         found: dict[str, dict[str, None]] = defaultdict(dict)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.codemod import Codemod, ScriptCodemod, ScriptReport, installed_codemods
-from kregmod.config import matches
+from kregmod.config import Config, matches
 from kregmod.messages import UNREADABLE, Finding
 from kregmod.scan import files_with
 from kregmod.tree import Tree
@@ -45,8 +45,9 @@ class Script(NamedTuple):
     @property
     def obstacle(self) -> str | None:
         """Why it would misread migrated files after this run."""
-        if any(finding.severity != "note" for finding in self.report.findings):
-            return "cannot be patched"
+        for finding in self.report.findings:
+            if finding.severity != "note":
+                return f"cannot be patched (line {finding.line}: {finding.cause})"
         return "is left out of this run" if self.report.patches and not self.patchable else None
 
 
@@ -74,8 +75,11 @@ def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
 def _inputs(tree: Tree, path: str, data: bytes) -> tuple[str, ...] | None:
     for script, inputs in tree.config.script_inputs.items():
         if matches(path, [script]) and not _SEARCHES_FOLDERS.search(data):
-            # A tree with none of the listed files is not the one that the list describes.
-            return inputs if any("*" in item or tree.nearest(path, item) for item in inputs) else None
+            # A tree with none of the default files is not the one that the default describes.
+            foreign = inputs == Config().script_inputs.get(script) and not any(
+                tree.nearest(path, item) for item in inputs
+            )
+            return None if foreign else inputs
     return None
 
 

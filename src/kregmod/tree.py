@@ -112,6 +112,9 @@ def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, excl
         common = Path(os.path.commonpath([target if target.is_dir() else target.parent for target in targets]))
     except ValueError:
         raise KregmodError("the paths are on different drives; give one tree at a time") from None
+    for target in targets:
+        if work_tree(target) != work_tree(common):
+            raise KregmodError(f"{target} is in another clone than {common}; give one tree at a time")
     root = find_root(common)
     relative = ["" if target == root else target.relative_to(root).as_posix() for target in targets]
     patterns = [pattern.replace(os.sep, "/") for pattern in exclude]

@@ -33,7 +33,9 @@ class BuildScripts(ScriptCodemod):
         try:
             analysis = analyse(data, config)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            if b"kregmod: skip" in data or not _names_entries(data, config):
+            if b"kregmod: skip" in data or not _names_entries(
+                re.sub(rb"(?m)^[ \t]*#.*|[ \t]# [^\"\n]*$", b"", data), config
+            ):
                 return ScriptReport(0, 0, ())
             code, cause = "unparsable", f"Python cannot parse this script: {getattr(error, 'msg', error)}"
             if data.startswith(UTF16_MARKS):

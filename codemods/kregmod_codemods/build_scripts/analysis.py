@@ -14,11 +14,16 @@ from kregmod.config import Config
 from kregmod.cpp.source import SKIP
 from kregmod_codemods.build_scripts.constants import UNKNOWN, Constants, Value, name_of
 from kregmod_codemods.build_scripts.spelling import Spelling
-from kregmod_codemods.build_scripts.surroundings import hazards
+from kregmod_codemods.build_scripts.surroundings import CUTTING, hazards
 
 _LOOKS_BEHIND = re.compile(r"\(\?<[=!][^)]*<")  # that needs a fixed width, and leaves `class` in the match
 _MATCHING = frozenset({"compile", "match", "fullmatch", "search", "findall", "finditer"})
-_OUTPUT = frozenset({"print", "write", "debug", "info", "warning", "error", "critical", "exception", "add_argument"})
+_OUTPUT = frozenset(
+    {"print", "write", "write_text", "write_bytes", "debug", "info", "warning", "error", "critical", "exception"}
+    | {"ArgumentParser", "add_argument", "add_parser"}
+)
+_SEARCHING = CUTTING | {"replace", "count", "sub", "subn", "escape", "endswith", "removeprefix"}
+_WHOLE_ENTRY = re.compile(r"\)>,?\s*\Z")
 _PURE_METHODS = frozenset({"strip", "lstrip", "rstrip", "replace", "decode", "expandtabs"})
 
 
@@ -210,11 +215,11 @@ class _Analyser:
                 self._result.fixes.remove(fix)  # before Python 3.12, `ast` does not know where it is
                 self._problem(fix.node, "this matcher is inside an f-string")
         functions = ast.FunctionDef | ast.AsyncFunctionDef | ast.Module
-        scopes = [
-            next(outer for outer in self._ancestors(node) if isinstance(outer, functions)) for node in self._matchers
-        ]
-        for scope in dict.fromkeys(scopes):
-            for node, cause in hazards(scope, self._spelling.template):
+        for matcher in dict.fromkeys(self._matchers):
+            around = [matcher, *self._ancestors(matcher)]
+            test = [node for node in around if isinstance(node, ast.expr)][-1]
+            scope = next(node for node in around if isinstance(node, functions))
+            for node, cause in hazards(scope, test, self._spelling.template):
                 if not self._is_skipped(node):
                     self._problem(node, cause)
 
@@ -224,12 +229,12 @@ class _Analyser:
         for literal in self._patterns & self._tests:
             assert isinstance(literal, ast.expr)
             self._problem(literal, "this string is used both as a regular expression and as plain text")
-        reported: set[ast.AST] = set()
+        settled: set[ast.AST] = set()
         for node in self._nodes:
             if not isinstance(node, ast.Constant | ast.Name | ast.Attribute | ast.BinOp | ast.JoinedStr):
                 continue
-            if isinstance(getattr(node, "ctx", None), ast.Store) or self._parents[node] in reported:
-                reported.add(node)
+            if isinstance(getattr(node, "ctx", None), ast.Store) or self._parents[node] in settled:
+                settled.add(node)
                 continue
             if isinstance(node, ast.Name | ast.Attribute) and name_of(node) not in constants.values:
                 continue
@@ -240,8 +245,10 @@ class _Analyser:
                 in_module = isinstance(self._statement_parent(node), ast.Module | ast.ClassDef)
                 if in_module and self._patterns.isdisjoint(values[0].parts):
                     self._result.exported.setdefault(defining[node], _position(node))
+            elif self._is_sample(node, values):
+                settled.add(node)
             elif not all(self._understood.issuperset(value.parts) for value in values) and not self._is_output(node):
-                reported.add(node)
+                settled.add(node)
                 if spelling.is_declaration(values[0].text):
                     self._problem(node, "this looks for forward declarations, which the migration removes")
                 else:
@@ -260,6 +267,14 @@ class _Analyser:
         while not isinstance(node, ast.stmt):
             node = self._parents[node]
         return self._parents[node]
+
+    def _is_sample(self, node: ast.AST, values: list[Value]) -> bool:
+        """A whole entry is C++ that the script generates or tests with, unless the script searches for it."""
+        parent = self._parents[node]
+        searched = isinstance(parent, ast.Compare) or (
+            isinstance(parent, ast.Call) and name_of(parent.func) in _SEARCHING | _MATCHING
+        )
+        return not searched and all(_WHOLE_ENTRY.search(value.text) and "\\" not in value.text for value in values)
 
     def _is_output(self, node: ast.AST) -> bool:
         """Whether the string is a docstring, or only goes into a message or a generated file."""

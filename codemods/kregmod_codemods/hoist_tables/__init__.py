@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import count
 
 from kregmod.codemod import Codemod
-from kregmod.cpp.lookup import shared_length
-from kregmod.cpp.model import Function, Table
+from kregmod.cpp.model import Table
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.source import Source
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods import messages
+from kregmod_codemods.hoist_tables.names import Names
 from kregmod_codemods.hoist_tables.obstacles import Refusal, require_movable
 from kregmod_codemods.hoist_tables.placement import destination, place_above
-from kregmod_codemods.naming import table_name
 
 
 class HoistTables(Codemod):
@@ -48,7 +45,7 @@ void RegisterDemoKernels() {
             if table.function:
                 twins[table.function, table.scope, table.name].append(table)
         allowed = set(draft.tables())
-        taken: dict[bytes, list[Namespace]] = defaultdict(list)
+        names = Names(draft)
         moving = defaultdict(list)
         for (function, _, _), tables in twins.items():
             if not allowed.issuperset(tables):
@@ -62,11 +59,7 @@ void RegisterDemoKernels() {
             except Refusal as refusal:
                 _refuse(draft, tables, refusal)
                 continue
-            name = next(
-                name for name in _names(draft, tables[0], function) if _free(draft, tables, name, namespace, taken)
-            )
-            taken[name] += (namespace, tables[0].namespace)
-            _rename(draft, tables, name, namespace)
+            _rename(draft, tables, names.claim(tables[0], function, namespace), namespace)
             moving[function.item].extend(tables)
         for item, tables in moving.items():
             place_above(draft, item, sorted(tables, key=lambda table: table.start))
@@ -79,39 +72,6 @@ void RegisterDemoKernels() {
 def _refuse(draft: Draft, tables: list[Table], refusal: Refusal) -> None:
     for table in tables:
         draft.refuse(table, *refusal.args)
-
-
-def _names(draft: Draft, table: Table, function: Function) -> Iterator[bytes]:
-    if draft.forms and (wanted := draft.forms[table].name):
-        yield wanted
-    namespaces = len(draft.lookup.context(table)) - len(table.namespace)
-    name = table_name(draft.config.table_name, function, function.qualifier[namespaces:], table.name)
-    yield name
-    yield from (b"%b_%d" % (name, number) for number in count(2))
-
-
-def _free(
-    draft: Draft, tables: list[Table], name: bytes, namespace: Namespace, taken: dict[bytes, list[Namespace]]
-) -> bool:
-    """Whether the name means nothing else where the table or its function could see it, or be seen."""
-    source = draft.source
-    if name in source.macros.by_name or source.macros.mentions_word(name) or draft.headers_naming(name):
-        return False
-    own = {
-        offset for table in tables for offset in (table.name_start, *(use.start for use in source.uses(table).found))
-    }
-    if any(map(source.text.qualifier_before, source.words.offsets(name))):
-        return False
-    elsewhere = {source.outline.namespace_at(offset) for offset in source.words.offsets(name) if offset not in own}
-    visible = {
-        seen
-        for home in (namespace, tables[0].namespace)
-        for level in draft.lookup.levels(home, tables[0].start)
-        for seen in level
-    }
-    return not any(
-        other in visible or shared_length(other, namespace) == len(namespace) for other in (*elsewhere, *taken[name])
-    )
 
 
 def _rename(draft: Draft, tables: list[Table], name: bytes, namespace: Namespace) -> None:

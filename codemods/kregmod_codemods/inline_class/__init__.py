@@ -57,7 +57,7 @@ def _eligible(draft: Draft) -> list[Table]:
     for script in draft.session.scripts:
         if script.obstacle and script.reads(draft.path):
             if pending := [table for table in old if table in tables]:
-                cause = f"{script.path} reads this file as text and {script.obstacle}"
+                cause = f"{script.path} may read this file as text, and {script.obstacle}"
                 draft.report(messages.SCRIPT_NOT_PATCHED, pending[0].start, cause)
             return []
     return tables

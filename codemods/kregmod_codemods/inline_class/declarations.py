@@ -17,11 +17,12 @@ from kregmod_codemods import messages
 
 _NAMESPACE_MACRO = re.compile(rb"\b\w*(?:NAMESPACE\w*(?:BEGIN|END)|(?:BEGIN|END)\w*NAMESPACE)\w*")
 
+Reason = tuple[Message, str]
+
 
 class Redundant(NamedTuple):
     declaration: Declaration
-    table: Table | None  # None for one that goes without an entry
-    entry: Entry | None
+    entry: Entry | None  # None for one that goes without an entry
 
 
 def redundant_declarations(
@@ -40,6 +41,7 @@ class _Judge:
         self._eligible = set(tables)
         self._keywords = keywords
         self._scraped = scraped
+        self._verdicts: dict[object, tuple[Redundant | None, Reason | None]] = {}
         self._entries: dict[bytes, list[tuple[Table, Entry, Homes]]] = defaultdict(list)
         for table in source.tables:
             for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
@@ -93,6 +95,15 @@ class _Judge:
         return None
 
     def decide(self, declaration: Declaration) -> Redundant | None:
+        identity = declaration.kernel, declaration.namespace
+        if identity not in self._verdicts:
+            self._verdicts[identity] = self._verdict(declaration)
+        going, reason = self._verdicts[identity]
+        if reason and not self._draft.source.is_skipped(declaration.start):
+            self._draft.report(reason[0], declaration.start, f"{declaration.kernel} stays: {reason[1]}")
+        return Redundant(declaration, going.entry) if going else None
+
+    def _verdict(self, declaration: Declaration) -> tuple[Redundant | None, Reason | None]:
         kernel = declaration.kernel
         entries = [
             (table, entry)
@@ -100,7 +111,7 @@ class _Judge:
             if declaration.namespace in homes or (not homes and table.namespace == declaration.namespace)
         ]
         if entries and not any(table in self._eligible for table, _ in entries):
-            return None  # its table was left alone, for a reason that has been given
+            return None, None  # its table was left alone, for a reason that has been given
         reason = self._other_need(kernel)
         for table, entry in entries:
             reason = reason or self._entry_need(declaration, table, entry)
@@ -109,13 +120,9 @@ class _Judge:
                 reason = messages.DECLARATION_NEEDED, "an entry that kregmod cannot read may name it"
             elif not self._draft.config.remove_unregistered or self._scraped:
                 reason = messages.UNREGISTERED, "no table registers it"
-        if reason:
-            if not self._draft.source.is_skipped(declaration.start):
-                self._draft.report(reason[0], declaration.start, f"{kernel} stays: {reason[1]}")
-            return None
-        return Redundant(declaration, *entries[0]) if entries else Redundant(declaration, None, None)
+        return (None, reason) if reason else (Redundant(declaration, entries[0][1] if entries else None), None)
 
-    def _other_need(self, kernel: Kernel) -> tuple[Message, str] | None:
+    def _other_need(self, kernel: Kernel) -> Reason | None:
         if self._doubt:
             return messages.DECLARATION_NEEDED, self._doubt
         if reference := self._used.get(kernel.key):
@@ -126,7 +133,7 @@ class _Judge:
             return messages.DECLARATION_NEEDED, f"line {self._line(offsets[0])} also names it"
         return None
 
-    def _entry_need(self, declaration: Declaration, table: Table, entry: Entry) -> tuple[Message, str] | None:
+    def _entry_need(self, declaration: Declaration, table: Table, entry: Entry) -> Reason | None:
         kernel = declaration.kernel
         namespace = self._draft.outcomes[table].namespace
         if table not in self._eligible or not (entry.keyword or entry.site in self._keywords):

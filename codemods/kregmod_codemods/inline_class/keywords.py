@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -10,7 +11,7 @@ from kregmod.cpp.comments import commented_entries
 from kregmod.cpp.lookup import Homes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.model import Entry, Table
-from kregmod.cpp.text import Span, words_with
+from kregmod.cpp.text import Span
 from kregmod.rewrite.draft import Draft
 from kregmod.rewrite.layout import realign, shift_continuations
 
@@ -76,18 +77,20 @@ def _finds_the_same(draft: Draft, table: Table, entry: Entry, homes: Homes) -> b
 
 
 def _macro_at(draft: Draft, site: int) -> Macro:
-    return next(macro for macro in draft.source.macros.own if macro.span.holds(site))
+    own = draft.source.macros.own
+    return own[bisect_right(own, site, key=lambda macro: macro.span.start) - 1]
 
 
 def _unused_wrapper_sites(draft: Draft, *, scraped: bool) -> Iterator[int]:
     """A wrapper macro that nothing uses yet takes `class` too, so that its first entry needs no declaration."""
     source, macros = draft.source, draft.source.macros
     opening = re.compile(rb"\b%b\s*<\s*(\w+)\s*\(" % source.template)
-    for macro in () if draft.is_header else macros.own:
+    called = {entry.wrapper for table in source.tables for entry in table.entries}
+    for macro in () if draft.is_header else (macro for macro in macros.own if macro.name not in called):
         sites = list(opening.finditer(macro.body or b""))
         if not sites or macros.mentions_word(macro.name) or (scraped and _LITERAL_VERSION.search(macro.body or b"")):
             continue
-        if not any(end - start == len(macro.name) for start, end in words_with(source.text.code, macro.name)):
+        if not source.words.offsets(macro.name):
             yield from (macro.span.start + site.start(1) for site in sites if macros.is_class_name(site[1]))
 
 

@@ -145,6 +145,11 @@ class PolicyPlanner:
                 visible = namespace[: len(existing.namespace)] == existing.namespace and covers(existing.guards, guards)
                 if visible and existing.names == names:
                     return policy.predicate
+                # Taking an upstream's version of the file leaves its table without a caller.
+                idle = existing.literals and all(called != policy.predicate for _, called in self._calls)
+                if visible and idle and not self._other_user(chain, *known) and policies.refill(*known, names):
+                    self._known[policy.predicate] = known[0], existing._replace(names=names, literals=())
+                    return policy.predicate
             elif not self._is_taken(stem):
                 break
         if target.text.starts_line(offset):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
@@ -134,6 +134,17 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
 
 def include_what_policies_need(draft: Draft, offsets: Iterable[int]) -> None:
     add_includes(draft, _INCLUDES, shared_guards([draft.source.preprocessor.guards_at(at) for at in offsets]))
+
+
+def refill(draft: Draft, policy: Policy, names: Sequence[str]) -> bool:
+    """Replaces the names of a table, unless that would lose a comment."""
+    text, first, last = draft.text, policy.literals[0], policy.literals[-1]
+    if text.comments_in(first.start, last.end):
+        return False
+    gap = text.newline + text.indent(first.start) if text.starts_line(first.start) else b" "
+    draft.replace(*policy.size, b"%d" % len(names))
+    draft.replace(first.start, last.end, (b"," + gap).join(f'"{name}"'.encode() for name in names))
+    return True
 
 
 def extend(draft: Draft, policy: Policy, names: Iterable[str]) -> None:

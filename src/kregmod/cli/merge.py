@@ -11,7 +11,7 @@ from kregmod.cli.common import format_option, say
 from kregmod.git import git_line
 from kregmod.merge import driver, setup
 from kregmod.merge.resolve import resolve as resolve_conflicts
-from kregmod.merge.three_way import Labels
+from kregmod.merge.text_merge import Labels
 from kregmod.messages import count
 from kregmod.report.machine import to_json
 from kregmod.report.text import printable

@@ -11,6 +11,7 @@ import click
 
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
 from kregmod.codemod import installed_codemods
+from kregmod.git import work_tree
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.search import Search
@@ -85,7 +86,9 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
             patch = patch[sys.stdout.buffer.write(patch) :]
         sys.stdout.flush()
         say(summary_lines(plan, written=False, verbose=verbose), err=True)
-        if any(plan.tree.display(change.path).startswith(os.pardir + os.sep) for change in plan.changes):
+        below_root = plan.tree.display("").startswith(os.pardir)
+        outside = any(plan.tree.display(change.path).startswith(os.pardir + os.sep) for change in plan.changes)
+        if outside or (plan.changes and below_root and not work_tree(plan.tree.root)):
             top = printable(plan.tree.display(""))
             say([f"Run `git apply` in {top}, not here: it silently skips the files outside its folder."], err=True)
     sys.exit(exit_status(plan.findings))

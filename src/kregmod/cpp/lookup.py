@@ -46,6 +46,9 @@ class Lookup:
             for entry in table.entries:
                 if entry.kernel and entry.keyword:
                     self.declared[entry.kernel.key].append(Declared(-1, table.namespace, entry.guards, entry.keyword))
+        for key, places in self.declared.items():
+            if len(places) > 1:  # of equal declarations, the first says it all
+                self.declared[key] = list({place[1:]: place for place in sorted(places, reverse=True)}.values())
         # In file order, because an inlined entry declares its class for those after it.
         self.homes: dict[Table, list[Homes]] = {table: self._resolve_table(table) for table in source.tables}
 

@@ -14,13 +14,13 @@ from kregmod.config import ORT_CLASS_NAME_MACROS
 from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
 from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import Guards, Preprocessor, covers
-from kregmod.cpp.text import SPACES, WORD, WORD_BYTES, Span, Text, squeeze, words_with
+from kregmod.cpp.text import SPACES, STRING, WORD, WORD_BYTES, Span, Text, squeeze, words_with
 
 # An expansion carries `@offset@` where a keyword would go in the #define that the text came from.
 SITE = rb"(?:@(\d+)@)?"
 _SITES = re.compile(rb"@\d+@")
 _DEFINE = re.compile(rb"\s*(\w+)(?:\(([^()]*)\))?")
-_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
+_STRING = re.compile(STRING)
 _PASTE = re.compile(rb"(?<!\s)\s*+##\s*")
 _ALIAS = re.compile(rb"\s*(?:(class|struct)\s+)?(\w+)\s*(?:\(([^()]*)\))?\s*")
 _OPENING = re.compile(rb"\s*\(")
@@ -216,7 +216,9 @@ def without_sites(text: bytes) -> bytes:
 def _definitions(text: Text, preprocessor: Preprocessor) -> Iterator[Macro]:
     for directive in text.directives:
         if directive.name in (b"define", b"undef") and (head := _DEFINE.match(directive.body)):
-            body = _STRING.sub(lambda string: b'""'.ljust(len(string[0])), directive.body[head.end() :])
+            body = _STRING.sub(
+                lambda string: b'""'.ljust(len(string[0]))[: len(string[0])], directive.body[head.end() :]
+            )
             yield Macro(
                 head[1],
                 None if head[2] is None else tuple(filter(None, squeeze(head[2]).split(b","))),

@@ -13,9 +13,9 @@ from kregmod.cpp.text import WORD, WORD_BYTES, Span, Text, blank
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 
-_NAMESPACE = re.compile(rb"namespace\b([\w\s:]*+)\{")
+_NAMESPACE = re.compile(rb"namespace\b([\w\s:]{0,2000}+)\{")
 _LINKAGE = re.compile(rb'extern\s*+" *+"\s*+\{')
-_USING = re.compile(rb"using\s++namespace\s++([\w\s:]++);")
+_USING = re.compile(rb"using\s++namespace\s++([\w\s:]{1,2000}+);")
 
 
 @dataclass(frozen=True, eq=False)

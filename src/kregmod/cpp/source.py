@@ -22,6 +22,8 @@ from kregmod.cpp.text import Span, Text, blank, words_with
 from kregmod.cpp.uses import UseReader, Uses, Words
 
 SKIP = re.compile(rb"(?://|/\*|#)\s*kregmod:\s*skip\b(-file\b)?")
+_STATEMENT_END = re.compile(rb"[;{}]")
+_LONGEST_HEAD = 400
 _TEMPLATE_FOLLOWS = re.compile(rb"\s*(<\s*void\s*>\s*)?\(")
 
 
@@ -110,7 +112,7 @@ class Source:
             for start, end in words_with(code, name):
                 if end - start != len(name) or self.outline.body_at(start):
                     continue
-                head = code[self.outline.statement_start(start) : start]
+                head = _STATEMENT_END.split(code[max(start - _LONGEST_HEAD, 0) : start])[-1]
                 namespace = self.outline.namespace_at(start)
                 if name == self.table_type:
                     if re.search(rb"\busing\s+\Z|\btypedef\b", head):

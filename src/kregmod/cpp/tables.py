@@ -16,8 +16,8 @@ from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, span_of
 from kregmod.cpp.text import WORD, Span, Text, squeeze, words_with
 
-_ARRAY = re.compile(rb"[\w\s:]*+\[[^;{}]{0,400}?[=\]]\s*+\{")
-_CONTAINER = re.compile(rb"\s*+(?:,[^;{}()<>]*+)?>[^;{}()]*+\{")
+_ARRAY = re.compile(rb"[\w\s:]{0,2000}+\[[^;{}]{0,400}?[=\]]\s*+\{")
+_CONTAINER = re.compile(rb"\s*+(?:,[^;{}()<>]{0,2000}+)?>[^;{}()]{0,2000}+\{")
 _SPECIFIERS = frozenset({"storage_class_specifier", "type_qualifier"})
 _LOCAL_NAMES = frozenset({"using_declaration", "alias_declaration", "type_definition", "namespace_alias_definition"})
 _USING_NAMESPACE = re.compile(rb"using\s+namespace\s+([\w\s:]+);")

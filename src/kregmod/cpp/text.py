@@ -17,11 +17,11 @@ SPACES = b" \t\r\n\f\v"
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 
 _LINE_COMMENT = rb"//(?:[^\\\r\n]++|\\(?:\r?\n)?|\r(?!\n))*+"
-_STRING = rb'"(?:[^"\\\n]++|\\\r?[\s\S])*+"'
+STRING = rb'"(?:[^"\\\r\n]++|\\\r?[\s\S])*+"?'  # as for a compiler, an open one runs to the end of its line
 _CHARACTER = rb"'(?:[^'\\\n]|\\.){1,16}+'"
-_TOKEN = re.compile(rb"%b|/\*|%b|\"|%b|#" % (_LINE_COMMENT, _STRING, _CHARACTER))
+_TOKEN = re.compile(rb"%b|/\*|%b|%b|#" % (_LINE_COMMENT, STRING, _CHARACTER))
 _DIRECTIVE = re.compile(
-    rb"#(?:[^\\\r\n/\"']++|\\(?:\r?\n)?|/\*[\s\S]*?(?:\*/|\Z)|%b|%b|%b|[/\"'])*+" % (_LINE_COMMENT, _STRING, _CHARACTER)
+    rb"#(?:[^\\\r\n/\"']++|\\(?:\r?\n)?|/\*[\s\S]*?(?:\*/|\Z)|%b|%b|%b|[/\"'])*+" % (_LINE_COMMENT, STRING, _CHARACTER)
 )
 _DIRECTIVE_NAME = re.compile(rb"#\s*(\w*)")
 _SPLICE = re.compile(rb"\\(?=\r?\n)")
@@ -131,8 +131,8 @@ class Text:
                 if position < len(closing):
                     raise Unreadable("unparsable", start, "this raw string never ends")
                 masked[start - 1 : position - 1] = b' "'.ljust(position - start)
-            elif position - start > 2 and not in_directive:
-                masked[start + 1 : position - 1] = b" " * (position - start - 2)
+            elif not in_directive:
+                blank(masked, start + 1, max(position - (data[position - 1] == first), start + 1))
 
     def _raw_opening(self, quote: int) -> re.Match[bytes] | None:
         return _RAW_PREFIX.search(self.data, max(quote - 3, 0), quote) and _RAW_OPENING.match(self.data, quote)
@@ -204,7 +204,7 @@ class Text:
         while index:
             index -= 1
             start, end = self.comments[index]
-            if self.next_code(end) < offset:
+            if offset - end > _LOOK_BACK:
                 break
             gap = self.data[end:offset]
             if gap.strip() or gap.count(b"\n") > 1 or not self.starts_line(start):

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.model import Table, Use
-from kregmod.cpp.outline import Outline
+from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.syntax import Syntax, span_of
 from kregmod.cpp.text import WORD, Span, Text, words_with
 
@@ -54,20 +54,21 @@ class UseReader:
         self._outline = outline
         self._syntax = syntax
         self._words = words
+        self._attributed: dict[Table, list[int]] = {}
         self._tables = {table.name_start: table for table in tables}
 
     def read(self, table: Table) -> Uses:
         found: list[Use] = []
         unclear = None
         hidden: list[Span] = []
-        for start in self._words.offsets(table.name, self._reach(table)):
+        for start in self._mentions(table):
             place = Span(start, start + len(table.name))
             twin = self._tables.get(start)
             if twin and twin.scope in (None, table.scope):  # the same table in another #if branch or namespace
                 continue
             qualifier = self._text.qualifier_before(start)
             member = self._text.code.endswith((b".", b"->"), 0, self._text.previous_code(start))
-            if member or not self._may_mean(table, qualifier, start):
+            if member or (qualifier and table.function):
                 continue
             body = self._outline.body_at(start)
             if body is None:
@@ -89,29 +90,37 @@ class UseReader:
                 found.append(Use(*place, qualifier, self._syntax.function(body, path), asserted))
         return Uses(tuple(found), unclear)
 
-    def _reach(self, table: Table) -> Span:
-        """Tables of one name in one block are branches of an #if, and count each other's uses."""
+    def _mentions(self, table: Table) -> list[int]:
         if table.scope is None:
-            return Span(table.initializer.start, len(self._text.code))
+            if table not in self._attributed:
+                self._attribute(table.name)
+            return self._attributed.get(table, [])
+        # Tables of one name in one block are branches of an #if, and count each other's uses.
         named = (self._tables.get(start) for start in self._words.offsets(table.name, table.scope))
-        return Span(
-            next((twin for twin in named if twin and twin.scope == table.scope), table).initializer.start,
-            table.scope.end,
-        )
+        first = next((twin for twin in named if twin and twin.scope == table.scope), table)
+        return self._words.offsets(table.name, Span(first.initializer.start, table.scope.end))
 
-    def _may_mean(self, table: Table, qualifier: bytes, offset: int) -> bool:
-        if table.function:
-            return not qualifier
-        home = tuple(filter(None, table.namespace))
-        if qualifier:
-            written = tuple(filter(None, qualifier.split(b"::")))
-            return home == written if qualifier.startswith(b"::") else home[-len(written) :] == written
-        here = tuple(filter(None, self._outline.namespace_at(offset)))
-        if here[: len(home)] == home:
-            return True
-        # From elsewhere it takes `using namespace` or a qualified function, and no nearer table of that name.
-        others = (self._tables.get(start) for start in self._words.offsets(table.name, Span(0, offset)))
-        return not any(other and not other.function and other.namespace != table.namespace for other in others)
+    def _attribute(self, name: bytes) -> None:
+        """Gives each mention of a name to the tables at namespace scope, above it, that it may mean."""
+        by_home: dict[Namespace, list[Table]] = defaultdict(list)
+        by_ending: dict[Namespace, list[Table]] = defaultdict(list)
+        for offset in self._words.offsets(name):
+            if (table := self._tables.get(offset)) and not table.function:
+                self._attributed[table], home = [], tuple(filter(None, table.namespace))
+                by_home[home].append(table)
+                for length in range(len(home)):
+                    by_ending[home[length:]].append(table)
+                continue
+            if qualifier := self._text.qualifier_before(offset):
+                written = tuple(filter(None, qualifier.split(b"::")))
+                meant = (by_home if qualifier.startswith(b"::") else by_ending).get(written, [])
+            else:
+                here = tuple(filter(None, self._outline.namespace_at(offset)))
+                meant = [table for length in range(len(here) + 1) for table in by_home.get(here[:length], ())]
+                if len(by_home) == 1:  # from elsewhere it takes `using namespace` or a qualified function
+                    (meant,) = by_home.values()
+            for table in meant:
+                self._attributed[table].append(offset)
 
 
 def _declared_scope(path: list[Node]) -> Span | None:

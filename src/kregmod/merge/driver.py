@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from kregmod.git import run_git
-from kregmod.merge.forms import Versions
-from kregmod.merge.three_way import Labels, Merged, merge_across_migration
+from kregmod.merge.text_merge import Labels, Merged, Versions
+from kregmod.merge.three_way import merge_across_migration
 from kregmod.rewrite.write import write_atomically
 
 

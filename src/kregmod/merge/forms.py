@@ -11,17 +11,12 @@ from kregmod.cpp.source import Source
 from kregmod.errors import KregmodError
 from kregmod.includes import Includes
 from kregmod.merge.identity import Identity, identities
+from kregmod.merge.text_merge import Versions
 from kregmod.messages import CHECK_FAILED
 from kregmod.planner import finish
 from kregmod.rewrite.draft import Draft, Form, Session
 from kregmod.scripts import find_scripts
 from kregmod.tree import Tree
-
-
-class Versions(NamedTuple):
-    base: bytes
-    ours: bytes
-    theirs: bytes
 
 
 class Unmigrated(Exception):

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kregmod.git import git, git_fields, git_line, run_git
-from kregmod.merge.forms import Versions
-from kregmod.merge.three_way import Labels, merge_across_migration, merge_file
+from kregmod.merge.text_merge import Labels, Versions, merge_file
+from kregmod.merge.three_way import merge_across_migration
 from kregmod.rewrite.write import write_atomically
 
 _MARKER = re.compile(rb"(?m)^(<{7,}|\|{7,}|>{7,}) ?([^\r\n]*)")

@@ -2,57 +2,20 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.errors import KregmodError
-from kregmod.git import run_git
-from kregmod.merge.backport import carry_over
-from kregmod.merge.forms import Unmigrated, Versions, align
+from kregmod.merge.backport import Merge, carry_over
+from kregmod.merge.forms import Unmigrated, align
+from kregmod.merge.text_merge import Labels, Merged, Versions, merge_file
 from kregmod.tree import open_tree
-
-_USAGE_ERROR = 129
-
-
-class Labels(NamedTuple):
-    base: str = "base"
-    ours: str = "HEAD"
-    theirs: str = "theirs"
-
-
-class Merged(NamedTuple):
-    data: bytes
-    conflicts: int
-    aligned: bool = False  # False if this is git's plain merge
-    notice: str = ""
-
-
-def merge_file(top: Path, versions: Versions, labels: Labels, marker_size: int, *options: str) -> Merged:
-    """Runs in the work tree, so that git reads `merge.conflictStyle` from its configuration."""
-    with TemporaryDirectory(prefix="kregmod-") as folder:
-        names = [os.path.join(folder, name) for name in ("ours", "base", "theirs")]
-        for name, data in zip(names, (versions.ours, versions.base, versions.theirs), strict=True):
-            Path(name).write_bytes(data)
-        arguments = [*options, "-p", f"--marker-size={marker_size}"]
-        arguments += ["-L", labels.ours, "-L", labels.base, "-L", labels.theirs, *names]
-        # `git merge` compares with the histogram algorithm; `git merge-file` can from version 2.44.
-        result = run_git(top, "merge-file", "--diff-algorithm=histogram", *arguments)
-        if result.returncode == _USAGE_ERROR:
-            result = run_git(top, "merge-file", *arguments)
-    if not 0 <= result.returncode < 128:
-        raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")
-    return Merged(result.stdout, result.returncode)
 
 
 def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:
     """`path` is relative to `top`. Whatever goes wrong in aligning, the result is git's plain merge."""
 
-    def merged(versions: Versions) -> Merged:
-        return merge_file(top, versions, labels, marker_size)
+    def merged(versions: Versions, *options: str) -> Merged:
+        return merge_file(top, versions, labels, marker_size, *options)
 
     try:
         file = top.resolve() / path
@@ -68,13 +31,12 @@ def merge_across_migration(top: Path, path: str, versions: Versions, labels: Lab
     return merged(aligned)._replace(aligned=aligned != versions)
 
 
-def _merge_into_unmigrated(case: Unmigrated, versions: Versions, merged: Callable[[Versions], Merged]) -> Merged:
-    def clean(*texts: bytes) -> bytes | None:
-        result = merged(Versions(*texts))
-        return None if result.conflicts else result.data
+def _merge_into_unmigrated(case: Unmigrated, versions: Versions, merged: Merge) -> Merged:
+    def with_old_first(texts: Versions, *options: str) -> Merged:
+        base, old, new = texts
+        return merged(texts if case.ours else Versions(base, new, old), *options)
 
     plain = merged(versions)
     base, ours, theirs = case.sources
     old, new = (ours, theirs) if case.ours else (theirs, ours)
-    carried = carry_over(base, old, new, clean) if plain.conflicts else None
-    return plain if carried is None else Merged(carried, 0, aligned=True)
+    return (plain.conflicts and carry_over(base, old, new, with_old_first)) or plain

@@ -34,6 +34,9 @@ class Revision:
                 self._origins.setdefault(path, None)
         self._contents: dict[str, bytes] = {}
 
+    def take_as_renamed(self, old: str, new: str) -> None:
+        self._origins[new] = self._origins.pop(old)
+
     @property
     def changed(self) -> list[str]:
         return sorted(self._origins)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from kregmod.verify.proof import compare_skeletons
 from kregmod.verify.reader import compare_readers
 from kregmod.verify.results import CannotTell, FileResult, Outcome, Verdict
 from kregmod.verify.revision import Revision
+from kregmod.verify.skeleton import owner_name
 from kregmod.verify.surroundings import changed_code, changed_includes
 
 
@@ -63,6 +65,7 @@ def _read_pairs(tree: Tree, base: Revision) -> Iterator[_Pair | FileResult]:
     changed = [path for path in base.changed if path.endswith(CPP_FILES)]
     paths = set(sources_with(tree, [needle]))
     paths |= {path for path in changed if tree.is_selected(path) and needle in (base.read(path) or b"")}
+    paths -= _find_renames(tree, base, paths)
     sides = (Includes(tree, base.read), base.read, "in the base, "), (Includes(tree), tree.read, "")
     for path in sorted({tree.real(path) or path for path in paths}):
         sources = []
@@ -87,6 +90,25 @@ def _read_pairs(tree: Tree, base: Revision) -> Iterator[_Pair | FileResult]:
             else:
                 outside = changed_includes(path, before, after, readers, set(base.changed).__contains__)
                 yield _Pair(path, before, after, (*changed_code(before, after), *outside))
+
+
+def _find_renames(tree: Tree, base: Revision, paths: set[str]) -> set[str]:
+    """git takes a file that was renamed and migrated for a new one. Returns the old names."""
+
+    def functions(data: bytes) -> frozenset[str]:
+        with suppress(Unreadable):
+            source = Source(data, tree.config)
+            return frozenset(owner_name(source, source.owner(table), table) for table in source.tables)
+        return frozenset()
+
+    contents = {path: (base.read(path), tree.read(path)) for path in sorted(paths & set(base.changed))}
+    deleted = {functions(old): path for path, (old, new) in contents.items() if old and new is None}
+    renamed = set()
+    for path, (old, new) in contents.items():
+        if new and old is None and (names := functions(new)) and names in deleted:
+            renamed.add(origin := deleted.pop(names))
+            base.take_as_renamed(origin, path)
+    return renamed
 
 
 def _counted(pair: _Pair) -> FileResult:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from kregmod.cpp.conditions import IDENTIFIER
 from kregmod.cpp.model import Function
@@ -13,51 +13,63 @@ from kregmod.cpp.text import Span, blank, show
 from kregmod.includes import Includes
 from kregmod.verify.skeleton import owner_name
 
-_TOKEN = re.compile(rb"\w+|\S")
-_ASSERTION = re.compile(rb"\bstatic_assert\b[^;]*;|\busing\s+namespace\b[^;]*;")
+_TOKEN = re.compile(rb"""\w+|" *"|'x *'|\S""")  # strings and characters are masked
+_LOOP_VARIABLE = re.compile(rb"\bfor\s*\([^;()]*?(\w+)\s*:(?!:)")
+_DECLARATIVE = re.compile(rb"\bstatic_assert\b[^;]*;|\busing\s+namespace\b[^;]*;")
 
 
 def changed_code(before: Source, after: Source) -> Iterator[str]:
-    """The same tables register the same kernels only if the same code walks them."""
-    old, new = _users(before), _users(after)
+    """The same tables register the same kernels only if the same code walks them, and the same code calls that."""
+    old, new = _walkers(before), _walkers(after)
     for owner in sorted(old.keys() & new.keys()):
-        if [_statements(before, function) for function in old[owner]] != [
-            _statements(after, item) for item in new[owner]
-        ]:
+        if _tokens(before, old[owner]) != _tokens(after, new[owner]):
             yield f"the code of {owner} changed beyond its table's name, so it may register other entries"
-        elif _calls(before, old[owner][0]) != _calls(after, new[owner][0]):
-            yield f"the calls of {owner} changed"
+    names = {function.name for owner in old.keys() & new.keys() for function in old[owner]}
+    old, new = _callers(before, names), _callers(after, names)
+    for caller in sorted({*old, *new}):
+        if _tokens(before, old.get(caller, [])) != _tokens(after, new.get(caller, [])):
+            yield f"the code of {caller} changed, and it calls a function that registers a table"
 
 
-def _users(source: Source) -> dict[str, list[Function]]:
-    functions = {use.function for table in source.tables for use in source.uses(table).found if not use.asserted}
+def _by_name(source: Source, functions: Iterable[Function | None]) -> dict[str, list[Function]]:
     found: dict[str, list[Function]] = {}
-    for function in sorted(filter(None, functions), key=lambda function: function.body):
+    for function in sorted(filter(None, set(functions)), key=lambda function: function.body):
         found.setdefault(owner_name(source, function), []).append(function)
     return found
 
 
-def _statements(source: Source, function: Function) -> list[tuple[bytes, object]]:
-    """The tokens of a body with their guards, less what the skeleton covers: tables, their names and look-up."""
-    body = function.body
-    code = bytearray(source.text.code[body.start : body.end])
-    for table in source.tables:
-        if body.holds(table.start):
-            blank(code, table.start - body.start, table.end - body.start)
-        for use in source.uses(table).found:
-            if body.holds(use.start) and not table.initializer.holds(use.start):
-                start = use.start - len(use.qualifier) - body.start
-                code[start : use.end - body.start] = b"@".ljust(use.end - body.start - start)
-    for statement in _ASSERTION.finditer(bytes(code)):
-        blank(code, *statement.span())
-    tokens = ((token[0], body.start + token.start()) for token in _TOKEN.finditer(code))
-    # Strings are blank, and `class` before a macro is the skeleton's to judge.
-    return [(bytes(text), source.preprocessor.guards_at(offset)) for text, offset in tokens if text != b"class"]
+def _walkers(source: Source) -> dict[str, list[Function]]:
+    return _by_name(
+        source, (use.function for table in source.tables for use in source.uses(table).found if not use.asserted)
+    )
 
 
-def _calls(source: Source, function: Function) -> list[object]:
-    inside = (offset for offset in source.words.offsets(function.name) if source.outline.body_at(offset))
-    return [source.preprocessor.guards_at(offset) for offset in inside]
+def _callers(source: Source, names: set[bytes]) -> dict[str, list[Function]]:
+    mentions = ((source.function_at(offset), offset) for name in names for offset in source.words.offsets(name))
+    return _by_name(source, (function for function, offset in mentions if function and function.body.holds(offset)))
+
+
+def _tokens(source: Source, functions: list[Function]) -> list[tuple[bytes, object]]:
+    """The tokens of some bodies with their guards, less what the skeleton covers: tables, their names and look-up."""
+    found: list[tuple[bytes, object]] = []
+    for body in (function.body for function in functions):
+        code = bytearray(source.text.code[body.start : body.end])
+        for table in source.tables:
+            if body.holds(table.start):
+                blank(code, table.start - body.start, table.end - body.start)
+            for use in source.uses(table).found:
+                if body.holds(use.start) and not table.initializer.holds(use.start):
+                    start = use.start - len(use.qualifier) - body.start
+                    code[start : use.end - body.start] = b"@".ljust(use.end - body.start - start)
+        for statement in _DECLARATIVE.finditer(bytes(code)):
+            blank(code, *statement.span())
+        variables = {name: b"$%d" % index for index, name in enumerate(_LOOP_VARIABLE.findall(bytes(code)))}
+        for token in _TOKEN.finditer(bytes(code)):
+            offset = body.start + token.start()
+            text = source.text.data[offset : offset + len(token[0])] if token[0][:1] in b"\"'" else token[0]
+            if text not in (b"class", b"const"):
+                found.append((variables.get(text, text), source.preprocessor.guards_at(offset)))
+    return found
 
 
 def changed_includes(
@@ -68,7 +80,7 @@ def changed_includes(
         {item.body.strip() for item in file.text.directives if item.name == b"include"} for file in (before, after)
     )
     for spelling in sorted(new - old):
-        if spelling.startswith(b'"') and before.text.data and not includes[1].locate(show(spelling[1:-1]), path):
+        if spelling.startswith(b'"') and before.text.data and includes[1].is_missing(show(spelling[1:-1]), path):
             yield f"it now includes {show(spelling)}, which is not in the tree"
     tested = {
         name.encode()
