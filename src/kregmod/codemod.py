@@ -34,7 +34,12 @@ class Codemod:
 
     def wants(self, data: bytes, config: Config) -> bool:
         """Whether a file is worth parsing for this codemod."""
-        return any(needle in data for needle in self.needles(config))
+        from kregmod.cpp.source import may_hold_tables
+
+        table_type = config.table_type.encode()
+        return any(
+            may_hold_tables(data, config) if needle == table_type else needle in data for needle in self.needles(config)
+        )
 
     def plan(self, draft: Draft) -> None:
         """Adds edits and findings to the draft."""

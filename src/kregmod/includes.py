@@ -1,7 +1,5 @@
 """Follows a file's includes through the tree, to the headers that declare kernels, templates or their macros."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import defaultdict
@@ -12,7 +10,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import fixed_part
-from kregmod.cpp.source import Source
+from kregmod.cpp.source import Source, may_hold_tables
 from kregmod.cpp.text import words_with
 from kregmod.tree import HEADERS, Tree, folders_above
 
@@ -40,8 +38,8 @@ class Includes:
 
     def source(self, path: str, data: bytes) -> Source:
         """The model of a file with this content, in the light of its headers."""
-        tables = self._tree.config.table_type.encode() in data
-        return Source(data, self._tree.config, self.headers(path, data) if tables else ())
+        config = self._tree.config
+        return Source(data, config, self.headers(path, data) if may_hold_tables(data, config) else ())
 
     def headers(self, path: str, data: bytes) -> list[Source]:
         return [source for header in self.reachable(path, data) if (source := self._header(header).source)]

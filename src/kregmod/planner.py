@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kregmod.codemod import Codemod, select_codemods, source_needles
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
-from kregmod.cpp.source import file_is_skipped
+from kregmod.cpp.source import file_is_skipped, may_hold_tables
 from kregmod.includes import Includes
 from kregmod.messages import CHECK_FAILED, READING, SHARED_FILE, UNREADABLE, Finding
 from kregmod.rewrite.change import Change, Stage
@@ -62,20 +62,36 @@ def make_plan(
     search.finish_listing()
     scripts = list(find_scripts(tree, codemods))
     session = Session(tree, Includes(tree), codemods, scripts, with_tests)
-    with Workers(session, min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)) as workers:
+    jobs = min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)
+    with Workers(session, int(jobs > 1)) as patcher, Workers(session, jobs - 1) as planners:
         # Patching imports LibCST, the longest single job, so it starts first.
-        patching = {script.path: workers.submit(_plan_script, script) for script in scripts if _wanted(tree, script)}
+        patching = {script.path: _start_script(patcher, script) for script in scripts if _wanted(tree, script)}
         paths = sorted(search.candidates(source_needles(codemods, tree.config)), key=lambda path: -_size(tree, path))
+        if jobs > 1 and any(script.report.patches for script in scripts):
+            # Another core is busy anyway, so do once here what each planner would repeat.
+            _read_headers(session, paths[:_FILES_WORTH_A_PROCESS])
         plans = []
-        for result in [workers.submit(_plan_path, path) for path in paths]:
+        for result in [planners.submit(_plan_path, path) for path in paths]:
             plans.append(result())
             if progress:
                 progress(len(plans), len(paths), plans[-1].path)
         for script in scripts:
             if script.path not in patching and any(plan.tables and script.reads(plan.path) for plan in plans):
-                patching[script.path] = workers.submit(_plan_script, script)
+                patching[script.path] = _start_script(patcher, script)
         plans += [result() for result in patching.values()]
     return _combine(tree, plans)
+
+
+def _start_script(patcher: Workers[Session], script: Script) -> Callable[[], FilePlan]:
+    if script.patchable and script.report.patches:
+        return patcher.submit(_patch_script, script)
+    return lambda: FilePlan(script.path, (), script.report.findings if script.patchable else ())
+
+
+def _read_headers(session: Session, paths: Sequence[str]) -> None:
+    for path in paths:
+        if isinstance(data := read_or_report(session.tree, path), bytes) and may_hold_tables(data, session.tree.config):
+            session.includes.reachable(path, data)
 
 
 def _size(tree: Tree, path: str) -> int:
@@ -89,12 +105,8 @@ def _wanted(tree: Tree, script: Script) -> bool:
     return script.patchable and tree.is_selected(script.path)
 
 
-def _plan_script(session: Session, script: Script) -> FilePlan:
+def _patch_script(session: Session, script: Script) -> FilePlan:
     config = session.tree.config
-    if not script.patchable:
-        return FilePlan(script.path)
-    if not script.report.patches:
-        return FilePlan(script.path, (), script.report.findings)
     try:
         after = script.codemod.patch(script.data, config)
         again = script.codemod.inspect(script.path, after, config)

@@ -11,7 +11,8 @@ from kregmod.workers import Workers
 
 
 def selected_sources(tree: Tree) -> list[str]:
-    return [path for path in tree.files if path.endswith(CPP_FILES) and tree.is_targeted(path)]
+    sources = [path for path in tree.files if path.endswith(CPP_FILES)]
+    return sources if "" in tree.targets else list(filter(tree.is_targeted, sources))
 
 
 def sources_with(tree: Tree, needles: Iterable[bytes]) -> list[str]:
@@ -35,7 +36,7 @@ class Search(ExitStack):
         self._listing: Callable[[], list[str]] = lambda: tree.files
         self._hits: Callable[[], list[str]] = list
         if jobs > 1 and any((tree.root / target).is_dir() for target in tree.targets):
-            helper = self.enter_context(Workers(tree, 1, separate=True))
+            helper = self.enter_context(Workers(tree, 1))
             self._expected = frozenset({tree.config.table_type.encode(), tree.config.type_lookup_name})
             self._listing = helper.submit(_list, None)
             self._hits = helper.submit(sources_with, self._expected)

@@ -26,6 +26,7 @@ class Tree:
         self.root = root
         self.config = config
         self.targets = tuple(targets)
+        self._real: dict[str, str | None] = {}
         self._exclude = (*config.exclude, *exclude)
 
     @cached_property
@@ -54,20 +55,23 @@ class Tree:
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""
         try:
-            with open(os.path.join(self.root, path), "rb") as file:
+            with open(os.path.join(self.root, path), "rb", buffering=0) as file:
                 return file.read()
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
     def real(self, path: str) -> str | None:
         """The file behind any links; None if that lies outside the tree."""
-        target = Path(os.path.realpath(self.root / path))
-        return target.relative_to(self.root).as_posix() if target.is_relative_to(self.root) else None
+        if path not in self._real:
+            target = os.path.realpath(os.path.join(self.root, path))
+            inside = target.startswith(prefix := os.path.join(self.root, ""))
+            self._real[path] = target.removeprefix(prefix).replace(os.sep, "/") if inside else None
+        return self._real[path]
 
     def nearest(self, path: str, relative: str) -> str | None:
         """The file or folder `relative`, in the closest folder above `path` that has it."""
         places = (posixpath.join(folder, relative) for folder in folders_above(path))
-        return next((place for place in places if (self.root / place).exists()), None)
+        return next((place for place in places if os.path.exists(os.path.join(self.root, place))), None)
 
     def include_spelling(self, header: str, includer: str) -> str:
         """Relative to an include root if there is one, since reduced builds compile copies in another folder."""

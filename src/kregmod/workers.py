@@ -24,6 +24,8 @@ Context = TypeVar("Context")
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
+_JOBS_AHEAD = 2  # so that a worker has its next job while this process is busy with one
+
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -48,15 +50,17 @@ def _serve(context: object, pipe: Connection, parents_end: Connection) -> None:
 
 
 class Workers(Generic[Context]):
-    """Each process receives `context` once. With one job, work runs in this process unless `separate`."""
+    """Up to `processes` others, each of which receives `context` once.
 
-    def __init__(self, context: Context, jobs: int, *, separate: bool = False) -> None:
+    While it waits for a result, this process takes jobs too, from the end of the queue: submit the longest first.
+    """
+
+    def __init__(self, context: Context, processes: int) -> None:
         self._context = context
-        self._limit = jobs if jobs > 1 or separate else 0
+        self._limit = processes
         self._processes: list[Process] = []
-        self._idle: list[Connection] = []
-        self._busy: dict[Connection, deque[int]] = {}
-        self._waiting: deque[tuple[int, object]] = deque()
+        self._assigned: dict[Connection, deque[int]] = {}
+        self._waiting: dict[int, tuple[Callable[[Context, Any], Any], object]] = {}
         self._answers: dict[int, tuple[Any, Exception | None]] = {}
         self._numbers = count()
 
@@ -65,54 +69,58 @@ class Workers(Generic[Context]):
         if not self._limit:
             return lambda: function(self._context, argument)
         number = next(self._numbers)
-        self._waiting.append((number, (function, argument)))
+        self._waiting[number] = function, argument
         self._hand_out()
         return lambda: self._result(number)
 
     def _hand_out(self) -> None:
-        while self._waiting and (self._idle or len(self._processes) < self._limit or self._limit == 1):
-            # A single process takes its jobs ahead, so that it works on while the parent does something else.
-            pipe = self._idle.pop() if self._idle else self._start() if len(self._processes) < self._limit else None
-            pipe = pipe or next(iter(self._busy))
-            number, job = self._waiting.popleft()
-            pipe.send(job)
-            self._busy.setdefault(pipe, deque()).append(number)
+        while self._waiting:
+            if all(self._assigned.values()) and len(self._processes) < self._limit:
+                self._start()
+            pipe, numbers = min(self._assigned.items(), key=lambda item: len(item[1]))
+            if len(numbers) >= _JOBS_AHEAD:
+                return
+            numbers.append(next(iter(self._waiting)))
+            pipe.send(self._waiting.pop(numbers[-1]))
 
-    def _start(self) -> Connection:
+    def _start(self) -> None:
         from multiprocessing import Pipe, Process
 
         ours, theirs = Pipe()
         self._processes.append(Process(target=_serve, args=(self._context, theirs, ours), daemon=True))
         self._processes[-1].start()
         theirs.close()
-        return ours
+        self._assigned[ours] = deque()
 
     def _result(self, number: int) -> Any:
-        from multiprocessing.connection import wait
-
-        try:
-            while number not in self._answers:
-                ready = wait(list(self._busy))
-                for pipe in [pipe for pipe in self._busy if pipe in ready]:
-                    self._answers[self._busy[pipe].popleft()] = pipe.recv()
-                    if not self._busy[pipe]:
-                        del self._busy[pipe]
-                        self._idle.append(pipe)
-                self._hand_out()
-        except (EOFError, OSError):
-            raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
+        while number not in self._answers:
+            self._collect(0 if self._waiting else None)
+            if self._waiting:
+                own, (function, argument) = self._waiting.popitem()
+                self._answers[own] = function(self._context, argument), None
         result, error = self._answers.pop(number)
         if error:
             raise error
         return result
 
+    def _collect(self, timeout: float | None) -> None:
+        from multiprocessing.connection import wait
+
+        try:
+            ready = wait([pipe for pipe, numbers in self._assigned.items() if numbers], timeout)
+            for pipe, numbers in self._assigned.items():
+                if pipe in ready:
+                    self._answers[numbers.popleft()] = pipe.recv()
+            self._hand_out()
+        except (EOFError, OSError):
+            raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # Workers only read, so they have nothing to clean up. `multiprocessing` reaps them later.
         for process in self._processes:
-            process.kill()  # workers only read, so they have nothing to clean up
-        for process in self._processes:
-            process.join()
-        for pipe in (*self._idle, *self._busy):
+            process.kill()
+        for pipe in self._assigned:
             pipe.close()

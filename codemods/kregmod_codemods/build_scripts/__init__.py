@@ -22,8 +22,7 @@ class BuildScripts(ScriptCodemod):
     order = 40
 
     def needles(self, config: Config) -> Iterable[bytes]:
-        starts = (*macro_heads(config), *(f"<{word}" for word in first_words(config)))
-        return tuple(text.encode() for text in (config.entry_template, *starts))
+        return (*_entry_starts(config), *(head.encode() for head in macro_heads(config)))
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
         if not _may_match(data, config):
@@ -57,10 +56,12 @@ class BuildScripts(ScriptCodemod):
         return patch_script(data, config)
 
 
+def _entry_starts(config: Config) -> list[bytes]:
+    return [config.entry_template.encode(), *(f"<{word}".encode() for word in first_words(macro_heads(config)))]
+
+
 def _names_entries(data: bytes, config: Config) -> bool:
-    return b"\0" in data or any(
-        text.encode() in data for text in (config.entry_template, *(f"<{word}" for word in first_words(config)))
-    )
+    return b"\0" in data or any(start in data for start in _entry_starts(config))
 
 
 def _may_match(data: bytes, config: Config) -> bool:

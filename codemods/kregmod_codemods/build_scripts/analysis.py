@@ -7,13 +7,14 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib.util import decode_source
 from typing import Literal, NamedTuple
 
 from kregmod.config import Config
 from kregmod.cpp.source import SKIP
 from kregmod_codemods.build_scripts.constants import UNKNOWN, Constants, Value, name_of
-from kregmod_codemods.build_scripts.spelling import Spelling
+from kregmod_codemods.build_scripts.spelling import Spelling, macro_heads
 from kregmod_codemods.build_scripts.surroundings import CUTTING, hazards
 
 _LOOKS_BEHIND = re.compile(r"\(\?<[=!][^)]*<")  # that needs a fixed width, and leaves `class` in the match
@@ -45,6 +46,11 @@ class Analysis:
 
 
 def analyse(data: bytes, config: Config) -> Analysis:
+    return _analysed(data, config.entry_template, tuple(macro_heads(config)))
+
+
+@lru_cache(maxsize=8)  # a script is inspected, and then patched
+def _analysed(data: bytes, template: str, heads: tuple[str, ...]) -> Analysis:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the script's own invalid escapes are not ours to report
         module = ast.parse(data)
@@ -55,7 +61,7 @@ def analyse(data: bytes, config: Config) -> Analysis:
     if any(mark and (mark[1] or number < first_code) for number, _, mark in marks):
         return Analysis()
     skipped = {number + line.lstrip().startswith(b"#") for number, line, mark in marks if mark}
-    return _Analyser(module, decode_source(data), Spelling(config), skipped).run()
+    return _Analyser(module, decode_source(data), Spelling(template, heads), skipped).run()
 
 
 def _position(node: ast.expr) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from kregmod.config import Config
 
@@ -18,17 +19,17 @@ def macro_heads(config: Config) -> list[str]:
     return [head for pattern in config.class_name_macros if (head := pattern.partition("*")[0].rstrip("_"))]
 
 
-def first_words(config: Config) -> list[str]:
+def first_words(heads: Sequence[str]) -> list[str]:
     """The least that a script may look for after the `<`: `ONNX`."""
-    return [head.lstrip("_").partition("_")[0] for head in macro_heads(config)]
+    return [head.lstrip("_").partition("_")[0] for head in heads]
 
 
 class Spelling:
     """An entry starts with the template and `<`; a script may also look for just `<` and the macro's first word."""
 
-    def __init__(self, config: Config) -> None:
-        self.template = template = config.entry_template
-        heads, words = ("|".join(names) or "(?!)" for names in (macro_heads(config), first_words(config)))
+    def __init__(self, template: str, macros: Sequence[str]) -> None:
+        self.template = template
+        heads, words = ("|".join(names) or "(?!)" for names in (macros, first_words(macros)))
         macro = rf"(?:{heads}|(?:{words})_?(?![\w >-]))"
         self._word = re.compile(words)
         self._plain = re.compile(rf"{template}\s*<\s*+(?!void\b|class\b)|<(?={macro})")

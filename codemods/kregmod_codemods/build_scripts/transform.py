@@ -17,12 +17,14 @@ from kregmod.config import Config
 from kregmod.rewrite.edits import Edit, Overlap, flatten, splice
 from kregmod_codemods.build_scripts.analysis import Fix, analyse
 from kregmod_codemods.build_scripts.constants import Value
-from kregmod_codemods.build_scripts.spelling import Spelling
+from kregmod_codemods.build_scripts.spelling import Spelling, macro_heads
 
 
 def patch_script(data: bytes, config: Config) -> bytes:
     encoding = tokenize.detect_encoding(BytesIO(data).readline)[0]
-    patcher = _Patcher(data.decode(encoding).encode(), Spelling(config))  # `ast` counts columns in UTF-8
+    patcher = _Patcher(
+        data.decode(encoding).encode(), Spelling(config.entry_template, macro_heads(config))
+    )  # `ast` counts columns in UTF-8
     try:
         edits = flatten(patcher.text, [patcher.edit(fix) for fix in analyse(data, config).fixes])
     except (cst.ParserSyntaxError, cst.CSTValidationError, Overlap) as error:

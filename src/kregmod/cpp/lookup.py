@@ -1,7 +1,5 @@
 """C++ name look-up, as far as it decides which class an entry names."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -18,7 +16,7 @@ Homes = frozenset[Namespace]  # where a name may be found; more than one if the 
 Levels = tuple[Homes, ...]  # the namespaces that a look-up searches, in its order
 
 LOCAL: Namespace = (b"<function>",)
-_MACRO_CALL = re.compile(rb"\b[A-Z][A-Z0-9_]{2,}\s*\(([^()]*)")
+_MACRO_CALL = re.compile(rb"[A-Z](?<!\w.)[A-Z0-9_]{2,}+\s*\(([^()]*)")
 
 
 class Declared(NamedTuple):

@@ -1,7 +1,5 @@
 """What kregmod knows of a provider file. Offsets are bytes into the file as it was read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

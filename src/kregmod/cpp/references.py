@@ -1,7 +1,5 @@
 """Finds the forward declarations of kernel classes, and every other place that names one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """What the arguments of a class-name macro say about a kernel."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from kregmod.cpp.model import Kernel

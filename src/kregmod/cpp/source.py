@@ -152,6 +152,11 @@ class Source:
         return item if relevant and text.lead_start(item.start) <= comment.start else None
 
 
+def may_hold_tables(data: bytes, config: Config) -> bool:
+    """Whether the table type is there, other than where `using` defines it."""
+    return any(not data.startswith(b" =", end) for _, end in words_with(data, config.table_type.encode()))
+
+
 def file_is_skipped(data: bytes) -> bool:
     """Whether a file that cannot be read as a whole asks to be left alone."""
     return b"kregmod:" in data and SKIP.search(data) is not None

@@ -1,7 +1,5 @@
 """Tells the uses of a table from look-alikes: members, other scopes, and variables that hide it."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from typing import NamedTuple

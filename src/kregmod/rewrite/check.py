@@ -1,7 +1,5 @@
 """Reads planned output afresh and compares what it registers with the input."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Byte-range edits, and moves that carry the edits inside them."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence

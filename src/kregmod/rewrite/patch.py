@@ -1,7 +1,5 @@
 """Unified diffs, built from the edits without a search for differences."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -30,10 +28,12 @@ def _lines(data: bytes) -> list[bytes]:
 
 def line_edits(before: bytes, after: bytes) -> list[Edit]:
     """Edits for a rewrite that gives only its result."""
-    from difflib import SequenceMatcher
-
     old, new = _lines(before), _lines(after)
     offsets = [0, *accumulate(map(len, old))]
+    if len(old) == len(new):
+        return [Edit(offsets[index], offsets[index + 1], line) for index, line in enumerate(new) if line != old[index]]
+    from difflib import SequenceMatcher
+
     return [
         Edit(offsets[first], offsets[last], b"".join(new[new_first:new_last]))
         for tag, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes()
