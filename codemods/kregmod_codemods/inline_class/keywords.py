@@ -28,6 +28,7 @@ def choose_keywords(draft: Draft, tables: list[Table], *, scraped: bool) -> dict
     read = scraped or any(script.reads(draft.path) for script in draft.session.scripts)
     allowed = {b"class"} if read else {b"class", b"struct"}
     eligible = set(tables)
+    undeclared = _undeclared_in_refused_tables(draft)
     wanted: dict[int, bytes] = {}
     votes: dict[int, set[bytes]] = defaultdict(set)
     for table in source.tables:
@@ -39,7 +40,7 @@ def choose_keywords(draft: Draft, tables: list[Table], *, scraped: bool) -> dict
             keyword = _keyword(draft, entry.kernel.key) if entry.kernel else b""
             if keyword and (homes != own or outcome.local) and not _finds_the_same(draft, table, entry, homes):
                 keyword = b""
-            if entry.is_qualified:
+            if entry.is_qualified or (not homes and entry.kernel and entry.kernel.key in undeclared):
                 keyword = b""
             if entry.wrapper:
                 votes[entry.site].add(keyword)
@@ -56,6 +57,17 @@ def choose_keywords(draft: Draft, tables: list[Table], *, scraped: bool) -> dict
         ):
             wanted.pop(site, None)
     return wanted
+
+
+def _undeclared_in_refused_tables(draft: Draft) -> set[bytes]:
+    """A table behind a local `using` may mean another class of the name, so no entry may declare one for it to find."""
+    return {
+        entry.kernel.key
+        for table, outcome in draft.outcomes.items()
+        if outcome.local and table.usings
+        for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True)
+        if entry.kernel and not homes
+    }
 
 
 def _keyword(draft: Draft, key: bytes) -> bytes:
