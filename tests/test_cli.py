@@ -76,6 +76,13 @@ def test_output_does_not_depend_on_jobs(example):
     )
 
 
+def test_scripts_larger_than_a_pipes_buffer(example):
+    script = 'def is_entry(line):\n    return line.startswith("BuildKernelCreateInfo<ONNX")\n' + "# text\n" * 100_000
+    write(example, {f"onnxruntime/many/p{index}.cc": "" for index in range(60)})
+    write(example, {f"tools/large{index}.py": script for index in range(3)})
+    assert "4 matchers patched" in kregmod(example, "diff", "--stat", "-j2", timeout=120).stdout
+
+
 def test_workers_started_as_on_windows(example):
     write(example, {f"onnxruntime/many/p{index}.cc": provider("Abs") for index in range(60)})
     program = "import multiprocessing as m; m.set_start_method('spawn'); from kregmod.cli import run; run()"

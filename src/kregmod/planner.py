@@ -65,7 +65,11 @@ def make_plan(
     jobs = min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)
     with Workers(session, int(jobs > 1)) as patcher, Workers(session, jobs - 1) as planners:
         # Patching imports LibCST, the longest single job, so it starts first.
-        patching = {script.path: _start_script(patcher, script) for script in scripts if _wanted(tree, script)}
+        patching = {
+            number: _start_script(patcher, script, number)
+            for number, script in enumerate(scripts)
+            if _wanted(tree, script)
+        }
         paths = sorted(search.candidates(source_needles(codemods, tree.config)), key=lambda path: -_size(tree, path))
         if jobs > 1 and any(script.report.patches for script in scripts):
             # Another core is busy anyway, so do once here what each planner would repeat.
@@ -75,16 +79,16 @@ def make_plan(
             plans.append(result())
             if progress:
                 progress(len(plans), len(paths), plans[-1].path)
-        for script in scripts:
-            if script.path not in patching and any(plan.tables and script.reads(plan.path) for plan in plans):
-                patching[script.path] = _start_script(patcher, script)
+        for number, script in enumerate(scripts):
+            if number not in patching and any(plan.tables and script.reads(plan.path) for plan in plans):
+                patching[number] = _start_script(patcher, script, number)
         plans += [result() for result in patching.values()]
     return _combine(tree, plans)
 
 
-def _start_script(patcher: Workers[Session], script: Script) -> Callable[[], FilePlan]:
+def _start_script(patcher: Workers[Session], script: Script, number: int) -> Callable[[], FilePlan]:
     if script.patchable and script.report.patches:
-        return patcher.submit(_patch_script, script)
+        return patcher.submit(_patch_script, number)
     return lambda: FilePlan(script.path, (), script.report.findings if script.patchable else ())
 
 
@@ -105,8 +109,8 @@ def _wanted(tree: Tree, script: Script) -> bool:
     return script.patchable and tree.is_selected(script.path)
 
 
-def _patch_script(session: Session, script: Script) -> FilePlan:
-    config = session.tree.config
+def _patch_script(session: Session, number: int) -> FilePlan:
+    config, script = session.tree.config, session.scripts[number]
     try:
         after = script.codemod.patch(script.data, config)
         again = script.codemod.inspect(script.path, after, config)

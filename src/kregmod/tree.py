@@ -112,12 +112,15 @@ def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, excl
     for given, target in zip(paths, targets, strict=False):
         if not target.exists():
             raise KregmodError(f"{os.fspath(given)}: no such file or folder")
+    # A linter may pass every file of the tree, so look at each folder once.
+    folders = {target if target.is_dir() else target.parent: target for target in targets}
     try:
-        common = Path(os.path.commonpath([target if target.is_dir() else target.parent for target in targets]))
+        common = Path(os.path.commonpath(list(folders)))
     except ValueError:
         raise KregmodError("the paths are on different drives; give one tree at a time") from None
-    for target in targets:
-        if work_tree(target) != work_tree(common):
+    top = work_tree(common)
+    for folder, target in folders.items():
+        if work_tree(folder) != top:
             raise KregmodError(f"{target} is in another clone than {common}; give one tree at a time")
     root = find_root(common)
     relative = ["" if target == root else target.relative_to(root).as_posix() for target in targets]

@@ -65,7 +65,10 @@ class Workers(Generic[Context]):
         self._numbers = count()
 
     def submit(self, function: Callable[[Context, Argument], Result], argument: Argument) -> Callable[[], Result]:
-        """Queues a job; call what this returns, once, for the result."""
+        """Queues a job; call what this returns, once, for the result.
+
+        Large data belongs in the context. An argument that fills the pipe would wait for a worker that waits to answer.
+        """
         if not self._limit:
             return lambda: function(self._context, argument)
         number = next(self._numbers)
