@@ -105,6 +105,30 @@ def test_own_check_is_kept(tmp_path):
     assert b"mine::IsKernelRegistrationTableValid(run_table)" in change.after
 
 
+TABLE = "constexpr BuildKernelCreateInfoFn table[] = {BuildKernelCreateInfo<void>};\n"
+OWN_CHECK = "static_assert(mine::IsKernelRegistrationTableValid(table));\n"
+
+
+@pytest.mark.parametrize("local", [False, True])
+@pytest.mark.parametrize(
+    ("lines", "added"),
+    [
+        (f"#if A\n{TABLE}{OWN_CHECK}#else\n{TABLE}#endif\n", 1),
+        (f"#if A\n{TABLE}#else\n{TABLE}{OWN_CHECK}#endif\n", 1),
+        (f"#if A\n{TABLE}#endif\n#if !A\n{TABLE}{OWN_CHECK}#endif\n", 1),
+        (f"#if A\n{TABLE}#else\n{TABLE}#endif\n{OWN_CHECK}", 0),
+        (f"#if A\n{TABLE}#else\n{TABLE}#endif\n#if B\n{OWN_CHECK}#endif\n", 0),
+    ],
+)
+def test_check_in_one_branch_does_not_count_for_the_other(tmp_path, lines, added, local):
+    use = "for (auto& entry : table) Add(entry());\n"
+    text = f"void Run() {{\n{lines}{use}}}\n" if local else f"{lines}void Run() {{\n{use}}}\n"
+    small_tree(tmp_path, f'#include "kernel.h"\nnamespace onnxruntime {{\n{text}}}\n')
+    kregmod.apply(kregmod.plan(tmp_path, only=["validate-tables"]))
+    assert (tmp_path / "provider.cc").read_text().count("static_assert") == 1 + added
+    assert kregmod.plan(tmp_path, only=["validate-tables"]).changes == ()
+
+
 @pytest.mark.parametrize(
     "text",
     [

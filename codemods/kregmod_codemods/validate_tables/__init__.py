@@ -6,7 +6,7 @@ import os
 
 from kregmod.codemod import Codemod
 from kregmod.cpp.model import Table
-from kregmod.cpp.preprocessor import shared_guards
+from kregmod.cpp.preprocessor import covers, shared_guards
 from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span, show
 from kregmod.rewrite.draft import Draft
@@ -61,9 +61,22 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
 
     def shown_by(self, source: Source, table: Table) -> bool:
         code = source.text.code
-        asserted = (use for use in source.uses(table).found if use.asserted)
+        asserted = (use for use in source.uses(table).found if use.asserted and _applies(source, table, use.start))
         statements = (Span(code.rfind(b"static_assert", 0, use.start), use.start) for use in asserted)
         return any(source.words.offsets(CHECK.encode(), statement) for statement in statements)
+
+
+def _applies(source: Source, table: Table, offset: int) -> bool:
+    """Whether a check at this place is this table's, and not that of its twin in another #if branch."""
+    if offset < table.start:
+        return False
+    guards = source.preprocessor.guards_at(offset)
+    if covers(table.guards, guards) or covers(guards, table.guards):
+        return True
+    identity = (table.name, table.namespace, table.scope)
+    return not any(
+        (twin.name, twin.namespace, twin.scope) == identity and covers(twin.guards, guards) for twin in source.tables
+    )
 
 
 def _is_checkable(draft: Draft, table: Table) -> bool:
