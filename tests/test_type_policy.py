@@ -226,3 +226,18 @@ def test_against_the_onnx_library(tmp_path):
     assert answers() == before
     spellings = [*listed, " seq( float ) ", "tensor (int64)", "map(int64, float)", "seq(map(string,tensor(double)))"]
     assert run(tmp_path / "main", *spellings).stdout.splitlines() == [canonical(name) for name in spellings]
+
+
+@pytest.mark.parametrize("own_header", [False, True])
+def test_includes_come_before_a_policy_on_the_next_line(tmp_path, compiler, own_header):
+    stand_in = """#pragma once
+#include <string>
+struct DataTypeUtils { static const std::string* ToType(const char*); };
+"""
+    test = f"bool Narrow(const std::string* t) {{ return t == {HALF} || t == {BRAIN}; }}\n"
+    files = {"types.h": stand_in, "main.cc": f'#include "{"main" if own_header else "types"}.h"\n{test}'}
+    if own_header:
+        files["main.h"] = '#pragma once\n#include "types.h"\n'
+    kregmod.apply(kregmod.plan(write(tmp_path, files)))
+    assert "IsNarrowType(t)" in (tmp_path / "main.cc").read_text().replace("MainNarrow", "Narrow")
+    run(compiler, "-std=c++17", *STRICT, "-c", "main.cc", cwd=tmp_path)

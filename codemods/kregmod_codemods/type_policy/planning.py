@@ -41,12 +41,15 @@ class PolicyPlanner:
 
     def plan(self) -> None:
         draft = self._draft
-        for chain in self._finder.chains():
+        chains = self._finder.chains()
+        # Where the parser had to guess, it may also have put the function's other chains together wrongly.
+        misread = {chain.item for chain in chains if not chain.understood}
+        for chain in chains:
             if len(chain.terms) < 2 or self._source.is_skipped(chain.start):
                 continue
             if all(term.predicate for term in chain.terms):
                 continue
-            if obstacle := self._obstacle(chain):
+            if obstacle := self._obstacle(chain, understood=chain.item not in misread):
                 draft.report(obstacle[0], chain.start, obstacle[1])
                 continue
             for run in self._finder.runs(chain):
@@ -64,11 +67,11 @@ class PolicyPlanner:
         for target, policy in self._known.values() if draft.session.with_tests else ():
             create_test(target, policy, report_to=draft)
 
-    def _obstacle(self, chain: Chain) -> tuple[Message, str] | None:
+    def _obstacle(self, chain: Chain, *, understood: bool) -> tuple[Message, str] | None:
         draft = self._draft
         if draft.text.directives_in(*span_of(chain.root)):
             return messages.POLICY_UNCLEAR, "a preprocessor directive divides the chain"
-        if not chain.understood or not chain.function:
+        if not understood or not chain.function:
             return (
                 messages.POLICY_UNCLEAR,
                 "the chain is not in a named function, or the code around it is not understood",

@@ -72,6 +72,7 @@ class Draft:
         }
         self._codemod = ""
         self._edits: list[Edit] = []
+        self._leading: list[Edit] = []
         self._moves: list[Move] = []
         self._deleted: list[tuple[int, int]] = []
         self._created: dict[str, bytes] = {}
@@ -121,9 +122,10 @@ class Draft:
     def insert(self, offset: int, text: bytes) -> None:
         self._edits.append(Edit(offset, offset, text))
 
-    def insert_lines(self, offset: int, lines: Iterable[bytes]) -> None:
-        """Puts whole lines at the start of a line, with the file's line ending."""
-        self.insert(offset, b"".join(line + self.text.newline for line in lines))
+    def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
+        """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
+        edit = Edit(offset, offset, b"".join(line + self.text.newline for line in lines))
+        (self._leading if first else self._edits).append(edit)
 
     def move(self, offset: int, parts: Iterable[bytes | Moved]) -> None:
         self._moves.append(Move(offset, tuple(parts)))
@@ -144,7 +146,8 @@ class Draft:
         return self.companions[path]
 
     def _flat_edits(self) -> list[Edit]:
-        return flatten(self.text.data, [*self._edits, *deletions(self.source, self._deleted)], self._moves)
+        edits = [*self._leading, *self._edits, *deletions(self.source, self._deleted)]
+        return flatten(self.text.data, edits, self._moves)
 
     def result(self) -> bytes:
         """This file with the edits so far."""
