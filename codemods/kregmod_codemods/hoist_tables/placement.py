@@ -40,7 +40,8 @@ def destination(draft: Draft, tables: list[Table], function: Function) -> Namesp
 def _same_meaning(draft: Draft, tables: list[Table], function: Function, namespace: Namespace) -> bool:
     lookup, source = draft.lookup, draft.source
     left = _blocks_to_leave(draft, function.item, namespace)
-    if any(block.linkage or block.inline for block in left):
+    # Each is opened again with a copy of its head, which would repeat a directive in it.
+    if any(block.linkage or block.inline or draft.text.directives_in(block.head, block.open) for block in left):
         return False
     for table in tables:
         before, after = lookup.levels_of(table), lookup.levels(namespace, function.item.start)

@@ -118,7 +118,7 @@ class Text:
                 before = masked[max(start - _LOOK_BACK, 0) : start].rstrip(b" \t\f\v")
                 if not in_directive and (not before or before.endswith(b"\n")):
                     position = self._mask_directive(masked, start)
-                elif not in_directive and before.endswith(b";"):  # an edit of the statement would make it a directive
+                elif not in_directive and before.endswith((b";", b"{", b"}")):  # a new line would make it a directive
                     raise Unreadable("unparsable", start, "this # does not start its line")
             elif first == ord("'"):
                 if _NUMBER_BEFORE.search(data, max(start - 40, 0), start):  # 1'000

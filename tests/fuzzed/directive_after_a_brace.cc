@@ -1,0 +1,2 @@
+{}# 
+{{Register(){const BuildKernelCreateInfoFn function_table[]{BuildKernelCreateInfo<>};function_table}}}
