@@ -5,6 +5,7 @@ Run as a program, it fuzzes with atheris: `python tests/fuzzing.py -max_total_ti
 
 import random
 import re
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -55,7 +56,16 @@ def damaged(data, chance):
     return result if isinstance(result, bytes) else b"".join(result)
 
 
-def checker(folder):
+def compiles(data):
+    command = ["g++", "-std=c++17", "-fsyntax-only", f"-I{PROJECT}/tests/cpp", "-xc++", "-"]
+    command += [f"-I{PROJECT}/examples/runtime/{folder}" for folder in ("onnxruntime", "include/onnxruntime")]
+    return any(
+        subprocess.run([*command, *flags], input=data, capture_output=True).returncode == 0
+        for flags in ((), ("-DFEATURE",))
+    )
+
+
+def checker(folder, *, may_take_two_runs=lambda data: False):
     from kregmod.codemod import installed_codemods
     from kregmod.cpp.limits import Unreadable
     from kregmod.cpp.text import Text
@@ -84,7 +94,10 @@ def checker(folder):
             return
         assert len(text.code) == len(data)
         after = migrated(data)
-        assert migrated(after) == after or re.search(rb"define\s+(const|static|class)\b", data)
+        again = migrated(after)
+        if again != after and not re.search(rb"define\s+(const|static|class)\b", data):
+            assert may_take_two_runs(data)
+            assert migrated(again) == again
         # Directives that are no conditionals neither come, go nor change their order, but for added includes.
         kept = [
             [item.name for item in file.directives if not re.match(rb"if|el|endif|include", item.name)]
@@ -106,7 +119,7 @@ def main():
 
     with TemporaryDirectory() as name:
         with atheris.instrument_imports(include=["kregmod", "kregmod_codemods"]):
-            check = checker(Path(name))
+            check = checker(Path(name), may_take_two_runs=lambda data: not compiles(data))
         atheris.Setup(
             [sys.argv[0], "-max_len=4096", "-len_control=0", "-timeout=10", *sys.argv[1:]], check, custom_mutator=mutate
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fuzzing import SEEDS, checker, damaged
+from fuzzing import SEEDS, checker, compiles, damaged
 
 FOUND = sorted((Path(__file__).parent / "fuzzed").glob("*"))
 
@@ -19,3 +19,9 @@ def test_damaged_files(tmp_path):
 @pytest.mark.parametrize("file", FOUND, ids=lambda file: file.name)
 def test_found_by_fuzzing(file, tmp_path):
     checker(tmp_path)(file.read_bytes())
+
+
+def test_fuzzer_tells_programs_from_damaged_files():
+    program = (Path(__file__).parent / "cases" / "plain.before.cc").read_bytes()
+    assert compiles(program)
+    assert not compiles(program.replace(b"class ONNX", b"// ", 1))
