@@ -15,7 +15,7 @@ GROWING = "".join(f"#define M{n + 1}(x) M{n}(x##x##x##x)\n" for n in range(30))
 CHAIN = " || ".join(['t == DataTypeUtils::ToType("float")'] * 5000)
 TOO_MUCH = {
     "size": lambda: PLAIN + " " * MAX_FILE_BYTES,
-    "braces": lambda: "void f() " + "{" * 100_000 + "}" * 100_000 + PLAIN,
+    "braces": lambda: "void f() " + "{" * 100_000 + "}" * 100_000 + "\n" + PLAIN,
     "conditionals": lambda: "#if A\n" * 100_000 + "#endif\n" * 100_000 + PLAIN,
     "branches": lambda: "#if A\n" + "#elif B\n" * 100_000 + "#endif\n" + PLAIN,
     "function": lambda: PLAIN.replace("  for (", "  f();\n" * 200_000 + "  for ("),
