@@ -17,8 +17,9 @@ from support import CPU, copy_example, edit, kregmod, provider, report, run, sna
 
 # Runs the real program, with a fault before the Nth replacement of a file.
 FAULTY = """
-import os, sys
+import os, signal, sys
 from kregmod.cli import run
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with Ctrl-C ignored
 real, left, number = os.replace, int(sys.argv.pop(1)), int(sys.argv.pop(1))
 def replace(*arguments):
     global left
