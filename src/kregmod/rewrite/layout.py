@@ -85,9 +85,10 @@ def add_includes(draft: Draft, spellings: Iterable[bytes], guards: Guards) -> No
     included = [item for item in usable if item.name == b"include"]
     angled = [item for item in included if lines[0].endswith(b">") and item.body.strip().endswith(b">")]
     if included:
-        draft.insert_lines(text.next_line((angled or included)[-1].end), lines, first=True)
+        offset = text.next_line((angled or included)[-1].end)
     elif usable:
-        draft.insert_lines(text.next_line(usable[-1].end), [b"", *lines], first=True)
+        offset, lines = text.next_line(usable[-1].end), [b"", *lines]
     else:
         first = min(code, text.directives[0].start) if text.directives else code
-        draft.insert_lines(text.line_start(text.lead_start(first)), [*lines, b""], first=True)
+        offset, lines = text.line_start(text.lead_start(first)), [*lines, b""]
+    draft.insert_lines(offset, lines, first=True)
