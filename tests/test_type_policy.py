@@ -236,8 +236,8 @@ struct DataTypeUtils { static const std::string* ToType(const char*); };
 """
     test = f"bool Narrow(const std::string* t) {{ return t == {HALF} || t == {BRAIN}; }}\n"
     files = {"types.h": stand_in, "main.cc": f'#include "{"main" if own_header else "types"}.h"\n{test}'}
-    if own_header:
+    if own_header:  # it might be C, so the policy stays out of it
         files["main.h"] = '#pragma once\n#include "types.h"\n'
     kregmod.apply(kregmod.plan(write(tmp_path, files)))
-    assert "IsNarrowType(t)" in (tmp_path / "main.cc").read_text().replace("MainNarrow", "Narrow")
+    assert "IsNarrowType(t)" in (tmp_path / "main.cc").read_text()
     run(compiler, "-std=c++17", *STRICT, "-c", "main.cc", cwd=tmp_path)
