@@ -34,7 +34,7 @@ class Spelling:
         self._word = re.compile(words)
         self._plain = re.compile(rf"{template}\s*<\s*+(?!void\b|class\b)|<(?={macro})")
         self._pattern = re.compile(
-            rf"{template}{_GAP}{_LESS}(?![*+?])(?>{_GAP}{_CLOSING_GROUPS}{_GAP})(?!void\b|[(?:]*class(?!\w))"
+            rf"{template}{_GAP}{_LESS}(?![*+?])(?=({_GAP}{_CLOSING_GROUPS}{_GAP}))\1(?!void\b|[(?:]*class(?!\w))"
             rf"|(?<!\?P){_LESS}{_GAP}(?=[(?:]*{macro})"
         )
         self._template_word = re.compile(rf"{template}(?!\w)")

@@ -14,7 +14,7 @@ from kregmod_codemods import messages
 from kregmod_codemods.constants import first_run_time_entry
 
 _HARMLESS = CONDITIONAL | {b"error", b"warning", b""}
-_LEADING_CALL = re.compile(rb"([A-Z_][A-Z0-9_]{2,})\s*\((?:[^()]|\([^()]*\))*+\)\s*[\w\[]")
+_LEADING_CALL = re.compile(rb"([A-Z_][A-Z0-9_]{2,})\s*\((?:[^()]|\([^()]*\))*\)\s*[\w\[]")
 _ATTRIBUTE = re.compile(rb"ATTR|SUPPRESS|DEPRECATED|INLINE|EXPORT|API|NODISCARD|UNUSED|SANITIZE|DECLSPEC|STDMETHOD")
 
 

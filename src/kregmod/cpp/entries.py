@@ -10,7 +10,7 @@ from kregmod.cpp.model import Entry
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD, Span, end_of, squeeze
 
-_QUALIFIER = rb"((?:::\s*)?(?:\w++\s*+::\s*+)*+)"
+_QUALIFIER = rb"((?:::\s*)?(?:\w++\s*+::\s*+)*)"
 _SEPARATOR = re.compile(rb"[\s,]*")
 _BRACKETS = re.compile(rb"[(){}<>\[\],]")
 _NULL = frozenset({b"nullptr", b"NULL", b"0", b"{}"})

@@ -14,12 +14,12 @@ WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012
 SPACES = b" \t\r\n\f\v"
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 
-_LINE_COMMENT = rb"//(?:[^\\\r\n]++|\\(?:\r?\n)?|\r(?!\n))*+"
-STRING = rb'"(?:[^"\\\r\n]++|\\\r?[\s\S])*+"?'  # as for a compiler, an open one runs to the end of its line
-_CHARACTER = rb"'(?:[^'\\\n]|\\.){1,16}+'"
+_LINE_COMMENT = rb"//(?:[^\\\r\n]++|\\(?:\r?\n)?|\r(?!\n))*"
+STRING = rb'"(?:[^"\\\r\n]++|\\\r?[\s\S])*"?'  # as for a compiler, an open one runs to the end of its line
+_CHARACTER = rb"'(?:[^'\\\n]|\\.){1,16}'"
 _TOKEN = re.compile(rb"%b|/\*|%b|%b|#" % (_LINE_COMMENT, STRING, _CHARACTER))
 _DIRECTIVE = re.compile(
-    rb"#(?:[^\\\r\n/\"']++|\\(?:\r?\n)?|/\*[\s\S]*?(?:\*/|\Z)|%b|%b|%b|[/\"'])*+" % (_LINE_COMMENT, STRING, _CHARACTER)
+    rb"#(?:[^\\\r\n/\"']++|\\(?:\r?\n)?|/\*[\s\S]*?(?:\*/|\Z)|%b|%b|%b|[/\"'])*" % (_LINE_COMMENT, STRING, _CHARACTER)
 )
 _DIRECTIVE_NAME = re.compile(rb"#\s*(\w*)")
 _SPLICE = re.compile(rb"\\(?=\r?\n)")
