@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kregmod.messages import READING, Message
+from kregmod.messages import READING, SCRIPT_NOT_PATCHED, Message
 
 _NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "
@@ -66,14 +66,6 @@ LOCAL_NAME = Message(
 )
 HOISTING = (HEADER_TABLE, DIRECTIVE_IN_THE_WAY, UNCLEAR_HEAD, UNKNOWN_ENTRY, LOCAL_NAME, NOT_CONSTANT)
 
-SCRIPT_NOT_PATCHED = Message(
-    "script-not-patched",
-    "refusal",
-    "A script that reads the file would not see inlined entries, so they keep their spelling.",
-    "Let build-scripts patch it, or fix that line. If the line is harmless, mark it `# kregmod: skip`.",
-    "kregmod apply --skip build-scripts",
-    "kregmod apply",
-)
 UNREGISTERED = Message(
     "declaration-unregistered",
     "note",
@@ -107,15 +99,6 @@ STALE_COMMENT = Message(
     f"// To add a kernel, write BuildKernelCreateInfo<class {_NAME}> below.",
 )
 INLINING = (NEEDS_CODEMOD, SCRIPT_NOT_PATCHED, UNREGISTERED, DECLARATION_NEEDED, DECLARATION_SCRAPED, STALE_COMMENT)
-
-SCRIPT_UNPATCHABLE = Message(
-    "script-unpatchable",
-    "refusal",
-    "A script depends on the old spelling in a way that cannot be widened safely.",
-    "Make that code accept both spellings and mark its line `# kregmod: skip`.",
-    'name = line.split("BuildKernelCreateInfo<")[1]',
-    'name = line.split("BuildKernelCreateInfo<")[1].removeprefix("class ")  # kregmod: skip',
-)
 
 NOT_CHECKABLE = Message(
     "not-checkable",

@@ -40,6 +40,7 @@ class Config:
     remove_unregistered: bool = False
 
     registration_reader: str = _READER
+    reader_commands: tuple[str, ...] = ()
     script_inputs: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: {_READER: _READER_INPUTS})
     scraped_files: tuple[str, ...] = (
         "onnxruntime/core/providers/js/js_execution_provider.cc",

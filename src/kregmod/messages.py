@@ -64,6 +64,14 @@ SHARED_FILE = Message(
     "kregmod apply",
     "kregmod apply; kregmod apply",
 )
+SCRIPT_NOT_PATCHED = Message(
+    "script-not-patched",
+    "refusal",
+    "A script that reads the file might misread it after the change, so the change is held back.",
+    "Let build-scripts patch it, or fix that line. If the line is harmless, mark it `# kregmod: skip`.",
+    "kregmod apply --skip build-scripts",
+    "kregmod apply",
+)
 PENDING = Message(
     "pending-change",
     "warning",
@@ -131,4 +139,4 @@ _READING = (
     ),
 )
 READING = {message.code: message for message in _READING}
-ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, PENDING)
+ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, SCRIPT_NOT_PATCHED, PENDING)

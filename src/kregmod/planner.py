@@ -9,7 +9,7 @@ from kregmod.codemod import Codemod, select_codemods, source_needles
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.source import file_is_skipped, may_hold_tables
 from kregmod.includes import Includes
-from kregmod.messages import CHECK_FAILED, READING, SHARED_FILE, UNREADABLE, Finding
+from kregmod.messages import CHECK_FAILED, READING, SCRIPT_NOT_PATCHED, SHARED_FILE, UNREADABLE, Finding
 from kregmod.rewrite.change import Change, Stage
 from kregmod.rewrite.check import difference
 from kregmod.rewrite.draft import Draft, Session
@@ -154,9 +154,22 @@ def plan_file(session: Session, path: str, data: bytes) -> FilePlan:
         for problem in draft.source.unread:
             if not draft.source.is_skipped(problem.offset):
                 draft.report(READING[problem.code], problem.offset, problem.cause)
-        return finish(draft, codemods)
+        return _unless_held_back(draft, finish(draft, codemods))
     except Unreadable as problem:
         return FilePlan(path, (), () if file_is_skipped(data) else (finding_of(problem, path, data),))
+
+
+def _unless_held_back(draft: Draft, plan: FilePlan) -> FilePlan:
+    """A file with tables stays as it is while a script that is not understood may read it."""
+    changes_the_file = any(change.path == draft.path for change in plan.changes)
+    if not (plan.tables and changes_the_file):
+        return plan
+    for script in draft.session.scripts:
+        if script.doubt and script.reads(draft.path):
+            position = draft.text.position(draft.source.tables[0].start)
+            cause = f"{script.path} may read this file as text, and {script.doubt}"
+            return FilePlan(draft.path, (), (SCRIPT_NOT_PATCHED.at(draft.path, position, cause),), plan.tables)
+    return plan
 
 
 def finish(draft: Draft, codemods: Sequence[Codemod]) -> FilePlan:

@@ -43,11 +43,16 @@ class Script(NamedTuple):
         return self._replace(report=ScriptReport(0, 1, ()))
 
     @property
-    def obstacle(self) -> str | None:
-        """Why it would misread migrated files after this run."""
+    def doubt(self) -> str | None:
+        """Why it is not understood. Then any change to the files that it reads may upset it."""
         for finding in self.report.findings:
             if finding.severity != "note":
                 return f"cannot be patched (line {finding.line}: {finding.cause})"
+        return None
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it would not see inlined entries after this run, although it is understood."""
         return "is left out of this run" if self.report.patches and not self.patchable else None
 
 

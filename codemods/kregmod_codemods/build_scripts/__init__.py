@@ -9,8 +9,8 @@ from kregmod.codemod import ScriptCodemod, ScriptReport
 from kregmod.config import Config
 from kregmod.cpp.text import UTF16_MARKS, conflict_marker
 from kregmod.messages import READING
+from kregmod_codemods.build_scripts.messages import SCRIPT_UNPATCHABLE
 from kregmod_codemods.build_scripts.spelling import first_words, macro_heads
-from kregmod_codemods.messages import SCRIPT_UNPATCHABLE
 
 
 class BuildScripts(ScriptCodemod):
