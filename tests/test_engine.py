@@ -89,7 +89,7 @@ def test_needle_across_chunks(tmp_path):
 
 
 LAYERS = [
-    {"errors", "version", "messages", "git", "scan", "workers", "config"},
+    {"errors", "version", "messages", "git", "scan", "workers", "config", "onnx_types"},
     {"cpp", "listing"},
     {"tree"},
     {"includes", "search", "codemod"},

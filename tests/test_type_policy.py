@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kregmod
-from kregmod_codemods.type_policy.onnx_types import canonical
+from kregmod.onnx_types import canonical
 from support import EXAMPLE, FALLBACK, STRICT, codes, edit, need, run, snapshot, write
 
 FALLBACK_HEADER = FALLBACK.replace(".cc", ".h")

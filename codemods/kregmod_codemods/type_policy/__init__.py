@@ -10,7 +10,8 @@ from kregmod.config import Config
 from kregmod.cpp.source import Source
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods import messages
-from kregmod_codemods.type_policy.comparing import align_chains, tested_types
+from kregmod_codemods.type_policy.aligning import align_chains
+from kregmod_codemods.type_policy.comparing import tested_types
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import TABLE_TYPE
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from kregmod.onnx_types import canonical
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods.generated import in_namespace, render, test_path
 from kregmod_codemods.messages import TEST_LEFT_OUT
 from kregmod_codemods.naming import words_of
-from kregmod_codemods.type_policy.onnx_types import canonical
 from kregmod_codemods.type_policy.policies import Policy
 
 

@@ -10,6 +10,7 @@ from kregmod.cpp.preprocessor import covers
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import Span, show
 from kregmod.messages import Message
+from kregmod.onnx_types import canonical
 from kregmod.rewrite.draft import Draft
 from kregmod.scan import files_with
 from kregmod.tree import CPP_FILES, stem_of
@@ -19,7 +20,6 @@ from kregmod_codemods.type_policy import policies
 from kregmod_codemods.type_policy.calls import replace_with_calls
 from kregmod_codemods.type_policy.chains import Chain, ChainFinder
 from kregmod_codemods.type_policy.gtest import create_test
-from kregmod_codemods.type_policy.onnx_types import canonical
 from kregmod_codemods.type_policy.policies import Policy
 from kregmod_codemods.type_policy.standard import cxx_standard
 
