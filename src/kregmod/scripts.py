@@ -1,4 +1,4 @@
-"""The Python scripts that read provider files: which files each reads, and whether it can follow the migration."""
+"""The scripts that read provider files: which files each reads, and whether it can follow the migration."""
 
 from __future__ import annotations
 
@@ -6,15 +6,24 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from kregmod.codemod import Codemod, ScriptCodemod, ScriptReport, installed_codemods
 from kregmod.config import Config, matches
 from kregmod.messages import UNREADABLE, Finding
-from kregmod.scan import files_with
+from kregmod.script_files import ScriptFiles
 from kregmod.tree import Tree
 
 _SEARCHES_FOLDERS = re.compile(rb"\b(?:[ir]?glob|walk|listdir|scandir|iterdir)\s*\(")
+
+
+@runtime_checkable
+class _FollowsImports(Protocol):
+    """A script codemod that looks beyond one Python file."""
+
+    def among(self, neighbours: ScriptFiles) -> ScriptCodemod: ...
+
+    def inspect_foreign(self, path: str, data: bytes, config: Config) -> ScriptReport: ...
 
 
 class Script(NamedTuple):
@@ -24,6 +33,7 @@ class Script(NamedTuple):
     report: ScriptReport
     inputs: tuple[str, ...] | None  # None if it may read any file
     patchable: bool  # whether this run may write it
+    on_disk: bool = True
 
     def reads(self, path: str) -> bool:
         """Whether it may read the file."""
@@ -47,7 +57,10 @@ class Script(NamedTuple):
         """Why it is not understood. Then any change to the files that it reads may upset it."""
         for finding in self.report.findings:
             if finding.severity != "note":
-                return f"cannot be patched (line {finding.line}: {finding.cause})"
+                place = "line " if finding.path == self.path else f"{finding.path}:"
+                return f"cannot be patched ({place}{finding.line}: {finding.cause})"
+        if self.report.patches and not self.on_disk:
+            return "cannot be patched: git tracks it, but it is not on disk (is this a sparse checkout?)"
         return None
 
     @property
@@ -58,23 +71,34 @@ class Script(NamedTuple):
 
 def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
     """Searches the whole tree, whatever was selected: a script depends on its files wherever it lives."""
-    configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
-    python = sorted({path for path in (*tree.files, *configured) if path.endswith(".py")})
+    files = ScriptFiles(tree)
     for codemod in installed_codemods():
         if not isinstance(codemod, ScriptCodemod):
             continue
-        found = files_with(tree.root, python, list(codemod.needles(tree.config)))
-        for path in sorted({tree.real(path) or path for path in found}):
-            try:
-                data = tree.read(path) or b""
-                report = codemod.inspect(path, data, tree.config)
-            except OSError as error:
-                data, report = b"", ScriptReport(0, 0, (UNREADABLE.at(path, (1, 1), error.strerror or str(error)),))
-            if report.shared_names:
-                report = report._replace(findings=report.findings + tuple(_imported(tree, python, path, report)))
-            if report.patches or report.patched or report.findings:
-                writable = codemod in selected and not tree.is_excluded(path) and tree.real(path) is not None
-                yield Script(path, data, codemod, report, _inputs(tree, path, data), writable)
+        needles = list(codemod.needles(tree.config))
+        inspector = codemod.among(files) if isinstance(codemod, _FollowsImports) else codemod
+        for path, is_python in files.candidates(needles).items():
+            data, report = _inspect(inspector, files, path, is_python)
+            if not (report.patches or report.patched or report.findings):
+                continue
+            on_disk = path not in files.absent
+            writable = codemod in selected and on_disk and not tree.is_excluded(path) and tree.real(path) is not None
+            yield Script(path, data, inspector, report, _inputs(tree, path, data), writable, on_disk)
+    files.forget_texts()
+
+
+def _inspect(codemod: ScriptCodemod, files: ScriptFiles, path: str, is_python: bool) -> tuple[bytes, ScriptReport]:
+    config = files.tree.config
+    try:
+        data = files.read(path)
+    except OSError as error:
+        return b"", ScriptReport(0, 0, (UNREADABLE.at(path, (1, 1), error.strerror or str(error)),))
+    if is_python:
+        report = codemod.inspect(path, data, config)
+        return data, report._replace(findings=report.findings + tuple(_imported(files, path, report)))
+    if isinstance(codemod, _FollowsImports):
+        return data, codemod.inspect_foreign(path, data, config)
+    return data, ScriptReport(0, 0, ())
 
 
 def _inputs(tree: Tree, path: str, data: bytes) -> tuple[str, ...] | None:
@@ -88,9 +112,9 @@ def _inputs(tree: Tree, path: str, data: bytes) -> tuple[str, ...] | None:
     return None
 
 
-def _imported(tree: Tree, python: list[str], path: str, report: ScriptReport) -> Iterator[Finding]:
-    module = posixpath.basename(path).removesuffix(".py").encode(errors="replace")
-    importers = files_with(tree.root, (other for other in python if other != path), [module])
+def _imported(files: ScriptFiles, path: str, report: ScriptReport) -> Iterator[Finding]:
     for name, finding in report.shared_names:
-        for other in files_with(tree.root, importers, [name.encode()])[:1]:
-            yield finding._replace(cause=f"{finding.cause} in {other}")
+        for other in files.importers(path):
+            if name.encode() in files.read(other):
+                yield finding._replace(cause=f"{finding.cause} in {other}")
+                break

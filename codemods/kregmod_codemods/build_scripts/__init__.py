@@ -7,10 +7,14 @@ from collections.abc import Iterable
 
 from kregmod.codemod import ScriptCodemod, ScriptReport
 from kregmod.config import Config
-from kregmod.cpp.text import UTF16_MARKS, conflict_marker
 from kregmod.messages import READING
 from kregmod_codemods.build_scripts.messages import SCRIPT_UNPATCHABLE
-from kregmod_codemods.build_scripts.spelling import first_words, macro_heads
+from kregmod_codemods.build_scripts.neighbours import Neighbours
+from kregmod_codemods.build_scripts.spelling import spelling_of
+
+_UNRELATED = ScriptReport(0, 0, ())
+_COMMENTS = re.compile(rb"(?m)^[ \t]*#.*|[ \t]# [^\"\n]*$")
+_CONFLICT = re.compile(rb"(?m)^<{7} ")
 
 
 class BuildScripts(ScriptCodemod):
@@ -21,33 +25,52 @@ class BuildScripts(ScriptCodemod):
     messages = (SCRIPT_UNPATCHABLE,)
     order = 40
 
+    def __init__(self, neighbours: Neighbours | None = None) -> None:
+        self._neighbours = neighbours
+
+    def among(self, neighbours: Neighbours) -> BuildScripts:
+        """The codemod for one tree, in which it follows imports and knows the provider files."""
+        return BuildScripts(neighbours)
+
     def needles(self, config: Config) -> Iterable[bytes]:
-        return (*_entry_starts(config), *(head.encode() for head in macro_heads(config)))
+        return spelling_of(config).needles
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
-        if not _may_match(data, config):
-            return ScriptReport(0, 0, ())
-        from kregmod_codemods.build_scripts.analysis import analyse
+        spelling = spelling_of(config)
+        code = _COMMENTS.sub(b"", data.replace(b"\0", b""))
+        telling = spelling.is_telling(code.decode("latin-1"))
+        if not telling and not (self._neighbours and self._neighbours.providers_named_in(code)):
+            return _UNRELATED
+        from kregmod_codemods.build_scripts.analysis import problems_of
+        from kregmod_codemods.build_scripts.modules import UNPARSABLE, Module, Problem, Program
 
         try:
-            analysis = analyse(data, config)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            if b"kregmod: skip" in data or not _names_entries(
-                re.sub(rb"(?m)^[ \t]*#.*|[ \t]# [^\"\n]*$", b"", data), config
-            ):
-                return ScriptReport(0, 0, ())
-            code, cause = "unparsable", f"Python cannot parse this script: {getattr(error, 'msg', error)}"
-            if data.startswith(UTF16_MARKS):
-                code, cause = "unsupported-encoding", "the script is UTF-16 or UTF-32"
-            elif conflict_marker(data) is not None:
-                code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
-            return ScriptReport(0, 0, (READING[code].at(path, (getattr(error, "lineno", 1) or 1, 1), cause),))
-        findings = tuple(SCRIPT_UNPATCHABLE.at(path, position, cause) for position, cause in analysis.problems)
-        shared = tuple(
-            (name, SCRIPT_UNPATCHABLE.at(path, position, f"`{name}` holds the old spelling and may be used"))
-            for name, position in analysis.exported.items()
-        )
-        return ScriptReport(len(analysis.fixes), analysis.patched, findings, shared)
+            script = Module(path, data, spelling)
+        except UNPARSABLE as error:
+            return _unparsable(path, data, error) if telling else _UNRELATED
+        if script.is_left_out:
+            return _UNRELATED
+        try:
+            program = Program(script, spelling, self._neighbours)
+            if not program.concerns_providers():
+                return _UNRELATED
+            program.add_importers()
+            problems = program.unparsable + problems_of(program)
+        except (RecursionError, ValueError):
+            problem = Problem(path, (1, 1), "this script is too intricate to follow")
+            return ScriptReport(0, 0, (SCRIPT_UNPATCHABLE.at(*problem),))
+        findings = tuple(SCRIPT_UNPATCHABLE.at(*problem) for problem in problems)
+        return ScriptReport(len(script.matchers.fixes), script.matchers.patched, findings)
+
+    def inspect_foreign(self, path: str, data: bytes, config: Config) -> ScriptReport:
+        """For a script in another language than Python."""
+        from kregmod_codemods.build_scripts.foreign import first_search, is_accounted_for
+
+        line = first_search(data, spelling_of(config))
+        if line is None or is_accounted_for(path, data, config, self._neighbours):
+            return _UNRELATED
+        cause = "this names entries, declarations or tables, and only Python scripts can be followed"
+        return ScriptReport(0, 0, (SCRIPT_UNPATCHABLE.at(path, (line, 1), cause),))
 
     def patch(self, data: bytes, config: Config) -> bytes:
         # Importing LibCST takes longer than a whole `kregmod check`, so it waits until a script needs it.
@@ -56,14 +79,13 @@ class BuildScripts(ScriptCodemod):
         return patch_script(data, config)
 
 
-def _entry_starts(config: Config) -> list[bytes]:
-    return [config.entry_template.encode(), *(f"<{word}".encode() for word in first_words(macro_heads(config)))]
-
-
-def _names_entries(data: bytes, config: Config) -> bool:
-    return b"\0" in data or any(start in data for start in _entry_starts(config))
-
-
-def _may_match(data: bytes, config: Config) -> bool:
-    """A script that names only the class-name macros matters if a string in it has `class` or `<` too."""
-    return _names_entries(data, config) or re.search(rb"""["'][^"'\n]*(?:\bclass\b|<\\)""", data) is not None
+def _unparsable(path: str, data: bytes, error: Exception) -> ScriptReport:
+    if b"kregmod: skip" in data:
+        return _UNRELATED
+    code, cause = "unparsable", f"Python cannot parse this script: {getattr(error, 'msg', error)}"
+    if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):
+        code, cause = "unsupported-encoding", "the script is UTF-16 or UTF-32"
+    elif _CONFLICT.search(data):
+        code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
+    line = getattr(error, "lineno", 1) or 1
+    return ScriptReport(0, 0, (READING[code].at(path, (line, 1), cause),))

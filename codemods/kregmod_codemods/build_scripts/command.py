@@ -10,7 +10,6 @@ from libcst.codemod import CodemodCommand
 from kregmod.config import config_file, load_config
 from kregmod.tree import find_root
 from kregmod_codemods.build_scripts import BuildScripts
-from kregmod_codemods.build_scripts.analysis import analyse
 from kregmod_codemods.build_scripts.transform import patch_script
 
 
@@ -19,7 +18,7 @@ class AcceptInlinedClass(CodemodCommand):
 
     def transform_module_impl(self, tree: cst.Module) -> cst.Module:
         config = load_config(config_file(find_root(Path(self.context.filename or "script.py").resolve().parent)))
-        for (line, column), cause in analyse(tree.bytes, config).problems:
-            self.warn(f"{line}:{column}: {cause}")
+        for finding in BuildScripts().inspect("script.py", tree.bytes, config).findings:
+            self.warn(f"{finding.line}:{finding.column}: {finding.cause}")
         patched = patch_script(tree.bytes, config)
         return tree if patched == tree.bytes else cst.parse_module(patched)

@@ -4,55 +4,147 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 
 from kregmod.config import Config
+from kregmod_codemods.build_scripts.constants import UNKNOWN
 
 _OPTIONAL_CLASS = r"(?:class\s+)?"
-_GAP = r"(?:\\{1,2}s[*+?]?|\[ \]\*| [*?]?)*"  # white space, as text or as a pattern
+_GAP = r"(?:\\{1,2}s[*+?]?|\[[ ]\]\*|[ ][*?]?)*"  # white space, as text or as a pattern
 _LESS = r"(?:\\{0,2}<|\[<\])"
 _CLOSING_GROUPS = r"(?:\)(?![*+?{]))*"
 _REGEX_SIGNS = re.compile(r"\\[swdS(]|\(\?")
+_VARIANTS = re.compile(r"(?:VERSIONED|TYPED|TWO|THREE)_?")
+_TABLE_NAME = "function_table"  # what nearly every provider calls its table
+_ADDED_WORDS = "class struct static constexpr static_assert include void"
 
 
-def macro_heads(config: Config) -> list[str]:
-    """How the names of the class-name macros start: `ONNX_OPERATOR`."""
-    return [head for pattern in config.class_name_macros if (head := pattern.partition("*")[0].rstrip("_"))]
+def spelling_of(config: Config) -> Spelling:
+    return _spelling(config.entry_template, config.table_type, config.class_name_macros)
 
 
-def first_words(heads: Sequence[str]) -> list[str]:
-    """The least that a script may look for after the `<`: `ONNX`."""
-    return [head.lstrip("_").partition("_")[0] for head in heads]
+@cache
+def _spelling(template: str, table_type: str, macros: tuple[str, ...]) -> Spelling:
+    return Spelling(template, table_type, macros)
 
 
 class Spelling:
     """An entry starts with the template and `<`; a script may also look for just `<` and the macro's first word."""
 
-    def __init__(self, template: str, macros: Sequence[str]) -> None:
+    def __init__(self, template: str, table_type: str, macros: Sequence[str]) -> None:
         self.template = template
-        heads, words = ("|".join(names) or "(?!)" for names in (macros, first_words(macros)))
-        macro = rf"(?:{heads}|(?:{words})_?(?![\w >-]))"
-        self._word = re.compile(words)
-        self._plain = re.compile(rf"{template}\s*<\s*+(?!void\b|class\b)|<(?={macro})")
-        self._pattern = re.compile(
-            rf"{template}{_GAP}{_LESS}(?![*+?])(?=({_GAP}{_CLOSING_GROUPS}{_GAP}))\1(?!void\b|[(?:]*class(?!\w))"
-            rf"|(?<!\?P){_LESS}{_GAP}(?=[(?:]*{macro})"
-        )
-        self._template_word = re.compile(rf"{template}(?!\w)")
-        self._new = re.compile(
-            rf"{template}{_GAP}{_LESS}{_GAP}{_CLOSING_GROUPS}{_GAP}[(?:]*class(?!\w)"
-            rf"|{_LESS}{_GAP}[(?:]*class(?:\\{{1,2}}s\+| )(?:\)\?)?[(?:]*{macro}"
-        )
-        self._declaration = re.compile(rf"(?<![<:\w])class(?:\\s[*+]?| \+?)+[(?:]*(?:P<\w+>)?(?:{heads})")
+        self._table_type = table_type
+        self._macros = macros
+        self._heads = []  # ONNX_OPERATOR
+        self._tails = []  # KERNEL_CLASS_NAME
+        for pattern in macros:
+            self._heads.append(pattern.partition("*")[0].rstrip("_"))
+            self._tails.append(pattern.rpartition("*")[2].lstrip("_"))
+        self._heads = list(filter(None, self._heads))
+        self._tails = list(filter(None, self._tails))
+        self._first_words = [head.lstrip("_").partition("_")[0] for head in self._heads]  # ONNX
+        # Without its first word the template still finds entries, unless little is left of it.
+        self._template_end = re.sub(r"^[A-Z][a-z]+(?=\w{12})", "", template)
+        words = "|".join(self._first_words) or "(?!)"
+        self._any_head = "|".join(self._heads) or "(?!)"
+        self._macro = rf"(?:{self._any_head}|(?:{words})_?(?![\w >-]))"
+        self._plain = re.compile(rf"{template}\s*<\s*(?!\s|void\b|class\b)|<(?={self._macro})")
+        self._telling: dict[str, bool] = {}
 
-    def matters(self, text: str) -> bool:
-        """Whether a string depends on the old style, whatever is done with it."""
-        if not (self.template in text or self._word.search(text)) or self.is_new(text):
-            return False
-        if text.count("\n") > 1 and not _REGEX_SIGNS.search(text):  # sample C++
-            return False
-        return any(
-            test(text) for test in (self.is_old, self.is_old_pattern, self.is_obscure_pattern, self.is_declaration)
+    @cached_property
+    def needles(self) -> tuple[bytes, ...]:
+        """A script that names entries, declarations or tables holds one of these."""
+        words = {self._template_end, _TABLE_NAME, *self._heads, *self._tail_ends}
+        words.update("<" + word for word in self._first_words)
+        if self._template_end not in self._table_type:
+            words.add(self._table_type)
+        return tuple(word.encode() for word in sorted(words))
+
+    @cached_property
+    def _tail_ends(self) -> list[str]:
+        return ["_".join(tail.split("_")[-2:]) for tail in self._tails]  # CLASS_NAME
+
+    @cached_property
+    def other_lines(self) -> tuple[str, ...]:
+        """Lines that come, go or change, and that a matcher of entries must not find."""
+        return (
+            f"static_assert(IsKernelRegistrationTableValid(table, {self.template}<void>),",
+            f"static constexpr {self._table_type} table[] = {{",
         )
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(
+            rf"""
+            {self.template}{_GAP}{_LESS}(?![*+?])             # BuildKernelCreateInfo<
+            (?=({_GAP}{_CLOSING_GROUPS}{_GAP}))\1             # all the space after it
+            (?!void\b|[(?:]*class(?!\w))
+            | (?<!\?P){_LESS}{_GAP}(?=[(?:]*{self._macro})  # or the < of <ONNX
+            """,
+            re.VERBOSE,
+        )
+
+    @cached_property
+    def _new(self) -> re.Pattern[str]:
+        after_template = rf"{self.template}{_GAP}{_LESS}{_GAP}{_CLOSING_GROUPS}{_GAP}[(?:]*class(?!\w)"
+        before_macro = rf"{_LESS}{_GAP}[(?:]*class(?:\\{{1,2}}s\+| )(?:\)\?)?[(?:]*{self._macro}"
+        return re.compile(f"{after_template}|{before_macro}")
+
+    def may_name_entries(self, data: bytes) -> bool:
+        return self.template.encode() in data or any(f"<{word}".encode() in data for word in self._first_words)
+
+    def is_telling(self, text: str) -> bool:
+        """Whether the text names entries, declarations or tables."""
+        if text not in self._telling:
+            self._telling[text] = self._tells(text)
+        return self._telling[text]
+
+    def _tells(self, text: str) -> bool:
+        if not any(needle.decode() in text for needle in self.needles):
+            return False
+        if self.template in text or self._table_type in text or self._template_end + "<" in text:
+            return True
+        if self._plain.search(text) or re.search(rf"(?<![a-z_]){_TABLE_NAME}\b", text):
+            return True
+        for word in re.findall(r"[A-Z_]{8,}", text):
+            if self.is_macro_part(word) and any(part in word for part in (*self._heads, *self._tail_ends)):
+                return True
+        return False
+
+    def is_macro_part(self, text: str) -> bool:
+        """Whether the text can be part of a class-name macro's name, with or without the `(` after it."""
+        word = text.removesuffix("(")
+        if len(word) < 4 or not word.isidentifier():
+            return False
+        for pattern in self._macros:
+            head, _, tail = pattern.partition("*")
+            if fnmatchcase(word, pattern) or word in head + tail or (tail and word.endswith(tail)):
+                return True
+            if word.startswith(head) and _VARIANTS.sub("", word[len(head) :]) in tail:
+                return True
+        return False
+
+    def is_migration_word(self, word: str) -> bool:
+        return word in f"{_ADDED_WORDS} {_TABLE_NAME} {self.template} {self._table_type}"
+
+    def is_same_in_entries(self, text: str, how: str) -> bool:
+        """Whether a test for this text gives the same answer for an entry in either spelling, however indented."""
+        if UNKNOWN in text or "<" in text or not text.strip(" \t"):
+            return False
+        if how == "endswith":
+            return True
+        if text[0] in " \t" and (how == "startswith" or text.lstrip()[0] in self.template[0] + "/ONX"):
+            return False
+        if how == "startswith":
+            return True
+        return text not in "class " and not re.match(r"(?:class|lass|ass|ss|s) ", text) and "  " not in text
+
+    def is_sample(self, text: str) -> bool:
+        """Whether the text is harmless beside the others, or C++ that a script generates or tests with."""
+        if not self.is_telling(text):
+            return True
+        return bool(re.search(r"\)>,|\);", text)) and not _REGEX_SIGNS.search(text)
 
     def is_old(self, text: str) -> bool:
         """Whether plain text holds the start of an old-style entry, or its `<` as a place to cut."""
@@ -66,18 +158,11 @@ class Spelling:
         return self._new.search(text) is not None
 
     def is_declaration(self, text: str) -> bool:
-        return self.template not in text and self._declaration.search(text) is not None
+        keyword = r"(?<![<:\w])class(?:\\s[*+]?| \+?)+[(?:]*(?:P<\w+>)?"
+        return self.template not in text and re.search(f"{keyword}(?:{self._any_head})", text) is not None
 
     def is_old_pattern(self, text: str) -> bool:
         return self._pattern.search(text) is not None
-
-    def is_obscure_pattern(self, text: str) -> bool:
-        """Whether a pattern goes on after the template in a way that is not understood."""
-        return any(
-            ("<" in text[match.end() :] or self._word.search(text, match.end())) and "void" not in text
-            for match in self._template_word.finditer(text)
-            if not self._pattern.match(text, match.start()) and not self._new.match(text, match.start())
-        )
 
     def new(self, text: str) -> str:
         return self._plain.sub(lambda match: match[0] + "class ", text)

@@ -14,22 +14,29 @@ from itertools import accumulate
 import libcst as cst
 
 from kregmod.config import Config
-from kregmod.rewrite.edits import Edit, Overlap, flatten, splice
-from kregmod_codemods.build_scripts.analysis import Fix, analyse
 from kregmod_codemods.build_scripts.constants import Value
-from kregmod_codemods.build_scripts.spelling import Spelling, macro_heads
+from kregmod_codemods.build_scripts.matchers import Fix
+from kregmod_codemods.build_scripts.modules import Module
+from kregmod_codemods.build_scripts.spelling import Spelling, spelling_of
 
 
 def patch_script(data: bytes, config: Config) -> bytes:
+    spelling = spelling_of(config)
     encoding = tokenize.detect_encoding(BytesIO(data).readline)[0]
-    patcher = _Patcher(
-        data.decode(encoding).encode(), Spelling(config.entry_template, macro_heads(config))
-    )  # `ast` counts columns in UTF-8
+    patcher = _Patcher(data.decode(encoding).encode(), spelling)  # `ast` counts columns in UTF-8
     try:
-        edits = flatten(patcher.text, [patcher.edit(fix) for fix in analyse(data, config).fixes])
-    except (cst.ParserSyntaxError, cst.CSTValidationError, Overlap) as error:
+        edits = sorted(map(patcher.edit, Module("", data, spelling).matchers.fixes))
+    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
         raise ValueError(f"LibCST cannot patch the script: {error!r}") from None
-    return splice(patcher.text, edits).decode().encode(encoding)
+    pieces = []
+    done = 0
+    for start, end, replacement in edits:
+        if start < done:
+            raise ValueError("one matcher lies inside another")
+        pieces += [patcher.text[done:start], replacement]
+        done = end
+    pieces.append(patcher.text[done:])
+    return b"".join(pieces).decode().encode(encoding)
 
 
 class _Respell(cst.CSTTransformer):
@@ -80,8 +87,9 @@ class _Patcher:
         assert isinstance(result, cst.BaseExpression)
         return result
 
-    def edit(self, fix: Fix) -> Edit:
-        return Edit(*self._span(fix.node), self._printer.code_for_node(self._fixed(fix)).encode())
+    def edit(self, fix: Fix) -> tuple[int, int, bytes]:
+        start, end = self._span(fix.node)
+        return (start, end, self._printer.code_for_node(self._fixed(fix)).encode())
 
     def _fixed(self, fix: Fix) -> cst.BaseExpression:
         if fix.kind == "pattern":

@@ -1,0 +1,1 @@
+"""Follows provider text through a script, and allows only what a migration cannot change."""

@@ -1,0 +1,45 @@
+"""Scripts in other languages cannot be followed, so one that looks for entries or declarations is reported."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from kregmod.config import Config, matches
+from kregmod_codemods.build_scripts.neighbours import SKIP, Neighbours
+from kregmod_codemods.build_scripts.spelling import Spelling
+
+_COMMENT = re.compile(r"\s*(?:#|//|/\*|\*\s|::|@?(?i:rem)\s)")
+_MESSAGE = re.compile(r"\s*(?:@?echo|printf|message|Write-\w+|console\.\w+)\b(?!.*(?:\||\$\(|`|&&|;.))")
+
+
+def first_search(data: bytes, spelling: Spelling) -> int | None:
+    """The number of the first line that names entries, declarations or tables, other than in a comment or message."""
+    lines = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1", "replace").split("\n")
+    found = None
+    skip_next = False
+    seen_code = False
+    for number, line in enumerate(lines, 1):
+        mark = SKIP.search(line.encode()) if "kregmod:" in line else None
+        is_comment = bool(_COMMENT.match(line)) or not line.strip()
+        if mark and (mark[1] or (is_comment and not seen_code)):
+            return None
+        if not (found or is_comment or mark or skip_next) and spelling.is_telling(line) and not _MESSAGE.match(line):
+            found = number
+        skip_next = bool(mark) and is_comment
+        seen_code = seen_code or not is_comment
+    return found
+
+
+def is_accounted_for(path: str, data: bytes, config: Config, neighbours: Neighbours | None) -> bool:
+    """Whether the settings keep what it reads, or have `verify` compare its output."""
+    for command in config.reader_commands:
+        if posixpath.basename(path) in re.split(r"""[\s/\\"']""", command):
+            return True
+    inputs = neighbours.providers_named_in(data) if neighbours else []
+    listed = False
+    for script, named in config.script_inputs.items():
+        if matches(path, [script]):
+            listed = True
+            inputs = [*inputs, *named]
+    return (listed or bool(inputs)) and all(matches(name, config.scraped_files) for name in inputs)
