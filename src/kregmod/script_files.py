@@ -178,10 +178,7 @@ class ScriptFiles:
 
 
 def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
-    for needle in needles:
-        if needle in data:
-            return True
-    return False
+    return any(needle in data for needle in needles)
 
 
 def _module_name(path: str) -> str:

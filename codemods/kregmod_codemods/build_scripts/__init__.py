@@ -54,9 +54,8 @@ class BuildScripts(ScriptCodemod):
             program = Program(script, spelling, self._neighbours)
             if not program.concerns_providers():
                 return _UNRELATED
-            program.add_importers()
             problems = program.unparsable + problems_of(program)
-        except (RecursionError, ValueError):
+        except (RecursionError, ValueError, OSError):
             problem = Problem(path, (1, 1), "this script is too intricate to follow")
             return ScriptReport(0, 0, (SCRIPT_UNPATCHABLE.at(*problem),))
         findings = tuple(SCRIPT_UNPATCHABLE.at(*problem) for problem in problems)

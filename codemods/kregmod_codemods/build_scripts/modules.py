@@ -6,6 +6,7 @@ import ast
 import posixpath
 import re
 import warnings
+from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import decode_source
 from typing import NamedTuple
@@ -101,6 +102,20 @@ class Module:
         return Problem(self.path, (getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1), cause)
 
 
+def _strings(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+        elif isinstance(node, ast.Constant) and isinstance(node.value, bytes):
+            yield node.value.decode("latin-1")
+
+
+def _defined_name(statement: ast.stmt) -> str:
+    if isinstance(statement, ast.Assign):
+        return ast.unparse(statement.targets[0])
+    return str(getattr(statement, "name", ""))
+
+
 class Program:
     """A script, the scripts that import it, and the modules to which they hand provider text."""
 
@@ -113,18 +128,27 @@ class Program:
         self.unparsable: list[Problem] = []
 
     def concerns_providers(self) -> bool:
-        """Whether a string names entries, declarations, tables or a provider file."""
-        for node in ast.walk(self.script.tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
-                text = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
-                if self.spelling.is_telling(text) or self.is_provider(UNKNOWN + text):
+        """Whether a string names entries, declarations, tables or a provider file. If so, it adds the importers."""
+        holders = []  # the names of the statements that only name a provider file
+        for statement in self.script.tree.body:
+            for text in _strings(statement):
+                if self.spelling.is_telling(text):
+                    self._add_importers([""])
                     return True
-        return False
+                if self.is_provider(UNKNOWN + text):
+                    holders.append(_defined_name(statement))
+        if holders:
+            self._add_importers(holders)
+        return bool(holders)
 
-    def add_importers(self) -> None:
+    def _add_importers(self, names: list[str]) -> None:
+        """Adds those that hold one of these names."""
         if self._neighbours is None:
             return
         for path in self._neighbours.importers(self.script.path):
+            data = self._neighbours.read(path)
+            if not any(name.encode() in data for name in names):
+                continue
             importer = self._load(path)
             if importer is None:
                 self.unparsable.append(Problem(path, (1, 1), f"this imports {self.script.path} and cannot be parsed"))

@@ -83,10 +83,9 @@ def while_loop(machine: Machine, node: ast.While) -> None:
 
 def _line_index(machine: Machine, test: ast.expr) -> str | None:
     """The variable of `while index < len(lines)`."""
-    if isinstance(test, ast.Compare) and isinstance(test.left, ast.Name) and isinstance(test.ops[0], ast.Lt):
-        if has(machine.evaluate(test.comparators[0]), Kind.LINE_COUNT):
-            return test.left.id
-    return None
+    if not (isinstance(test, ast.Compare) and isinstance(test.left, ast.Name) and isinstance(test.ops[0], ast.Lt)):
+        return None
+    return test.left.id if has(machine.evaluate(test.comparators[0]), Kind.LINE_COUNT) else None
 
 
 def _repeat(

@@ -24,7 +24,20 @@ from kregmod_codemods.build_scripts.flow.values import (
 )
 
 _STRING_METHODS = frozenset(dir(str)) | {"decode", "group", "groups", "get"}
-_SEARCHES = ("find", "rfind", "index", "rindex", "count", "split", "rsplit", "partition", "rpartition", "replace", "removeprefix", "removesuffix")
+_SEARCHES = (
+    "find",
+    "rfind",
+    "index",
+    "rindex",
+    "count",
+    "split",
+    "rsplit",
+    "partition",
+    "rpartition",
+    "replace",
+    "removeprefix",
+    "removesuffix",
+)
 _FIELD = re.compile(r"\{[^{}]*\}|%(?:\(\w+\))?[-\d.]*[srd]")  # {name} or %s
 
 
@@ -74,7 +87,9 @@ def _imported(machine: Machine, node: ast.Call, dotted: str, arguments: Argument
         return apply(machine, node, defined, arguments)
     owner, _, name = dotted.rpartition(".")
     if owner == "sys.stdin":
-        return _method(machine, node, library.opened(machine, machine.frame.module.tree, PLAIN, Arguments(), 0), name, arguments)
+        return _method(
+            machine, node, library.opened(machine, machine.frame.module.tree, PLAIN, Arguments(), 0), name, arguments
+        )
     if name in output.NAMES:
         return output.call(machine, node, name, one(Kind.IMPORT, owner), arguments)
     if dotted == "map" and len(arguments.positional) == 2:

@@ -87,12 +87,20 @@ def distinct(value: Value) -> Value:
     return value
 
 
+def _require_once(machine: Machine, node: ast.AST, cell: object) -> None:
+    """Whether a kernel was seen before may only decide whether to note it there."""
+    frame = machine.frame
+    if frame.control is Control.MENTION and frame.consulted and cell not in frame.consulted:
+        machine.effect(node)
+
+
 def put(machine: Machine, node: ast.AST, target: Value, key: Value, value: Value) -> None:
     """`target[key] = value`"""
     machine.effect(node, Control.MENTION)
     machine.require_same(node, "this uses as a key", without(key, Kind.PER_MENTION))
     for atom in target:
         if atom.kind in (Kind.MAPPING, Kind.COLLECTION):
+            _require_once(machine, node, atom.detail)
             machine.store(atom.detail, without(value, Kind.PER_MENTION))
             machine.store((atom.detail, "keys"), distinct(key | marks(machine)))
         elif atom.kind is not Kind.NONE:
@@ -148,6 +156,7 @@ def unpacked(machine: Machine, node: ast.AST, value: Value, index: int) -> Value
 def method(machine: Machine, node: ast.AST, subject: Atom, name: str, arguments: Arguments) -> Value:
     cell = subject.detail
     whole = frozenset([subject])
+    _require_once(machine, node, cell)
     if name in ("append", "insert", "appendleft"):
         machine.store(cell, arguments.everything | marks(machine))
     elif name == "add":

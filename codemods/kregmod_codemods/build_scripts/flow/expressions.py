@@ -30,7 +30,8 @@ from kregmod_codemods.build_scripts.flow.values import (
 
 
 def evaluate(machine: Machine, node: ast.expr) -> Value:
-    value = _EVALUATORS.get(type(node), _other)(machine, node)
+    evaluator: Callable[[Machine, Any], Value] = _EVALUATORS.get(type(node), _other)
+    value = evaluator(machine, node)
     module = machine.frame.module
     if module.skipped and isinstance(node, ast.Call | ast.Compare | ast.Subscript) and module.is_skipped(node):
         return _vouched_for(machine, value)
@@ -160,7 +161,9 @@ def _comprehension(machine: Machine, node: ast.ListComp | ast.SetComp | ast.Gene
         repeats |= only(found, *MARKS)
         frame.control = collections.control_of(machine, found)
         own_tests = has(found, Kind.PER_LINE)
-        variables.assign(machine, loop.target, without(found, *MARKS) if own_tests else without(found, *MARKS, Kind.TEST))
+        variables.assign(
+            machine, loop.target, without(found, *MARKS) if own_tests else without(found, *MARKS, Kind.TEST)
+        )
         for condition in loop.ifs:
             frame.control = variables.branches(machine, condition, machine.evaluate(condition))[0]
     marks = collections.marks(machine) if repeats or frame.control != outer else NOTHING

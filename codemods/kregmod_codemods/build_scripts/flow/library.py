@@ -62,6 +62,8 @@ def _on_lines(machine: Machine, node: ast.AST, name: str, arguments: Arguments) 
     first = arguments.at(0)
     if name == "range" and has(arguments.everything, Kind.LINE_COUNT) and len(arguments.positional) == 1:
         return machine.collection(node, one(Kind.LINE_NUMBER) | one(Kind.PER_LINE))
+    if name == "len" and has(first, Kind.TAIL):
+        return one(Kind.POSITION, Control.ALWAYS)
     if name == "bool" or (name == "int" and only(first, Kind.FIELD) == first):
         return only(first, Kind.TEST) or (None if machine.changing(first - one(Kind.FIELD)) else PLAIN)
     if name not in ("enumerate", "next", "len", "any", "sum") or not has(first, Kind.COLLECTION, Kind.FILE, Kind.INPUT):

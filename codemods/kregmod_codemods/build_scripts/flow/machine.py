@@ -16,6 +16,7 @@ from kregmod_codemods.build_scripts.flow.values import (
     Kind,
     Value,
     describe,
+    has,
     one,
     union,
 )
@@ -59,6 +60,7 @@ class Frame:
     outer_names: set[str] = field(default_factory=set)  # declared `global` or `nonlocal`
     results: list[tuple[Value, Control]] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
+    consulted: set[Hashable] = field(default_factory=set)  # asked whether a kernel was seen before
     ended: bool = False  # by `return`, `continue` and the like
     jumps: int = 0
 
@@ -138,6 +140,8 @@ class Machine:
 
     def contents(self, value: Value) -> Value:
         """The value with all that it holds, at any depth."""
+        if not has(value, Kind.COLLECTION, Kind.MAPPING, Kind.TUPLE):
+            return value
         found = set(value)
         pending = list(value)
         while pending:

@@ -109,6 +109,8 @@ def _contains(machine: Machine, node: ast.Compare, needle: Value, subject: Value
         return searching.plain_test(machine, node.left, "in", subject, needle)
     searching.note_search(machine, node, needle, subject)
     searching.note_search(machine, node, only(machine.contents(subject), Kind.INPUT), needle)
+    if machine.frame.control is Control.MENTION:
+        machine.frame.consulted.update(details(subject, Kind.COLLECTION), details(subject, Kind.MAPPING))
     members = without(machine.contents(subject), *_CONTAINERS, Kind.PER_MENTION, Kind.UNORDERED)
     machine.require_same(node, "this compares", needle | members)
     return PLAIN
@@ -142,6 +144,8 @@ def _sum(machine: Machine, node: ast.AST, left: Value, right: Value) -> Value:
             return places
         if kinds == {Kind.LINE_NUMBER}:
             return one(Kind.LINE_NUMBER, "later")
+    if machine.frame.control is Control.MENTION and has(both, Kind.INTEGER) and not kinds:
+        return one(Kind.CHANGED, "a count of declarations and entries")
     if kinds == {Kind.TEST}:
         return one(Kind.CHANGED, "a count of lines")
     return text.concatenated(machine, left, right)

@@ -27,6 +27,7 @@ _OPENING = r"(?:\(\?[ms]+\)|\\b|\\w[*+]|\((?:\?:|\?P<\w+>|(?!\?)))*"
 _OPTIONAL_CLASS = re.compile(r"\((?:\?:)?class(?:\\s[+*]?| \+?)\)\?")  # (?:class\s+)?
 _PUNCTUATION = re.compile(_OPENING + r"(?:\\\(|\\\)|,|\\d)(?![*?{])")
 _BEYOND_THE_ENTRY = re.compile(r"(?<!\d)\}|[;#/]|\\n|\n|\\s\\S|\\[WDS][*+]|,\\s[*+]\(?\\?[w.]?\)?$")
+_STOP = re.compile(r"[*+?]*\)*(?:\\s\*)?(?:\\[()]|[,>])")  # the rest of `(.*?)\)` after the dot
 _GREEDY = re.compile(r"\.[*+](?!\?)")
 
 
@@ -54,10 +55,23 @@ def understand(spelling: Spelling, pattern: str, subject: Kind, anchored: bool) 
     rest = pattern[offset:]
     if subject is Kind.TEXT and (_BEYOND_THE_ENTRY.search(rest) or (dot_all and _GREEDY.search(rest))):
         return None
+    if (subject is Kind.TEXT or control is Control.MENTION) and _runs_on(rest, control, dot_all):
+        return None
     groups = _groups(pattern, offset, subject is Kind.TEXT, dot_all)
     if groups is None:
         return None
     return Match(control, groups, tuple(compiled.groupindex.items()))
+
+
+def _runs_on(pattern: str, control: Control, dot_all: bool) -> bool:
+    """Whether a wildcard may take in more than the macro's arguments."""
+    for token in _TOKEN.finditer(pattern):
+        text = token[0]
+        open_class = text.startswith("[^") and ")" not in text and "," not in text
+        any_character = text in (".", r"\S") and (dot_all or control is Control.MENTION)
+        if (open_class or any_character) and not _STOP.match(pattern, token.end()):
+            return True
+    return False
 
 
 def _compiled(pattern: str) -> re.Pattern[str] | None:

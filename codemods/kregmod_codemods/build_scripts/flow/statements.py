@@ -8,7 +8,7 @@ from typing import Any
 
 from kregmod_codemods.build_scripts.flow import blocks, collections, expressions, functions, operators, variables
 from kregmod_codemods.build_scripts.flow.machine import Arguments, Frame, Machine
-from kregmod_codemods.build_scripts.flow.values import NONE, PLAIN, Control, Kind, Value, from_text, has, one, only
+from kregmod_codemods.build_scripts.flow.values import NONE, PLAIN, Control, Kind, Value, has, one, only
 
 
 def execute(machine: Machine, statements: list[ast.stmt]) -> None:
@@ -59,7 +59,7 @@ def _update(machine: Machine, node: ast.AugAssign) -> None:
     value = operators.binary(machine, node, node.op, old, added)
     if has(value, Kind.LINE_NUMBER):  # it moves on to the next line, which becomes the current one
         value = one(Kind.LINE_NUMBER)
-    elif machine.frame.control is Control.MENTION and not (has(old, Kind.PIECE) and from_text(added)):
+    elif machine.frame.control is Control.MENTION and not has(old, Kind.TAIL):
         value |= one(Kind.CHANGED, "a count of declarations and entries")
     _set(machine, node.target, value)
 

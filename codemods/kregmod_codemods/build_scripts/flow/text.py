@@ -49,6 +49,8 @@ def method(machine: Machine, node: ast.AST, subject: Atom, name: str, arguments:
         result = _match_method(machine, node, subject.detail, name, arguments)
     elif subject.kind in (Kind.SPACED, Kind.FIELD):
         result = _spaced_method(machine, node, subject, name, arguments)
+    elif subject.kind is Kind.TAIL:
+        result = _tail_method(name, arguments)
     elif subject.kind is Kind.TEST:  # it only says when the rest of the value is there
         result = NOTHING
     if result is None:
@@ -72,10 +74,8 @@ def _file_method(machine: Machine, node: ast.AST, subject: Atom, name: str, argu
 def _replaces_a_word(machine: Machine, texts: list[str]) -> bool:
     if set(texts) <= {"\r\n", "\n", "\r", ""}:
         return "\r\n" in texts or "\r" in texts
-    for text in texts:
-        if not re.fullmatch(r"\w+", text) or machine.spelling.is_migration_word(text):
-            return False
-    return True
+    words = all(text.isidentifier() for text in texts)
+    return words and not any(map(machine.spelling.is_migration_word, texts))
 
 
 def continues_entry(machine: Machine) -> bool:
@@ -144,6 +144,15 @@ def _spaced_method(machine: Machine, node: ast.AST, piece: Atom, name: str, argu
     return None
 
 
+def _tail_method(name: str, arguments: Arguments) -> Value | None:
+    texts = known_strings(arguments.at(0))
+    if name == "strip" and texts == []:
+        return one(Kind.TAIL)
+    if name in ("find", "index") and texts in (["("], [")"], [","]):
+        return one(Kind.POSITION, Control.ALWAYS)
+    return None
+
+
 def part(subject: Atom, index: int | None) -> Value:
     """One part of a split line."""
     if subject.kind is Kind.CODE_FIRST:
@@ -158,9 +167,15 @@ def sliced(machine: Machine, node: ast.AST, subject: Atom, lower: Value, upper: 
     start = known_integer(lower)
     if subject.kind is Kind.PARTS and start:
         return machine.collection(node, part(subject, start))
-    if subject.kind in LINES and has(lower, Kind.POSITION) and not from_text(without(lower, Kind.POSITION)):
+    if (
+        subject.kind in (*LINES, Kind.TAIL)
+        and has(lower, Kind.POSITION)
+        and not from_text(without(lower, Kind.POSITION))
+    ):
         counts_forward = any(atom.kind is Kind.INTEGER and atom.detail >= 0 for atom in upper)
         if not counts_forward and not from_text(without(upper, Kind.POSITION)):
+            if subject.kind is not Kind.ENTRY and not has(upper, Kind.POSITION):
+                return one(Kind.TAIL)
             return one(Kind.SPACED) if subject.detail is Layout.JOINED else PIECE
     return machine.refuse(node, "this slices", subject)
 
@@ -193,8 +208,8 @@ def _with_text(machine: Machine, left: Value, right: Value) -> Value:
     kinds = {atom.kind for atom in changing}
     if not kinds:
         return PIECE
-    if kinds == {Kind.MENTION} and has(left, Kind.PIECE) and not from_text(left):  # a continuation line
-        return PIECE if changing == one(Kind.MENTION, Layout.STRIPPED) else one(Kind.SPACED)
+    if kinds == {Kind.TAIL, Kind.MENTION} and not has(left, Kind.MENTION):  # a continuation line
+        return one(Kind.TAIL)
     if kinds == {Kind.ENTRY} and has(left, Kind.ENTRY) and has(right, Kind.ENTRY):
         return joined_entry(right)
     if kinds <= {Kind.LINE, Kind.ENTRY, Kind.COPY, Kind.TEXT}:

@@ -35,6 +35,7 @@ class Kind(IntEnum):
     LINE = auto()  # any line; detail: its Layout
     ENTRY = auto()  # the lines of an entry; detail: their Layout
     MENTION = auto()  # a line with a class-name macro, so a declaration or an entry
+    TAIL = auto()  # such a line from the macro on, with an end that differs between the two
     PARTS = auto()  # an entry, split; detail: the piece's kind, and how many parts from the end are pieces
     CODE_FIRST = auto()  # a line split at `//`; detail: the line
     SPACED = auto()  # a piece that may hold the indentation of a continuation line
@@ -95,6 +96,7 @@ _DESCRIPTIONS = {
     Kind.LINE: "a line that need not be an entry",
     Kind.ENTRY: "a whole entry, which gains `class` and changes its indentation",
     Kind.MENTION: "a line that may be a forward declaration",
+    Kind.TAIL: "the end of a line that may be a forward declaration",
     Kind.PARTS: "the start of an entry, which gains `class`",
     Kind.SPACED: "text with the indentation of a continuation line",
     Kind.FIELD: "text with the indentation of a continuation line",
@@ -111,7 +113,7 @@ def describe(atom: Atom) -> str:
 
 
 def has(value: Value, *kinds: Kind) -> bool:
-    for atom in value:
+    for atom in value:  # noqa: SIM110 - a generator is slower, and this runs more than anything else
         if atom.kind in kinds:
             return True
     return False

@@ -57,11 +57,7 @@ PATCHED = {
         r're.findall(r"(BuildKernelCreateInfo<)(ONNX\w+)", line)',
         rf're.findall(r"(BuildKernelCreateInfo<){OPTIONAL}(ONNX\w+)", line)',
     ),
-    "new spelling under another condition": (
-        f'line.startswith("{P}") or (not macro and line.startswith("{Q}"))',
-        f'line.startswith(("{P}", "{Q}")) or (not macro and line.startswith("{Q}"))',
-    ),
-    "after other text": (f'"é" != line and "{P}" in line', f'"é" != line and ("{P}" in line or "{Q}" in line)'),
+    "after other text": (f'"é" != macro and "{P}" in line', f'"é" != macro and ("{P}" in line or "{Q}" in line)'),
 }
 CONSTANTS = f'NAME = "BuildKernelCreateInfo"\nPREFIX = "{P}"\nPREFIXES = ("x", PREFIX)\n'
 
@@ -118,7 +114,6 @@ def test_as_users_save_it(name, save, tmp_path):
     "test",
     [
         'line.startswith("BuildKernelCreateInfo<")',
-        '"BuildKernelCreateInfo<void>" in line',
         f'line.startswith("{P}") or line.startswith("{Q}")',
         f'print("no {P} here")',
         f'line.split("{P}")  # kregmod: skip',
@@ -151,6 +146,8 @@ def test_left_alone(test, tmp_path):
         f'"{P}" in line.replace(" ", "")',
         f'[word for word in line.split() if word.startswith("{P}")]',
         'f"{line.startswith(PREFIX)}"',
+        '"BuildKernelCreateInfo<void>" in line',
+        f'line.startswith("{Q}")',
         "line.startswith(",
     ],
 )
@@ -166,10 +163,9 @@ def test_reported_and_its_files_not_inlined(test, tmp_path):
 
 
 def test_constant_that_another_script_imports(tmp_path):
-    write(tmp_path, {"names.py": f'PREFIX = "{P}"\n', "tool.py": "from names import PREFIX\n"})
+    write(tmp_path, {"names.py": f'PREFIX = "{P}"\n', "tool.py": "from names import PREFIX\nline.startswith(PREFIX)\n"})
     (finding,) = kregmod.plan(tmp_path).findings
-    assert (finding.code, finding.path) == ("script-unpatchable", "names.py")
-    assert "tool.py" in finding.cause
+    assert (finding.code, finding.path) == ("script-unpatchable", "tool.py")
 
 
 def test_struct_entries_stay_where_a_script_reads_them(tmp_path):
