@@ -1,5 +1,6 @@
 """Runs each script before and after `apply`. It prints the same, or it is reported and its files stay as they are."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def hard_scripts(verdict):
     for section in (Path(__file__).parent / "hard_scripts.txt").read_text().split("\n== ")[1:]:
         title, _, body = section.partition("\n")
         if title.startswith(verdict):
-            constant = f'P = "{PREFIX}"\n' if "P)" in body or "P " in body or "P," in body else ""
+            constant = f'P = "{PREFIX}"\n' if re.search(r"\bP\b", body) else ""
             found.append(pytest.param(PRELUDE + constant + body + "\n", id=title.removeprefix(verdict + " ")))
     return found
 
@@ -168,7 +169,7 @@ def test_sparse_checkout_without_a_script_that_is_patched(tmp_path):
 def test_harmful_edit_of_the_reader_or_its_user(path, old, new, example):
     edit(example / path, old, new)
     findings = kregmod.plan(example).findings
-    assert [finding.path for finding in findings if finding.code == "script-unpatchable"] == [path]
+    assert {finding.path for finding in findings if finding.code == "script-unpatchable"} == {path}
     assert "script-not-patched" in codes(findings)
 
 

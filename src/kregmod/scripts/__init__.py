@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from kregmod.codemod import Codemod, ScriptCodemod, ScriptReport, installed_codemods
 from kregmod.config import Config, matches
 from kregmod.messages import UNREADABLE, Finding
-from kregmod.script_files import ScriptFiles
+from kregmod.scripts.files import ScriptFiles
 from kregmod.tree import Tree
 
 _SEARCHES_FOLDERS = re.compile(rb"\b(?:[ir]?glob|walk|listdir|scandir|iterdir)\s*\(")

@@ -8,7 +8,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from kregmod.errors import KregmodError
 from kregmod.git import git, work_tree
@@ -23,6 +23,7 @@ _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
 _SHORTEST_STEM = 4  # `*.cc` is every source, and no provider in particular
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_RAREST_FIRST = b"ZQJ<KWVYGHXLPb"
 _CHUNK = 120 * 1024
 
 
@@ -178,7 +179,21 @@ class ScriptFiles:
 
 
 def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
-    return any(needle in data for needle in needles)
+    for needle in needles:
+        # Finding one byte is far quicker than finding a word, and rules out much of the text.
+        rare = _rarest_byte(needle)
+        first = data.find(rare)
+        if first >= 0 and data.find(needle, max(first - len(needle), 0), data.rfind(rare) + len(needle)) >= 0:
+            return True
+    return False
+
+
+@cache
+def _rarest_byte(needle: bytes) -> int:
+    for byte in _RAREST_FIRST:
+        if byte in needle:
+            return byte
+    return needle[0]
 
 
 def _module_name(path: str) -> str:
