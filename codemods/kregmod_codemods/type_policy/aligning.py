@@ -1,60 +1,128 @@
-"""Brings the chains of a merge's three versions to one form."""
+"""Brings the chains of a merge's three versions to one form. What it reports makes the merge a conflict."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kregmod.cpp.source import Source
-from kregmod.cpp.text import squeeze
+from kregmod.cpp.syntax import span_of
+from kregmod.cpp.text import show, squeeze
 from kregmod.rewrite.draft import Draft
+from kregmod_codemods.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.calls import replace_with_calls
 from kregmod_codemods.type_policy.chains import Chain, ChainFinder
+from kregmod_codemods.type_policy.policies import read_policies
+
+
+class _Version:
+    """One version of the file, with the calls that its chains will become."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.source = draft.source
+        self.finder = ChainFinder(draft.source)
+        self.chains: list[Chain] = []
+        for chain in self.finder.chains():
+            self.chains += self.finder.runs(chain)
+        self.calls: list[tuple[Chain, bytes]] = []
+
+    def twins(self, chain: Chain) -> list[Chain]:
+        """The chains that make all the comparisons of `chain`, on the same operand in the same function."""
+        found = []
+        for other in self.chains:
+            if _subject(other) == _subject(chain) and _literals(chain) <= _literals(other):
+                found.append(other)
+        return found
+
+    def obstacle(self, chain: Chain) -> str | None:
+        """Why `apply` would not replace the chain."""
+        if self.source.text.directives_in(*span_of(chain.root)):
+            return "a preprocessor directive divides it"
+        if not all(other.understood for other in self.chains if other.item == chain.item):
+            return "the code around it is not understood"
+        if not self.finder.is_pure(chain.terms[0].operand, subscripts=True):
+            return "its operand may have side effects"
+        if self.source.is_skipped(chain.start):
+            return "it is to be skipped"
+        return None
 
 
 def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
     """Where one side calls a predicate for the base's chain, the base and the other side do so too.
 
-    The table is in another file, so a comparison that the other side added stays beside the call,
-    and one that it removed leaves the versions as they are, to conflict.
+    The table may be in another file, so a comparison that the other side added stays beside the call,
+    and one that it removed cannot be carried.
     """
-    finders = [ChainFinder(draft.source) for draft in (base, *sides)]
-    in_base, *in_sides = ([run for chain in finder.chains() for run in finder.runs(chain)] for finder in finders)
-    calls: list[list[tuple[Chain, bytes]]] = [[], [], []]
-    for chain in in_base:
-        literals = {term.literal for term in chain.terms}
-        if len(literals) < 2 or not chain.understood or not finders[0].is_pure(chain.terms[0].operand, subscripts=True):
-            continue
-        twins = [[other for other in chains if _extends(other, chain)] for chains in (in_base, *in_sides)]
-        if any(len(found) > 1 for found in twins):  # which of them is the base's chain would be a guess
-            continue
-        kept = [next(iter(found), None) for found in twins[1:]]
-        for migrated, old in ((0, 1), (1, 0)):
-            twin = kept[old]
-            if (
-                twin
-                and not kept[migrated]
-                and (predicate := _new_predicate(chain, base.source, sides[migrated].source))
-            ):
-                calls[0].append((chain, predicate))
-                calls[1 + old].append(
-                    (twin._replace(terms=[t for t in twin.terms if t.literal in literals]), predicate)
-                )
-    for draft, replacements in zip((base, *sides), calls, strict=True):
-        replace_with_calls(draft, replacements)
+    original, ours, theirs = versions = [_Version(draft) for draft in (base, *sides)]
+    for one, other in ((ours, theirs), (theirs, ours)):
+        for chain, predicate in _replaced_chains(original, one):
+            if not _new_predicate(chain, original.source, other.source):  # or both sides have migrated it
+                _follow(chain, predicate, original, other)
+        _refuse_new_uses(original, one, other)
+    for version in versions:
+        replace_with_calls(version.draft, version.calls)
 
 
-def _extends(chain: Chain, base: Chain) -> bool:
-    places = [(item.function and item.function.full_name, item.operand, item.negated) for item in (chain, base)]
-    return places[0] == places[1] and {term.literal for term in base.terms} <= {term.literal for term in chain.terms}
+def _replaced_chains(before: _Version, after: _Version) -> Iterator[tuple[Chain, bytes]]:
+    for chain in before.chains:
+        if len(_literals(chain)) > 1 and not after.twins(chain):
+            predicate = _new_predicate(chain, before.source, after.source)
+            if predicate:
+                yield chain, predicate
 
 
-def _new_predicate(chain: Chain, base: Source, side: Source) -> bytes | None:
+def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> None:
+    twins = old.twins(chain)
+    obstacle: str | None
+    if not twins:
+        obstacle = "the other side took comparisons out of it"
+    elif len(twins) > 1 or len(base.twins(chain)) > 1:
+        obstacle = "its function has a second chain like it"
+    else:
+        obstacle = base.obstacle(chain) or old.obstacle(twins[0])
+    if obstacle:
+        base.draft.report(POLICY_UNCLEAR, chain.start, f"one side calls {show(predicate)} for a chain, but {obstacle}")
+        return
+    literals = _literals(chain)
+    terms = [term for term in twins[0].terms if term.literal in literals]
+    base.calls.append((chain, predicate))
+    old.calls.append((twins[0]._replace(terms=terms), predicate))
+
+
+def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
+    """A side that lacks the base's policies, as in a backport, lacks their tables and includes too."""
+    policies = read_policies(base.source)
+    lacking = {predicate for predicate in policies if not old.source.words.offsets(predicate)}
+    lacking.update(predicate for _, predicate in _replaced_chains(old, base))
+    if not lacking:
+        return
+    needed = read_policies(new.source).keys() - policies.keys()
+    for predicate in lacking:
+        for name in (predicate, b"k%bs" % predicate.removeprefix(b"Is")):
+            if len(new.source.words.offsets(name)) > len(base.source.words.offsets(name)):
+                needed.add(predicate)
+    for predicate in sorted(needed):
+        new.draft.report(POLICY_UNCLEAR, 0, f"the change needs the policy {show(predicate)}, and one side has none")
+
+
+def _subject(chain: Chain) -> tuple[object, ...]:
+    return chain.function and chain.function.full_name, chain.operand, chain.negated
+
+
+def _literals(chain: Chain) -> set[str | None]:
+    return {term.literal for term in chain.terms}
+
+
+def _new_predicate(chain: Chain, before: Source, after: Source) -> bytes | None:
+    """The one predicate that the chain's function calls on its operand in `after`, and that `before` does not know."""
+    if not chain.function:
+        return None
     call = re.compile(rb"(Is[A-Z]\w*)\(%b\)" % re.escape(chain.operand))
-    name = chain.function.name if chain.function else b""
     found: set[bytes] = set()
-    for body in side.outline.bodies:
-        if name and side.words.offsets(name, side.outline.item(body)._replace(end=body.start)):
-            found.update(call.findall(squeeze(side.text.code[body.start : body.end])))
-    new = [predicate for predicate in found if not base.words.offsets(predicate)]
+    for body in after.outline.bodies:
+        head = after.outline.item(body)._replace(end=body.start)
+        if after.words.offsets(chain.function.name, head):
+            found.update(call.findall(squeeze(after.text.code[body.start : body.end])))
+    new = [predicate for predicate in found if not before.words.offsets(predicate)]
     return new[0] if len(new) == 1 else None

@@ -71,12 +71,17 @@ def resolve(paths: tuple[Path, ...], style: str) -> None:
     Resolved files are staged. A file that was edited since the merge is left alone.
     """
     results = list(resolve_conflicts(paths))
-    left = sum(result.status != "resolved" for result in results)
+    left = [result for result in results if result.status != "resolved"]
+    top = Path(git_line(Path.cwd(), "rev-parse", "--show-toplevel"))
+    has_driver = setup.is_installed(top)
     if style == "json":
-        top = Path(git_line(Path.cwd(), "rev-parse", "--show-toplevel"))
-        say([to_json(top, files=[result._asdict() for result in results])])
+        say([to_json(top, files=[result._asdict() for result in results], driver_installed=has_driver)])
     else:
         say(printable(f"{result.path}: {result.status}: {result.detail}") for result in results)
-        ending = f"{count(left, 'file')} left for you." if left else "Continue with git, then run `kregmod apply`."
-        say([ending if results else "No file is conflicted."])
+        if not has_driver:
+            say(["This clone has no merge driver for the migration; `kregmod git-setup` installs it."])
+        if left:
+            say([f"{count(len(left), 'file')} left for you."])
+        else:
+            say(["Continue with git, then run `kregmod apply`." if results else "No file is conflicted."])
     sys.exit(1 if left else 0)

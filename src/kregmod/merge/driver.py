@@ -24,13 +24,20 @@ def drive(base: Path, ours: Path, theirs: Path, path: str, marker_size: int, giv
 
 
 def _labels_from_state(top: Path) -> Labels:
-    if names := [value for key, value in os.environ.items() if re.fullmatch("GITHEAD_[0-9a-f]{40,}", key)]:
-        return Labels(theirs=names[0])
+    for variable, name in os.environ.items():
+        if re.fullmatch("GITHEAD_[0-9a-f]{40,}", variable):  # `git merge` sets it for what it merges
+            return Labels(theirs=name)
+    commit = _commit_being_rebased(top)
+    return Labels(base=f"parent of {commit}", theirs=commit) if commit else Labels()
+
+
+def _commit_being_rebased(top: Path) -> str:
+    """Its short name and subject; empty outside a rebase."""
     where = run_git(top, "rev-parse", "--git-path", "rebase-merge/done").stdout
     done = top / os.fsdecode(where).rstrip("\n")
     steps = done.read_bytes().splitlines() if done.is_file() else []
-    if steps and (step := re.match(rb"\w+ ([0-9a-f]{7,})\b", steps[-1])):
-        described = run_git(top, "log", "-1", "--no-show-signature", "--format=%h (%s)", step[1].decode()).stdout
-        if commit := os.fsdecode(described).strip():
-            return Labels(base=f"parent of {commit}", theirs=commit)
-    return Labels()
+    step = re.match(rb"\w+ ([0-9a-f]{7,})\b", steps[-1]) if steps else None
+    if not step:
+        return ""
+    described = run_git(top, "log", "-1", "--no-show-signature", "--format=%h (%s)", step[1].decode())
+    return os.fsdecode(described.stdout).strip()

@@ -14,8 +14,10 @@ def identities(source: Source) -> dict[Identity, Table]:
     found: dict[Identity, Table] = {}
     numbers: Counter[object] = Counter()
     for table in source.tables:
+        owner: object = table.name
         function = source.owner(table)
-        key = (source.outline.namespace_at(function.item.start), function.full_name) if function else table.name
-        numbers[key] += 1
-        found[key, numbers[key]] = table
+        if function:
+            owner = (source.outline.namespace_at(function.item.start), function.full_name)
+        numbers[owner] += 1
+        found[owner, numbers[owner]] = table
     return found

@@ -56,11 +56,10 @@ def install(tree: Tree) -> tuple[list[str], list[str]]:
     files = rewritten_files(tree)
     query = b"".join(os.fsencode(path) + b"\0" for path in files)
     current = git_fields(tree.root, "check-attr", "-z", "--stdin", "merge", stdin=query)[2::3]
-    foreign = [
-        path
-        for path, value in zip(files, current, strict=True)
-        if value not in ("unspecified", "kregmod", "set", "text")
-    ]
+    foreign = []
+    for path, value in zip(files, current, strict=True):
+        if value not in ("unspecified", "kregmod", "set", "text"):
+            foreign.append(path)
     files = [path for path in files if path not in foreign]
     prefix = git_line(tree.root, "rev-parse", "--show-prefix")
     git(tree.root, "config", "--local", "merge.kregmod.name", "kregmod: merge across the table migration")
@@ -70,6 +69,12 @@ def install(tree: Tree) -> tuple[list[str], list[str]]:
     lines = sorted({*listed, *(_pattern(prefix + path) + _ATTRIBUTE for path in files)})
     _write_attributes(tree.root, [*others, _HEADING, *lines])
     return files, foreign
+
+
+def is_installed(folder: Path) -> bool:
+    """Whether the clone around `folder` has the merge driver, and files that use it."""
+    configured = run_git(folder, "config", "--get", "merge.kregmod.driver").returncode == 0
+    return configured and bool(_read_attributes(folder)[1])
 
 
 def remove(folder: Path) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from kregmod.errors import KregmodError
 from kregmod.git import run_git
 
 _USAGE_ERROR = 129
+REASON_MARK = " -- kregmod: "  # parts a conflict marker's label from the reason for the conflict
 
 
 class Versions(NamedTuple):
@@ -32,18 +32,44 @@ class Merged(NamedTuple):
     notice: str = ""
 
 
+class TextMerger(NamedTuple):
+    """How the conflicts of one file are marked."""
+
+    top: Path
+    labels: Labels
+    marker_size: int
+
+    def merge(self, versions: Versions, *options: str) -> Merged:
+        return merge_file(self.top, versions, self.labels, self.marker_size, *options)
+
+    def conflict(self, versions: Versions, reason: str) -> Merged:
+        """A conflict that says why. Where git sees none, each change that it would make to ours is marked."""
+        labels = self.labels._replace(theirs=self.labels.theirs + REASON_MARK + " ".join(reason.split()))
+        marking = self._replace(labels=labels)
+        merged = marking.merge(versions)
+        if not merged.conflicts:
+            incoming = versions.theirs if merged.data == versions.ours else merged.data
+            # Without a base, git marks all that differs.
+            merged = marking.merge(Versions(b"", versions.ours, incoming), "--no-diff3")
+        if not merged.conflicts and versions.ours != versions.theirs:  # a side is empty, so git took the other
+            merged = marking.merge(Versions(b"no common text\n", versions.ours, versions.theirs), "--no-diff3")
+        return merged._replace(notice=reason)
+
+
 def merge_file(top: Path, versions: Versions, labels: Labels, marker_size: int, *options: str) -> Merged:
     """Runs in the work tree, so that git reads `merge.conflictStyle` from its configuration."""
+    arguments = [*options, "-p", f"--marker-size={marker_size}"]
+    arguments += ["-L", labels.ours, "-L", labels.base, "-L", labels.theirs]
     with TemporaryDirectory(prefix="kregmod-") as folder:
-        names = [os.path.join(folder, name) for name in ("ours", "base", "theirs")]
-        for name, data in zip(names, (versions.ours, versions.base, versions.theirs), strict=True):
-            Path(name).write_bytes(data)
-        arguments = [*options, "-p", f"--marker-size={marker_size}"]
-        arguments += ["-L", labels.ours, "-L", labels.base, "-L", labels.theirs, *names]
+        for name, data in (("ours", versions.ours), ("base", versions.base), ("theirs", versions.theirs)):
+            file = Path(folder, name)
+            file.write_bytes(data)
+            arguments.append(str(file))
         # `git merge` compares with the histogram algorithm; `git merge-file` can from version 2.44.
-        result = run_git(top, "merge-file", "--diff-algorithm=histogram", *arguments)
+        result = run_git(top, "merge-file", "--diff-algorithm=histogram", *arguments)  # a later one overrides it
         if result.returncode == _USAGE_ERROR:
-            result = run_git(top, "merge-file", *arguments)
+            older = [argument for argument in arguments if not argument.startswith("--diff-algorithm=")]
+            result = run_git(top, "merge-file", *older)
     if not 0 <= result.returncode < 128:
         raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")
     return Merged(result.stdout, result.returncode)

@@ -1,42 +1,157 @@
-"""Merges the three versions of one file with git's own merge, after aligning them."""
+"""Merges the three versions of one file: aligns them, lets git merge, and checks the result."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.merge.backport import Merge, carry_over
-from kregmod.merge.forms import Unmigrated, align
-from kregmod.merge.text_merge import Labels, Merged, Versions, merge_file
-from kregmod.tree import open_tree
+from kregmod.cpp.source import Source
+from kregmod.merge.backport import carry_over
+from kregmod.merge.checking import fault_of_merge
+from kregmod.merge.forms import Style, lacks, style_of, target_style
+from kregmod.merge.migrating import CannotCarry, Migrator, align_script
+from kregmod.merge.respelling import follow_migrated_side
+from kregmod.merge.soundness import new_style_in
+from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
+from kregmod.rewrite.edits import flatten, splice
+from kregmod.rewrite.tidy import deletions
+from kregmod.tree import Tree, open_tree
 
 
 def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:
-    """`path` is relative to `top`. Whatever goes wrong in aligning, the result is git's plain merge."""
-
-    def merged(versions: Versions, *options: str) -> Merged:
-        return merge_file(top, versions, labels, marker_size, *options)
-
+    """`path` is relative to `top`. Whatever goes wrong in aligning or checking, the result is a conflict."""
+    merger = TextMerger(top, labels, marker_size)
     try:
-        file = top.resolve() / path
-        tree = open_tree([next(folder for folder in file.parents if folder.is_dir())])
-        relative = file.relative_to(tree.root).as_posix()
-        try:
-            aligned = versions if tree.is_excluded(relative) else align(tree, relative, versions)
-        except Unmigrated as case:
-            return _merge_into_unmigrated(case, versions, merged)
+        tree, relative = tree_around(top, path)
+        if tree.is_excluded(relative):
+            return merger.merge(versions)
+        if relative.endswith(".py"):
+            aligned = align_script(tree, relative, versions)
+            return merger.merge(aligned)._replace(aligned=aligned != versions)
+        return _merge_source(Migrator(tree, relative, versions), versions, merger)
+    except CannotCarry as obstacle:
+        return merger.conflict(versions, str(obstacle))
     except Exception as error:
         cause = error.cause if isinstance(error, Unreadable) else error
-        return merged(versions)._replace(notice=f"merged without kregmod's help: {cause}")
-    return merged(aligned)._replace(aligned=aligned != versions)
+        return merger.conflict(versions, f"the merge cannot be checked: {cause}")
 
 
-def _merge_into_unmigrated(case: Unmigrated, versions: Versions, merged: Merge) -> Merged:
+def tree_around(top: Path, path: str) -> tuple[Tree, str]:
+    """The tree of a file that may not be on disk, and the file's path in it."""
+    file = top.resolve() / path
+    folder = file.parent
+    while not folder.is_dir():
+        folder = folder.parent
+    tree = open_tree([folder])
+    return tree, file.relative_to(tree.root).as_posix()
+
+
+def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
+    """Whether `old`, brought to the form of `new`, is `new`."""
+    before, after = migrator.read(old), migrator.read(new)
+    sources = (before, after, before)
+    styles = [style_of(source, migrator.codemods) for source in sources]
+    try:
+        aligned, obstacles = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
+    except CannotCarry:
+        return False
+    return not obstacles and aligned.base != old and aligned.base == aligned.ours
+
+
+def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) -> Merged:
+    sources = _read_versions(migrator, versions) if migrator.codemods else []
+    if not sources:
+        return merger.merge(versions)
+    base, ours, theirs = styles = [style_of(source, migrator.codemods) for source in sources]
+    if lacks(ours, base) or lacks(theirs, base):
+        return _merge_into_old_style(migrator, sources, merger, old_is_ours=lacks(ours, base))
+    aligned, obstacles = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
+    merged = merger.merge(aligned)._replace(aligned=aligned != versions)
+    if obstacles:
+        return merger.conflict(aligned, obstacles[0])._replace(aligned=merged.aligned)
+    if merged.aligned and not merged.conflicts:
+        fault = fault_of_merge(sources, migrator.read(merged.data))
+        if fault:
+            raise CannotCarry(fault)
+    return merged
+
+
+def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:
+    """None of them if kregmod can read none: then it has migrated none."""
+    sources = []
+    problems = []
+    for data in versions:
+        try:
+            sources.append(migrator.read(data))
+        except Unreadable as problem:
+            problems.append(problem)
+    if sources and problems:
+        raise problems[0]
+    return sources
+
+
+def _migrate_tables(migrator: Migrator, sources: Sequence[Source], styles: Sequence[Style]) -> list[Source]:
+    base, ours, theirs = styles
+    if not (lacks(base, ours) or lacks(base, theirs) or lacks(ours, theirs) or lacks(theirs, ours)):
+        return list(sources)
+    target = target_style(base, ours, theirs)
+    on_both_sides = ours.keys() & theirs.keys()
+    migrated = []
+    for source in sources:
+        migrated.append(_reread(source, migrator.migrate_tables(source, target, on_both_sides)))
+    model = sources[2] if lacks(ours, theirs) else sources[1]
+    respelled = follow_migrated_side(model, sources, migrated)
+    return _without_deleted_declarations(list(map(_reread, migrated, respelled)))
+
+
+def _reread(source: Source, data: bytes) -> Source:
+    return source if data == source.text.data else Source(data, source.config, source.headers)
+
+
+def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
+    """The declarations that a migration leaves become neighbours, where unrelated deletions would conflict."""
+    declared = []
+    for source in sources:
+        declared.append({(item.namespace, item.kernel.key) for item in source.declarations})
+    base, ours, theirs = declared
+    deleted = base - (ours & theirs)
+    results = []
+    for source in sources:
+        spans = []
+        for item in source.declarations:
+            if (item.namespace, item.kernel.key) in deleted and source.text.ends_line(item.end):
+                spans.append((item.start, item.end))
+        data = source.text.data
+        results.append(_reread(source, splice(data, flatten(data, deletions(source, spans)))))
+    return results
+
+
+def _merge_into_old_style(
+    migrator: Migrator, sources: Sequence[Source], merger: TextMerger, *, old_is_ours: bool
+) -> Merged:
+    """A backport, or a revert of the migration. git's own merge serves if it passes the check."""
+    base, ours, theirs = sources
+    old, new = (ours, theirs) if old_is_ours else (theirs, ours)
+
     def with_old_first(texts: Versions, *options: str) -> Merged:
-        base, old, new = texts
-        return merged(texts if case.ours else Versions(base, new, old), *options)
+        return merger.merge(texts if old_is_ours else Versions(texts.base, texts.theirs, texts.ours), *options)
 
-    plain = merged(versions)
-    base, ours, theirs = case.sources
-    old, new = (ours, theirs) if case.ours else (theirs, ours)
-    return (plain.conflicts and carry_over(base, old, new, with_old_first)) or plain
+    def fault_of(merged: Merged) -> str | None:
+        result = migrator.read(merged.data)
+        return new_style_in(result, old, migrator.codemods) or fault_of_merge(sources, result)
+
+    obstacles = migrator.align_other_code(sources).obstacles
+    if obstacles:
+        raise CannotCarry(obstacles[0])
+    plain = merger.merge(Versions(base.text.data, ours.text.data, theirs.text.data))
+    fault = "the change is to more than the entries of a migrated table" if plain.conflicts else fault_of(plain)
+    if not fault:
+        return plain
+    carried = carry_over(base, old, new, with_old_first)
+    if carried is None:
+        raise CannotCarry(fault)
+    fault = None if carried.conflicts else fault_of(carried)
+    if fault:
+        raise CannotCarry(fault)
+    return carried

@@ -1,0 +1,204 @@
+"""Merges random changes across the migration, and judges each clean merge by building and running it.
+
+`forward` merges an old-style change into a migrated tree, and `backport` a migrated change into an old-style tree.
+The receiving side often has changes of its own. What a merge should print, and which comments it should have where,
+comes from a model of the provider and not from kregmod.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import kregmod
+from kregmod.merge.text_merge import Labels, Versions
+from kregmod.merge.three_way import merge_across_migration
+from merge_model import FEATURE, TYPES, Change, Function, changed, interfere, output, random_change, source_text
+
+Files = dict[str, bytes]
+
+_KERNEL_HEADER = b"""\
+#pragma once
+#include <string>
+#define ONNX_OPERATOR_KERNEL_CLASS_NAME(ep, domain, since, op) ep##_##op
+namespace onnxruntime {
+using BuildKernelCreateInfoFn = const char* (*)();
+template <typename T>
+const char* BuildKernelCreateInfo();
+struct DataTypeUtils {
+  static const std::string* ToType(const char* name);
+};
+void Add(const char* kernel);
+void Say(const char* text);
+void Done();
+}
+"""
+# A kernel prints the class that it was instantiated for, so a local class shows.
+_MAIN = """\
+#include "provider.cc"
+#include <cstdio>
+namespace onnxruntime {
+template <typename T>
+const char* BuildKernelCreateInfo() { return __PRETTY_FUNCTION__; }
+const std::string* DataTypeUtils::ToType(const char* name) {
+  static std::string known[32];
+  const std::string spelled = "tensor(" + std::string(name) + ")";
+  std::string* type = known;
+  while (!type->empty() && *type != spelled) ++type;
+  return &(*type = spelled);
+}
+void Add(const char* kernel) { std::puts(kernel); }
+void Say(const char* text) { std::puts(text); }
+void Done() { Say("done"); }
+}
+int main() {
+  using namespace onnxruntime;
+%s
+}
+"""
+_OWN_HEADERS = (b"// Policies go into the source.\n", b"#pragma once\n\nnamespace onnxruntime {\n\nvoid Done();\n\n}\n")
+
+
+class Case(NamedTuple):
+    direction: str
+    header: bytes
+    own: list[Change]  # of the side that receives
+    incoming: list[Change]
+    swapped: bool  # as in a rebase the other way round
+
+
+def make_case(seed: int) -> Case:
+    chance = random.Random(seed)
+    own_count = chance.choice((0, 1, 2))
+    total = own_count + chance.choice((1, 1, 2))
+    changes: list[Change] = []
+    while len(changes) < total:
+        change = random_change(chance, f"New{len(changes)}", TYPES[4 + len(changes)])
+        if not any(interfere(change, other) for other in changes):
+            changes.append(change)
+    direction = ("forward", "backport")[seed % 2]
+    return Case(direction, chance.choice(_OWN_HEADERS), changes[:own_count], changes[own_count:], chance.random() < 0.3)
+
+
+def write_tree(top: Path, files: Files) -> None:
+    for file in top.iterdir():
+        file.unlink()
+    for name, data in files.items():
+        (top / name).write_bytes(data)
+
+
+def merge_trees(top: Path, case: Case) -> Files | None:
+    """None for a conflict. As git does, it merges only the files that both sides changed."""
+
+    def tree(changes: list[Change], *, migrated: bool) -> Files:
+        files = {"kernel.h": _KERNEL_HEADER, "provider.h": case.header, "provider.cc": source_text(changed(changes))}
+        if migrated:
+            write_tree(top, files)
+            files.update((change.path, change.after) for change in kregmod.plan(top).changes)
+        return files
+
+    backport = case.direction == "backport"
+    base = tree([], migrated=backport)
+    ours, theirs = tree(case.own, migrated=not backport), tree(case.incoming, migrated=backport)
+    if case.swapped:
+        ours, theirs = theirs, ours
+    write_tree(top, ours)
+    result = {}
+    for name in sorted({*ours, *theirs}):
+        old, one, other = base.get(name), ours.get(name), theirs.get(name)
+        data = other if one == old else one
+        if old != one != other != old:
+            merged = merge_across_migration(top, name, Versions(old or b"", one or b"", other or b""), Labels(), 7)
+            if merged.conflicts:
+                if b"<<<<<<< " not in merged.data:
+                    raise AssertionError(f"a conflict without markers: {case}")
+                return None
+            data = merged.data
+        if data is not None:
+            result[name] = data
+    return result
+
+
+def faults_of_comments(text: str, functions: list[Function]) -> Iterator[str]:
+    rows = [(function, row) for function in functions for row in function.rows if row.comment]
+    found = set(re.findall(r"(?:New r|R)emark [\w ]+\.", text))
+    if found != {row.comment for _, row in rows}:
+        yield f"comments lost or left over: {found ^ {row.comment for _, row in rows}}"
+    for function, row in rows:
+        # The comments of a chain move above it, but a kernel's is on its line, or above that.
+        comment = re.escape(row.comment)
+        placed = rf"{row.name}\).*{comment}|{comment}(?: \*/)?(?:\n(?:#.*\n)*)?.*\b{row.name}\)"
+        if not function.is_chain and len(re.findall(placed, text)) != text.count(row.comment):
+            yield f"'{row.comment}' is at another kernel"
+
+
+def faults_of_program(top: Path, functions: list[Function], *, feature: bool) -> Iterator[str]:
+    calls = []
+    expected: list[str] = []
+    for function in functions:
+        if feature or not function.guarded:
+            arguments = [f'DataTypeUtils::ToType("{name}")' for name in TYPES] if function.is_chain else [""]
+            calls += [f"  {function.name}({argument});" for argument in arguments]
+            expected += output(function, feature=feature)
+    (top / "main.cc").write_text(_MAIN % "\n".join(calls))
+    command = ["g++", "-std=c++17", "main.cc", "-o", "program", f"-D{FEATURE}" if feature else f"-U{FEATURE}"]
+    build = subprocess.run(command, cwd=top, capture_output=True, text=True, check=False)
+    if build.returncode:
+        yield f"does not build: {build.stderr[:300]}"
+        return
+    printed = subprocess.run([top / "program"], capture_output=True, text=True, check=True).stdout
+    if re.sub(r".*T = (.*)\]", r"\1", printed).splitlines() != expected:
+        yield f"prints something else, {'with' if feature else 'without'} {FEATURE}"
+
+
+def faults_of(top: Path, case: Case, files: Files) -> Iterator[str]:
+    functions = changed(case.own + case.incoming)
+    text = files["provider.cc"].decode()
+    if case.direction == "backport" and "<class " in text:
+        yield "has inlined entries, which the old branch's scripts cannot read"
+    if len(re.findall(r"(?m)^void \w+\(", text)) != len(functions):
+        yield "has other functions"
+    yield from faults_of_comments(text, functions)
+    write_tree(top, files)
+    for feature in (False, True):
+        yield from faults_of_program(top, functions, feature=feature)
+
+
+def outcomes_of(seeds: Iterable[int]) -> Counter[tuple[str, str]]:
+    """Counts by direction and outcome, and prints each wrong merge."""
+    outcomes: Counter[tuple[str, str]] = Counter()
+    with TemporaryDirectory() as name:
+        top = Path(name).resolve()
+        for seed in seeds:
+            case = make_case(seed)
+            files = merge_trees(top, case)
+            outcome = "conflict" if files is None else "clean"
+            fault = next(faults_of(top, case, files), None) if files else None
+            if fault:
+                outcome = "WRONG"
+                print(f"seed {seed}: {fault}\n  {case}", flush=True)
+            outcomes[case.direction, outcome] += 1
+    return outcomes
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000)
+    options = parser.parse_args()
+    outcomes = outcomes_of(range(options.first, options.first + options.count))
+    for (direction, outcome), number in sorted(outcomes.items()):
+        print(f"{number:6} {direction}: {outcome}")
+    return int(any(outcome == "WRONG" for _, outcome in outcomes))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

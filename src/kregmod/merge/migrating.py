@@ -1,0 +1,112 @@
+"""Runs the codemods on the versions of a merge. No other module here knows drafts and sessions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from kregmod.codemod import Codemod, ScriptCodemod, installed_codemods
+from kregmod.cpp.source import Source
+from kregmod.errors import KregmodError
+from kregmod.includes import Includes
+from kregmod.merge.forms import Style
+from kregmod.merge.identity import Identity, identities
+from kregmod.merge.text_merge import Versions
+from kregmod.messages import CHECK_FAILED
+from kregmod.planner import finish, plan_file
+from kregmod.rewrite.draft import Draft, Form, Session
+from kregmod.scripts import find_scripts
+from kregmod.tree import Tree
+
+
+class CannotCarry(KregmodError):
+    """A version cannot be brought into the other style safely. The text says why."""
+
+
+class Alignment(NamedTuple):
+    versions: Versions
+    obstacles: list[str]  # the changes that a codemod could not carry
+
+
+class Migrator:
+    """Migrates versions of one C++ file, in the light of the work tree's headers and scripts."""
+
+    def __init__(self, tree: Tree, path: str, versions: Sequence[bytes]) -> None:
+        self._tree = tree
+        self._path = path
+        self._includes = Includes(tree)
+        self.codemods: list[Codemod] = []
+        for codemod in installed_codemods():
+            if any(codemod.wants(data, tree.config) for data in versions):
+                self.codemods.append(codemod)
+
+    def read(self, data: bytes) -> Source:
+        return self._includes.source(self._path, data)
+
+    @cached_property
+    def _session(self) -> Session:
+        # Whether a script can follow was decided when the migrated side was made.
+        scripts = [script.taken_as_patched() for script in find_scripts(self._tree, installed_codemods())]
+        return Session(self._tree, self._includes, self.codemods, scripts)
+
+    def migrate_tables(self, source: Source, target: Style, required: set[Identity]) -> bytes:
+        """Passes the safety check of `apply`. A table that is refused stays as it is, unless it is `required`."""
+        tables = identities(source)
+        forms = {}
+        wanted: set[str] = set()
+        for key, table in tables.items():
+            forms[table] = Form(target[key].codemods, target[key].name)
+            wanted |= target[key].codemods
+        draft = Draft(self._session, self._path, source, forms)
+        plan = finish(draft, [codemod for codemod in self.codemods if codemod.name in wanted])
+        stuck = any(draft.outcomes[tables[key]].refused for key in required & tables.keys())
+        for finding in plan.findings:
+            if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):
+                raise CannotCarry(finding.cause)
+        for change in plan.changes:
+            if change.path == self._path:
+                return change.after
+        return source.text.data
+
+    def align_other_code(self, sources: Sequence[Source]) -> Alignment:
+        """Lets each codemod bring what is not a table to one form. What it reports on a draft is an obstacle."""
+        session = Session(self._tree, self._includes, self.codemods)
+        drafts = [Draft(session, self._path, source) for source in sources]
+        for codemod in self.codemods:
+            codemod.align(drafts[0], drafts[1:])
+        obstacles = []
+        for draft in drafts:
+            obstacles += [finding.cause for finding in draft.findings]
+        return Alignment(Versions(*(draft.result() for draft in drafts)), obstacles)
+
+    def migrate_fully(self, data: bytes) -> dict[str, bytes]:
+        """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
+        plan = plan_file(self._session, self._path, data)
+        return {change.path: change.after for change in plan.changes}
+
+
+def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
+    """Where a side has taught a script the new spelling, all versions learn it."""
+    for codemod in installed_codemods():
+        if not isinstance(codemod, ScriptCodemod):
+            continue
+        base, ours, theirs = (codemod.inspect(path, data, tree.config) for data in versions)
+        if max(ours.patched, theirs.patched) > base.patched:
+            versions = Versions(*map(_patcher(tree, path, codemod, len(base.findings)), versions))
+    return versions
+
+
+def _patcher(tree: Tree, path: str, codemod: ScriptCodemod, known_findings: int) -> Callable[[bytes], bytes]:
+    def patched(data: bytes) -> bytes:
+        if codemod.inspect(path, data, tree.config).patches:
+            data = codemod.patch(data, tree.config)
+        report = codemod.inspect(path, data, tree.config)
+        if report.patches:
+            raise CannotCarry("the patched script still needs patching")
+        refusals = [finding for finding in report.findings if finding.severity != "note"]
+        if refusals and len(report.findings) > known_findings:
+            raise CannotCarry(f"the script may misread migrated files: {refusals[-1].cause}")
+        return data
+
+    return patched

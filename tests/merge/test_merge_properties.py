@@ -1,0 +1,91 @@
+"""Seeded merges, and the benchmarks in small."""
+
+import random
+import shutil
+import sys
+
+from merging import add_kernel
+
+import kregmod as api
+from kregmod.merge.text_merge import Labels, Versions, merge_file
+from kregmod.merge.three_way import merge_across_migration
+from merge_mutations import outcomes_of
+from support import (
+    PROJECT,
+    SENTINEL,
+    commit,
+    declaration,
+    entry,
+    need,
+    provider,
+    run,
+    small_tree,
+)
+
+
+def rendered(kernels, loop):
+    def rows(spelled):
+        for operator, versions, state in kernels:
+            text = spelled(operator, versions)
+            indent = text.removesuffix(text.lstrip())
+            yield {
+                "on": text,
+                "guarded": f"#ifdef {operator.upper()}\n{text}#endif\n",
+                "off": f"{indent}// {text.lstrip()}",
+            }[state]
+
+    text = provider(declarations="".join(rows(declaration)), entries=SENTINEL + "".join(rows(entry)))
+    return text.replace("Add(entry());", loop).encode()
+
+
+def edited(chance, kernels, loop, side):
+    kernels = list(kernels)
+    for number in range(chance.randint(1, 3)):
+        index = chance.randrange(len(kernels))
+        operator, versions, state = kernels[index]
+        action = chance.choice(("add", "remove", "re-version", "guarded", "off", "loop"))
+        if action == "loop":
+            loop = f"{side}(entry(), sizeof(function_table));"
+        else:
+            kernels[index : index + 1] = {
+                "add": [kernels[index], (f"{side}{number}", "1", "on")],
+                "remove": [],
+                "re-version": [(operator, "1, 12", state), (operator, f"{13 + number}", state)],
+            }.get(action, [(operator, versions, action)])
+    return rendered(kernels, loop)
+
+
+def test_merging_over_the_migration_equals_migrating_the_merge(tmp_path):
+    def migrated(data):
+        return next(
+            change.after for change in api.plan(small_tree(tmp_path, data)).changes if change.path == "provider.cc"
+        )
+
+    chance, compared = random.Random(4), 0
+    kernels, loop = [(f"Op{index}", "1", "on") for index in range(30)], "Add(entry());"
+    for round_ in range(80):
+        plain = Versions(rendered(kernels, loop), *(edited(chance, kernels, loop, side) for side in ("Ours", "Theirs")))
+        expected = merge_file(tmp_path, plain, Labels(), 7)
+        side = ("ours", "theirs")[round_ % 2]
+        merged = merge_across_migration(
+            tmp_path, "provider.cc", plain._replace(**{side: migrated(getattr(plain, side))}), Labels(), 7
+        )
+        assert bool(merged.conflicts) == bool(expected.conflicts)
+        if not expected.conflicts:
+            assert merged.data.decode() == migrated(expected.data).decode()
+            compared += 1
+    assert compared > 40
+
+
+def test_replay_benchmark(repository):
+    for operator, after in (("Tanh", "Abs"), ("Sin", "Floor")):
+        add_kernel(repository, operator, after)
+        commit(repository)
+    assert "resolved 1 of 1 merges" in run(sys.executable, PROJECT / "benchmarks/replay.py", repository).stdout
+
+
+def test_no_clean_merge_is_wrong():
+    need(shutil.which("g++"), "g++")
+    outcomes = outcomes_of([*range(20), 99, 129, 134])  # the last ones once were
+    assert {outcome for _, outcome in outcomes} == {"clean", "conflict"}
+    assert min(outcomes["forward", "clean"], outcomes["backport", "clean"]) >= 4
