@@ -183,3 +183,13 @@ def test_link_out_of_the_tree(tmp_path):
     (tmp_path / "tree/link.cc").symlink_to("../outside.cc")
     assert "link.cc:1:1: error[unreadable]: this is a link" in kregmod(tmp_path / "tree", "apply", status=2).stdout
     assert (tmp_path / "outside.cc").read_text() == provider("Abs")
+
+
+def test_group_is_kept_where_the_owner_cannot_be(tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to act as another member of a group")
+    file = write(tmp_path, {"provider.cc": provider("Abs")}) / "provider.cc"
+    os.chown(file, 4321, 5000)
+    as_a_member = ("setpriv", "--bounding-set=-chown", "--inh-caps=-chown", "--groups", "5000")
+    run(*as_a_member, sys.executable, "-m", "kregmod", "apply", cwd=tmp_path)
+    assert (file.stat().st_uid, file.stat().st_gid) == (0, 5000)

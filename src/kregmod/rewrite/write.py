@@ -70,9 +70,15 @@ def _stage(temporary: Path, target: Path, data: bytes) -> None:
         os.fsync(file.fileno())
     with suppress(FileNotFoundError):
         if hasattr(os, "chown"):
-            with suppress(PermissionError):
-                os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
+            _keep_owners(temporary, target.stat())
         shutil.copymode(target, temporary)
+
+
+def _keep_owners(temporary: Path, original: os.stat_result) -> None:
+    """One at a time: a member of the group may keep the group, but only root the owner."""
+    for owner, group in ((-1, original.st_gid), (original.st_uid, -1)):
+        with suppress(PermissionError):
+            os.chown(temporary, owner, group)
 
 
 def _is_pending(change: Change, target: Path) -> bool:
