@@ -95,7 +95,7 @@ def checker(folder, *, may_take_two_runs=lambda data: False):
         assert len(text.code) == len(data)
         after = migrated(data)
         again = migrated(after)
-        if again != after and not re.search(rb"define\s+(const|static|class)\b", data):
+        if again != after:
             assert may_take_two_runs(data)
             assert migrated(again) == again
         # Directives that are no conditionals neither come, go nor change their order, but for added includes.

@@ -1,6 +1,7 @@
 """The engine's own guards, tried with codemods that misbehave."""
 
 import ast
+import sys
 
 import pytest
 
@@ -10,7 +11,7 @@ from kregmod.planner import plan_file
 from kregmod.rewrite.draft import Session
 from kregmod.scan import files_with
 from kregmod.tree import open_tree
-from support import PROJECT, codes, provider, small_tree, write
+from support import CPU, FALLBACK, PROJECT, READER, WEBGPU, provider, run, small_tree, snapshot, write
 
 
 def drop_entry(draft, table):
@@ -41,6 +42,10 @@ def forget_the_use(draft, table):
     draft.replace(table.name_start, table.name_start + 1, b"x")
 
 
+def give_a_bound(draft, table):
+    draft.insert(table.name_start + len(table.name) + 1, b"4")
+
+
 def overlap(draft, table):
     draft.replace(table.start, table.start + 4, b"")
     draft.replace(table.start + 2, table.start + 6, b"")
@@ -54,21 +59,25 @@ def break_syntax(draft, table):
     draft.insert(table.start, b"{")
 
 
+CHANGED = "`function_table` (line 9) would change its entries, namespaces, guards or users"
+
+
 @pytest.mark.parametrize(
-    "fault",
+    ("fault", "cause"),
     [
-        drop_entry,
-        swap_entries,
-        guard_entry,
-        inline_in_a_function,
-        move_declaration_inward,
-        forget_the_use,
-        overlap,
-        crash,
-        break_syntax,
+        (drop_entry, CHANGED),
+        (swap_entries, CHANGED),
+        (guard_entry, CHANGED),
+        (inline_in_a_function, CHANGED),
+        (move_declaration_inward, CHANGED),
+        (forget_the_use, CHANGED),
+        (give_a_bound, CHANGED),
+        (overlap, "two edits overlap at line 9"),
+        (crash, "kregmod or a codemod failed with KeyError('oops')"),
+        (break_syntax, "the output cannot be read back: this { is never closed"),
     ],
 )
-def test_check_catches(fault, tmp_path):
+def test_check_catches(fault, cause, tmp_path):
     class Faulty(kregmod.Codemod):
         name = "faulty"
 
@@ -78,7 +87,35 @@ def test_check_catches(fault, tmp_path):
     text = provider("Abs", "Neg")
     tree = open_tree([small_tree(tmp_path, text)])
     plan = plan_file(Session(tree, Includes(tree), [Faulty()]), "provider.cc", text.encode())
-    assert (plan.changes, codes(plan.findings)) == ((), ["check-failed"])
+    assert plan.changes == ()
+    assert [(finding.code, finding.cause) for finding in plan.findings] == [("check-failed", cause)]
+
+
+# Runs the real program with a fault in one method.
+FAULTY = """
+import sys
+from kregmod.cli import run
+from kregmod_codemods.build_scripts import BuildScripts
+from kregmod_codemods.type_policy import TypePolicy
+owner, method = sys.argv.pop(1).split(".")
+setattr(globals()[owner], method, lambda *_: 1 / 0)
+run()
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "untouched"), [("TypePolicy.plan", [FALLBACK]), ("BuildScripts.patch", [READER, CPU])]
+)
+def test_internal_error_stops_only_its_file_and_what_depends_on_it(example, method, untouched):
+    before = snapshot(example)
+    quiet = run(sys.executable, "-c", FAULTY, method, "check", "-j1", cwd=example, status=2)
+    assert "Traceback" not in quiet.stdout + quiet.stderr
+    result = run(sys.executable, "-c", FAULTY, method, "apply", "-j1", "--verbose", cwd=example, status=2)
+    assert f"{untouched[0]}:1:1: error[check-failed]" in result.stdout
+    assert "Traceback" in result.stderr
+    after = snapshot(example)
+    assert [after[path] for path in untouched] == [before[path] for path in untouched]
+    assert after[WEBGPU] != before[WEBGPU]
 
 
 def test_needle_across_chunks(tmp_path):
@@ -93,7 +130,7 @@ LAYERS = [
     {"cpp", "listing"},
     {"tree"},
     {"includes", "search", "codemod"},
-    {"scripts"},
+    {"scripts", "surroundings"},
     {"rewrite"},
     {"planner"},
     {"api", "merge", "verify", "audit"},

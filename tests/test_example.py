@@ -52,7 +52,7 @@ def test_generated_tests_pass(example, tmp_path, compiler):
     printed = build(example, tmp_path / "build", compiler, target="runtime_test")
     assert "KernelRegistrationTableTest.CpuRegistryIsNotEmpty" in printed
     assert "UnsupportedCpuFallbackTypeTest.ComparesWholeNames" in printed
-    assert "[  PASSED  ] 6 tests" in printed
+    assert "[  PASSED  ] 7 tests" in printed
 
 
 def test_tests_can_be_added_later(example, tmp_path):
@@ -125,3 +125,13 @@ def test_skip_in_the_settings_and_only_on_the_command_line(example):
     (example / "kregmod.toml").write_text('skip = ["type-policy"]\n')
     assert FALLBACK not in changed(example)
     assert FALLBACK in changed(example, "--only", "type-policy")
+
+
+def test_generated_test_notices_a_slip_in_the_policy(example, tmp_path):
+    need(Path("/usr/include/gtest/gtest.h").exists(), "GoogleTest")
+    kregmod(example, "apply", "--with-tests")
+    edit(example / FALLBACK.replace(".cc", ".h"), "tensor(bfloat16)", "tensor(bfloat61)")
+    test = "onnxruntime/test/framework/unsupported_cpu_fallback_type_test.cc"
+    run("c++", "-std=c++17", "-Ionnxruntime", test, "-lgtest_main", "-lgtest", "-o", tmp_path / "test", cwd=example)
+    printed = run(tmp_path / "test", status=1).stdout
+    assert "[  FAILED  ] UnsupportedCpuFallbackTypeTest.AgreesWithTheTypeRegistry" in printed

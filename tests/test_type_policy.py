@@ -49,6 +49,9 @@ CHAINS = {
         "IsNarrowType(a->type) || IsNarrowType2(b->type)"
     ),
     f"Noisy() || a->type == {HALF} || a->type == {BRAIN} || Noisy()": "Noisy() || IsNarrowType(a->type) || Noisy()",
+    f"!(a->type == {HALF} || a->type == {BRAIN})": "!(IsNarrowType(a->type))",
+    f"!(a->type != {HALF} && a->type != {BRAIN}) && flag": "!(!IsNarrowType(a->type)) && flag",
+    f"not ((a->type == {HALF}) || (a->type == {BRAIN}))": "not (IsNarrowType(a->type))",
     f"a->type == {HALF} ||  // slow\n         a->type == {BRAIN}": "IsNarrowType(a->type)",
 }
 
@@ -79,6 +82,7 @@ def test_chain(chain, tmp_path, compiler):
         (f"a->type == {HALF} || Noisy() || a->type == {BRAIN}", ["policy-side-effects"]),
         (f"a->type == {HALF} || a->type == {T('half')}", ["policy-unknown-type"]),
         (f"a->type == {HALF}\n#ifdef A\n || a->type == {BRAIN}\n#endif\n", ["policy-unclear"]),
+        (f"FROM_OUTSIDE(a->type == {HALF} || a->type == {BRAIN})", ["policy-unclear"]),
         (f"a->type == {HALF} || b->type == {BRAIN}", []),
         (f"a->type == {HALF} && a->type == {BRAIN}", []),
         (f"a->type != {HALF} || a->type != {BRAIN}", []),
@@ -88,6 +92,20 @@ def test_chain(chain, tmp_path, compiler):
 def test_left_alone(chain, expected, tmp_path):
     plan = kregmod.plan(write(tmp_path, {"main.cc": PROGRAM.replace("CONDITION", chain)}))
     assert (plan.changes, codes(plan.findings)) == ((), expected)
+
+
+@pytest.mark.parametrize(
+    ("macro", "condition"),
+    [
+        ("when(x) (flag && x)", f"when(a->type == {HALF} || a->type == {BRAIN})"),
+        ("next_type Next()", f"next_type == {HALF} || next_type == {BRAIN}"),
+        ("either flag ? flag : !flag", f"a->type == {HALF} || either || a->type == {BRAIN}"),
+    ],
+)
+def test_macro_of_a_header_around_or_in_a_chain(tmp_path, macro, condition):
+    text = '#include "macros.h"\n' + PROGRAM.replace("CONDITION", condition)
+    plan = kregmod.plan(write(tmp_path, {"main.cc": text, "macros.h": f"#define {macro}\n"}))
+    assert (plan.changes, codes(plan.findings)) == ((), ["policy-unclear"])
 
 
 def test_cxx14_tree(example):

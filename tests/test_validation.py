@@ -138,3 +138,63 @@ def test_check_in_one_branch_does_not_count_for_the_other(tmp_path, lines, added
 )
 def test_check_that_could_fail_a_working_build_is_refused(tmp_path, text):
     assert codes(kregmod.plan(small_tree(tmp_path, text)).findings) == ["not-checkable"]
+
+
+def test_table_of_exactly_its_size_is_checked(tmp_path, compiler, execute):
+    small_tree(tmp_path, provider("Abs").replace("function_table[]", "function_table[2]"))
+    before = execute(compiler, tmp_path / "provider.cc")
+    plan = kregmod.plan(tmp_path)
+    assert plan.findings == ()
+    kregmod.apply(plan)
+    assert "static_assert" in (tmp_path / "provider.cc").read_text()
+    assert execute(compiler, tmp_path / "provider.cc") == before
+
+
+LOOP = "  for (auto& entry : function_table) Add(entry());\n"
+UNTIL_NULL = "  for (auto* entry = function_table; *entry; ++entry) Add((*entry)());\n"
+PLAIN = provider("Abs", entries=entry("Abs"))
+TABLE_AND_LOOP = PLAIN[PLAIN.index("  static const") : PLAIN.index(LOOP) + len(LOOP)]
+REMEDIES = {
+    "only then drop the null entry": (
+        provider("Abs", entries=entry("Abs") + "nullptr,\n").replace(LOOP, UNTIL_NULL),
+        PLAIN,
+    ),
+    "only then drop the size": (
+        PLAIN.replace("function_table[]", "function_table[4]").replace(LOOP, UNTIL_NULL),
+        PLAIN,
+    ),
+    "under the #if of its entries": (
+        provider("Abs", entries=f"#ifndef OFF\n{entry('Abs')}#endif\n"),
+        PLAIN.replace(TABLE_AND_LOOP, f"#ifndef OFF\n{TABLE_AND_LOOP}#endif\n"),
+    ),
+    "Move the sentinel to the top": (provider("Abs", entries=entry("Abs") + SENTINEL), provider("Abs")),
+}
+
+
+@pytest.mark.parametrize("remedy", REMEDIES)
+def test_remedy_leads_to_a_program_that_links_and_runs(tmp_path, execute, remedy):
+    refused, mended = REMEDIES[remedy]
+    (finding,) = kregmod.plan(small_tree(tmp_path, refused)).findings
+    assert (finding.code, remedy in finding.remedy) == ("not-checkable", True)
+    before = execute("c++", tmp_path / "provider.cc")
+    plan = kregmod.plan(small_tree(tmp_path, mended))
+    assert plan.findings == ()
+    kregmod.apply(plan)
+    assert sorted(execute("c++", tmp_path / "provider.cc").splitlines()) == sorted(before.splitlines())
+
+
+@pytest.mark.parametrize("instead", ["", f'#ifdef OFF\n#include "{NAME}"\n#endif\n'])
+def test_lost_include_comes_back(tmp_path, execute, instead):
+    kregmod.apply(kregmod.plan(small_tree(tmp_path, provider("Abs"))))
+    edit(tmp_path / "provider.cc", f'#include "{NAME}"\n', instead)
+    plan = kregmod.plan(tmp_path)
+    assert [change.path for change in plan.changes] == ["provider.cc"]
+    kregmod.apply(plan)
+    assert "kEp_Abs" in execute("c++", tmp_path / "provider.cc")
+    assert kregmod.plan(tmp_path).changes == ()
+
+
+def test_include_through_another_header_is_enough(tmp_path):
+    kregmod.apply(kregmod.plan(small_tree(tmp_path, provider("Abs"))))
+    edit(write(tmp_path, {"all.h": f'#include "{NAME}"\n'}) / "provider.cc", NAME, "all.h")
+    assert kregmod.plan(tmp_path).changes == ()

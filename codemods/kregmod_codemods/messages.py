@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from kregmod.messages import READING, SCRIPT_NOT_PATCHED, Message
+import kregmod.messages
+from kregmod.messages import READING, Message
 
 _NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "
 
 UNCLEAR_USE = READING["unclear-use"]
+SCRIPT_NOT_PATCHED = kregmod.messages.SCRIPT_NOT_PATCHED
 NEEDS_CODEMOD = Message(
     "needs-codemod",
     "refusal",
@@ -32,22 +34,6 @@ HEADER_TABLE = Message(
     f"// kernels.h\ninline void Register() {{\n  {_TABLE}{{...}};",
     f"// kernels.cc\nvoid Register() {{\n  {_TABLE}{{...}};",
 )
-DIRECTIVE_IN_THE_WAY = Message(
-    "directive-in-the-way",
-    "refusal",
-    "The table would move across a #define, #undef, #include or #pragma, which can change its entries.",
-    "Move the directive above the function, or mark the table `// kregmod: skip`.",
-    f"void Register() {{\n#define WITH_HALF\n  {_TABLE}{{...}};",
-    f"#define WITH_HALF\nvoid Register() {{\n  {_TABLE}{{...}};",
-)
-UNCLEAR_HEAD = Message(
-    "unclear-head",
-    "refusal",
-    "An unknown macro call directly above the function may belong to it, so the table has no certain place.",
-    "If it is a statement of its own, put a blank line after it; otherwise mark the table `// kregmod: skip`.",
-    "DEFINE_KERNELS(float)\nvoid Register() {",
-    "DEFINE_KERNELS(float)\n\nvoid Register() {",
-)
 UNKNOWN_ENTRY = Message(
     "unknown-entry",
     "refusal",
@@ -64,7 +50,7 @@ LOCAL_NAME = Message(
     f"void Register() {{\n  using Kernel = AbsKernel;\n  {_TABLE}{{BuildKernelCreateInfo<Kernel>}};",
     f"using Kernel = AbsKernel;\nvoid Register() {{\n  {_TABLE}{{BuildKernelCreateInfo<Kernel>}};",
 )
-HOISTING = (HEADER_TABLE, DIRECTIVE_IN_THE_WAY, UNCLEAR_HEAD, UNKNOWN_ENTRY, LOCAL_NAME, NOT_CONSTANT)
+HOISTING = (HEADER_TABLE, UNKNOWN_ENTRY, LOCAL_NAME, NOT_CONSTANT)
 
 UNREGISTERED = Message(
     "declaration-unregistered",
@@ -104,9 +90,21 @@ NOT_CHECKABLE = Message(
     "not-checkable",
     "refusal",
     "A compile-time check would fail a build that works today.",
-    "Put the sentinel first, and drop null entries and any fixed size; or mark the table `// kregmod: skip`.",
+    "Move the sentinel to the top of the table, or mark the table `// kregmod: skip`.",
     _TABLE + f"{{\n    BuildKernelCreateInfo<{_NAME}>,\n    BuildKernelCreateInfo<void>,",
     _TABLE + f"{{\n    BuildKernelCreateInfo<void>,\n    BuildKernelCreateInfo<{_NAME}>,",
+)
+# A sentinel that is added may not link, and a loop may count on a null entry or the size: each cause has its remedy.
+NULL_ENTRY = NOT_CHECKABLE._replace(
+    remedy="Walk the table with `for (auto& entry : table)` and only then drop the null entry, "
+    "or mark the table `// kregmod: skip`."
+)
+FIXED_SIZE = NOT_CHECKABLE._replace(
+    remedy="Walk the table with `for (auto& entry : table)` and only then drop the size, "
+    "or mark the table `// kregmod: skip`."
+)
+MAY_BE_EMPTY = NOT_CHECKABLE._replace(
+    remedy="Put the table and its loop under the #if of its entries, or mark the table `// kregmod: skip`."
 )
 FOREIGN_HEADER = Message(
     "foreign-header",
@@ -154,7 +152,7 @@ POLICY_NEEDS_CXX17 = Message(
 POLICY_UNCLEAR = Message(
     "policy-unclear",
     "refusal",
-    "The chain depends on an #if, is not understood, or would change a table that other code uses.",
+    "The chain depends on an #if or a macro, is not understood, or would change a table that other code uses.",
     "Edit the chain or the table by hand, or mark the function `// kregmod: skip`.",
     f"if (type == {_HALF}\n#ifdef BRAIN\n    || type == {_BRAIN}\n#endif\n)",
     f"if (type == {_HALF} || type == {_BRAIN})",

@@ -80,7 +80,10 @@ class ScriptCodemod(Codemod):
 def source_needles(codemods: Iterable[Codemod], config: Config) -> list[bytes]:
     """What a C++ file must hold to matter to any of these codemods."""
     rewriting = (codemod for codemod in codemods if not isinstance(codemod, ScriptCodemod))
-    return sorted({needle for codemod in rewriting for needle in codemod.needles(config)})
+    needles = {needle for codemod in rewriting for needle in codemod.needles(config)}
+    if config.table_type.encode() in needles:  # entries may be in a container of another type
+        needles.add(config.entry_template.encode())
+    return sorted(needles)
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import fixed_part
+from kregmod.cpp.scopes import brace_surplus, macro_bodies
 from kregmod.cpp.source import Source, may_hold_tables
 from kregmod.cpp.text import words_with
 from kregmod.tree import HEADERS, Tree, folders_above
@@ -35,6 +36,8 @@ class Includes:
         self._headers: dict[str, _Header] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
         self._found: dict[str, list[str]] = {}
+        self._macros: dict[str, dict[bytes, list[bytes]]] = {}
+        self._surplus: dict[str, int] = {}
 
     def source(self, path: str, data: bytes) -> Source:
         """The model of a file with this content, in the light of its headers."""
@@ -54,6 +57,22 @@ class Includes:
 
     def text_of(self, header: str) -> bytes:
         return self._header(header).data
+
+    def macro_bodies(self, headers: Sequence[str]) -> dict[bytes, list[bytes]]:
+        """The definitions of every macro in these headers."""
+        bodies: dict[bytes, list[bytes]] = {}
+        for header in headers:
+            if header not in self._macros:
+                self._macros[header] = macro_bodies(self.text_of(header))
+            for name, own in self._macros[header].items():
+                bodies[name] = bodies[name] + own if name in bodies else own
+        return bodies
+
+    def brace_surplus(self, header: str) -> int:
+        """How many more braces a header opens than it closes."""
+        if header not in self._surplus:
+            self._surplus[header] = brace_surplus(self.text_of(header))
+        return self._surplus[header]
 
     def naming(self, headers: Sequence[str], word: bytes) -> list[str]:
         """Those of the headers that hold an identifier, if only in a comment."""

@@ -51,8 +51,8 @@ UNREADABLE = Message(
 CHECK_FAILED = Message(
     "check-failed",
     "error",
-    "The planned output would not register what the input does, so nothing is written.",
-    "This is a fault in a codemod. Report it, and exclude the file until it is fixed.",
+    "The planned output would not register what the input does, or kregmod failed. The file stays as it is.",
+    "This is a fault in kregmod or a codemod. Report it with what --verbose prints, and exclude the file until then.",
     "kregmod apply",
     "kregmod apply --exclude provider.cc",
 )
@@ -128,6 +128,30 @@ _READING = (
         "Put whole namespaces, functions and tables under the #if, or mark the table `// kregmod: skip`.",
         "#ifdef A\nnamespace a {\n#endif",
         "#ifdef A\nnamespace a {\n...\n}\n#endif",
+    ),
+    Message(
+        "directive-in-the-way",
+        "refusal",
+        "The table would move across a #define, #undef, #include or #pragma, which can change its entries.",
+        "Move the directive above the function, or mark the table `// kregmod: skip`.",
+        "void Register() {\n#define WITH_HALF\n  static const BuildKernelCreateInfoFn table[] = {...};",
+        "#define WITH_HALF\nvoid Register() {\n  static const BuildKernelCreateInfoFn table[] = {...};",
+    ),
+    Message(
+        "unclear-head",
+        "refusal",
+        "A macro above the function may belong to it, so new code has no certain place.",
+        "If it is a statement of its own, put a blank line after it; otherwise mark the table `// kregmod: skip`.",
+        "DEFINE_KERNELS(float)\nvoid Register() {",
+        "DEFINE_KERNELS(float)\n\nvoid Register() {",
+    ),
+    Message(
+        "hidden-scope",
+        "refusal",
+        "A macro or an #include decides the scope or the meaning of the code that would change.",
+        "Write the namespace out in this file, or mark the table or function `// kregmod: skip`.",
+        "BEGIN_ACME_NAMESPACE\nvoid Register() {",
+        "namespace acme {\nvoid Register() {",
     ),
     Message(
         "unclear-use",

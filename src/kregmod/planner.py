@@ -33,6 +33,7 @@ class Plan:
     changes: tuple[Change, ...]
     findings: tuple[Finding, ...]
     tables: int  # all that were read, changed or not
+    tracebacks: tuple[str, ...] = ()  # of internal errors
 
     def patch(self) -> bytes:
         """The changes as a patch for `git apply`."""
@@ -46,6 +47,7 @@ class FilePlan:
     changes: tuple[Change, ...] = ()
     findings: tuple[Finding, ...] = ()
     tables: int = 0
+    traceback: str = ""
 
 
 def make_plan(
@@ -82,8 +84,26 @@ def make_plan(
         for number, script in enumerate(scripts):
             if number not in patching and any(plan.tables and script.reads(plan.path) for plan in plans):
                 patching[number] = _start_script(patcher, script, number)
-        plans += [result() for result in patching.values()]
+        for number, result in patching.items():
+            patched = result()
+            if any(finding.code == CHECK_FAILED.code for finding in patched.findings):
+                plans = [_without_its_script(plan, scripts[number]) for plan in plans]
+            plans.append(patched)
     return _combine(tree, plans)
+
+
+def _without_its_script(plan: FilePlan, script: Script) -> FilePlan:
+    if not (plan.tables and plan.changes and script.reads(plan.path)):
+        return plan
+    cause = f"{script.path} may read this file as text, and patching it failed"
+    return FilePlan(plan.path, (), (SCRIPT_NOT_PATCHED.at(plan.path, (1, 1), cause),), plan.tables)
+
+
+def _failure(path: str, error: Exception, tables: int = 0) -> FilePlan:
+    import traceback
+
+    finding = CHECK_FAILED.at(path, (1, 1), f"kregmod or a codemod failed with {error!r}")
+    return FilePlan(path, (), (finding,), tables, "".join(traceback.format_exception(error)))
 
 
 def _start_script(patcher: Workers[Session], script: Script, number: int) -> Callable[[], FilePlan]:
@@ -116,8 +136,8 @@ def _patch_script(session: Session, number: int) -> FilePlan:
         again = script.codemod.inspect(script.path, after, config)
         if again.patches or (again.findings and not script.report.findings):
             raise ValueError("the patched script still needs patching")
-    except ValueError as error:
-        return FilePlan(script.path, (), (CHECK_FAILED.at(script.path, (1, 1), str(error)),))
+    except Exception as error:
+        return _failure(script.path, error)
     counts = {"matchers_patched": script.report.patches}
     change = Change(script.path, script.data, line_edits(script.data, after), counts, Stage.SCRIPT)
     return FilePlan(script.path, (change,), script.report.findings)
@@ -157,6 +177,8 @@ def plan_file(session: Session, path: str, data: bytes) -> FilePlan:
         return _unless_held_back(draft, finish(draft, codemods))
     except Unreadable as problem:
         return FilePlan(path, (), () if file_is_skipped(data) else (finding_of(problem, path, data),))
+    except Exception as error:
+        return _failure(path, error)
 
 
 def _unless_held_back(draft: Draft, plan: FilePlan) -> FilePlan:
@@ -178,6 +200,8 @@ def finish(draft: Draft, codemods: Sequence[Codemod]) -> FilePlan:
         for codemod in codemods:
             draft.run(codemod)
         changes = draft.changes()
+        if refusal := _hidden_scope(draft, changes):
+            return FilePlan(path, (), (refusal,), len(source.tables))
         fault = None
         if own := next((change for change in changes if change.path == path), None):
             fault = difference(draft, own.after, codemods)
@@ -186,10 +210,23 @@ def finish(draft: Draft, codemods: Sequence[Codemod]) -> FilePlan:
     except Unreadable:
         raise
     except Exception as error:
-        fault = f"a codemod failed with {error!r}"
+        return _failure(path, error, len(source.tables))
     if fault:
         return FilePlan(path, (), (CHECK_FAILED.at(path, (1, 1), fault),), len(source.tables))
     return FilePlan(path, changes, tuple(draft.findings), len(source.tables))
+
+
+def _hidden_scope(draft: Draft, changes: Sequence[Change]) -> Finding | None:
+    """The refusal, if a change touches code whose scope the file does not show."""
+    drafts = {draft.path: draft, **draft.companions}
+    for change in changes:
+        if change.before is None:
+            continue
+        edited = drafts[change.path]
+        offsets = [offset for edit in change.edits for offset in (edit.start, edit.end)]
+        if problem := edited.surroundings.obstacle(offsets):
+            return finding_of(problem, edited.path, change.before)
+    return None
 
 
 def _combine(tree: Tree, plans: list[FilePlan]) -> Plan:
@@ -202,7 +239,6 @@ def _combine(tree: Tree, plans: list[FilePlan]) -> Plan:
             continue
         for change in plan.changes:
             changes.setdefault(change.path, change)
-    if any(finding.code == CHECK_FAILED.code for finding in findings):
-        changes.clear()
     ordered = sorted(changes.values(), key=lambda change: (change.stage, change.path))
-    return Plan(tree, tuple(ordered), tuple(sorted(set(findings))), sum(plan.tables for plan in plans))
+    tracebacks = tuple(f"{plan.path}: {plan.traceback}" for plan in plans if plan.traceback)
+    return Plan(tree, tuple(ordered), tuple(sorted(set(findings))), sum(plan.tables for plan in plans), tracebacks)

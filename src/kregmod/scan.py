@@ -15,6 +15,7 @@ _Needle = tuple[bytes, bytes]  # a text, and a rare byte of it
 
 def files_with(root: Path, paths: Iterable[str], needles: Sequence[bytes]) -> list[str]:
     """The files that hold a needle, also as UTF-16 or UTF-32, and those that exist but cannot be searched."""
+    needles = [needle for needle in needles if not any(other != needle and other in needle for other in needles)]
     plain = [
         (needle, bytes([next((byte for byte in _RAREST_FIRST if byte in needle), needle[0])])) for needle in needles
     ]

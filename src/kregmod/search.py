@@ -37,7 +37,9 @@ class Search(ExitStack):
         self._hits: Callable[[], list[str]] = list
         if jobs > 1 and any((tree.root / target).is_dir() for target in tree.targets):
             helper = self.enter_context(Workers(tree, 1))
-            self._expected = frozenset({tree.config.table_type.encode(), tree.config.type_lookup_name})
+            self._expected = frozenset(
+                {tree.config.table_type.encode(), tree.config.entry_template.encode(), tree.config.type_lookup_name}
+            )
             self._listing = helper.submit(_list, None)
             self._hits = helper.submit(sources_with, self._expected)
 

@@ -6,16 +6,12 @@ import re
 
 from kregmod.cpp.hiding import hidden_name, is_member
 from kregmod.cpp.model import Entry, Function, Table
-from kregmod.cpp.preprocessor import CONDITIONAL
+from kregmod.cpp.placement import obstacle_above
 from kregmod.cpp.text import WORD, Span, show
 from kregmod.messages import READING, Message
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods import messages
 from kregmod_codemods.constants import first_run_time_entry
-
-_HARMLESS = CONDITIONAL | {b"error", b"warning", b""}
-_LEADING_CALL = re.compile(rb"([A-Z_][A-Z0-9_]{2,})\s*\((?:[^()]|\([^()]*\))*\)\s*[\w\[]")
-_ATTRIBUTE = re.compile(rb"ATTR|SUPPRESS|DEPRECATED|INLINE|EXPORT|API|NODISCARD|UNUSED|SANITIZE|DECLSPEC|STDMETHOD")
 
 
 class Refusal(Exception):
@@ -29,30 +25,11 @@ def require_movable(draft: Draft, table: Table, function: Function) -> None:
         raise Refusal(READING[problem.code], problem.offset, problem.cause)
     if draft.is_header:
         raise Refusal(messages.HEADER_TABLE, table.start, "at namespace scope, each includer would get its own table")
-    _require_one_scope(draft, table, function)
+    if problem := obstacle_above(source, function, table.end):
+        raise Refusal(READING[problem.code], problem.offset, problem.cause)
     _require_one_lifetime(table, function)
     _require_plain_uses(draft, table, function)
     _require_no_local_names(draft, table, function)
-
-
-def _require_one_scope(draft: Draft, table: Table, function: Function) -> None:
-    source = draft.source
-    branches_at = source.preprocessor.branches_at
-    around = branches_at(function.item.start)
-    if source.outline.doubtful_from < table.start:
-        raise Refusal(
-            READING["conditional-scope"], source.outline.doubtful_from, "this #if opens or closes a namespace"
-        )
-    if branches_at(function.body.start)[: len(around)] != around or branches_at(table.start)[: len(around)] != around:
-        raise Refusal(READING["conditional-scope"], function.item.start, "an #if divides the head of the function")
-    for directive in draft.text.directives_in(function.item.start, table.end):
-        if directive.name not in _HARMLESS:
-            cause = f"this #{show(directive.name)} stands between the head of the function and the end of its table"
-            raise Refusal(messages.DIRECTIVE_IN_THE_WAY, directive.start, cause)
-    call = _LEADING_CALL.match(draft.text.code, function.item.start, function.body.start)
-    if call and not _ATTRIBUTE.search(call[1]):
-        cause = f"`{show(call[1])}(...)` may be an attribute of the function or a definition before it"
-        raise Refusal(messages.UNCLEAR_HEAD, function.item.start, cause)
 
 
 def _require_one_lifetime(table: Table, function: Function) -> None:

@@ -84,10 +84,10 @@ class _Judge:
         if b"NAMESPACE" in source.rest and (macro := _NAMESPACE_MACRO.search(source.rest, *between)):
             return f"the macro in line {self._line(macro.start())} may open or close a namespace"
         for macro_definition in source.macros.own:
-            body = macro_definition.body or b""
-            scoping = body.count(b"{") != body.count(b"}") or b"namespace" in macro_definition.words
-            if scoping and source.words.offsets(macro_definition.name):
+            if b"namespace" in macro_definition.words and source.words.offsets(macro_definition.name):
                 return f"the macro `{show(macro_definition.name)}` may open, close or use a namespace"
+        if name := self._draft.surroundings.macro_with_namespace():
+            return f"the macro `{show(name)}` may open, close or use a namespace"
         for directive in source.text.directives_in(source.declarations[0].start, len(source.rest)):
             inside = source.outline.namespace_at(directive.start) or source.outline.body_at(directive.start)
             if directive.name == b"include" and inside:

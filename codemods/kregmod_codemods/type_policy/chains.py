@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -47,6 +48,7 @@ class Chain(NamedTuple):
     negated: bool
     terms: list[Term]
     understood: bool
+    callers: tuple[bytes, ...] = ()  # the functions or macros in whose arguments it stands
 
     @property
     def start(self) -> int:
@@ -138,8 +140,15 @@ class ChainFinder:
                 by_operand[squeeze(self._written(unwrapped(term.operand)))].append(term)
         understood = not root.has_error and all(node.type != "ERROR" for node in path)
         syntax = self._source.syntax
+        callers = tuple(self._callers(path[: index + 1]))
         for operand, group in by_operand.items():
-            yield Chain(root, syntax.function(body, path), syntax.item(body), operand, negated, group, understood)
+            function = syntax.function(body, path)
+            yield Chain(root, function, syntax.item(body), operand, negated, group, understood, callers)
+
+    def _callers(self, path: list[Node]) -> Iterator[bytes]:
+        for call, arguments in pairwise(path):
+            if call.type == "call_expression" and arguments.type == "argument_list":
+                yield squeeze(self._text(call.named_children[0]))
 
     def _written(self, node: Node) -> bytes:
         """With the contents of strings, which may be all that tells two operands apart."""
@@ -154,7 +163,10 @@ class ChainFinder:
                 if (literal := self._literal(other)) is not None:
                     return Term(node, operand, _NEGATED[_operator(inner)], literal)
         negated = inner.type == "unary_expression" and _operator(inner) in ("!", "not")
-        name, arguments = self._call(inner.named_children[0] if negated else inner)
+        call = inner.named_children[0] if negated else inner
+        if call.type == "parenthesized_expression":  # `!(IsX(a))` is what a whole chain in `!(...)` becomes
+            return None
+        name, arguments = self._call(call)
         return (
             Term(node, arguments[0], negated, None, name) if name in self._predicates and len(arguments) == 1 else None
         )

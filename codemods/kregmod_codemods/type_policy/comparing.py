@@ -14,7 +14,13 @@ def tested_types(source: Source, headers: Iterable[Source]) -> set[tuple[object,
     """Each type that each function tests an operand for, through comparisons or policies."""
     known = {name: policy for file in (source, *headers) for name, policy in read_policies(file).items()}
     return {
-        (function, chain.operand, chain.negated, canonical(name, source.config.extra_element_types) or name)
+        (
+            function,
+            source.preprocessor.guards_at(term.node.start_byte),
+            chain.operand,
+            chain.negated,
+            canonical(name, source.config.extra_element_types) or name,
+        )
         for chain in ChainFinder(source, set(known)).chains()
         if (function := chain.function and chain.function.full_name) not in known
         for term in chain.terms

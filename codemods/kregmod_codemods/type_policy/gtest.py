@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.source import Source
 from kregmod.onnx_types import canonical
 from kregmod.rewrite.draft import Draft
 from kregmod_codemods.generated import in_namespace, render, test_path
@@ -10,29 +14,98 @@ from kregmod_codemods.naming import words_of
 from kregmod_codemods.type_policy.policies import Policy
 
 
+class _Lookup(NamedTuple):
+    """How a test reaches the real `ToType`."""
+
+    include: str
+    function: str
+
+
+_ONNX_LOOKUP = _Lookup("onnx/defs/data_type_utils.h", "ONNX_NAMESPACE::Utils::DataTypeUtils::ToType")
+
+
 def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
+    predicate = policy.predicate.decode()
     if not home.is_header:
-        cause = f"no test for {policy.predicate.decode()}: the file has no header of its own that could hold it"
+        cause = f"no test for {predicate}: the file has no header of its own that could hold it"
         report_to.report(TEST_LEFT_OUT, 0, cause)
         return
-    listed = next((name for name in policy.names if name in ("float16", "tensor(float16)")), policy.names[0])
-    other = canonical(listed, home.config.extra_element_types) or listed
-    if other == listed:
-        other = listed.replace("tensor(", "", 1).replace(")", "", 1)
-    if other in policy.names:
-        other += " "
     path = test_path(home, "_".join(words_of(policy.stem.encode())) + "_test.cc")
-    condition = " && ".join(f"({guard})" for guard in policy.guards) if policy.guards[1:] else "".join(policy.guards)
+    lookup = _find_lookup(report_to, path)
+    if lookup is None:
+        cause = f"no test for {predicate}: no header of the tree declares {home.config.type_lookup}"
+        report_to.report(TEST_LEFT_OUT, 0, cause)
+        return
+    listed = _sample(policy)
+    condition = _condition(policy)
+    all_canonical = all(_canonical(home, name) == name for name in policy.names)
     text = render(
         "policy_test.cc.in",
         header=home.tree.include_spelling(home.path, path),
+        includes="\n".join(f'#include "{name}"' for name in sorted(("gtest/gtest.h", lookup.include))),
         stem=policy.stem,
-        predicate=policy.predicate.decode(),
+        predicate=predicate,
         table=f"k{policy.stem}s",
         listed=listed,
-        other=other,
+        other=_unlisted_spelling(home, policy, listed),
+        lookup=lookup.function,
+        expectations=_expectations(home, policy),
+        is_canonical="true" if all_canonical else "*to_type(std::string{name}) == name",
         guard=condition and f"#if {condition}\n\n",
         unguard=condition and "\n#endif\n",
         **in_namespace(b"::".join(policy.namespace).decode()),
     )
     report_to.create(path, text)
+
+
+def _canonical(home: Draft, name: str) -> str:
+    return canonical(name, home.config.extra_element_types) or name
+
+
+def _short(name: str) -> str:
+    return name.replace("tensor(", "", 1).replace(")", "", 1)
+
+
+def _sample(policy: Policy) -> str:
+    for name in policy.names:
+        if name in ("float16", "tensor(float16)"):
+            return name
+    return policy.names[0]
+
+
+def _unlisted_spelling(home: Draft, policy: Policy, listed: str) -> str:
+    other = _canonical(home, listed)
+    if other == listed:
+        other = _short(listed)
+    return other + " " if other in policy.names else other
+
+
+def _condition(policy: Policy) -> str:
+    if len(policy.guards) == 1:
+        return policy.guards[0]
+    return " && ".join(f"({guard})" for guard in policy.guards)
+
+
+def _expectations(home: Draft, policy: Policy) -> str:
+    """The names are written out again, so that a later slip in the table shows."""
+    lines = []
+    for name in policy.names:
+        verdict = "TRUE" if _canonical(home, name) in policy.names else "FALSE"
+        written = _short(name) if name.startswith("tensor(") else name
+        lines.append(f'  EXPECT_{verdict}({policy.predicate.decode()}(to_type("{written}")));\n')
+    return "".join(lines)
+
+
+def _find_lookup(draft: Draft, test: str) -> _Lookup | None:
+    """The tree's own declaration, else ONNX's."""
+    config = draft.config
+    for header in draft.headers_naming(config.type_lookup_name):
+        try:
+            source = Source(draft.tree.read(header) or b"", config)
+        except (OSError, Unreadable):
+            continue
+        for offset in source.words.offsets(config.type_lookup_name):
+            if not source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
+                names = [name.decode() for name in source.outline.namespace_at(offset)]
+                return _Lookup(draft.tree.include_spelling(header, test), "::".join(["", *names, config.type_lookup]))
+    return _ONNX_LOOKUP if _ONNX_LOOKUP.function.endswith(config.type_lookup) else None

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from itertools import count
+import re
+from collections import Counter, defaultdict
+from functools import cached_property
+from string import digits
 
 from kregmod.config import matches
+from kregmod.cpp.placement import has_c_linkage, obstacle_above
 from kregmod.cpp.preprocessor import covers
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import Span, show
-from kregmod.messages import Message
+from kregmod.messages import READING, Message
 from kregmod.onnx_types import canonical
 from kregmod.rewrite.draft import Draft
 from kregmod.scan import files_with
@@ -22,6 +25,8 @@ from kregmod_codemods.type_policy.chains import Chain, ChainFinder
 from kregmod_codemods.type_policy.gtest import create_test
 from kregmod_codemods.type_policy.policies import Policy
 from kregmod_codemods.type_policy.standard import cxx_standard
+
+_UNQUALIFYING_WORD = re.compile(rb"\b[A-Za-z_]\w*+(?!\s*::)")  # ONNX_NAMESPACE:: is a macro, but a harmless one
 
 
 class PolicyPlanner:
@@ -37,6 +42,14 @@ class PolicyPlanner:
             self._known |= {name: (header, policy) for name, policy in policies.read_policies(header.source).items()}
         self._finder = ChainFinder(source, set(self._known))
         self._calls: list[tuple[Chain, bytes]] = []
+        self._called: set[bytes] = set()
+        self._numbers: Counter[str] = Counter()
+        self._found: dict[str, list[tuple[Draft, Policy]]] = defaultdict(list)  # by stem, less its number
+        self._by_names: dict[tuple[str, tuple[str, ...]], list[Policy]] = defaultdict(list)
+        for target, policy in self._known.values():
+            base = policy.stem.rstrip(digits)
+            self._found[base].append((target, policy))
+            self._by_names[base, policy.names].append(policy)
         self._defined: dict[str, list[int]] = defaultdict(list)
 
     def plan(self) -> None:
@@ -76,13 +89,37 @@ class PolicyPlanner:
                 messages.POLICY_UNCLEAR,
                 "the chain is not in a named function, or the code around it is not understood",
             )
+        if macro := self._macro_around(chain):
+            return messages.POLICY_UNCLEAR, f"`{show(macro)}` may be a macro that regroups or quotes the chain"
+        if problem := obstacle_above(self._source, chain.function, chain.function.body.start):
+            return READING[problem.code], problem.cause
+        if has_c_linkage(self._source, chain.item.start):
+            return (
+                messages.POLICY_UNCLEAR,
+                'in `extern "C" {` the predicate cannot be overloaded',
+            )
         if not self._finder.is_pure(chain.terms[0].operand, subscripts=True):
             return messages.POLICY_SIDE_EFFECTS, f"`{show(chain.operand)}` may have side effects"
         for term in chain.terms:
             if term.literal is not None and canonical(term.literal, draft.config.extra_element_types) is None:
                 return messages.POLICY_UNKNOWN_TYPE, f'ONNX has no type "{term.literal}"'
-        if (standard := cxx_standard(draft.tree, draft.path) or 17) < 17:
-            return messages.POLICY_NEEDS_CXX17, f"the tree builds as C++{standard:02}"
+        if self._standard < 17:
+            return messages.POLICY_NEEDS_CXX17, f"the tree builds as C++{self._standard:02}"
+        return None
+
+    @cached_property
+    def _standard(self) -> int:
+        return cxx_standard(self._draft.tree, self._draft.path) or 17
+
+    def _macro_around(self, chain: Chain) -> bytes | None:
+        """A macro that has the chain in its arguments, or stands in it."""
+        macros = self._draft.surroundings.macros
+        for caller in chain.callers:
+            if caller.isupper() or macros.is_macro(caller):
+                return caller
+        for word in _UNQUALIFYING_WORD.findall(self._source.syntax.text(chain.root)):
+            if macros.is_macro(word):
+                return bytes(word)
         return None
 
     def _replace(self, chain: Chain) -> None:
@@ -95,6 +132,7 @@ class PolicyPlanner:
         if predicate is None:
             return
         self._calls.append((chain, predicate))
+        self._called.add(predicate)
         draft.counts["chains_replaced"] += 1
         if self._literal and (changed := [name for name in written if spelled[name] != name]):
             cause = f'tensors stop matching: the table lists "{changed[0]}", and their type is "{spelled[changed[0]]}"'
@@ -139,28 +177,44 @@ class PolicyPlanner:
         if self._home and (place := policies.place_in_header(self._home.source, namespace, guards)) is not None:
             target, offset = draft.companion(*self._home), place
         base = self._stem(chain, shared=target is not draft)
-        for stem in (base + (str(number) if number > 1 else "") for number in count(1)):
-            policy = Policy(
-                stem, names, target.source.outline.namespace_at(offset), policies.real_guards(target.source, offset)
-            )
-            if known := self._known.get(policy.predicate):  # an interrupted run, or the same chain twice
-                existing = known[1]
-                visible = namespace[: len(existing.namespace)] == existing.namespace and covers(existing.guards, guards)
-                if visible and existing.names == names:
-                    return policy.predicate
-                # Taking an upstream's version of the file leaves its table without a caller.
-                idle = existing.literals and all(called != policy.predicate for _, called in self._calls)
-                if visible and idle and not self._other_user(chain, *known) and policies.refill(*known, names):
-                    self._known[policy.predicate] = known[0], existing._replace(names=names, literals=())
-                    return policy.predicate
-            elif not self._is_taken(stem):
-                break
+        if predicate := self._reuse(chain, base, names):
+            return predicate
+        home = target.source.outline.namespace_at(offset)
+        policy = Policy(self._free_stem(base), names, home, policies.real_guards(target.source, offset))
+        self._by_names[base, names].append(policy)
         if target.text.starts_line(offset):
             offset = target.text.line_start(offset)
         policies.define(target, offset, policy, literal=self._literal)
         self._defined[target.path].append(offset)
         self._known[policy.predicate] = target, policy
         return policy.predicate
+
+    def _reuse(self, chain: Chain, base: str, names: tuple[str, ...]) -> bytes | None:
+        """The predicate of a policy that is there already: from an interrupted run, or for the same chain."""
+        for policy in self._by_names[base, names]:
+            if self._is_visible(policy, chain) and self._known[policy.predicate][1].names == names:
+                return policy.predicate
+        # Taking an upstream's version of the file leaves its table without a caller.
+        for target, policy in self._found[base]:
+            idle = policy.predicate not in self._called and self._is_visible(policy, chain)
+            if idle and not self._other_user(chain, target, policy) and policies.refill(target, policy, names):
+                refilled = policy._replace(names=names, literals=())
+                self._known[policy.predicate] = target, refilled
+                self._by_names[base, names].append(refilled)
+                return policy.predicate
+        return None
+
+    def _is_visible(self, policy: Policy, chain: Chain) -> bool:
+        namespace = self._source.outline.namespace_at(chain.start)
+        guards = self._source.preprocessor.guards_at(chain.start)
+        return namespace[: len(policy.namespace)] == policy.namespace and covers(policy.guards, guards)
+
+    def _free_stem(self, base: str) -> str:
+        while True:
+            self._numbers[base] += 1
+            stem = base if self._numbers[base] == 1 else f"{base}{self._numbers[base]}"
+            if f"Is{stem}".encode() not in self._known and not self._is_taken(stem):
+                return stem
 
     def _stem(self, chain: Chain, *, shared: bool) -> str:
         assert chain.function

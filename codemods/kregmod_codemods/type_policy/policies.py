@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
+from kregmod.cpp.placement import has_c_linkage
 from kregmod.cpp.preprocessor import Guards, condition_of, covers, shared_guards
 from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
@@ -18,6 +19,7 @@ from kregmod_codemods.generated import render
 
 TABLE_TYPE = b"std::array<std::string_view,"
 _TABLE = re.compile(re.escape(TABLE_TYPE) + rb'\s*(\d+)>\s*k(\w+)s\s*\{((?:\s*" *"\s*,?)+\s*)\}')
+_POINTER_PREDICATE = re.compile(rb"\bIs(\w+)\(const std::string\s*\*")
 _INCLUDES = (b"<array>", b"<string>", b"<string_view>")
 
 
@@ -44,10 +46,9 @@ class Home(NamedTuple):
 def read_policies(source: Source) -> dict[bytes, Policy]:
     """By predicate. Only those in kregmod's own shape, whose predicate takes ONNX's `DataType`."""
     text, found = source.text, {}
+    stems = set(_POINTER_PREDICATE.findall(text.code))
     for match in _TABLE.finditer(text.code):
-        if re.search(rb"\bIs%b\(const std::string\s*\*" % match[2], text.code) and not text.directives_in(
-            *match.span()
-        ):
+        if match[2] in stems and not text.directives_in(*match.span()):
             literals = tuple(Span(*item.span()) for item in re.compile(rb'" *"').finditer(text.code, *match.span(3)))
             names = tuple(text.data[start + 1 : end - 1].decode(errors="replace") for start, end in literals)
             place = source.outline.namespace_at(match.start()), real_guards(source, match.start())
@@ -60,7 +61,7 @@ def _include_guard_end(source: Source) -> int | None:
     text = source.text
     if len(text.directives) < 3 or not source.macros.own:
         return None
-    first, second, *_, last = text.directives
+    first, second, last = text.directives[0], text.directives[1], text.directives[-1]
     paired = second.name == b"define" and condition_of(first) == f"!defined({source.macros.own[0].name.decode()})"
     whole = paired and source.preprocessor.conditionals[-1].span == (first.start, last.end)
     return (
@@ -104,7 +105,8 @@ def own_header(draft: Draft, guards: Guards) -> Home | None:
 def place_in_header(header: Source, namespace: Namespace, guards: Guards) -> int | None:
     """The last line of the header's namespace block from which the chain would see the policy."""
     text, outline = header.text, header.outline
-    blocks = [block for block in outline.blocks if all(block.path) and namespace[: len(block.path)] == block.path]
+    outside_c = [block for block in outline.blocks if not has_c_linkage(header, block.open + 1)]
+    blocks = [block for block in outside_c if all(block.path) and namespace[: len(block.path)] == block.path]
     ends = [outline.closing[block.open] for block in sorted(blocks, key=lambda block: (len(block.path), block.open))]
     if not ends:
         ends = [_include_guard_end(header) or len(text.data)]

@@ -8,7 +8,7 @@ from kregmod.codemod import Codemod
 from kregmod.cpp.model import Table
 from kregmod.cpp.preprocessor import covers, shared_guards
 from kregmod.cpp.source import Source
-from kregmod.cpp.text import Span, show
+from kregmod.cpp.text import Directive, Span, show
 from kregmod.rewrite.draft import Draft
 from kregmod.rewrite.layout import add_includes, includes
 from kregmod_codemods import messages
@@ -46,24 +46,64 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         header = header_path(draft)
         spelling = b'"%b"' % os.fsencode(draft.tree.include_spelling(header, draft.path))
         pending = [table for table in tables if not self.shown_by(source, table) and _is_checkable(draft, table)]
-        if pending and (obstacle := header_obstacle(draft, header)):
-            draft.report(messages.FOREIGN_HEADER, pending[0].start, obstacle)
+        undeclared = [table for table in tables if _lacks_its_include(draft, table, spelling)]
+        if (pending or undeclared) and (obstacle := header_obstacle(draft, header)):
+            draft.report(messages.FOREIGN_HEADER, (pending + undeclared)[0].start, obstacle)
             return
         for table in pending:
             _add_check(draft, table)
-        if pending:
-            add_includes(draft, [spelling], shared_guards([table.guards for table in pending]))
+        if pending or undeclared:
+            add_includes(draft, [spelling], shared_guards([table.guards for table in pending + undeclared]))
         # The header may be missing although the checks are there: a merge brings one file at a time.
-        if (pending or includes(source, spelling)) and not draft.tree.is_excluded(header):
+        if (pending or undeclared or includes(source, spelling)) and not draft.tree.is_excluded(header):
             create_header(draft, header)
             if draft.session.with_tests:
                 create_test(draft, header)
 
     def shown_by(self, source: Source, table: Table) -> bool:
-        code = source.text.code
-        asserted = (use for use in source.uses(table).found if use.asserted and _applies(source, table, use.start))
-        statements = (Span(code.rfind(b"static_assert", 0, use.start), use.start) for use in asserted)
-        return any(source.words.offsets(CHECK.encode(), statement) for statement in statements)
+        return _check_of(source, table) is not None
+
+
+def _check_of(source: Source, table: Table) -> int | None:
+    """Where the table's check names the validator."""
+    for use in source.uses(table).found:
+        if use.asserted and _applies(source, table, use.start):
+            statement = Span(source.text.code.rfind(b"static_assert", 0, use.start), use.start)
+            for offset in source.words.offsets(CHECK.encode(), statement):
+                return offset
+    return None
+
+
+def _lacks_its_include(draft: Draft, table: Table, spelling: bytes) -> bool:
+    """Whether the table's check calls the generated validator, and nothing above it declares that."""
+    source = draft.source
+    check = _check_of(source, table)
+    if check is None:
+        return False
+    qualifier = source.text.qualifier_before(check).strip(b":")
+    if qualifier not in (b"", draft.config.validation_namespace.encode()):
+        return False
+    first = source.words.offsets(CHECK.encode())[0]
+    if not source.text.code.startswith(b"static_assert", _statement_start(source, first)):
+        return False  # the file has a validator of its own
+    for directive in _includes_above(source, check, spelling):
+        if not covers(source.preprocessor.guards_at(directive.start), table.guards):
+            continue
+        if directive.body.strip() == spelling or draft.surroundings.brings(directive, CHECK.encode()):
+            return False
+    return True
+
+
+def _includes_above(source: Source, offset: int, likely: bytes) -> list[Directive]:
+    """The likely one comes first, which spares following the others."""
+    found = [directive for directive in source.text.directives_in(0, offset) if directive.name == b"include"]
+    return sorted(found, key=lambda directive: directive.body.strip() != likely)
+
+
+def _statement_start(source: Source, offset: int) -> int:
+    code = source.text.code
+    end_of_previous = max(code.rfind(mark, 0, offset) for mark in (b";", b"{", b"}"))
+    return source.text.next_code(end_of_previous + 1)
 
 
 def _applies(source: Source, table: Table, offset: int) -> bool:
@@ -84,11 +124,11 @@ def _is_checkable(draft: Draft, table: Table) -> bool:
         cause = f"`{show(table.name)}` is not constexpr; it needs constexpr-tables"
         draft.report(messages.NEEDS_CODEMOD, table.start, cause)
     elif null := next((entry for entry in table.entries if entry.kind == "null"), None):
-        draft.report(messages.NOT_CHECKABLE, null.start, "this entry is null")
-    elif table.bound:
-        draft.report(messages.NOT_CHECKABLE, table.start, "a table of fixed size is padded with null entries")
+        draft.report(messages.NULL_ENTRY, null.start, "this entry is null")
+    elif padding := _padding(draft, table):
+        draft.report(messages.FIXED_SIZE, table.start, padding)
     elif not any(entry.guards == table.guards for entry in table.entries):
-        draft.report(messages.NOT_CHECKABLE, table.start, "the table may be empty in some configuration")
+        draft.report(messages.MAY_BE_EMPTY, table.start, "the table may be empty in some configuration")
     elif table.entries[0].kind != "sentinel" and (
         late := next((e for e in table.entries if e.kind == "sentinel"), None)
     ):
@@ -96,6 +136,20 @@ def _is_checkable(draft: Draft, table: Table) -> bool:
     else:
         return True
     return False
+
+
+def _padding(draft: Draft, table: Table) -> str | None:
+    """Why a table of fixed size may hold null entries."""
+    if not table.bound:
+        return None
+    if not table.bound.isdigit():
+        return f"the size `{show(table.bound)}` may be larger than the number of entries"
+    always_on = sum(entry.guards == table.guards for entry in table.entries)
+    if int(table.bound) > always_on:
+        return "the table is padded with null entries, at least in some configuration"
+    if any(script.reads(draft.path) for script in draft.session.scripts):
+        return "the table has a fixed size, and a reduced build may remove entries"
+    return None
 
 
 def _add_check(draft: Draft, table: Table) -> None:

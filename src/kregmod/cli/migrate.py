@@ -30,7 +30,7 @@ _plan_options = combined(
     click.option("--skip", multiple=True, metavar="CODEMODS", shell_complete=_codemod_names, help="Do not run these."),
     tree_options,
     click.option("--with-tests", is_flag=True, help="Also write GoogleTest files for the checks."),
-    click.option("-v", "--verbose", is_flag=True, help="List every note."),
+    click.option("-v", "--verbose", is_flag=True, help="List every note, and trace internal errors."),
     jobs_option,
 )
 
@@ -43,12 +43,16 @@ def _plan(
     config: Path | None,
     with_tests: bool,
     jobs: int,
+    verbose: bool,
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
     with Search(tree, jobs) as search, progress_line() as progress:
         from kregmod.planner import make_plan  # loads while the search runs
 
-        return make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
+        plan = make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
+    if verbose:
+        say(plan.tracebacks, err=True)
+    return plan
 
 
 def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
@@ -75,7 +79,7 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
 
     The patch goes to standard output, for `git apply`; the summary goes to standard error.
     """
-    plan = _plan(**options)
+    plan = _plan(verbose=verbose, **options)
     if stat:
         _report(plan, style, verbose=verbose)
     elif style == "json":
@@ -101,7 +105,7 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
     """Migrate files or folders in place."""
     from kregmod.rewrite.write import write_changes
 
-    plan = _plan(**options)
+    plan = _plan(verbose=verbose, **options)
     write_changes(plan.tree.root, plan.changes)
     _report(plan, style, verbose=verbose, written=True)
     sys.exit(exit_status(plan.findings))
@@ -112,6 +116,6 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
 @format_option("json", "sarif", "github")
 def check(style: str, verbose: bool, **options: Any) -> None:
     """Say what `apply` would change, and exit with 1 if anything."""
-    plan = _plan(**options)
+    plan = _plan(verbose=verbose, **options)
     _report(plan, style, verbose=verbose)
     sys.exit(max(exit_status(plan.findings), int(bool(plan.changes))))

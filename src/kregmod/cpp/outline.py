@@ -16,6 +16,16 @@ Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 _NAMESPACE = re.compile(rb"namespace\b([\w\s:]{0,2000}+)\{")
 _LINKAGE = re.compile(rb'extern\s*+" *+"\s*+\{')
 _USING = re.compile(rb"using\s++namespace\s++([\w\s:]{1,2000}+);")
+_STATEMENT_START = re.compile(rb"(?!(?:catch|and|or)\b)[\w~};]|\[\[|::|\Z")
+# What stands before the braces of `requires(T value) { value + 1; }`, but not before a constrained function's body.
+_REQUIRES_EXPRESSION = re.compile(
+    rb"""
+    (?: \brequires | && | \|\| | \band | \bor | [=(!] ) \s*
+    \brequires \s* (?: \( [^{};]* \) )? \Z
+    """,
+    re.VERBOSE,
+)
+_LONGEST_CONSTRAINT = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +143,17 @@ class Outline:
             if (semicolon := code.rfind(b";", max(earlier.end, floor), offset)) >= 0:
                 return self._text.next_code(semicolon + 1)
             following = self._text.next_code(max(earlier.end, floor))
-            # Braces in a default argument or a member initializer do not end a statement.
-            if earlier.end <= floor or code[following : following + 1] not in (b",", b")", b"{", b".", b">"):
+            if earlier.end <= floor or self._ends_a_statement(earlier, following):
                 return following
             offset, index = earlier.start, index - 1
+
+    def _ends_a_statement(self, body: Span, following: int) -> bool:
+        """Braces in a default argument, a member initializer, a constraint or before a `catch` do not."""
+        code = self.structure
+        if not _STATEMENT_START.match(code, following):
+            return False
+        head_end = self._text.previous_code(body.start)
+        return not _REQUIRES_EXPRESSION.search(code, max(head_end - _LONGEST_CONSTRAINT, 0), head_end)
 
     def item(self, body: Span) -> Span:
         """The whole function, class or variable definition that has this body."""

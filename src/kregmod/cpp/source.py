@@ -16,6 +16,7 @@ from kregmod.cpp.model import Function, Reference, Table
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.references import read_declarations, read_references
+from kregmod.cpp.strays import entries_outside_tables, entry_pattern, stray_entries
 from kregmod.cpp.syntax import Syntax
 from kregmod.cpp.tables import TableReader, find_candidates
 from kregmod.cpp.text import Span, Text, blank, words_with
@@ -78,6 +79,8 @@ class Source:
             rest[declaration.start : declaration.end] = b" " * (declaration.end - declaration.start)
         self.rest = bytes(rest)  # the code without declarations and understood entries
         self.references = list(read_references(self.rest, outline, preprocessor, self.macros))
+        starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
+        self.unread += stray_entries(self.rest, outline, starts, sorted(item.initializer for item in candidates))
         self.words = Words(self.rest)
         self._use_reader = UseReader(text, outline, self.syntax, self.words, self.tables)
         self._uses: dict[Table, Uses] = {}
@@ -153,8 +156,11 @@ class Source:
 
 
 def may_hold_tables(data: bytes, config: Config) -> bool:
-    """Whether the table type is there, other than where `using` defines it."""
-    return any(not data.startswith(b" =", end) for _, end in words_with(data, config.table_type.encode()))
+    """Whether the table type is there, other than where `using` defines it, or an entry that is not called."""
+    for _, end in words_with(data, config.table_type.encode()):
+        if not data.startswith(b" =", end):
+            return True
+    return entry_pattern(config.entry_template.encode()).search(data) is not None
 
 
 def file_is_skipped(data: bytes) -> bool:

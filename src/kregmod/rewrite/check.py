@@ -17,6 +17,7 @@ class _Registered(NamedTuple):
     """What one table means for the program, whatever its name, place and spelling."""
 
     guards: tuple[str, ...]
+    bound: bytes
     users: tuple[object, ...]
     entries: tuple[object, ...]
 
@@ -59,7 +60,7 @@ def _registered(source: Source, lookup: Lookup, table: Table, *, hoisted: bool =
         for use in source.uses(table).found
         if not use.asserted
     )
-    return _Registered(table.guards, users, entries)
+    return _Registered(table.guards, table.bound, users, entries)
 
 
 def _references(source: Source, lookup: Lookup) -> Counter[object]:

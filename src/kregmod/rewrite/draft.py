@@ -19,6 +19,7 @@ from kregmod.rewrite.change import Change, Stage
 from kregmod.rewrite.edits import Edit, Move, Moved, flatten, splice
 from kregmod.rewrite.tidy import deletions
 from kregmod.scripts import Script
+from kregmod.surroundings import Surroundings
 from kregmod.tree import HEADERS, Tree
 
 
@@ -82,13 +83,13 @@ class Draft:
     def lookup(self) -> Lookup:
         return Lookup(self.source)
 
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.tree, self.session.includes, self.path, self.source)
+
     def headers_naming(self, word: bytes) -> list[str]:
         """The headers in the tree that this file includes and that hold an identifier."""
-        return self.session.includes.naming(self._included, word)
-
-    @cached_property
-    def _included(self) -> list[str]:
-        return self.session.includes.reachable(self.path, self.text.data)
+        return self.surroundings.headers_naming(word)
 
     @property
     def is_header(self) -> bool:

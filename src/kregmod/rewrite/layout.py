@@ -69,9 +69,15 @@ def includes(source: Source, spelling: bytes, guards: Guards | None = None) -> b
     return any(
         directive.name == b"include"
         and directive.body.strip() == spelling
+        and (guards is None or directive.start < _first_need(source))
         and (guards is None or covers(source.preprocessor.guards_at(directive.start), guards))
         for directive in source.text.directives
     )
+
+
+def _first_need(source: Source) -> int:
+    """An include below the first table comes too late for it."""
+    return source.tables[0].start if source.tables else source.text.next_code(0)
 
 
 def add_includes(draft: Draft, spellings: Iterable[bytes], guards: Guards) -> None:

@@ -1,0 +1,163 @@
+"""Scopes that the braces of a file do not show, because a macro or an included file opens or closes them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kregmod.cpp.limits import MAX_EXPANSION_DEPTH, Unreadable
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.preprocessor import Preprocessor
+from kregmod.cpp.text import STRING, WORD, Span, Text, show
+
+MacroBodies = Mapping[bytes, Sequence[bytes]]  # by name; a macro may have several definitions
+
+# `#define BEGIN(name) namespace name {`, with any continuation lines.
+_DEFINITION = re.compile(
+    rb"""
+    \# [ \t]* define [ \t]+ (\w+)
+    ( [^\\\n]* (?: \\ \r? [\s\S] [^\\\n]* )* )
+    """,
+    re.VERBOSE,
+)
+_NOT_CODE = re.compile(rb"%b|'.'|//.*|/\*[\s\S]*?\*/" % STRING)
+# For macros from outside the tree, only the name can tell: `ACME_BEGIN_NAMESPACE`, `NS_END`.
+_OPENS = re.compile(rb"(?:\A|_)(?:BEGIN|OPEN|START|ENTER)(?:\Z|_)")
+_CLOSES = re.compile(rb"(?:\A|_)(?:END|CLOSE|LEAVE|EXIT)(?:\Z|_)")
+
+
+class Shift(NamedTuple):
+    """A macro call or an #include, after which the code is `depth` braces further in than it looks."""
+
+    place: Span
+    depth: int | None  # None if that depends on the configuration
+    subject: str
+
+
+class HiddenScope(NamedTuple):
+    span: Span
+    opener: Shift
+
+
+def macro_bodies(data: bytes) -> dict[bytes, list[bytes]]:
+    """Every #define in a file, found without reading it as C++."""
+    bodies = defaultdict(list)
+    for name, body in _DEFINITION.findall(data):
+        bodies[name].append(body)
+    return bodies
+
+
+def brace_surplus(data: bytes) -> int:
+    """How many more braces a file opens than it closes."""
+    if data.count(b"{") == data.count(b"}"):
+        return 0
+    try:
+        text = Text(data)
+        Outline(text, Preprocessor(text))
+    except Unreadable as problem:
+        if problem.code != "unparsable":
+            return 0
+        code = _NOT_CODE.sub(b"", _DEFINITION.sub(b"", data))
+        return code.count(b"{") - code.count(b"}")
+    return 0  # the odd brace is in a comment, a string, a macro or an #if branch
+
+
+class MacroEffects:
+    """What expanding a macro does to the scope, through the macros that it calls."""
+
+    def __init__(self, bodies: MacroBodies) -> None:
+        self._bodies = bodies
+        self._depths: dict[bytes, int | None] = {}
+
+    def is_macro(self, name: bytes) -> bool:
+        return name in self._bodies
+
+    def depth(self, name: bytes, level: int = 0) -> int | None:
+        """How many braces it leaves open; None if its definitions disagree."""
+        if name in self._depths:
+            return self._depths[name]
+        if level > MAX_EXPANSION_DEPTH:
+            return None
+        self._depths[name] = 0  # a macro is not expanded inside itself
+        depths = set()
+        for body in self._bodies[name]:
+            depths.add(self._depth_of_body(body, level))
+        self._depths[name] = depths.pop() if len(depths) == 1 else None
+        return self._depths[name]
+
+    def _depth_of_body(self, body: bytes, level: int) -> int | None:
+        code = _NOT_CODE.sub(b"", body)
+        opening, closing = code.find(b"{"), code.find(b"}")
+        total = code.count(b"{") - code.count(b"}")
+        if total >= 0 and 0 <= closing < opening:
+            return None  # `} namespace other {`
+        for word in WORD.findall(code):
+            inner = self.depth(word, level + 1) if word in self._bodies else 0
+            if inner is None:
+                return None
+            total += inner
+        return total
+
+    def words(self, name: bytes) -> set[bytes]:
+        """Every identifier that its expansion may hold."""
+        found: set[bytes] = set()
+        pending = [name]
+        while pending:
+            for body in self._bodies.get(pending.pop(), ()):
+                fresh = set(WORD.findall(_NOT_CODE.sub(b"", body))) - found
+                found |= fresh
+                pending += fresh
+        return found
+
+
+def words_outside_bodies(code: bytes, outline: Outline) -> Iterator[re.Match[bytes]]:
+    position = 0
+    for body in outline.bodies:
+        yield from WORD.finditer(code, position, body.start)
+        position = body.end
+    yield from WORD.finditer(code, position)
+
+
+def macro_shifts(code: bytes, text: Text, outline: Outline, effects: MacroEffects) -> Iterator[Shift]:
+    """The macros at namespace scope that open or close a brace."""
+    for word in words_outside_bodies(code, outline):
+        name = word[0]
+        if effects.is_macro(name):
+            depth = effects.depth(name)
+        elif name.isupper() and _starts_a_statement(text, word.start()):
+            depth = _depth_by_name(name)
+        else:
+            continue
+        if depth != 0:
+            yield Shift(Span(*word.span()), depth, f"the macro `{show(name)}`")
+
+
+def _starts_a_statement(text: Text, offset: int) -> bool:
+    previous = text.previous_code(offset)
+    return text.starts_line(offset) or text.code[previous - 1 : previous] in (b";", b"{", b"}")
+
+
+def _depth_by_name(name: bytes) -> int:
+    if _OPENS.search(name):
+        return 1
+    return -1 if _CLOSES.search(name) else 0
+
+
+def hidden_scopes(shifts: Sequence[Shift], text: Text) -> list[HiddenScope]:
+    """The stretches in which the scope is not the one that the braces show."""
+    found = []
+    depth = 0
+    first: Shift | None = None
+    for shift in sorted(shifts, key=lambda shift: shift.place):
+        first = first or shift
+        if shift.depth is None or depth + shift.depth < 0:  # nothing tells where that scope began
+            return [HiddenScope(Span(0, len(text.data) + 1), shift)]
+        depth += shift.depth
+        if depth == 0:
+            found.append(HiddenScope(Span(first.place.start + 1, shift.place.end), first))
+            first = None
+    if first:
+        found.append(HiddenScope(Span(first.place.start + 1, len(text.data) + 1), first))
+    return found

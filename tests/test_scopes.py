@@ -1,0 +1,146 @@
+"""Code whose scope or head is not what it seems is migrated correctly, or refused."""
+
+import pytest
+
+import kregmod
+from support import SENTINEL, codes, declaration, entry, function, provider, small_tree, snapshot, write
+
+TABLE = function(SENTINEL + entry("Abs"), "Register")
+CALL = "void Run() { inner::Register(); }\n"
+
+
+def in_onnxruntime(body, header="more.h"):
+    return f'#include "kernel.h"\n#include "{header}"\nnamespace onnxruntime {{\n{declaration("Abs")}\n{body}}}\n'
+
+
+HIDDEN = {
+    "macros of a header": ("#define A namespace inner {\n#define Z }\n", f"A\n\n{TABLE}\nZ\n{CALL}"),
+    "in lower case, in the head": ("#define in(n) namespace n {\n#define out }\n", f"in(inner)\n{TABLE}out\n{CALL}"),
+    "through another macro": (
+        "#define BRACE {\n#define A namespace inner \\\n BRACE\n#define Z }\n",
+        f"A\n\n{TABLE}\nZ\n{CALL}",
+    ),
+    "a closing macro in the head": (
+        "#define A namespace inner {\n#define Z }\n",
+        f"A\nint unrelated;\nZ\n{TABLE}void Run() {{ Register(); }}\n",
+    ),
+    "a macro that opens a function": (
+        "#define A void Run() {\n#define Z }\n",
+        "A\n\n" + TABLE.partition("\n")[2].removesuffix("}\n") + "Z\n",
+    ),
+    "included files": ("", f'#include "open.h"\n{TABLE}#include "close.h"\n{CALL}'),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_hidden_scope(name, tmp_path, execute):
+    header, body = HIDDEN[name]
+    small_tree(tmp_path, in_onnxruntime(body))
+    write(tmp_path, {"more.h": header, "open.h": "namespace inner {\n", "close.h": "}\n"})
+    before = execute("c++", tmp_path / "provider.cc")
+    plan = kregmod.plan(tmp_path)
+    assert plan.changes == ()
+    assert {finding.severity for finding in plan.findings} == {"refusal"}
+    assert "kEp_Abs" in before
+
+
+def test_macro_from_outside_the_tree_that_sounds_like_a_scope(tmp_path):
+    plan = kregmod.plan(small_tree(tmp_path, in_onnxruntime(f"ACME_NS_BEGIN\n\n{TABLE}\nACME_NS_END\n")))
+    assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
+
+
+def test_hidden_scope_that_has_ended_does_no_harm(tmp_path, execute):
+    body = f"INTO\nint unrelated;\nOUT\n\n{TABLE}void Run() {{ Register(); }}\n"
+    macros = "#define INTO namespace inner {\n#define OUT }\n"
+    write(small_tree(tmp_path, in_onnxruntime(body)), {"more.h": macros})
+    before = execute("c++", tmp_path / "provider.cc")
+    kregmod.apply(kregmod.plan(tmp_path))
+    assert "register_table" in (tmp_path / "provider.cc").read_text()
+    assert execute("c++", tmp_path / "provider.cc") == before
+
+
+@pytest.mark.parametrize("keyword", ["const", "static", "class"])
+def test_keyword_that_is_a_macro(tmp_path, keyword):
+    plan = kregmod.plan(small_tree(tmp_path, f"#define {keyword} {keyword}\n" + provider("Abs")))
+    assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
+
+
+FRAGMENT = declaration("Abs") + f"static const BuildKernelCreateInfoFn table[] = {{\n{entry('Abs')}}};\n"
+LOOP = "for (auto& entry : table) Add(entry());"
+
+
+@pytest.mark.parametrize("name", ["part.inc", "part.h", "part.cc"])
+@pytest.mark.parametrize(
+    "body", [f'#include "NAME"\nvoid Run() {{ {LOOP} }}', f'void Run() {{\n#include "NAME"\n{LOOP} }}']
+)
+def test_fragment_inside_another_files_braces(tmp_path, name, body):
+    text = f'#include "kernel.h"\nnamespace onnxruntime {{\n{body.replace("NAME", name)}\n}}\n'
+    plan = kregmod.plan(write(small_tree(tmp_path, text), {name: FRAGMENT}))
+    assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
+
+
+def test_header_that_is_included_at_the_top_is_migrated(tmp_path, execute):
+    text = f'#include "part.h"\nnamespace onnxruntime {{\nvoid Run() {{ {LOOP} }}\n}}\n'
+    write(small_tree(tmp_path, text), {"part.h": f'#include "kernel.h"\nnamespace onnxruntime {{\n{FRAGMENT}}}\n'})
+    before = execute("c++", tmp_path / "provider.cc")
+    kregmod.apply(kregmod.plan(tmp_path))
+    assert "static_assert" in (tmp_path / "part.h").read_text()
+    assert execute("c++", tmp_path / "provider.cc") == before
+
+
+CHAIN = """bool G(const std::string* t) {
+  return t == DataTypeUtils::ToType("float") || t == DataTypeUtils::ToType("int8");
+}
+"""
+TYPES = """#include <string>
+struct DataTypeUtils {
+  static const std::string* ToType(const char* name) { return new std::string(name); }
+};
+"""
+# In each, @ stands for the function's return type, name and parameters, and $ for its body.
+HEADS = [
+    "template <class T = int> requires requires(T t) { t + 1; }\n@ $",
+    "template <class T = int> requires (sizeof(T) > 1) && requires { T{}; }\n@ $",
+    "template <class T = int>\n@ requires requires(T t) { t + 1; } $",
+    "template <int N = int{1} + 1>\n@ $",
+    "@ noexcept(sizeof(int{}) > 9) $",
+    "@ try $ catch (...) { throw; }",
+    "@ try { throw 1; } catch (...) $",
+    "#ifdef A\nstatic @\n#else\n@\n#endif\n$",
+    "#define HEAD template <class T = int>\nHEAD\n\n@ $",
+    'extern "C" {\n@ $\n}',
+    'extern "C" @ $',
+]
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize(("code", "call"), [(TABLE, "Register();"), (CHAIN, 'std::puts(G({}) ? "y" : "n");')])
+def test_unusual_head(tmp_path, execute, head, code, call):
+    signature, _, body = code.partition(" {")
+    text = head.replace("@", signature).replace("$", "{" + body.rstrip())
+    small_tree(tmp_path, in_onnxruntime(f"{text}\nvoid Run() {{ {call} }}\n"))
+    files = snapshot(write(tmp_path, {"more.h": TYPES}))
+    before = execute("c++", tmp_path / "provider.cc", "-std=c++20")
+    plan = kregmod.plan(tmp_path)
+    kregmod.apply(plan)
+    refused = {finding.severity for finding in plan.findings} == {"refusal"}
+    assert refused == (snapshot(tmp_path) == files)
+    assert execute("c++", tmp_path / "provider.cc", "-std=c++20") == before
+
+
+ENTRIES = SENTINEL + entry("Abs")
+CONTAINERS = {
+    "alias": f"using Fn = BuildKernelCreateInfoFn;\nstatic const Fn table[] = {{\n{ENTRIES}}};",
+    "deduced": f"void Run() {{ static const std::array table = {{\n{ENTRIES}}}; }}",
+    "structs": f'static const Row rows[] = {{{{"abs", {entry("Abs").rstrip(", ").strip()}}}}};',
+    "loop over a list": f"void Run() {{ for (auto make : {{\n{entry('Abs')}}}) Add(make()); }}",
+    "appended": f"void Run() {{ all.push_back({entry('Abs').strip().rstrip(',')}); }}",
+    "wrapped": f"#define ABS {entry('Abs').strip().rstrip(',')}\nstatic const auto table = {{ABS, ABS}};",
+    "entries alone": ENTRIES,
+}
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_entries_in_another_container_get_a_finding(name, tmp_path):
+    plan = kregmod.plan(small_tree(tmp_path, declaration("Abs") + CONTAINERS[name]))
+    assert (plan.changes, [finding.code for finding in plan.findings]) == ((), ["unsupported-table"])
