@@ -19,7 +19,11 @@ class Value(NamedTuple):
 
 def name_of(node: ast.AST) -> str | None:
     """`PREFIX`, `self.PREFIX` and `Reader.PREFIX` all go by their last name."""
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return None
 
 
 class Constants:
@@ -33,7 +37,8 @@ class Constants:
                 bindings[name_of(node)] += 1
             elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-                if len(targets) == 1 and (name := name_of(targets[0])):
+                name = name_of(targets[0])
+                if name and len(targets) == 1:
                     self.values[name] = node.value
         self.values = {name: value for name, value in self.values.items() if bindings[name] == 1}
 
@@ -41,8 +46,9 @@ class Constants:
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
             text = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
             return Value(text, (node,), isinstance(node.value, bytes))
+        name = name_of(node)
         if depth < _MAX_DEPTH:
-            if (name := name_of(node)) in self.values:
+            if name in self.values:
                 value = self.string(self.values[name], depth + 1)
                 return value._replace(parts=(node, *value.parts))
             if isinstance(node, ast.FormattedValue) and node.conversion < 0 and not node.format_spec:
@@ -51,24 +57,34 @@ class Constants:
                 return self._joined(node.values, depth)
             if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
                 return self._joined([node.left, node.right], depth)
-        return Value(f"{UNKNOWN}{name_of(node) or ''}{UNKNOWN}", ())
+        return Value(f"{UNKNOWN}{name or ''}{UNKNOWN}", ())
 
     def _joined(self, nodes: list[ast.expr], depth: int) -> Value:
-        values = [self.string(node, depth + 1) for node in nodes]
-        text = "".join(value.text for value in values)
+        text = ""
+        parts: list[ast.expr] = []
+        is_bytes = False
+        for node in nodes:
+            value = self.string(node, depth + 1)
+            text += value.text
+            parts.extend(value.parts)
+            is_bytes = is_bytes or value.is_bytes
         if len(text) > _MAX_LENGTH:
             raise ValueError("a constant grows too long")
-        return Value(text, tuple(part for value in values for part in value.parts), any(v.is_bytes for v in values))
+        return Value(text, tuple(parts), is_bytes)
 
     def alternatives(self, node: ast.expr, depth: int = 0) -> tuple[list[tuple[ast.expr, Value]], bool]:
         """The strings in a collection, or the one string; and whether it is a collection."""
         if isinstance(node, ast.Starred):
             return self.alternatives(node.value, depth)
         if isinstance(node, ast.Tuple | ast.List | ast.Set):
-            return [item for element in node.elts for item in self.alternatives(element, depth)[0]], True
+            items = []
+            for element in node.elts:
+                items += self.alternatives(element, depth)[0]
+            return items, True
         if isinstance(node, ast.Call) and name_of(node.func) == "tuple" and len(node.args) == 1:
             return self.alternatives(node.args[0], depth)
-        if (name := name_of(node)) in self.values and depth < _MAX_DEPTH:
+        name = name_of(node)
+        if name in self.values and depth < _MAX_DEPTH:
             items, many = self.alternatives(self.values[name], depth + 1)
             if many:
                 return [(node, value._replace(parts=(node, *value.parts))) for _, value in items], True

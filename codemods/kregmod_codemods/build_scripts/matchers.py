@@ -102,7 +102,9 @@ class _Finder:
         spelling = self._spelling
         have = siblings | {value.text for _, value in items}
         new_ones = set(filter(spelling.is_new, have))
-        self._result.patched += sum(spelling.is_new(value.text) for _, value in items)
+        for _, value in items:
+            if spelling.is_new(value.text):
+                self._result.patched += 1
         if not any(map(spelling.is_old, have)):
             return None
         additions: list[ast.expr | Value] = []

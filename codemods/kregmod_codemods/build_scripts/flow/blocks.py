@@ -50,7 +50,7 @@ def attempt(machine: Machine, node: ast.Try) -> None:
     for handler in node.handlers:
         frame.variables, frame.control, frame.ended = dict(reached), outer, False
         if handler.name:
-            variables.bind(machine, handler.name, one(Kind.PLAIN))
+            variables.bind(machine, handler.name, one(Kind.PLAIN) | machine.load("raised"))
         machine.execute(handler.body)
         after = variables.merged(after, frame.variables)
         ended = ended and frame.ended
@@ -62,7 +62,7 @@ def attempt(machine: Machine, node: ast.Try) -> None:
 def for_loop(machine: Machine, node: ast.For | ast.AsyncFor) -> None:
     found = collections.items(machine, node.iter, machine.evaluate(node.iter))
     over_lines = has(found, Kind.PER_LINE)
-    control = collections.control_of(machine, found)
+    control = collections.control_of(machine, node, found)
     if over_lines and has(found, Kind.UNORDERED):
         control = Control.SOME_LINES
     item = without(found, *MARKS) if over_lines else without(found, *MARKS, Kind.TEST)
@@ -127,6 +127,8 @@ def _next_round(machine: Machine, loop: Loop, start: dict[str, Value]) -> dict[s
             fresh = value - old
             if loop.over_lines:
                 fresh = variables.outlived(fresh)
+                if has(fresh, Kind.LINE_NUMBER):  # a later line is now the current one
+                    fresh = without(fresh, Kind.LINE_NUMBER) | one(Kind.LINE_NUMBER)
             if name in start and len(old) > 1:
                 fresh = machine.blurred(fresh)
             reached[name] = old | fresh

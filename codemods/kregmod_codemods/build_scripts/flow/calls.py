@@ -6,10 +6,11 @@ import ast
 import re
 
 from kregmod_codemods.build_scripts.constants import UNKNOWN
-from kregmod_codemods.build_scripts.flow import collections, functions, library, output, searching, text
+from kregmod_codemods.build_scripts.flow import collections, functions, library, output, searching, text, variables
 from kregmod_codemods.build_scripts.flow.machine import Arguments, Machine
 from kregmod_codemods.build_scripts.flow.values import (
     MARKS,
+    NONE,
     NOTHING,
     PLAIN,
     Atom,
@@ -92,13 +93,8 @@ def _imported(machine: Machine, node: ast.Call, dotted: str, arguments: Argument
         )
     if name in output.NAMES:
         return output.call(machine, node, name, one(Kind.IMPORT, owner), arguments)
-    if dotted == "map" and len(arguments.positional) == 2:
-        found = collections.items(machine, node, arguments.at(1))
-        outer = machine.frame.control
-        machine.frame.control = collections.control_of(machine, found)
-        mapped = apply(machine, node, arguments.at(0), Arguments((without(found, *MARKS),)))
-        machine.frame.control = outer
-        return machine.collection(node, mapped | only(found, *MARKS))
+    if dotted in ("map", "filter") and len(arguments.positional) == 2:
+        return _each(machine, node, dotted, arguments)
     if owner == "str" and arguments.positional:
         return _method(machine, node, arguments.at(0), name, Arguments(arguments.positional[1:]))
     for key in details(dict(arguments.named).get("key", NOTHING), Kind.FUNCTION):
@@ -107,11 +103,32 @@ def _imported(machine: Machine, node: ast.Call, dotted: str, arguments: Argument
     return library.call(machine, node, dotted, arguments)
 
 
+def _each(machine: Machine, node: ast.Call, name: str, arguments: Arguments) -> Value:
+    """`map` and `filter`."""
+    frame = machine.frame
+    outer = frame.control
+    found = collections.items(machine, node, arguments.at(1))
+    item = without(found, *MARKS)
+    frame.control = collections.control_of(machine, node, found)
+    result = item if arguments.at(0) == NONE else apply(machine, node, arguments.at(0), Arguments((item,)))
+    if name == "filter":
+        frame.control = variables.branches(machine, node, result)[0]
+        result = variables.narrowed(machine, item)
+    if has(found, *MARKS):
+        result |= collections.marks(machine)
+    frame.control = outer
+    return machine.collection(node, result)
+
+
+def _prefix_test(machine: Machine, node: ast.Call, receiver: Value, name: str, arguments: Arguments) -> Value:
+    if len(arguments.positional) > 1 and machine.changing(receiver):
+        return machine.report(node, "this tests at a position that the migration may shift")
+    return searching.plain_test(machine, node.args[0], name, receiver, arguments.at(0))
+
+
 def _method(machine: Machine, node: ast.Call, receiver: Value, name: str, arguments: Arguments) -> Value:
     if name in ("startswith", "endswith") and node.args:
-        if len(arguments.positional) > 1 and machine.changing(receiver):
-            return machine.report(node, "this tests at a position that the migration may shift")
-        return searching.plain_test(machine, node.args[0], name, receiver, arguments.at(0))
+        return _prefix_test(machine, node, receiver, name, arguments)
     if name in _SEARCHES and not _is_word_replacement(machine, name, arguments):
         searching.note_search(machine, node, receiver, arguments.at(0))
     results = []

@@ -59,10 +59,12 @@ def items(machine: Machine, node: ast.AST, value: Value) -> Value:
     return union(found)
 
 
-def control_of(machine: Machine, found: Value) -> Control:
+def control_of(machine: Machine, node: ast.AST, found: Value) -> Control:
     """How often the body of a loop over these items runs."""
     control = machine.frame.control
     if has(found, Kind.PER_LINE):
+        if control >= Control.LINE:
+            machine.report(node, "this goes through the lines once for each line")
         return max(control, Control.LINE)
     if has(found, Kind.PER_MENTION, Kind.UNORDERED):
         return Control.MENTION if control <= Control.LINE else control
@@ -136,7 +138,7 @@ def _list_item(machine: Machine, node: ast.AST, found: Value, index: Value) -> V
     if not has(found, Kind.LINE) or {atom.kind for atom in from_text(index)} != {Kind.LINE_NUMBER}:
         return machine.report(node, "this picks an item by a place that the migration may shift")
     if machine.frame.control is not Control.ENTRY:
-        return without(found, *MARKS)
+        return without(found, *MARKS) if details(index, Kind.LINE_NUMBER) == [None] else STATE
     if text.continues_entry(machine) or details(index, Kind.LINE_NUMBER) == [None]:
         return one(Kind.ENTRY, max(details(found, Kind.LINE)))
     return STATE

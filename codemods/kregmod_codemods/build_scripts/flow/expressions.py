@@ -86,6 +86,8 @@ def _attribute(machine: Machine, node: ast.Attribute) -> Value:
     for dotted in details(owner, Kind.IMPORT):
         found.append(imported(machine, f"{dotted}.{node.attr}"))
     rest = without(owner, Kind.IMPORT)
+    if node.attr == "__dict__" and has(rest, Kind.RECORD):
+        return one(Kind.CHANGED, "an object that holds provider text")
     if has(rest, Kind.REGEX, Kind.COLLECTION, Kind.MAPPING) or from_text(rest):
         machine.require_same(node, f"this takes `{node.attr}` of", from_text(rest))
         found.append(one(Kind.METHOD, (rest, node.attr)))
@@ -159,7 +161,7 @@ def _comprehension(machine: Machine, node: ast.ListComp | ast.SetComp | ast.Gene
     for loop in node.generators:
         found = collections.items(machine, loop.iter, machine.evaluate(loop.iter))
         repeats |= only(found, *MARKS)
-        frame.control = collections.control_of(machine, found)
+        frame.control = collections.control_of(machine, loop.iter, found)
         own_tests = has(found, Kind.PER_LINE)
         variables.assign(
             machine, loop.target, without(found, *MARKS) if own_tests else without(found, *MARKS, Kind.TEST)

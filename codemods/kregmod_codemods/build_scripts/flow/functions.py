@@ -68,18 +68,26 @@ def _result(machine: Machine, frame: Frame) -> Value:
             results.append(value | STATE)
         else:
             results.append(value)
-    if chosen_by_line and any(c >= Control.LINE and not v <= _FALSE and not from_text(v) for v, c in frame.results):
-        results.append(STATE)
+    for value, control in frame.results:
+        true_for_other_lines = control >= Control.LINE and not value <= _FALSE and not from_text(value)
+        if chosen_by_line and true_for_other_lines:
+            results.append(STATE)
     return union(results) or NONE
 
 
-def _bind_parameters(machine: Machine, function: Function, arguments: Arguments | None) -> None:
-    signature = function.node.args
+def _defaults(signature: ast.arguments) -> dict[ast.arg, ast.expr]:
     positional = [*signature.posonlyargs, *signature.args]
     defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))
     for parameter, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
         if default is not None:
             defaults[parameter] = default
+    return defaults
+
+
+def _bind_parameters(machine: Machine, function: Function, arguments: Arguments | None) -> None:
+    signature = function.node.args
+    positional = [*signature.posonlyargs, *signature.args]
+    defaults = _defaults(signature)
     given = list(arguments.positional) if arguments else []
     named = dict(arguments.named) if arguments else {}
     if function.is_method:

@@ -118,7 +118,7 @@ def path(machine: Machine, parts: tuple[Value, ...]) -> Value:
 def opened(machine: Machine, node: ast.AST, paths: Value, arguments: Arguments, mode_index: int) -> Value:
     modes = details(arguments.at(mode_index) | dict(arguments.named).get("mode", NOTHING), Kind.STRING)
     if modes and not any("r" in mode for mode in modes):
-        return PLAIN
+        return one(Kind.OUTPUT)
     origin = (node, only(paths, Kind.STRING))
     if origin in machine.origins or names_provider(machine, paths):
         return one(Kind.FILE)
@@ -159,7 +159,7 @@ def unknown(machine: Machine, node: ast.AST, name: str, arguments: Arguments) ->
     strings = details(given, Kind.STRING)
     if machine.is_telling(given) and not all(map(machine.spelling.is_sample, strings)):
         machine.report(node, f"`{name}` is not understood, and is given a name of entries, declarations or tables")
-    reads = name in ("getline", "getlines") or any(map(_SHOWS_TEXT.search, strings))
+    reads = name in ("getline", "getlines", "getsize", "cmp") or any(map(_SHOWS_TEXT.search, strings))
     if reads and names_provider(machine, given):
         machine.report(node, f"`{name}` is not understood, and reads a provider file")
     return only(given, Kind.INPUT, Kind.RECORD, Kind.STRING) | (given & PIECE) | PLAIN

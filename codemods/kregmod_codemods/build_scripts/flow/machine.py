@@ -83,6 +83,7 @@ class Machine:
         self.running: list[Function] = []
         self.functions: dict[Function, None] = {}
         self.frame = Frame(program.script, ())
+        self.takes_sentinel = False  # whether a test for entries finds the sentinel too
         self.passes = 0
         self.start_pass()
 

@@ -24,7 +24,14 @@ from kregmod_codemods.build_scripts.flow.values import (
     without,
 )
 
-_FOUND = {(ast.NotEq, -1): True, (ast.Gt, -1): True, (ast.GtE, 0): True, (ast.Eq, -1): False, (ast.Lt, 0): False}
+# Whether a comparison of what `find` gave says that the text was found.
+_FOUND: dict[tuple[type, int | None], bool] = {
+    (ast.NotEq, -1): True,
+    (ast.Gt, -1): True,
+    (ast.GtE, 0): True,
+    (ast.Eq, -1): False,
+    (ast.Lt, 0): False,
+}
 _CONTAINERS = (Kind.COLLECTION, Kind.MAPPING, Kind.TUPLE)
 
 
@@ -80,7 +87,7 @@ def compare(machine: Machine, node: ast.Compare) -> Value:
             return answer if isinstance(operator, ast.In) else truth(machine, node, answer, False)
         if right == NONE or (has(left, Kind.LINE) and known_strings(right) == [""]):
             return truth(machine, node, left, isinstance(operator, ast.IsNot | ast.NotEq))
-        found = _FOUND.get((type(operator), known_integer(right) or 0)) if known_integer(right) is not None else None
+        found = _FOUND.get((type(operator), known_integer(right)))
         if found is not None and has(left, Kind.POSITION):
             return _was_found(machine, node, left, found)
         if has(right, Kind.LINE_COUNT) and isinstance(node.left, ast.Name) and _is_line_number(left):

@@ -21,7 +21,7 @@ def call(machine: Machine, node: ast.AST, name: str, receiver: Value, arguments:
         machine.store("options", dict(arguments.named).get("default", NONE))
     elif name in _DIAGNOSTICS or "sys.stderr" in streams:
         machine.effect(node, Control.MENTION)
-    elif name in _WRITES and "sys.stdout" not in " ".join(streams) and has(shown, *_COPIED):
+    elif _writes_a_file(name, receiver) and has(shown, *_COPIED):
         machine.require_same(node, "this writes", without(shown, *_COPIED, *MARKS, Kind.COLLECTION))
         _note_copy(machine, node, shown)
     else:
@@ -30,6 +30,12 @@ def call(machine: Machine, node: ast.AST, name: str, receiver: Value, arguments:
         if has(shown, Kind.RECORD):
             machine.report(node, "this prints an object that holds provider text")
     return NONE if name not in ("dumps", "ArgumentParser", "add_parser") else frozenset()
+
+
+def _writes_a_file(name: str, receiver: Value) -> bool:
+    if name in ("write_text", "write_bytes"):
+        return True
+    return name in _WRITES and has(receiver, Kind.OUTPUT) and not has(receiver, Kind.IMPORT)
 
 
 def _note_copy(machine: Machine, node: ast.AST, shown: Value) -> None:

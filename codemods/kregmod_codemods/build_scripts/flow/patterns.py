@@ -26,7 +26,14 @@ _LEAD = r"(?:\(\?[ms]+\)|\^|\\b|(?:\\s|\[ \\t\]|\[ \]| )[*+]|\.\*\??|\((?:\?:|\?
 _OPENING = r"(?:\(\?[ms]+\)|\\b|\\w[*+]|\((?:\?:|\?P<\w+>|(?!\?)))*"
 _OPTIONAL_CLASS = re.compile(r"\((?:\?:)?class(?:\\s[+*]?| \+?)\)\?")  # (?:class\s+)?
 _PUNCTUATION = re.compile(_OPENING + r"(?:\\\(|\\\)|,|\\d)(?![*?{])")
-_BEYOND_THE_ENTRY = re.compile(r"(?<!\d)\}|[;#/]|\\n|\n|\\s\\S|\\[WDS][*+]|,\\s[*+]\(?\\?[w.]?\)?$")
+_BEYOND_THE_ENTRY = re.compile(
+    r"""
+    (?<!\d)\} | [;\#/] | \\n | \n     # the table's end, a directive, a comment or another line
+    | \\s\\S | \\[WDS][*+]           # any text at all
+    | \\\)(?:\\s\*)?>(?!,?\??\)?$)   # more than a comma after `\)>`
+    """,
+    re.VERBOSE,
+)
 _STOP = re.compile(r"[*+?]*\)*(?:\\s\*)?(?:\\[()]|[,>])")  # the rest of `(.*?)\)` after the dot
 _GREEDY = re.compile(r"\.[*+](?!\?)")
 

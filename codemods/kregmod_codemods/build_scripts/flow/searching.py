@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from kregmod_codemods.build_scripts.constants import UNKNOWN
 from kregmod_codemods.build_scripts.flow import patterns
@@ -31,6 +32,7 @@ _FILTER = one(Kind.TEST, (Control.SOME_LINES, Control.LINE))
 _OTHER_TEST = one(Kind.TEST, (Control.SOME_LINES, Control.SOME_LINES))
 _MENTION_TEST = one(Kind.TEST, (Control.MENTION, Control.LINE))
 _ENTRY_START = one(Kind.CHANGED, "the start of an entry, which gains `class`")
+_ENTRY_END = re.compile(r"[)>,][)>,;} ]*")
 _COMMENT_MARKS = ("//", "/*", "*", "#")
 _DECLARATIONS = "this looks for forward declarations, which the migration removes"
 
@@ -77,6 +79,9 @@ def _answer(machine: Machine, node: ast.expr, how: str, subject: Atom, text: str
         machine.report(node, f"a test for {shown} may give another answer after the migration")
         return ENTRY_TEST
     if subject.kind is Kind.ENTRY:
+        loops = machine.frame.loops
+        if loops and loops[-1].continues_entry and not _ENTRY_END.fullmatch(text):
+            return machine.report(node, "this may read on beyond the end of an entry")
         return PLAIN
     return _FILTER if text.startswith(_COMMENT_MARKS) else _OTHER_TEST
 
@@ -84,6 +89,7 @@ def _answer(machine: Machine, node: ast.expr, how: str, subject: Atom, text: str
 def _finds_entries(machine: Machine, node: ast.expr, how: str, text: str) -> bool:
     spelling = machine.spelling
     if text == spelling.template + "<":  # the added check holds this too, but not at the start of a line
+        machine.takes_sentinel = True
         return how == "startswith"
     return text.startswith((spelling.template, "<")) and node in machine.frame.module.matchers.accepting
 

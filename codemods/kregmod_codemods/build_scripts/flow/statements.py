@@ -8,7 +8,19 @@ from typing import Any
 
 from kregmod_codemods.build_scripts.flow import blocks, collections, expressions, functions, operators, variables
 from kregmod_codemods.build_scripts.flow.machine import Arguments, Frame, Machine
-from kregmod_codemods.build_scripts.flow.values import NONE, PLAIN, Control, Kind, Value, has, one, only
+from kregmod_codemods.build_scripts.flow.values import (
+    NONE,
+    PLAIN,
+    STATE,
+    Control,
+    Kind,
+    Value,
+    details,
+    from_text,
+    has,
+    one,
+    only,
+)
 
 
 def execute(machine: Machine, statements: list[ast.stmt]) -> None:
@@ -19,7 +31,7 @@ def execute(machine: Machine, statements: list[ast.stmt]) -> None:
 
 
 def _other(machine: Machine, node: ast.AST) -> None:
-    """`match`, `del` and whatever a later Python adds."""
+    """`match`, and whatever a later Python adds."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.expr):
             machine.require_same(child, "this statement is not understood, and uses", machine.evaluate(child))
@@ -28,6 +40,13 @@ def _other(machine: Machine, node: ast.AST) -> None:
             machine.frame.ended = False
         else:
             _other(machine, child)
+
+
+def _delete(machine: Machine, node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name):
+            machine.effect(node)
+            machine.evaluate(target)
 
 
 def _expression(machine: Machine, node: ast.Expr) -> None:
@@ -58,7 +77,7 @@ def _update(machine: Machine, node: ast.AugAssign) -> None:
         return
     value = operators.binary(machine, node, node.op, old, added)
     if has(value, Kind.LINE_NUMBER):  # it moves on to the next line, which becomes the current one
-        value = one(Kind.LINE_NUMBER)
+        value = one(Kind.LINE_NUMBER) if added == one(Kind.INTEGER, 1) else STATE
     elif machine.frame.control is Control.MENTION and not has(old, Kind.TAIL):
         value |= one(Kind.CHANGED, "a count of declarations and entries")
     _set(machine, node.target, value)
@@ -75,7 +94,10 @@ def _return(machine: Machine, node: ast.Return) -> None:
 
 
 def _raise(machine: Machine, node: ast.Raise) -> None:
-    """The message is a diagnostic, and may quote anything."""
+    """The message is a diagnostic, and may quote anything unless the script catches and uses it."""
+    if isinstance(node.exc, ast.Call):
+        for argument in node.exc.args:
+            machine.store("raised", from_text(machine.evaluate(argument)))
     machine.effect(node, Control.MENTION)
     machine.frame.ended = True
 
@@ -97,7 +119,12 @@ def _with(machine: Machine, node: ast.With | ast.AsyncWith) -> None:
 
 
 def _function(machine: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-    variables.bind(machine, node.name, functions.define(machine, node))
+    value = functions.define(machine, node)
+    for decorator in reversed(node.decorator_list):
+        if isinstance(decorator, ast.Name):
+            for own in details(machine.evaluate(decorator), Kind.FUNCTION):
+                value |= only(functions.run(machine, decorator, own, Arguments((value,))), Kind.FUNCTION)
+    variables.bind(machine, node.name, value)
 
 
 def _class(machine: Machine, node: ast.ClassDef) -> None:
@@ -129,6 +156,7 @@ _RUNNERS: dict[type, Callable[[Machine, Any], None]] = {
     ast.Assign: _assignment,
     ast.AnnAssign: _assignment,
     ast.AugAssign: _update,
+    ast.Delete: _delete,
     ast.Return: _return,
     ast.Raise: _raise,
     ast.Assert: _assertion,

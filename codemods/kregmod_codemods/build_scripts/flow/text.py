@@ -106,10 +106,12 @@ def _line_method(machine: Machine, node: ast.AST, line: Atom, name: str, argumen
 def _split(machine: Machine, line: Atom, name: str, separator: str, limit: int | None) -> Value | None:
     from_end = _PIECES_FROM_THE_END.get(separator)
     if machine.spelling.is_macro_part(separator):
-        from_end = 1
+        from_end = 0
     if from_end is None or line.kind is Kind.MENTION:
         return None
-    if name.endswith("partition"):
+    if machine.takes_sentinel and line.detail is Layout.INDENTED:  # it has no brackets to split at
+        from_end = 0
+    elif name.endswith("partition"):
         from_end = 1
     elif limit is not None:
         from_end = min(from_end, limit)

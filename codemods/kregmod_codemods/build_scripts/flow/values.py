@@ -24,6 +24,7 @@ class Kind(IntEnum):
     COLLECTION = auto()  # detail: the cell of its items
     MAPPING = auto()  # detail: the cell of its values
     TUPLE = auto()  # detail: its values
+    OUTPUT = auto()  # a file that is open for writing
     RECORD = auto()  # an object with provider text in a field
     # Among the items of a collection, these say how many there are.
     PER_LINE = auto()
