@@ -48,6 +48,8 @@ def call(machine: Machine, node: ast.AST, dotted: str, arguments: Arguments) -> 
         return machine.collection(node, values | only(machine.contents(first), Kind.STRING), kind=Kind.MAPPING)
     if name in _PATHS and not machine.changing(arguments.everything):
         return path(machine, arguments.positional)
+    if dotted == "len" and any(map(machine.spelling.is_old, details(first, Kind.STRING))):
+        return machine.report(node, "this measures the start of an entry, which gains `class`")
     result = _on_lines(machine, node, dotted, arguments)
     if result is not None:
         return result
