@@ -17,12 +17,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import kregmod
-from kregmod.config import Config, config_file, load_config
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.source import Source
-from kregmod.git import git, git_fields, run_git
+from kregmod.kernels.source import Source
 from kregmod.merge.text_merge import Labels, Versions, merge_file
 from kregmod.merge.three_way import merge_across_migration
+from kregmod.workspace.git import git, git_fields, run_git
+from kregmod.workspace.settings import Config, config_file, load_config
 
 
 class Case(NamedTuple):

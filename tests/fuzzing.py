@@ -66,13 +66,13 @@ def compiles(data):
 
 
 def checker(folder, *, may_take_two_runs=lambda data: False):
-    from kregmod.codemod import installed_codemods
     from kregmod.cpp.limits import Unreadable
     from kregmod.cpp.text import Text
-    from kregmod.includes import Includes
-    from kregmod.planner import plan_file
-    from kregmod.rewrite.draft import Session
-    from kregmod.tree import open_tree
+    from kregmod.engine.codemod import installed_codemods
+    from kregmod.engine.draft import Session
+    from kregmod.engine.planner import plan_file
+    from kregmod.kernels.includes import Includes
+    from kregmod.workspace.tree import open_tree
 
     (folder / "kernel.h").write_bytes((PROJECT / "tests/cpp/kernel.h").read_bytes())
     tree = open_tree([folder])

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import kregmod
-from kregmod.tree import open_tree
 from kregmod.verify.run import verify_tree
+from kregmod.workspace.tree import open_tree
 from support import codes, commit, git, small_tree, snapshot
 
 CASES = Path(__file__).parent / "cases"

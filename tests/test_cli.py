@@ -250,7 +250,7 @@ def test_completion():
 def test_check_on_a_migrated_tree_does_not_load_libcst(example):
     kregmod(example, "apply")
     imports = run(sys.executable, "-X", "importtime", "-m", "kregmod", "check", "-j1", cwd=example).stderr
-    assert "kregmod.planner" in imports
+    assert "kregmod.engine.planner" in imports
     assert "libcst" not in imports
 
 

@@ -8,10 +8,10 @@ import click
 import pytest
 
 import kregmod as api
-from kregmod.catalogue import all_messages
 from kregmod.cli import main
-from kregmod.codemod import installed_codemods
-from kregmod.config import Config, load_config
+from kregmod.engine.codemod import installed_codemods
+from kregmod.report.catalogue import all_messages
+from kregmod.workspace.settings import Config, load_config
 from support import CPU, PROJECT, commit, declaration, edit, entry, git, kregmod, run, write
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]

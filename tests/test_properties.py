@@ -5,8 +5,8 @@ import re
 from hypothesis import given, settings
 
 import kregmod
-from kregmod.audit.inventory import take_inventory
-from kregmod.tree import open_tree
+from kregmod.kernels.index import take_inventory
+from kregmod.workspace.tree import open_tree
 from strategies import providers
 from support import codes, git, small_tree
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kregmod
-from kregmod.onnx_types import canonical
+from kregmod.kernels.onnx_types import canonical
 from support import EXAMPLE, FALLBACK, STRICT, codes, edit, need, run, snapshot, write
 
 FALLBACK_HEADER = FALLBACK.replace(".cc", ".h")

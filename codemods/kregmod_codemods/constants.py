@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from kregmod.cpp.model import Entry, Table
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD, Span
+from kregmod.kernels.model import Entry, Table
+from kregmod.kernels.source import Source
 
 _ADDRESS = re.compile(rb"&?\s*(?:\w*\s*::\s*)*(\w+)\s*(<[\w\s:,]*>)?")
 _RETURN_TYPE = re.compile(rb"[\w\s:<>,*&\[\]]+")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from kregmod.codemod import Codemod
-from kregmod.cpp.model import Table
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import show
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 from kregmod_codemods.constants import first_run_time_entry
 from kregmod_codemods.messages import NOT_CONSTANT
 

@@ -6,7 +6,7 @@ import posixpath
 from pathlib import Path
 from string import Template
 
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
 
 
 def render(template: str, **values: str) -> bytes:

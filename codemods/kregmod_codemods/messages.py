@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import kregmod.messages
-from kregmod.messages import READING, Message
+import kregmod.messages.engine
+from kregmod.messages import Message
+from kregmod.messages.engine import READING
 
 _NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "
 
 UNCLEAR_USE = READING["unclear-use"]
-SCRIPT_NOT_PATCHED = kregmod.messages.SCRIPT_NOT_PATCHED
+SCRIPT_NOT_PATCHED = kregmod.messages.engine.SCRIPT_NOT_PATCHED
 NEEDS_CODEMOD = Message(
     "needs-codemod",
     "refusal",

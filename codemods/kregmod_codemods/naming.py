@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kregmod.cpp.model import Function
+from kregmod.cpp.syntax import Function
 
 CHECK = "IsKernelRegistrationTableValid"
 _WORDS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kregmod.codemod import Codemod
-from kregmod.errors import KregmodError
+from kregmod.engine.change import Change
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.engine.planner import Plan, make_plan
+from kregmod.engine.write import write_changes
 from kregmod.messages import Finding, Message
-from kregmod.planner import Plan, make_plan
-from kregmod.rewrite.change import Change
-from kregmod.rewrite.draft import Draft
-from kregmod.rewrite.write import write_changes
-from kregmod.search import Search
-from kregmod.tree import StrPath, open_tree
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.search import Search
+from kregmod.workspace.tree import StrPath, open_tree
 
 __all__ = ["Change", "Codemod", "Draft", "Finding", "KregmodError", "Message", "Plan", "apply", "plan"]
 

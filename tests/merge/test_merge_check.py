@@ -5,12 +5,12 @@ import re
 import pytest
 
 import kregmod as api
-from kregmod.config import Config
-from kregmod.cpp.source import Source
+from kregmod.kernels.source import Source
 from kregmod.merge.checking import fault_of_merge
 from kregmod.merge.soundness import fault_of_names
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import merge_across_migration
+from kregmod.workspace.settings import Config
 from support import SENTINEL, declaration, entry, function, inlined, provider, small_tree
 
 CHAIN = """

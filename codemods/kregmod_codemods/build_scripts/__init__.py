@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kregmod.codemod import ScriptCodemod, ScriptReport
-from kregmod.config import Config
-from kregmod.messages import READING
+from kregmod.engine.codemod import ScriptCodemod, ScriptReport
+from kregmod.messages.engine import READING
+from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.messages import SCRIPT_UNPATCHABLE
 from kregmod_codemods.build_scripts.neighbours import Neighbours
 from kregmod_codemods.build_scripts.spelling import spelling_of

@@ -7,8 +7,8 @@ from pathlib import Path
 import libcst as cst
 from libcst.codemod import CodemodCommand
 
-from kregmod.config import config_file, load_config
-from kregmod.tree import find_root
+from kregmod.workspace.settings import config_file, load_config
+from kregmod.workspace.tree import find_root
 from kregmod_codemods.build_scripts import BuildScripts
 from kregmod_codemods.build_scripts.transform import patch_script
 

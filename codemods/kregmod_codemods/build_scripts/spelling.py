@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from kregmod.config import Config
+from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.constants import UNKNOWN
 
 _OPTIONAL_CLASS = r"(?:class\s+)?"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kregmod.codemod import Codemod
-from kregmod.cpp.model import Table
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.source import Source
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 from kregmod_codemods import messages
 from kregmod_codemods.hoist_tables.names import Names
 from kregmod_codemods.hoist_tables.obstacles import Refusal, require_movable

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain, count
 
-from kregmod.cpp.model import Function, Table
 from kregmod.cpp.outline import Namespace
-from kregmod.rewrite.draft import Draft
+from kregmod.cpp.syntax import Function
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
 from kregmod_codemods.naming import table_name
 
 

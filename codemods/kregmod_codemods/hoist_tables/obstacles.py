@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 
-from kregmod.cpp.hiding import hidden_name, is_member
-from kregmod.cpp.model import Entry, Function, Table
-from kregmod.cpp.placement import obstacle_above
+from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Span, show
-from kregmod.messages import READING, Message
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
+from kregmod.kernels.hiding import hidden_name, is_member
+from kregmod.kernels.model import Entry, Table
+from kregmod.kernels.placement import obstacle_above
+from kregmod.messages import Message
+from kregmod.messages.engine import READING
 from kregmod_codemods import messages
 from kregmod_codemods.constants import first_run_time_entry
 

@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from kregmod.cpp.lookup import LOCAL, shared_length
-from kregmod.cpp.model import Function, Table
 from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.preprocessor import Branch
+from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import Span, show
-from kregmod.rewrite.draft import Draft
-from kregmod.rewrite.edits import Moved
-from kregmod.rewrite.layout import guard_transition
+from kregmod.engine.draft import Draft
+from kregmod.engine.edits import Moved
+from kregmod.engine.layout import guard_transition
+from kregmod.kernels.lookup import LOCAL, shared_length
+from kregmod.kernels.model import Table
 from kregmod_codemods import messages
 from kregmod_codemods.hoist_tables.obstacles import Refusal
 from kregmod_codemods.naming import CHECK

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from kregmod.codemod import Codemod
-from kregmod.config import matches
-from kregmod.cpp.model import Table
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import show
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
+from kregmod.workspace.settings import matches
 from kregmod_codemods import messages
 from kregmod_codemods.inline_class.declarations import redundant_declarations
 from kregmod_codemods.inline_class.keywords import choose_keywords, write_keywords

@@ -6,13 +6,13 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from kregmod.cpp.lookup import Homes
-from kregmod.cpp.model import Declaration, Entry, Kernel, Reference, Table
 from kregmod.cpp.outline import show_namespace
-from kregmod.cpp.signature import pasted_name, signature_of
 from kregmod.cpp.text import show
+from kregmod.engine.draft import Draft
+from kregmod.kernels.lookup import Homes
+from kregmod.kernels.model import Declaration, Entry, Kernel, Reference, Table
+from kregmod.kernels.signature import pasted_name, signature_of
 from kregmod.messages import Message
-from kregmod.rewrite.draft import Draft
 from kregmod_codemods import messages
 
 _NAMESPACE_MACRO = re.compile(rb"\b\w*(?:NAMESPACE\w*(?:BEGIN|END)|(?:BEGIN|END)\w*NAMESPACE)\w*")

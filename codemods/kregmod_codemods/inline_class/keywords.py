@@ -7,13 +7,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kregmod.cpp.comments import commented_entries
-from kregmod.cpp.lookup import Homes
 from kregmod.cpp.macros import Macro
-from kregmod.cpp.model import Entry, Table
 from kregmod.cpp.text import Span
-from kregmod.rewrite.draft import Draft
-from kregmod.rewrite.layout import realign, shift_continuations
+from kregmod.engine.draft import Draft
+from kregmod.engine.layout import realign, shift_continuations
+from kregmod.kernels.comments import commented_entries
+from kregmod.kernels.lookup import Homes
+from kregmod.kernels.model import Entry, Table
 
 _SPLICE = re.compile(rb"\\\r?\n")
 _LITERAL_VERSION = re.compile(rb",\s*\d+\s*,")

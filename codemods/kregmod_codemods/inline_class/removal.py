@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from kregmod.cpp.comments import commented_declarations
-from kregmod.cpp.model import Declaration, Entry, Table
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING
 from kregmod.cpp.text import Span, Text
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
+from kregmod.kernels.comments import commented_declarations
+from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod_codemods import messages
 from kregmod_codemods.inline_class.declarations import Redundant
 

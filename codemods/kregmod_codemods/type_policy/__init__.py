@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kregmod.codemod import Codemod
-from kregmod.config import Config
-from kregmod.cpp.source import Source
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.source import Source
+from kregmod.workspace.settings import Config
 from kregmod_codemods import messages
 from kregmod_codemods.type_policy.aligning import align_chains
 from kregmod_codemods.type_policy.comparing import tested_types

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kregmod.cpp.source import Source
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import show, squeeze
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
+from kregmod.kernels.source import Source
 from kregmod_codemods.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.calls import replace_with_calls
 from kregmod_codemods.type_policy.chains import Chain, ChainFinder

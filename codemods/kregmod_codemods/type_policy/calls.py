@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from tree_sitter import Node
 
 from kregmod.cpp.text import WORD_BYTES, Span
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
 from kregmod_codemods.type_policy.chains import Chain, leaves, operands, unwrapped
 
 

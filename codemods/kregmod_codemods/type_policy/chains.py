@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kregmod.cpp.model import Function
-from kregmod.cpp.source import Source
-from kregmod.cpp.syntax import span_of
+from kregmod.cpp.syntax import Function, span_of
 from kregmod.cpp.text import WORD, Span, squeeze
+from kregmod.kernels.source import Source
 
 _NEGATED = {"==": False, "!=": True, "not_eq": True}
 _JOINS = {False: ("||", "or"), True: ("&&", "and")}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from kregmod.cpp.source import Source
-from kregmod.onnx_types import canonical
+from kregmod.kernels.onnx_types import canonical
+from kregmod.kernels.source import Source
 from kregmod_codemods.type_policy.chains import ChainFinder
 from kregmod_codemods.type_policy.policies import read_policies
 

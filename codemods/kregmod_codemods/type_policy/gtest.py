@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.source import Source
-from kregmod.onnx_types import canonical
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
+from kregmod.kernels.onnx_types import canonical
+from kregmod.kernels.source import Source
 from kregmod_codemods.generated import in_namespace, render, test_path
 from kregmod_codemods.messages import TEST_LEFT_OUT
 from kregmod_codemods.naming import words_of

@@ -7,16 +7,17 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from string import digits
 
-from kregmod.config import matches
-from kregmod.cpp.placement import has_c_linkage, obstacle_above
 from kregmod.cpp.preprocessor import covers
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import Span, show
-from kregmod.messages import READING, Message
-from kregmod.onnx_types import canonical
-from kregmod.rewrite.draft import Draft
-from kregmod.scan import files_with
-from kregmod.tree import CPP_FILES, stem_of
+from kregmod.engine.draft import Draft
+from kregmod.kernels.onnx_types import canonical
+from kregmod.kernels.placement import has_c_linkage, obstacle_above
+from kregmod.messages import Message
+from kregmod.messages.engine import READING
+from kregmod.workspace.search import files_with
+from kregmod.workspace.settings import matches
+from kregmod.workspace.tree import CPP_FILES, stem_of
 from kregmod_codemods import messages
 from kregmod_codemods.naming import words_of
 from kregmod_codemods.type_policy import policies

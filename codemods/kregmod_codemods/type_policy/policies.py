@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.placement import has_c_linkage
 from kregmod.cpp.preprocessor import Guards, condition_of, covers, shared_guards
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
-from kregmod.rewrite.draft import Draft
-from kregmod.rewrite.layout import add_includes
-from kregmod.tree import stem_of
+from kregmod.engine.draft import Draft
+from kregmod.engine.layout import add_includes
+from kregmod.kernels.placement import has_c_linkage
+from kregmod.kernels.source import Source
+from kregmod.workspace.tree import stem_of
 from kregmod_codemods.generated import render
 
 TABLE_TYPE = b"std::array<std::string_view,"

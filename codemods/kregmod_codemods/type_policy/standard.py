@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from kregmod.tree import Tree, folders_above
+from kregmod.workspace.tree import Tree, folders_above
 
 _DRAFTS = {b"98": 3, b"0x": 11, b"1y": 14, b"1z": 17}
 _COMMENT = re.compile(rb"#.*")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
-from kregmod.codemod import Codemod
-from kregmod.cpp.model import Table
 from kregmod.cpp.preprocessor import covers, shared_guards
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Directive, Span, show
-from kregmod.rewrite.draft import Draft
-from kregmod.rewrite.layout import add_includes, includes
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.engine.layout import add_includes, includes
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 from kregmod_codemods import messages
 from kregmod_codemods.naming import CHECK
 from kregmod_codemods.validate_tables.files import create_header, create_test, header_obstacle, header_path

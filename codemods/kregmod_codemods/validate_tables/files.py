@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import posixpath
 
-from kregmod.config import ORT_FRAMEWORK_FOLDER
-from kregmod.rewrite.draft import Draft
+from kregmod.engine.draft import Draft
+from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER
 from kregmod_codemods.generated import in_namespace, render, test_path
 from kregmod_codemods.messages import TEST_LEFT_OUT
 from kregmod_codemods.naming import CHECK

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kregmod.cpp.signature import Signature
+from kregmod.kernels.signature import Signature
 from kregmod.messages import Message
 
 

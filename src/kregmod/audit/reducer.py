@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kregmod.audit import messages
-from kregmod.audit.inventory import Provider, Registration
 from kregmod.audit.observation import Observation, described
 from kregmod.cpp.text import Text
+from kregmod.engine.scripts import Script
+from kregmod.kernels.index import Provider, Registration
 from kregmod.messages import Message
-from kregmod.scripts import Script
 
 _LINE_ENDS = (b");", b")>", b")>,", b")>,};", b")>};")  # where the reader takes an entry to end
 _MOST_TYPES = 2

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from kregmod.audit import messages
-from kregmod.audit.inventory import Provider, Registration
 from kregmod.audit.observation import Observation, as_note, described
-from kregmod.cpp.comments import commented_entries
 from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.lookup import LOCAL
-from kregmod.cpp.model import Declaration
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import signature_of
 from kregmod.cpp.text import show
+from kregmod.kernels.comments import commented_entries
+from kregmod.kernels.index import Provider, Registration
+from kregmod.kernels.lookup import LOCAL
+from kregmod.kernels.model import Declaration
+from kregmod.kernels.signature import signature_of
 
 
 def _spelled(stacks: Sequence[Guards]) -> str:

@@ -8,15 +8,15 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from kregmod.audit import rules
-from kregmod.audit.inventory import Inventory, take_inventory
 from kregmod.audit.messages import AUDIT_MESSAGES, UNUSED_IGNORE
 from kregmod.audit.observation import Observation
 from kregmod.audit.reducer import reader_problems
-from kregmod.config import config_file, matches
-from kregmod.errors import KregmodError
+from kregmod.engine.scripts import find_scripts
+from kregmod.kernels.index import Inventory, take_inventory
 from kregmod.messages import Finding
-from kregmod.scripts import find_scripts
-from kregmod.tree import Tree
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.settings import config_file, matches
+from kregmod.workspace.tree import Tree
 
 _DETAILS_SHOWN = 4
 

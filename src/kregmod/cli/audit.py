@@ -9,16 +9,16 @@ from pathlib import Path
 
 import click
 
-from kregmod.audit.inventory import Registration, take_inventory
 from kregmod.audit.messages import UNKNOWN_ENTRIES
 from kregmod.audit.run import audit_tree
-from kregmod.catalogue import all_messages
 from kregmod.cli.common import format_option, say, tree_options
 from kregmod.cpp.text import show
+from kregmod.kernels.index import Registration, take_inventory
 from kregmod.messages import count, exit_status
 from kregmod.report import machine
+from kregmod.report.catalogue import all_messages
 from kregmod.report.text import finding_lines, table_lines, tally
-from kregmod.tree import open_tree
+from kregmod.workspace.tree import open_tree
 
 
 @click.command()

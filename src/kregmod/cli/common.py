@@ -12,7 +12,7 @@ from typing import TextIO
 import click
 
 from kregmod.report.text import printable
-from kregmod.workers import available_cores
+from kregmod.workspace.workers import available_cores
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]

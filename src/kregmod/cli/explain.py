@@ -7,10 +7,10 @@ from textwrap import indent
 
 import click
 
-from kregmod.catalogue import all_messages
 from kregmod.cli.common import say
-from kregmod.codemod import installed_codemods
-from kregmod.errors import KregmodError
+from kregmod.engine.codemod import installed_codemods
+from kregmod.messages.errors import KregmodError
+from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines
 
 

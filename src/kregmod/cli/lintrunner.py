@@ -10,7 +10,7 @@ import click
 
 from kregmod import api
 from kregmod.cli.common import config_option, say
-from kregmod.errors import KregmodError
+from kregmod.messages.errors import KregmodError
 from kregmod.report.machine import lintrunner_line, with_pending
 
 

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
-from kregmod.codemod import installed_codemods
-from kregmod.git import work_tree
+from kregmod.engine.codemod import installed_codemods
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
-from kregmod.search import Search
-from kregmod.tree import open_tree
+from kregmod.workspace.git import work_tree
+from kregmod.workspace.search import Search
+from kregmod.workspace.tree import open_tree
 
 if TYPE_CHECKING:
-    from kregmod.planner import Plan
+    from kregmod.engine.planner import Plan
 
 
 def _codemod_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -47,7 +47,7 @@ def _plan(
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
     with Search(tree, jobs) as search, progress_line() as progress:
-        from kregmod.planner import make_plan  # loads while the search runs
+        from kregmod.engine.planner import make_plan  # loads while the search runs
 
         plan = make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
     if verbose:
@@ -59,8 +59,8 @@ def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **e
     if style == "text":
         say(summary_lines(plan, written=written, verbose=verbose))
         return
-    from kregmod.catalogue import all_messages
     from kregmod.report import machine
+    from kregmod.report.catalogue import all_messages
 
     if style == "json":
         say([machine.to_json(plan.tree.root, **machine.plan_fields(plan, written=written), **extra)])
@@ -103,7 +103,7 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
 @format_option("json")
 def apply(style: str, verbose: bool, **options: Any) -> None:
     """Migrate files or folders in place."""
-    from kregmod.rewrite.write import write_changes
+    from kregmod.engine.write import write_changes
 
     plan = _plan(verbose=verbose, **options)
     write_changes(plan.tree.root, plan.changes)

@@ -11,8 +11,8 @@ import click
 from kregmod.cli.common import format_option, jobs_option, progress_line, say, tree_options
 from kregmod.report.machine import to_json
 from kregmod.report.verdict import markdown_lines, text_lines
-from kregmod.tree import open_tree
 from kregmod.verify.run import verify_tree
+from kregmod.workspace.tree import open_tree
 
 
 @click.command()

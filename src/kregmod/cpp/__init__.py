@@ -1,1 +1,1 @@
-"""From the bytes of a C++ file to an immutable model of its tables, entries and declarations."""
+"""C++ in general: masking, directives, macros, outline and syntax. Nothing here knows kernels."""

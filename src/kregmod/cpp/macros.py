@@ -1,4 +1,4 @@
-"""The macros through which a file names kernels, and their expansion."""
+"""The macros of a file: which definition holds where, and one step of expansion."""
 
 from __future__ import annotations
 
@@ -7,26 +7,18 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cached_property
 
-from kregmod.config import ORT_CLASS_NAME_MACROS
 from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import Guards, Preprocessor, covers
-from kregmod.cpp.text import SPACES, STRING, WORD, WORD_BYTES, Span, Text, squeeze, words_with
+from kregmod.cpp.text import STRING, WORD, Span, Text, squeeze
 
-# An expansion carries `@offset@` where a keyword would go in the #define that the text came from.
-SITE = rb"(?:@(\d+)@)?"
-_SITES = re.compile(rb"@\d+@")
 _DEFINE = re.compile(rb"\s*(\w+)(?:\(([^()]*)\))?")
 _STRING = re.compile(STRING)
 _PASTE = re.compile(rb"(?<!\s)\s*+##\s*")
-_ALIAS = re.compile(rb"\s*(?:(class|struct)\s+)?(\w+)\s*(?:\(([^()]*)\))?\s*")
 _OPENING = re.compile(rb"\s*\(")
 _PUNCTUATION = re.compile(rb"[(),]")
 _COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions reach the limit too
-_PLAIN = bytes(WORD_BYTES) + b","
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +32,6 @@ class Macro:
     @cached_property
     def words(self) -> frozenset[bytes]:
         return frozenset(WORD.findall(self.body or b""))
-
-
-def fixed_part(pattern: str) -> bytes:
-    """The longest text that every name matching a `class-name-macros` pattern contains."""
-    return max(pattern.split("*"), key=len).encode()
-
-
-@cache
-def _matches(name: bytes, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
 
 
 def call_arguments(code: bytes, offset: int) -> tuple[list[bytes], int] | None:
@@ -70,38 +52,17 @@ def call_arguments(code: bytes, offset: int) -> tuple[list[bytes], int] | None:
     raise Unreadable("unparsable", offset, "this ( is never closed")
 
 
-class Macros:
-    def __init__(
-        self,
-        text: Text,
-        preprocessor: Preprocessor,
-        patterns: tuple[str, ...],
-        template: bytes,
-        inherited: Iterable[Macro],
-    ) -> None:
-        self._patterns = patterns
-        self._site = re.compile(rb"\b%b\s*<\s*" % template)
+class MacroTable:
+    """The macros of one file, after those that it inherits from headers."""
+
+    def __init__(self, text: Text, preprocessor: Preprocessor, inherited: Iterable[Macro] = ()) -> None:
         self._preprocessor = preprocessor
         self._formats: dict[Macro, bytes] = {}
         self._budget = MAX_EXPANSION_BYTES
-        self._key_prefixes: dict[bytes, bytes] = {}
         self.own = list(_definitions(text, preprocessor))
         self.by_name: dict[bytes, list[Macro]] = {}
         for macro in (*inherited, *self.own):
             self.by_name.setdefault(macro.name, []).append(macro)
-
-    @cached_property
-    def exported(self) -> list[Macro]:
-        """The definitions that bear on kernels, as a file that includes this one sees them."""
-        return [
-            Macro(macro.name, macro.parameters, macro.body, Span(-1, -1))
-            for macro in self.own
-            if macro.body is not None
-            and (macro.name in self.naming or self.is_class_name(macro.name) or self._site.search(macro.body))
-        ]
-
-    def is_class_name(self, name: bytes) -> bool:
-        return _matches(name, self._patterns)
 
     def mentions_word(self, word: bytes) -> list[Macro]:
         """The macros whose bodies hold this identifier."""
@@ -115,35 +76,6 @@ class Macros:
                 for word in macro.words:
                     users[word].append(macro)
         return users
-
-    @cached_property
-    def naming(self) -> frozenset[bytes]:
-        """The macros whose expansion may name a kernel class."""
-        users = self._users
-        pieces = [fixed_part(pattern) for pattern in self._patterns]
-        pending = [word for word in users if any(piece in word for piece in pieces) and self.is_class_name(word)]
-        found: set[bytes] = set()
-        while pending:
-            fresh = {macro.name for macro in self.mentions_word(pending.pop())} - found
-            found |= fresh
-            pending.extend(fresh)
-        return frozenset(found)
-
-    def mentions(self, code: bytes) -> list[Span]:
-        """Where `code` holds a class-name macro or a macro that leads to one."""
-        return sorted(
-            {
-                span
-                for piece in self._pieces
-                for span in words_with(code, piece)
-                if (name := code[span.start : span.end]) in self.naming or (name.isascii() and self.is_class_name(name))
-            }
-        )
-
-    @cached_property
-    def _pieces(self) -> set[bytes]:
-        # A few shared prefixes are quicker to search for than every name.
-        return {name[:5] for name in self.naming} | {fixed_part(pattern) for pattern in self._patterns}
 
     def candidates(self, name: bytes, offset: int) -> list[Macro]:
         """The definitions that may be in force at `offset`, latest first."""
@@ -181,36 +113,13 @@ class Macros:
             raise Unreadable("limit-exceeded", offset, f"macros expand past {limits}")
         return pattern % dict(zip(parameters, arguments, strict=False))
 
+    def _body(self, macro: Macro) -> bytes:
+        """The text that an expansion starts from."""
+        return macro.body or b""
+
     def _format(self, macro: Macro, parameters: list[bytes]) -> bytes:
-        body = macro.body or b""
-        if macro.span.start >= 0:
-            body = self._site.sub(lambda match: b"%b@%d@" % (match[0], macro.span.start + match.end()), body)
-        body = body.replace(b"%", b"%%")
+        body = self._body(macro).replace(b"%", b"%%")
         return _PASTE.sub(b"", WORD.sub(lambda word: b"%%(%b)b" % word[0] if word[0] in parameters else word[0], body))
-
-    def kernel(self, name: bytes, arguments: bytes | None, offset: int, depth: int = 0) -> tuple[bytes, Kernel] | None:
-        """The class that `name(arguments)` stands for, with the keyword that an alias macro puts before it."""
-        prefix = self._key_prefixes.get(name)
-        if prefix is None and self.is_class_name(name):
-            # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class.
-            prefix = self._key_prefixes[name] = b"" if _matches(name, (ORT_CLASS_NAME_MACROS,)) else name + b":"
-        if prefix is not None:
-            if arguments is None or (arguments := arguments.translate(None, SPACES)).translate(None, _PLAIN):
-                return None
-            return b"", Kernel(prefix + arguments.replace(b",", b"_"), name, arguments)
-        macro = self.definition(name, offset)
-        if macro is None or (macro.parameters is None) != (arguments is None):
-            return None
-        given = [] if arguments is None else squeeze(arguments).split(b",")
-        if not self.by_name.keys().isdisjoint(given):  # the preprocessor would expand these first
-            return None
-        alias = _ALIAS.fullmatch(self.expand(macro, given, offset, depth) or b"")
-        inner = self.kernel(alias[2], alias[3], offset, depth + 1) if alias and alias[2] != name else None
-        return (alias[1] or inner[0], inner[1]) if alias and inner else None
-
-
-def without_sites(text: bytes) -> bytes:
-    return _SITES.sub(b"", text)
 
 
 def _definitions(text: Text, preprocessor: Preprocessor) -> Iterator[Macro]:

@@ -5,20 +5,46 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
+from typing import Protocol
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser, Range
 
 from kregmod.cpp.limits import MAX_NESTING, MAX_PARSED_BYTES, Unreadable
-from kregmod.cpp.macros import Macros, call_arguments
-from kregmod.cpp.model import Function
+from kregmod.cpp.macros import Macro, call_arguments
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, Text, blank, squeeze
 
 _MACRO_NAME = re.compile(rb"[A-Z_][A-Z0-9_]{2,}\b")
 _CLASSES = frozenset({"class_specifier", "struct_specifier", "union_specifier"})
 _MAX_TREE_DEPTH = 10 * MAX_NESTING
+
+
+@dataclass(frozen=True)
+class Function:
+    name: bytes
+    qualifier: tuple[bytes, ...]  # the classes or namespaces before the name
+    item: Span  # the top-level definition around it: the function itself, or its class
+    body: Span
+    template: bool = False
+    in_class: bool = False
+
+    @property
+    def full_name(self) -> bytes:
+        return b"::".join((*self.qualifier, self.name))
+
+
+class MaskedMacros(Protocol):
+    """The macros of a file, with those whose arguments defeat the grammar."""
+
+    @property
+    def naming(self) -> frozenset[bytes]: ...
+
+    def mentions(self, code: bytes) -> list[Span]: ...
+
+    def definition(self, name: bytes, offset: int) -> Macro | None: ...
 
 
 @cache
@@ -33,7 +59,7 @@ def span_of(node: Node) -> Span:
 class Syntax:
     """Parses items without the text that defeats the grammar: table entries and class-name macro arguments."""
 
-    def __init__(self, text: Text, outline: Outline, macros: Macros, initializers: list[Span]) -> None:
+    def __init__(self, text: Text, outline: Outline, macros: MaskedMacros, initializers: list[Span]) -> None:
         self._text = text
         self._outline = outline
         self._macros = macros

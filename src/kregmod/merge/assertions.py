@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from kregmod.cpp.model import Table
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 
 _FIRST_CALL = re.compile(rb"static_assert\s*\(\s*[\w:]+\s*\(\s*\Z")  # static_assert(ns::IsValid(
 

@@ -9,14 +9,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from kregmod.cpp.model import Table
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
+from kregmod.engine.edits import Edit, flatten, splice
+from kregmod.engine.tidy import deletions
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 from kregmod.merge.declaring import comments_above, with_declarations
 from kregmod.merge.identity import Identity, identities
 from kregmod.merge.text_merge import Merged, Versions
-from kregmod.rewrite.edits import Edit, flatten, splice
-from kregmod.rewrite.tidy import deletions
 
 Merge = Callable[..., Merged]  # takes the base, the old and the new version, and options of `git merge-file`
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import show
+from kregmod.kernels.source import Source
 from kregmod.merge.assertions import checks_of
 from kregmod.merge.facts import common_to, facts_of, includes_of
 from kregmod.merge.remarks import fault_of_comments

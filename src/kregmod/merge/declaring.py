@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kregmod.cpp.lookup import Lookup
-from kregmod.cpp.model import Declaration, Kernel, Table
 from kregmod.cpp.preprocessor import Guards, covers
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span
+from kregmod.engine.edits import Edit, flatten, splice
+from kregmod.engine.tidy import deletions
+from kregmod.kernels.lookup import Lookup
+from kregmod.kernels.model import Declaration, Kernel, Table
+from kregmod.kernels.source import Source
 from kregmod.merge.remarks import prose_of, wording_of
-from kregmod.rewrite.edits import Edit, flatten, splice
-from kregmod.rewrite.tidy import deletions
 
 
 def with_declarations(result: Source, base: Source, old: Source, new: Source) -> bytes:

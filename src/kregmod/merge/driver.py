@@ -6,10 +6,10 @@ import os
 import re
 from pathlib import Path
 
-from kregmod.git import run_git
+from kregmod.engine.write import write_atomically
 from kregmod.merge.text_merge import Labels, Merged, Versions
 from kregmod.merge.three_way import merge_across_migration
-from kregmod.rewrite.write import write_atomically
+from kregmod.workspace.git import run_git
 
 
 def drive(base: Path, ours: Path, theirs: Path, path: str, marker_size: int, given: Labels) -> Merged:

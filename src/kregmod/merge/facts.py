@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import CONDITIONAL, condition_of
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import STRING, blank, show
+from kregmod.kernels.model import Kernel
+from kregmod.kernels.source import Source
 from kregmod.merge.assertions import checks_of
 from kregmod.merge.identity import Identity, identities
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kregmod.codemod import Codemod
-from kregmod.cpp.source import Source
+from kregmod.engine.codemod import Codemod
+from kregmod.kernels.source import Source
 from kregmod.merge.identity import Identity, identities
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from kregmod.cpp.model import Table
-from kregmod.cpp.source import Source
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 
 Identity = tuple[object, int]  # a table's function, and its number among that function's tables
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kregmod.git import git, git_fields, git_line
-from kregmod.rewrite.write import write_atomically
+from kregmod.engine.write import write_atomically
+from kregmod.workspace.git import git, git_fields, git_line
 
 
 class Unmerged(NamedTuple):

@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.codemod import Codemod, ScriptCodemod, installed_codemods
-from kregmod.cpp.source import Source
-from kregmod.errors import KregmodError
-from kregmod.includes import Includes
+from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
+from kregmod.engine.draft import Draft, Form, Session
+from kregmod.engine.planner import finish, plan_file
+from kregmod.engine.scripts import find_scripts
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.source import Source
 from kregmod.merge.forms import Style
 from kregmod.merge.identity import Identity, identities
 from kregmod.merge.text_merge import Versions
-from kregmod.messages import CHECK_FAILED
-from kregmod.planner import finish, plan_file
-from kregmod.rewrite.draft import Draft, Form, Session
-from kregmod.scripts import find_scripts
-from kregmod.tree import Tree
+from kregmod.messages.engine import CHECK_FAILED
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.tree import Tree
 
 
 class CannotCarry(KregmodError):

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kregmod.cpp.comments import commented_declarations
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span, show
+from kregmod.kernels.comments import commented_declarations
+from kregmod.kernels.source import Source
 
 _WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]+")
 _HEADING = re.compile(rb"forward decl\w*(?: (?:of|for) (?:\w+ ){0,6}(?:kernels?|class(?:es)?|ops|operators))?")

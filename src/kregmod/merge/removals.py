@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.git import run_git
 from kregmod.merge.identity import identities
 from kregmod.merge.index import Resolution, Unmerged, check_out, delete, read_checked_out, stage, with_lf
 from kregmod.merge.migrating import Migrator, align_script
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import is_migration_of, merge_across_migration, tree_around
-from kregmod.search import sources_with
-from kregmod.tree import Tree, open_tree, stem_of
+from kregmod.workspace.git import run_git
+from kregmod.workspace.search import sources_with
+from kregmod.workspace.tree import Tree, open_tree, stem_of
 
 _THEIR_COMMITS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD^", "REBASE_HEAD")
 

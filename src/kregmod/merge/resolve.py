@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kregmod.git import git_line, run_git
 from kregmod.merge.index import Resolution, check_out, read_checked_out, stage, unmerged_files, with_lf
 from kregmod.merge.removals import Removals
 from kregmod.merge.text_merge import REASON_MARK, Labels, TextMerger, Versions
 from kregmod.merge.three_way import merge_across_migration
+from kregmod.workspace.git import git_line, run_git
 
 _MARKER = re.compile(rb"(?m)^(<{7,}|\|{7,}|>{7,}) ?(.*)")
 _CONFLICT = re.compile(

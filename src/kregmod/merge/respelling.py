@@ -8,12 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kregmod.cpp.model import Table
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import Span, squeeze
+from kregmod.engine.edits import Edit, flatten, splice
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
 from kregmod.merge.assertions import checks_of
 from kregmod.merge.identity import identities
-from kregmod.rewrite.edits import Edit, flatten, splice
 
 
 def follow_migrated_side(model: Source, originals: Sequence[Source], migrated: Sequence[Source]) -> list[bytes]:

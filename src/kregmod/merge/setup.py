@@ -8,14 +8,14 @@ import shlex
 import sys
 from pathlib import Path
 
-from kregmod.codemod import installed_codemods, source_needles
-from kregmod.git import git, git_fields, git_line, run_git
-from kregmod.planner import read_or_report
-from kregmod.rewrite.patch import c_quote
-from kregmod.rewrite.write import write_atomically
-from kregmod.scripts import find_scripts
-from kregmod.search import selected_sources, sources_with
-from kregmod.tree import HEADERS, SOURCES, Tree, stem_of
+from kregmod.engine.codemod import installed_codemods, source_needles
+from kregmod.engine.patch import c_quote
+from kregmod.engine.scripts import find_scripts
+from kregmod.engine.write import write_atomically
+from kregmod.kernels.reading import read_or_report
+from kregmod.workspace.git import git, git_fields, git_line, run_git
+from kregmod.workspace.search import selected_sources, sources_with
+from kregmod.workspace.tree import HEADERS, SOURCES, Tree, stem_of
 
 CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmod gives it
 _HEADING = b"# Files for kregmod's merge driver; `kregmod git-setup --remove` takes them out."

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kregmod.codemod import Codemod
-from kregmod.cpp.lookup import LOCAL, Homes, Lookup
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import Guards, covers
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD, show
+from kregmod.engine.codemod import Codemod
+from kregmod.kernels.lookup import LOCAL, Homes, Lookup
+from kregmod.kernels.model import Kernel
+from kregmod.kernels.source import Source
 from kregmod.merge.forms import style_of
 from kregmod.merge.identity import identities
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from kregmod.errors import KregmodError
-from kregmod.git import run_git
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.git import run_git
 
 _USAGE_ERROR = 129
 REASON_MARK = " -- kregmod: "  # parts a conflict marker's label from the reason for the conflict

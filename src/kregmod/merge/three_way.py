@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.source import Source
+from kregmod.engine.edits import flatten, splice
+from kregmod.engine.tidy import deletions
+from kregmod.kernels.source import Source
 from kregmod.merge.backport import carry_over
 from kregmod.merge.checking import fault_of_merge
 from kregmod.merge.forms import Style, lacks, style_of, target_style
@@ -14,9 +16,7 @@ from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.respelling import follow_migrated_side
 from kregmod.merge.soundness import new_style_in
 from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
-from kregmod.rewrite.edits import flatten, splice
-from kregmod.rewrite.tidy import deletions
-from kregmod.tree import Tree, open_tree
+from kregmod.workspace.tree import Tree, open_tree
 
 
 def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from kregmod.messages import PENDING, Finding, Message
-from kregmod.planner import Plan
+from kregmod.engine.patch import first_changed_line
+from kregmod.engine.planner import Plan
+from kregmod.messages import Finding, Message
+from kregmod.messages.engine import PENDING
 from kregmod.report.text import describe_change, printable, total_counts
-from kregmod.rewrite.patch import first_changed_line
-from kregmod.tree import Tree
 from kregmod.version import __version__
+from kregmod.workspace.tree import Tree
 
 FORMAT_VERSION = 1
 _SARIF_LEVELS = {"note": "note", "warning": "warning", "refusal": "error", "error": "error"}

@@ -12,9 +12,9 @@ from click import style
 from kregmod.messages import Finding, Severity, count
 
 if TYPE_CHECKING:
-    from kregmod.planner import Plan
-    from kregmod.rewrite.change import Change
-    from kregmod.tree import Tree
+    from kregmod.engine.change import Change
+    from kregmod.engine.planner import Plan
+    from kregmod.workspace.tree import Tree
 
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
 _PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import show
-from kregmod.errors import KregmodError
-from kregmod.rewrite.edits import Edit, splice
+from kregmod.engine.edits import Edit, splice
+from kregmod.kernels.source import Source
+from kregmod.messages.errors import KregmodError
 from kregmod.verify.compiler import CompileError, Registered, data_objects, differences, run_compiler, split_command
 from kregmod.verify.results import CannotTell, Outcome
 

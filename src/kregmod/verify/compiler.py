@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from kregmod.errors import KregmodError
+from kregmod.messages.errors import KregmodError
 from kregmod.verify.results import CannotTell
 
 Registered = Mapping[str, Sequence[str]]  # the symbols that each function registers, in order

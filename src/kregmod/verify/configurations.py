@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from kregmod.cpp.conditions import IDENTIFIER, Values, all_of, any_of, may_hold, satisfy
-from kregmod.cpp.lookup import Lookup
 from kregmod.cpp.preprocessor import Guards, covers
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD
+from kregmod.kernels.lookup import Lookup
+from kregmod.kernels.source import Source
 from kregmod.verify.results import CannotTell
 from kregmod.verify.skeleton import owner_name
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kregmod.cpp.conditions import Undecided, Values
-from kregmod.cpp.source import Source
+from kregmod.kernels.source import Source
 from kregmod.verify.compiler import CompileError, Registered, data_objects, differences, run_compiler
 from kregmod.verify.configurations import choose_configurations, describe
 from kregmod.verify.results import CannotTell, Outcome

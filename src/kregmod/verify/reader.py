@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kregmod.config import matches
-from kregmod.tree import Tree
 from kregmod.verify.results import CannotTell, ReaderResult
-from kregmod.verify.revision import Revision
+from kregmod.workspace.revision import Revision
+from kregmod.workspace.settings import matches
+from kregmod.workspace.tree import Tree
 
 _TIME_LIMIT = 120
 

@@ -10,19 +10,19 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.source import Source
-from kregmod.includes import Includes
-from kregmod.planner import Progress
-from kregmod.search import sources_with
-from kregmod.tree import CPP_FILES, Tree
+from kregmod.engine.planner import Progress
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.source import Source
 from kregmod.verify.build import Unit, build, compare_builds, mirror, read_database, with_tables_kept
 from kregmod.verify.compiler import find_compiler
 from kregmod.verify.proof import compare_skeletons
 from kregmod.verify.reader import compare_readers
 from kregmod.verify.results import CannotTell, FileResult, Outcome, Verdict
-from kregmod.verify.revision import Revision
 from kregmod.verify.skeleton import owner_name
 from kregmod.verify.surroundings import changed_code, changed_includes
+from kregmod.workspace.revision import Revision
+from kregmod.workspace.search import sources_with
+from kregmod.workspace.tree import CPP_FILES, Tree
 
 
 class _Pair(NamedTuple):

@@ -13,13 +13,14 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import IDENTIFIER, without_calls
-from kregmod.cpp.hiding import hidden_name
-from kregmod.cpp.lookup import Lookup
-from kregmod.cpp.model import Function, Kernel, Reference, Table
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
-from kregmod.cpp.source import Source
+from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import Directive, Span, show
+from kregmod.kernels.hiding import hidden_name
+from kregmod.kernels.lookup import Lookup
+from kregmod.kernels.model import Kernel, Reference, Table
+from kregmod.kernels.source import Source
 from kregmod.verify.results import CannotTell
 
 PROBE = re.compile(r"kregmod_probe_(\d+)_")

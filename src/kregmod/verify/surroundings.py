@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from kregmod.cpp.conditions import IDENTIFIER
-from kregmod.cpp.model import Function
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.source import Source
+from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import Span, blank, show
-from kregmod.includes import Includes
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.source import Source
 from kregmod.verify.skeleton import owner_name
 
 _TOKEN = re.compile(rb"""\w+|" *"|'x *'|\S""")  # strings and characters are masked

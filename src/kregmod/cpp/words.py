@@ -1,0 +1,28 @@
+"""Finds identifiers in masked code."""
+
+from bisect import bisect_left
+from collections import defaultdict
+
+from kregmod.cpp.text import WORD, Span, words_with
+
+_SEARCHES_BEFORE_INDEXING = 24
+
+
+class Words:
+    """Where each identifier stands. A few names are searched for; many are looked up in an index."""
+
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+        self._found: dict[bytes, list[int]] = {}
+        self._indexed = False
+
+    def offsets(self, word: bytes, within: Span | None = None) -> list[int]:
+        if word not in self._found and not self._indexed:
+            if len(self._found) < _SEARCHES_BEFORE_INDEXING:
+                self._found[word] = [start for start, end in words_with(self._code, word) if end - start == len(word)]
+            else:
+                self._found, self._indexed = defaultdict(list), True
+                for match in WORD.finditer(self._code):
+                    self._found[match[0]].append(match.start())
+        offsets = self._found.get(word, [])
+        return offsets[bisect_left(offsets, within.start) : bisect_left(offsets, within.end)] if within else offsets

@@ -1,0 +1,200 @@
+"""Finds and reads the scripts of a tree, from git's index where a tracked one is not on disk."""
+
+from __future__ import annotations
+
+import errno
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.git import git, work_tree
+from kregmod.workspace.search import files_with
+from kregmod.workspace.tree import CPP_FILES, Tree
+
+_OTHER_LANGUAGES = (
+    *(".sh", ".bash", ".zsh", ".awk", ".sed", ".pl", ".pm", ".rb", ".js", ".mjs", ".cjs", ".ts", ".mts"),
+    *(".cmake", "CMakeLists.txt", ".ps1", ".psm1", ".bat", ".cmd", "Makefile", ".mk"),
+)
+_PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
+_SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
+_SHORTEST_STEM = 4  # `*.cc` is every source, and no provider in particular
+_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_RAREST_FIRST = b"ZQJ<KWVYGHXLPb"
+_CHUNK = 120 * 1024
+
+
+class ScriptFiles:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.absent: dict[str, bytes | None] = {}  # tracked but not on disk; None if git cannot give it either
+        self._python: list[str] = []
+        self._others: list[str] = []
+        self._texts: dict[str, bytes] = {}
+        self._importers: dict[str, list[str]] = {}
+        self._providers: dict[tuple[str, bool], list[str]] = {}
+        configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
+        self._configured = {path for path in configured if os.path.isfile(tree.root / path)}
+        self._sort({*tree.files, *self._configured})
+
+    def _sort(self, paths: set[str]) -> None:
+        """Reads what may be a script, and tells Python from the other languages."""
+        missing = []
+        for path in paths:
+            named = path.endswith((".py", ".pyw")) or path.endswith(_OTHER_LANGUAGES)
+            if not named and path.rfind(".") > path.rfind("/") and path not in self._configured:
+                continue
+            try:
+                self._note(path, self._from_disk(path, named))
+            except (FileNotFoundError, NotADirectoryError):
+                missing.append(path)
+            except OSError:
+                if path.endswith(".py") and os.path.isfile(self.tree.root / path):
+                    self._python.append(path)
+        self.absent = self._from_index(missing)
+        for path, data in self.absent.items():
+            if data is not None:
+                self._note(path, data)
+            elif path.endswith(".py"):
+                self._python.append(path)
+
+    def _note(self, path: str, data: bytes) -> None:
+        if path.endswith((".py", ".pyw")) or _PYTHON_LINE.match(data):
+            self._python.append(path)
+        elif path.endswith(_OTHER_LANGUAGES) or data.startswith(b"#!"):
+            self._others.append(path)
+        else:
+            return
+        self._texts[path] = data.replace(b"\0", b"") if b"\0" in data[:8] else data  # UTF-16 is searched too
+
+    def _from_disk(self, path: str, is_script: bool) -> bytes:
+        descriptor = os.open(f"{self.tree.root}/{path}", _FLAGS)
+        try:
+            chunks = [os.read(descriptor, _CHUNK)]
+            while len(chunks[-1]) == _CHUNK and (is_script or chunks[0].startswith(b"#!")):
+                chunks.append(os.read(descriptor, _CHUNK))
+            return b"".join(chunks)
+        finally:
+            os.close(descriptor)
+
+    def _from_index(self, missing: list[str]) -> dict[str, bytes | None]:
+        paths = [path for path in missing if "\n" not in path and not os.path.islink(self.tree.root / path)]
+        if not paths or work_tree(self.tree.root) is None:
+            return {}
+        requests = "".join(f":./{path}\n" for path in paths)
+        found: dict[str, bytes | None] = dict.fromkeys(paths)
+        try:
+            answer = git(self.tree.root, "cat-file", "--batch", stdin=os.fsencode(requests))
+        except KregmodError:
+            return found
+        offset = 0
+        for path in paths:
+            start = answer.index(b"\n", offset) + 1
+            size = answer[offset:start].split()[-1]
+            offset = start
+            if size.isdigit():
+                found[path] = answer[start : start + int(size)]
+                offset += int(size) + 1
+        return found
+
+    def candidates(self, needles: Sequence[bytes]) -> dict[str, bool]:
+        """The scripts that hold a needle or name a provider file, and whether each is Python."""
+        found = {}
+        for path in self._others:
+            if _holds(self._texts[path], needles):
+                found[self.tree.real(path) or path] = False
+        for path in self._python:
+            data = self._texts.get(path)
+            if data is None or _holds(data, needles) or self.providers_named_in(data):
+                found[self.tree.real(path) or path] = True
+        return dict(sorted(found.items()))
+
+    def forget_texts(self) -> None:
+        """They would be copied to every worker."""
+        self._texts = {}
+
+    def read(self, path: str) -> bytes:
+        if path not in self.absent:
+            return self.tree.read(path) or b""
+        data = self.absent[path]
+        if data is None:
+            raise OSError(errno.ENOENT, "git tracks it, but it is neither on disk nor among git's objects")
+        return data
+
+    def importers(self, path: str) -> list[str]:
+        """The Python scripts that may import this one."""
+        if path not in self._importers:
+            name = os.fsencode(_module_name(path))
+            statement = re.compile(rb"(?:import|from)\b[^\n]*\b%b\b|^\s*%b,?\s*$" % ((re.escape(name),) * 2), re.M)
+            found = []
+            for other in self._python:
+                data = self._texts.get(other, b"")
+                if other != path and name in data and statement.search(data):
+                    found.append(other)
+            self._importers[path] = sorted(found)
+        return self._importers[path]
+
+    @cached_property
+    def _modules(self) -> dict[str, list[str]]:
+        modules: dict[str, list[str]] = {}
+        for path in self._python:
+            modules.setdefault(_module_name(path), []).append(path)
+        return modules
+
+    def modules_named(self, name: str) -> list[str]:
+        return [] if name in sys.stdlib_module_names else self._modules.get(name, [])
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        """By the end of their names, which a pattern for them has too."""
+        sources: dict[str, list[str]] = {}
+        for path in self.tree.files:
+            if path.endswith(CPP_FILES):
+                sources.setdefault(path[-_SHORTEST_STEM - 3 :], []).append(path)
+        return sources
+
+    def _providers_named(self, name: str, whole: bool) -> list[str]:
+        key = (name, whole)
+        if key not in self._providers:
+            ending = "/" + name if whole else name
+            paths = self._sources.get(name[-_SHORTEST_STEM - 3 :], [])
+            named = [path for path in paths if ("/" + path).endswith(ending)]
+            self._providers[key] = files_with(self.tree.root, named, [self.tree.config.table_type.encode()])
+        return self._providers[key]
+
+    def is_provider(self, name: str, whole: bool) -> bool:
+        """Whether a file with a table has this name or, unless `whole`, a name that ends so."""
+        return name.endswith(CPP_FILES) and bool(self._providers_named(name, whole))
+
+    def providers_named_in(self, data: bytes) -> list[str]:
+        found = []
+        for suffix in _SOURCE_SUFFIX.finditer(data):
+            before = data[max(suffix.start() - 100, 0) : suffix.end() - 1]
+            name = re.split(rb"[^\w.+-]", before)[-1].decode()
+            found += self._providers_named(name, whole=not name.startswith("_"))
+        return found
+
+
+def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
+    for needle in needles:
+        # Finding one byte is far quicker than finding a word, and rules out much of the text.
+        rare = _rarest_byte(needle)
+        first = data.find(rare)
+        if first >= 0 and data.find(needle, max(first - len(needle), 0), data.rfind(rare) + len(needle)) >= 0:
+            return True
+    return False
+
+
+@cache
+def _rarest_byte(needle: bytes) -> int:
+    for byte in _RAREST_FIRST:
+        if byte in needle:
+            return byte
+    return needle[0]
+
+
+def _module_name(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")

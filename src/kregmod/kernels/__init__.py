@@ -1,0 +1,1 @@
+"""ONNX Runtime's ideas: tables, entries, declarations, definitions and opsets."""

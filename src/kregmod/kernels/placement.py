@@ -1,0 +1,81 @@
+"""The one rule for where new code may go: directly above a function, at its namespace's scope."""
+
+from __future__ import annotations
+
+import re
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.preprocessor import CONDITIONAL
+from kregmod.cpp.syntax import Function
+from kregmod.cpp.text import show
+from kregmod.kernels.source import Source
+
+_HARMLESS_DIRECTIVES = CONDITIONAL | {b"error", b"warning", b""}
+# `DEFINE_KERNELS(float) void Register()`
+_LEADING_CALL = re.compile(
+    rb"""
+    ([A-Z_][A-Z0-9_]{2,}) \s*
+    \( (?: [^()] | \([^()]*\) )* \)     # arguments, with one level of brackets inside
+    \s* [\w\[]                          # more of a head follows
+    """,
+    re.VERBOSE,
+)
+_ATTRIBUTE = re.compile(rb"ATTR|SUPPRESS|DEPRECATED|INLINE|EXPORT|API|NODISCARD|UNUSED|SANITIZE|DECLSPEC|STDMETHOD")
+# These apply to the next declaration, which must stay the function.
+_BINDING_PRAGMA = re.compile(rb"\s*(?:omp|acc|nv_exec_check_disable|hd_warning_disable)\b")
+
+
+def obstacle_above(source: Source, function: Function, crossed_until: int) -> Unreadable | None:
+    """Why code cannot go above the function, from its part that ends at `crossed_until`."""
+    start = function.item.start
+    branches_at = source.preprocessor.branches_at
+    around = branches_at(start)
+    if source.outline.doubtful_from < crossed_until:
+        return Unreadable("conditional-scope", source.outline.doubtful_from, "this #if opens or closes a namespace")
+    for offset in (function.body.start, crossed_until):
+        if branches_at(offset)[: len(around)] != around:
+            return Unreadable("conditional-scope", start, "an #if divides the head of the function")
+    return _directive_in_the_way(source, start, crossed_until) or _unclear_head(source, function)
+
+
+def has_c_linkage(source: Source, offset: int) -> bool:
+    block = source.outline.block_at(offset)
+    while block.parent and not block.linkage:
+        block = block.parent
+    return block.linkage
+
+
+def _directive_in_the_way(source: Source, start: int, end: int) -> Unreadable | None:
+    text = source.text
+    for directive in text.directives_in(start, end):
+        if directive.name not in _HARMLESS_DIRECTIVES:
+            cause = f"this #{show(directive.name)} stands between the head of the function and the end of its table"
+            return Unreadable("directive-in-the-way", directive.start, cause)
+    for directive in text.directives_in(text.previous_code(start), start):
+        if directive.name == b"pragma" and _BINDING_PRAGMA.match(directive.body):
+            return Unreadable("directive-in-the-way", directive.start, "this #pragma belongs to the function")
+    return None
+
+
+def _unclear_head(source: Source, function: Function) -> Unreadable | None:
+    start, code = function.item.start, source.text.code
+    call = _LEADING_CALL.match(code, start, function.body.start)
+    if call and not _ATTRIBUTE.search(call[1]):
+        cause = f"`{show(call[1])}(...)` may be an attribute of the function or a definition before it"
+        return Unreadable("unclear-head", start, cause)
+    previous = source.text.previous_code(start)
+    if previous and code[previous - 1] not in b";{}" and (macro := _head_macro_above(source, previous)):
+        return Unreadable("unclear-head", start, f"the macro `{show(macro)}` above the function is part of its head")
+    return None
+
+
+def _head_macro_above(source: Source, end: int) -> bytes | None:
+    """A macro that a blank line parts from the function, although it stands for `template <...>` or the like."""
+    statement = source.text.code[source.outline.statement_start(end - 1) : end]
+    names = re.findall(rb"(\w+)\s*(?:\([^()]*\))?\s*\Z", statement[-400:])
+    for name in names:
+        for macro in source.macros.candidates(name, end):
+            body = (macro.body or b"").strip()
+            if body.endswith((b">", b"]]")) or body in (b"static", b"inline", b"extern"):
+                return macro.name
+    return None

@@ -1,0 +1,129 @@
+"""What the rest of the tree does to the meaning of one file: its headers' macros, and the files that include it."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.scopes import HiddenScope, MacroEffects, Shift, hidden_scopes, macro_shifts, words_outside_bodies
+from kregmod.cpp.text import Directive, Span, show
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.source import Source
+from kregmod.workspace.search import files_with
+from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
+
+_KEYWORDS = (b"class", b"struct", b"const", b"constexpr", b"static", b"static_assert", b"namespace")
+_FRAGMENTS = (".inc", ".inl", ".def")
+
+
+class Surroundings:
+    def __init__(self, tree: Tree, includes: Includes, path: str, source: Source) -> None:
+        self._tree = tree
+        self._includes = includes
+        self._path = path
+        self._source = source
+
+    @cached_property
+    def headers(self) -> list[str]:
+        """The files of the tree that this one includes, directly or not."""
+        return self._includes.reachable(self._path, self._source.text.data)
+
+    def headers_naming(self, word: bytes) -> list[str]:
+        """Those of the headers that hold an identifier."""
+        return self._includes.naming(self.headers, word)
+
+    def brings(self, include: Directive, word: bytes) -> bool:
+        """Whether an #include leads to a header that holds an identifier."""
+        return bool(self._includes.naming(self._reached_by(include), word))
+
+    def _reached_by(self, include: Directive) -> list[str]:
+        return self._includes.reachable(self._path, self._source.text.data[include.start : include.end])
+
+    @cached_property
+    def macros(self) -> MacroEffects:
+        """The macros of the file and of all its headers."""
+        bodies = self._includes.macro_bodies(self.headers)
+        for macro in self._source.macros.own:
+            if macro.body is not None:
+                bodies[macro.name] = [*bodies.get(macro.name, ()), macro.body]
+        return MacroEffects(bodies)
+
+    def macro_with_namespace(self) -> bytes | None:
+        """A macro, called at namespace scope, that may open or use a namespace."""
+        names = {word[0] for word in words_outside_bodies(self._source.rest, self._source.outline)}
+        for name in sorted(names):
+            if self.macros.is_macro(name) and b"namespace" in self.macros.words(name):
+                return name
+        return None
+
+    def obstacle(self, edited: Iterable[int]) -> Unreadable | None:
+        """Why the code at one of these places may not mean what it seems to."""
+        for keyword in _KEYWORDS:
+            if keyword in self._source.macros.by_name:
+                place = self._source.macros.by_name[keyword][0].span.start
+                return Unreadable("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
+        offsets = list(edited)
+        for scope in self._hidden_scopes():
+            if any(scope.span.holds(offset) for offset in offsets):
+                cause = f"{scope.opener.subject} opens or closes a scope"
+                return Unreadable("hidden-scope", scope.opener.place.start, cause)
+        if inclusion := self._inclusion():
+            return Unreadable("hidden-scope", min(offsets, default=0), inclusion)
+        return None
+
+    def _hidden_scopes(self) -> list[HiddenScope]:
+        source = self._source
+        shifts = [*macro_shifts(source.rest, source.text, source.outline, self.macros), *self._include_shifts()]
+        return hidden_scopes(shifts, source.text)
+
+    def _include_shifts(self) -> Iterator[Shift]:
+        if not any(map(self._includes.brace_surplus, self.headers)):
+            return
+        for directive in self._source.text.directives:
+            if depth := sum(map(self._includes.brace_surplus, self._reached_by(directive))):
+                yield Shift(Span(directive.start, directive.end), depth, f"#include {show(directive.body)}")
+
+    def _inclusion(self) -> str | None:
+        """How the file comes to stand inside another one's braces."""
+        has_includes = any(directive.name == b"include" for directive in self._source.text.directives)
+        if has_includes and not self._path.endswith(HEADERS):
+            return None  # a translation unit; searching the tree for each would double the time of a run
+        included = False
+        for includer, cause in self._includers(self._path, {self._path}):
+            if cause:
+                return f"{includer} {cause}"
+            included = True
+        if self._path.endswith(_FRAGMENTS) and not included:
+            return "no file of the tree includes this fragment, so its scope is not known"
+        return None
+
+    def _includers(self, path: str, seen: set[str]) -> Iterator[tuple[str, str | None]]:
+        """Each file that includes `path`, with what is wrong with the way in which it does."""
+        name = os.fsencode(posixpath.basename(path))
+        others = [other for other in self._tree.files if other.endswith(CPP_FILES) and other not in seen]
+        for includer in files_with(self._tree.root, others, [name]):
+            try:
+                source = Source(self._tree.read(includer) or b"", self._tree.config)
+            except (OSError, Unreadable):
+                yield includer, "may include this file, and cannot be read"
+                continue
+            places = _includes_of(source, name)
+            if not places:
+                continue
+            inside = any(source.outline.namespace_at(place) or source.outline.body_at(place) for place in places)
+            yield includer, "includes this file inside a namespace, class or function" if inside else None
+            if includer.endswith(_FRAGMENTS):
+                seen.add(includer)
+                yield from self._includers(includer, seen)
+
+
+def _includes_of(source: Source, name: bytes) -> list[int]:
+    places = []
+    for directive in source.text.directives:
+        spelling = directive.body.strip()[1:-1]
+        if directive.name == b"include" and spelling.rpartition(b"/")[2] == name:
+            places.append(directive.start)
+    return places

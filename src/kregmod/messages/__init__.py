@@ -1,0 +1,40 @@
+"""What kregmod tells people: kinds of message, and the findings that use them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+Severity = Literal["note", "warning", "refusal", "error"]
+
+
+class Message(NamedTuple):
+    """One kind of finding. `before` shows what causes it and `after` the remedy, for `kregmod explain`."""
+
+    code: str
+    severity: Severity
+    summary: str
+    remedy: str
+    before: str
+    after: str
+
+    def at(self, path: str, position: tuple[int, int], cause: str) -> Finding:
+        return Finding(path, *position, self.code, self.severity, cause, self.remedy)
+
+
+class Finding(NamedTuple):
+    path: str  # relative to the root of the tree, with /
+    line: int
+    column: int
+    code: str
+    severity: Severity
+    cause: str
+    remedy: str
+
+
+def exit_status(findings: Iterable[Finding]) -> int:
+    return max(({"error": 2, "refusal": 1}.get(finding.severity, 0) for finding in findings), default=0)
+
+
+def count(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"

@@ -1,0 +1,128 @@
+"""The messages of reading and planning, which belong to no codemod."""
+
+from kregmod.messages import Message
+
+UNREADABLE = Message(
+    "unreadable",
+    "error",
+    "A file cannot be read, or is a link to a file outside the tree.",
+    "Fix its permissions or the link, or exclude it.",
+    "--w------- provider.cc",
+    "-rw-r--r-- provider.cc",
+)
+CHECK_FAILED = Message(
+    "check-failed",
+    "error",
+    "The planned output would not register what the input does, or kregmod failed. The file stays as it is.",
+    "This is a fault in kregmod or a codemod. Report it with what --verbose prints, and exclude the file until then.",
+    "kregmod apply",
+    "kregmod apply --exclude provider.cc",
+)
+SHARED_FILE = Message(
+    "shared-file",
+    "refusal",
+    "The plans for two files both change a third, so only the first is carried out.",
+    "Run kregmod again afterwards.",
+    "kregmod apply",
+    "kregmod apply; kregmod apply",
+)
+SCRIPT_NOT_PATCHED = Message(
+    "script-not-patched",
+    "refusal",
+    "A script that reads the file might misread it after the change, so the change is held back.",
+    "Let build-scripts patch it, or fix that line. If the line is harmless, mark it `# kregmod: skip`.",
+    "kregmod apply --skip build-scripts",
+    "kregmod apply",
+)
+PENDING = Message(
+    "pending-change",
+    "warning",
+    "`kregmod apply` would change this file.",
+    "Run `kregmod apply` and commit the result.",
+    "BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)>,",
+    "BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)>,",
+)
+_READING = (
+    Message(
+        "conflict-markers",
+        "refusal",
+        "The file holds an unresolved merge conflict.",
+        "Run `kregmod resolve`, or resolve the conflict by hand.",
+        "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> topic",
+        "ours\ntheirs",
+    ),
+    Message(
+        "unsupported-encoding",
+        "refusal",
+        "The file is UTF-16 or UTF-32, or its lines end in a lone carriage return.",
+        "Save it as UTF-8, with LF or CRLF line endings.",
+        "provider.cc: UTF-16 text",
+        "provider.cc: UTF-8 text",
+    ),
+    Message(
+        "unparsable",
+        "refusal",
+        "The file, or the code around a table, is not understood.",
+        "Fix the syntax, move the table into a plain function, or mark it `// kregmod: skip`.",
+        "static bool done = [] {\n  static const BuildKernelCreateInfoFn table[] = {...};",
+        "static bool Register() {\n  static const BuildKernelCreateInfoFn table[] = {...};",
+    ),
+    Message(
+        "limit-exceeded",
+        "refusal",
+        "The file passes a limit on size, nesting or macro expansion.",
+        "Split or simplify it, or exclude it.",
+        "#define A(x) B(x)\n#define B(x) A(x)",
+        "#define A(x) BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, x)>",
+    ),
+    Message(
+        "unsupported-table",
+        "refusal",
+        "The table is not a plain array variable.",
+        "Make it an array with a statement of its own, or mark it `// kregmod: skip`.",
+        "std::vector<BuildKernelCreateInfoFn> table = {...};",
+        "static const BuildKernelCreateInfoFn table[] = {...};",
+    ),
+    Message(
+        "conditional-scope",
+        "refusal",
+        "An #if decides which namespace or function holds the table, or divides its head.",
+        "Put whole namespaces, functions and tables under the #if, or mark the table `// kregmod: skip`.",
+        "#ifdef A\nnamespace a {\n#endif",
+        "#ifdef A\nnamespace a {\n...\n}\n#endif",
+    ),
+    Message(
+        "directive-in-the-way",
+        "refusal",
+        "The table would move across a #define, #undef, #include or #pragma, which can change its entries.",
+        "Move the directive above the function, or mark the table `// kregmod: skip`.",
+        "void Register() {\n#define WITH_HALF\n  static const BuildKernelCreateInfoFn table[] = {...};",
+        "#define WITH_HALF\nvoid Register() {\n  static const BuildKernelCreateInfoFn table[] = {...};",
+    ),
+    Message(
+        "unclear-head",
+        "refusal",
+        "A macro above the function may belong to it, so new code has no certain place.",
+        "If it is a statement of its own, put a blank line after it; otherwise mark the table `// kregmod: skip`.",
+        "DEFINE_KERNELS(float)\nvoid Register() {",
+        "DEFINE_KERNELS(float)\n\nvoid Register() {",
+    ),
+    Message(
+        "hidden-scope",
+        "refusal",
+        "A macro or an #include decides the scope or the meaning of the code that would change.",
+        "Write the namespace out in this file, or mark the table or function `// kregmod: skip`.",
+        "BEGIN_ACME_NAMESPACE\nvoid Register() {",
+        "namespace acme {\nvoid Register() {",
+    ),
+    Message(
+        "unclear-use",
+        "refusal",
+        "A use of the table's name could not be followed if the name changed.",
+        "Use the table by its name directly, or mark it `// kregmod: skip`.",
+        "#define REGISTER_ALL() for (auto& entry : function_table) Add(entry)",
+        "#define REGISTER_ALL(table) for (auto& entry : table) Add(entry)",
+    ),
+)
+READING = {message.code: message for message in _READING}
+ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, SCRIPT_NOT_PATCHED, PENDING)

@@ -1,0 +1,13 @@
+"""Every message that kregmod and the installed codemods can give."""
+
+from __future__ import annotations
+
+from kregmod.audit.messages import AUDIT_MESSAGES
+from kregmod.engine.codemod import installed_codemods
+from kregmod.messages import Message
+from kregmod.messages.engine import ENGINE_MESSAGES
+
+
+def all_messages() -> dict[str, Message]:
+    of_codemods = [message for codemod in installed_codemods() for message in codemod.messages]
+    return {message.code: message for message in (*ENGINE_MESSAGES, *AUDIT_MESSAGES, *of_codemods)}

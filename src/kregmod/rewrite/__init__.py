@@ -1,1 +1,0 @@
-"""Edits, the draft that collects them, the safety check, patches and writing."""
