@@ -178,3 +178,15 @@ def test_a_thousand_matchers(tmp_path):
     before = behaviour(tree_with(tmp_path, {"tool.py": 'for line in open("provider.cc"):\n' + tests}))
     assert migrate(tmp_path) == []
     assert behaviour(tmp_path) == before
+
+
+def test_script_whose_calls_multiply_is_reported(tmp_path):
+    script = COUNTER + "def f0(a, b): return a\n"
+    for level in range(1, 25):
+        script += f"def f{level}(a, b): return f{level - 1}((a, 1), b), f{level - 1}(b, [a]), f{level - 1}([b], a)\n"
+    loops = "".join(
+        f"{' ' * depth}for x{depth} in [1]:\n{' ' * depth} n = [n]\n{' ' * depth} m = 0\n" for depth in range(19)
+    )
+    plan = kregmod.plan(tree_with(tmp_path, {"tool.py": script + loops}))
+    assert codes(plan.findings) == HELD
+    assert "too intricate" in plan.findings[-1].cause

@@ -11,10 +11,18 @@ from kregmod_codemods.build_scripts.flow.values import Kind, Value
 from kregmod_codemods.build_scripts.modules import Problem, Program
 
 _MOST_PASSES = 20
+# Calls can multiply without bound. Past this budget a script is reported, so that time stays linear in its size.
+_FREE_STEPS = 50_000
+_STEPS_PER_BYTE = 2
 
 
 class _Interpreter(Machine):
+    steps = 0
+
     def evaluate(self, node: ast.expr) -> Value:
+        self.steps += 1
+        if self.steps > self.program.size * _STEPS_PER_BYTE + _FREE_STEPS:
+            raise ValueError("the analysis takes too long")
         return expressions.evaluate(self, node)
 
     def execute(self, body: list[ast.stmt]) -> None:

@@ -124,6 +124,7 @@ class Program:
         self.spelling = spelling
         self._neighbours = neighbours
         self._modules: dict[str, Module | None] = {script.path: script}
+        self.size = len(script.data)  # of all the modules that were read
         self.entry_points = [script]
         self.unparsable: list[Problem] = []
 
@@ -158,7 +159,9 @@ class Program:
     def _load(self, path: str) -> Module | None:
         if path not in self._modules and self._neighbours:
             try:
-                self._modules[path] = Module(path, self._neighbours.read(path), self.spelling)
+                data = self._neighbours.read(path)
+                self.size += len(data)
+                self._modules[path] = Module(path, data, self.spelling)
             except (*UNPARSABLE, OSError):
                 self._modules[path] = None
         return self._modules.get(path)

@@ -19,8 +19,10 @@ from kregmod_codemods.build_scripts.flow.values import (
     from_text,
     one,
     union,
+    without,
 )
 
+_DISTINCT_CALLS = 8
 _FALSE = NONE | one(Kind.INTEGER, 0) | one(Kind.STRING, "")
 
 
@@ -36,13 +38,16 @@ def define(machine: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.
 def run(machine: Machine, node: ast.AST, function: Function, arguments: Arguments | None) -> Value:
     """Without arguments it is called from outside, with anything."""
     outer = machine.frame
+    if arguments and machine.called[function] > _DISTINCT_CALLS and _are_idle(machine, arguments):
+        named = tuple((name, PLAIN) for name, _ in arguments.named)
+        arguments = Arguments((PLAIN,) * len(arguments.positional), named)
     key = (function, arguments, outer.control)
     if key in machine.answers:
         return machine.answers[key]
     if machine.running.count(function) > 1:
         machine.require_same(node, "this recursion is given", arguments.everything if arguments else NOTHING)
         return PLAIN
-    machine.called.add(function)
+    machine.called[function] += 1
     machine.running.append(function)
     frame = Frame(function.module, (function.node, *function.scopes), outer.control, node)
     machine.frame = frame
@@ -55,6 +60,14 @@ def run(machine: Machine, node: ast.AST, function: Function, arguments: Argument
     machine.running.pop()
     machine.answers[key] = _result(machine, frame)
     return machine.answers[key]
+
+
+def _are_idle(machine: Machine, arguments: Arguments) -> bool:
+    """Whether the arguments have no bearing on provider text, so that one call may stand for all such calls."""
+    given = arguments.everything
+    if without(given, Kind.PLAIN, Kind.NONE, Kind.STRING, Kind.INTEGER) or machine.is_telling(given):
+        return False
+    return not any(map(machine.program.is_provider, details(given, Kind.STRING)))
 
 
 def _result(machine: Machine, frame: Frame) -> Value:

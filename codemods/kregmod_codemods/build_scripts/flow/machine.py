@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -95,7 +96,7 @@ class Machine:
         self.copied_entries: list[tuple[Module, ast.AST]] = []
         self.copies_lines = False
         self.answers: dict[Hashable, Value] = {}
-        self.called: set[Function] = set()
+        self.called: Counter[Function] = Counter()
         self.started: set[Module] = set()
 
     def evaluate(self, node: ast.expr) -> Value:
