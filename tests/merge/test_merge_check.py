@@ -101,6 +101,19 @@ def test_chain_that_cannot_be_carried(tmp_path, new, reason):
     assert re.search(rf"(?s)\n=======\n.*{re.escape(new)}.*>>>>>>> theirs -- kregmod: .*{reason}", merged.data.decode())
 
 
+def test_chain_of_a_renamed_function_is_carried(tmp_path):
+    base = BASE.replace("  return type", "  Log();\n  Log();\n  return type").replace("bool IsSlow(", "bool\nIsSlow(")
+    merged = merge(tmp_path, base, migrated(tmp_path, base), base.replace("IsSlow(", "IsCostly("))
+    assert not merged.conflicts
+    assert b"IsCostly(const std::string* type) {\n  Log();\n  Log();\n  return IsSlowType(type);" in merged.data
+
+
+def test_backported_change_to_a_policy_conflicts(tmp_path):
+    theirs = migrated(tmp_path, BASE.replace('"double"', '"int8"'))
+    merged = merge(tmp_path, migrated(tmp_path, BASE), BASE, theirs)
+    assert merged.conflicts and "needs the policy IsSlowType" in merged.notice
+
+
 def test_comment_in_a_chain_is_carried(tmp_path):
     merged = merge(tmp_path, BASE, migrated(tmp_path, BASE), BASE.replace(MIDDLE, f"// Why.\n{MIDDLE}"))
     assert not merged.conflicts

@@ -16,8 +16,10 @@ from support import (
     kregmod,
     provider,
     report,
+    run,
     small_tree,
     snapshot,
+    write,
 )
 
 
@@ -132,3 +134,17 @@ def test_resolve_follows_a_rename(repository, renamer, threshold, command):
     kregmod(repository, "resolve")
     assert snapshot(repository) == expected
     assert not git(repository, "diff") + git(repository, "ls-files", "--unmerged")
+
+
+@pytest.mark.parametrize("threshold", ["10%", "100%"], ids=["git sees it", "git does not"])
+def test_provider_moved_away_from_its_header_builds(tmp_path, threshold):
+    def move(tree):
+        (tree / "provider.cc").unlink()
+        write(tree, {"moved/provider.cc": provider("Abs", "Neg")})
+
+    branch(commit(small_tree(tmp_path, provider("Abs"))), "topic", move)
+    migrate(tmp_path)
+    git(commit(tmp_path), "merge", f"-Xfind-renames={threshold}", "topic", status=1)
+    kregmod(tmp_path, "resolve")
+    assert "moved/kernel_registration_validation.h" in git(tmp_path, "ls-files")
+    run("c++", "-std=c++17", "-iquote.", "-fsyntax-only", "moved/provider.cc", cwd=tmp_path)

@@ -60,6 +60,8 @@ def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
             if not _new_predicate(chain, original.source, other.source):  # or both sides have migrated it
                 _follow(chain, predicate, original, other)
         _refuse_new_uses(original, one, other)
+    if read_policies(ours.source).keys() != read_policies(theirs.source).keys():
+        base.counts["policies_on_one_side"] += 1  # so that the merge is checked, even if no chain is replaced
     for version in versions:
         replace_with_calls(version.draft, version.calls)
 
@@ -73,10 +75,10 @@ def _replaced_chains(before: _Version, after: _Version) -> Iterator[tuple[Chain,
 
 
 def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> None:
-    twins = old.twins(chain)
+    twins = old.twins(chain) or _twins_in_new_functions(chain, base, old)
     obstacle: str | None
     if not twins:
-        obstacle = "the other side took comparisons out of it"
+        obstacle = "the other side changed it or took comparisons out of it"
     elif len(twins) > 1 or len(base.twins(chain)) > 1:
         obstacle = "its function has a second chain like it"
     else:
@@ -90,6 +92,17 @@ def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> No
     old.calls.append((twins[0]._replace(terms=terms), predicate))
 
 
+def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list[Chain]:
+    """The other side may have renamed the chain's function."""
+    known = {_subject(other) for other in base.chains}
+    found = []
+    for other in old.chains:
+        same_test = (other.operand, other.negated) == (chain.operand, chain.negated)
+        if same_test and _subject(other) not in known and _literals(chain) <= _literals(other):
+            found.append(other)
+    return found
+
+
 def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
     """A side that lacks the base's policies, as in a backport, lacks their tables and includes too."""
     policies = read_policies(base.source)
@@ -97,7 +110,10 @@ def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
     lacking.update(predicate for _, predicate in _replaced_chains(old, base))
     if not lacking:
         return
-    needed = read_policies(new.source).keys() - policies.keys()
+    needed = set()
+    for predicate, policy in read_policies(new.source).items():
+        if predicate not in policies or (predicate in lacking and policy.names != policies[predicate].names):
+            needed.add(predicate)
     for predicate in lacking:
         for name in (predicate, b"k%bs" % predicate.removeprefix(b"Is")):
             if len(new.source.words.offsets(name)) > len(base.source.words.offsets(name)):

@@ -27,6 +27,7 @@ class CannotCarry(KregmodError):
 class Alignment(NamedTuple):
     versions: Versions
     obstacles: list[str]  # the changes that a codemod could not carry
+    differed: bool  # whether a codemod found that the versions are not migrated alike
 
 
 class Migrator:
@@ -70,7 +71,10 @@ class Migrator:
         return source.text.data
 
     def align_other_code(self, sources: Sequence[Source]) -> Alignment:
-        """Lets each codemod bring what is not a table to one form. What it reports on a draft is an obstacle."""
+        """Lets each codemod bring what is not a table to one form.
+
+        What it reports on a draft is an obstacle. If it counts anything, the versions differed in style.
+        """
         session = Session(self._tree, self._includes, self.codemods)
         drafts = [Draft(session, self._path, source) for source in sources]
         for codemod in self.codemods:
@@ -78,7 +82,8 @@ class Migrator:
         obstacles = []
         for draft in drafts:
             obstacles += [finding.cause for finding in draft.findings]
-        return Alignment(Versions(*(draft.result() for draft in drafts)), obstacles)
+        versions = Versions(*(draft.result() for draft in drafts))
+        return Alignment(versions, obstacles, any(draft.counts for draft in drafts))
 
     def migrate_fully(self, data: bytes) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""

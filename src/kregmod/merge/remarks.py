@@ -44,8 +44,10 @@ def fault_of_comments(versions: Sequence[Source], result: Source) -> str | None:
         return fault
     known = set().union(*remarks)
     on_kernels = {remark.wording for remark in known if remark.kernel}
+    # A heading such as "Opset 13" stands among both declarations and entries. One in its right place will do.
+    astray = on_kernels - {remark.wording for remark in merged if remark.kernel and remark in known}
     for remark in merged:
-        if remark.kernel and remark.wording in on_kernels and remark not in known:
+        if remark.kernel and remark.wording in astray:
             return f'the comment "{show(remark.wording)}" would stand at another kernel'
     return None
 

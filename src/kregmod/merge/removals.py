@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
+from kregmod.merge.headers import add_missing_headers
 from kregmod.merge.identity import identities
 from kregmod.merge.index import Resolution, Unmerged, check_out, delete, read_checked_out, stage, with_lf
 from kregmod.merge.migrating import Migrator, align_script
@@ -110,6 +111,7 @@ class Removals:
         if merged.conflicts or not merged.aligned:
             return None
         check_out(self._top, successor, merged.data)
+        add_missing_headers(self._top, successor, merged.data)
         stage(self._top, successor)
         delete(self._top, path)
         return Resolution(path, "resolved", f"followed its rename to {successor}")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kregmod.merge.headers import add_missing_headers
 from kregmod.merge.index import Resolution, check_out, read_checked_out, stage, unmerged_files, with_lf
 from kregmod.merge.removals import Removals
 from kregmod.merge.text_merge import REASON_MARK, Labels, TextMerger, Versions
@@ -49,6 +50,7 @@ def _resolve_text(top: Path, path: str, versions: Versions) -> Resolution:
         check_out(top, path, merged.data)
     if merged.conflicts:
         return Resolution(path, "conflicted", merged.notice or f"real conflicts remain: {merged.conflicts}")
+    add_missing_headers(top, path, merged.data)
     stage(top, path)
     return Resolution(path, "resolved", merged.notice or "staged")
 

@@ -53,7 +53,7 @@ def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
     sources = (before, after, before)
     styles = [style_of(source, migrator.codemods) for source in sources]
     try:
-        aligned, obstacles = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
+        aligned, obstacles, _ = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
     except CannotCarry:
         return False
     return not obstacles and aligned.base != old and aligned.base == aligned.ours
@@ -66,11 +66,11 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     base, ours, theirs = styles = [style_of(source, migrator.codemods) for source in sources]
     if lacks(ours, base) or lacks(theirs, base):
         return _merge_into_old_style(migrator, sources, merger, old_is_ours=lacks(ours, base))
-    aligned, obstacles = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
+    aligned, obstacles, differed = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
     merged = merger.merge(aligned)._replace(aligned=aligned != versions)
     if obstacles:
         return merger.conflict(aligned, obstacles[0])._replace(aligned=merged.aligned)
-    if merged.aligned and not merged.conflicts:
+    if (merged.aligned or differed) and not merged.conflicts:
         fault = fault_of_merge(sources, migrator.read(merged.data))
         if fault:
             raise CannotCarry(fault)
