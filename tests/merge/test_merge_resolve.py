@@ -11,7 +11,6 @@ from support import (
     READER,
     commit,
     edit,
-    entry,
     git,
     kregmod,
     provider,
@@ -68,13 +67,10 @@ def test_checkout_m_starts_afresh_where_gits_algorithms_differ(tmp_path):
     def tree_with(lines):
         return small_tree(tmp_path, provider("Abs", more="".join(f"// {line}\n" for line in lines)))
 
-    commit(tree_with("cabca"))
-    branch(tmp_path, "topic", lambda _: tree_with("bbcab"))
-    migrate(tree_with("bcaca"))
-    edit(tmp_path / "provider.cc", "Add(entry());", "Add(entry()), Log();")
-    git(commit(tmp_path), "checkout", "-q", "topic")
-    edit(tmp_path / "provider.cc", entry("Abs"), entry("Abs") * 2)
-    git(commit(tmp_path), "merge", "main", status=1)
+    commit(tree_with("cbbcac"))
+    branch(tmp_path, "topic", lambda _: tree_with("cabcab"))
+    migrate(tree_with("abaaac"))
+    git(commit(tmp_path), "merge", "topic", status=1)
     git(tmp_path, "checkout", "-m", "provider.cc")
     assert report(tmp_path, "resolve", status=None)["files"][0]["status"] in ("resolved", "conflicted")
 
