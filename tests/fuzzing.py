@@ -68,18 +68,17 @@ def compiles(data):
 def checker(folder, *, may_take_two_runs=lambda data: False):
     from kregmod.cpp.limits import Unreadable
     from kregmod.cpp.text import Text
-    from kregmod.engine.codemod import installed_codemods
-    from kregmod.engine.draft import Session
-    from kregmod.engine.planner import plan_file
-    from kregmod.kernels.includes import Includes
+    from kregmod.engine.file_plan import plan_file
+    from kregmod.engine.project import Project
+    from kregmod.engine.recipe import migration_codemods
     from kregmod.workspace.tree import open_tree
 
     (folder / "kernel.h").write_bytes((PROJECT / "tests/cpp/kernel.h").read_bytes())
     tree = open_tree([folder])
-    session = Session(tree, Includes(tree), installed_codemods())
+    project = Project(tree)
 
     def migrated(data):
-        plan = plan_file(session, "provider.cc", data)
+        plan = plan_file(project, migration_codemods(), "provider.cc", data)
         for finding in plan.findings:
             if finding.severity == "error":  # the safety check may stop what no compiler would take
                 assert not plan.changes

@@ -2,16 +2,15 @@
 
 import re
 import sys
-from dataclasses import fields
 
 import click
 import pytest
 
 import kregmod as api
 from kregmod.cli import main
-from kregmod.engine.codemod import installed_codemods
+from kregmod.engine.recipe import installed_codemods
 from kregmod.report.catalogue import all_messages
-from kregmod.workspace.settings import Config, load_config
+from kregmod.workspace.settings import load_config, tree_settings
 from support import CPU, PROJECT, commit, declaration, edit, entry, git, kregmod, run, write
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
@@ -44,13 +43,16 @@ def test_commands_run(page, repository):
 
 def test_settings_example(tmp_path):
     (settings,) = blocks(PROJECT / "docs/configuration.md", "toml")
-    assert load_config(write(tmp_path, {"kregmod.toml": settings}) / "kregmod.toml").table_name == "k{Stem}Table"
+    assert (
+        load_config(write(tmp_path, {"kregmod.toml": settings}) / "kregmod.toml").codemod_values["table-name"]
+        == "k{Stem}Table"
+    )
 
 
 def test_every_setting_codemod_and_message_is_documented():
-    assert re.findall(r"(?m)^\| `([a-z-]+)` \|", text_of("configuration.md")) == [
-        item.name.replace("_", "-") for item in fields(Config)
-    ]
+    of_codemods = {setting.key for codemod in installed_codemods() for setting in codemod.settings}
+    documented = re.findall(r"(?m)^\| `([a-z-]+)` \|", text_of("configuration.md"))
+    assert sorted(documented) == sorted({*tree_settings(), *of_codemods})
     assert all(f"\n## {codemod.name}\n" in text_of("codemods.md") for codemod in installed_codemods())
     rows = set(re.findall(r"(?m)^\| `.*", text_of("messages.md")))
     assert rows == {f"| `{item.code}` | {item.severity} | {item.summary} |" for item in all_messages().values()}

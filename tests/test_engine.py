@@ -5,9 +5,8 @@ import sys
 import pytest
 
 import kregmod
-from kregmod.engine.draft import Session
-from kregmod.engine.planner import plan_file
-from kregmod.kernels.includes import Includes
+from kregmod.engine.file_plan import plan_file
+from kregmod.engine.project import Project
 from kregmod.workspace.search import files_with
 from kregmod.workspace.tree import open_tree
 from support import CPU, FALLBACK, READER, WEBGPU, provider, run, small_tree, snapshot, write
@@ -85,7 +84,7 @@ def test_check_catches(fault, cause, tmp_path):
 
     text = provider("Abs", "Neg")
     tree = open_tree([small_tree(tmp_path, text)])
-    plan = plan_file(Session(tree, Includes(tree), [Faulty()]), "provider.cc", text.encode())
+    plan = plan_file(Project(tree), [Faulty()], "provider.cc", text.encode())
     assert plan.changes == ()
     assert [(finding.code, finding.cause) for finding in plan.findings] == [("check-failed", cause)]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kregmod.cpp.text import show
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import Codemod, Tally
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
@@ -17,6 +17,7 @@ class ConstexprTables(Codemod):
     before = "static const BuildKernelCreateInfoFn table[] = {\n    BuildKernelCreateInfo<void>,\n};\n"
     after = "static constexpr BuildKernelCreateInfoFn table[] = {\n    BuildKernelCreateInfo<void>,\n};\n"
     messages = (NOT_CONSTANT,)
+    tallies = (Tally("tables_made_constexpr", "table", "tables", "made constexpr"),)
     order = 30
 
     def plan(self, draft: Draft) -> None:

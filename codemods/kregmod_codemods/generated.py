@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from kregmod.engine.draft import Draft
+from kregmod_codemods import settings
 
 
 def render(template: str, **values: str) -> bytes:
@@ -24,5 +25,5 @@ def in_namespace(namespace: str) -> dict[str, str]:
 
 
 def test_path(draft: Draft, name: str) -> str:
-    folders = (draft.tree.nearest(draft.path, folder) for folder in draft.config.test_folders)
+    folders = (draft.project.tree.nearest(draft.path, folder) for folder in draft.config.get(settings.TEST_FOLDERS))
     return posixpath.join(next(filter(None, folders), "tests"), name)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kregmod.engine.change import Change
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import MIGRATE, Codemod
 from kregmod.engine.draft import Draft
-from kregmod.engine.planner import Plan, make_plan
+from kregmod.engine.plan import Plan
+from kregmod.engine.planner import make_plan
+from kregmod.engine.recipe import choose_recipe
 from kregmod.engine.write import write_changes
 from kregmod.messages import Finding, Message
 from kregmod.messages.errors import KregmodError
@@ -25,14 +27,22 @@ def plan(
     config: StrPath | None = None,
     with_tests: bool = False,
     jobs: int = 1,
+    recipe: str = MIGRATE,
+    parameters: Mapping[str, object] | None = None,
 ) -> Plan:
-    """Plans and checks the migration of files or folders (default: the current folder). Writes nothing."""
-    only, skip, exclude = ([names] if isinstance(names, str) else names for names in (only, skip, exclude))
-    tree = open_tree(paths, config, exclude)
+    """Plans and checks a recipe for files or folders (default: the current folder). Writes nothing."""
+    tree = open_tree(paths, config, _listed(exclude))
+    chosen = choose_recipe(
+        tree.config, recipe, only=_listed(only), skip=_listed(skip), parameters=parameters, with_tests=with_tests
+    )
     with Search(tree, jobs) as search:
-        return make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs)
+        return make_plan(tree, search, chosen, jobs=jobs)
 
 
 def apply(plan: Plan) -> None:
     """Writes a plan's changes. Raises `KregmodError` if a file cannot be written or has changed since."""
     write_changes(plan.tree.root, plan.changes)
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

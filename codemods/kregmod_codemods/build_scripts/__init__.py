@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kregmod.engine.codemod import ScriptCodemod, ScriptReport
+from kregmod.engine.codemod import ScriptCodemod, ScriptReport, Tally
 from kregmod.messages.engine import READING
 from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.messages import SCRIPT_UNPATCHABLE
@@ -23,7 +23,8 @@ class BuildScripts(ScriptCodemod):
     before = 'if line.startswith("BuildKernelCreateInfo<ONNX"):\n    count += 1\n'
     after = 'if line.startswith(("BuildKernelCreateInfo<ONNX", "BuildKernelCreateInfo<class ONNX")):\n    count += 1\n'
     messages = (SCRIPT_UNPATCHABLE,)
-    order = 40
+    tallies = (Tally("matchers_patched", "matcher", "matchers", "patched"),)
+    order = 70
 
     def __init__(self, neighbours: Neighbours | None = None) -> None:
         self._neighbours = neighbours

@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 
-from kregmod.workspace.settings import Config, matches
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.neighbours import SKIP, Neighbours
 from kregmod_codemods.build_scripts.spelling import Spelling
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 
 from kregmod.cpp.outline import Namespace
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import Codemod, Tally
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod_codemods import messages
+from kregmod_codemods import messages, settings
 from kregmod_codemods.hoist_tables.names import Names
 from kregmod_codemods.hoist_tables.obstacles import Refusal, require_movable
 from kregmod_codemods.hoist_tables.placement import destination, place_above
@@ -36,6 +36,8 @@ void RegisterDemoKernels() {
 }
 """
     messages = messages.HOISTING
+    settings = (settings.TABLE_NAME,)
+    tallies = (Tally("tables_moved", "table", "tables", "moved"),)
     order = 10
 
     def plan(self, draft: Draft) -> None:

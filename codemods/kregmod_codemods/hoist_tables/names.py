@@ -9,6 +9,7 @@ from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import Function
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
+from kregmod_codemods import settings
 from kregmod_codemods.naming import table_name
 
 
@@ -34,8 +35,8 @@ class Names:
         """A name that means nothing else where the table or its function could see it, or be seen."""
         draft = self._draft
         owner = function.qualifier[len(draft.lookup.context(table)) - len(table.namespace) :]
-        plain = table_name(draft.config.table_name, function, owner, table.name)
-        wanted = draft.forms[table].name if draft.forms else None
+        plain = table_name(draft.config.get(settings.TABLE_NAME), function, owner, table.name)
+        wanted = draft.outcomes[table].preferred_name
         numbered = self._numbered.setdefault((plain, namespace), (b"%b_%d" % (plain, number) for number in count(2)))
         homes = (namespace, table.namespace)
         visible = {seen for home in homes for level in draft.lookup.levels(home, table.start) for seen in level}
@@ -57,6 +58,10 @@ class Names:
             for offset in offsets:
                 occupied.add(source.outline.namespace_at(offset))
             in_macros = name in source.macros.by_name or source.macros.mentions_word(name)
-            anywhere = in_macros or self._draft.headers_naming(name) or any(map(source.text.qualifier_before, offsets))
+            anywhere = (
+                in_macros
+                or self._draft.surroundings.headers_naming(name)
+                or any(map(source.text.qualifier_before, offsets))
+            )
             self._occupied[name] = None if anywhere else occupied
         return self._occupied[name]

@@ -51,8 +51,8 @@ def _require_plain_uses(draft: Draft, table: Table, function: Function) -> None:
             cause = f"the macro `{show(macro.name)}` names the table"
             raise Refusal(messages.UNCLEAR_USE, macro.span.start if macro.span.start >= 0 else table.start, cause)
     definition = re.compile(rb"#\s*define\s+(\w+)(?:\\\r?\n|.)*?\b%b\b" % table.name)
-    for header in draft.headers_naming(table.name):
-        for name in definition.findall(draft.session.includes.text_of(header)):
+    for header in draft.surroundings.headers_naming(table.name):
+        for name in definition.findall(draft.project.includes.text_of(header)):
             for offset in source.words.offsets(name, function.body):
                 raise Refusal(messages.UNCLEAR_USE, offset, f"the macro `{show(name)}` of {header} names the table")
     for directive in draft.text.directives_in(table.end, function.body.end):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from kregmod.cpp.text import show
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import Codemod, Tally
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.workspace.settings import matches
-from kregmod_codemods import messages
+from kregmod.workspace.patterns import matches
+from kregmod_codemods import messages, settings
 from kregmod_codemods.inline_class.declarations import redundant_declarations
 from kregmod_codemods.inline_class.keywords import choose_keywords, write_keywords
 from kregmod_codemods.inline_class.removal import remove_declarations
@@ -30,6 +30,11 @@ static const BuildKernelCreateInfoFn table[] = {
 };
 """
     messages = messages.INLINING
+    settings = (settings.REMOVE_UNREGISTERED,)
+    tallies = (
+        Tally("entries_inlined", "entry", "entries", "inlined"),
+        Tally("declarations_removed", "declaration", "declarations", "removed"),
+    )
     order = 20
 
     def plan(self, draft: Draft) -> None:
@@ -54,7 +59,7 @@ def _eligible(draft: Draft) -> list[Table]:
             cause = f"`{show(table.name)}` is inside a function, where `class` would declare local classes"
             draft.report(messages.NEEDS_CODEMOD, table.start, cause + "; it needs hoist-tables")
     tables = [table for table in tables if not draft.outcomes[table].local]
-    for script in draft.session.scripts:
+    for script in draft.project.scripts:
         if script.obstacle and script.reads(draft.path):
             if pending := [table for table in old if table in tables]:
                 cause = f"{script.path} may read this file as text, and {script.obstacle}"

@@ -13,7 +13,7 @@ from kregmod.kernels.lookup import Homes
 from kregmod.kernels.model import Declaration, Entry, Kernel, Reference, Table
 from kregmod.kernels.signature import pasted_name, signature_of
 from kregmod.messages import Message
-from kregmod_codemods import messages
+from kregmod_codemods import messages, settings
 
 _NAMESPACE_MACRO = re.compile(rb"\b\w*(?:NAMESPACE\w*(?:BEGIN|END)|(?:BEGIN|END)\w*NAMESPACE)\w*")
 
@@ -118,7 +118,7 @@ class _Judge:
         if not entries and not reason:
             if self._draft.source.has_unknown_entries:
                 reason = messages.DECLARATION_NEEDED, "an entry that kregmod cannot read may name it"
-            elif not self._draft.config.remove_unregistered or self._scraped:
+            elif not self._draft.config.get(settings.REMOVE_UNREGISTERED) or self._scraped:
                 reason = messages.UNREGISTERED, "no table registers it"
         return (None, reason) if reason else (Redundant(declaration, entries[0][1] if entries else None), None)
 

@@ -25,7 +25,7 @@ def choose_keywords(draft: Draft, tables: list[Table], *, scraped: bool) -> dict
     if any(reference.kernel is None for reference in source.references):
         return {}
     # The patched scripts know `class` alone.
-    read = scraped or any(script.reads(draft.path) for script in draft.session.scripts)
+    read = scraped or any(script.reads(draft.path) for script in draft.project.scripts)
     allowed = {b"class"} if read else {b"class", b"struct"}
     eligible = set(tables)
     undeclared = _undeclared_in_refused_tables(draft)

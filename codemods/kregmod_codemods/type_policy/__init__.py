@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import Codemod, Tally
 from kregmod.engine.draft import Draft
 from kregmod.kernels.source import Source
 from kregmod.workspace.settings import Config
-from kregmod_codemods import messages
+from kregmod_codemods import messages, settings
 from kregmod_codemods.type_policy.aligning import align_chains
 from kregmod_codemods.type_policy.comparing import tested_types
 from kregmod_codemods.type_policy.planning import PolicyPlanner
@@ -36,6 +36,13 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
 }
 """
     messages = messages.TYPE_POLICY
+    settings = (
+        settings.TYPE_NAMES,
+        settings.TYPE_POLICY_NAMES,
+        settings.CXX_STANDARD,
+        settings.TEST_FOLDERS,
+    )
+    tallies = (Tally("chains_replaced", "type chain", "type chains", "replaced"),)
     order = 60
 
     def needles(self, config: Config) -> Iterable[bytes]:

@@ -41,7 +41,7 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
     all_canonical = all(_canonical(home, name) == name for name in policy.names)
     text = render(
         "policy_test.cc.in",
-        header=home.tree.include_spelling(home.path, path),
+        header=home.project.tree.include_spelling(home.path, path),
         includes="\n".join(f'#include "{name}"' for name in sorted(("gtest/gtest.h", lookup.include))),
         stem=policy.stem,
         predicate=predicate,
@@ -99,13 +99,15 @@ def _expectations(home: Draft, policy: Policy) -> str:
 def _find_lookup(draft: Draft, test: str) -> _Lookup | None:
     """The tree's own declaration, else ONNX's."""
     config = draft.config
-    for header in draft.headers_naming(config.type_lookup_name):
+    for header in draft.surroundings.headers_naming(config.type_lookup_name):
         try:
-            source = Source(draft.tree.read(header) or b"", config)
+            source = Source(draft.project.tree.read(header) or b"", config)
         except (OSError, Unreadable):
             continue
         for offset in source.words.offsets(config.type_lookup_name):
             if not source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
                 names = [name.decode() for name in source.outline.namespace_at(offset)]
-                return _Lookup(draft.tree.include_spelling(header, test), "::".join(["", *names, config.type_lookup]))
+                return _Lookup(
+                    draft.project.tree.include_spelling(header, test), "::".join(["", *names, config.type_lookup])
+                )
     return _ONNX_LOOKUP if _ONNX_LOOKUP.function.endswith(config.type_lookup) else None

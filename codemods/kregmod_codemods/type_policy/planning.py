@@ -15,10 +15,10 @@ from kregmod.kernels.onnx_types import canonical
 from kregmod.kernels.placement import has_c_linkage, obstacle_above
 from kregmod.messages import Message
 from kregmod.messages.engine import READING
+from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import files_with
-from kregmod.workspace.settings import matches
 from kregmod.workspace.tree import CPP_FILES, stem_of
-from kregmod_codemods import messages
+from kregmod_codemods import messages, settings
 from kregmod_codemods.naming import words_of
 from kregmod_codemods.type_policy import policies
 from kregmod_codemods.type_policy.calls import replace_with_calls
@@ -34,7 +34,7 @@ class PolicyPlanner:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._source = source = draft.source
-        self._literal = draft.config.type_names == "literal"
+        self._literal = draft.config.get(settings.TYPE_NAMES) == "literal"
         first = source.words.offsets(draft.config.type_lookup_name)[:1]
         self._home = policies.own_header(draft, source.preprocessor.guards_at(first[0])) if first else None
         self._known = {name: (draft, policy) for name, policy in policies.read_policies(source).items()}
@@ -78,7 +78,7 @@ class PolicyPlanner:
         replace_with_calls(draft, self._calls)
         for path, offsets in self._defined.items():
             policies.include_what_policies_need(draft.companions.get(path, draft), offsets)
-        for target, policy in self._known.values() if draft.session.with_tests else ():
+        for target, policy in self._known.values() if draft.project.with_tests else ():
             create_test(target, policy, report_to=draft)
 
     def _obstacle(self, chain: Chain, *, understood: bool) -> tuple[Message, str] | None:
@@ -110,7 +110,7 @@ class PolicyPlanner:
 
     @cached_property
     def _standard(self) -> int:
-        return cxx_standard(self._draft.tree, self._draft.path) or 17
+        return cxx_standard(self._draft.project.tree, self._draft.path) or 17
 
     def _macro_around(self, chain: Chain) -> bytes | None:
         """A macro that has the chain in its arguments, or stands in it."""
@@ -152,7 +152,7 @@ class PolicyPlanner:
         return predicate
 
     def _other_user(self, chain: Chain, target: Draft, policy: Policy) -> str | None:
-        tree, names = self._draft.tree, (policy.predicate, f"k{policy.stem}s".encode())
+        tree, names = self._draft.project.tree, (policy.predicate, f"k{policy.stem}s".encode())
         own = (policy.predicate, f"Are{policy.stem}sValid".encode())
         for draft in (self._draft, target):
             source = draft.source
@@ -168,7 +168,12 @@ class PolicyPlanner:
             path for path in tree.files if path.endswith(CPP_FILES) and path not in (self._draft.path, target.path)
         ]
         return next(
-            (path for path in files_with(tree.root, others, names) if not matches(path, tree.config.test_folders)), None
+            (
+                path
+                for path in files_with(tree.root, others, names)
+                if not matches(path, tree.config.get(settings.TEST_FOLDERS))
+            ),
+            None,
         )
 
     def _policy_for(self, chain: Chain, names: tuple[str, ...]) -> bytes:
@@ -219,7 +224,7 @@ class PolicyPlanner:
 
     def _stem(self, chain: Chain, *, shared: bool) -> str:
         assert chain.function
-        if configured := self._draft.config.type_policy_names.get(chain.function.name.decode()):
+        if configured := self._draft.config.get(settings.TYPE_POLICY_NAMES).get(chain.function.name.decode()):
             return configured
         words = [word for name in chain.function.qualifier for word in words_of(name)]
         words += words_of(chain.function.name, without="is")
@@ -232,4 +237,4 @@ class PolicyPlanner:
         files = [self._source, *([self._home.source] if self._home else [])]
         names = [name.encode() for name in (f"Is{stem}", f"k{stem}s", f"Are{stem}sValid")]
         own = any(file.words.offsets(name) or name in file.macros.by_name for file in files for name in names)
-        return own or any(map(self._draft.headers_naming, names))
+        return own or any(map(self._draft.surroundings.headers_naming, names))

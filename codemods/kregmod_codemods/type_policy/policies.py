@@ -89,15 +89,15 @@ def own_header(draft: Draft, guards: Guards) -> Home | None:
     stem = stem_of(draft.path)
     for directive in () if draft.is_header else draft.text.directives_in(0, draft.text.next_code(0)):
         line = draft.text.data[directive.start : directive.end]
-        for path in draft.session.includes.direct(draft.path, line):
-            if stem_of(path) != stem or draft.tree.real(path) != path:
+        for path in draft.project.includes.direct(draft.path, line):
+            if stem_of(path) != stem or draft.project.tree.real(path) != path:
                 continue
             try:
-                source = Source(draft.tree.read(path) or b"", draft.config)
+                source = Source(draft.project.tree.read(path) or b"", draft.config)
             except (OSError, Unreadable):
                 return None
             usable = covers(draft.source.preprocessor.guards_at(directive.start), guards)
-            if usable and _can_hold_policies(source) and not draft.tree.is_excluded(path):
+            if usable and _can_hold_policies(source) and not draft.project.tree.is_excluded(path):
                 return Home(path, source)
     return None
 

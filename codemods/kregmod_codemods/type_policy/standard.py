@@ -6,6 +6,7 @@ import posixpath
 import re
 
 from kregmod.workspace.tree import Tree, folders_above
+from kregmod_codemods import settings
 
 _DRAFTS = {b"98": 3, b"0x": 11, b"1y": 14, b"1z": 17}
 _COMMENT = re.compile(rb"#.*")
@@ -18,8 +19,8 @@ _STANDARDS = (
 
 def cxx_standard(tree: Tree, path: str) -> int | None:
     """The setting, else the oldest standard that the nearest CMake project names."""
-    if tree.config.cxx_standard:
-        return tree.config.cxx_standard
+    if tree.config.get(settings.CXX_STANDARD):
+        return tree.config.get(settings.CXX_STANDARD)
     modules = [name for name in tree.files if name.endswith(".cmake")]
     for folder in folders_above(path):
         places = (folder, posixpath.join(folder, "cmake"))

@@ -6,12 +6,12 @@ import os
 
 from kregmod.cpp.preprocessor import covers, shared_guards
 from kregmod.cpp.text import Directive, Span, show
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import Codemod, Tally
 from kregmod.engine.draft import Draft
 from kregmod.engine.layout import add_includes, includes
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod_codemods import messages
+from kregmod_codemods import messages, settings
 from kregmod_codemods.naming import CHECK
 from kregmod_codemods.validate_tables.files import create_header, create_test, header_obstacle, header_path
 
@@ -37,6 +37,14 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
               "The disabled entry must come first, and no entry may be null.");
 """
     messages = messages.VALIDATING
+    settings = (
+        settings.VALIDATION_HEADER,
+        settings.VALIDATION_NAMESPACE,
+        settings.TEST_FOLDERS,
+        settings.REGISTRY_TEST_FUNCTION,
+        settings.REGISTRY_TEST_INCLUDES,
+    )
+    tallies = (Tally("checks_added", "check", "checks", "added"),)
     order = 50
 
     def plan(self, draft: Draft) -> None:
@@ -44,7 +52,7 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         if not tables:
             return
         header = header_path(draft)
-        spelling = b'"%b"' % os.fsencode(draft.tree.include_spelling(header, draft.path))
+        spelling = b'"%b"' % os.fsencode(draft.project.tree.include_spelling(header, draft.path))
         pending = [table for table in tables if not self.shown_by(source, table) and _is_checkable(draft, table)]
         undeclared = [table for table in tables if _lacks_its_include(draft, table, spelling)]
         if (pending or undeclared) and (obstacle := header_obstacle(draft, header)):
@@ -55,9 +63,9 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         if pending or undeclared:
             add_includes(draft, [spelling], shared_guards([table.guards for table in pending + undeclared]))
         # The header may be missing although the checks are there: a merge brings one file at a time.
-        if (pending or undeclared or includes(source, spelling)) and not draft.tree.is_excluded(header):
+        if (pending or undeclared or includes(source, spelling)) and not draft.project.tree.is_excluded(header):
             create_header(draft, header)
-            if draft.session.with_tests:
+            if draft.project.with_tests:
                 create_test(draft, header)
 
     def shown_by(self, source: Source, table: Table) -> bool:
@@ -81,7 +89,7 @@ def _lacks_its_include(draft: Draft, table: Table, spelling: bytes) -> bool:
     if check is None:
         return False
     qualifier = source.text.qualifier_before(check).strip(b":")
-    if qualifier not in (b"", draft.config.validation_namespace.encode()):
+    if qualifier not in (b"", draft.config.get(settings.VALIDATION_NAMESPACE).encode()):
         return False
     first = source.words.offsets(CHECK.encode())[0]
     if not source.text.code.startswith(b"static_assert", _statement_start(source, first)):
@@ -147,14 +155,14 @@ def _padding(draft: Draft, table: Table) -> str | None:
     always_on = sum(entry.guards == table.guards for entry in table.entries)
     if int(table.bound) > always_on:
         return "the table is padded with null entries, at least in some configuration"
-    if any(script.reads(draft.path) for script in draft.session.scripts):
+    if any(script.reads(draft.path) for script in draft.project.scripts):
         return "the table has a fixed size, and a reduced build may remove entries"
     return None
 
 
 def _add_check(draft: Draft, table: Table) -> None:
     text, outcome = draft.text, draft.outcomes[table]
-    home = tuple(filter(None, draft.config.validation_namespace.encode().split(b"::")))
+    home = tuple(filter(None, draft.config.get(settings.VALIDATION_NAMESPACE).encode().split(b"::")))
     check = CHECK.encode() if outcome.namespace[: len(home)] == home else b"::".join((b"", *home, CHECK.encode()))
     if table.has_sentinel:
         template = table.entries[0].spelling or draft.source.template + b"<"

@@ -6,6 +6,7 @@ import posixpath
 
 from kregmod.engine.draft import Draft
 from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER
+from kregmod_codemods import settings
 from kregmod_codemods.generated import in_namespace, render, test_path
 from kregmod_codemods.messages import TEST_LEFT_OUT
 from kregmod_codemods.naming import CHECK
@@ -15,40 +16,44 @@ _NAME = "kernel_registration_validation"
 
 def header_path(draft: Draft) -> str:
     """The configured place, else one shared place in an ONNX Runtime tree, else beside the file."""
-    if draft.config.validation_header:
-        return posixpath.normpath(draft.config.validation_header)
-    shared = (draft.tree.nearest(draft.path, f"{root}/{ORT_FRAMEWORK_FOLDER}") for root in draft.config.include_roots)
+    if draft.config.get(settings.VALIDATION_HEADER):
+        return posixpath.normpath(draft.config.get(settings.VALIDATION_HEADER))
+    shared = (
+        draft.project.tree.nearest(draft.path, f"{root}/{ORT_FRAMEWORK_FOLDER}") for root in draft.config.include_roots
+    )
     return posixpath.normpath(posixpath.join(next(filter(None, shared), posixpath.dirname(draft.path)), _NAME + ".h"))
 
 
 def header_obstacle(draft: Draft, header: str) -> str | None:
-    if not (draft.tree.root / header).exists():
-        return f"{header} is needed, but excluded" if draft.tree.is_excluded(header) else None
+    if not (draft.project.tree.root / header).exists():
+        return f"{header} is needed, but excluded" if draft.project.tree.is_excluded(header) else None
     try:
-        overloads = (draft.tree.read(header) or b"").count(CHECK.encode() + b"(")
+        overloads = (draft.project.tree.read(header) or b"").count(CHECK.encode() + b"(")
     except OSError as error:
         return f"{header} cannot be read: {error.strerror}"
     return None if overloads >= 2 else f"{header} exists, but does not define both forms of {CHECK}"
 
 
 def create_header(draft: Draft, header: str) -> None:
-    text = render("validation.h.in", **in_namespace(draft.config.validation_namespace))
+    text = render("validation.h.in", **in_namespace(draft.config.get(settings.VALIDATION_NAMESPACE)))
     draft.create(header, text.replace(b"\n\n\n", b"\n\n"))
 
 
 def create_test(draft: Draft, header: str) -> None:
-    config, tree = draft.config, draft.tree
+    config, tree = draft.config, draft.project.tree
     path = test_path(draft, _NAME + "_test.cc")
     if (tree.root / path).exists():
         return
-    located = [draft.session.includes.locate(item, draft.path) for item in config.registry_test_includes]
-    function = config.registry_test_function.rpartition(":")[2].encode()
+    located = [draft.project.includes.locate(item, draft.path) for item in config.get(settings.REGISTRY_TEST_INCLUDES)]
+    function = config.get(settings.REGISTRY_TEST_FUNCTION).rpartition(":")[2].encode()
     includes = registry = ""
     if all(located) and any(function in (tree.read(found[0]) or b"") for found in located):
         includes = "".join(f'#include "{tree.include_spelling(found[0], path)}"\n' for found in located)
-        registry = render("registry_test.cc.in", function=config.registry_test_function).decode()
+        registry = render("registry_test.cc.in", function=config.get(settings.REGISTRY_TEST_FUNCTION)).decode()
     else:
         cause = f"no run-time test of the CPU registry: `registry-test-includes` does not lead to {function.decode()}"
         draft.findings.append(TEST_LEFT_OUT.at(path, (1, 1), cause))
     values = {"header": tree.include_spelling(header, path), "includes": includes, "registry": registry}
-    draft.create(path, render("validation_test.cc.in", **values, **in_namespace(config.validation_namespace)))
+    draft.create(
+        path, render("validation_test.cc.in", **values, **in_namespace(config.get(settings.VALIDATION_NAMESPACE)))
+    )

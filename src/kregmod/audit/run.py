@@ -12,10 +12,11 @@ from kregmod.audit.messages import AUDIT_MESSAGES, UNUSED_IGNORE
 from kregmod.audit.observation import Observation
 from kregmod.audit.reducer import reader_problems
 from kregmod.engine.scripts import find_scripts
-from kregmod.kernels.index import Inventory, take_inventory
+from kregmod.kernels.index import KernelIndex
 from kregmod.messages import Finding
 from kregmod.messages.errors import KregmodError
-from kregmod.workspace.settings import config_file, matches
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import config_file
 from kregmod.workspace.tree import Tree
 
 _DETAILS_SHOWN = 4
@@ -33,7 +34,7 @@ def audit_tree(tree: Tree, ignore: Sequence[str] = ()) -> Audit:
     for suppression in suppressions:
         if suppression.partition(":")[0] not in codes:
             raise KregmodError(f"cannot ignore '{suppression}': the codes of audit are {', '.join(codes)}")
-    inventory = take_inventory(tree)
+    inventory = KernelIndex(tree)
     unused = set(suppressions)
     groups: dict[object, list[Observation]] = defaultdict(list)
     for item in _observations(tree, inventory):
@@ -51,7 +52,7 @@ def audit_tree(tree: Tree, ignore: Sequence[str] = ()) -> Audit:
     return Audit(sorted(findings), members, sum(len(provider.registrations) for provider in inventory.providers))
 
 
-def _observations(tree: Tree, inventory: Inventory) -> Iterator[Observation]:
+def _observations(tree: Tree, inventory: KernelIndex) -> Iterator[Observation]:
     name = tree.config.registration_reader
     readers = [script for script in find_scripts(tree, ()) if name and matches(script.path, [name])]
     # A reader that names no source file at all is given its files by someone else, so it may read any.

@@ -13,7 +13,7 @@ from kregmod.audit.messages import UNKNOWN_ENTRIES
 from kregmod.audit.run import audit_tree
 from kregmod.cli.common import format_option, say, tree_options
 from kregmod.cpp.text import show
-from kregmod.kernels.index import Registration, take_inventory
+from kregmod.kernels.index import KernelIndex, Registration
 from kregmod.messages import count, exit_status
 from kregmod.report import machine
 from kregmod.report.catalogue import all_messages
@@ -80,7 +80,7 @@ def list_registrations(
 ) -> None:
     """Print every registration, through alias and wrapper macros."""
     tree = open_tree(paths, config, exclude)
-    inventory = take_inventory(tree)
+    inventory = KernelIndex(tree)
     items = [
         item
         for provider in inventory.providers

@@ -8,7 +8,7 @@ from textwrap import indent
 import click
 
 from kregmod.cli.common import say
-from kregmod.engine.codemod import installed_codemods
+from kregmod.engine.recipe import installed_codemods
 from kregmod.messages.errors import KregmodError
 from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines

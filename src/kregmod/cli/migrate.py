@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
-from kregmod.engine.codemod import installed_codemods
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.workspace.git import work_tree
@@ -18,16 +17,41 @@ from kregmod.workspace.search import Search
 from kregmod.workspace.tree import open_tree
 
 if TYPE_CHECKING:
-    from kregmod.engine.planner import Plan
+    from kregmod.engine.plan import Plan
 
 
 def _codemod_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from kregmod.engine.recipe import installed_codemods
+
     return [codemod.name for codemod in installed_codemods() if codemod.name.startswith(typed)]
 
 
+def _parameters(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, object]:
+    parameters = {}
+    for assignment in given:
+        key, sign, value = assignment.partition("=")
+        if not sign:
+            raise click.BadParameter(f"'{assignment}' is not of the form KEY=VALUE")
+        parameters[key.strip()] = _as_toml_or_text(value)
+    return parameters
+
+
+def _as_toml_or_text(value: str) -> object:
+    import tomllib
+
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return value
+
+
 _plan_options = combined(
+    click.option("--recipe", default="migrate", show_default=True, metavar="NAME", help="The codemods to run."),
     click.option("--only", multiple=True, metavar="CODEMODS", shell_complete=_codemod_names, help="Run only these."),
     click.option("--skip", multiple=True, metavar="CODEMODS", shell_complete=_codemod_names, help="Do not run these."),
+    click.option(
+        "--set", "parameters", multiple=True, metavar="KEY=VALUE", callback=_parameters, help="A codemod's setting."
+    ),
     tree_options,
     click.option("--with-tests", is_flag=True, help="Also write GoogleTest files for the checks."),
     click.option("-v", "--verbose", is_flag=True, help="List every note, and trace internal errors."),
@@ -37,19 +61,21 @@ _plan_options = combined(
 
 def _plan(
     paths: tuple[Path, ...],
-    only: tuple[str, ...],
-    skip: tuple[str, ...],
     exclude: tuple[str, ...],
     config: Path | None,
-    with_tests: bool,
+    recipe: str,
     jobs: int,
     verbose: bool,
+    **choices: Any,
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
     with Search(tree, jobs) as search, progress_line() as progress:
-        from kregmod.engine.planner import make_plan  # loads while the search runs
+        # The engine and the codemods load while the search runs.
+        from kregmod.engine.planner import make_plan
+        from kregmod.engine.recipe import choose_recipe
 
-        plan = make_plan(tree, search, only, skip, with_tests=with_tests, jobs=jobs, progress=progress)
+        chosen = choose_recipe(tree.config, recipe, **choices)
+        plan = make_plan(tree, search, chosen, jobs=jobs, progress=progress)
     if verbose:
         say(plan.tracebacks, err=True)
     return plan

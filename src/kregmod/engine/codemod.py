@@ -1,21 +1,29 @@
-"""What a codemod is, and how the installed ones are found."""
+"""What a codemod is."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source, may_hold_tables
 from kregmod.messages import Finding, Message
-from kregmod.messages.errors import KregmodError
+from kregmod.workspace.setting import Setting
 from kregmod.workspace.settings import Config
 
 if TYPE_CHECKING:
     from kregmod.engine.draft import Draft
-    from kregmod.kernels.model import Table
-    from kregmod.kernels.source import Source
 
-ENTRY_POINT_GROUP = "kregmod.codemods"
+MIGRATE = "migrate"
+
+
+class Tally(NamedTuple):
+    """How the summary words one of a codemod's `counts`: "2 tables moved"."""
+
+    key: str
+    singular: str
+    plural: str
+    verb: str
 
 
 class Codemod:
@@ -26,7 +34,10 @@ class Codemod:
     before: ClassVar[str] = ""
     after: ClassVar[str] = ""
     messages: ClassVar[tuple[Message, ...]] = ()
-    order: ClassVar[int] = 100  # lower numbers plan first; those built in use 10 to 60
+    settings: ClassVar[tuple[Setting[Any], ...]] = ()
+    tallies: ClassVar[tuple[Tally, ...]] = ()
+    recipes: ClassVar[tuple[str, ...]] = (MIGRATE,)
+    order: ClassVar[int] = 100  # lower numbers plan first; those built in use 10 to 70
 
     def needles(self, config: Config) -> Iterable[bytes]:
         """Files that hold none of these are never read."""
@@ -34,12 +45,11 @@ class Codemod:
 
     def wants(self, data: bytes, config: Config) -> bool:
         """Whether a file is worth parsing for this codemod."""
-        from kregmod.kernels.source import may_hold_tables
-
-        table_type = config.table_type.encode()
-        return any(
-            may_hold_tables(data, config) if needle == table_type else needle in data for needle in self.needles(config)
-        )
+        for needle in self.needles(config):
+            found = may_hold_tables(data, config) if needle == config.table_type.encode() else needle in data
+            if found:
+                return True
+        return False
 
     def plan(self, draft: Draft) -> None:
         """Adds edits and findings to the draft."""
@@ -64,7 +74,7 @@ class ScriptReport(NamedTuple):
 
 
 class ScriptCodemod(Codemod):
-    """A rewrite of the Python scripts that read provider files."""
+    """A rewrite of the Python scripts that read provider files. Its first tally counts the places that it patches."""
 
     def wants(self, data: bytes, config: Config) -> bool:
         return False
@@ -79,35 +89,10 @@ class ScriptCodemod(Codemod):
 
 def source_needles(codemods: Iterable[Codemod], config: Config) -> list[bytes]:
     """What a C++ file must hold to matter to any of these codemods."""
-    rewriting = (codemod for codemod in codemods if not isinstance(codemod, ScriptCodemod))
-    needles = {needle for codemod in rewriting for needle in codemod.needles(config)}
+    needles: set[bytes] = set()
+    for codemod in codemods:
+        if not isinstance(codemod, ScriptCodemod):
+            needles.update(codemod.needles(config))
     if config.table_type.encode() in needles:  # entries may be in a container of another type
         needles.add(config.entry_template.encode())
     return sorted(needles)
-
-
-@cache
-def installed_codemods() -> tuple[Codemod, ...]:
-    from importlib.metadata import entry_points
-
-    found = {}
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        try:
-            codemod = entry.load()()
-            found[codemod.name] = codemod
-        except Exception as error:
-            raise KregmodError(f"cannot load the codemod '{entry.name}' ({entry.value}): {error!r}") from error
-    if not found:
-        raise KregmodError("no codemods are registered; install kregmod with pip instead of running it from source")
-    return tuple(sorted(found.values(), key=lambda codemod: (codemod.order, codemod.name)))
-
-
-def select_codemods(only: Iterable[str], skip: Iterable[str], config: Config) -> tuple[Codemod, ...]:
-    """`only` overrides the configuration's `skip`; `skip` adds to it."""
-    known = [codemod.name for codemod in installed_codemods()]
-    wanted, unwanted = ([name.strip() for item in names for name in item.split(",")] for names in (only, skip))
-    for name in (*wanted, *unwanted, *config.skip):
-        if name not in known:
-            raise KregmodError(f"unknown codemod '{name}'; the codemods are {', '.join(known)}")
-    chosen = set(wanted or set(known) - set(config.skip)) - set(unwanted)
-    return tuple(codemod for codemod in installed_codemods() if codemod.name in chosen)

@@ -3,34 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from kregmod.cpp.outline import Namespace
+from kregmod.cpp.preprocessor import Guards
+from kregmod.engine.buffer import EditBuffer
 from kregmod.engine.change import Change, Stage
-from kregmod.engine.codemod import Codemod
-from kregmod.engine.edits import Edit, Move, Moved, flatten, splice
-from kregmod.engine.scripts import Script
-from kregmod.engine.tidy import deletions
-from kregmod.kernels.includes import Includes
+from kregmod.engine.edits import Edit
+from kregmod.engine.project import Project
 from kregmod.kernels.lookup import Lookup
-from kregmod.kernels.model import Table
+from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.source import Source
 from kregmod.kernels.surroundings import Surroundings
 from kregmod.messages import Finding, Message
-from kregmod.workspace.tree import HEADERS, Tree
-
-
-class Session(NamedTuple):
-    """What all the files of one run share."""
-
-    tree: Tree
-    includes: Includes
-    codemods: Sequence[Codemod]
-    scripts: Sequence[Script] = ()
-    with_tests: bool = False
+from kregmod.workspace.tree import HEADERS
 
 
 @dataclass
@@ -42,42 +30,28 @@ class Outcome:
     local: bool
     constexpr: bool
     refused: bool = False
+    preferred_name: bytes | None = None  # if it gets a new name
+    added: list[tuple[Kernel, Guards]] = field(default_factory=list)
+    removed: list[Entry] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Form:
-    """Narrows a merge to the codemods and the table name that its migrated side shows."""
-
-    codemods: frozenset[str]
-    name: bytes | None = None
-
-
-@dataclass
-class Draft:
+class Draft(EditBuffer):
     """Codemods read `source` and record edits at its offsets; nothing changes until all have planned."""
 
-    session: Session
-    path: str
-    source: Source
-    forms: Mapping[Table, Form] | None = None
-    findings: list[Finding] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
-
-    def __post_init__(self) -> None:
-        self.config = self.source.config
-        self.tree = self.session.tree
-        self.text = self.source.text
-        self.outcomes = {
-            table: Outcome(table.name, table.namespace, table.function is not None, b"constexpr" in table.specifiers)
-            for table in self.source.tables
-        }
-        self._codemod = ""
-        self._edits: list[Edit] = []
-        self._leading: list[Edit] = []
-        self._moves: list[Move] = []
-        self._deleted: list[tuple[int, int]] = []
-        self._created: dict[str, bytes] = {}
+    def __init__(self, project: Project, path: str, source: Source) -> None:
+        super().__init__(source)
+        self.project = project
+        self.path = path
+        self.config = source.config
+        self.findings: list[Finding] = []
+        self.counts: Counter[str] = Counter()
         self.companions: dict[str, Draft] = {}
+        self.outcomes: dict[Table, Outcome] = {}
+        for table in source.tables:
+            local = table.function is not None
+            self.outcomes[table] = Outcome(table.name, table.namespace, local, b"constexpr" in table.specifiers)
+        self.offered: Collection[Table] = self.outcomes.keys()  # to the codemod that is planning
+        self._created: dict[str, bytes] = {}
 
     @cached_property
     def lookup(self) -> Lookup:
@@ -85,29 +59,19 @@ class Draft:
 
     @cached_property
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.tree, self.session.includes, self.path, self.source)
-
-    def headers_naming(self, word: bytes) -> list[str]:
-        """The headers in the tree that this file includes and that hold an identifier."""
-        return self.surroundings.headers_naming(word)
+        return Surroundings(self.project.tree, self.project.includes, self.path, self.source)
 
     @property
     def is_header(self) -> bool:
         return self.path.endswith(HEADERS)
 
-    def run(self, codemod: Codemod) -> None:
-        self._codemod = codemod.name
-        codemod.plan(self)
-
     def tables(self) -> list[Table]:
         """The tables that the running codemod may change: not those that are opted out or were refused."""
-        return [
-            table
-            for table, outcome in self.outcomes.items()
-            if not outcome.refused
-            and not self.source.is_skipped(table.start)
-            and (self.forms is None or self._codemod in self.forms[table].codemods)
-        ]
+        allowed = []
+        for table, outcome in self.outcomes.items():
+            if table in self.offered and not outcome.refused and not self.source.is_skipped(table.start):
+                allowed.append(table)
+        return allowed
 
     def report(self, message: Message, offset: int, cause: str) -> None:
         self.findings.append(message.at(self.path, self.text.position(offset), cause))
@@ -117,51 +81,39 @@ class Draft:
         self.outcomes[table].refused = True
         self.report(message, offset, cause)
 
-    def replace(self, start: int, end: int, text: bytes) -> None:
-        self._edits.append(Edit(start, end, text))
+    def will_add(self, table: Table, name: bytes, guards: Guards | None = None) -> None:
+        """Declares that the edits add an entry for `CLASS_NAME(...)`; by default, under the table's own guards."""
+        macro, opening, arguments = name.strip().partition(b"(")
+        named = self.source.macros.kernel(macro.strip(), arguments[:-1] if opening else None, table.start)
+        if named is None:
+            raise ValueError(f"{name!r} is no call of a class-name macro")
+        self.outcomes[table].added.append((named[1], table.guards if guards is None else guards))
 
-    def insert(self, offset: int, text: bytes) -> None:
-        self._edits.append(Edit(offset, offset, text))
-
-    def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
-        """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
-        edit = Edit(offset, offset, b"".join(line + self.text.newline for line in lines))
-        (self._leading if first else self._edits).append(edit)
-
-    def move(self, offset: int, parts: Iterable[bytes | Moved]) -> None:
-        self._moves.append(Move(offset, tuple(parts)))
-
-    def delete(self, start: int, end: int) -> None:
-        """Deletes a span, and its lines if nothing else is on them."""
-        self._deleted.append((start, end))
+    def will_remove(self, table: Table, entry: Entry) -> None:
+        """Declares that the edits remove an entry."""
+        self.outcomes[table].removed.append(entry)
 
     def create(self, path: str, data: bytes) -> None:
         """Asks for a new file. One that exists is never overwritten."""
-        if not (self.tree.root / path).exists():
+        if not self.project.exists(path):
             self._created.setdefault(path, data)
 
     def companion(self, path: str, source: Source) -> Draft:
         """The draft of another file that this one's change needs, such as its header."""
         if path not in self.companions:
-            self.companions[path] = Draft(self.session, path, source)
+            self.companions[path] = Draft(self.project, path, source)
         return self.companions[path]
 
-    def _flat_edits(self) -> list[Edit]:
-        edits = [*self._leading, *self._edits, *deletions(self.source, self._deleted)]
-        return flatten(self.text.data, edits, self._moves)
-
-    def result(self) -> bytes:
-        """This file with the edits so far."""
-        return splice(self.text.data, self._flat_edits())
-
     def changes(self) -> tuple[Change, ...]:
-        found = [
-            Change(path, None, [Edit(0, 0, data)], {}, Stage.NEW_HEADER if path.endswith(HEADERS) else Stage.NEW_SOURCE)
-            for path, data in self._created.items()
-        ]
+        """To this file, its companions and new files."""
+        found = []
+        for path, data in self._created.items():
+            stage = Stage.NEW_HEADER if path.endswith(HEADERS) else Stage.NEW_SOURCE
+            found.append(Change(path, None, [Edit(0, 0, data)], {}, stage))
         for companion in self.companions.values():
             found += companion.changes()
-        if edits := self._flat_edits():
-            stage = Stage.HEADER if self.is_header else Stage.SOURCE
-            found.append(Change(self.path, self.text.data, edits, dict(+self.counts), stage))
-        return tuple(change for change in found if change.after != change.before)
+        stage = Stage.HEADER if self.is_header else Stage.SOURCE
+        own = Change(self.path, self.text.data, self.edits(), dict(+self.counts), stage)
+        if own.edits and own.after != own.before:
+            found.append(own)
+        return tuple(found)

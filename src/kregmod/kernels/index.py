@@ -1,7 +1,8 @@
-"""Every registration in the selected files."""
+"""The one index of a tree's kernels. Each part is read when it is first asked for."""
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
@@ -9,8 +10,8 @@ from kregmod.kernels.includes import Includes
 from kregmod.kernels.lookup import Homes, Lookup
 from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.reading import finding_of, read_or_report
-from kregmod.kernels.signature import Signature, signature_of
-from kregmod.kernels.source import Source, file_is_skipped
+from kregmod.kernels.signature import Signature
+from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.messages import Finding
 from kregmod.workspace.search import sources_with
 from kregmod.workspace.tree import Tree
@@ -35,34 +36,79 @@ class Provider(NamedTuple):
     registrations: list[Registration]
 
 
-class Inventory(NamedTuple):
-    providers: list[Provider]
-    unread: list[Finding]  # what is missing from `providers`
+class Reading(NamedTuple):
+    """What one file gave."""
+
+    provider: Provider | None
+    unread: list[Finding]
 
 
-def take_inventory(tree: Tree) -> Inventory:
-    includes, inventory = Includes(tree), Inventory([], [])
-    for path in sources_with(tree, [tree.config.table_type.encode()]):
-        data = read_or_report(tree, path)
+class KernelIndex:
+    """Of the files that the tree selects."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._includes = Includes(tree)
+        self._readings: dict[str, Reading] = {}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The files that may hold tables."""
+        config = self.tree.config
+        return sources_with(self.tree, [config.table_type.encode(), config.entry_template.encode()])
+
+    @cached_property
+    def providers(self) -> list[Provider]:
+        providers = []
+        for path in self.paths:
+            if provider := self.read(path).provider:
+                providers.append(provider)
+        return providers
+
+    @cached_property
+    def unread(self) -> list[Finding]:
+        """What is missing from `providers`, and why."""
+        findings = []
+        for path in self.paths:
+            findings += self.read(path).unread
+        return findings
+
+    @cached_property
+    def registrations(self) -> list[Registration]:
+        registrations = []
+        for provider in self.providers:
+            registrations += provider.registrations
+        return registrations
+
+    def read(self, path: str) -> Reading:
+        if path not in self._readings:
+            self._readings[path] = self._read(path)
+        return self._readings[path]
+
+    def _read(self, path: str) -> Reading:
+        data = read_or_report(self.tree, path)
         if isinstance(data, Finding):
-            inventory.unread.append(data)
-            continue
+            return Reading(None, [data])
+        is_wide_text = b"\0" in data[:8]
+        if not is_wide_text and not may_hold_tables(data, self.tree.config):
+            return Reading(None, [])
         try:
-            source = includes.source(path, data)
+            source = self._includes.source(path, data)
         except Unreadable as problem:
-            if not file_is_skipped(data):
-                inventory.unread.append(finding_of(problem, path, data))
-            continue
-        inventory.unread.extend(
-            finding_of(item, path, data) for item in source.unread if not source.is_skipped(item.offset)
-        )
-        lookup = Lookup(source)
-        registrations = [
-            Registration(path, source.text.position(entry.start), table, entry, kernel, signature_of(kernel), homes)
-            for table in source.tables
-            for entry, homes in zip(table.entries, lookup.homes[table], strict=True)
-            if (kernel := entry.kernel)
-        ]
-        if source.tables:
-            inventory.providers.append(Provider(path, source, lookup, registrations))
-    return inventory
+            return Reading(None, [] if file_is_skipped(data) else [finding_of(problem, path, data)])
+        unread = []
+        for unread_table in source.unread:
+            if not source.is_skipped(unread_table.offset):
+                unread.append(finding_of(unread_table, path, data))
+        return Reading(read_provider(path, source) if source.tables else None, unread)
+
+
+def read_provider(path: str, source: Source) -> Provider:
+    lookup = Lookup(source)
+    registrations = []
+    for table in source.tables:
+        for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
+            if kernel := entry.kernel:
+                position = source.text.position(entry.start)
+                registrations.append(Registration(path, position, table, entry, kernel, kernel.signature, homes))
+    return Provider(path, source, lookup, registrations)

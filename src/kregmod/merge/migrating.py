@@ -1,4 +1,4 @@
-"""Runs the codemods on the versions of a merge. No other module here knows drafts and sessions."""
+"""Runs the codemods on the versions of a merge. No other module here knows drafts."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
-from kregmod.engine.draft import Draft, Form, Session
-from kregmod.engine.planner import finish, plan_file
+from kregmod.engine.codemod import Codemod, ScriptCodemod
+from kregmod.engine.draft import Draft
+from kregmod.engine.file_plan import finish, plan_file
+from kregmod.engine.project import Project
+from kregmod.engine.recipe import migration_codemods
 from kregmod.engine.scripts import find_scripts
-from kregmod.kernels.includes import Includes
+from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.merge.forms import Style
 from kregmod.merge.identity import Identity, identities
@@ -36,31 +38,32 @@ class Migrator:
     def __init__(self, tree: Tree, path: str, versions: Sequence[bytes]) -> None:
         self._tree = tree
         self._path = path
-        self._includes = Includes(tree)
+        self._project = Project(tree)
         self.codemods: list[Codemod] = []
-        for codemod in installed_codemods():
+        for codemod in migration_codemods():
             if any(codemod.wants(data, tree.config) for data in versions):
                 self.codemods.append(codemod)
 
     def read(self, data: bytes) -> Source:
-        return self._includes.source(self._path, data)
+        return self._project.includes.source(self._path, data)
 
     @cached_property
-    def _session(self) -> Session:
+    def _with_scripts(self) -> Project:
         # Whether a script can follow was decided when the migrated side was made.
-        scripts = [script.taken_as_patched() for script in find_scripts(self._tree, installed_codemods())]
-        return Session(self._tree, self._includes, self.codemods, scripts)
+        scripts = find_scripts(self._tree, migration_codemods())
+        self._project.scripts = [script.taken_as_patched() for script in scripts]
+        return self._project
 
     def migrate_tables(self, source: Source, target: Style, required: set[Identity]) -> bytes:
         """Passes the safety check of `apply`. A table that is refused stays as it is, unless it is `required`."""
         tables = identities(source)
-        forms = {}
-        wanted: set[str] = set()
+        draft = Draft(self._with_scripts, self._path, source)
+        offers: dict[str, set[Table]] = {}
         for key, table in tables.items():
-            forms[table] = Form(target[key].codemods, target[key].name)
-            wanted |= target[key].codemods
-        draft = Draft(self._session, self._path, source, forms)
-        plan = finish(draft, [codemod for codemod in self.codemods if codemod.name in wanted])
+            draft.outcomes[table].preferred_name = target[key].name
+            for name in target[key].codemods:
+                offers.setdefault(name, set()).add(table)
+        plan = finish(draft, [codemod for codemod in self.codemods if codemod.name in offers], offers)
         stuck = any(draft.outcomes[tables[key]].refused for key in required & tables.keys())
         for finding in plan.findings:
             if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):
@@ -75,8 +78,7 @@ class Migrator:
 
         What it reports on a draft is an obstacle. If it counts anything, the versions differed in style.
         """
-        session = Session(self._tree, self._includes, self.codemods)
-        drafts = [Draft(session, self._path, source) for source in sources]
+        drafts = [Draft(self._project, self._path, source) for source in sources]
         for codemod in self.codemods:
             codemod.align(drafts[0], drafts[1:])
         obstacles = []
@@ -87,13 +89,13 @@ class Migrator:
 
     def migrate_fully(self, data: bytes) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
-        plan = plan_file(self._session, self._path, data)
+        plan = plan_file(self._with_scripts, self.codemods, self._path, data)
         return {change.path: change.after for change in plan.changes}
 
 
 def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
     """Where a side has taught a script the new spelling, all versions learn it."""
-    for codemod in installed_codemods():
+    for codemod in migration_codemods():
         if not isinstance(codemod, ScriptCodemod):
             continue
         base, ours, theirs = (codemod.inspect(path, data, tree.config) for data in versions)

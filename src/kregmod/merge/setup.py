@@ -8,8 +8,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from kregmod.engine.codemod import installed_codemods, source_needles
+from kregmod.engine.codemod import source_needles
 from kregmod.engine.patch import c_quote
+from kregmod.engine.recipe import migration_codemods
 from kregmod.engine.scripts import find_scripts
 from kregmod.engine.write import write_atomically
 from kregmod.kernels.reading import read_or_report
@@ -37,7 +38,7 @@ def driver_command() -> str:
 
 def rewritten_files(tree: Tree) -> list[str]:
     """The files that kregmod rewrites or has rewritten."""
-    codemods = installed_codemods()
+    codemods = migration_codemods()
     sources = [path for path in selected_sources(tree) if not tree.is_excluded(path)]
     found = set()
     for path in sources_with(tree, source_needles(codemods, tree.config)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kregmod.audit.messages import AUDIT_MESSAGES
-from kregmod.engine.codemod import installed_codemods
+from kregmod.engine.recipe import installed_codemods
 from kregmod.messages import Message
 from kregmod.messages.engine import ENGINE_MESSAGES
 

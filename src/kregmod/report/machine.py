@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kregmod.engine.patch import first_changed_line
-from kregmod.engine.planner import Plan
+from kregmod.engine.plan import Plan
 from kregmod.messages import Finding, Message
 from kregmod.messages.engine import PENDING
 from kregmod.report.text import describe_change, printable, total_counts
@@ -48,7 +48,7 @@ def with_pending(plan: Plan) -> list[Finding]:
     """The findings, and one for each change."""
     pending = [
         PENDING.at(
-            change.path, (first_changed_line(change), 1), f"kregmod would change this: {describe_change(change)}"
+            change.path, (first_changed_line(change), 1), f"kregmod would change this: {describe_change(plan, change)}"
         )
         for change in plan.changes
     ]

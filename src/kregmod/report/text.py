@@ -13,20 +13,12 @@ from kregmod.messages import Finding, Severity, count
 
 if TYPE_CHECKING:
     from kregmod.engine.change import Change
-    from kregmod.engine.planner import Plan
+    from kregmod.engine.codemod import Tally
+    from kregmod.engine.plan import Plan
     from kregmod.workspace.tree import Tree
 
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
 _PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}
-_COUNTS = {
-    "tables_moved": ("table", "tables", "moved"),
-    "entries_inlined": ("entry", "entries", "inlined"),
-    "declarations_removed": ("declaration", "declarations", "removed"),
-    "tables_made_constexpr": ("table", "tables", "made constexpr"),
-    "checks_added": ("check", "checks", "added"),
-    "chains_replaced": ("type chain", "type chains", "replaced"),
-    "matchers_patched": ("matcher", "matchers", "patched"),
-}
 _NOTES_SHOWN = 3
 
 
@@ -35,18 +27,26 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
-def describe_counts(counts: Mapping[str, int]) -> str:
-    parts = [f"{count(counts[key], one, many)} {verb}" for key, (one, many, verb) in _COUNTS.items() if counts.get(key)]
-    parts += [f"{key.replace('_', ' ')}: {number:,}" for key, number in counts.items() if key not in _COUNTS]
+def describe_counts(counts: Mapping[str, int], tallies: Sequence[Tally]) -> str:
+    parts = []
+    for tally in tallies:
+        if counts.get(tally.key):
+            parts.append(f"{count(counts[tally.key], tally.singular, tally.plural)} {tally.verb}")
+    worded = {tally.key for tally in tallies}
+    for key, number in counts.items():
+        if key not in worded:
+            parts.append(f"{key.replace('_', ' ')}: {number:,}")
     return ", ".join(parts)
 
 
-def describe_change(change: Change) -> str:
-    return "new file" if change.before is None else describe_counts(change.counts) or "edited"
+def describe_change(plan: Plan, change: Change) -> str:
+    if change.before is None:
+        return "new file"
+    return describe_counts(change.counts, plan.tallies) or "edited"
 
 
 def total_counts(plan: Plan) -> Counter[str]:
-    totals = Counter(dict.fromkeys(_COUNTS, 0))
+    totals = Counter({tally.key: 0 for tally in plan.tallies})
     for change in plan.changes:
         totals.update(change.counts)
     return totals
@@ -88,9 +88,9 @@ def summary_lines(plan: Plan, *, written: bool, verbose: bool) -> Iterator[str]:
     for change in sorted(plan.changes, key=lambda change: change.path):
         left = tally(by_path[change.path])
         name = style(printable(plan.tree.display(change.path)), bold=True)
-        yield f"{name}: {describe_change(change)}{left and f' ({left})'}"
+        yield f"{name}: {describe_change(plan, change)}{left and f' ({left})'}"
     if plan.changes:
-        totals = describe_counts(+total_counts(plan))
+        totals = describe_counts(+total_counts(plan), plan.tallies)
         ending = (
             f"{count(len(plan.changes), 'file')} {'changed' if written else 'would change'}{totals and ': '}{totals}."
         )

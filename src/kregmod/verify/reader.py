@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kregmod.verify.results import CannotTell, ReaderResult
+from kregmod.workspace.patterns import matches
 from kregmod.workspace.revision import Revision
-from kregmod.workspace.settings import matches
 from kregmod.workspace.tree import Tree
 
 _TIME_LIMIT = 120

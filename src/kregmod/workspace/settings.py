@@ -1,34 +1,50 @@
-"""Settings. Everything particular to ONNX Runtime is a default here."""
+"""The settings of a tree. What is particular to ONNX Runtime is a default, here or in a codemod."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from kregmod.messages.errors import KregmodError
+from kregmod.workspace.extensions import installed_extensions
+from kregmod.workspace.setting import Setting, Value
 
-_READER = "tools/ci_build/op_registration_utils.py"
-_READER_INPUTS = tuple(
-    path.format(ep)
-    for ep in ("cpu", "cuda", "rocm")
-    for path in (
-        "onnxruntime/core/providers/{0}/{0}_execution_provider.cc",
-        "onnxruntime/contrib_ops/{0}/{0}_contrib_kernels.cc",
-        "orttraining/orttraining/training_ops/{0}/{0}_training_kernels.cc",
-    )
-)
-_WILDCARD = re.compile(r"[*?\[]")
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
+IDENTIFIER = r"[A-Za-z_]\w*"
+QUALIFIED_NAME = rf"{IDENTIFIER}(::{IDENTIFIER})*"
+
+_READER = "tools/ci_build/op_registration_utils.py"
+_FORMS = {
+    "table-type": (IDENTIFIER, "a C++ identifier"),
+    "entry-template": (IDENTIFIER, "a C++ identifier"),
+    "class-name-macros": (r"[\w*]*\w{2}[\w*]*", "a list of macro names, in which * stands for any text"),
+    "type-lookup": (QUALIFIED_NAME, "a C++ function name"),
+}
+_PATHS = ("include-roots", "registration-reader")
+
+
+def _reader_inputs() -> dict[str, tuple[str, ...]]:
+    paths = []
+    for provider in ("cpu", "cuda", "rocm"):
+        paths.append(f"onnxruntime/core/providers/{provider}/{provider}_execution_provider.cc")
+        paths.append(f"onnxruntime/contrib_ops/{provider}/{provider}_contrib_kernels.cc")
+        paths.append(f"orttraining/orttraining/training_ops/{provider}/{provider}_training_kernels.cc")
+    return {_READER: tuple(paths)}
+
+
+class RecipeSettings(NamedTuple):
+    """A `[recipes.NAME]` table."""
+
+    codemods: tuple[str, ...]
+    parameters: Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class Config:
-    """The settings of one tree. docs/configuration.md describes each; keys there use `-` for `_`."""
+    """What several commands must know of a tree. docs/configuration.md describes each; keys there use `-` for `_`."""
 
     exclude: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
@@ -36,89 +52,124 @@ class Config:
     table_type: str = "BuildKernelCreateInfoFn"
     entry_template: str = "BuildKernelCreateInfo"
     class_name_macros: tuple[str, ...] = (ORT_CLASS_NAME_MACROS,)
-    table_name: str = "{stem}_table"
-    remove_unregistered: bool = False
+    include_roots: tuple[str, ...] = ("include/onnxruntime", "onnxruntime")
 
     registration_reader: str = _READER
     reader_commands: tuple[str, ...] = ()
-    script_inputs: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: {_READER: _READER_INPUTS})
+    script_inputs: Mapping[str, tuple[str, ...]] = field(default_factory=_reader_inputs)
     scraped_files: tuple[str, ...] = (
         "onnxruntime/core/providers/js/js_execution_provider.cc",
         "onnxruntime/contrib_ops/js/js_contrib_kernels.cc",
     )
 
-    include_roots: tuple[str, ...] = ("include/onnxruntime", "onnxruntime")
-    validation_header: str = ""
-    validation_namespace: str = "onnxruntime"
-
     type_lookup: str = "DataTypeUtils::ToType"
-    type_names: str = "canonical"
-    type_policy_names: Mapping[str, str] = field(
-        default_factory=lambda: {"GetCpuPreferredNodes": "UnsupportedCpuFallbackType"}
-    )
     extra_element_types: tuple[str, ...] = ()
     pure_calls: tuple[str, ...] = (
         *("Type", "InputDefs", "OutputDefs", "ImplicitInputDefs", "Exists", "Name", "OpType", "Domain", "Shape"),
         *("at", "back", "empty", "front", "size"),
     )
-    cxx_standard: int = 0
-
-    test_folders: tuple[str, ...] = ("onnxruntime/test/framework", "onnxruntime/test", "tests", "test")
-    registry_test_function: str = "RegisterCPUKernels"
-    registry_test_includes: tuple[str, ...] = (
-        "core/framework/kernel_registry.h",
-        "core/providers/cpu/cpu_execution_provider.h",
-    )
 
     audit_ignore: tuple[str, ...] = ()
+
+    recipes: Mapping[str, RecipeSettings] = field(default_factory=dict)
+    codemod_values: Mapping[str, Any] = field(default_factory=dict)  # by key, for the codemods' own settings
 
     @property
     def type_lookup_name(self) -> bytes:
         return self.type_lookup.rpartition(":")[2].encode()
 
+    def get(self, setting: Setting[Value]) -> Value:
+        """The value of a codemod's setting."""
+        value: Value = self.codemod_values.get(setting.key, setting.default)
+        return value
 
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    """Whether a pattern names `path` or a folder above it, at any depth unless it starts with `/`."""
-    for pattern in patterns:
-        core = pattern.removeprefix("./").removeprefix("**/").strip("/")
-        anchored = pattern.startswith(("/", "./"))
-        if not _WILDCARD.search(core):  # the defaults are plain paths, which need no regular expression
-            if f"{path}/".startswith(f"{core}/") if anchored else f"/{core}/" in f"/{path}/":
-                return True
-        elif fnmatchcase(f"/{path}/", f"{'' if anchored else '*'}/{core}/*"):
-            return True
-    return False
+    def with_parameters(self, parameters: Mapping[str, object], origin: str) -> Config:
+        """These settings, with other values for some of the codemods' own."""
+        if not parameters:
+            return self
+        return replace(self, codemod_values={**self.codemod_values, **_parse(parameters, _of_codemods(), origin)})
+
+
+def tree_settings() -> dict[str, Setting[Any]]:
+    """The settings that belong to no codemod, by key."""
+    defaults = Config()
+    settings = {}
+    for item in fields(Config):
+        key = item.name.replace("_", "-")
+        if key not in ("recipes", "codemod-values"):
+            pattern, expected = _FORMS.get(key, ("", ""))
+            settings[key] = Setting(key, getattr(defaults, item.name), pattern, expected, key in _PATHS)
+    return settings
+
+
+def _of_codemods() -> dict[str, Setting[Any]]:
+    settings = {}
+    for codemod in installed_extensions():
+        for setting in codemod.settings:
+            settings[setting.key] = setting
+    return settings
 
 
 def config_file(folder: Path) -> Path | None:
     """The file in `folder` that holds kregmod's settings."""
-    if (own := folder / "kregmod.toml").is_file():
+    own = folder / "kregmod.toml"
+    if own.is_file():
         return own
     shared = folder / "pyproject.toml"
-    return shared if shared.is_file() and b"kregmod" in shared.read_bytes() and _table(shared) is not None else None
+    if shared.is_file() and b"kregmod" in shared.read_bytes() and _read_table(shared) is not None:
+        return shared
+    return None
 
 
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
-    defaults = Config()
-    keys = {item.name.replace("_", "-"): item.name for item in fields(Config)}
+    written = _read_table(path) or {}
+    recipes = dict(_parse_recipes(written.pop("recipes", {}), path))
+    own = tree_settings()
+    known = own if written.keys() <= own.keys() else own | _of_codemods()
+    arguments: dict[str, Any] = {}
+    codemod_values = {}
+    for key, value in _parse(written, known, str(path)).items():
+        if key in own:
+            arguments[key.replace("-", "_")] = value
+        else:
+            codemod_values[key] = value
+    return Config(**arguments, recipes=recipes, codemod_values=codemod_values)
+
+
+def _parse(written: Mapping[str, object], known: Mapping[str, Setting[Any]], origin: str) -> dict[str, Any]:
     values = {}
-    for key, value in (_table(path) or {}).items():
-        if key not in keys:
-            from difflib import get_close_matches
-
-            hint = "".join(f"; did you mean '{close}'?" for close in get_close_matches(key, keys, n=1))
-            raise KregmodError(f"{path}: unknown key '{key}'{hint}")
+    for key, value in written.items():
+        if key not in known:
+            raise KregmodError(f"{origin}: unknown key '{key}'{_suggestion(key, known)}")
         try:
-            values[keys[key]] = _like(getattr(defaults, keys[key]), value)
-            _check(key, value)
+            values[key] = known[key].parse(value)
         except ValueError as error:
-            raise KregmodError(f"{path}: '{key}' must be {error}") from None
-    return Config(**values)
+            raise KregmodError(f"{origin}: '{key}' must be {error}") from None
+    return values
 
 
-def _table(path: Path) -> dict[str, Any] | None:
+def _suggestion(key: str, known: Mapping[str, object]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(key, list(known), n=1)
+    return f"; did you mean '{close[0]}'?" if close else ""
+
+
+def _parse_recipes(written: object, path: Path) -> Iterator[tuple[str, RecipeSettings]]:
+    if not isinstance(written, dict) or not all(isinstance(table, dict) for table in written.values()):
+        raise KregmodError(f"{path}: 'recipes' must hold tables, such as [recipes.quick]")
+    for name, table in written.items():
+        known = _of_codemods() | {"codemods": Setting("codemods", ())}
+        codemods = _parse(table, known, f"{path}: recipe '{name}'").get("codemods")
+        if not codemods:
+            raise KregmodError(f"{path}: recipe '{name}' must list its `codemods`")
+        del table["codemods"]
+        yield name, RecipeSettings(codemods, table)
+
+
+def _read_table(path: Path) -> dict[str, Any] | None:
     import tomllib
 
     try:
@@ -127,57 +178,8 @@ def _table(path: Path) -> dict[str, Any] | None:
         raise KregmodError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise KregmodError(f"{path}: {error}") from None
-    tool = document.get("tool")
-    if isinstance(tool, dict) and isinstance(table := tool.get("kregmod"), dict):
+    tools = document.get("tool")
+    table = tools.get("kregmod") if isinstance(tools, dict) else None
+    if isinstance(table, dict):
         return table
     return None if path.name == "pyproject.toml" else document
-
-
-def _like(default: object, value: object) -> Any:
-    """`value` in the type of `default`; the ValueError names that type."""
-    if isinstance(default, tuple):
-        if isinstance(value, list) and all(isinstance(item, str) and item for item in value):
-            return tuple(value)
-        raise ValueError("a list of non-empty strings")
-    if isinstance(default, dict):
-        if not isinstance(value, dict):
-            raise ValueError("a table")
-        sample = next(iter(default.values()))
-        try:
-            return default | {key: _like(sample, item) for key, item in value.items()}
-        except ValueError as error:
-            raise ValueError(f"a table in which each value is {error}") from None
-    if type(value) is not type(default):
-        raise ValueError({str: "a string", bool: "true or false", int: "a whole number"}[type(default)])
-    return value
-
-
-_NAME = r"[A-Za-z_]\w*"
-_QUALIFIED = rf"{_NAME}(::{_NAME})*"
-_FORMS = {
-    "table-type": (_NAME, "a C++ identifier"),
-    "entry-template": (_NAME, "a C++ identifier"),
-    "class-name-macros": (r"[\w*]*\w{2}[\w*]*", "a list of macro names, in which * stands for any text"),
-    "table-name": (
-        r"(?!\d)(\w|\{(stem|Stem|function|table)\})+",
-        "an identifier in which {stem}, {Stem}, {function} and {table} may stand",
-    ),
-    "validation-namespace": (f"({_QUALIFIED})?", "a namespace, or empty for the global one"),
-    "type-lookup": (_QUALIFIED, "a C++ function name"),
-    "type-names": ("canonical|literal", '"canonical" or "literal"'),
-    "type-policy-names": (_NAME, "a table of C++ identifiers"),
-    "registry-test-function": (_QUALIFIED, "a C++ function name"),
-    "cxx-standard": ("0|11|14|17|20|23|26", "11, 14, 17, 20, 23 or 26, or 0 to read it from CMake"),
-}
-
-
-def _check(key: str, value: Any) -> None:
-    items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    if key in _FORMS:
-        pattern, expected = _FORMS[key]
-        if not all(re.fullmatch(pattern, str(item), re.ASCII) for item in items):
-            raise ValueError(expected)
-    if key in ("validation-header", "test-folders", "include-roots", "registration-reader") and any(
-        PureWindowsPath(item).anchor or "\\" in item or ".." in PurePosixPath(item).parts for item in items
-    ):
-        raise ValueError("inside the tree, relative to its root and written with /")

@@ -11,7 +11,8 @@ from pathlib import Path
 from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import work_tree
 from kregmod.workspace.listing import list_files
-from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config, matches
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")

@@ -8,11 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptReport, installed_codemods
+from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptReport
+from kregmod.engine.recipe import installed_codemods
 from kregmod.engine.scripts.files import ScriptFiles
 from kregmod.messages import Finding
 from kregmod.messages.engine import UNREADABLE
-from kregmod.workspace.settings import Config, matches
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 
 _SEARCHES_FOLDERS = re.compile(rb"\b(?:[ir]?glob|walk|listdir|scandir|iterdir)\s*\(")

@@ -1,0 +1,66 @@
+"""The tree as codemods see it while one recipe runs. They can read it, and write only through drafts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.engine.scripts import Script
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.source import Source
+from kregmod.workspace.search import files_with
+from kregmod.workspace.tree import CPP_FILES, Tree
+
+
+class Project:
+    """Paths are relative to the root, with /."""
+
+    def __init__(self, tree: Tree, scripts: Sequence[Script] = (), *, with_tests: bool = False) -> None:
+        self.tree = tree
+        self.includes = Includes(tree)
+        self.scripts = scripts
+        self.with_tests = with_tests
+
+    @property
+    def files(self) -> list[str]:
+        return self.tree.files
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self.tree.root / path)
+
+    def read(self, path: str) -> bytes | None:
+        """None if there is no such file."""
+        return self.tree.read(path)
+
+    def source(self, path: str) -> Source | None:
+        """The model of another file; None if it is missing or cannot be read."""
+        try:
+            data = self.tree.read(path)
+            return None if data is None else Source(data, self.tree.config)
+        except (OSError, Unreadable):
+            return None
+
+    def may_edit(self, path: str) -> bool:
+        """False for a file that is excluded, or is a link."""
+        return not self.tree.is_excluded(path) and self.tree.real(path) == path
+
+    def nearest(self, path: str, relative: str) -> str | None:
+        """The file or folder `relative`, in the closest folder above `path` that has it."""
+        return self.tree.nearest(path, relative)
+
+    def locate(self, spelling: str, includer: str) -> list[str]:
+        """The headers that `#include "spelling"` may mean."""
+        return self.includes.locate(spelling, includer)
+
+    def include_spelling(self, header: str, includer: str) -> str:
+        return self.tree.include_spelling(header, includer)
+
+    def sources_with(self, words: Sequence[bytes]) -> list[str]:
+        """The C++ files of the whole tree that hold one of these. It reads them all."""
+        sources = [path for path in self.tree.files if path.endswith(CPP_FILES)]
+        return files_with(self.tree.root, sources, words)
+
+    def readers(self, path: str) -> list[Script]:
+        """The scripts that may read a file as text."""
+        return [script for script in self.scripts if script.reads(path)]
