@@ -1,0 +1,43 @@
+"""Stretches of a file, by byte offsets."""
+
+import re
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def holds(self, offset: int) -> bool:
+        return self.start <= offset < self.end
+
+
+class Directive(NamedTuple):
+    start: int
+    end: int
+    name: bytes
+    body: bytes  # what follows the name, with comments and line splices blank
+
+    @property
+    def body_start(self) -> int:
+        return self.end - len(self.body)
+
+
+def blank(buffer: bytearray, start: int, end: int) -> None:
+    buffer[start:end] = b" " * (end - start)
+
+
+def end_of(pattern: re.Pattern[bytes], data: bytes | bytearray, offset: int) -> int:
+    """Where `pattern` stops matching, from `offset` on."""
+    match = pattern.match(data, offset)
+    return match.end() if match else offset
+
+
+def offsets_of(data: bytes, piece: bytes) -> list[int]:
+    """Every place at which `piece` starts."""
+    offsets = []
+    offset = data.find(piece)
+    while offset >= 0:
+        offsets.append(offset)
+        offset = data.find(piece, offset + 1)
+    return offsets
