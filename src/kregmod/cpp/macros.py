@@ -5,15 +5,23 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
 from kregmod.cpp.preprocessor import Guards, Preprocessor, covers
-from kregmod.cpp.text import STRING, WORD, Span, Text, squeeze
+from kregmod.cpp.text import STRING, WORD, Directive, Span, Text, squeeze
 
-_DEFINE = re.compile(rb"\s*(\w+)(?:\(([^()]*)\))?")
+# The `ADD(a, b)` of `#define ADD(a, b) a + b`.
+_DEFINE = re.compile(
+    rb"""
+    \s* (?P<name>\w+)
+    (?: \( (?P<parameters>[^()]*) \) )?     # only if no space comes before the bracket
+    """,
+    re.VERBOSE,
+)
 _STRING = re.compile(STRING)
 _PASTE = re.compile(rb"(?<!\s)\s*+##\s*")
 _OPENING = re.compile(rb"\s*\(")
@@ -29,26 +37,39 @@ class Macro:
     span: Span  # of the body; negative for a macro from a header
     guards: Guards = ()
 
+    @property
+    def is_inherited(self) -> bool:
+        return self.span.start < 0
+
     @cached_property
     def words(self) -> frozenset[bytes]:
         return frozenset(WORD.findall(self.body or b""))
 
 
-def call_arguments(code: bytes, offset: int) -> tuple[list[bytes], int] | None:
+class Call(NamedTuple):
+    arguments: list[bytes]
+    end: int
+
+
+def call_arguments(code: bytes, offset: int) -> Call | None:
     """The arguments of the call whose `(` is next after `offset`, and the end of the call."""
-    if not (opening := _OPENING.match(code, offset)):
+    opening = _OPENING.match(code, offset)
+    if opening is None:
         return None
-    arguments, start, depth = [], opening.end(), 0
+    arguments = []
+    start = opening.end()
+    depth = 0
     for mark in _PUNCTUATION.finditer(code, start):
-        if mark[0] == b"(":
+        sign = mark[0]
+        if sign == b"(":
             depth += 1
-        elif depth:
-            depth -= mark[0] == b")"
-        else:
+        elif depth == 0:
             arguments.append(code[start : mark.start()].strip())
             start = mark.end()
-            if mark[0] == b")":
-                return arguments, start
+            if sign == b")":
+                return Call(arguments, start)
+        elif sign == b")":
+            depth -= 1
     raise Unreadable("unparsable", offset, "this ( is never closed")
 
 
@@ -59,7 +80,7 @@ class MacroTable:
         self._preprocessor = preprocessor
         self._formats: dict[Macro, bytes] = {}
         self._budget = MAX_EXPANSION_BYTES
-        self.own = list(_definitions(text, preprocessor))
+        self.own = _definitions(text, preprocessor)
         self.by_name: dict[bytes, list[Macro]] = {}
         for macro in (*inherited, *self.own):
             self.by_name.setdefault(macro.name, []).append(macro)
@@ -82,56 +103,97 @@ class MacroTable:
         macros = self.by_name.get(name, [])
         guards = self._preprocessor.guards_at(offset)
         found = []
-        for index in reversed(range(bisect_left(macros, offset, key=lambda macro: macro.span.start))):
-            found.append(macros[index])
-            if macros[index].span.start >= 0 and covers(macros[index].guards, guards):
+        above = bisect_left(macros, offset, key=lambda macro: macro.span.start)
+        for index in reversed(range(above)):
+            macro = macros[index]
+            found.append(macro)
+            if not macro.is_inherited and covers(macro.guards, guards):
                 break
         return found
 
     def definition(self, name: bytes, offset: int) -> Macro | None:
         """The one definition in force at `offset` in every configuration."""
-        if not (found := self.candidates(name, offset)) or found[0].body is None:
+        candidates = self.candidates(name, offset)
+        if not candidates:
             return None
-        if found[0].span.start < 0:
-            return found[0] if len({(macro.parameters, macro.body) for macro in found}) == 1 else None
-        return found[0] if covers(found[0].guards, self._preprocessor.guards_at(offset)) else None
+        latest = candidates[0]
+        if latest.body is None:
+            return None
+        if latest.is_inherited:
+            certain = _all_agree(candidates)
+        else:
+            certain = covers(latest.guards, self._preprocessor.guards_at(offset))
+        return latest if certain else None
 
     def expand(self, macro: Macro, arguments: list[bytes], offset: int, depth: int) -> bytes | None:
         """One step of expansion; None if the arguments do not fit."""
         parameters = list(macro.parameters or ())
-        if parameters[-1:] == [b"..."]:
+        if parameters and parameters[-1] == b"...":
             parameters[-1] = b"__VA_ARGS__"
-            arguments = [*arguments[: len(parameters) - 1], b",".join(arguments[len(parameters) - 1 :])]
-        if len(parameters) != len(arguments) and (parameters or arguments != [b""]):
+            named = len(parameters) - 1
+            rest = b",".join(arguments[named:])
+            arguments = [*arguments[:named], rest]
+        is_empty_call = not parameters and arguments == [b""]
+        if len(parameters) != len(arguments) and not is_empty_call:
             return None
         if macro not in self._formats:
             self._formats[macro] = self._format(macro, parameters)
         pattern = self._formats[macro]
-        self._budget -= len(pattern) + _COST_OF_A_CALL + pattern.count(b"%(") * max(map(len, arguments), default=0)
+        self._charge(pattern, arguments, offset, depth)
+        return pattern % dict(zip(parameters, arguments, strict=False))
+
+    def _charge(self, pattern: bytes, arguments: list[bytes], offset: int, depth: int) -> None:
+        """Takes the most that an expansion can produce from the file's budget, before it is produced."""
+        longest = max(map(len, arguments), default=0)
+        self._budget -= _COST_OF_A_CALL + len(pattern) + longest * pattern.count(b"%(")
         if depth > MAX_EXPANSION_DEPTH or self._budget < 0:
             limits = f"{MAX_EXPANSION_DEPTH} levels or {MAX_EXPANSION_BYTES >> 20} MB"
             raise Unreadable("limit-exceeded", offset, f"macros expand past {limits}")
-        return pattern % dict(zip(parameters, arguments, strict=False))
 
     def _body(self, macro: Macro) -> bytes:
         """The text that an expansion starts from."""
         return macro.body or b""
 
     def _format(self, macro: Macro, parameters: list[bytes]) -> bytes:
-        body = self._body(macro).replace(b"%", b"%%")
-        return _PASTE.sub(b"", WORD.sub(lambda word: b"%%(%b)b" % word[0] if word[0] in parameters else word[0], body))
+        """The body as a format for `%`, with a field for each parameter and with its `##` carried out."""
+
+        def as_field(word: re.Match[bytes]) -> bytes:
+            return b"%(" + word[0] + b")b" if word[0] in parameters else word[0]
+
+        escaped = self._body(macro).replace(b"%", b"%%")
+        with_fields = WORD.sub(as_field, escaped)
+        return _PASTE.sub(b"", with_fields)
 
 
-def _definitions(text: Text, preprocessor: Preprocessor) -> Iterator[Macro]:
+def _all_agree(macros: list[Macro]) -> bool:
+    meanings = {(macro.parameters, macro.body) for macro in macros}
+    return len(meanings) == 1
+
+
+def _definitions(text: Text, preprocessor: Preprocessor) -> list[Macro]:
+    macros = []
     for directive in text.directives:
-        if directive.name in (b"define", b"undef") and (head := _DEFINE.match(directive.body)):
-            body = _STRING.sub(
-                lambda string: b'""'.ljust(len(string[0]))[: len(string[0])], directive.body[head.end() :]
-            )
-            yield Macro(
-                head[1],
-                None if head[2] is None else tuple(filter(None, squeeze(head[2]).split(b","))),
-                body if directive.name == b"define" else None,
-                Span(directive.body_start + head.end(), directive.end),
-                preprocessor.guards_at(directive.start),
-            )
+        if directive.name not in (b"define", b"undef"):
+            continue
+        head = _DEFINE.match(directive.body)
+        if head:
+            macros.append(_macro(directive, head, preprocessor.guards_at(directive.start)))
+    return macros
+
+
+def _macro(directive: Directive, head: re.Match[bytes], guards: Guards) -> Macro:
+    parameters = None
+    if head["parameters"] is not None:
+        names = squeeze(head["parameters"]).split(b",")
+        parameters = tuple(filter(None, names))
+    body = None
+    if directive.name == b"define":
+        body = _STRING.sub(_empty_string, directive.body[head.end() :])
+    span = Span(directive.body_start + head.end(), directive.end)
+    return Macro(head["name"], parameters, body, span, guards)
+
+
+def _empty_string(string: re.Match[bytes]) -> bytes:
+    """`""`, at the length of the string that it stands for."""
+    length = len(string[0])
+    return b'""'.ljust(length)[:length]

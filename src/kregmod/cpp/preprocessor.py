@@ -15,7 +15,14 @@ OPENING = frozenset({b"if", b"ifdef", b"ifndef"})
 CONTINUING = frozenset({b"elif", b"elifdef", b"elifndef", b"else"})
 CONDITIONAL = OPENING | CONTINUING | {b"endif"}
 
-_DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
+# `defined ( A )`, `defined A`
+_DEFINED = re.compile(
+    r"""
+    \bdefined\b \s*
+    (?: \( \s* (?P<bracketed>\w+) \s* \) | (?P<bare>\w+) )
+    """,
+    re.VERBOSE,
+)
 
 
 class Conditional(NamedTuple):
@@ -40,52 +47,68 @@ def condition_of(directive: Directive) -> str:
         return f"!defined({test})"
     if directive.name.endswith(b"def"):
         return f"defined({test})"
-    return _DEFINED.sub(lambda match: f"defined({match[1] or match[2]})", test)
+    return _DEFINED.sub(lambda match: f"defined({match['bracketed'] or match['bare']})", test)
 
 
 def _guard(branch: Branch) -> str:
-    terms = [f"!({condition_of(earlier)})" for earlier in branch[:-1]]
-    if branch[-1].name != b"else":
-        terms.append(f"({condition_of(branch[-1])})" if terms else condition_of(branch[-1]))
+    """The condition under which the last of these directives is the one taken."""
+    *earlier, taken = branch
+    if not earlier:
+        return condition_of(taken)
+    terms = []
+    for directive in earlier:
+        terms.append(f"!({condition_of(directive)})")
+    if taken.name != b"else":
+        terms.append(f"({condition_of(taken)})")
     return " && ".join(terms)
 
 
 def covers(outer: Guards, inner: Guards) -> bool:
     """Whether `outer` plainly holds wherever `inner` does."""
-    return not outer or all(guard in inner for guard in outer)
+    return not outer or set(outer).issubset(inner)
 
 
 def shared_guards(stacks: Sequence[Guards]) -> Guards:
-    return tuple(guard for guard in stacks[0] if all(guard in other for other in stacks))
+    first = stacks[0]
+    shared = set(first).intersection(*stacks)
+    return tuple(guard for guard in first if guard in shared)
 
 
 class Preprocessor:
     def __init__(self, text: Text) -> None:
         self.conditionals: list[Conditional] = []  # inner ones first
+        # From each of the offsets on, the branches and the guards with the same index hold.
         self._offsets = [0]
         self._branches: list[tuple[Branch, ...]] = [()]
         self._guards: list[Guards] = [()]
-        stack: tuple[Branch, ...] = ()
-        guards: Guards = ()
         for directive in text.directives:
-            if directive.name not in CONDITIONAL:
-                continue
+            if directive.name in CONDITIONAL:
+                self._follow(directive)
+        unclosed = self._branches[-1]
+        if unclosed:
+            opening = unclosed[-1][0]
+            raise Unreadable("unparsable", opening.start, "this #if has no #endif")
+
+    def _follow(self, directive: Directive) -> None:
+        stack = list(self._branches[-1])
+        guards = list(self._guards[-1])
+        if directive.name in OPENING:
             branch: Branch = (directive,)
-            if directive.name not in OPENING:
-                if not stack:
-                    raise Unreadable("unparsable", directive.start, f"#{show(directive.name)} has no #if")
-                branch, stack, guards = (*stack[-1], directive), stack[:-1], guards[:-1]
-            if directive.name == b"endif":
-                self.conditionals.append(Conditional(branch))
-            elif max(len(stack) + 1, len(branch)) > MAX_NESTING:
-                raise Unreadable("limit-exceeded", directive.start, f"more than {MAX_NESTING} #if levels or branches")
-            else:
-                stack, guards = (*stack, branch), (*guards, _guard(branch))
-            self._offsets.append(directive.end)
-            self._branches.append(stack)
-            self._guards.append(guards)
-        if stack:
-            raise Unreadable("unparsable", stack[-1][0].start, "this #if has no #endif")
+        elif stack:
+            branch = (*stack.pop(), directive)
+            guards.pop()
+        else:
+            raise Unreadable("unparsable", directive.start, f"#{show(directive.name)} has no #if")
+        if directive.name == b"endif":
+            self.conditionals.append(Conditional(branch))
+        elif len(stack) >= MAX_NESTING or len(branch) > MAX_NESTING:
+            raise Unreadable("limit-exceeded", directive.start, f"more than {MAX_NESTING} #if levels or branches")
+        else:
+            stack.append(branch)
+            guards.append(_guard(branch))
+        self._offsets.append(directive.end)
+        self._branches.append(tuple(stack))
+        self._guards.append(tuple(guards))
 
     def guards_at(self, offset: int) -> Guards:
         return self._guards[bisect_right(self._offsets, offset) - 1]

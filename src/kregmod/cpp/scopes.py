@@ -22,10 +22,11 @@ _DEFINITION = re.compile(
     """,
     re.VERBOSE,
 )
-_NOT_CODE = re.compile(rb"%b|'.'|//.*|/\*[\s\S]*?\*/" % STRING)
+# `"{"`, `'{'`, `// {` or `/* { */`
+_NOT_CODE = re.compile(rb"%b | '.' | //.* | /\* [\s\S]*? \*/" % STRING, re.VERBOSE)
 # For macros from outside the tree, only the name can tell: `ACME_BEGIN_NAMESPACE`, `NS_END`.
-_OPENS = re.compile(rb"(?:\A|_)(?:BEGIN|OPEN|START|ENTER)(?:\Z|_)")
-_CLOSES = re.compile(rb"(?:\A|_)(?:END|CLOSE|LEAVE|EXIT)(?:\Z|_)")
+_OPENS = frozenset({b"BEGIN", b"OPEN", b"START", b"ENTER"})
+_CLOSES = frozenset({b"END", b"CLOSE", b"LEAVE", b"EXIT"})
 
 
 class Shift(NamedTuple):
@@ -89,12 +90,15 @@ class MacroEffects:
 
     def _depth_of_body(self, body: bytes, level: int) -> int | None:
         code = _NOT_CODE.sub(b"", body)
-        opening, closing = code.find(b"{"), code.find(b"}")
+        opening = code.find(b"{")
+        closing = code.find(b"}")
         total = code.count(b"{") - code.count(b"}")
         if total >= 0 and 0 <= closing < opening:
             return None  # `} namespace other {`
         for word in WORD.findall(code):
-            inner = self.depth(word, level + 1) if word in self._bodies else 0
+            if word not in self._bodies:
+                continue
+            inner = self.depth(word, level + 1)
             if inner is None:
                 return None
             total += inner
@@ -106,18 +110,16 @@ class MacroEffects:
         pending = [name]
         while pending:
             for body in self._bodies.get(pending.pop(), ()):
-                fresh = set(WORD.findall(_NOT_CODE.sub(b"", body))) - found
+                code = _NOT_CODE.sub(b"", body)
+                fresh = set(WORD.findall(code)) - found
                 found |= fresh
                 pending += fresh
         return found
 
 
 def words_outside_bodies(code: bytes, outline: Outline) -> Iterator[re.Match[bytes]]:
-    position = 0
-    for body in outline.bodies:
-        yield from WORD.finditer(code, position, body.start)
-        position = body.end
-    yield from WORD.finditer(code, position)
+    for stretch in outline.between_bodies():
+        yield from WORD.finditer(code, stretch.start, stretch.end)
 
 
 def macro_shifts(code: bytes, text: Text, outline: Outline, effects: MacroEffects) -> Iterator[Shift]:
@@ -140,9 +142,12 @@ def _starts_a_statement(text: Text, offset: int) -> bool:
 
 
 def _depth_by_name(name: bytes) -> int:
-    if _OPENS.search(name):
+    parts = name.split(b"_")
+    if _OPENS.intersection(parts):
         return 1
-    return -1 if _CLOSES.search(name) else 0
+    if _CLOSES.intersection(parts):
+        return -1
+    return 0
 
 
 def hidden_scopes(shifts: Sequence[Shift], text: Text) -> list[HiddenScope]:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser, Range
@@ -18,6 +17,10 @@ from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, Text, blank, squeeze
 
 _MACRO_NAME = re.compile(rb"[A-Z_][A-Z0-9_]{2,}\b")
+_FLAT_ARGUMENTS = re.compile(rb"\s*\([^()]*\)")
+_PARTING = re.compile(rb"\n\s*\n|\n[ \t]*[#/]")  # a blank line, a directive or a comment
+_SPACED_COLONS = re.compile(rb"\s*::\s*")
+_TEMPLATE_ARGUMENTS = re.compile(rb"<.*>", re.DOTALL)
 _CLASSES = frozenset({"class_specifier", "struct_specifier", "union_specifier"})
 _MAX_TREE_DEPTH = 10 * MAX_NESTING
 
@@ -47,6 +50,11 @@ class MaskedMacros(Protocol):
     def definition(self, name: bytes, offset: int) -> Macro | None: ...
 
 
+class _Parsed(NamedTuple):
+    item: Span
+    root: Node
+
+
 @cache
 def _language() -> Language:
     return Language(tree_sitter_cpp.language())
@@ -65,7 +73,7 @@ class Syntax:
         self._macros = macros
         self._initializers = initializers
         self._buffer = bytearray(outline.structure)
-        self._parsed: dict[Span, tuple[Span, Node]] = {}
+        self._parsed: dict[Span, _Parsed] = {}
         self._functions: dict[int, Function | None] = {}
 
     def text(self, node: Node) -> bytes:
@@ -73,47 +81,61 @@ class Syntax:
 
     def path_to(self, body: Span, place: Span) -> list[Node]:
         """The nodes around `place`, outermost first, in the item that has `body`."""
-        root = self._parse(body)[1]
+        root = self._parse(body).root
         target = root.descendant_for_byte_range(*place) or root
         path = [root]
-        while path[-1] != target and (child := path[-1].child_with_descendant(target)):
+        while path[-1] != target:
+            child = path[-1].child_with_descendant(target)
+            if child is None:
+                break
             path.append(child)
             if len(path) > _MAX_TREE_DEPTH:
                 raise Unreadable("limit-exceeded", place.start, f"expressions nest more than {_MAX_TREE_DEPTH} deep")
         return path
 
     def item(self, body: Span) -> Span:
-        return self._parse(body)[0]
+        return self._parse(body).item
 
-    def _parse(self, body: Span) -> tuple[Span, Node]:
+    def _parse(self, body: Span) -> _Parsed:
         if body not in self._parsed:
-            item = self._outline.item(body)
-            item = Span(self._skip_macro_statements(item.start, body.start), item.end)
-            pieces = list(self._pieces(item))
-            if sum(end - start for start, end in pieces) > MAX_PARSED_BYTES:
-                raise Unreadable(
-                    "limit-exceeded", item.start, f"this function or class is larger than {MAX_PARSED_BYTES >> 10} KB"
-                )
-            for piece in pieces:
-                self._blank_arguments(piece)
-            ranges = [Range((0, start), (0, end), start, end) for start, end in pieces]
-            self._parsed[body] = item, Parser(_language(), included_ranges=ranges).parse(self._buffer).root_node
+            whole = self._outline.item(body)
+            start = self._skip_macro_statements(whole.start, body.start)
+            item = Span(start, whole.end)
+            self._parsed[body] = _Parsed(item, self._root_of(item))
         return self._parsed[body]
 
-    def _pieces(self, item: Span) -> Iterator[Span]:
+    def _root_of(self, item: Span) -> Node:
+        pieces = self._pieces(item)
+        size = sum(piece.end - piece.start for piece in pieces)
+        if size > MAX_PARSED_BYTES:
+            cause = f"this function or class is larger than {MAX_PARSED_BYTES >> 10} KB"
+            raise Unreadable("limit-exceeded", item.start, cause)
+        ranges = []
+        for piece in pieces:
+            self._blank_arguments(piece)
+            ranges.append(Range((0, piece.start), (0, piece.end), piece.start, piece.end))
+        parser = Parser(_language(), included_ranges=ranges)
+        return parser.parse(self._buffer).root_node
+
+    def _pieces(self, item: Span) -> list[Span]:
+        """The item without what stands between the braces of its tables."""
+        first = bisect_left(self._initializers, (item.start,))
+        last = bisect_left(self._initializers, (item.end,))
+        pieces = []
         position = item.start
-        first, last = (bisect_left(self._initializers, (offset,)) for offset in item)
-        for start, end in self._initializers[first:last]:
-            if start >= position:
-                yield Span(position, start + 1)
-                position = end - 1
-        yield Span(position, item.end)
+        for initializer in self._initializers[first:last]:
+            if initializer.start >= position:
+                pieces.append(Span(position, initializer.start + 1))
+                position = initializer.end - 1
+        pieces.append(Span(position, item.end))
+        return pieces
 
     def _blank_arguments(self, piece: Span) -> None:
         code = self._outline.structure[piece.start : piece.end]
-        for _, name_end in self._macros.mentions(code):
-            if arguments := re.compile(rb"\s*\([^()]*\)").match(code, name_end):
-                blank(self._buffer, piece.start + name_end, piece.start + arguments.end())
+        for name in self._macros.mentions(code):
+            arguments = _FLAT_ARGUMENTS.match(code, name.end)
+            if arguments:
+                blank(self._buffer, piece.start + name.end, piece.start + arguments.end())
 
     def _skip_macro_statements(self, start: int, stop: int) -> int:
         """Steps over macro calls that lack a semicolon, but not over attributes of what follows."""
@@ -121,38 +143,71 @@ class Syntax:
         position = start
         while name := _MACRO_NAME.match(text.code, position, stop):
             call = call_arguments(text.code, name.end())
-            end = call[1] if call else name.end()
+            end = call.end if call else name.end()
             position = text.next_code(end)
             if position >= stop:
                 break
-            gap = text.data[end:position]
-            macro = self._macros.definition(name[0], start)
-            whole = name[0] in self._macros.naming or (macro and re.search(rb"[;}]", macro.body or b""))
-            if whole or re.search(rb"\n\s*\n|\n[ \t]*[#/]", gap):
+            if self._is_whole_statement(name[0], start) or _PARTING.search(text.data, end, position):
                 start = position
         return start
 
+    def _is_whole_statement(self, name: bytes, offset: int) -> bool:
+        if name in self._macros.naming:
+            return True
+        macro = self._macros.definition(name, offset)
+        if macro is None or macro.body is None:
+            return False
+        return b";" in macro.body or b"}" in macro.body
+
     def function(self, body: Span, path: list[Node]) -> Function | None:
         """The outermost function on a path."""
-        index = next((index for index, node in enumerate(path) if node.type == "function_definition"), None)
-        if index is None:
-            return None
-        if (key := path[index].start_byte) not in self._functions:
-            self._functions[key] = self._function(self.item(body), path[:index], path[index])
-        return self._functions[key]
+        for index, node in enumerate(path):
+            if node.type != "function_definition":
+                continue
+            if node.start_byte not in self._functions:
+                self._functions[node.start_byte] = self._function(self.item(body), path[:index], node)
+            return self._functions[node.start_byte]
+        return None
 
     def _function(self, item: Span, around: list[Node], node: Node) -> Function | None:
         own_body = node.child_by_field_name("body")
-        declarator = node.child_by_field_name("declarator")
-        while declarator and declarator.type.endswith("_declarator"):
-            declarator = declarator.child_by_field_name("declarator") or next(iter(declarator.named_children), None)
-        if declarator is None or own_body is None:
+        declared = _declared_name(node)
+        if declared is None or own_body is None:
             return None
-        # An export macro before the return type makes the grammar take that type for a qualifier.
-        written = re.sub(rb"<.*>", b"", re.sub(rb"\s*::\s*", b"::", self.text(declarator)), flags=re.DOTALL)
-        names = [b"_".join(WORD.findall(part)) for part in (written.split() or [b""])[-1].split(b"::") if part]
-        classes = [outer for outer in around if outer.type in _CLASSES]
-        owners = [squeeze(self.text(name)) for outer in classes if (name := outer.child_by_field_name("name"))]
-        template = any(outer.type == "template_declaration" for outer in around)
-        *qualifier, own_name = names or [b""]
-        return Function(own_name, (*owners, *qualifier), item, span_of(own_body), template, bool(classes))
+        owners = []
+        template = False
+        in_class = False
+        for outer in around:
+            if outer.type == "template_declaration":
+                template = True
+            elif outer.type in _CLASSES:
+                in_class = True
+                owner = outer.child_by_field_name("name")
+                if owner:
+                    owners.append(squeeze(self.text(owner)))
+        *qualifier, own_name = _name_parts(self.text(declared))
+        return Function(own_name, (*owners, *qualifier), item, span_of(own_body), template, in_class)
+
+
+def _declared_name(definition: Node) -> Node | None:
+    """The name inside the pointer, reference and function declarators of a definition."""
+    node = definition.child_by_field_name("declarator")
+    while node and node.type.endswith("_declarator"):
+        inner = node.child_by_field_name("declarator")
+        if inner is None and node.named_children:
+            inner = node.named_children[0]
+        node = inner
+    return node
+
+
+def _name_parts(written: bytes) -> list[bytes]:
+    """`a` and `B` and `run` for `a :: B<T>::run`. There is at least one."""
+    joined = _SPACED_COLONS.sub(b"::", written)
+    words = _TEMPLATE_ARGUMENTS.sub(b"", joined).split()
+    # An export macro before the return type makes the grammar take that type for a qualifier.
+    name = words[-1] if words else b""
+    parts = []
+    for part in name.split(b"::"):
+        if part:
+            parts.append(b"_".join(WORD.findall(part)))
+    return parts or [b""]

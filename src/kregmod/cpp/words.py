@@ -19,10 +19,25 @@ class Words:
     def offsets(self, word: bytes, within: Span | None = None) -> list[int]:
         if word not in self._found and not self._indexed:
             if len(self._found) < _SEARCHES_BEFORE_INDEXING:
-                self._found[word] = [start for start, end in words_with(self._code, word) if end - start == len(word)]
+                self._search(word)
             else:
-                self._found, self._indexed = defaultdict(list), True
-                for match in WORD.finditer(self._code):
-                    self._found[match[0]].append(match.start())
+                self._index()
         offsets = self._found.get(word, [])
-        return offsets[bisect_left(offsets, within.start) : bisect_left(offsets, within.end)] if within else offsets
+        if within is None:
+            return offsets
+        first = bisect_left(offsets, within.start)
+        last = bisect_left(offsets, within.end)
+        return offsets[first:last]
+
+    def _search(self, word: bytes) -> None:
+        offsets = []
+        for span in words_with(self._code, word):
+            if span.end - span.start == len(word):
+                offsets.append(span.start)
+        self._found[word] = offsets
+
+    def _index(self) -> None:
+        self._found = defaultdict(list)
+        for match in WORD.finditer(self._code):
+            self._found[match[0]].append(match.start())
+        self._indexed = True
