@@ -4,67 +4,125 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.text import Span
+from kregmod.cpp.text import Span, Text
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.references import DECLARATION
 from kregmod.kernels.source import Source
 
-_DECLARATION = re.compile(rb"(?m)^[ \t]*(class|struct)" + DECLARATION + rb"(?=[ \t]*(?:\r?$|/[/*]))")
-_MARKERS = re.compile(rb"(?m)^[ \t]*//+(?:[ \t]*//+)*|\A/\*|\*/\Z")
+# `class CLASS_NAME(a, b);` on a line of its own, perhaps with a remark after it.
+_DECLARATION = re.compile(
+    rb"""
+    ^ [ \t]* (?P<keyword> class | struct ) %b
+    (?= [ \t]* (?: \r?$ | /[/*] ) )
+    """
+    % DECLARATION,
+    re.VERBOSE | re.MULTILINE,
+)
+# `// //` at the start of a line, or the ends of a block comment.
+_MARKERS = re.compile(
+    rb"""
+    ^ [ \t]* //+ (?: [ \t]* //+ )*
+    | \A /\*
+    | \*/ \Z
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 _LINE_START = re.compile(rb"(?m)^[ \t]*(?=[\w&:])")
 
 
-def _runs(source: Source, span: Span) -> Iterator[tuple[int, bytes]]:
-    """Each block comment or run of line comments that stands alone, with its markers blank."""
-    text, runs = source.text, list[Span]()
-    for comment in text.comments_in(*span):
-        if not (text.starts_line(comment.start) and text.ends_line(comment.end)):
+class _Run(NamedTuple):
+    """A block comment or a run of line comments that stands alone."""
+
+    start: int
+    code: bytes  # its text, with the markers blank
+
+
+def _runs(text: Text, within: Span) -> Iterator[_Run]:
+    """The runs that may hold a macro call."""
+    spans: list[Span] = []
+    for comment in text.comments_in(within.start, within.end):
+        if not text.starts_line(comment.start) or not text.ends_line(comment.end):
             continue
-        follows = runs and text.next_line(runs[-1].end) == text.line_start(comment.start)
-        if follows and text.data.startswith(b"//", comment.start) and text.data.startswith(b"//", runs[-1].start):
-            runs[-1] = Span(runs[-1].start, comment.end)
+        if spans and _continues(text, spans[-1], comment):
+            spans[-1] = Span(spans[-1].start, comment.end)
         else:
-            runs.append(comment)
-    for start, end in runs:
-        if text.data.find(b"(", start, end) >= 0:
-            yield start, _MARKERS.sub(lambda marker: b" " * len(marker[0]), text.data[start:end])
+            spans.append(comment)
+    for span in spans:
+        written = text.data[span.start : span.end]
+        if b"(" in written:
+            yield _Run(span.start, _MARKERS.sub(_blanks, written))
+
+
+def _blanks(match: re.Match[bytes]) -> bytes:
+    return b" " * len(match[0])
+
+
+def _continues(text: Text, run: Span, comment: Span) -> bool:
+    if not text.data.startswith(b"//", run.start) or not text.data.startswith(b"//", comment.start):
+        return False
+    return text.next_line(run.end) == text.line_start(comment.start)
 
 
 def commented_entries(source: Source, table: Table) -> Iterator[Entry]:
-    for base, code in _runs(source, table.initializer):
+    for run in _runs(source.text, table.initializer):
         position = 0
-        for line in _LINE_START.finditer(code):
+        for line in _LINE_START.finditer(run.code):
             if line.end() < position:
                 continue
-            try:
-                for entry in source.entry_reader.read(code, Span(line.end(), len(code)), base):
-                    if entry.kernel is None:
-                        break
-                    position = entry.end
-                    site = -1
-                    if not entry.wrapper:
-                        site = base + code.index(entry.alias or entry.kernel.macro, code.index(b"<", entry.start))
-                    yield entry._replace(start=base + entry.start, end=base + entry.end, site=site)
-            except Unreadable:  # prose that only starts like a macro call
-                continue
+            for entry in _entries_from(source, run, line.end()):
+                position = entry.end
+                yield _placed_in_file(entry, run)
+
+
+def _entries_from(source: Source, run: _Run, start: int) -> Iterator[Entry]:
+    """The entries of kernels that follow `start` without anything else between them."""
+    try:
+        for entry in source.entry_reader.read(run.code, Span(start, len(run.code)), run.start):
+            if entry.kernel is None:
+                return
+            yield entry
+    except Unreadable:  # prose that only starts like a macro call
+        return
+
+
+def _placed_in_file(entry: Entry, run: _Run) -> Entry:
+    site = -1
+    if entry.kernel and not entry.wrapper:
+        bracket = run.code.index(b"<", entry.start)
+        site = run.start + run.code.index(entry.alias or entry.kernel.macro, bracket)
+    return entry._replace(start=run.start + entry.start, end=run.start + entry.end, site=site)
 
 
 def commented_declarations(source: Source) -> Iterator[Declaration]:
     """Each spans its comment markers. A block comment counts only if it holds nothing else."""
-    text, outline = source.text, source.outline
-    position = 0
-    for body in (*outline.bodies, Span(len(text.data), 0)):
-        for base, code in _runs(source, Span(position, body.start)):
-            for match in _DECLARATION.finditer(code):
-                start = base + match.start()
-                start, end = start + (len(text.indent(start)) if match.start() else 0), base + match.end()
-                if text.data.startswith(b"/*", base):
-                    if code.strip() != match[0].strip():
-                        continue
-                    start, end = base, base + len(code)
-                if named := source.macros.kernel(match[2], match[3], start):
-                    guards = source.preprocessor.guards_at(start)
-                    yield Declaration(start, end, guards, outline.namespace_at(start), named[1], match[1], True)
-        position = body.end
+    for stretch in source.outline.between_bodies():
+        for run in _runs(source.text, stretch):
+            yield from _declarations_in(source, run)
+
+
+def _declarations_in(source: Source, run: _Run) -> Iterator[Declaration]:
+    for match in _DECLARATION.finditer(run.code):
+        span = _declaration_span(source.text, run, match)
+        if span is None:
+            continue
+        named = source.macros.kernel(match["name"], match["arguments"], span.start)
+        if named is None:
+            continue
+        _, kernel = named
+        guards = source.guards_at(span.start)
+        namespace = source.namespace_at(span.start)
+        yield Declaration(span.start, span.end, guards, namespace, kernel, match["keyword"], commented=True)
+
+
+def _declaration_span(text: Text, run: _Run, match: re.Match[bytes]) -> Span | None:
+    if text.data.startswith(b"/*", run.start):
+        if run.code.strip() != match[0].strip():
+            return None
+        return Span(run.start, run.start + len(run.code))
+    start = run.start + match.start()
+    if match.start():  # a later line of the run, which starts before its marker
+        start += len(text.indent(start))
+    return Span(start, run.start + match.end())

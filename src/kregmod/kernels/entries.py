@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
-from kregmod.cpp.macros import call_arguments
+from kregmod.cpp.macros import Call, call_arguments
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD, Span, end_of, squeeze
 from kregmod.kernels.macros import SITE, Macros, without_sites
 from kregmod.kernels.model import Entry
 
-_QUALIFIER = rb"((?:::\s*)?(?:\w++\s*+::\s*+)*)"
+_QUALIFIER = rb"(?:::\s*)?(?:\w++\s*+::\s*+)*"  # `::a::b::`, or nothing
 _SEPARATOR = re.compile(rb"[\s,]*")
 _BRACKETS = re.compile(rb"[(){}<>\[\],]")
 _NULL = frozenset({b"nullptr", b"NULL", b"0", b"{}"})
@@ -19,73 +21,121 @@ _ENTRY_END = rb"(?=\s*+(?:[,\w&:]|\Z))"  # an entry that ends an #if branch may 
 _ENDS = re.compile(_ENTRY_END)
 
 
+@cache
+def _entry_pattern(template: bytes) -> re.Pattern[bytes]:
+    """Matches `, &ns::BuildKernelCreateInfo<class ns::CLASS_NAME(a, b)>`."""
+    parts = {b"qualifier": _QUALIFIER, b"template": template, b"site": SITE, b"end": _ENTRY_END}
+    pattern = rb"""
+        [\s,]*+
+        (?P<entry>
+            (?: & \s* )? (?P<outer> %(qualifier)b ) %(template)b \s*
+            < \s* %(site)b
+            (?: (?P<keyword> class | struct ) \s+ )?
+            (?P<inner> %(qualifier)b ) (?P<name> \w+ ) \s*
+            (?: \( (?P<arguments> [^()]*+ ) \) )? \s*
+            >
+        )
+        %(end)b
+    """
+    return re.compile(pattern % parts, re.VERBOSE)
+
+
+class _WrapperCall(NamedTuple):
+    entries: list[Entry]
+    end: int
+
+
 class EntryReader:
     def __init__(self, template: bytes, macros: Macros, preprocessor: Preprocessor) -> None:
         self._template = template
         self._macros = macros
         self._guards_at = preprocessor.guards_at
-        self._entry = re.compile(
-            rb"[\s,]*+((?:&\s*)?%b%b\s*<\s*%b(?:(class|struct)\s+)?%b(\w+)\s*(?:\(([^()]*+)\))?\s*>)%b"
-            % (_QUALIFIER, template, SITE, _QUALIFIER, _ENTRY_END)
-        )
+        self._entry = _entry_pattern(template)
 
     def read(self, code: bytes, span: Span, origin: int | None = None, depth: int = 0) -> Iterator[Entry]:
         """The entries in `span`. For the text of an expansion, `origin` is the place of the macro call."""
         position, stop = span
         while True:
-            if match := self._entry.match(code, position, stop):
+            match = self._entry.match(code, position, stop)
+            if match:
                 position = match.end()
                 yield self._direct(match, origin)
                 continue
             start = end_of(_SEPARATOR, code, position)
             if start >= stop:
                 return
-            if wrapped := self._wrapped(code, Span(start, stop), origin, depth):
-                position, entries = wrapped
-                yield from entries
-                continue
-            position = _element_end(code, start, stop)
-            text = without_sites(code[start:position]).rstrip()
-            guards = self._guards_at(start if origin is None else origin)
-            spelling, null = b" ".join(text.split()), squeeze(text) in _NULL
-            yield Entry(start, start + len(text), guards, "null" if null else "other", spelling=spelling)
+            wrapped = self._wrapped(code, Span(start, stop), origin, depth)
+            if wrapped:
+                position = wrapped.end
+                yield from wrapped.entries
+            else:
+                position = _element_end(code, start, stop)
+                yield self._other(code, Span(start, position), origin)
 
     def _direct(self, match: re.Match[bytes], origin: int | None) -> Entry:
-        _, outer, marked, keyword, inner, name, arguments = match.groups()
-        start, end = match.span(1)
-        place = start if origin is None else origin
+        written, outer, marked_site, keyword, inner, name, arguments = match.groups()
+        start, end = match.span("entry")
+        if origin is None:
+            place = start
+            site = match.start("inner")
+        else:
+            place = origin
+            site = int(marked_site or -1)
         guards = self._guards_at(place)
-        spelling = squeeze(b"%b%b<%b" % (outer, self._template, inner)) if outer or inner else b""
-        site = match.start(5) if origin is None else int(marked or -1)
+        spelling = b""
+        if outer or inner:
+            spelling = squeeze(outer + self._template + b"<" + inner)
         if name == b"void" and arguments is None:
             return Entry(start, end, guards, "sentinel", site=site, spelling=spelling)
-        if named := self._macros.kernel(name, arguments, place):
-            implied, kernel = named
-            alias = b"" if name == kernel.macro else name
-            return Entry(start, end, guards, "kernel", kernel, keyword or implied, site, spelling, b"", alias)
-        text = b" ".join(without_sites(match[1]).split())
-        return Entry(start, end, guards, "other", site=site, spelling=text)
+        named = self._macros.kernel(name, arguments, place)
+        if named is None:
+            return Entry(start, end, guards, "other", site=site, spelling=_on_one_line(without_sites(written)))
+        implied_keyword, kernel = named
+        alias = b"" if name == kernel.macro else name
+        return Entry(start, end, guards, "kernel", kernel, keyword or implied_keyword, site, spelling, b"", alias)
 
-    def _wrapped(self, code: bytes, span: Span, origin: int | None, depth: int) -> tuple[int, list[Entry]] | None:
+    def _wrapped(self, code: bytes, span: Span, origin: int | None, depth: int) -> _WrapperCall | None:
+        """The entries that a macro call at the start of `span` stands for."""
         place = span.start if origin is None else origin
-        name = WORD.match(code, span.start)
-        if not name or not (macro := self._macros.definition(name[0], place)):
+        word = WORD.match(code, span.start)
+        if word is None:
             return None
-        call = ([], name.end()) if macro.parameters is None else call_arguments(code, name.end())
-        if not call or not _ENDS.match(code, call[1], span.end) or name[0] in macro.words:
+        name = word[0]
+        macro = self._macros.definition(name, place)
+        if macro is None:
             return None
-        if (text := self._macros.expand(macro, call[0], place, depth)) is None:
+        call = Call([], word.end()) if macro.parameters is None else call_arguments(code, word.end())
+        if call is None or not _ENDS.match(code, call.end, span.end) or name in macro.words:
             return None
-        entries = self.read(text, Span(0, len(text)), place, depth + 1)
-        return call[1], [entry._replace(start=span.start, end=call[1], wrapper=name[0]) for entry in entries]
+        expansion = self._macros.expand(macro, call.arguments, place, depth)
+        if expansion is None:
+            return None
+        entries = []
+        for entry in self.read(expansion, Span(0, len(expansion)), place, depth + 1):
+            entries.append(entry._replace(start=span.start, end=call.end, wrapper=name))
+        return _WrapperCall(entries, call.end)
+
+    def _other(self, code: bytes, element: Span, origin: int | None) -> Entry:
+        """An element that does not name the template."""
+        written = without_sites(code[element.start : element.end]).rstrip()
+        end = element.start + len(written)
+        guards = self._guards_at(element.start if origin is None else origin)
+        is_null = squeeze(written) in _NULL
+        return Entry(element.start, end, guards, "null" if is_null else "other", spelling=_on_one_line(written))
+
+
+def _on_one_line(text: bytes) -> bytes:
+    return b" ".join(text.split())
 
 
 def _element_end(code: bytes, start: int, stop: int) -> int:
     depth = 0
     for mark in _BRACKETS.finditer(code, start, stop):
-        if mark[0] == b",":
-            if depth <= 0:
-                return mark.start()
-        else:
-            depth += 1 if mark[0] in b"({[<" else -1
+        sign = mark[0]
+        if sign in b"({[<":
+            depth += 1
+        elif sign != b",":
+            depth -= 1
+        elif depth <= 0:
+            return mark.start()
     return stop

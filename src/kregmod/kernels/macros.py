@@ -9,14 +9,23 @@ from functools import cache, cached_property
 
 from kregmod.cpp.macros import Macro, MacroTable
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import SPACES, WORD_BYTES, Span, Text, squeeze, words_with
+from kregmod.cpp.text import WORD_BYTES, Span, Text, squeeze, words_with
 from kregmod.kernels.model import Kernel
 from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 
 # An expansion carries `@offset@` where a keyword would go in the #define that the text came from.
-SITE = rb"(?:@(\d+)@)?"
+SITE = rb"(?:@(?P<site>\d+)@)?"
 _SITES = re.compile(rb"@\d+@")
-_ALIAS = re.compile(rb"\s*(?:(class|struct)\s+)?(\w+)\s*(?:\(([^()]*)\))?\s*")
+# The whole expansion of an alias macro: `class CLASS_NAME(a, b)`.
+_ALIAS = re.compile(
+    rb"""
+    \s* (?: (?P<keyword> class | struct ) \s+ )?
+    (?P<name> \w+ ) \s*
+    (?: \( (?P<arguments> [^()]* ) \) )? \s*
+    """,
+    re.VERBOSE,
+)
+_PREFIX_LENGTH = 5
 _PLAIN = bytes(WORD_BYTES) + b","
 
 
@@ -46,23 +55,28 @@ class Macros(MacroTable):
         super().__init__(text, preprocessor, inherited)
         self._patterns = patterns
         self._site = re.compile(rb"\b%b\s*<\s*" % template)
-        self._key_prefixes: dict[bytes, bytes] = {}
+        self._key_prefixes: dict[bytes, bytes | None] = {}
 
     def _body(self, macro: Macro) -> bytes:
         body = super()._body(macro)
-        if macro.span.start < 0:
+        if macro.is_inherited:
             return body
-        return self._site.sub(lambda match: b"%b@%d@" % (match[0], macro.span.start + match.end()), body)
+
+        def with_site(opening: re.Match[bytes]) -> bytes:
+            return b"%b@%d@" % (opening[0], macro.span.start + opening.end())
+
+        return self._site.sub(with_site, body)
 
     @cached_property
     def exported(self) -> list[Macro]:
         """The definitions that bear on kernels, as a file that includes this one sees them."""
-        return [
-            Macro(macro.name, macro.parameters, macro.body, Span(-1, -1))
-            for macro in self.own
-            if macro.body is not None
-            and (macro.name in self.naming or self.is_class_name(macro.name) or self._site.search(macro.body))
-        ]
+        exported = []
+        for macro in self.own:
+            if macro.body is None:
+                continue
+            if macro.name in self.naming or self.is_class_name(macro.name) or self._site.search(macro.body):
+                exported.append(Macro(macro.name, macro.parameters, macro.body, Span(-1, -1)))
+        return exported
 
     def is_class_name(self, name: bytes) -> bool:
         return _matches(name, self._patterns)
@@ -70,48 +84,75 @@ class Macros(MacroTable):
     @cached_property
     def naming(self) -> frozenset[bytes]:
         """The macros whose expansion may name a kernel class."""
-        users = self._users
-        pieces = [fixed_part(pattern) for pattern in self._patterns]
-        pending = [word for word in users if any(piece in word for piece in pieces) and self.is_class_name(word)]
+        pending = []
+        for piece in map(fixed_part, self._patterns):
+            for word in self._users:
+                if piece in word and self.is_class_name(word):
+                    pending.append(word)
         found: set[bytes] = set()
         while pending:
-            fresh = {macro.name for macro in self.mentions_word(pending.pop())} - found
-            found |= fresh
-            pending.extend(fresh)
+            for macro in self.mentions_word(pending.pop()):
+                if macro.name not in found:
+                    found.add(macro.name)
+                    pending.append(macro.name)
         return frozenset(found)
 
     def mentions(self, code: bytes) -> list[Span]:
         """Where `code` holds a class-name macro or a macro that leads to one."""
-        return sorted(
-            {
-                span
-                for piece in self._pieces
-                for span in words_with(code, piece)
-                if (name := code[span.start : span.end]) in self.naming or (name.isascii() and self.is_class_name(name))
-            }
-        )
+        spans = set()
+        for piece in self._pieces:
+            for span in words_with(code, piece):
+                name = code[span.start : span.end]
+                if name in self.naming or (name.isascii() and self.is_class_name(name)):
+                    spans.add(span)
+        return sorted(spans)
 
     @cached_property
     def _pieces(self) -> set[bytes]:
-        # A few shared prefixes are quicker to search for than every name.
-        return {name[:5] for name in self.naming} | {fixed_part(pattern) for pattern in self._patterns}
+        pieces = set(map(fixed_part, self._patterns))
+        for name in self.naming:
+            pieces.add(name[:_PREFIX_LENGTH])  # a few shared prefixes are quicker to search for than every name
+        return pieces
 
     def kernel(self, name: bytes, arguments: bytes | None, offset: int, depth: int = 0) -> tuple[bytes, Kernel] | None:
         """The class that `name(arguments)` stands for, with the keyword that an alias macro puts before it."""
-        prefix = self._key_prefixes.get(name)
-        if prefix is None and self.is_class_name(name):
-            # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class.
-            prefix = self._key_prefixes[name] = b"" if _matches(name, (ORT_CLASS_NAME_MACROS,)) else name + b":"
-        if prefix is not None:
-            if arguments is None or (arguments := arguments.translate(None, SPACES)).translate(None, _PLAIN):
-                return None
-            return b"", Kernel(prefix + arguments.replace(b",", b"_"), name, arguments)
+        if name not in self._key_prefixes:
+            self._key_prefixes[name] = self._key_prefix(name)
+        prefix = self._key_prefixes[name]
+        if prefix is None:
+            return self._aliased_kernel(name, arguments, offset, depth)
+        if arguments is None:
+            return None
+        arguments = squeeze(arguments)
+        odd_bytes = arguments.translate(None, _PLAIN)
+        if odd_bytes:
+            return None
+        key = prefix + arguments.replace(b",", b"_")
+        return b"", Kernel(key, name, arguments)
+
+    def _key_prefix(self, name: bytes) -> bytes | None:
+        """What the keys of a class-name macro's kernels start with; None for any other name."""
+        if not self.is_class_name(name):
+            return None
+        if _matches(name, (ORT_CLASS_NAME_MACROS,)):
+            return b""  # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class
+        return name + b":"
+
+    def _aliased_kernel(
+        self, name: bytes, arguments: bytes | None, offset: int, depth: int
+    ) -> tuple[bytes, Kernel] | None:
         macro = self.definition(name, offset)
         if macro is None or (macro.parameters is None) != (arguments is None):
             return None
         given = [] if arguments is None else squeeze(arguments).split(b",")
         if not self.by_name.keys().isdisjoint(given):  # the preprocessor would expand these first
             return None
-        alias = _ALIAS.fullmatch(self.expand(macro, given, offset, depth) or b"")
-        inner = self.kernel(alias[2], alias[3], offset, depth + 1) if alias and alias[2] != name else None
-        return (alias[1] or inner[0], inner[1]) if alias and inner else None
+        expansion = self.expand(macro, given, offset, depth)
+        alias = _ALIAS.fullmatch(expansion or b"")
+        if alias is None or alias["name"] == name:
+            return None
+        inner = self.kernel(alias["name"], alias["arguments"], offset, depth + 1)
+        if inner is None:
+            return None
+        inner_keyword, kernel = inner
+        return alias["keyword"] or inner_keyword, kernel

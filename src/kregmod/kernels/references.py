@@ -4,18 +4,34 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from kregmod.cpp.macros import call_arguments
+from kregmod.cpp.macros import Macro, call_arguments
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import Span, Text
 from kregmod.kernels.macros import SITE, Macros
 from kregmod.kernels.model import Declaration, Kernel, Reference
 
-DECLARATION = rb"\s++(\w++)\s*+(?:\(([^()]*+)\)\s*+)?;"  # what follows the keyword
-_DECLARATIONS = [(keyword, re.compile(keyword + DECLARATION)) for keyword in (b"class", b"struct")]
-_BEFORE = re.compile(rb"(?:(<)\s*%b|(friend\s+))?(?:\b(class|struct)\s+)?\Z" % SITE)
-_ALIASING = re.compile(rb"\btypedef\b[^;]*\Z|\busing\b[\w\s:]*\Z")
-_DECLARES = re.compile(rb"\s*(?:[;{:]|final\b|\Z)")
+# What follows the keyword in `class CLASS_NAME(a, b);`.
+DECLARATION = rb"""(?x:
+    \s++ (?P<name> \w++ ) \s*+
+    (?: \( (?P<arguments> [^()]*+ ) \) \s*+ )?
+    ;
+)"""
+# One pattern for each keyword, because a fixed first word is searched for much faster.
+_DECLARATIONS = {b"class": re.compile(b"class" + DECLARATION), b"struct": re.compile(b"struct" + DECLARATION)}
+# What stands directly before the name of a class: `<class `, `friend struct `, or nothing.
+_BEFORE = re.compile(
+    rb"""
+    (?: (?P<argument> < ) \s* %b | (?P<friend> friend \s+ ) )?
+    (?: \b (?P<keyword> class | struct ) \s+ )?
+    \Z
+    """
+    % SITE,
+    re.VERBOSE,
+)
+# `typedef Other ` or `using ns::`, at the end of the text.
+_ALIASING = re.compile(rb"\b typedef \b [^;]* \Z  |  \b using \b [\w\s:]* \Z", re.VERBOSE)
+_DECLARES = re.compile(rb"\s*(?:[;{:]|final\b|\Z)")  # the ` {` of `class A {`
 _CONTEXT = 160
 
 
@@ -23,21 +39,28 @@ def read_declarations(
     code: bytes, text: Text, outline: Outline, preprocessor: Preprocessor, macros: Macros
 ) -> list[Declaration]:
     found = []
-    for keyword, pattern in _DECLARATIONS:
-        previous = 0
+    for keyword, pattern in _DECLARATIONS.items():
+        previous_end = 0
         for match in pattern.finditer(code):
             start, end = match.span()
-            # Most declarations follow another one, which spares the two look-ups.
-            if not (previous and code[previous:start].isspace()):
-                before = text.previous_code(start)
-                if (before and code[before - 1] not in b";{})") or outline.body_at(start):
-                    continue
-            if named := macros.kernel(match[1], match[2], start):
-                guards = preprocessor.guards_at(start)
-                if preprocessor.guards_at(end) == guards:
-                    found.append(Declaration(start, end, guards, outline.namespace_at(start), named[1], keyword))
-                    previous = end
+            # Most declarations follow another one, which spares the look-ups.
+            follows_another = previous_end > 0 and code[previous_end:start].isspace()
+            if not follows_another and not _starts_outer_statement(code, text, outline, start):
+                continue
+            named = macros.kernel(match["name"], match["arguments"], start)
+            guards = preprocessor.guards_at(start)
+            if named and preprocessor.guards_at(end) == guards:
+                _, kernel = named
+                found.append(Declaration(start, end, guards, outline.namespace_at(start), kernel, keyword))
+                previous_end = end
     return sorted(found)
+
+
+def _starts_outer_statement(code: bytes, text: Text, outline: Outline, offset: int) -> bool:
+    before = text.previous_code(offset)
+    if before and code[before - 1] not in b";{})":
+        return False
+    return outline.body_at(offset) is None
 
 
 class _Mention(NamedTuple):
@@ -47,57 +70,102 @@ class _Mention(NamedTuple):
     site: int = -1
 
 
+_UNKNOWN = _Mention(None)
+
+
+class _Call(NamedTuple):
+    """A macro call, with the kernel classes that its whole expansion names."""
+
+    start: int
+    end: int
+    mentions: list[_Mention]
+
+
 def read_references(code: bytes, outline: Outline, preprocessor: Preprocessor, macros: Macros) -> Iterator[Reference]:
     """The references in `code`, in which declarations and understood entries are blank."""
-    for start, end, mentions in _calls(code, macros, None, 0):
-        place = (start, end, preprocessor.guards_at(start), outline.namespace_at(start))
-        local = outline.body_at(start) is not None
-        declared = {mention.kernel for mention in mentions if mention.role == "declaration"}
-        used = {mention.kernel for mention in mentions if mention.role == "use"}
-        for kernel, role, keyword, site in dict.fromkeys(mentions):
-            # A macro that declares a class and then uses it defines a kernel, and needs no other declaration.
-            if role == "declaration" and kernel in used:
-                yield Reference(*place, kernel, "definition", keyword, local)
-            elif role != "use" or kernel not in declared:
-                yield Reference(*place, kernel, role, keyword, local, site)
+    for call in _calls(code, macros, None, 0):
+        guards = preprocessor.guards_at(call.start)
+        namespace = outline.namespace_at(call.start)
+        local = outline.body_at(call.start) is not None
+        for kernel, role, keyword, site in _with_definitions(call.mentions):
+            yield Reference(call.start, call.end, guards, namespace, kernel, role, keyword, local, site)
 
 
-def _calls(code: bytes, macros: Macros, origin: int | None, depth: int) -> Iterator[tuple[int, int, list[_Mention]]]:
+def _with_definitions(mentions: list[_Mention]) -> Iterator[_Mention]:
+    """A macro that declares a class and then uses it defines a kernel, and needs no other declaration."""
+    declared = set()
+    used = set()
+    for mention in mentions:
+        if mention.role == "declaration":
+            declared.add(mention.kernel)
+        elif mention.role == "use":
+            used.add(mention.kernel)
+    for mention in dict.fromkeys(mentions):
+        if mention.role == "declaration" and mention.kernel in used:
+            yield _Mention(mention.kernel, "definition", mention.keyword)
+        elif mention.role != "use" or mention.kernel not in declared:
+            yield mention
+
+
+def _calls(code: bytes, macros: Macros, origin: int | None, depth: int) -> Iterator[_Call]:
+    """For the text of an expansion, `origin` is the place of the outermost macro call."""
     position = 0
-    for start, name_end in macros.mentions(code):
-        if start < position:
+    for name in macros.mentions(code):
+        if name.start < position:
             continue
-        place = start if origin is None else origin
-        name = code[start:name_end]
-        definitions = [macro for macro in macros.candidates(name, place) if macro.body is not None]
-        takes_arguments = not definitions or definitions[0].parameters is not None
-        call = call_arguments(code, name_end) if takes_arguments else None
-        arguments, position = call or ([], name_end)
-        if named := macros.kernel(name, b",".join(arguments) if call else None, place):
-            yield start, position, [_classify(code, start, position, *named)]
-        elif macros.is_class_name(name) or (definitions and takes_arguments and not call):
-            yield start, position, [_Mention(None)]
-        elif not definitions:
-            position = name_end
-        else:
-            mentions = []
-            for macro in definitions:
-                text = None if name in macro.words else macros.expand(macro, arguments, place, depth)
-                if text is None:
-                    mentions.append(_Mention(None))
-                    continue
-                for _, _, inner in _calls(text, macros, place, depth + 1):
-                    mentions += inner
-            yield start, position, mentions
+        place = name.start if origin is None else origin
+        call = _call_at(code, name, macros, place, depth)
+        if call:
+            position = call.end
+            yield call
 
 
-def _classify(code: bytes, start: int, end: int, implied: bytes, kernel: Kernel) -> _Mention:
+def _call_at(code: bytes, name_span: Span, macros: Macros, place: int, depth: int) -> _Call | None:
+    """None if the name is no macro at that place."""
+    start, end = name_span
+    name = code[start:end]
+    definitions = [macro for macro in macros.candidates(name, place) if macro.body is not None]
+    takes_arguments = not definitions or definitions[0].parameters is not None
+    call = call_arguments(code, end) if takes_arguments else None
+    arguments: list[bytes] = []
+    if call:
+        arguments, end = call
+    named = macros.kernel(name, b",".join(arguments) if call else None, place)
+    if named:
+        implied_keyword, kernel = named
+        return _Call(start, end, [_classify(code, start, end, implied_keyword, kernel)])
+    if macros.is_class_name(name):
+        return _Call(start, end, [_UNKNOWN])
+    if not definitions:
+        return None
+    if takes_arguments and call is None:
+        return _Call(start, end, [_UNKNOWN])
+    mentions = []
+    for macro in definitions:
+        mentions += _expansion_mentions(macro, arguments, macros, place, depth)
+    return _Call(start, end, mentions)
+
+
+def _expansion_mentions(macro: Macro, arguments: list[bytes], macros: Macros, place: int, depth: int) -> list[_Mention]:
+    if macro.name in macro.words:
+        return [_UNKNOWN]
+    expansion = macros.expand(macro, arguments, place, depth)
+    if expansion is None:
+        return [_UNKNOWN]
+    mentions = []
+    for call in _calls(expansion, macros, place, depth + 1):
+        mentions += call.mentions
+    return mentions
+
+
+def _classify(code: bytes, start: int, end: int, implied_keyword: bytes, kernel: Kernel) -> _Mention:
     context = code[max(start - _CONTEXT, 0) : start]
     before = _BEFORE.search(context)
-    argument, site, friend, keyword = before.groups() if before else (None, None, None, None)
-    if not argument and _ALIASING.search(context):
+    assert before  # the pattern matches the empty text
+    if not before["argument"] and _ALIASING.search(context):
         return _Mention(kernel, "alias")
-    keyword = keyword or implied
-    if keyword and not argument and not friend and _DECLARES.match(code, end):
+    keyword = before["keyword"] or implied_keyword
+    stands_alone = not before["argument"] and not before["friend"]
+    if keyword and stands_alone and _DECLARES.match(code, end):
         return _Mention(kernel, "declaration", keyword)
-    return _Mention(kernel, "use", keyword, int(site or -1))
+    return _Mention(kernel, "use", keyword, int(before["site"] or -1))

@@ -14,12 +14,25 @@ from kregmod.kernels.model import Reference
 
 _BRACKET = re.compile(rb"[(){}]")
 _ELEMENT_END = re.compile(rb"\s*+[,})]")
-_APPENDS = re.compile(rb"\b(?:push_back|emplace_back|emplace|insert|make_array|to_array)\s*\Z")
+# The `push_back` of `table.push_back(`.
+_APPENDS = re.compile(
+    rb"""
+    \b (?: push_back | emplace_back | emplace | insert | make_array | to_array )
+    \s* \Z
+    """,
+    re.VERBOSE,
+)
+_LONGEST_APPEND = 40
 
 
 def entry_pattern(template: bytes) -> re.Pattern[bytes]:
     """An entry that is not called: `BuildKernelCreateInfo<Abs>,` but not `BuildKernelCreateInfo<Abs>()`."""
-    return re.compile(rb"%b\s*+<[^<>;{}]{0,2000}+>(?!\s*+\()" % template)
+    pattern = rb"""
+        %b \s*+
+        < [^<>;{}]{0,2000}+ >
+        (?! \s*+ \( )
+    """
+    return re.compile(pattern % template, re.VERBOSE)
 
 
 def entries_outside_tables(
@@ -51,7 +64,9 @@ def stray_entries(code: bytes, outline: Outline, starts: Iterable[int], known: S
 
 
 def _fills_a_container(code: bytes, opening: int) -> bool:
-    return code[opening] == ord("{") or _APPENDS.search(code, max(opening - 40, 0), opening) is not None
+    if code[opening] == ord("{"):
+        return True
+    return _APPENDS.search(code, max(opening - _LONGEST_APPEND, 0), opening) is not None
 
 
 def _is_inside(spans: Sequence[Span], offset: int) -> bool:
