@@ -20,9 +20,23 @@ _LEADING_CALL = re.compile(
     """,
     re.VERBOSE,
 )
-_ATTRIBUTE = re.compile(rb"ATTR|SUPPRESS|DEPRECATED|INLINE|EXPORT|API|NODISCARD|UNUSED|SANITIZE|DECLSPEC|STDMETHOD")
-# These apply to the next declaration, which must stay the function.
-_BINDING_PRAGMA = re.compile(rb"\s*(?:omp|acc|nv_exec_check_disable|hd_warning_disable)\b")
+# The `EXPORT` of `ORT_EXPORT(x)`: a part of a name that marks a macro as an attribute.
+_ATTRIBUTE = re.compile(
+    rb"""
+    ATTR | SUPPRESS | DEPRECATED | INLINE | EXPORT | API
+    | NODISCARD | UNUSED | SANITIZE | DECLSPEC | STDMETHOD
+    """,
+    re.VERBOSE,
+)
+# The ` omp` of `#pragma omp declare simd`. These apply to the next declaration, which must stay the function.
+_BINDING_PRAGMA = re.compile(
+    rb"""
+    \s* (?: omp | acc | nv_exec_check_disable | hd_warning_disable ) \b
+    """,
+    re.VERBOSE,
+)
+_LAST_CALL = re.compile(rb"(\w+)\s*(?:\([^()]*\))?\s*\Z")  # `TEMPLATE_HEAD(T)`, at the end of the text
+_LONGEST_CALL = 400
 
 
 def obstacle_above(source: Source, function: Function, crossed_until: int) -> Unreadable | None:
@@ -58,24 +72,30 @@ def _directive_in_the_way(source: Source, start: int, end: int) -> Unreadable | 
 
 
 def _unclear_head(source: Source, function: Function) -> Unreadable | None:
-    start, code = function.item.start, source.text.code
+    start = function.item.start
+    code = source.text.code
     call = _LEADING_CALL.match(code, start, function.body.start)
     if call and not _ATTRIBUTE.search(call[1]):
         cause = f"`{show(call[1])}(...)` may be an attribute of the function or a definition before it"
         return Unreadable("unclear-head", start, cause)
     previous = source.text.previous_code(start)
-    if previous and code[previous - 1] not in b";{}" and (macro := _head_macro_above(source, previous)):
+    if previous == 0 or code[previous - 1] in b";{}":
+        return None
+    macro = _head_macro_above(source, previous)
+    if macro:
         return Unreadable("unclear-head", start, f"the macro `{show(macro)}` above the function is part of its head")
     return None
 
 
 def _head_macro_above(source: Source, end: int) -> bytes | None:
     """A macro that a blank line parts from the function, although it stands for `template <...>` or the like."""
-    statement = source.text.code[source.outline.statement_start(end - 1) : end]
-    names = re.findall(rb"(\w+)\s*(?:\([^()]*\))?\s*\Z", statement[-400:])
-    for name in names:
-        for macro in source.macros.candidates(name, end):
-            body = (macro.body or b"").strip()
-            if body.endswith((b">", b"]]")) or body in (b"static", b"inline", b"extern"):
-                return macro.name
+    start = source.outline.statement_start(end - 1)
+    statement = source.text.code[start:end]
+    call = _LAST_CALL.search(statement[-_LONGEST_CALL:])
+    if call is None:
+        return None
+    for macro in source.macros.candidates(call[1], end):
+        body = (macro.body or b"").strip()
+        if body.endswith((b">", b"]]")) or body in (b"static", b"inline", b"extern"):
+            return macro.name
     return None

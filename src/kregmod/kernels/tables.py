@@ -11,14 +11,29 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, span_of
-from kregmod.cpp.text import WORD, Span, Text, squeeze, words_with
+from kregmod.cpp.text import Span, Text, squeeze, words_with
+from kregmod.kernels.local_names import local_names
 from kregmod.kernels.model import Entry, Table
 
-_ARRAY = re.compile(rb"[\w\s:]{0,2000}+\[[^;{}]{0,400}?[=\]]\s*+\{")
-_CONTAINER = re.compile(rb"\s*+(?:,[^;{}()<>]{0,2000}+)?>[^;{}()]{0,2000}+\{")
+# What follows the type in `Fn const table[] = {`.
+_ARRAY = re.compile(
+    rb"""
+    [\w\s:]{0,2000}+            # qualifiers and the name
+    \[ [^;{}]{0,400}? [=\]]     # the bound, up to the `=` if there is one
+    \s*+ \{
+    """,
+    re.VERBOSE,
+)
+# What follows the type in `std::array<Fn, 3> table = {`.
+_CONTAINER = re.compile(
+    rb"""
+    \s*+ (?: , [^;{}()<>]{0,2000}+ )? >     # the rest of the template's arguments
+    [^;{}()]{0,2000}+ \{
+    """,
+    re.VERBOSE,
+)
 _SPECIFIERS = frozenset({"storage_class_specifier", "type_qualifier"})
-_LOCAL_NAMES = frozenset({"using_declaration", "alias_declaration", "type_definition", "namespace_alias_definition"})
-_USING_NAMESPACE = re.compile(rb"using\s+namespace\s+([\w\s:]+);")
+_DEFINITION_NODES = ["declaration", "init_declarator", "initializer_list"]  # from a table down to its brace
 
 
 class Candidate(NamedTuple):
@@ -37,8 +52,14 @@ def find_candidates(text: Text, outline: Outline, table_type: bytes, template: b
             continue
         opening = head.end() - 1
         initializer = Span(opening, outline.closing.get(opening, opening) + 1)
-        if head.re is _ARRAY or re.compile(rb"\b%b\s*<" % template).search(code, *initializer):
-            yield Candidate(start, initializer, head.re is _ARRAY)
+        is_array = head.re is _ARRAY
+        if is_array or _holds_an_entry(code, initializer, template):
+            yield Candidate(start, initializer, is_array)
+
+
+def _holds_an_entry(code: bytes, span: Span, template: bytes) -> bool:
+    entry_start = re.compile(rb"\b%b\s*<" % template)
+    return entry_start.search(code, span.start, span.end) is not None
 
 
 class TableReader:
@@ -50,7 +71,8 @@ class TableReader:
 
     def read(self, candidate: Candidate, entries: tuple[Entry, ...]) -> Table:
         """The table, or `Unreadable` if this is no plain array definition."""
-        place, initializer = candidate.type_start, candidate.initializer
+        place = candidate.type_start
+        initializer = candidate.initializer
         if not candidate.array:
             raise Unreadable("unsupported-table", place, "the table is a container, not an array")
         body = self._outline.body_at(initializer.start)
@@ -60,37 +82,46 @@ class TableReader:
         kinds = [node.type for node in path[-4:-1]]
         if "field_declaration" in kinds:
             raise Unreadable("unsupported-table", place, "the table is a member of a class")
-        if kinds != ["declaration", "init_declarator", "initializer_list"] or path[-4].has_error:
+        if kinds != _DEFINITION_NODES:
             raise Unreadable("unparsable", place, "the definition of this table is not understood")
-        table = self._definition(path[-4], path[-3], initializer, entries)
-        if body == initializer:
-            if path[-5].type != "translation_unit":
-                raise Unreadable("unsupported-table", place, "the table is not a plain variable")
-            return table
-        return self._local(table, body, path[:-4])
+        *around, declaration, definition, _list, _brace = path
+        if declaration.has_error:
+            raise Unreadable("unparsable", place, "the definition of this table is not understood")
+        table = self._definition(declaration, definition, initializer, entries)
+        if body != initializer:
+            return self._local(table, body, around)
+        if around[-1].type != "translation_unit":
+            raise Unreadable("unsupported-table", place, "the table is not a plain variable")
+        return table
 
     def _definition(self, node: Node, definition: Node, initializer: Span, entries: tuple[Entry, ...]) -> Table:
         text = self._syntax.text
         array = definition.child_by_field_name("declarator")
         if array and array.type == "attributed_declarator":
             array = array.named_children[0]
-        name = array and array.child_by_field_name("declarator")
+        name = array.child_by_field_name("declarator") if array else None
         element = node.child_by_field_name("type")
-        if not (array and name and element) or name.type != "identifier":
+        if array is None or element is None or name is None or name.type != "identifier":
             raise Unreadable("unsupported-table", node.start_byte, "the table is not a plain one-dimensional array")
         if len(node.children_by_field_name("declarator")) > 1:
             raise Unreadable("unsupported-table", node.start_byte, "one statement defines several variables")
         start, end = span_of(node)
-        if len({self._preprocessor.branches_at(offset) for offset in (start, *initializer, end)}) > 1:
+        corners = (start, initializer.start, initializer.end, end)
+        branches = set(map(self._preprocessor.branches_at, corners))
+        if len(branches) > 1:
             raise Unreadable("conditional-scope", start, "an #if divides the head or the end of the table")
         bound = array.child_by_field_name("size")
+        specifiers = {}
+        for child in node.children:
+            if child.type in _SPECIFIERS:
+                specifiers[text(child)] = span_of(child)
         return Table(
             start=start,
             end=end,
             name=text(name),
             name_start=name.start_byte,
             initializer=initializer,
-            specifiers={text(child): span_of(child) for child in node.children if child.type in _SPECIFIERS},
+            specifiers=specifiers,
             type=squeeze(text(element)),
             type_span=span_of(element),
             bound=text(bound) if bound else b"",
@@ -104,33 +135,22 @@ class TableReader:
         if function is None or any(node.type == "ERROR" for node in around):
             cause = "the table is not in a named function, or the code around it is not understood"
             raise Unreadable("unparsable", table.start, cause)
-        usings, names = [], set()
-        for scope in around:
-            for node in scope.named_children:
-                if node.start_byte >= table.start and scope.type != "field_declaration_list":
-                    break
-                if node.type in _LOCAL_NAMES or node.type == "template_parameter_list":
-                    statement = self._syntax.text(node)
-                    if using := _USING_NAMESPACE.match(statement):
-                        usings.append(squeeze(using[1]))
-                    else:
-                        names.update(self._introduced(node))
-        obstacle = None
-        if around[-1].type != "compound_statement":
-            obstacle = Unreadable("unsupported-table", table.start, "the table is not a statement of a block")
-        elif any(node.type == "if_statement" and node.children[1].type == "constexpr" for node in around):
-            obstacle = Unreadable("unsupported-table", table.start, "`if constexpr` decides whether the table exists")
+        local = local_names(self._syntax, around, table.start)
         return replace(
             table,
             function=function,
             scope=span_of(around[-1]),
-            usings=tuple(usings),
-            local_names=frozenset(names),
-            obstacle=obstacle,
+            usings=local.usings,
+            local_names=local.names,
+            obstacle=_obstacle(table, around),
         )
 
-    def _introduced(self, node: Node) -> list[bytes]:
-        """The names that a using-declaration, an alias or a template head may bring in."""
-        name = node.child_by_field_name("name")
-        words: list[bytes] = WORD.findall(self._syntax.text(name or node))
-        return words[-1:] if node.type == "using_declaration" else words
+
+def _obstacle(table: Table, around: list[Node]) -> Unreadable | None:
+    """Why a function-local table cannot be taken out of its place."""
+    if around[-1].type != "compound_statement":
+        return Unreadable("unsupported-table", table.start, "the table is not a statement of a block")
+    for node in around:
+        if node.type == "if_statement" and node.children[1].type == "constexpr":
+            return Unreadable("unsupported-table", table.start, "`if constexpr` decides whether the table exists")
+    return None
