@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
@@ -16,26 +14,17 @@ from kregmod.cpp.text import Span, Text, blank, words_with
 from kregmod.cpp.words import Words
 from kregmod.kernels.entries import EntryReader
 from kregmod.kernels.macros import Macros
-from kregmod.kernels.model import Reference, Table
+from kregmod.kernels.model import Entry, Reference, Table
 from kregmod.kernels.references import read_declarations, read_references
+from kregmod.kernels.skips import SKIP as SKIP
+from kregmod.kernels.skips import file_is_skipped as file_is_skipped
+from kregmod.kernels.skips import skipped_spans
 from kregmod.kernels.strays import entries_outside_tables, entry_pattern, stray_entries
-from kregmod.kernels.tables import TableReader, find_candidates
+from kregmod.kernels.support_names import SupportName as SupportName
+from kregmod.kernels.support_names import find_support_names
+from kregmod.kernels.tables import Candidate, TableReader, find_candidates
 from kregmod.kernels.uses import UseReader, Uses
 from kregmod.workspace.settings import Config
-
-SKIP = re.compile(rb"(?://|/\*|#)\s*kregmod:\s*skip\b(-file\b)?")
-_STATEMENT_END = re.compile(rb"[;{}]")
-_LONGEST_HEAD = 400
-_TEMPLATE_FOLLOWS = re.compile(rb"\s*(<\s*void\s*>\s*)?\(")
-
-
-class SupportName(NamedTuple):
-    """A declaration of the entry template or the table type, or the sentinel's specialization."""
-
-    name: bytes
-    start: int
-    namespace: Namespace
-    specialization: bool = False
 
 
 class Source:
@@ -46,45 +35,71 @@ class Source:
         self.headers = headers  # the included files that say something about kernels
         self.template = config.entry_template.encode()
         self.table_type = config.table_type.encode()
-        self.text = text = Text(data)
-        self.preprocessor = preprocessor = Preprocessor(text)
-        self.outline = outline = Outline(text, preprocessor)
-        inherited = [macro for header in headers for macro in header.macros.exported]
-        self.macros: Macros = Macros(text, preprocessor, config.class_name_macros, self.template, inherited)
-        self.entry_reader = EntryReader(self.template, self.macros, preprocessor)
+        self.text = Text(data)
+        self.preprocessor = Preprocessor(self.text)
+        self.outline = Outline(self.text, self.preprocessor)
+        self.macros: Macros = self._read_macros()
+        self.entry_reader = EntryReader(self.template, self.macros, self.preprocessor)
 
-        candidates = list(find_candidates(text, outline, self.table_type, self.template))
-        arrays = [item.initializer for item in candidates if item.array and item.initializer.start in outline.closing]
-        self.syntax = Syntax(text, outline, self.macros, arrays)
-        reader = TableReader(text, preprocessor, outline, self.syntax)
+        candidates = list(find_candidates(self.text, self.outline, self.table_type, self.template))
+        self.syntax = Syntax(self.text, self.outline, self.macros, self._array_initializers(candidates))
         self.tables: list[Table] = []
         self.unread: list[Unreadable] = []
-        rest = bytearray(text.code)
+        self._read_tables(candidates)
+
+        code = self._without_entries()
+        self.declarations = read_declarations(bytes(code), self.text, self.outline, self.preprocessor, self.macros)
+        for declaration in self.declarations:
+            blank(code, declaration.start, declaration.end)
+        self.rest = bytes(code)  # the code without declarations and understood entries
+        self.references = list(read_references(self.rest, self.outline, self.preprocessor, self.macros))
+        self._report_strays(candidates)
+
+        self.words = Words(self.rest)
+        self._use_reader = UseReader(self.text, self.outline, self.syntax, self.words, self.tables)
+        self._uses: dict[Table, Uses] = {}
+
+    def _read_macros(self) -> Macros:
+        inherited = []
+        for header in self.headers:
+            inherited += header.macros.exported
+        return Macros(self.text, self.preprocessor, self.config.class_name_macros, self.template, inherited)
+
+    def _array_initializers(self, candidates: list[Candidate]) -> list[Span]:
+        initializers = []
+        for candidate in candidates:
+            if candidate.array and candidate.initializer.start in self.outline.closing:
+                initializers.append(candidate.initializer)
+        return initializers
+
+    def _read_tables(self, candidates: list[Candidate]) -> None:
+        reader = TableReader(self.text, self.preprocessor, self.outline, self.syntax)
         for candidate in candidates:
             if self.tables and candidate.type_start < self.tables[-1].end:
                 continue
-            inside = Span(candidate.initializer.start + 1, candidate.initializer.end - 1)
-            entries = tuple(self.entry_reader.read(text.code, inside)) if candidate.array else ()
+            entries: tuple[Entry, ...] = ()
+            if candidate.array:
+                entries = tuple(self.entry_reader.read(self.text.code, _inside(candidate.initializer)))
             try:
                 self.tables.append(reader.read(candidate, entries))
             except Unreadable as problem:
                 self.unread.append(problem)
-                continue
-            blank(rest, *inside)
-            for entry in entries:
-                if entry.kind == "other":
-                    rest[entry.start : entry.end] = text.code[entry.start : entry.end]
 
-        self.declarations = read_declarations(bytes(rest), text, outline, preprocessor, self.macros)
-        for declaration in self.declarations:
-            rest[declaration.start : declaration.end] = b" " * (declaration.end - declaration.start)
-        self.rest = bytes(rest)  # the code without declarations and understood entries
-        self.references = list(read_references(self.rest, outline, preprocessor, self.macros))
+    def _without_entries(self) -> bytearray:
+        """The code, with the entries blank that are understood."""
+        code = bytearray(self.text.code)
+        for table in self.tables:
+            inside = _inside(table.initializer)
+            blank(code, inside.start, inside.end)
+            for entry in table.entries:
+                if entry.kind == "other":
+                    code[entry.start : entry.end] = self.text.code[entry.start : entry.end]
+        return code
+
+    def _report_strays(self, candidates: list[Candidate]) -> None:
         starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
-        self.unread += stray_entries(self.rest, outline, starts, sorted(item.initializer for item in candidates))
-        self.words = Words(self.rest)
-        self._use_reader = UseReader(text, outline, self.syntax, self.words, self.tables)
-        self._uses: dict[Table, Uses] = {}
+        known = sorted(candidate.initializer for candidate in candidates)
+        self.unread += stray_entries(self.rest, self.outline, starts, known)
 
     def guards_at(self, offset: int) -> Guards:
         return self.preprocessor.guards_at(offset)
@@ -102,40 +117,38 @@ class Source:
         return self._uses[table]
 
     def references_in(self, start: int, end: int) -> list[Reference]:
-        first, last = (bisect_left(self.references, offset, key=lambda item: item.start) for offset in (start, end))
+        first = bisect_left(self.references, start, key=lambda reference: reference.start)
+        last = bisect_left(self.references, end, key=lambda reference: reference.start)
         return self.references[first:last]
 
     @cached_property
     def has_unknown_entries(self) -> bool:
         """Whether some table may register a kernel that the model does not show."""
-        return bool(self.unread) or any(entry.kind == "other" for table in self.tables for entry in table.entries)
+        for table in self.tables:
+            for entry in table.entries:
+                if entry.kind == "other":
+                    return True
+        return bool(self.unread)
 
     def function_at(self, offset: int) -> Function | None:
         body = self.outline.body_at(offset)
-        return self.syntax.function(body, self.syntax.path_to(body, Span(offset, offset + 1))) if body else None
+        if body is None:
+            return None
+        path = self.syntax.path_to(body, Span(offset, offset + 1))
+        return self.syntax.function(body, path)
 
     def owner(self, table: Table) -> Function | None:
         """The function that holds the table, or the first one that uses it."""
-        return table.function or next((use.function for use in self.uses(table).found if use.function), None)
+        if table.function:
+            return table.function
+        for use in self.uses(table).found:
+            if use.function:
+                return use.function
+        return None
 
     @cached_property
     def support_names(self) -> list[SupportName]:
-        found = []
-        code = self.rest
-        for name in (self.template, self.table_type):
-            for start, end in words_with(code, name):
-                if end - start != len(name) or self.outline.body_at(start):
-                    continue
-                head = _STATEMENT_END.split(code[max(start - _LONGEST_HEAD, 0) : start])[-1]
-                namespace = self.outline.namespace_at(start)
-                if name == self.table_type:
-                    if re.search(rb"\busing\s+\Z|\btypedef\b", head):
-                        found.append(SupportName(name, start, namespace))
-                elif (follows := _TEMPLATE_FOLLOWS.match(code, end)) and re.search(
-                    rb"\btemplate\b.*[^:]\Z", head, re.S
-                ):
-                    found.append(SupportName(name, start, namespace, bool(follows[1])))
-        return found
+        return find_support_names(self.rest, self.outline, self.template, self.table_type)
 
     def is_skipped(self, offset: int) -> bool:
         """Whether a `kregmod: skip` comment covers this place."""
@@ -143,27 +156,12 @@ class Source:
 
     @cached_property
     def _skipped(self) -> list[Span]:
-        data = self.text.data
-        if b"kregmod:" not in data:
-            return []
-        marks = [(comment, SKIP.match(data, *comment)) for comment in self.text.comments]
-        whole = Span(0, len(data))
-        return [whole if mark[1] else self._skip_target(comment) or whole for comment, mark in marks if mark]
-
-    def _skip_target(self, comment: Span) -> Span | None:
-        """The table, else the function, that a comment stands above, beside or in."""
-        text = self.text
-        index = bisect_left(self.tables, comment.start, key=lambda table: text.trail_end(table.end))
-        if index < len(self.tables) and text.lead_start((table := self.tables[index]).start) <= comment.start:
-            return Span(table.start, table.end)
-        bodies = self.outline.bodies
-        index = bisect_left(bodies, comment.start, key=lambda body: body.end)
-        if index == len(bodies):
-            return None
-        item = self.outline.item(bodies[index])
         subjects = (self.table_type, self.config.type_lookup_name)
-        relevant = any(self.words.offsets(subject, item) for subject in subjects)
-        return item if relevant and text.lead_start(item.start) <= comment.start else None
+        return skipped_spans(self.text, self.outline, self.tables, self.words, subjects)
+
+
+def _inside(braces: Span) -> Span:
+    return Span(braces.start + 1, braces.end - 1)
 
 
 def may_hold_tables(data: bytes, config: Config) -> bool:
@@ -172,8 +170,3 @@ def may_hold_tables(data: bytes, config: Config) -> bool:
         if not data.startswith(b" =", end):
             return True
     return entry_pattern(config.entry_template.encode()).search(data) is not None
-
-
-def file_is_skipped(data: bytes) -> bool:
-    """Whether a file that cannot be read as a whole asks to be left alone."""
-    return b"kregmod:" in data and SKIP.search(data) is not None
