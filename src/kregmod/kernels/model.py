@@ -24,7 +24,8 @@ class Kernel(NamedTuple):
         return signature_of(self)
 
     def __str__(self) -> str:
-        return f"{self.macro.decode()}({self.arguments.decode(errors='replace').replace(',', ', ')})"
+        arguments = self.arguments.decode(errors="replace").replace(",", ", ")
+        return f"{self.macro.decode()}({arguments})"
 
 
 class Entry(NamedTuple):
@@ -105,4 +106,7 @@ class Table:
 
     @property
     def has_sentinel(self) -> bool:
-        return bool(self.entries) and self.entries[0].kind == "sentinel" and self.entries[0].guards == self.guards
+        if not self.entries:
+            return False
+        first = self.entries[0]
+        return first.kind == "sentinel" and first.guards == self.guards

@@ -5,15 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-ELEMENT_TYPES = frozenset(
-    {
-        *("bool", "string", "float", "double", "float16", "bfloat16", "complex64", "complex128"),
-        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)),
-        *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0"),
-        *("float4e2m1", "float6e2m3", "float6e3m2"),
-    }
+_INTEGERS = ("int2", "int4", "int8", "int16", "int32", "int64")
+_UNSIGNED = ("uint2", "uint4", "uint8", "uint16", "uint32", "uint64")
+_FLOATS = ("float", "double", "float16", "bfloat16", "complex64", "complex128")
+_BYTE_FLOATS = ("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0")
+_TINY_FLOATS = ("float4e2m1", "float6e2m3", "float6e3m2")
+ELEMENT_TYPES = frozenset({"bool", "string", *_INTEGERS, *_UNSIGNED, *_FLOATS, *_BYTE_FLOATS, *_TINY_FLOATS})
+# `seq(tensor(float))`
+_COMPOUND = re.compile(
+    r"""
+    (?P<kind> seq | optional | map | sparse_tensor | tensor ) \s*
+    \( (?P<inside> .* ) \)
+    """,
+    re.VERBOSE,
 )
-_COMPOUND = re.compile(r"(seq|optional|map|sparse_tensor|tensor)\s*\((.*)\)")
 _MAX_LENGTH = 200
 
 
@@ -21,9 +26,11 @@ def canonical(name: str, extra: Collection[str] = ()) -> str | None:
     """None for a name that ONNX rejects, or whose meaning depends on how ONNX was built (`opaque`)."""
     elements = ELEMENT_TYPES.union(extra)
     name = name.strip()
-    if not (compound := _COMPOUND.fullmatch(name)) or len(name) > _MAX_LENGTH:
+    compound = _COMPOUND.fullmatch(name)
+    if compound is None or len(name) > _MAX_LENGTH:
         return f"tensor({name})" if name in elements else None
-    kind, inside = compound[1], compound[2].strip()
+    kind = compound["kind"]
+    inside = compound["inside"].strip()
     if kind.endswith("tensor"):
         return f"{kind}({inside})" if inside in elements else None
     prefix = ""
@@ -33,4 +40,6 @@ def canonical(name: str, extra: Collection[str] = ()) -> str | None:
             return None
         prefix = key.strip() + ","
     value = canonical(inside, extra)
-    return value and f"{kind}({prefix}{value})"
+    if value is None:
+        return None
+    return f"{kind}({prefix}{value})"

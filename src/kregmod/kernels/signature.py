@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from kregmod.kernels.model import Kernel
+
+class MacroCall(Protocol):
+    """The call of a class-name macro, such as a `Kernel`."""
+
+    @property
+    def arguments(self) -> bytes: ...
 
 
 class Signature(NamedTuple):
@@ -23,19 +27,31 @@ class Signature(NamedTuple):
         return f"{self.since}+" if self.until is None else f"{self.since}-{self.until}"
 
 
-def signature_of(kernel: Kernel) -> Signature:
+def signature_of(kernel: MacroCall) -> Signature:
     """Reads `[provider,] domain, since, [until,] types..., operator`, the order in all of ONNX Runtime's macros."""
     *arguments, operator = kernel.arguments.decode().split(",")
-    first = next((index for index, argument in enumerate(arguments) if argument.isdecimal()), len(arguments))
-    provider, domain = ["", "", *arguments[: min(first, 2)]][-2:]
-    rest = arguments[min(first, 2) :]
-    since = int(rest.pop(0)) if rest and rest[0].isdecimal() else None
-    until = int(rest.pop(0)) if rest and rest[0].isdecimal() else None
-    return Signature(provider, domain, operator, since, until, tuple(rest))
+    places: list[str] = []
+    while arguments and len(places) < 2 and not arguments[0].isdecimal():
+        places.append(arguments.pop(0))
+    domain = places.pop() if places else ""
+    provider = places.pop() if places else ""
+    since = _take_version(arguments)
+    until = _take_version(arguments)
+    return Signature(provider, domain, operator, since, until, tuple(arguments))
 
 
-def pasted_name(kernel: Kernel) -> bytes:
+def _take_version(arguments: list[str]) -> int | None:
+    """Removes the first argument if it is a number."""
+    if arguments and arguments[0].isdecimal():
+        return int(arguments.pop(0))
+    return None
+
+
+def pasted_name(kernel: MacroCall) -> bytes:
     """The identifier that ONNX Runtime's macros make of these arguments."""
-    provider, domain, operator, since, until, types = signature_of(kernel)
-    parts = (provider, operator, domain, f"ver{since}", "" if until is None else str(until), *types)
+    signature = signature_of(kernel)
+    parts = [signature.provider, signature.operator, signature.domain, f"ver{signature.since}"]
+    if signature.until is not None:
+        parts.append(str(signature.until))
+    parts += signature.types
     return "_".join(filter(None, parts)).encode()
