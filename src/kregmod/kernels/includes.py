@@ -13,9 +13,18 @@ from kregmod.cpp.scopes import brace_surplus, macro_bodies
 from kregmod.cpp.text import words_with
 from kregmod.kernels.macros import fixed_part
 from kregmod.kernels.source import Source, may_hold_tables
+from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import HEADERS, Tree, folders_above
 
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)')
+# `#include "a/b.h"`, `#include <a/b.h>`
+_INCLUDE = re.compile(
+    rb"""
+    \# [ \t]* include [ \t]*
+    (?: " (?P<quoted> [^"\n]+ ) " | < (?P<angled> [^>\n]+ ) > )
+    """,
+    re.VERBOSE,
+)
+_ENDING_LENGTH = 6
 
 
 class _Header(NamedTuple):
@@ -24,15 +33,28 @@ class _Header(NamedTuple):
     source: Source | None  # set if it says something about kernels
 
 
+def _needles(config: Config) -> list[bytes]:
+    """The fewest texts of which a header holds one if it says something about kernels."""
+    names = {config.entry_template.encode(), config.table_type.encode()}
+    names.update(map(fixed_part, config.class_name_macros))
+    needles: list[bytes] = []
+    for name in sorted(names, key=len):
+        if not _holds_any(name, needles):
+            needles.append(name)
+    return needles
+
+
+def _holds_any(data: bytes, needles: Sequence[bytes]) -> bool:
+    return any(needle in data for needle in needles)
+
+
 class Includes:
     """Conditions are ignored: a header that any configuration includes counts."""
 
     def __init__(self, tree: Tree, read: Callable[[str], bytes | None] | None = None) -> None:
         self._tree = tree
         self._read = read or tree.read
-        config = tree.config
-        names = (config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros))
-        self._needles = [name for name in names if not any(other != name and other in name for other in names)]
+        self._needles = _needles(tree.config)
         self._headers: dict[str, _Header] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
         self._found: dict[str, list[str]] = {}
@@ -42,18 +64,30 @@ class Includes:
     def source(self, path: str, data: bytes) -> Source:
         """The model of a file with this content, in the light of its headers."""
         config = self._tree.config
-        return Source(data, config, self.headers(path, data) if may_hold_tables(data, config) else ())
+        if not may_hold_tables(data, config):
+            return Source(data, config)
+        return Source(data, config, self.headers(path, data))
 
     def headers(self, path: str, data: bytes) -> list[Source]:
-        return [source for header in self.reachable(path, data) if (source := self._header(header).source)]
+        """The models of the reachable headers that say something about kernels."""
+        sources = []
+        for header in self.reachable(path, data):
+            source = self._header(header).source
+            if source:
+                sources.append(source)
+        return sources
 
     def reachable(self, path: str, data: bytes) -> list[str]:
-        seen, pending = {path}, list(self.direct(path, data))
+        """The files that a file with this content includes, directly or not."""
+        seen = {path}
+        pending = list(self.direct(path, data))
         while pending:
-            if (header := pending.pop()) not in seen:
+            header = pending.pop()
+            if header not in seen:
                 seen.add(header)
                 pending += self._header(header).included
-        return sorted(seen - {path})
+        seen.remove(path)
+        return sorted(seen)
 
     def text_of(self, header: str) -> bytes:
         return self._header(header).data
@@ -76,57 +110,83 @@ class Includes:
 
     def naming(self, headers: Sequence[str], word: bytes) -> list[str]:
         """Those of the headers that hold an identifier, if only in a comment."""
-        ending = word[-6:]  # generated names end alike, so one search of each header serves them all
+        ending = word[-_ENDING_LENGTH:]  # generated names end alike, so one search of each header serves them all
         known = self._endings[ending]
+        found = []
         for header in headers:
             if header not in known:
                 data = self.text_of(header)
                 known[header] = {data[start:end] for start, end in words_with(data, ending)}
-        return [header for header in headers if word in known[header]]
+            if word in known[header]:
+                found.append(header)
+        return found
 
     def _header(self, path: str) -> _Header:
         if path not in self._headers:
-            data, source = b"", None
-            # One that cannot be read is as good as a header outside the tree; it is reported if it is selected.
-            with suppress(OSError, Unreadable):
-                data = self._read(path) or b""
-                if any(needle in data for needle in self._needles):
-                    source = Source(data, self._tree.config)
-            self._headers[path] = _Header(data, list(self.direct(path, data)), source)
+            self._headers[path] = self._read_header(path)
         return self._headers[path]
+
+    def _read_header(self, path: str) -> _Header:
+        data = b""
+        source = None
+        # One that cannot be read is as good as a header outside the tree; it is reported if it is selected.
+        with suppress(OSError, Unreadable):
+            data = self._read(path) or b""
+            if _holds_any(data, self._needles):
+                source = Source(data, self._tree.config)
+        return _Header(data, list(self.direct(path, data)), source)
 
     def direct(self, path: str, data: bytes) -> Iterator[str]:
         for quoted, angled in _INCLUDE.findall(data):
-            yield from self.locate((quoted or angled).decode(errors="surrogateescape"), path, beside=bool(quoted))
+            spelling = (quoted or angled).decode(errors="surrogateescape")
+            yield from self.locate(spelling, path, beside=bool(quoted))
 
     def locate(self, spelling: str, includer: str, *, beside: bool = True) -> list[str]:
         """The files that an include may mean: the one beside the includer, else the nearest whose paths end so."""
-        named = self._by_name.get(spelling.rpartition("/")[2])
+        named = self._by_name.get(_file_name(spelling))
         if not named:
             return []
         if beside:
-            neighbour = includer[: includer.rfind("/") + 1] + spelling
-            if (neighbour := posixpath.normpath(neighbour) if "./" in spelling else neighbour) in named:
+            neighbour = _folder(includer) + spelling
+            if "./" in spelling:
+                neighbour = posixpath.normpath(neighbour)
+            if neighbour in named:
                 return [neighbour]
         if spelling not in self._found:
             self._found[spelling] = [path for path in named if f"/{path}".endswith("/" + spelling)]
-        found = self._found[spelling]
-        if len(found) > 1:
-            for folder in folders_above(includer):
-                if near := [path for path in found if path.startswith(folder + "/")]:
-                    return near
-        return found
+        return _nearest(self._found[spelling], includer)
 
     def is_missing(self, spelling: str, includer: str) -> bool:
         """Whether an include names a folder of the tree, unlike `gsl/gsl`, but no file in it."""
-        folder = "/" + spelling[: spelling.rfind("/") + 1]
-        ours = folder == "/" or any(folder in f"/{path}" for path in self._tree.files)
-        return ours and spelling.endswith(HEADERS) and not self.locate(spelling, includer)
+        if not spelling.endswith(HEADERS) or self.locate(spelling, includer):
+            return False
+        folder = "/" + _folder(spelling)
+        return folder == "/" or any(folder in f"/{path}" for path in self._tree.files)
 
     @cached_property
     def _by_name(self) -> dict[str, dict[str, None]]:
+        """The paths of the headers, in the tree's order, by their file names."""
         found: dict[str, dict[str, None]] = defaultdict(dict)
         for path in self._tree.files:
             if path.endswith(HEADERS):
-                found[path.rpartition("/")[2]][path] = None
+                found[_file_name(path)][path] = None
         return found
+
+
+def _file_name(path: str) -> str:
+    return path[path.rfind("/") + 1 :]
+
+
+def _folder(path: str) -> str:
+    """With its final slash; empty at the root."""
+    return path[: path.rfind("/") + 1]
+
+
+def _nearest(paths: list[str], includer: str) -> list[str]:
+    """Those of the paths that share the deepest folder with the includer."""
+    if len(paths) > 1:
+        for folder in folders_above(includer):
+            near = [path for path in paths if path.startswith(folder + "/")]
+            if near:
+                return near
+    return paths

@@ -6,10 +6,13 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.scopes import HiddenScope, MacroEffects, Shift, hidden_scopes, macro_shifts, words_outside_bodies
-from kregmod.cpp.text import Directive, Span, show
+from kregmod.cpp.text import Directive, Span, Text, show
 from kregmod.kernels.includes import Includes
 from kregmod.kernels.source import Source
 from kregmod.workspace.search import files_with
@@ -17,6 +20,11 @@ from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
 _KEYWORDS = (b"class", b"struct", b"const", b"constexpr", b"static", b"static_assert", b"namespace")
 _FRAGMENTS = (".inc", ".inl", ".def")
+
+
+class _Includer(NamedTuple):
+    path: str
+    fault: str | None  # what is wrong with the way in which it includes the file
 
 
 class Surroundings:
@@ -70,20 +78,24 @@ class Surroundings:
             if any(scope.span.holds(offset) for offset in offsets):
                 cause = f"{scope.opener.subject} opens or closes a scope"
                 return Unreadable("hidden-scope", scope.opener.place.start, cause)
-        if inclusion := self._inclusion():
+        inclusion = self._inclusion()
+        if inclusion:
             return Unreadable("hidden-scope", min(offsets, default=0), inclusion)
         return None
 
     def _hidden_scopes(self) -> list[HiddenScope]:
         source = self._source
-        shifts = [*macro_shifts(source.rest, source.text, source.outline, self.macros), *self._include_shifts()]
+        shifts = list(macro_shifts(source.rest, source.text, source.outline, self.macros))
+        shifts += self._include_shifts()
         return hidden_scopes(shifts, source.text)
 
     def _include_shifts(self) -> Iterator[Shift]:
         if not any(map(self._includes.brace_surplus, self.headers)):
             return
         for directive in self._source.text.directives:
-            if depth := sum(map(self._includes.brace_surplus, self._reached_by(directive))):
+            surpluses = map(self._includes.brace_surplus, self._reached_by(directive))
+            depth = sum(surpluses)
+            if depth:
                 yield Shift(Span(directive.start, directive.end), depth, f"#include {show(directive.body)}")
 
     def _inclusion(self) -> str | None:
@@ -92,38 +104,46 @@ class Surroundings:
         if has_includes and not self._path.endswith(HEADERS):
             return None  # a translation unit; searching the tree for each would double the time of a run
         included = False
-        for includer, cause in self._includers(self._path, {self._path}):
-            if cause:
-                return f"{includer} {cause}"
+        for includer in self._includers(self._path, {self._path}):
+            if includer.fault:
+                return f"{includer.path} {includer.fault}"
             included = True
         if self._path.endswith(_FRAGMENTS) and not included:
             return "no file of the tree includes this fragment, so its scope is not known"
         return None
 
-    def _includers(self, path: str, seen: set[str]) -> Iterator[tuple[str, str | None]]:
-        """Each file that includes `path`, with what is wrong with the way in which it does."""
+    def _includers(self, path: str, seen: set[str]) -> Iterator[_Includer]:
+        """Each file that includes `path`, directly or through fragments."""
         name = os.fsencode(posixpath.basename(path))
         others = [other for other in self._tree.files if other.endswith(CPP_FILES) and other not in seen]
         for includer in files_with(self._tree.root, others, [name]):
             try:
-                source = Source(self._tree.read(includer) or b"", self._tree.config)
+                text = Text(self._tree.read(includer) or b"")
+                outline = Outline(text, Preprocessor(text))
             except (OSError, Unreadable):
-                yield includer, "may include this file, and cannot be read"
+                yield _Includer(includer, "may include this file, and cannot be read")
                 continue
-            places = _includes_of(source, name)
+            places = _includes_of(text, name)
             if not places:
                 continue
-            inside = any(source.outline.namespace_at(place) or source.outline.body_at(place) for place in places)
-            yield includer, "includes this file inside a namespace, class or function" if inside else None
+            yield _Includer(includer, _fault_of(outline, places))
             if includer.endswith(_FRAGMENTS):
                 seen.add(includer)
                 yield from self._includers(includer, seen)
 
 
-def _includes_of(source: Source, name: bytes) -> list[int]:
+def _includes_of(text: Text, name: bytes) -> list[int]:
+    """Where a file with this name is included."""
     places = []
-    for directive in source.text.directives:
+    for directive in text.directives:
         spelling = directive.body.strip()[1:-1]
-        if directive.name == b"include" and spelling.rpartition(b"/")[2] == name:
+        if directive.name == b"include" and posixpath.basename(spelling) == name:
             places.append(directive.start)
     return places
+
+
+def _fault_of(outline: Outline, places: list[int]) -> str | None:
+    for place in places:
+        if outline.namespace_at(place) or outline.body_at(place):
+            return "includes this file inside a namespace, class or function"
+    return None
