@@ -1,6 +1,7 @@
 """Times kregmod against `grep | xargs ast-grep scan`, or, with --scaling, against itself on ten times the input.
 
-The commands take turns, after one warm-up run each. The tree is only read; `check` runs on a migrated copy.
+The commands take turns, after one warm-up run each. They run on copies of the tree: a git clone, a migrated clone,
+and an unpacked archive, which has no `.git`.
 Needs a POSIX system, and `pip install '.[bench]'` for ast-grep.
 """
 
@@ -48,21 +49,42 @@ def run_once(command: str, folder: Path) -> Measure:
 
 
 def medians(commands: list[tuple[str, Path]], runs: int) -> list[Measure]:
-    rounds = [[run_once(*command) for command in commands] for _ in range(runs + 1)][1:]
-    return [
-        Measure(statistics.median(item.seconds for item in column), max(item.megabytes for item in column))
-        for column in zip(*rounds, strict=True)
-    ]
+    for command, folder in commands:
+        run_once(command, folder)
+    samples: list[list[Measure]] = [[] for _ in commands]
+    for _ in range(runs):
+        for (command, folder), own in zip(commands, samples, strict=True):
+            own.append(run_once(command, folder))
+    return [_summary(own) for own in samples]
+
+
+def _summary(samples: list[Measure]) -> Measure:
+    seconds = statistics.median(sample.seconds for sample in samples)
+    return Measure(seconds, max(sample.megabytes for sample in samples))
 
 
 def compare(tree: Path, scratch: Path, runs: int) -> None:
-    migrated = shutil.copytree(tree, scratch / "migrated", symlinks=True)
+    archive = shutil.copytree(tree, scratch / "archive", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    clone = shutil.copytree(archive, scratch / "clone", symlinks=True)
+    run_once("git init -q && git -c core.looseCompression=0 add -A", clone)
+    migrated = shutil.copytree(clone, scratch / "migrated", symlinks=True)
     run_once(f"{_KREGMOD} apply", migrated)
-    names = ("grep | ast-grep", "kregmod diff", "kregmod check (migrated)")
-    results = medians([(_PIPELINE, tree), (f"{_KREGMOD} diff", tree), (f"{_KREGMOD} check", migrated)], runs)
-    print(f"{'':26}{'median':>9}{'ratio':>7}{'peak':>9}")
-    for name, (seconds, megabytes) in zip(names, results, strict=True):
-        print(f"{name:26}{seconds:7.3f} s{seconds / results[0].seconds:7.2f}{megabytes:6.0f} MB")
+    os.sync()
+    print(f"{'':36}{'median':>9}{'ratio':>7}{'peak':>9}")
+    in_git = {
+        "grep | ast-grep": (_PIPELINE, clone),
+        "diff": (f"{_KREGMOD} diff", clone),
+        "check, migrated": (f"{_KREGMOD} check", migrated),
+    }
+    _print_ratios("in git", in_git, runs)
+    _print_ratios("archive", {"grep | ast-grep": (_PIPELINE, archive), "diff": (f"{_KREGMOD} diff", archive)}, runs)
+
+
+def _print_ratios(place: str, commands: dict[str, tuple[str, Path]], runs: int) -> None:
+    """The first command is the baseline."""
+    results = medians(list(commands.values()), runs)
+    for name, (seconds, megabytes) in zip(commands, results, strict=True):
+        print(f"{place:10}{name:26}{seconds:7.3f} s{seconds / results[0].seconds:7.2f}{megabytes:6.0f} MB")
 
 
 def scaling(scratch: Path, runs: int) -> None:
