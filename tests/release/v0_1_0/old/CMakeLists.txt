@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.16)
+project(tiny_runtime CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(WITH_HALF "Build the half-precision kernels" OFF)
+set(REDUCED_DIR "" CACHE PATH "Folder that reduce_op_kernels.py wrote its copies into")
+
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_SOURCE_DIR} onnxruntime/core/*.cc onnxruntime/core/*.cpp
+     onnxruntime/contrib_ops/*.cc)
+add_library(runtime STATIC)
+foreach(source IN LISTS sources)
+  if(REDUCED_DIR AND EXISTS ${REDUCED_DIR}/${source})
+    set(source ${REDUCED_DIR}/${source})
+  endif()
+  target_sources(runtime PRIVATE ${source})
+endforeach()
+target_include_directories(runtime PUBLIC include/onnxruntime onnxruntime)
+target_compile_definitions(runtime PUBLIC $<$<BOOL:${WITH_HALF}>:WITH_HALF>)
+if(NOT MSVC)
+  target_compile_options(runtime PUBLIC -Wall -Wextra -Werror)
+endif()
+
+add_executable(print_registry main.cc)
+target_link_libraries(print_registry runtime)
+
+find_package(GTest QUIET)
+if(GTest_FOUND)
+  file(GLOB tests onnxruntime/test/framework/*.cc)
+  add_executable(runtime_test ${tests})
+  target_link_libraries(runtime_test runtime GTest::gtest_main)
+endif()

@@ -1,0 +1,19 @@
+#include "core/framework/fallback_cpu_capability.h"
+
+namespace onnxruntime {
+
+std::vector<const NodeArg*> GetCpuPreferredNodes(const std::vector<NodeArg>& inputs) {
+  std::vector<const NodeArg*> preferred;
+  for (const NodeArg& input : inputs) {
+    // The CPU is slow at narrow floating-point types.
+    if (input.Type() == DataTypeUtils::ToType("float16") ||
+        input.Type() == DataTypeUtils::ToType("bfloat16") ||
+        input.Type() == DataTypeUtils::ToType("float8e5m2")) {
+      continue;
+    }
+    preferred.push_back(&input);
+  }
+  return preferred;
+}
+
+}  // namespace onnxruntime

@@ -1,0 +1,18 @@
+// Hoisted and inlined by hand already.
+
+#include "core/framework/kernel_registry.h"
+
+namespace onnxruntime {
+
+static const BuildKernelCreateInfoFn function_table[] = {
+    BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kPluginExecutionProvider, kOnnxDomain, 14, Mul)>,
+};
+
+Status RegisterPluginKernels(KernelRegistry& registry) {
+  for (auto& entry : function_table) {
+    ORT_RETURN_IF_ERROR(registry.Register(entry()));
+  }
+  return Status::OK();
+}
+
+}  // namespace onnxruntime
