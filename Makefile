@@ -7,7 +7,7 @@ preview: .venv/kregmod
 	@$(BIN)/kregmod diff examples/runtime
 
 test: .venv/dev
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto $(TEST_OPTIONS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
