@@ -13,7 +13,7 @@ from kregmod.engine.recipe import choose_recipe
 from kregmod.engine.write import write_changes
 from kregmod.messages import Finding, Message
 from kregmod.messages.errors import KregmodError
-from kregmod.workspace.search import Search
+from kregmod.workspace.head_start import Search
 from kregmod.workspace.tree import StrPath, open_tree
 
 __all__ = ["Change", "Codemod", "Draft", "Finding", "KregmodError", "Message", "Plan", "apply", "plan"]

@@ -7,9 +7,8 @@ import pytest
 import kregmod
 from kregmod.engine.file_plan import plan_file
 from kregmod.engine.project import Project
-from kregmod.workspace.search import files_with
 from kregmod.workspace.tree import open_tree
-from support import CPU, FALLBACK, READER, WEBGPU, provider, run, small_tree, snapshot, write
+from support import CPU, FALLBACK, READER, WEBGPU, provider, run, small_tree, snapshot
 
 
 def drop_entry(draft, table):
@@ -114,10 +113,3 @@ def test_internal_error_stops_only_its_file_and_what_depends_on_it(example, meth
     after = snapshot(example)
     assert [after[path] for path in untouched] == [before[path] for path in untouched]
     assert after[WEBGPU] != before[WEBGPU]
-
-
-def test_needle_across_chunks(tmp_path):
-    files = {f"{gap}.cc": b"0" * (120 * 1024 - gap) + b"ToType" for gap in range(8)}
-    assert files_with(write(tmp_path, {**files, "none.cc": b"T" * 300_000}), [*files, "none.cc"], [b"ToType"]) == list(
-        files
-    )

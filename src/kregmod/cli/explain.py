@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from textwrap import indent
 
 import click
 
 from kregmod.cli.common import say
+from kregmod.engine.codemod import Codemod
 from kregmod.engine.recipe import installed_codemods
+from kregmod.messages import Message
 from kregmod.messages.errors import KregmodError
 from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines
@@ -27,21 +30,25 @@ def _example(before: str, after: str) -> list[str]:
 @click.argument("name", required=False, shell_complete=_names)
 def explain(name: str | None) -> None:
     """Describe a codemod or a message code, or list them all."""
-    codemods, messages = {codemod.name: codemod for codemod in installed_codemods()}, all_messages()
+    codemods = {codemod.name: codemod for codemod in installed_codemods()}
+    messages = all_messages()
     if name is None:
-        say(table_lines([("CODEMOD", ""), *((item.name, item.summary) for item in codemods.values())]))
-        say(["", *table_lines([("MESSAGE", ""), *((code, item.summary) for code, item in sorted(messages.items()))])])
+        say(_index("CODEMOD", codemods.items()))
+        say(["", *_index("MESSAGE", sorted(messages.items()))])
     elif codemod := codemods.get(name):
         codes = ", ".join(message.code for message in codemod.messages) or "none"
         say([f"{name}: {codemod.summary}", *_example(codemod.before, codemod.after), "", f"Messages: {codes}"])
     elif message := messages.get(name):
-        say(
-            [
-                f"{name} ({message.severity}): {message.summary}",
-                message.remedy,
-                *_example(message.before, message.after),
-            ]
-        )
+        heading = f"{name} ({message.severity}): {message.summary}"
+        say([heading, message.remedy, *_example(message.before, message.after)])
     else:
-        hint = "".join(f" Did you mean '{close}'?" for close in get_close_matches(name, _names(), n=1))
+        close = get_close_matches(name, _names(), n=1)
+        hint = f" Did you mean '{close[0]}'?" if close else ""
         raise KregmodError(f"no codemod or message is called '{name}'.{hint} `kregmod explain` lists them.")
+
+
+def _index(heading: str, items: Iterable[tuple[str, Codemod | Message]]) -> Iterator[str]:
+    rows = [(heading, "")]
+    for name, item in items:
+        rows.append((name, item.summary))
+    return table_lines(rows)

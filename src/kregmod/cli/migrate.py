@@ -13,7 +13,7 @@ from kregmod.cli.common import combined, format_option, jobs_option, progress_li
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.workspace.git import work_tree
-from kregmod.workspace.search import Search
+from kregmod.workspace.head_start import Search
 from kregmod.workspace.tree import open_tree
 
 if TYPE_CHECKING:
@@ -96,6 +96,29 @@ def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **e
         say(machine.github_lines(plan.tree, machine.with_pending(plan)))
 
 
+def print_patch(plan: Plan, *, verbose: bool) -> None:
+    """The patch on standard output, and the summary on standard error."""
+    patch = coloured_patch(plan.patch()) if wants_colour(sys.stdout) else plan.patch()
+    unwritten = memoryview(patch)
+    while unwritten:  # an unbuffered stream may take less than it is given
+        taken = sys.stdout.buffer.write(unwritten)
+        unwritten = unwritten[taken:]
+    sys.stdout.flush()
+    say(summary_lines(plan, written=False, verbose=verbose), err=True)
+    if _must_be_applied_elsewhere(plan):
+        top = printable(plan.tree.display(""))
+        say([f"Run `git apply` in {top}, not here: it silently skips the files outside its folder."], err=True)
+
+
+def _must_be_applied_elsewhere(plan: Plan) -> bool:
+    tree = plan.tree
+    for change in plan.changes:
+        if tree.display(change.path).startswith(os.pardir + os.sep):
+            return True
+    is_below_root = tree.display("").startswith(os.pardir)
+    return bool(plan.changes) and is_below_root and not work_tree(tree.root)
+
+
 @click.command()
 @_plan_options
 @click.option("--stat", is_flag=True, help="Print the summary alone.")
@@ -111,16 +134,7 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
     elif style == "json":
         _report(plan, style, verbose=verbose, patch=plan.patch().decode(errors="surrogateescape"))
     else:
-        patch = memoryview(coloured_patch(plan.patch()) if wants_colour(sys.stdout) else plan.patch())
-        while patch:  # an unbuffered stream may take less than it is given
-            patch = patch[sys.stdout.buffer.write(patch) :]
-        sys.stdout.flush()
-        say(summary_lines(plan, written=False, verbose=verbose), err=True)
-        below_root = plan.tree.display("").startswith(os.pardir)
-        outside = any(plan.tree.display(change.path).startswith(os.pardir + os.sep) for change in plan.changes)
-        if outside or (plan.changes and below_root and not work_tree(plan.tree.root)):
-            top = printable(plan.tree.display(""))
-            say([f"Run `git apply` in {top}, not here: it silently skips the files outside its folder."], err=True)
+        print_patch(plan, verbose=verbose)
     sys.exit(exit_status(plan.findings))
 
 

@@ -3,7 +3,11 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
+
+_RANGE = itemgetter(0, 1)
+_INDENTABLE_LINE = re.compile(rb"\n(?![\r\n#])")
 
 
 class Overlap(Exception):
@@ -38,33 +42,54 @@ class Move(NamedTuple):
 
 def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> list[Edit]:
     """Sorted edits that do not overlap, with the moves written out. Insertions at one offset keep their order."""
-    ranges = sorted(part for move in moves for part in move.parts if isinstance(part, Moved))
+    inside, outside = _sort_into_ranges(edits, moves)
+    deleted = sorted(edit for edit in outside if not edit.text)
+    for move in moves:
+        text = b""
+        for part in move.parts:
+            text += part if isinstance(part, bytes) else _render(data, part, inside[part])
+        outside.append(Edit(move.offset, move.offset, text))
+    outside.sort(key=_RANGE)
+    return _ordered([_past_deletion(edit, deleted) for edit in outside])
+
+
+def _sort_into_ranges(edits: Iterable[Edit], moves: Sequence[Move]) -> tuple[dict[Moved, list[Edit]], list[Edit]]:
+    """The edits that travel with each moved range, and the others."""
+    inside: dict[Moved, list[Edit]] = {}
+    for move in moves:
+        for part in move.parts:
+            if isinstance(part, Moved):
+                inside[part] = []
+    ranges = sorted(inside)
     starts = [moved.start for moved in ranges]
-    inside: dict[Moved, list[Edit]] = {moved: [] for moved in ranges}
     outside = []
     for edit in edits:
-        index = bisect_right(starts, edit[0]) - 1
-        if index >= 0 and edit[1] <= ranges[index].end and edit[:2] != ranges[index][:2]:
+        index = bisect_right(starts, edit.start) - 1
+        if index >= 0 and _travels_with(edit, ranges[index]):
             inside[ranges[index]].append(edit)
         else:
             outside.append(edit)
-    deleted = sorted(edit for edit in outside if not edit.text)
-    for offset, parts in moves:
-        texts = (part if isinstance(part, bytes) else _render(data, part, inside[part]) for part in parts)
-        outside.append(Edit(offset, offset, b"".join(texts)))
-    return _ordered([_past_deletion(edit, deleted) for edit in sorted(outside, key=lambda edit: edit[:2])])
+    return inside, outside
+
+
+def _travels_with(edit: Edit, moved: Moved) -> bool:
+    is_its_deletion = edit.start == moved.start and edit.end == moved.end
+    return edit.end <= moved.end and not is_its_deletion
 
 
 def _past_deletion(edit: Edit, deleted: list[Edit]) -> Edit:
     """New lines may aim at a line that another codemod deletes; they go where the deleted lines were."""
-    if edit.start == edit.end and edit.text.endswith(b"\n") and (index := bisect_right(deleted, (edit.start,))):
-        end = max(deleted[index - 1].end, edit.end)
-        return Edit(end, end, edit.text)
-    return edit
+    if edit.start != edit.end or not edit.text.endswith(b"\n"):
+        return edit
+    index = bisect_right(deleted, (edit.start,))
+    if index == 0:
+        return edit
+    offset = max(deleted[index - 1].end, edit.end)
+    return Edit(offset, offset, edit.text)
 
 
 def _ordered(edits: list[Edit]) -> list[Edit]:
-    edits.sort(key=lambda edit: edit[:2])
+    edits.sort(key=_RANGE)
     position = 0
     for start, end, _ in edits:
         if start < position:
@@ -78,11 +103,12 @@ def _render(data: bytes, moved: Moved, edits: list[Edit]) -> bytes:
     if moved.old_indent == moved.new_indent:
         return text
     if not moved.old_indent:
-        return re.sub(rb"\n(?![\r\n#])", b"\n" + moved.new_indent, text)
+        return _INDENTABLE_LINE.sub(b"\n" + moved.new_indent, text)
     return text.replace(b"\n" + moved.old_indent, b"\n" + moved.new_indent)
 
 
 def splice(data: bytes, edits: Iterable[Edit], position: int = 0, stop: int | None = None) -> bytes:
+    """`data[position:stop]` with sorted edits made."""
     pieces: list[bytes] = []
     for start, end, text in edits:
         pieces += (data[position:start], text)

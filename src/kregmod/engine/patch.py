@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from io import BytesIO
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from kregmod.engine.change import Change
 from kregmod.engine.edits import Edit, splice
 
 _CONTEXT = 3
+_NEEDS_QUOTES = re.compile(rb'["\\\x00-\x1f\x7f]')
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
@@ -30,82 +32,126 @@ def line_edits(before: bytes, after: bytes) -> list[Edit]:
     """Edits for a rewrite that gives only its result."""
     old, new = _lines(before), _lines(after)
     offsets = [0, *accumulate(map(len, old))]
+    edits = []
     if len(old) == len(new):
-        return [Edit(offsets[index], offsets[index + 1], line) for index, line in enumerate(new) if line != old[index]]
+        for index, line in enumerate(new):
+            if line != old[index]:
+                edits.append(Edit(offsets[index], offsets[index + 1], line))
+        return edits
     from difflib import SequenceMatcher
 
-    return [
-        Edit(offsets[first], offsets[last], b"".join(new[new_first:new_last]))
-        for tag, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes()
-        if tag != "equal"
-    ]
+    for tag, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
+        if tag != "equal":
+            edits.append(Edit(offsets[first], offsets[last], b"".join(new[new_first:new_last])))
+    return edits
+
+
+@dataclass
+class _Group:
+    """Whole lines, with all the edits that touch them."""
+
+    start: int
+    end: int
+    edits: list[Edit]
+
+
+def _groups(data: bytes, edits: Sequence[Edit]) -> list[_Group]:
+    groups: list[_Group] = []
+    for edit in edits:
+        end = data.find(b"\n", edit.end) + 1 or len(data)
+        if groups and (edit.start < groups[-1].end or groups[-1].end == len(data)):
+            groups[-1].edits.append(edit)
+            groups[-1].end = end
+        else:
+            start = data.rfind(b"\n", 0, edit.start) + 1
+            groups.append(_Group(start, end, [edit]))
+    return groups
 
 
 def _runs(change: Change) -> Iterator[_Run]:
     data = change.before or b""
-    groups: list[tuple[int, int, list[Edit]]] = []
-    for edit in change.edits:
-        end = data.find(b"\n", edit.end) + 1 or len(data)
-        if groups and (edit.start < groups[-1][1] or groups[-1][1] == len(data)):
-            groups[-1][2].append(edit)
-            groups[-1] = (groups[-1][0], end, groups[-1][2])
-        else:
-            groups.append((data.rfind(b"\n", 0, edit.start) + 1, end, [edit]))
-    line = position = 0
-    for start, end, edits in groups:
-        line += data.count(b"\n", position, start)
-        position = start
-        old, new = _lines(data[start:end]), _lines(splice(data, edits, start, end))
-        while old and new and old[-1] == new[-1]:
-            del old[-1], new[-1]
-        same = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
-        same = min(len(old), len(new)) if same is None else same
+    line = 0
+    position = 0
+    for group in _groups(data, change.edits):
+        line += data.count(b"\n", position, group.start)
+        position = group.start
+        old = _lines(data[group.start : group.end])
+        new = _lines(splice(data, group.edits, group.start, group.end))
         if old != new:
-            yield _Run(line + same, old[same:], new[same:])
+            yield _without_equal_ends(line, old, new)
+
+
+def _without_equal_ends(first: int, old: list[bytes], new: list[bytes]) -> _Run:
+    while old and new and old[-1] == new[-1]:
+        del old[-1], new[-1]
+    same = 0
+    while same < min(len(old), len(new)) and old[same] == new[same]:
+        same += 1
+    return _Run(first + same, old[same:], new[same:])
 
 
 def first_changed_line(change: Change) -> int:
-    return next((run.first + 1 for run in _runs(change)), 1)
+    for run in _runs(change):
+        return run.first + 1
+    return 1
 
 
 def _marked(mark: bytes, lines: list[bytes]) -> bytes:
     if not lines:
         return b""
-    return mark + mark.join(lines) + (b"" if lines[-1].endswith(b"\n") else _NO_NEWLINE)
+    ending = b"" if lines[-1].endswith(b"\n") else _NO_NEWLINE
+    return mark + mark.join(lines) + ending
+
+
+def _runs_by_hunk(change: Change) -> list[list[_Run]]:
+    hunks: list[list[_Run]] = []
+    previous_end = 0
+    for run in _runs(change):
+        if not hunks or run.first - previous_end > 2 * _CONTEXT:
+            hunks.append([])
+        hunks[-1].append(run)
+        previous_end = run.first + len(run.old)
+    return hunks
 
 
 def _hunks(change: Change) -> Iterator[bytes]:
     lines = _lines(change.before or b"")
-    hunks: list[list[_Run]] = []
-    for run in _runs(change):
-        if hunks and run.first - hunks[-1][-1].first - len(hunks[-1][-1].old) <= 2 * _CONTEXT:
-            hunks[-1].append(run)
-        else:
-            hunks.append([run])
     shift = 0
-    for runs in hunks:
-        first = position = max(runs[0].first - _CONTEXT, 0)
-        body: list[bytes] = []
+    for runs in _runs_by_hunk(change):
+        first = max(runs[0].first - _CONTEXT, 0)
+        position = first
+        growth = 0
+        body = []
         for run in runs:
-            body += (_marked(b" ", lines[position : run.first]), _marked(b"-", run.old), _marked(b"+", run.new))
+            body.append(_marked(b" ", lines[position : run.first]))
+            body.append(_marked(b"-", run.old))
+            body.append(_marked(b"+", run.new))
             position = run.first + len(run.old)
+            growth += len(run.new) - len(run.old)
         body.append(_marked(b" ", lines[position : position + _CONTEXT]))
-        old_length = min(position + _CONTEXT, len(lines)) - first
-        new_length = old_length + sum(len(run.new) - len(run.old) for run in runs)
-        ranges = (first + bool(old_length), old_length, first + shift + bool(new_length), new_length)
-        yield b"@@ -%d,%d +%d,%d @@\n" % ranges + b"".join(body)
-        shift += new_length - old_length
+        length = min(position + _CONTEXT, len(lines)) - first
+        yield b"@@ -%b +%b @@\n" % (_range(first, length), _range(first + shift, length + growth))
+        yield from body
+        shift += growth
+
+
+def _range(index: int, length: int) -> bytes:
+    """Lines count from 1, but an empty range is named by the line before it."""
+    return b"%d,%d" % (index + 1 if length else index, length)
 
 
 def c_quote(name: bytes) -> bytes:
     """A name in the C-style quotes that git reads."""
-    return b'"%b"' % re.sub(rb'["\\\x00-\x1f\x7f]', lambda byte: b"\\%03o" % byte[0][0], name)
+    escaped = _NEEDS_QUOTES.sub(lambda match: b"\\%03o" % ord(match[0]), name)
+    return b'"%b"' % escaped
 
 
 def unified_diff(path: str, change: Change) -> bytes:
-    old, new = (side + os.fsencode(path) for side in (b"a/", b"b/"))
-    if re.search(rb'["\\\x00-\x1f\x7f]', old):
+    old = b"a/" + os.fsencode(path)
+    new = b"b/" + os.fsencode(path)
+    if _NEEDS_QUOTES.search(old):
         old, new = c_quote(old), c_quote(new)
     tab = b"\t" if b" " in old else b""  # git's way of ending a name that holds a space
     origin = b"new file mode 100644\n--- /dev/null" if change.before is None else b"--- " + old + tab
-    return b"diff --git %b %b\n%b\n+++ %b\n" % (old, new, origin, new + tab) + b"".join(_hunks(change))
+    header = b"diff --git %b %b\n%b\n+++ %b\n" % (old, new, origin, new + tab)
+    return header + b"".join(_hunks(change))

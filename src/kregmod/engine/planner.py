@@ -15,7 +15,8 @@ from kregmod.kernels.reading import read_or_report
 from kregmod.kernels.source import may_hold_tables
 from kregmod.messages import Finding
 from kregmod.messages.engine import SCRIPT_NOT_PATCHED
-from kregmod.workspace.search import Search, selected_sources
+from kregmod.workspace.head_start import Search
+from kregmod.workspace.search import selected_sources
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import Workers
 

@@ -13,34 +13,65 @@ from kregmod.engine.change import Change
 from kregmod.messages.errors import KregmodError
 
 _SUFFIX = ".kregmod-tmp"
+_LONGEST_NAME = 50
 
 
 def write_changes(root: Path, changes: Sequence[Change]) -> None:
     """Stages every file before it replaces any, so a full disk or a locked folder changes nothing."""
-    targets = [Path(os.path.realpath(root / change.path)) for change in changes]
-    folders: list[Path] = []
-    staged: list[Path] = []
+    writes = [_Write(change, root) for change in changes]
     done = 0
     try:
-        for change, target in zip(changes, targets, strict=True):
-            folders += reversed([folder for folder in target.parents if not folder.exists()])
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged.append(_temporary(target))
-            _stage(staged[-1], target, change.after)
-        for change, target in zip(changes, targets, strict=True):
-            _is_pending(change, target)
-        for change, target, temporary in zip(changes, targets, staged, strict=True):
-            _replace(change, target, temporary)
+        for write in writes:
+            write.stage()
+        for write in writes:
+            write.is_pending()
+        for write in writes:
+            write.replace()
             done += 1
     except (OSError, _ChangedMeanwhile) as error:
-        cause = (error.strerror or error) if isinstance(error, OSError) else "it changed since kregmod read it"
+        cause = getattr(error, "strerror", None) or error
         state = f"{done} of {len(changes)} files were written and the tree still builds" if done else "Nothing changed"
-        raise KregmodError(f"cannot write {target}: {cause}. {state}; run the command again to finish.") from None
+        message = f"cannot write {write.target}: {cause}. {state}; run the command again to finish."
+        raise KregmodError(message) from None
     finally:
-        for temporary in staged:
-            with suppress(OSError):
-                temporary.unlink()
-        for folder in reversed(folders):
+        for write in reversed(writes):
+            write.clean_up()
+
+
+class _Write:
+    """The steps of writing one change."""
+
+    def __init__(self, change: Change, root: Path) -> None:
+        self.change = change
+        self.target = Path(os.path.realpath(root / change.path))
+        self._temporary = _temporary(self.target)
+        self._new_folders: list[Path] = []  # innermost first
+
+    def stage(self) -> None:
+        self._new_folders = [folder for folder in self.target.parents if not folder.exists()]
+        self.target.parent.mkdir(parents=True, exist_ok=True)
+        _stage(self._temporary, self.target, self.change.after)
+
+    def is_pending(self) -> bool:
+        """False if another run has made this very change. Raises if someone has made another."""
+        current = self.target.read_bytes() if self.target.exists() else None
+        if current not in (self.change.before, self.change.after):
+            raise _ChangedMeanwhile("it changed since kregmod read it")
+        return current != self.change.after
+
+    def replace(self) -> None:
+        try:
+            if self.is_pending():
+                os.replace(self._temporary, self.target)
+        except FileNotFoundError:  # another run wrote the file and swept up
+            if self.is_pending():
+                raise
+        _sweep_up_after_killed_runs(self.target)
+
+    def clean_up(self) -> None:
+        with suppress(OSError):
+            self._temporary.unlink()
+        for folder in self._new_folders:
             with suppress(OSError):  # it stays if a file was written into it
                 folder.rmdir()
 
@@ -60,7 +91,7 @@ class _ChangedMeanwhile(Exception):
 
 
 def _temporary(target: Path) -> Path:
-    return target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}{_SUFFIX}")
+    return target.with_name(f".{target.name[:_LONGEST_NAME]}.{os.urandom(4).hex()}{_SUFFIX}")
 
 
 def _stage(temporary: Path, target: Path, data: bytes) -> None:
@@ -81,22 +112,9 @@ def _keep_owners(temporary: Path, original: os.stat_result) -> None:
             os.chown(temporary, owner, group)
 
 
-def _is_pending(change: Change, target: Path) -> bool:
-    """False if another run has made this very change."""
-    current = target.read_bytes() if target.exists() else None
-    if current not in (change.before, change.after):
-        raise _ChangedMeanwhile
-    return current != change.after
-
-
-def _replace(change: Change, target: Path, temporary: Path) -> None:
-    try:
-        if _is_pending(change, target):
-            os.replace(temporary, target)
-    except FileNotFoundError:  # another run wrote the file and swept up
-        if _is_pending(change, target):
-            raise
-    if len(target.name) < 50:  # sweep up after a run that was killed
-        for stale in target.parent.glob(f".{glob.escape(target.name)}.{'?' * 8}{_SUFFIX}"):
-            with suppress(OSError):
-                stale.unlink()
+def _sweep_up_after_killed_runs(target: Path) -> None:
+    if len(target.name) >= _LONGEST_NAME:  # a shortened name may be another file's too
+        return
+    for stale in target.parent.glob(f".{glob.escape(target.name)}.????????{_SUFFIX}"):
+        with suppress(OSError):
+            stale.unlink()

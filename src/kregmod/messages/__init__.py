@@ -33,8 +33,12 @@ class Finding(NamedTuple):
 
 
 def exit_status(findings: Iterable[Finding]) -> int:
-    return max(({"error": 2, "refusal": 1}.get(finding.severity, 0) for finding in findings), default=0)
+    severities = {finding.severity for finding in findings}
+    if "error" in severities:
+        return 2
+    return 1 if "refusal" in severities else 0
 
 
 def count(number: int, singular: str, plural: str = "") -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+    noun = singular if number == 1 else plural or singular + "s"
+    return f"{number:,} {noun}"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
 _PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}
+_BOLD = b"1"
 _NOTES_SHOWN = 3
 
 
@@ -55,22 +56,26 @@ def total_counts(plan: Plan) -> Counter[str]:
 def finding_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = True) -> Iterator[str]:
     """Findings of one code stand together, above their remedy. Long runs of notes in one file are cut short."""
     groups: dict[tuple[str, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    for finding in sorted(findings, key=lambda finding: (list(_COLOURS).index(finding.severity), finding.code)):
+    for finding in sorted(findings, key=_mildest_first):
         groups[finding.code, finding.remedy][finding.path].append(finding)
     for (_, remedy), by_path in groups.items():
         for path, group in by_path.items():
-            shown = (
-                group
-                if verbose or group[0].severity != "note" or len(group) <= _NOTES_SHOWN + 1
-                else group[:_NOTES_SHOWN]
-            )
-            name = printable(tree.display(path))
-            for finding in shown:
-                label = style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
-                yield f"{name}:{finding.line}:{finding.column}: {label}: {printable(finding.cause)}"
-            if len(group) > len(shown):
-                yield f"    and {len(group) - len(shown):,} more in this file (--verbose lists them)"
+            yield from _lines_of_one_file(printable(tree.display(path)), group, verbose=verbose)
         yield f"    {style('help:', bold=True)} {remedy}"
+
+
+def _mildest_first(finding: Finding) -> tuple[int, str]:
+    return list(_COLOURS).index(finding.severity), finding.code
+
+
+def _lines_of_one_file(name: str, group: list[Finding], *, verbose: bool) -> Iterator[str]:
+    is_long_run_of_notes = group[0].severity == "note" and len(group) > _NOTES_SHOWN + 1
+    shown = group[:_NOTES_SHOWN] if is_long_run_of_notes and not verbose else group
+    for finding in shown:
+        label = style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
+        yield f"{name}:{finding.line}:{finding.column}: {label}: {printable(finding.cause)}"
+    if len(group) > len(shown):
+        yield f"    and {len(group) - len(shown):,} more in this file (--verbose lists them)"
 
 
 def tally(findings: Sequence[Finding]) -> str:
@@ -86,26 +91,33 @@ def summary_lines(plan: Plan, *, written: bool, verbose: bool) -> Iterator[str]:
     for finding in plan.findings:
         by_path[finding.path].append(finding)
     for change in sorted(plan.changes, key=lambda change: change.path):
-        left = tally(by_path[change.path])
         name = style(printable(plan.tree.display(change.path)), bold=True)
-        yield f"{name}: {describe_change(plan, change)}{left and f' ({left})'}"
+        left = tally(by_path[change.path])
+        remark = f" ({left})" if left else ""
+        yield f"{name}: {describe_change(plan, change)}{remark}"
+    ending = style(_conclusion(plan, written=written), bold=True)
+    yield f"{ending} Left for you: {tally(plan.findings)}." if plan.findings else ending
+
+
+def _conclusion(plan: Plan, *, written: bool) -> str:
     if plan.changes:
+        files = f"{count(len(plan.changes), 'file')} {'changed' if written else 'would change'}"
         totals = describe_counts(+total_counts(plan), plan.tallies)
-        ending = (
-            f"{count(len(plan.changes), 'file')} {'changed' if written else 'would change'}{totals and ': '}{totals}."
-        )
-    elif plan.tables or plan.findings:
-        ending = f"No changes; {count(plan.tables, 'table')} read."
-    else:
-        ending = f"No changes; no table of {plan.tree.config.table_type} was found."
-    yield style(ending, bold=True) + (f" Left for you: {tally(plan.findings)}." if plan.findings else "")
+        return f"{files}: {totals}." if totals else f"{files}."
+    if plan.tables or plan.findings:
+        return f"No changes; {count(plan.tables, 'table')} read."
+    return f"No changes; no table of {plan.tree.config.table_type} was found."
 
 
 def coloured_patch(patch: bytes) -> bytes:
-    lines, in_header = [], False
+    lines = []
+    in_header = False
     for line in patch.split(b"\n")[:-1]:
-        in_header = line.startswith(b"diff --git ") or (in_header and not line.startswith(b"@@"))
-        colour = b"1" if in_header else _PATCH_COLOURS.get(line[0])
+        if line.startswith(b"diff --git "):
+            in_header = True
+        elif line.startswith(b"@@"):
+            in_header = False
+        colour = _BOLD if in_header else _PATCH_COLOURS.get(line[0])
         safe = line.replace(b"\x1b", b"^[")
         lines.append(b"\x1b[%bm%b\x1b[0m\n" % (colour, safe) if colour else safe + b"\n")
     return b"".join(lines)

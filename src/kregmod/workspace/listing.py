@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import GitMissing, git_fields, work_tree
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+_MARKS_OF_ANOTHER_TREE = (".git", "pyvenv.cfg")
 
 
 def list_files(folder: Path) -> list[str]:
@@ -23,40 +20,40 @@ def list_files(folder: Path) -> list[str]:
             names.update(git_fields(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     names.discard("./")
     if not names:  # git lists nothing in an ignored folder, but someone who names one means it
-        names.update(_walk(folder, "", []))
+        names = _own_files(_walk(folder))
     return sorted(names)
 
 
-def _walk(folder: Path, prefix: str, ignores: list[tuple[str, GitIgnoreSpec]]) -> Iterator[str]:
-    """`ignores` holds the rules of each folder above, with that folder's prefix, nearest first."""
+def _walk(folder: Path) -> list[str]:
+    """Files and folders. Of a `.git`, only the name."""
+    import rignore
+
+    walker = rignore.walk(
+        folder,
+        ignore_hidden=False,
+        read_ignore_files=False,
+        read_parents_ignores=False,
+        read_global_git_ignore=False,
+        read_git_exclude=False,
+        require_git=False,
+        overrides=["!**/.git/*"],
+    )
+    prefix = os.path.join(folder, "")
     try:
-        with os.scandir(folder) as scan:
-            entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in scan}
-        if prefix and ".git" in entries:
-            return
-        if entries.get(".gitignore") is False:
-            ignores = [(prefix, _read_rules(folder / ".gitignore")), *ignores]
-    except (OSError, ValueError) as error:
+        return [str(path)[len(prefix) :].replace(os.sep, "/") for path in walker]
+    except OSError as error:
         raise KregmodError(f"cannot list {folder}: {error}") from None
-    for name, is_folder in entries.items():
-        path = f"{prefix}{name}/" if is_folder else prefix + name
-        if name == ".git" or _is_ignored(path, ignores):
-            continue
-        if not is_folder:
-            yield path
-        elif not (folder / name / "pyvenv.cfg").exists():
-            yield from _walk(folder / name, path, ignores)
 
 
-def _read_rules(file: Path) -> GitIgnoreSpec:
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(file.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines())
-
-
-def _is_ignored(path: str, ignores: list[tuple[str, GitIgnoreSpec]]) -> bool:
-    for prefix, rules in ignores:
-        verdict = rules.check_file(path.removeprefix(prefix)).include
-        if verdict is not None:
-            return verdict
-    return False
+def _own_files(paths: list[str]) -> set[str]:
+    """Without folders, nested clones and virtual environments."""
+    folders = set()
+    other_trees = []
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        folders.add(folder)
+        if folder and name in _MARKS_OF_ANOTHER_TREE:
+            other_trees.append(folder + "/")
+    prefixes = tuple(other_trees)
+    own = {path for path in paths if not path.startswith(prefixes)}
+    return own - folders - {".git"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,6 +78,11 @@ class Config:
     def type_lookup_name(self) -> bytes:
         return self.type_lookup.rpartition(":")[2].encode()
 
+    @property
+    def vocabulary(self) -> frozenset[bytes]:
+        """The words by which this tree's code names kernels and types."""
+        return frozenset({self.table_type.encode(), self.entry_template.encode(), self.type_lookup_name})
+
     def get(self, setting: Setting[Value]) -> Value:
         """The value of a codemod's setting."""
         value: Value = self.codemod_values.get(setting.key, setting.default)
@@ -102,9 +107,9 @@ def tree_settings() -> dict[str, Setting[Any]]:
     return settings
 
 
-def _of_codemods() -> dict[str, Setting[Any]]:
+def _of_codemods(uninstalled: Sequence[Any] = ()) -> dict[str, Setting[Any]]:
     settings = {}
-    for codemod in installed_extensions():
+    for codemod in (*installed_extensions(), *uninstalled):
         for setting in codemod.settings:
             settings[setting.key] = setting
     return settings
@@ -121,13 +126,14 @@ def config_file(folder: Path) -> Path | None:
     return None
 
 
-def load_config(path: Path | None) -> Config:
+def load_config(path: Path | None, codemods: Sequence[Any] = ()) -> Config:
+    """The settings of `codemods` are known too, although they may not be installed."""
     if path is None:
         return Config()
     written = _read_table(path) or {}
     recipes = dict(_parse_recipes(written.pop("recipes", {}), path))
     own = tree_settings()
-    known = own if written.keys() <= own.keys() else own | _of_codemods()
+    known = own if written.keys() <= own.keys() else own | _of_codemods(codemods)
     arguments: dict[str, Any] = {}
     codemod_values = {}
     for key, value in _parse(written, known, str(path)).items():

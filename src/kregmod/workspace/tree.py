@@ -12,7 +12,8 @@ from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import work_tree
 from kregmod.workspace.listing import list_files
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
+from kregmod.workspace.root import find_root as find_root
+from kregmod.workspace.settings import Config, config_file, load_config
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
@@ -72,20 +73,25 @@ class Tree:
         """The file behind any links; None if that lies outside the tree."""
         if path not in self._real:
             target = os.path.realpath(os.path.join(self.root, path))
-            inside = target.startswith(prefix := os.path.join(self.root, ""))
+            prefix = os.path.join(self.root, "")
+            inside = target.startswith(prefix)
             self._real[path] = target.removeprefix(prefix).replace(os.sep, "/") if inside else None
         return self._real[path]
 
     def nearest(self, path: str, relative: str) -> str | None:
         """The file or folder `relative`, in the closest folder above `path` that has it."""
-        places = (posixpath.join(folder, relative) for folder in folders_above(path))
-        return next((place for place in places if os.path.exists(os.path.join(self.root, place))), None)
+        for folder in folders_above(path):
+            place = posixpath.join(folder, relative)
+            if os.path.exists(os.path.join(self.root, place)):
+                return place
+        return None
 
     def include_spelling(self, header: str, includer: str) -> str:
         """Relative to an include root if there is one, since reduced builds compile copies in another folder."""
         for folder in folders_above(includer):
             for include_root in self.config.include_roots:
-                if header.startswith(prefix := posixpath.normpath(posixpath.join(folder, include_root)) + "/"):
+                prefix = posixpath.normpath(posixpath.join(folder, include_root)) + "/"
+                if header.startswith(prefix):
                     return header.removeprefix(prefix)
                 if prefix == "./":
                     return header
@@ -116,12 +122,29 @@ def folders_above(path: str) -> Iterator[str]:
 
 
 def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, exclude: Sequence[str] = ()) -> Tree:
-    targets = [Path(os.path.realpath(path)) for path in paths or (".",)]
-    for given, target in zip(paths, targets, strict=False):
-        if not target.exists():
-            raise KregmodError(f"{os.fspath(given)}: no such file or folder")
-    # A linter may pass every file of the tree, so look at each folder once.
-    folders = {target if target.is_dir() else target.parent: target for target in targets}
+    """The tree around some files or folders; by default, around the current folder."""
+    targets = [_resolved(path) for path in paths or (".",)]
+    root = find_root(_common_folder(targets))
+    settings = Path(config) if config else config_file(root)
+    relative = [_below(root, target) for target in targets]
+    return Tree(root, load_config(settings), relative, _exclusions(root, exclude))
+
+
+def _resolved(path: StrPath) -> Path:
+    target = Path(os.path.realpath(path))
+    if not target.exists():
+        raise KregmodError(f"{os.fspath(path)}: no such file or folder")
+    return target
+
+
+def _below(root: Path, place: Path) -> str:
+    return "" if place == root else place.relative_to(root).as_posix()
+
+
+def _common_folder(targets: Sequence[Path]) -> Path:
+    folders = {}  # a linter may pass every file of the tree, so look at each folder once
+    for target in targets:
+        folders[target if target.is_dir() else target.parent] = target
     try:
         common = Path(os.path.commonpath(list(folders)))
     except ValueError:
@@ -130,25 +153,15 @@ def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, excl
     for folder, target in folders.items():
         if work_tree(folder) != top:
             raise KregmodError(f"{target} is in another clone than {common}; give one tree at a time")
-    root = find_root(common)
-    relative = ["" if target == root else target.relative_to(root).as_posix() for target in targets]
-    patterns = [pattern.replace(os.sep, "/") for pattern in exclude]
-    for pattern in exclude:  # a path from the current folder is as good as one from the root
-        if (place := Path(os.path.realpath(pattern))).is_relative_to(root):
-            patterns.append("/" + ("*" if place == root else place.relative_to(root).as_posix()))
-    return Tree(root, load_config(Path(config) if config else config_file(root)), relative, patterns)
+    return common
 
 
-def find_root(folder: Path) -> Path:
-    """The nearest folder with settings, else with ONNX Runtime's layout, up to the top of the clone."""
-    top = work_tree(folder)
-    outers = [outer for outer in (folder, *folder.parents) if top is None or outer.is_relative_to(top)]
-    if configured := next((outer for outer in outers if config_file(outer)), None):
-        return configured
-    for outer in outers:
-        laid_out = any((outer / root / ORT_FRAMEWORK_FOLDER).is_dir() for root in Config.include_roots)
-        if laid_out and outer.name != "include":
-            return outer
-    here = Path.cwd().resolve()
-    projects = [outer for outer in outers if (outer / "CMakeLists.txt").is_file()]
-    return top or next(reversed(projects), here if folder.is_relative_to(here) else folder)
+def _exclusions(root: Path, exclude: Sequence[str]) -> list[str]:
+    """A path from the current folder is as good as a pattern from the root."""
+    patterns = []
+    for pattern in exclude:
+        patterns.append(pattern.replace(os.sep, "/"))
+        place = Path(os.path.realpath(pattern))
+        if place.is_relative_to(root):
+            patterns.append("/" + (_below(root, place) or "*"))
+    return patterns

@@ -1,7 +1,7 @@
 """Runs independent jobs on several cores.
 
-Unlike the standard pools this starts no thread, so it is safe to fork again while it runs,
-and its processes end with their parent even if that is killed.
+This is hand-made for a tested guarantee: its processes end with their parent even if that is killed, where those of
+`concurrent.futures` wait for ever. It also starts no thread, so it is safe to fork again while it runs.
 """
 
 from __future__ import annotations
@@ -80,11 +80,12 @@ class Workers(Generic[Context]):
         while self._waiting:
             if all(self._assigned.values()) and len(self._processes) < self._limit:
                 self._start()
-            pipe, numbers = min(self._assigned.items(), key=lambda item: len(item[1]))
-            if len(numbers) >= _JOBS_AHEAD:
+            least_busy = min(self._assigned, key=lambda pipe: len(self._assigned[pipe]))
+            if len(self._assigned[least_busy]) >= _JOBS_AHEAD:
                 return
-            numbers.append(next(iter(self._waiting)))
-            pipe.send(self._waiting.pop(numbers[-1]))
+            oldest = next(iter(self._waiting))
+            self._assigned[least_busy].append(oldest)
+            least_busy.send(self._waiting.pop(oldest))
 
     def _start(self) -> None:
         from multiprocessing import Pipe, Process

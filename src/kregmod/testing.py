@@ -1,0 +1,82 @@
+"""Runs before-and-after cases, for the tests of a fork's own codemods. docs/codemod-api.md has an example."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import unified_diff
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.plan import Plan
+from kregmod.engine.planner import make_plan
+from kregmod.engine.recipe import Recipe, migration_codemods
+from kregmod.engine.write import write_changes
+from kregmod.workspace.head_start import Search
+from kregmod.workspace.settings import load_config
+from kregmod.workspace.tree import Tree
+
+__all__ = ["assert_migrates"]
+
+_FILE = "provider.cc"
+
+
+def assert_migrates(
+    before: str | bytes,
+    after: str | bytes | None = None,
+    *,
+    codemods: Sequence[Codemod | str] | None = None,
+    files: Mapping[str, str | bytes] | None = None,
+    settings: str = "",
+    reports: Iterable[str] = (),
+) -> None:
+    """Migrates `before`, as provider.cc beside `files`, and raises AssertionError unless all of this holds:
+
+    it becomes `after` (None: it stays as it is); the findings have the codes `reports`; a second run changes nothing.
+    `codemods` holds instances, which need not be installed, and names of installed ones; by default, `migrate`'s.
+    """
+    recipe = Recipe("test", _in_order(codemods))
+    with TemporaryDirectory(prefix="kregmod-") as folder:
+        root = Path(folder).resolve()
+        for path, content in {**(files or {}), _FILE: before, "kregmod.toml": settings}.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(_as_bytes(content))
+        plan = _plan(root, recipe)
+        _require_findings(plan, set(reports))
+        write_changes(root, plan.changes)
+        expected = _as_bytes(before if after is None else after)
+        _require_equal(expected, (root / _FILE).read_bytes())
+        if patch := _plan(root, recipe).patch():
+            raise AssertionError(f"a second run changes more:\n{patch.decode(errors='replace')}")
+
+
+def _in_order(codemods: Sequence[Codemod | str] | None) -> tuple[Codemod, ...]:
+    if codemods is None:
+        return tuple(migration_codemods())
+    installed = {codemod.name: codemod for codemod in migration_codemods()}
+    chosen = [installed[item] if isinstance(item, str) else item for item in codemods]
+    return tuple(sorted(chosen, key=lambda codemod: codemod.order))
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _plan(root: Path, recipe: Recipe) -> Plan:
+    tree = Tree(root, load_config(root / "kregmod.toml", recipe.codemods))
+    with Search(tree, jobs=1) as search:
+        return make_plan(tree, search, recipe)
+
+
+def _require_findings(plan: Plan, codes: set[str]) -> None:
+    if {finding.code for finding in plan.findings} != codes:
+        found = [f"{item.path}:{item.line}: {item.code}: {item.cause}" for item in plan.findings]
+        lines = [f"expected the findings {sorted(codes)}, but got:", *(found or ["none"]), *plan.tracebacks]
+        raise AssertionError("\n".join(lines))
+
+
+def _require_equal(expected: bytes, actual: bytes) -> None:
+    if actual != expected:
+        old = expected.decode(errors="backslashreplace").splitlines(keepends=True)
+        new = actual.decode(errors="backslashreplace").splitlines(keepends=True)
+        raise AssertionError("the result differs:\n" + "".join(unified_diff(old, new, "expected", "actual")))

@@ -1,0 +1,38 @@
+"""Outside git, the files are those that git would list."""
+
+import pytest
+
+from kregmod.workspace.listing import list_files
+from kregmod.workspace.search import files_with
+from support import git, write
+
+FILES = ("a.cc", ".hidden/b.cc", "build/c.cc", "sub/z.cc", "sub/build/d.cc", "sub/e.gen.cc", "caf\xe9.cc")
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        b"/build/\n*.gen.cc\n",
+        b"build\\\n*.gen.cc\n",
+        b"[z-a]\n*.gen.cc\n",
+        b"sub/*\n!sub/z.cc\n",
+        b"\xef\xbb\xbfa.cc\r\nbuild\r\n",
+        b"a.cc",
+    ],
+)
+def test_same_as_git(tmp_path, rules):
+    write(tmp_path, dict.fromkeys(FILES, "") | {".gitignore": rules, ".ignore": "*"})
+    walked = list_files(tmp_path)
+    git(tmp_path, "init", "-q")
+    assert walked == list_files(tmp_path)
+
+
+def test_other_trees_are_left_out(tmp_path):
+    write(tmp_path, dict.fromkeys(("a.cc", "clone/.git/HEAD", "clone/b.cc", "env/pyvenv.cfg", "env/lib/c.cc"), ""))
+    assert list_files(tmp_path) == ["a.cc"]
+
+
+def test_word_across_chunks(tmp_path):
+    files = {f"{gap}.cc": b"0" * (120 * 1024 - gap) + b"ToType" for gap in range(8)}
+    write(tmp_path, {**files, "none.cc": b"T" * 300_000})
+    assert files_with(tmp_path, [*files, "none.cc"], [b"ToType"]) == list(files)
