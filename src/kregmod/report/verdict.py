@@ -3,82 +3,135 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 
 from kregmod.messages import count
 from kregmod.report.text import printable, table_lines
 from kregmod.verify.results import FileResult, Verdict
 
 _HEADINGS = ("File", "Tables", "Entries", "Lines removed", "Configurations", "Object bytes", "Result")
+_SIZES = _HEADINGS.index("Object bytes")
+_NAMES_SHOWN = 10
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|&~@\#$!]
+    | (?<![A-Za-z0-9])_ | _(?![A-Za-z0-9])    # as in _emphasis_, but not in snake_case
+    """,
+    re.VERBOSE,
+)
+
+
+def _totals(results: Sequence[FileResult]) -> list[str]:
+    cells = []
+    for field in ("tables", "entries", "lines_removed", "configurations"):
+        total = sum(getattr(result, field) for result in results)
+        cells.append(f"{total:,}")
+    return cells
+
+
+def _sizes(result: FileResult) -> str:
+    if not result.object_bytes:
+        return "-"
+    old, new = result.object_bytes
+    return f"{old:,} -> {new:,} ({new - old:+,})"
 
 
 def _rows(verdict: Verdict, name: Callable[[str], str]) -> list[list[str]]:
-    def sizes(result: FileResult) -> str:
-        old, new = result.object_bytes or (0, 0)
-        return f"{old:,} -> {new:,} ({new - old:+,})" if result.object_bytes else "-"
-
-    def numbers(*results: FileResult) -> list[str]:
-        fields = ("tables", "entries", "lines_removed", "configurations")
-        return [f"{sum(getattr(result, field) for result in results):,}" for field in fields]
-
     files = [result for result in verdict.files if result.status != "unchanged"]
+    if not files:
+        return []
     rows = [list(_HEADINGS)]
     for result in files:
         how = f" ({', '.join(result.methods)})" if result.status == "proved" else ""
-        rows.append([name(result.path), *numbers(result), sizes(result), result.status + how])
-    rows.append(["Total", *numbers(*files), "", ""])
+        rows.append([name(result.path), *_totals([result]), _sizes(result), result.status + how])
+    rows.append(["Total", *_totals(files), "", ""])
     if not any(result.object_bytes for result in files):
-        rows = [row[:5] + row[6:] for row in rows]
-    return rows if files else []
+        for row in rows:
+            del row[_SIZES]
+    return rows
 
 
 def _remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str], str]) -> Iterator[str]:
     for result in verdict.files:
-        yield from (f"{name(result.path)}: {result.status}: {plain(reason)}" for reason in result.reasons)
-    if reader := verdict.reader:
-        yield from (f"{name(reader.script)}: {reader.status}: {plain(reason)}" for reason in reader.reasons)
-        if reader.status == "proved":
-            yield f"{name(reader.script)} sees the same {count(reader.registrations[1], 'registration')}."
+        for reason in result.reasons:
+            yield f"{name(result.path)}: {result.status}: {plain(reason)}"
+    yield from _reader_remarks(verdict, name, plain)
     if unchanged := sum(result.status == "unchanged" for result in verdict.files):
         yield f"Not compiled, since they are as in the base: {count(unchanged, 'file')} with tables."
     if verdict.not_checked:
-        names = ", ".join(map(name, verdict.not_checked[:10])) + (", ..." if verdict.not_checked[10:] else "")
-        yield f"Changed but not checked, since they hold no table: {names}"
+        names = ", ".join(map(name, verdict.not_checked[:_NAMES_SHOWN]))
+        more = ", ..." if len(verdict.not_checked) > _NAMES_SHOWN else ""
+        yield f"Changed but not compared, since they hold no table or policy: {names}{more}"
+
+
+def _reader_remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str], str]) -> Iterator[str]:
+    if reader := verdict.reader:
+        for reason in reader.reasons:
+            yield f"{name(reader.script)}: {reader.status}: {plain(reason)}"
+        if reader.status == "proved":
+            yield f"{name(reader.script)} sees the same {count(reader.registrations[1], 'registration')}."
+    for command in verdict.commands:
+        for reason in command.reasons:
+            yield f"{plain(command.command)}: {command.status}: {plain(reason)}"
+        if command.status == "proved":
+            yield f"{plain(command.command)}: the same output."
 
 
 def _conclusion(verdict: Verdict) -> str:
-    tally = {
-        status: [item for item in verdict.files if item.status == status] for status in ("proved", "differs", "unknown")
-    }
-    tables = count(sum(result.tables for result in tally["proved"]), "table")
     base = verdict.base[:10]
     if verdict.status == "unchanged":
         return f"Nothing to prove: no table differs from {base}. --base names another revision."
     if verdict.status == "proved":
-        files = count(len(tally["proved"]), "file")
-        return f"Proved: {tables} in {files} register the same kernels as {base}, in the same namespaces and order."
+        return f"Proved: {_claims(verdict, base)}."
     lead = "Different from" if verdict.status == "differs" else "Could not compare with"
-    return f"{lead} {base}. Files: " + ", ".join(f"{len(files)} {status}" for status, files in tally.items()) + "."
+    sentences = [f"{lead} {base}.", _tally("Files", [result.status for result in verdict.files])]
+    readers = [result.status for result in verdict.commands]
+    if verdict.reader:
+        readers.append(verdict.reader.status)
+    if "differs" in readers or "unknown" in readers:
+        sentences.append(_tally("Readers", readers))
+    return " ".join(sentences)
+
+
+def _tally(subject: str, statuses: Sequence[str]) -> str:
+    counts = Counter(statuses)
+    return f"{subject}: {counts['proved']} proved, {counts['differs']} differs, {counts['unknown']} unknown."
+
+
+def _claims(verdict: Verdict, base: str) -> str:
+    proved = [result for result in verdict.files if result.status == "proved"]
+    claims = []
+    if with_tables := [result for result in proved if result.tables]:
+        tables = count(sum(result.tables for result in with_tables), "table")
+        files = count(len(with_tables), "file")
+        claims.append(f"{tables} in {files} register the same kernels as {base}, in the same namespaces and order")
+    if policies := sum(result.policies for result in proved):
+        claims.append(f"{count(policies, 'type test')} {'answers' if policies == 1 else 'answer'} as in {base}")
+    return "; ".join(claims) or f"no table differs from {base}, and the readers see the same"
 
 
 def text_lines(verdict: Verdict, display: Callable[[str], str]) -> Iterator[str]:
     if rows := _rows(verdict, display):
-        yield from (*table_lines(rows), "")
+        yield from table_lines(rows)
+        yield ""
     yield from map(printable, _remarks(verdict, display, str))
     yield _conclusion(verdict)
 
 
 def _escaped(text: str) -> str:
     """Source text and file names stay text: no markup, links, mentions or table cells."""
-    return re.sub(
-        r"[\\`*\[\]<>|&~@#$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", lambda sign: f"&#{ord(sign[0])};", printable(text)
-    )
+    return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", printable(text))
 
 
 def markdown_lines(verdict: Verdict) -> Iterator[str]:
     yield from ("## Kernel registration tables", "", f"**{_conclusion(verdict)}**", "")
     if rows := _rows(verdict, _escaped):
-        rows.insert(1, ["---", *["---:"] * (len(rows[0]) - 2), "---"])
-        yield from (*(f"| {' | '.join(row)} |" for row in rows), "")
-    yield from (f"- {remark}" for remark in _remarks(verdict, _escaped, _escaped))
+        numbers = ["---:"] * (len(rows[0]) - 2)
+        rows.insert(1, ["---", *numbers, "---"])
+        for row in rows:
+            yield f"| {' | '.join(row)} |"
+        yield ""
+    for remark in _remarks(verdict, _escaped, _escaped):
+        yield f"- {remark}"
     yield from ("", f"Checked by `kregmod verify` with {_escaped(verdict.compiler)}.")

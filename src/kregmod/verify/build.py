@@ -1,135 +1,156 @@
-"""Compiles the real translation units of a compilation database, before and after, in a scratch folder."""
+"""Compiles the real translation units of a compilation database, before and after, in copies of the tree."""
 
 from __future__ import annotations
 
-import json
-import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import mkdtemp
 
-from kregmod.cpp.text import show
-from kregmod.engine.edits import Edit, splice
-from kregmod.kernels.source import Source
-from kregmod.messages.errors import KregmodError
-from kregmod.verify.compiler import CompileError, Registered, data_objects, differences, run_compiler, split_command
+from kregmod.cpp.model import Table
+from kregmod.tree import CPP_FILES, SOURCES
+from kregmod.verify.account import Account
+from kregmod.verify.compiler import Rejection, run_compiler
+from kregmod.verify.database import Redirection, Unit
+from kregmod.verify.expansion import Element, Expansion, marked, with_assertions
+from kregmod.verify.mirror import copy_tree
+from kregmod.verify.proof import Comparison
 from kregmod.verify.results import CannotTell, Outcome
+from kregmod.verify.versions import Side
+from kregmod.verify.wording import entry_name, list_changes
 
-_LAUNCHERS = frozenset({"ccache", "sccache", "distcc"})
-_DROPPED_WITH_VALUE = frozenset({"-o", "-MF", "-MT", "-MQ", "-MJ"})
-_DROPPED = re.compile(r"-c|-MM?D|-MP|-M[FTQJ].+|-o[^b].*|-save-temps.*|-flto.*|-gsplit-dwarf|-Wp,-MM?D.*")
-_PATH_OPTION = re.compile(r"(-I|-isystem|-iquote|-idirafter|-include(?!-))(.*)")
-
-
-class Unit(NamedTuple):
-    folder: Path
-    arguments: list[str]
+_LARGEST_OTHER_FILE = 200_000  # in bytes; a larger file that is not C++ is hardly included
+_CANARY = b'static_assert(sizeof(char) == 2, "kregmod_canary");\n'
+_Expected = dict[Table, tuple[list[Element], bytes]]
 
 
-class Built(NamedTuple):
-    registered: Registered
-    size: int
+class Copy:
+    """One side's files, in a scratch folder."""
+
+    def __init__(self, side: Side, changed: Collection[str], folder: Path) -> None:
+        self.side = side
+        self.folder = folder
+
+        def wanted(path: str) -> bool:
+            file = side.tree.root / path
+            if path in changed or path.endswith(CPP_FILES):
+                return path in changed or not path.endswith(SOURCES) or _is_small(file)
+            return _is_small(file)
+
+        copy_tree(side, changed, folder, wanted)
 
 
-def read_database(file: Path) -> dict[Path, list[Unit]]:
-    units = defaultdict(list)
-    try:
-        for row in json.loads(file.read_bytes()):
-            folder = file.resolve().parent / row["directory"]
-            units[(folder / row["file"]).resolve()].append(
-                Unit(folder, row.get("arguments") or split_command(row["command"]))
-            )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise KregmodError(f"{file} is not a compilation database: {error!r}") from None
-    return dict(units)
+def _is_small(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size <= _LARGEST_OTHER_FILE
 
 
-def mirror(original: Path, copy: Path, replaced: Mapping[tuple[str, ...], bytes | None]) -> None:
-    """Makes `copy` look like `original` through links, but for the replaced files, where None means absent."""
-    below: dict[str, dict[tuple[str, ...], bytes | None]] = defaultdict(dict)
-    for (name, *rest), data in replaced.items():
-        below[name][tuple(rest)] = data
-    copy.mkdir(parents=True)
-    for entry in original.iterdir() if original.is_dir() else ():
-        if entry.name not in below:
-            (copy / entry.name).symlink_to(entry, target_is_directory=entry.is_dir())
-    for name, inner in below.items():
-        if () not in inner:
-            mirror(original / name, copy / name, inner)
-        elif (data := inner[()]) is not None:
-            (copy / name).write_bytes(data)
+class _Compilation:
+    """Compiles texts in the place of one file of a copy."""
+
+    def __init__(self, copy: Copy, path: str, unit: Unit) -> None:
+        self._copy = copy
+        self._unit = unit
+        self._scratch = Path(mkdtemp(dir=copy.folder.parent))
+        self._root = copy.side.tree.root
+        self._file = copy.folder / path
+        self._command = Redirection(unit, self._root, copy.folder, self._scratch).options(self._root / path)
+
+    def _run(self, text: bytes, options: list[str]) -> bytes | Rejection:
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._file.unlink(missing_ok=True)  # it may be read-only
+        self._file.write_bytes(text)
+        # clang-cl would take a path such as /Users/... for an option.
+        source = ["--", str(self._file)] if self._unit.is_msvc and str(self._file)[0] == "/" else [str(self._file)]
+        result = run_compiler([*self._command, *options, *source], self._unit.folder, self._unit.variables)
+        if isinstance(result, Rejection):
+            return Rejection(result.output.replace(str(self._copy.folder), str(self._root)))
+        return result
+
+    def preprocess(self, text: bytes) -> bytes | Rejection:
+        return self._run(text, ["-E", "-w"])
+
+    def compile(self, text: bytes) -> int | Rejection:
+        """The size of the object file."""
+        binary = self._scratch / "unit.o"
+        binary.unlink(missing_ok=True)
+        result = self._run(text, ["-c", f"-Fo{binary}"] if self._unit.is_msvc else ["-c", "-o", str(binary)])
+        if isinstance(result, Rejection):
+            return result
+        if not binary.is_file():
+            raise CannotTell("the build's compiler wrote no object file")
+        return binary.stat().st_size
 
 
-def with_tables_kept(source: Source) -> bytes:
-    """An optimiser may unroll a short table away. This keeps each in the object, and every line in its place."""
-    edits = []
-    for table in source.tables:
-        static = b"static " if table.function and b"static" not in table.specifiers else b""
-        edits.append(Edit(table.type_span.start, table.type_span.start, static + b"__attribute__((used)) "))
-    return splice(source.text.data, edits)
+def compare_builds(path: str, comparison: Comparison | None, units: list[Unit], old: Copy, new: Copy) -> list[Outcome]:
+    """Without a comparison, it only sees that the file still compiles."""
+    outcomes = []
+    for unit in units:
+        before, after = _Compilation(old, path, unit), _Compilation(new, path, unit)
+        try:
+            if comparison and comparison.probes:
+                outcome = _compare_tables(comparison, before, after)
+            else:
+                outcome = _compile_both(before, old.side.read(path), after, new.side.read(path) or b"")
+        except CannotTell as doubt:
+            outcome = Outcome(doubt=f"with the build's flags, {doubt}")
+        outcome.differences = [f"with the build's flags: {text}" for text in outcome.differences]
+        outcomes.append(outcome)
+    return outcomes
 
 
-def build(unit: Unit, source: Source, file: Path, top: Path, copy: Path, scratch: Path) -> Built | CompileError:
-    """Compiles `file` of the work tree `top` as it is in the mirror `copy`."""
-    arguments = list(_redirected(unit, file, top, copy))
-    if Path(arguments[0]).stem.lower() in ("cl", "clang-cl", "nvcc"):
-        raise CannotTell(f"{Path(arguments[0]).name} does not take GCC's options")
-    assembly, binary = scratch / "unit.s", scratch / "unit.o"
-    machine = [word for word in arguments if word.startswith(("-m", "--target=")) and word != "-mllvm"]
-    machine += [
-        word for at, flag in enumerate(arguments) if flag in ("-target", "-arch") for word in arguments[at : at + 2]
-    ]
-    try:
-        run_compiler(
-            [*arguments, f"-ffile-prefix-map={copy}={top}", "-fno-lto", "-S", "-o", str(assembly)], unit.folder
-        )
-        run_compiler([arguments[0], *machine, "-w", "-c", str(assembly), "-o", str(binary)], scratch)
-    except CompileError as error:
-        return CompileError(str(error).replace(str(copy), str(top)))
-    return Built(_tables(source, data_objects(assembly)), binary.stat().st_size)
+def _compile_both(before: _Compilation, old: bytes | None, after: _Compilation, new: bytes) -> Outcome:
+    was = 0 if old is None else before.compile(old)
+    if isinstance(was, Rejection):
+        raise CannotTell(f"the base does not compile: {was.first_error}")
+    now = after.compile(new)
+    if isinstance(now, Rejection):
+        if entry := re.search(r"kregmod_(?:entry (\d+)|size)", now.first_error):
+            what = f"entry {entry[1]} is another function" if entry[1] else "the table has another size"
+            return Outcome(differences=[f"{what}: {now.first_error.partition(': ')[0]}"])
+        return Outcome(differences=[f"it no longer compiles: {now.first_error}"])
+    return Outcome(sizes=(was, now))
 
 
-def _redirected(unit: Unit, file: Path, top: Path, copy: Path) -> Iterator[str]:
-    def moved(path: str) -> str:
-        place = Path(os.path.realpath(unit.folder / path))
-        return str(copy / place.relative_to(top)) if place.is_relative_to(top) else path
-
-    pending = unit.arguments[::-1]
-    while pending and Path(pending[-1]).stem in _LAUNCHERS:
-        pending.pop()
-    while pending:
-        word = pending.pop()
-        if word.startswith("@") and (unit.folder / word[1:]).is_file():
-            pending += split_command(os.fsdecode((unit.folder / word[1:]).read_bytes()))[::-1]
-        elif word in _DROPPED_WITH_VALUE:
-            del pending[-1:]
-        elif (option := _PATH_OPTION.fullmatch(word)) and (option[2] or (pending and pending[-1] != "-Xclang")):
-            yield from (option[1], moved(option[2] or pending.pop()))
-        elif not word.startswith("-") and (unit.folder / word).resolve() == file:
-            yield moved(word)
-        elif not _DROPPED.fullmatch(word):
-            yield word
-
-
-def _tables(source: Source, objects: dict[str, list[str]]) -> Registered:
-    found: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for table in source.tables:
-        function = source.owner(table)
-        name = show(table.name)
-        pattern = re.compile(rf"(?:^_?|{len(name)}){name}(?:E|_\d+|__\d+_|\.\d+)?$")
-        inside = f"{len(table.function.name)}{show(table.function.name)}" if table.function else ""
-        for label, words in objects.items():
-            if name in label and pattern.search(label) and inside in label and ("_ZZ" in label[:4]) == bool(inside):
-                found[show(function.name) if function else name][label] = words
-    return {owner: [word for words in sorted(tables.values()) for word in words] for owner, tables in found.items()}
+def _compare_tables(comparison: Comparison, before: _Compilation, after: _Compilation) -> Outcome:
+    """Both versions must hold what the base's tables expand to."""
+    old = _expand(comparison.before, before)
+    if isinstance(old, Rejection):
+        raise CannotTell(f"the base does not compile: {old.first_error}")
+    new = _expand(comparison.after, after)
+    if isinstance(new, Rejection):
+        return Outcome(differences=[f"it no longer compiles: {new.first_error}"])
+    old_expected: _Expected = {}
+    new_expected: _Expected = {}
+    differences = []
+    for old_probe, new_probe in comparison.probes:
+        was, now = old.table_of(old_probe), new.table_of(new_probe)
+        old_elements = old.elements(was) if was else []
+        probe = new_probe or old_probe
+        differences += _changes(probe.owner if probe else "", old_elements, new.elements(now) if now else [])
+        if was and now:
+            old_expected[was] = new_expected[now] = (old_elements, was.bound)
+    if differences:
+        return Outcome(differences=list(dict.fromkeys(differences)))
+    if not isinstance(after.compile(_CANARY), Rejection):
+        raise CannotTell("the compiler does not reject a program that is wrong on purpose")
+    old_text, new_text = (
+        with_assertions(comparison.before, old_expected),
+        with_assertions(comparison.after, new_expected),
+    )
+    outcome = _compile_both(before, old_text, after, new_text)
+    if new_expected and not outcome.differences:
+        outcome.configurations = 1
+    return outcome
 
 
-def compare_builds(before: Built | CompileError, after: Built | CompileError) -> Outcome:
-    if isinstance(before, CompileError):
-        return Outcome(doubt=f"the base does not compile with the build's flags: {before}")
-    if isinstance(after, CompileError):
-        return Outcome(differences=[f"with the build's flags: it no longer compiles: {after}"])
-    found = [f"with the build's flags: {text}" for text in differences(before.registered, after.registered)]
-    return Outcome(int(bool(before.registered) and not found), found, sizes=(before.size, after.size))
+def _expand(account: Account, compilation: _Compilation) -> Expansion | Rejection:
+    output = compilation.preprocess(marked(account))
+    return output if isinstance(output, Rejection) else Expansion(account.version, output)
+
+
+def _changes(owner: str, old: list[Element], new: list[Element]) -> list[str]:
+    was, now = [element.spelling for element in old], [element.spelling for element in new]
+    if was == now:
+        return []
+    names = list_changes(owner, [entry_name(item.entry) for item in old], [entry_name(item.entry) for item in new])
+    return names or list_changes(owner, [text.decode() for text in was], [text.decode() for text in now])

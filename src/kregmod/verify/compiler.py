@@ -1,49 +1,59 @@
-"""Runs a GCC-like compiler, and reads tables out of the assembly that it writes."""
+"""Finds and runs a compiler. All that a proof takes from it is whether it accepts a program."""
 
 from __future__ import annotations
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path, PureWindowsPath
+from tempfile import mkdtemp
+from typing import NamedTuple
 
-from kregmod.messages.errors import KregmodError
+from kregmod.errors import KregmodError
+from kregmod.verify.command_lines import split_command
+from kregmod.verify.program import SUPPORT
 from kregmod.verify.results import CannotTell
 
-Registered = Mapping[str, Sequence[str]]  # the symbols that each function registers, in order
-
-_ROW = re.compile(
-    r'^(?:"?([\w.$]+)"?:|\s+\.(?:quad|xword|dword|long|word|8byte|4byte|int32|int64)\s+"?([\w.$]+)|\s+\.(zero|space)\b)',
-    re.MULTILINE,
-)
 _TIME_LIMIT = 1800
-_NAMES_SHOWN = 8
+_USUAL = ("c++", "g++", "clang++", "clang-cl")
+_EXTRA = "`pip install 'kregmod[zig]'` brings one"
+_DIFFERS = re.compile(r"kregmod_differs<(\d+), ?(\d+)>")  # kregmod_differs<3, 17>
+_CANARY = b"""
+template <class T> constexpr kregmod::Identity Make() { return {0, kregmod::Spelling<T>()}; }
+namespace kregmod_old { constexpr kregmod::Entry table[] = {Make<class A>, Make<class B>}; }
+namespace kregmod_new { constexpr kregmod::Entry table[] = {Make<class A>, Make<class %b>}; }
+kregmod_differs<0, FirstDifference(kregmod::ViewOf(kregmod_old::table), kregmod::ViewOf(kregmod_new::table))> same;
+"""
 
 
-class CompileError(Exception):
-    """The text is the compiler's first error."""
+class Rejection(NamedTuple):
+    """What a compiler said about a program that it did not accept."""
+
+    output: str
+
+    @property
+    def first_error(self) -> str:
+        lines = self.output.splitlines() or ["no message"]
+        errors = [line for line in lines if re.search(r"\berror\b", line)]
+        return re.sub(r"kregmod_(?:old|new)::", "", (errors or lines)[0])
+
+    @property
+    def differences(self) -> dict[int, int]:
+        """For each comparison that failed, the first position at which it did."""
+        return {int(number): int(position) for number, position in _DIFFERS.findall(self.output)}
 
 
-def find_compiler(given: str | None) -> list[str]:
-    if command := given or os.environ.get("CXX"):
-        words = [command] if shutil.which(command) else split_command(command)
-        if not words or not shutil.which(words[0]):
-            raise KregmodError(f"cannot find the compiler '{command}'")
-        return words
-    if found := next((name for name in ("c++", "g++", "clang++") if shutil.which(name)), None):
-        return [found]
-    raise KregmodError("verify needs g++ or clang++; put one on the PATH, or name it with --compiler")
+def takes_msvc_options(command: Sequence[str]) -> bool:
+    programs = [PureWindowsPath(word).name.lower() for word in command[:2]]
+    return "--driver-mode=cl" in command or any(re.fullmatch(r"(clang-)?cl(-\d+)?(\.exe)?", name) for name in programs)
 
 
-def split_command(command: str) -> list[str]:
-    return [word.strip('"') for word in shlex.split(command, posix=False)] if os.name == "nt" else shlex.split(command)
-
-
-def run_compiler(command: Sequence[str], folder: Path) -> None:
+def run_compiler(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> bytes | Rejection:
+    """Its output, if it succeeds."""
     try:
         result = subprocess.run(
             command,
@@ -52,49 +62,86 @@ def run_compiler(command: Sequence[str], folder: Path) -> None:
             capture_output=True,
             check=False,
             timeout=_TIME_LIMIT,
-            env={**os.environ, "LC_ALL": "C"},
+            env={**os.environ, **variables, "LC_ALL": "C"},
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise CannotTell(f"cannot run {command[0]}: {error}") from None
     if result.returncode:
-        lines = result.stderr.decode(errors="replace").splitlines() or [f"exit code {result.returncode}"]
-        raise CompileError(next((line for line in lines if "error" in line), lines[0]))
+        return Rejection((result.stderr or result.stdout).decode(errors="replace"))
+    return result.stdout
 
 
-def data_objects(assembly: Path) -> dict[str, list[str]]:
-    """The words after each label: symbols, or "0"."""
-    found: dict[str, list[str]] = {}
-    words: list[str] = []
-    try:
-        text = assembly.read_text(encoding="latin-1")
-    except FileNotFoundError:
-        raise CannotTell("the compiler wrote no assembly") from None
-    for label, word, _ in _ROW.findall(text):
-        if label:
-            words = found[label] = []
-        elif not word or word == "0" or not word[0].isdigit():
-            words.append(word or "0")
-    return found
+class Compiler(NamedTuple):
+    command: list[str]
+    options: list[str]
+    scratch: Path
+
+    def rejects(self, program: bytes) -> Rejection | None:
+        folder = Path(mkdtemp(dir=self.scratch))
+        (folder / "skeleton.cc").write_bytes(program)
+        result = run_compiler([*self.command, *self.options, "skeleton.cc"], folder, {})
+        return result if isinstance(result, Rejection) else None
 
 
-def differences(before: Registered, after: Registered) -> Iterator[str]:
-    for owner in sorted({*before, *after}):
-        old, new = list(before.get(owner, ())), list(after.get(owner, ()))
-        lost, gained = list((Counter(old) - Counter(new)).elements()), list((Counter(new) - Counter(old)).elements())
-        if lost:
-            yield f"{owner} no longer registers {_named(lost)}"
-        if gained:
-            yield f"{owner} now registers {_named(gained)}"
-        if old != new and not lost and not gained:
-            index = next(index for index, pair in enumerate(zip(old, new, strict=True)) if pair[0] != pair[1])
-            was, now = _named([old[index]]), _named([new[index]])
-            yield f"{owner} has another order: entry {index + 1} was {was}, and is {now}"
+def find_compiler(given: str | None, scratch: Path) -> Compiler:
+    """The named compiler, else the first one that works. `$CXX` may well be MSVC, which does not."""
+    if given:
+        return _tried(_words(given), scratch)
+    candidates = [[name] for name in _USUAL if shutil.which(name)]
+    if preferred := os.environ.get("CXX"):
+        candidates = [_words(preferred)]
+    if find_spec("ziglang"):
+        candidates.append([sys.executable, "-m", "ziglang", "c++"])
+    failures = []
+    for command in candidates:
+        try:
+            return _tried(command, scratch)
+        except KregmodError as failure:
+            failures.append(failure)
+    if failures:
+        raise failures[0]
+    raise KregmodError(
+        f"verify needs g++, clang++ or clang-cl: put one on the PATH or name it with --compiler; {_EXTRA}"
+    )
 
 
-def _named(symbols: list[str]) -> str:
-    names = symbols[:_NAMES_SHOWN]
-    if demangler := shutil.which("c++filt") or shutil.which("llvm-cxxfilt"):
-        result = subprocess.run([demangler], input="\n".join(names), capture_output=True, text=True, check=False)
-        names = result.stdout.splitlines() or names
-    more = f" and {len(symbols) - _NAMES_SHOWN:,} more" if len(symbols) > _NAMES_SHOWN else ""
-    return ", ".join("a null entry" if name == "0" else name for name in names) + more
+def _words(command: str) -> list[str]:
+    words = [command] if shutil.which(command) else split_command(command, windows=os.name == "nt")
+    program = shutil.which(words[0]) if words else None
+    if program is None:
+        raise KregmodError(f"cannot find the compiler '{command}'; {_EXTRA}")
+    return [os.path.abspath(program) if os.path.dirname(words[0]) else words[0], *words[1:]]
+
+
+def _tried(command: list[str], scratch: Path) -> Compiler:
+    """It must accept two equal tables, and reject two different ones for that reason."""
+    cause = ""
+    for options in _option_sets(command):
+        compiler = Compiler(command, options, scratch)
+        try:
+            if rejection := compiler.rejects(SUPPORT + _CANARY % b"B"):
+                cause = f"it rejects a correct program: {rejection.first_error}"
+                continue
+            rejection = compiler.rejects(SUPPORT + _CANARY % b"C")
+        except CannotTell as failure:
+            cause = str(failure)
+            break
+        if rejection and rejection.differences == {0: 1}:
+            return compiler
+        cause = "it does not reject a program that is wrong on purpose"
+        break
+    raise KregmodError(
+        f"cannot use the compiler '{' '.join(command)}': {cause}. Name g++, clang++ or clang-cl; {_EXTRA}"
+    )
+
+
+def _option_sets(command: list[str]) -> list[list[str]]:
+    """C++20 if it has that, since a validator may be consteval."""
+    if takes_msvc_options(command):
+        options, standards = ["/Zs", "/w"], ["/std:c++20", "/std:c++17"]
+    elif "ziglang" in command or PureWindowsPath(command[0]).stem == "zig":  # it always wants an object file
+        options, standards = ["-c", "-w", "-o", "skeleton.o"], ["-std=c++20"]
+    else:
+        options, standards = ["-fsyntax-only", "-w"], ["-std=c++20", "-std=c++17"]
+    chosen = [word for word in command if re.fullmatch(r"[-/]std[=:]\w+\+\+(?:17|1z|2\w|latest)", word)]
+    return [options] if chosen else [[*options, standard] for standard in standards]

@@ -2,110 +2,164 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from kregmod.cpp.conditions import IDENTIFIER, Values, all_of, any_of, may_hold, satisfy
+from kregmod.cpp.conditions import IDENTIFIER, Values, all_of, any_of, may_hold, satisfy, without_calls
+from kregmod.cpp.model import Entry, Kernel
 from kregmod.cpp.preprocessor import Guards, covers
-from kregmod.cpp.text import WORD
-from kregmod.kernels.lookup import Lookup
-from kregmod.kernels.source import Source
-from kregmod.verify.results import CannotTell
-from kregmod.verify.skeleton import owner_name
+from kregmod.verify.account import Account
+from kregmod.verify.pieces import describes_compiler
+from kregmod.verify.probes import Probe
+from kregmod.verify.program import Program
+
+
+class _Mention(NamedTuple):
+    """An entry, or other code that names a kernel."""
+
+    kernel: Kernel
+    offset: int
+    guards: Guards
+    declares: bool  # if no declaration is found
 
 
 def describe(values: Values) -> str:
-    settings = [
-        f"-D{name}" if value == 1 else f"-D{name}={value}"
-        for name, value in sorted(values.items())
-        if value is not None
-    ]
+    settings = []
+    for name, value in sorted(values.items()):
+        if value is not None:
+            settings.append(f"-D{name}" if value == 1 else f"-D{name}={value}")
     return " ".join(settings) or "no macro defined"
 
 
-def choose_configurations(before: Source, after: Source) -> list[Values]:
+def holds(guards: Guards, values: Values) -> bool:
+    condition = all_of(guards)
+    undefined = dict.fromkeys(IDENTIFIER.findall(without_calls(condition)))
+    return not guards or satisfy(condition, {**undefined, **values}) is not None
+
+
+def entries_of(probe: Probe | None) -> list[Entry]:
+    found: list[Entry] = []
+    for table in probe.tables if probe else ():
+        found += table.entries
+    return found
+
+
+def what_it_names(entry: Entry) -> object:
+    return entry.kernel.key if entry.kernel else entry.kind
+
+
+def choose_configurations(program: Program) -> list[Values]:
     """A few configurations, among which each goal holds at least once."""
-    _require_own_conditions(before, after)
-    buildable = " && ".join(sorted(set(_requirements(before)))) or "1"
-    chosen: list[Values] = [satisfy(buildable) or {}] if buildable != "1" else [{}]
-    for goal in dict.fromkeys(_goals(before, after)):
+    # The base is no program where it names a class and has no declaration of it.
+    broken = {condition for condition in _undeclared(program.before) if may_hold(condition)}
+    buildable = " && ".join(f"!({condition})" for condition in sorted(broken)) or "1"
+    chosen: list[Values] = [satisfy(buildable) or {}]
+    for goal in dict.fromkeys(_goals(program)):
         for index, values in enumerate([*chosen, {}]):
-            if (extended := satisfy(f"({goal}) && ({buildable})", values)) is not None:
+            extended = satisfy(f"({goal}) && ({buildable})", values)
+            if extended is not None:
                 chosen[index : index + 1] = [extended]
                 break
     return chosen
 
 
-def _requirements(source: Source) -> Iterator[str]:
-    """The base is no program where an entry is on and all of its declarations are off."""
-    lookup = Lookup(source)
+def _goals(program: Program) -> Iterator[str]:
+    stacks = sorted({*_stacks(program.before), *_stacks(program.after), *_probe_stacks(program)} - {()})
+    for guards in stacks:
+        yield all_of(guards)
+    for guards in stacks:
+        for depth, guard in enumerate(guards):
+            yield f"{all_of(guards[:depth])} && !({guard})"
+    for old, new in program.probes:
+        if old and new:
+            for goal in _where_entries_differ(entries_of(old), entries_of(new)):
+                yield f"{all_of(new.guards)} && {goal}"
+    yield from _undeclared(program.after)
+    for account in (program.before, program.after):
+        yield from _where_lookup_varies(account)
+        yield from _where_helpers_vary(program, account)
+
+
+def _stacks(account: Account) -> Iterator[Guards]:
+    source = account.source
     for table in source.tables:
+        yield from {table.guards, *(entry.guards for entry in table.entries)}
+    if source.tables:
+        yield from (reference.guards for reference in source.references)
+        yield from (macro.guards for macro in source.macros.own)
+
+
+def _probe_stacks(program: Program) -> Iterator[Guards]:
+    """An entry shows only where its table is used, too."""
+    for pair in program.probes:
+        for probe in filter(None, pair):
+            yield probe.guards
+            for guards in {entry.guards for entry in entries_of(probe)}:
+                yield tuple(dict.fromkeys(guards + probe.guards))
+
+
+def _where_entries_differ(old: list[Entry], new: list[Entry]) -> Iterator[str]:
+    """On and off is not enough where guards changed: `A` and `B` agree when both are on, and when both are off."""
+    if list(map(what_it_names, old)) == list(map(what_it_names, new)):
+        for was, now in zip(old, new, strict=True):
+            if was.guards != now.guards:
+                yield f"!({all_of(was.guards)}) != !({all_of(now.guards)})"
+        return
+    for was, now in zip(old, new, strict=False):
+        if what_it_names(was) != what_it_names(now):  # another order shows only where both entries are on
+            yield all_of(was.guards + now.guards)
+            return
+
+
+def _mentions(account: Account) -> Iterator[_Mention]:
+    for table in account.source.tables:
         for entry in table.entries:
-            places = lookup.declared.get(entry.kernel.key, []) if entry.kernel else []
-            if places and not any(covers(place.guards, entry.guards) for place in places):
-                broken = f"{all_of(entry.guards)} && !({any_of(place.guards for place in places)})"
-                if may_hold(broken):
-                    yield f"!({broken})"
+            if entry.kernel:
+                yield _Mention(entry.kernel, entry.start, entry.guards, bool(entry.keyword) and not table.function)
+    for reference in account.source.references if account.source.tables else ():
+        if reference.kernel and reference.role == "use":
+            yield _Mention(reference.kernel, reference.start, reference.guards, False)
 
 
-def _presence(source: Source) -> dict[object, list[Guards]]:
-    """The guards of everything that the comparison depends on."""
-    found: dict[object, list[Guards]] = defaultdict(list)
-    for table in source.tables:
-        owner = owner_name(source, source.owner(table), table)
-        used = [source.preprocessor.guards_at(use.start) for use in source.uses(table).found if not use.asserted]
-        found[owner] += used
-        for entry in table.entries:  # an entry shows only where the table is used, too
-            stacks = [tuple(dict.fromkeys(entry.guards + guards)) for guards in dict.fromkeys(used or [()])]
-            found[owner, entry.kernel.key if entry.kernel else entry.kind] += stacks
-    for reference in source.references:
-        found[reference.kernel, reference.role].append(reference.guards)
-    for macro in source.macros.own:
-        found[macro.name, macro.body is None].append(macro.guards)
-    return found
+def _undeclared(account: Account) -> Iterator[str]:
+    """Where a kernel is named while all of its declarations are off."""
+    for mention in _mentions(account):
+        places = account.version.lookup.declared.get(mention.kernel.key, [])
+        stacks = [place.guards for place in places if place.offset < mention.offset]
+        if stacks and not mention.declares and not any(covers(guards, mention.guards) for guards in stacks):
+            yield f"{all_of(mention.guards)} && !({any_of(stacks)})"
 
 
-def _goals(before: Source, after: Source) -> Iterator[str]:
-    old, new = _presence(before), _presence(after)
-    stacks = sorted({guards for side in (old, new) for found in side.values() for guards in found if guards})
-    yield from (all_of(guards) for guards in stacks)
-    yield from (f"{all_of(guards[:depth])} && !({guard})" for guards in stacks for depth, guard in enumerate(guards))
-    # On and off is not enough where the guards changed: `A` and `B` agree when both are on, and when both are off.
-    for key in sorted(old.keys() & new.keys(), key=str):
-        if old[key] != new[key]:
-            yield from (f"!({any_of(old[key])}) != !({any_of(new[key])})", *_in_pairs(old[key] + new[key]))
-    if [key for key in old if key in new] != [key for key in new if key in old]:
-        yield from _in_pairs(stacks)  # a change of order shows only where both entries are on
-    for source in (before, after):
-        declared = Lookup(source).declared
-        for entry in (entry for table in source.tables for entry in table.entries if entry.kernel):
-            places = declared.get(entry.kernel.key, []) if entry.kernel else []
-            if len({place.namespace for place in places}) > 1:
-                for place in places:
-                    yield from (f"{all_of(entry.guards)} && {sign}({all_of(place.guards)})" for sign in ("", "!"))
+def _where_lookup_varies(account: Account) -> Iterator[str]:
+    for mention in _mentions(account):
+        places = account.version.lookup.declared.get(mention.kernel.key, [])
+        if len({place.namespace for place in places}) > 1:
+            for place in places:
+                yield f"{all_of(mention.guards)} && ({all_of(place.guards)})"
+                yield f"{all_of(mention.guards)} && !({all_of(place.guards)})"
 
 
-def _in_pairs(stacks: Sequence[Guards]) -> Iterator[str]:
-    return (all_of(first + second) for first, second in combinations(sorted(set(stacks)), 2))
+def _where_helpers_vary(program: Program, account: Account) -> Iterator[str]:
+    """Each assertion and type test, with each condition on and off that guards a helper or its #include."""
+    guards_at = account.source.preprocessor.guards_at
+    callers = {guards_at(span.start) for span in account.assertions}
+    callers.update(guards_at(test.offset) for test in account.tests if program.tests)
+    stacks = {()} | {guards_at(directive.start) for directive in account.check_headers}
+    for file, items in program.helpers[account].items():
+        own = {macro.name.decode() for macro in file.source.macros.own}
+        offsets = [macro.span.start for macro in file.source.macros.own]
+        for item in items:
+            offsets += [token.offset for token in item.tokens]
+        for guards in {file.source.preprocessor.guards_at(offset) for offset in offsets}:
+            stacks.add(tuple(guard for guard in guards if _is_a_setting(guard, own)))
+        for include in account.version.includes:
+            if file.path in include.headers:
+                stacks.add(guards_at(include.directive.start))
+    for caller in sorted(callers or {()}):
+        for guards in sorted(stacks):
+            yield f"{all_of(caller)} && {all_of(guards)}"
+            yield f"{all_of(caller)} && !({all_of(guards)})"
 
 
-def _require_own_conditions(before: Source, after: Source) -> None:
-    """A configuration sets macros once, at the top. That is not the whole story if the file changes them."""
-    passed = []
-    for source in (before, after):
-        text, late = source.text, {}
-        for table in source.tables:
-            tested = {name for entry in table.entries for guard in entry.guards for name in IDENTIFIER.findall(guard)}
-            for macro in source.macros.own:
-                if macro.name.decode() in tested and WORD.search(macro.body or b""):
-                    raise CannotTell(f"an entry's guard tests `{macro.name.decode()}`, which other macros define")
-            if tested:
-                above = text.directives_in(text.next_code(0), table.start)
-                late[owner_name(source, source.owner(table), table)] = [
-                    item.body.strip() for item in above if item.name == b"include"
-                ]
-        passed.append(late)
-    for owner in passed[0].keys() & passed[1].keys():
-        if passed[0][owner] != passed[1][owner]:
-            raise CannotTell(f"the table of {owner} has guards, and other #include lines above it than before")
+def _is_a_setting(guard: str, own: set[str]) -> bool:
+    return any(name not in own and not describes_compiler(name) for name in IDENTIFIER.findall(without_calls(guard)))

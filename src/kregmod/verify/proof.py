@@ -1,57 +1,124 @@
-"""Compares the skeletons of two versions of a file."""
+"""Compares two versions of a file: the compiler judges what a migration may change, and all else must be equal."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 
 from kregmod.cpp.conditions import Undecided, Values
-from kregmod.kernels.source import Source
-from kregmod.verify.compiler import CompileError, Registered, data_objects, differences, run_compiler
-from kregmod.verify.configurations import choose_configurations, describe
+from kregmod.cpp.text import show
+from kregmod.verify.account import Account
+from kregmod.verify.blind_spots import require_known_entries, require_plain_surroundings
+from kregmod.verify.compiler import Compiler
+from kregmod.verify.configurations import choose_configurations, describe, entries_of, what_it_names
+from kregmod.verify.includes import changed_includes, lost_includes
+from kregmod.verify.policies import changed_tests
+from kregmod.verify.probes import pair_probes
+from kregmod.verify.program import Program
+from kregmod.verify.remainder import first_difference, remainder
 from kregmod.verify.results import CannotTell, Outcome
-from kregmod.verify.skeleton import PROBE, Skeleton, SkeletonBuilder, setting_name
+from kregmod.verify.traits import changed_traits
+from kregmod.verify.versions import Version
+from kregmod.verify.wording import describe_difference
 
 
-def compare_skeletons(path: str, before: Source, after: Source, compiler: Sequence[str], scratch: Path) -> Outcome:
-    outcome = Outcome()
-    defined_here = {macro.name.decode() for source in (before, after) for macro in source.macros.own}
-    try:
-        old, new = (SkeletonBuilder(source, path, defined_here).build() for source in (before, after))
-        for values in choose_configurations(before, after):
-            command = [*compiler, *_settings(values, defined_here)]
+class Comparison:
+    def __init__(self, before: Version, after: Version) -> None:
+        self.before = Account(before, after)
+        self.after = Account(after, before)
+        self.probes = pair_probes(self.before.probes, self.after.probes)
+        self.tests = changed_tests(self.before, self.after)
+
+    def unaccounted(self) -> Iterator[str]:
+        """The changes that no compiler's verdict covers."""
+        old_numbers, new_numbers = {}, {}
+        for number, (old, new) in enumerate(self.probes):
+            if old and new:
+                old_numbers[old.span.start] = new_numbers[new.span.start] = number
+        old_tokens, new_tokens = remainder(self.before, old_numbers), remainder(self.after, new_numbers)
+        if difference := first_difference(self.before, old_tokens, self.after, new_tokens):
+            yield difference
+            return
+        yield from self._unpaired(self.before, set(old_numbers))
+        yield from self._unpaired(self.after, set(new_numbers))
+        yield from changed_traits(self.before, self.after, self.probes)
+        yield from changed_includes(self.before, self.after)
+
+    def _unpaired(self, account: Account, paired: set[int]) -> Iterator[str]:
+        for probe in account.probes:
+            if probe.span.start not in paired:
+                yield f"{account.version.place(probe.span.start)}: `{show(probe.expression)}` has no counterpart"
+        if len(self.before.tests) != len(self.after.tests):
+            yield "the tests of types have no counterparts"
+
+    def start(self, compiler: Compiler, pool: Executor) -> Callable[[], Outcome]:
+        """Starts the compiler in each configuration. The function that it returns waits for that."""
+        if lost := list(lost_includes(self.before.version, self.after.version)):
+            return lambda: Outcome(differences=lost)
+        if not self._needs_compiler():
+            return Outcome
+        try:
+            for account in (self.before, self.after):
+                require_plain_surroundings(account.version)
+                require_known_entries(account.version)
+            program = Program(self.before, self.after, self.probes, self.tests)
+            runs = {}
+            for values in choose_configurations(program):
+                runs[describe(values)] = pool.submit(_compare, program, values, compiler)
+        except (CannotTell, Undecided) as doubt:
+            outcome = Outcome(doubt=str(doubt))
+            return lambda: outcome
+        return lambda: self._collect(runs)
+
+    def _needs_compiler(self) -> bool:
+        for account in (self.before, self.after):
+            if account.source.tables or account.source.unread or account.own_helpers:
+                return True
+        old, new = ({file.text.data for file in side.check_headers.values()} for side in (self.before, self.after))
+        return bool(self.tests) or old != new
+
+    def _collect(self, runs: dict[str, Future[list[str]]]) -> Outcome:
+        outcome = Outcome()
+        said = set()
+        for configuration, run in runs.items():
             try:
-                was = _registered(old, command, scratch)
-            except CompileError as error:
-                raise CannotTell(f"the base's skeleton does not compile with {describe(values)}: {error}") from None
-            try:
-                found = list(differences(was, _registered(new, command, scratch)))
-            except CompileError as error:
-                found = [f"it no longer compiles: {error}"]
-            said = {text.partition(": ")[2] for text in outcome.differences}
-            outcome.differences += [f"with {describe(values)}: {text}" for text in found if text not in said]
-            outcome.configurations += not found
-    except (CannotTell, Undecided) as doubt:
-        outcome.doubt = str(doubt)
-    return outcome
+                differences = run.result()
+            except (CannotTell, Undecided) as doubt:
+                outcome.doubt = outcome.doubt or f"with {configuration}, {doubt}"
+                continue
+            if not differences:
+                outcome.configurations += 1
+            for text in differences:
+                if text not in said:
+                    said.add(text)
+                    outcome.differences.append(f"with {configuration}: {text}")
+        outcome.doubt = outcome.doubt or self._other_entries()
+        return outcome
+
+    def _other_entries(self) -> str:
+        """The configurations cover every guard only if the entries correspond one to one."""
+        for old, new in self.probes:
+            if new and list(map(what_it_names, entries_of(old))) != list(map(what_it_names, entries_of(new))):
+                place = self.after.version.place(new.tables[0].start if new.tables else new.span.start)
+                return f"{place}: the table lists other entries, or in another order, under its guards"
+        return ""
 
 
-def _settings(values: Values, defined_here: set[str]) -> list[str]:
-    return [f"-D{setting_name(name, defined_here)}={value}" for name, value in values.items() if value is not None]
-
-
-def _registered(skeleton: Skeleton, command: Sequence[str], scratch: Path) -> Registered:
-    (scratch / "skeleton.cc").write_bytes(skeleton.text)
-    run_compiler([*command, "-std=c++17", "-O0", "-w", "-S", "skeleton.cc", "-o", "skeleton.s"], scratch)
-    objects = data_objects(scratch / "skeleton.s")
-    probes = sorted((int(match[1]), words) for label, words in objects.items() if (match := PROBE.search(label)))
-    used: dict[str, list[str]] = defaultdict(list)
-    for index, words in probes:
-        if not words or words[0] not in objects:
-            raise CannotTell("the compiler's assembly is not understood")
-        if used[skeleton.owners[index]][-1:] != words[:1]:  # `std::begin(table), std::end(table)` is one use
-            used[skeleton.owners[index]].append(words[0])
-    if not probes and skeleton.owners and b"#if" not in skeleton.text:
-        raise CannotTell("the compiler's assembly is not understood")
-    return {owner: [word for table in tables for word in objects[table]] for owner, tables in used.items()}
+def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
+    """The differences in one configuration: none only if the compiler accepts the whole comparison."""
+    rejection = compiler.rejects(program.comparison(values))
+    if rejection is None:
+        return []
+    if "kregmod_differs" not in rejection.first_error:
+        broken = compiler.rejects(program.alone(program.after, values))
+        if was_broken := compiler.rejects(program.alone(program.before, values)):
+            raise CannotTell(f"the base's skeleton does not compile: {was_broken.first_error}")
+        if broken:
+            return [f"it no longer compiles: {broken.first_error}"]
+        raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
+    found = []
+    for number, position in rejection.differences.items():
+        found += describe_difference(program, number, position, values)
+    if not found:
+        raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
+    return found

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Status = Literal["proved", "differs", "unknown", "unchanged"]
+_WORST_FIRST: tuple[Status, ...] = ("differs", "unknown", "proved")
 
 
 class CannotTell(Exception):
@@ -34,6 +35,14 @@ class FileResult:
     methods: list[str] = field(default_factory=list)
     object_bytes: tuple[int, int] | None = None
     reasons: list[str] = field(default_factory=list)
+    policies: int = 0  # the tests of a type that were compared
+
+
+@dataclass
+class CommandResult:
+    command: str
+    status: Status
+    reasons: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -50,10 +59,16 @@ class Verdict:
     compiler: str
     files: Sequence[FileResult]
     reader: ReaderResult | None
-    not_checked: Sequence[str]  # changed sources without a table
+    not_checked: Sequence[str]  # changed sources without a table or a policy
+    commands: Sequence[CommandResult] = ()
 
     @property
     def status(self) -> Status:
-        found = {result.status for result in self.files} | {self.reader.status if self.reader else "unchanged"}
-        ranking: tuple[Status, ...] = ("differs", "unknown", "proved", "unchanged")
-        return next(status for status in ranking if status in found)
+        found = {result.status for result in self.files}
+        found.update(result.status for result in self.commands)
+        if self.reader:
+            found.add(self.reader.status)
+        for status in _WORST_FIRST:
+            if status in found:
+                return status
+        return "unchanged"

@@ -1,0 +1,193 @@
+"""The parts of one version of a file that a migration may change. The compiler judges each of them."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from kregmod.cpp.macros import call_arguments
+from kregmod.cpp.model import Table
+from kregmod.cpp.preprocessor import CONDITIONAL
+from kregmod.cpp.text import WORD, Directive, Span, blank
+from kregmod.verify.check_headers import LIBRARY_HEADERS, check_header, is_at_top_level
+from kregmod.verify.items import Item, closure
+from kregmod.verify.probes import Probe, read_probes
+from kregmod.verify.type_tests import Condition, ConditionReader, TypeTest
+from kregmod.verify.versions import Include, Version
+
+_CALLED = re.compile(rb"(std::)?\b(\w+)\s*(?:<[^<>()]*>\s*)?\(")
+
+
+class Account:
+    def __init__(self, version: Version, other: Version) -> None:
+        """`other` is the file on the other side."""
+        self.version = version
+        self.source = version.source
+        self._other = other
+        self._reader = ConditionReader(version)
+        self.probes: list[Probe] = read_probes(self.source) if self.source.tables else []
+
+    @cached_property
+    def assertions(self) -> list[Span]:
+        """Each `static_assert` about a table."""
+        code = self.source.text.code
+        found = set()
+        for table in self.source.tables:
+            for use in self.source.uses(table).found:
+                start = code.rfind(b"static_assert", 0, use.start) if use.asserted else -1
+                call = call_arguments(code, start + len(b"static_assert")) if start >= 0 else None
+                if call and self.is_statement(start) and not self.source.text.directives_in(start, call[1]):
+                    semicolon = self.source.text.next_code(call[1])
+                    if code.startswith(b";", semicolon):
+                        found.add(Span(start, semicolon + 1))
+        return sorted(found)
+
+    def is_statement(self, offset: int) -> bool:
+        """Whether what starts here can go without giving an `if` or a loop another body."""
+        if not self.source.outline.body_at(offset):
+            return True
+        return self.source.text.code.endswith((b";", b"{", b"}"), 0, self.source.text.previous_code(offset))
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Those outside the policies, whose one overload calls the other."""
+        bodies = set()
+        for item in closure(self.version.items, self._reader.predicates):
+            if item.is_function and self.source.config.type_lookup_name not in item.words:
+                bodies.add(self.source.outline.body_at(item.span.end - 1))
+        found = self._reader.conditions()
+        return [item for item in found if self.source.outline.body_at(item.span.start) not in bodies]
+
+    @cached_property
+    def tests(self) -> list[TypeTest]:
+        found = []
+        for condition in self.conditions:
+            found += condition.tests
+        return found
+
+    @cached_property
+    def validators(self) -> set[bytes]:
+        """The functions that the assertions call."""
+        names = set()
+        for span in self.assertions:
+            for library, name in _CALLED.findall(self.source.text.code, *span):
+                if not library and name not in (b"static_assert", b"sizeof"):
+                    names.add(name)
+        return names
+
+    @cached_property
+    def predicates(self) -> set[bytes]:
+        """The policies that the file calls."""
+        names = set()
+        for test in self.tests:
+            for predicate in test.predicates:
+                names.add(predicate.rpartition(b":")[2])
+        return names
+
+    @cached_property
+    def own_helpers(self) -> list[Item]:
+        """The validators and policies that only this version has."""
+        wanted = self.validators | self.predicates | self.version.side.predicates(self.version.path)
+        if self.version.is_header:
+            wanted |= {item.name for item in self.version.items if item.is_function and item.is_constant}
+        known = _all_words(self._other)
+        candidates = closure(self.version.items, wanted - known)
+        names = {item.name for item in candidates if item.name} - known
+        found = []
+        for item in candidates:
+            if item.name in names or (item.is_assertion and item.words & names):
+                found.append(item)
+        return found
+
+    @property
+    def own_names(self) -> set[bytes]:
+        return {item.name for item in self.own_helpers if item.name}
+
+    @cached_property
+    def _used(self) -> set[bytes]:
+        """The words of the code that runs, and of the directives."""
+        code = bytearray(self.source.rest)
+        for span in self.assertions:
+            blank(code, *span)
+        for item in self.own_helpers:
+            blank(code, *item.span)
+        for condition in self.conditions:
+            blank(code, *condition.span)
+            code += b" " + b" ".join(token.text for token in condition.tokens)
+        for directive in self.source.text.directives:
+            if directive.name != b"include":
+                code += b" " + directive.body
+        return set(WORD.findall(code))
+
+    def uses_word(self, word: bytes) -> bool:
+        return word in self._used
+
+    @cached_property
+    def words_from_macros(self) -> set[bytes]:
+        return self.version.words_through_macros(self._used)
+
+    @cached_property
+    def macro_directives(self) -> list[Directive]:
+        """The directives that may set a macro."""
+        return [directive for directive in self.source.text.directives if directive.name not in CONDITIONAL]
+
+    @cached_property
+    def tables_by_name(self) -> dict[bytes, list[Table]]:
+        found: dict[bytes, list[Table]] = {}
+        for table in self.source.tables:
+            found.setdefault(table.name, []).append(table)
+        return found
+
+    @cached_property
+    def check_headers(self) -> dict[Directive, Version]:
+        """The includes of headers that hold only validators and policies."""
+        found = {}
+        for include in self.version.includes:
+            if header := check_header(self.version, include, self._used):
+                found[include.directive] = header
+        return found
+
+    @cached_property
+    def library_includes(self) -> dict[Directive, str]:
+        found = {}
+        for include in self.version.includes:
+            if include.spelling in LIBRARY_HEADERS and not include.headers and is_at_top_level(self.version, include):
+                found[include.directive] = include.spelling
+        return found
+
+    @cached_property
+    def table_macros(self) -> set[bytes]:
+        """The macros that serve only tables and declarations, such as wrappers of entries."""
+        macros = self.source.macros
+        if self.version.is_header or not self.source.tables:
+            return set()
+        last_include = max((item.directive.start for item in self.version.includes if self._is_code(item)), default=0)
+        names = {macro.name for macro in macros.own} & macros.naming
+        names -= {macro.name for macro in macros.own if macro.span.start < last_include}
+        used = set(WORD.findall(self.source.rest))
+        for directive in self.source.text.directives:
+            if directive.name not in (b"define", b"undef"):
+                used.update(WORD.findall(directive.body))
+        return names - used - self.version.words_through_macros(used)
+
+    def _is_code(self, include: Include) -> bool:
+        return include.directive not in self.check_headers and include.directive not in self.library_includes
+
+    def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
+        """The definitions that these names need, by the file that has them."""
+        found = {self.version: closure(self.version.items, names)}
+        wanted = set(names)
+        for item in found[self.version]:
+            wanted |= item.words & self._reader.predicates
+        for name in sorted(wanted):
+            for path in self.version.headers_naming(name):
+                header = self.version.side.version(path)
+                found[header] = closure(header.items, wanted)
+        return {file: items for file, items in found.items() if items}
+
+
+def _all_words(version: Version) -> set[bytes]:
+    found = set(WORD.findall(version.source.rest))
+    for directive in version.text.directives:
+        found.update(WORD.findall(directive.body))
+    return found

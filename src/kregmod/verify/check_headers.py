@@ -1,0 +1,112 @@
+"""Includes that a migration may add or remove: a few of the standard library, and headers of helpers alone."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.preprocessor import CONDITIONAL
+from kregmod.cpp.text import WORD
+from kregmod.verify.versions import Include, Version
+
+LIBRARY_HEADERS = frozenset(
+    {
+        *("algorithm", "array", "cstddef", "cstdint", "iterator", "span", "stddef.h", "string", "string_view"),
+        *("type_traits", "utility", "gsl/gsl", "gsl/span"),
+    }
+)
+_LARGEST = 20_000  # in bytes; it spares reading the headers that hold a provider's classes
+
+
+def is_at_top_level(version: Version, include: Include) -> bool:
+    outline = version.source.outline
+    offset = include.directive.start
+    return outline.block_at(offset).parent is None and outline.body_at(offset) is None
+
+
+def check_header(version: Version, include: Include, used: Collection[bytes]) -> Version | None:
+    """The header, if it can do no more than fail to compile, where the includer's code has only the words `used`."""
+    if len(include.headers) != 1 or not is_at_top_level(version, include):
+        return None
+    path = include.headers[0]
+    data = version.side.includes.text_of(path)
+    if len(data) > _LARGEST or b"conste" not in data or not _is_spelled_right(version, include):
+        return None
+    try:
+        header = version.side.version(path)
+    except Unreadable:
+        return None
+    if not _holds_only_helpers(header) or not _brings_nothing_new(header, version):
+        return None
+    for name in names_of(header):
+        if name in used:
+            return None
+        for other in version.headers_naming(name):
+            if other != path and not _is_another_check_header(version, other, name):
+                return None
+    return header
+
+
+def names_of(header: Version) -> set[bytes]:
+    helpers = {item.name for item in header.items if item.is_helper}
+    return helpers | {macro.name for macro in header.source.macros.own}
+
+
+def _is_another_check_header(version: Version, path: str, name: bytes) -> bool:
+    """Two validators may share a name. A shared macro may be an include guard, which would hide one."""
+    try:
+        return name not in version.macros and _holds_only_helpers(version.side.version(path))
+    except Unreadable:
+        return False
+
+
+def _is_spelled_right(version: Version, include: Include) -> bool:
+    """Whether a compiler finds the header too: beside the file, or below an include root."""
+    path = include.headers[0]
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(version.path), include.spelling))
+    return path == beside or include.spelling == version.side.tree.include_spelling(path, version.path)
+
+
+def _holds_only_helpers(header: Version) -> bool:
+    source = header.source
+    if source.tables or source.unread or source.declarations or source.outline.doubtful_from < len(source.text.data):
+        return False
+    for directive in header.text.directives:
+        is_once = directive.name == b"pragma" and directive.body.strip() == b"once"
+        if not is_once and directive.name not in (*CONDITIONAL, b"include", b"define", b"undef"):
+            return False
+    if not header.items or not all(item.is_helper or item.is_assertion for item in header.items):
+        return False
+    return _keeps_its_macros_to_itself(header)
+
+
+def _keeps_its_macros_to_itself(header: Version) -> bool:
+    """A macro that the header has no use for is meant for other code."""
+    used = set(WORD.findall(header.text.code))
+    for directive in header.text.directives:
+        if directive.name in CONDITIONAL:
+            used.update(WORD.findall(directive.body))
+    used |= header.words_through_macros(used)
+    macros = header.source.macros.own
+    defined = {macro.name for macro in macros if macro.body is not None}
+    for macro in macros:
+        if macro.name not in used & defined or macro.name == b"NDEBUG" or not macro.name.isupper():
+            return False
+    return True
+
+
+def _brings_nothing_new(header: Version, includer: Version) -> bool:
+    """Whether it includes only the standard library, and what the includer has above it anyway."""
+    above: set[str] = set()
+    for include in includer.includes:
+        if header.path in include.headers:
+            break
+        if not includer.source.preprocessor.guards_at(include.directive.start):
+            for path in include.headers:
+                above.update([path], includer.side.includes.reachable(path, includer.side.includes.text_of(path)))
+    for include in header.includes:
+        known = above.issuperset(include.headers) if include.headers else include.spelling in LIBRARY_HEADERS
+        if not known or not is_at_top_level(header, include):
+            return False
+    return True

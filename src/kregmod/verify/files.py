@@ -1,0 +1,134 @@
+"""Checks one file together with the changed headers that it includes."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.text import show
+from kregmod.tree import HEADERS
+from kregmod.verify.compiler import Compiler
+from kregmod.verify.policies import has_other_tests
+from kregmod.verify.proof import Comparison
+from kregmod.verify.results import Outcome
+from kregmod.verify.versions import Side, Version
+
+_INCLUDED_NAME = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\n]*/)?([^">/\n]+)')  # "a/kernels.cc" gives kernels.cc
+
+
+@dataclass
+class Check:
+    """The comparison of one file, under way."""
+
+    comparison: Comparison | None  # None if the file cannot be read
+    doubts: list[str]  # that no compiler can lift
+    outcome: Callable[[], Outcome] = Outcome
+    headers: dict[str, Check] = field(default_factory=dict)
+
+
+class Checker:
+    def __init__(self, old: Side, new: Side, changed: Collection[str], compiler: Compiler, pool: Executor) -> None:
+        self._old = old
+        self._new = new
+        self._changed = changed
+        self._compiler = compiler
+        self._pool = pool
+        self._checks: dict[str, Check] = {}
+        self._comparisons: dict[str, Comparison] = {}
+        self._other_names = {posixpath.basename(path): path for path in changed if not path.endswith(HEADERS)}
+        self.covered: set[str] = set()  # the changed headers that some check takes into account
+
+    def versions(self, path: str) -> tuple[Version, Version]:
+        return self._old.version(path), self._new.version(path)
+
+    def _comparison(self, path: str) -> Comparison:
+        if path not in self._comparisons:
+            self._comparisons[path] = Comparison(*self.versions(path))
+        return self._comparisons[path]
+
+    def has_subject(self, path: str) -> bool:
+        """Whether the file has a table, or tests a type in another way than it did."""
+        old, new = self._old.read(path) or b"", self._new.read(path) or b""
+        config = self._new.tree.config
+        if config.table_type.encode() in old + new:
+            for version in self.versions(path):
+                if version.source.tables or version.source.unread:
+                    return True
+        if not old or not new or not (self._may_test(self._old, path, old) or self._may_test(self._new, path, new)):
+            return False
+        comparison = self._comparison(path)
+        return has_other_tests(comparison.before, comparison.after)
+
+    def _may_test(self, side: Side, path: str, data: bytes) -> bool:
+        names = {side.tree.config.type_lookup_name}
+        for file in (path, *side.includes.reachable(path, data)):
+            names |= side.predicates(file)
+        return any(name in data for name in names)
+
+    def is_affected(self, path: str) -> bool:
+        return path in self._changed or any(self._changed_headers(path)) or any(self._changed_fragments(path))
+
+    def start(self, path: str) -> Check:
+        check = self._start_alone(path)
+        if check.comparison is None:
+            return check
+        own_headers: set[str] = set()
+        for account in (check.comparison.before, check.comparison.after):
+            own_headers.update(header.path for header in account.check_headers.values())
+        self.covered |= own_headers
+        for header in sorted(set(self._changed_headers(path)) - own_headers):
+            self.covered.add(header)
+            check.headers[header] = self._start_alone(header)
+        for header, inner in list(check.headers.items()):
+            check.doubts += self._captured_names(check.comparison, header, inner.comparison)
+            for nested in _check_headers(inner.comparison):
+                check.headers.pop(nested, None)
+        for fragment in self._changed_fragments(path):
+            check.doubts.append(f"it includes {fragment}, which changed")
+        return check
+
+    def _start_alone(self, path: str) -> Check:
+        if path not in self._checks:
+            try:
+                comparison = self._comparison(path)
+                outcome = comparison.start(self._compiler, self._pool)
+                self._checks[path] = Check(comparison, list(comparison.unaccounted()), outcome)
+            except (OSError, Unreadable) as error:
+                self._checks[path] = Check(None, [cause_of(error)])
+        alone = self._checks[path]
+        return Check(alone.comparison, list(alone.doubts), alone.outcome)
+
+    def _changed_headers(self, path: str) -> Iterator[str]:
+        for version in self.versions(path):
+            yield from (header for header in version.headers if header in self._changed)
+
+    def _changed_fragments(self, path: str) -> Iterator[str]:
+        """Changed files that are included although they are not named like headers."""
+        version = self._new.version(path)
+        for file in (path, *version.headers):
+            for name in _INCLUDED_NAME.findall(self._new.includes.text_of(file)):
+                if fragment := self._other_names.get(name.decode(errors="replace")):
+                    yield fragment
+
+    def _captured_names(self, includer: Comparison, path: str, header: Comparison | None) -> Iterator[str]:
+        """A helper that a header gained or lost must not be one more overload of what other code calls."""
+        if header is None:
+            return
+        for inner, outer in ((header.before, includer.before), (header.after, includer.after)):
+            for name in sorted(inner.own_names):
+                others = [other for other in outer.version.headers_naming(name) if other != path]
+                if outer.uses_word(name) or others:
+                    yield f"only one version of {path} defines `{show(name)}`, and other code has that name"
+
+
+def _check_headers(comparison: Comparison | None) -> Iterator[str]:
+    for account in (comparison.before, comparison.after) if comparison else ():
+        yield from (header.path for header in account.check_headers.values())
+
+
+def cause_of(error: OSError | Unreadable) -> str:
+    return error.cause if isinstance(error, Unreadable) else str(error.strerror)

@@ -1,0 +1,173 @@
+"""The statements at namespace scope, and which of them are helpers: definitions that do nothing unless named."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.source import Source
+from kregmod.cpp.text import WORD, Span, blank
+from kregmod.verify.tokens import Token, code_tokens, texts, words
+
+MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")
+_CONSTANT = re.compile(rb"constexpr|consteval|\w*CONST(?:EXPR|EVAL)\w*")
+_HARMLESS_ATTRIBUTES = ([b"[", b"[", b"maybe_unused", b"]", b"]"], [b"[", b"[", b"nodiscard", b"]", b"]"])
+_AFTER_THE_NAME = (b"(", b"=", b"{", b"[", b";")
+_ANGLES = {b"<": 1, b">": -1, b">>": -2}
+_ROUND = {b"(": 1, b")": -1}
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    tokens: list[Token]
+    outside: list[bytes]  # the tokens that are not in braces, with `{` for each pair of those
+
+    @property
+    def span(self) -> Span:
+        return Span(self.tokens[0].offset, self.tokens[-1].offset + len(self.tokens[-1].text))
+
+    @cached_property
+    def words(self) -> set[bytes]:
+        return words(self.tokens)
+
+    @cached_property
+    def _parts(self) -> tuple[list[bytes], list[bytes]]:
+        """The specifiers, type and name; and what follows the name."""
+        rest = _without_template_head(self.outside)
+        while rest[:5] in _HARMLESS_ATTRIBUTES:
+            rest = rest[5:]
+        for index, text in enumerate(rest):
+            if text in _AFTER_THE_NAME:
+                return rest[:index], rest[index:]
+        return [], []
+
+    @cached_property
+    def name(self) -> bytes:
+        """What it declares; empty unless that is one plain, unqualified name."""
+        head = self._parts[0]
+        if len(head) < 2 or head[-2] == b"::" or not WORD.fullmatch(head[-1]):
+            return b""
+        if {b"operator", b"__attribute__", b"__declspec", b"decltype"} & set(self.outside[: len(head) + 1]):
+            return b""
+        return head[-1]
+
+    @property
+    def is_assertion(self) -> bool:
+        return self.outside[0] == b"static_assert"
+
+    @property
+    def is_function(self) -> bool:
+        tail = self._parts[1]
+        return bool(self.name) and tail[0] == b"(" and tail[-1] == b"{"
+
+    @property
+    def is_constant(self) -> bool:
+        return any(_CONSTANT.fullmatch(text) for text in self._parts[0][:-1])
+
+    @cached_property
+    def is_helper(self) -> bool:
+        head, tail = self._parts
+        if not self.name or self.outside[:3] == [b"template", b"<", b">"] or b"__attribute__" in self.words:
+            return False
+        if self.is_function:
+            takes_a_type = not {b"string", b"string_view", b"DataType"}.isdisjoint(tail)
+            return self.is_constant or (b"bool" in head and takes_a_type)
+        if head[0] == b"using":
+            return tail[0] == b"="
+        return self.is_constant and not _has_second_declarator(tail)
+
+
+def _without_template_head(outside: list[bytes]) -> list[bytes]:
+    if outside[0] != b"template":
+        return outside
+    depth = 0
+    for index, text in enumerate(outside[1:], start=1):
+        depth += _ANGLES.get(text, 0)
+        if depth <= 0:
+            return outside[index + 1 :]
+    return []
+
+
+def _has_second_declarator(tail: list[bytes]) -> bool:
+    depth = 0
+    for text in tail:
+        depth += _ROUND.get(text, 0)
+        if text == b"," and depth == 0:
+            return True
+    return False
+
+
+def namespace_braces(outline: Outline) -> list[Span]:
+    """Each `namespace name {` and each brace that closes one."""
+    spans = []
+    for block in outline.blocks:
+        if not block.linkage:
+            closing = outline.closing[block.open]
+            spans += [Span(block.head, block.open + 1), Span(closing, closing + 1)]
+    return spans
+
+
+def read_items(source: Source) -> list[Item]:
+    """The items of a file, but for its tables and its declarations of kernels."""
+    code = bytearray(source.rest)
+    for span in namespace_braces(source.outline):
+        blank(code, *span)
+    for table in source.tables:
+        blank(code, table.start, table.end)
+    return split_items(code_tokens(source.text, Span(0, len(code)), bytes(code)), source.outline)
+
+
+def split_items(tokens: list[Token], outline: Outline) -> list[Item]:
+    items = []
+    start = 0
+    outside: list[bytes] = []
+    for index, token in enumerate(tokens):
+        body = outline.body_at(token.offset)
+        if body and token.offset != body.end - 1:
+            continue
+        outside.append(b"{" if body else token.text)
+        following = texts(tokens[index + 1 : index + 2])
+        if not following or _ends_item(outside, following[0]):
+            items.append(Item(tokens[start : index + 1], outside))
+            start = index + 1
+            outside = []
+    return items
+
+
+def _ends_item(outside: list[bytes], following: bytes) -> bool:
+    last = outside[-1]
+    if last == b";" or (len(outside) == 1 and last.startswith(b"#")):
+        return True
+    if last == b"{":
+        return b"(" in outside and following not in (b";", b",", b")", b"{", b"(", b".", b"catch")
+    is_macro_call = last == b")" and MACRO_NAME.fullmatch(outside[0]) and outside[1:2] == [b"("]
+    return bool(is_macro_call) and outside.count(b"(") == outside.count(b")") and following not in (b";", b"{")
+
+
+def closure(items: Iterable[Item], names: Collection[bytes]) -> list[Item]:
+    """The helpers with these names, those that they name in turn, and the assertions about any of them."""
+    helpers: dict[bytes, list[Item]] = {}
+    assertions: dict[bytes, list[Item]] = {}
+    for item in items:
+        if item.is_assertion:
+            for word in item.words:
+                assertions.setdefault(word, []).append(item)
+        elif item.is_helper:
+            helpers.setdefault(item.name, []).append(item)
+    # An assertion may reach a table of names only through a function that checks it.
+    for word in assertions.keys() & helpers.keys():
+        for checker in helpers[word]:
+            for checked in checker.words & helpers.keys() - {word}:
+                assertions[checked] = [*assertions.get(checked, []), *assertions[word]]
+    found: set[Item] = set()
+    pending = list(names)
+    while pending:
+        name = pending.pop()
+        if name in helpers:
+            for item in (*helpers.pop(name), *assertions.get(name, ())):
+                found.add(item)
+                pending += item.words
+    return sorted(found, key=lambda item: item.span)

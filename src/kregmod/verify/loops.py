@@ -1,0 +1,73 @@
+"""Gives the loops over a table one spelling, whatever their variable is called."""
+
+from __future__ import annotations
+
+from kregmod.cpp.text import WORD
+from kregmod.verify.tokens import Token, texts, words
+from kregmod.verify.versions import Version
+
+TABLE = b"the table"  # starts the token that stands for a use of a table
+_NESTING = {b"(": 1, b"{": 1, b"[": 1, b")": -1, b"}": -1, b"]": -1}
+_LONGEST_HEAD = 8
+
+
+def with_plain_loops(version: Version, tokens: list[Token]) -> list[Token]:
+    result = list(tokens)
+    dropped: set[int] = set()
+    for index, token in enumerate(tokens):
+        if token.text.startswith(TABLE) and texts(tokens[index - 1 : index + 2 : 2]) == [b":", b")"]:
+            dropped.update(_rename(version, result, index))
+    return [token for index, token in enumerate(result) if index not in dropped]
+
+
+def _rename(version: Version, tokens: list[Token], table: int) -> range:
+    """Renames the variable in `for (auto& entry : table)`. Returns where its type stands, if that does not matter."""
+    variable = table - 2
+    name = tokens[variable].text
+    start = variable
+    while start > max(variable - _LONGEST_HEAD, 2) and tokens[start - 1].text != b"(":
+        start -= 1
+    if not WORD.fullmatch(name) or texts(tokens[start - 2 : start]) != [b"for", b"("]:
+        return range(0)
+    body = range(table + 2, _statement_end(tokens, table + 2))
+    inside = tokens[body.start : body.stop]
+    has_branches = any(token.text.startswith(b"#") for token in inside) and not _is_balanced(version, inside)
+    if has_branches or name in version.macros or name in version.words_through_macros(words(inside)):
+        return range(0)
+    only_called = True
+    for index in body:
+        if tokens[index].text == name and tokens[index - 1].text not in (b".", b"->", b"::"):
+            tokens[index] = Token(b"the entry of " + tokens[table].text, tokens[index].offset)
+            only_called = only_called and texts(tokens[index + 1 : index + 3]) == [b"(", b")"]
+    tokens[variable] = Token(b"the entry", tokens[variable].offset)
+    return range(start, variable) if only_called and _is_plain_type(version, tokens[start:variable]) else range(0)
+
+
+def _is_plain_type(version: Version, tokens: list[Token]) -> bool:
+    """Whether it holds or refers to an entry of a constant table."""
+    written = b" ".join(texts(tokens)).replace(version.source.table_type, b"const auto")
+    return written.removeprefix(b"const ").removeprefix(b"const ") in (b"auto", b"auto &", b"auto const &")
+
+
+def _is_balanced(version: Version, tokens: list[Token]) -> bool:
+    """Whether the braces that were counted are those of one configuration."""
+    return version.source.outline.closing.get(tokens[0].offset) == tokens[-1].offset
+
+
+def _statement_end(tokens: list[Token], start: int) -> int:
+    depth = 0
+    for index in range(start, len(tokens)):
+        text = tokens[index].text
+        depth += _NESTING.get(text, 0)
+        if depth <= 0 and text in (b";", b"}"):
+            is_block = tokens[start].text == b"{"
+            if is_block or not _goes_on(tokens[start].text, text, texts(tokens[index + 1 : index + 2])):
+                return index + 1
+    return len(tokens)
+
+
+def _goes_on(first: bytes, last: bytes, following: list[bytes]) -> bool:
+    """Whether a statement without braces of its own continues after a `;` or a `}`."""
+    if following in ([b"else"], [b"catch"]) or (first == b"do" and following == [b"while"]):
+        return True
+    return last == b"}" and first not in (b"if", b"for", b"while", b"switch", b"try")

@@ -1,0 +1,110 @@
+"""Has the compiler put the same questions to a chain of type comparisons and to the policy that replaced it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kregmod.config import Config
+from kregmod.onnx_types import ELEMENT_TYPES, canonical
+from kregmod.verify.account import Account
+from kregmod.verify.items import Item
+from kregmod.verify.pieces import Pieces
+from kregmod.verify.skeleton import path_to, site_macro
+from kregmod.verify.tokens import texts
+from kregmod.verify.type_tests import TypeTest, is_pure
+
+_SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")
+_COMPARISON = b"""
+#if defined(%(old)b) && defined(%(new)b)
+constexpr int kregmod_first_other_answer_%(number)d() {
+  if (%(old)b(nullptr) != %(new)b(nullptr)) return 0;
+  int position = 0;
+  for (const char* name : kregmod_types) {
+    const kregmod::String type(name);
+    ++position;
+    if (%(old)b(&type) != %(new)b(&type)) return position;
+  }
+  return kregmod::kSame;
+}
+kregmod_differs<%(number)d, kregmod_first_other_answer_%(number)d()> kregmod_same_%(number)d;
+#endif
+"""
+
+
+class TestPair(NamedTuple):
+    before: TypeTest
+    after: TypeTest
+
+
+def changed_tests(before: Account, after: Account) -> list[TestPair]:
+    """The tests that ask in another way, or whose policy changed. The other code tells whether they correspond."""
+    if [test.operand for test in before.tests] != [test.operand for test in after.tests]:
+        return []
+    same_policies = _policy_text(before) == _policy_text(after)
+    pairs = []
+    for old, new in zip(before.tests, after.tests, strict=True):
+        if old.question != new.question or (new.predicates and not same_policies):
+            pairs.append(TestPair(old, new))
+    return pairs
+
+
+def _policy_text(account: Account) -> list[object]:
+    """The policies, with the directives and namespaces around them."""
+    found: list[object] = []
+    for file, items in account.helpers_for(account.predicates).items():
+        found.append([(directive.name, directive.body.split()) for directive in file.text.directives])
+        for item in items:
+            guards = [file.source.preprocessor.guards_at(token.offset) for token in item.tokens]
+            found.append((file.source.outline.namespace_at(item.span.start), guards, texts(item.tokens)))
+    return found
+
+
+def has_other_tests(before: Account, after: Account) -> bool:
+    same_questions = [test.question for test in before.tests] == [test.question for test in after.tests]
+    if not same_questions or before.predicates != after.predicates:
+        return True
+    return _policy_text(before) != _policy_text(after)
+
+
+def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test: TypeTest) -> None:
+    """Defines a function that answers as the test does, just above the function that holds the test."""
+    source = account.source
+    if not is_pure(account.version, test.operand):
+        raise account.version.doubt(test.offset, "the operand of this test may have side effects")
+    terms = [predicate + b"(type)" for predicate in test.predicates]
+    for literal in test.literals:
+        name = canonical(literal, source.config.extra_element_types)
+        if name is None:
+            raise account.version.doubt(test.offset, f'ONNX has no type "{literal}"')
+        terms.append(b'(type != nullptr && *type == "%b")' % name.encode())
+    answer = b"%b(%b)" % (b"!" if test.negated else b"", b" || ".join(terms))
+    function = b"kregmod_test_%d" % number
+    pieces.add(test.offset, b"constexpr bool %b(const std::string* type) { return %b; }" % (function, answer))
+    site = path_to(wrapper, source.outline.namespace_at(test.offset), function)
+    pieces.add(test.offset, b"#define %b %b" % (site_macro(wrapper, number), site))
+
+
+def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item]) -> list[str]:
+    """What both are asked about: ONNX's types, and each text that either of them mentions."""
+    written = []
+    for old, new in pairs:
+        written += old.literals + new.literals
+    for element in sorted(ELEMENT_TYPES.union(config.extra_element_types)):
+        written += [shape.format(element) for shape in _SHAPES]
+    names = [canonical(name, config.extra_element_types) or name for name in written]
+    for item in helpers:
+        for token in item.tokens:
+            if token.text.startswith(b'"') and not item.is_assertion:
+                names.append(token.text.split(b'"')[1].decode(errors="replace"))
+    return list(dict.fromkeys(names))
+
+
+def type_list(names: Sequence[str]) -> bytes:
+    return b"constexpr const char* kregmod_types[] = {%b};" % ", ".join(map(json.dumps, names)).encode()
+
+
+def comparison(number: int, old_site: bytes, new_site: bytes) -> bytes:
+    """Position 0 is the null type, and the others follow `type_list`."""
+    return _COMPARISON % {b"number": number, b"old": old_site, b"new": new_site}

@@ -1,0 +1,133 @@
+"""Each place where code gets at a table or a single kernel, and its counterpart in the other version."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from kregmod.cpp.model import Function, Kernel, Reference, Table
+from kregmod.cpp.outline import show_namespace
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.source import Source
+from kregmod.cpp.text import WORD, Span, show
+
+_UNUSED = "a table that the file does not use"
+
+
+class Probe(NamedTuple):
+    span: Span
+    guards: Guards
+    owner: str  # the function that it stands in
+    expression: bytes  # a table's name, or a class for the entry template
+    tables: tuple[Table, ...] = ()  # several where each branch of an #if has its own
+
+    @property
+    def is_use(self) -> bool:
+        return bool(self.tables) and self.span.start < self.span.end
+
+
+class ProbePair(NamedTuple):
+    before: Probe | None
+    after: Probe | None
+
+
+def owner_name(source: Source, function: Function | None) -> str:
+    if function is None:
+        return "code outside functions"
+    namespace = source.outline.namespace_at(function.item.start)
+    prefix = f"{show_namespace(namespace)}::" if namespace else ""
+    return prefix + show(function.full_name)
+
+
+def class_name(kernel: Kernel) -> bytes:
+    return b"%b(%b)" % (kernel.macro, kernel.arguments)
+
+
+def is_specialization(source: Source, reference: Reference) -> bool:
+    """Whether the reference is the X of `template <> Info BuildKernelCreateInfo<X>()`."""
+    if reference.local:
+        return False
+    head = source.text.code[source.outline.statement_start(reference.start) : reference.start]
+    return re.fullmatch(rb"template\s*<\s*>[^()]*\b%b\s*<\s*" % source.template, head) is not None
+
+
+def read_probes(source: Source) -> list[Probe]:
+    return sorted([*_table_probes(source), *_single_probes(source)], key=lambda probe: probe.span)
+
+
+def _table_probes(source: Source) -> list[Probe]:
+    guards_at = source.preprocessor.guards_at
+    found: dict[int, Probe] = {}
+    for table in source.tables:
+        uses = [use for use in source.uses(table).found if not use.asserted]
+        for use in uses:
+            twins = found[use.start].tables if use.start in found else ()
+            span = Span(use.start, use.end)
+            owner = owner_name(source, use.function)
+            found[use.start] = Probe(span, guards_at(use.start), owner, use.qualifier + table.name, (*twins, table))
+        if not uses:
+            end = table.end - 1
+            found[end] = Probe(Span(end, end), table.guards, _UNUSED, table.name, (table,))
+    return list(found.values())
+
+
+def _single_probes(source: Source) -> list[Probe]:
+    """The code that names a kernel outside the tables: which class it finds depends on the declarations."""
+    named: list[tuple[int, bytes]] = []
+    for reference in source.references:
+        if reference.kernel and reference.role == "use" and not is_specialization(source, reference):
+            qualifier = source.text.qualifier_before(reference.start)
+            named.append((reference.start, b"%b %b%b" % (reference.keyword, qualifier, class_name(reference.kernel))))
+    prefixes = _pasted_prefixes(source)
+    for word in WORD.finditer(source.rest):
+        if word[0].startswith(prefixes):
+            named.append((word.start(), source.text.qualifier_before(word.start()) + word[0]))
+    probes = []
+    for offset, expression in named:
+        owner = f"{owner_name(source, source.function_at(offset))}, outside the tables,"
+        probes.append(Probe(Span(offset, offset), source.preprocessor.guards_at(offset), owner, expression))
+    return probes
+
+
+def kernels_in(source: Source) -> list[Kernel]:
+    found = [declaration.kernel for declaration in source.declarations]
+    for reference in source.references:
+        if reference.kernel:
+            found.append(reference.kernel)
+    for table in source.tables:
+        found += [entry.kernel for entry in table.entries if entry.kernel]
+    return found
+
+
+def _pasted_prefixes(source: Source) -> tuple[bytes, ...]:
+    """A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`."""
+    return tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
+
+
+def pair_probes(before: list[Probe], after: list[Probe]) -> list[ProbePair]:
+    """By function and order. A function that has more or fewer uses than before is left out."""
+    old, new = _by_owner(before), _by_owner(after)
+    gone = [owner for owner in old if owner not in new and owner != _UNUSED]
+    added = [owner for owner in new if owner not in old and owner != _UNUSED]
+    if len(gone) == len(added):  # renamed, which the comparison of the other code reports
+        for was, now in zip(gone, added, strict=True):
+            new[was] = new.pop(now)
+    pairs: list[ProbePair] = []
+    for owner in {**old, **new}:
+        if len(old[owner]) == len(new[owner]):
+            pairs += map(ProbePair, old[owner], new[owner])
+        elif owner == _UNUSED:
+            continue
+        elif not new[owner]:
+            pairs += [ProbePair(probe, None) for probe in old[owner] if probe.tables]
+        elif not old[owner]:
+            pairs += [ProbePair(None, probe) for probe in new[owner] if probe.tables]
+    return pairs
+
+
+def _by_owner(probes: list[Probe]) -> dict[str, list[Probe]]:
+    found = defaultdict(list)
+    for probe in probes:
+        found[probe.owner].append(probe)
+    return found
