@@ -82,7 +82,11 @@ OF_TABLES = (
     Mutation("macros", r"^static constexpr Build", r"#define B 1\n\g<0>"),
     Mutation("macros", r"^static constexpr Build", r"#define Abs Neg\n\g<0>"),
     Mutation("macros", r"1, op\)", "1, @operator)"),
-    Mutation("macros", r"^#define ENTRY.*\n", r"#if @guard\n\g<0>#else\n#define ENTRY(op) BuildKernelCreateInfo<void>\n#endif\n"),
+    Mutation(
+        "macros",
+        r"^#define ENTRY.*\n",
+        r"#if @guard\n\g<0>#else\n#define ENTRY(op) BuildKernelCreateInfo<void>\n#endif\n",
+    ),
     Mutation("macros", r"^(#define ENTRY.*\n)([\s\S]*?)(?=^template <int)", r"\2\1"),
     Mutation("macros", "#define VERBOSE 0", "#define A 1", "options.h"),
     Mutation("macros", "_ver##since", "_v##since", "kernel.h"),
@@ -96,7 +100,9 @@ OF_TABLES = (
     Mutation("includes", r"^#include <cstddef>\n", r"\g<0>#ifndef B\n#define B 1\n#endif\n", "validation"),
     Mutation("includes", r"^#include <cstddef>\n", "", "validation"),
     Mutation("includes", r"^namespace onnxruntime \{\n", r'\g<0>static int noisy = puts("noise");\n', "validation"),
-    Mutation("includes", r"^namespace onnxruntime \{\n", r"\g<0>constexpr void Add(KernelCreateInfo&) {}\n", "validation"),
+    Mutation(
+        "includes", r"^namespace onnxruntime \{\n", r"\g<0>constexpr void Add(KernelCreateInfo&) {}\n", "validation"
+    ),
     Mutation("includes", r"return !", "return ", "validation"),
     Mutation("includes", r"IsKernelRegistrationTableValid", "IsValid", "validation"),
     Mutation("includes", r"^namespace onnxruntime", "namespace other", "validation"),

@@ -124,7 +124,12 @@ def provider(random: Random) -> dict[str, str]:
         "  for (int i = 0; i < N; ++i) Add(table[i]());\n}\n\n"
     )
     first = _table(random, "function_table", operators[:3], wrapped) + _loop(random, "function_table")
-    half = _table(random, "half_table", operators[3:5], wrapped) + "  if (half) {\n" + _loop(random, "half_table") + "  }\n"
+    half = (
+        _table(random, "half_table", operators[3:5], wrapped)
+        + "  if (half) {\n"
+        + _loop(random, "half_table")
+        + "  }\n"
+    )
     second = _table(random, "function_table", operators[5:], wrapped) + _loop(random, "function_table")
     if random.random() < 0.4:
         second += f"  Add(BuildKernelCreateInfo<{class_name(operators[0])}>());\n"
@@ -152,6 +157,8 @@ def policy(random: Random) -> dict[str, str]:
     if random.random() < 0.5:
         terms.insert(random.randrange(4), "input.small")
     chain = f" {join}\n      ".join(terms)
-    function = f"bool IsSlow(const NodeArg& input, const NodeArg& other) {{\n  if ({chain}) {{\n    return true;\n  }}\n"
+    function = (
+        f"bool IsSlow(const NodeArg& input, const NodeArg& other) {{\n  if ({chain}) {{\n    return true;\n  }}\n"
+    )
     text = f'#include "subject.h"\n\nnamespace onnxruntime {{\n\n{function}  return false;\n}}\n\n}}\n'
     return {"subject.cc": text, "subject.h": POLICY_H, "types.h": TYPES_H}

@@ -11,8 +11,8 @@ from random import Random
 from typing import NamedTuple
 
 import kregmod
-from kregmod.tree import open_tree
 from kregmod.verify.run import verify_tree
+from kregmod.workspace.tree import open_tree
 from mutants import subjects
 from mutants.mutations import OF_POLICIES, OF_TABLES, mutate
 

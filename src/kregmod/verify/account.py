@@ -6,9 +6,9 @@ import re
 from functools import cached_property
 
 from kregmod.cpp.macros import call_arguments
-from kregmod.cpp.model import Table
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.text import WORD, Directive, Span, blank
+from kregmod.kernels.model import Table
 from kregmod.verify.check_headers import LIBRARY_HEADERS, check_header, is_at_top_level
 from kregmod.verify.items import Item, closure
 from kregmod.verify.probes import Probe, read_probes
@@ -19,11 +19,11 @@ _CALLED = re.compile(rb"(std::)?\b(\w+)\s*(?:<[^<>()]*>\s*)?\(")
 
 
 class Account:
-    def __init__(self, version: Version, other: Version) -> None:
-        """`other` is the file on the other side."""
+    counterpart: Account  # the file on the other side; see `accounts`
+
+    def __init__(self, version: Version) -> None:
         self.version = version
         self.source = version.source
-        self._other = other
         self._reader = ConditionReader(version)
         self.probes: list[Probe] = read_probes(self.source) if self.source.tables else []
 
@@ -90,7 +90,7 @@ class Account:
         wanted = self.validators | self.predicates | self.version.side.predicates(self.version.path)
         if self.version.is_header:
             wanted |= {item.name for item in self.version.items if item.is_function and item.is_constant}
-        known = _all_words(self._other)
+        known = _all_words(self.counterpart.version)
         candidates = closure(self.version.items, wanted - known)
         names = {item.name for item in candidates if item.name} - known
         found = []
@@ -140,7 +140,16 @@ class Account:
 
     @cached_property
     def check_headers(self) -> dict[Directive, Version]:
-        """The includes of headers that hold only validators and policies."""
+        """The includes of headers that hold only validators and policies, in each version that includes them."""
+        other = self.counterpart
+        ordinary = set()
+        for include in other.version.includes:
+            if include.directive not in other._helper_headers:
+                ordinary.update(include.headers)
+        return {directive: file for directive, file in self._helper_headers.items() if file.path not in ordinary}
+
+    @cached_property
+    def _helper_headers(self) -> dict[Directive, Version]:
         found = {}
         for include in self.version.includes:
             if header := check_header(self.version, include, self._used):
@@ -184,6 +193,12 @@ class Account:
                 header = self.version.side.version(path)
                 found[header] = closure(header.items, wanted)
         return {file: items for file, items in found.items() if items}
+
+
+def accounts(before: Version, after: Version) -> tuple[Account, Account]:
+    old, new = Account(before), Account(after)
+    old.counterpart, new.counterpart = new, old
+    return old, new
 
 
 def _all_words(version: Version) -> set[bytes]:

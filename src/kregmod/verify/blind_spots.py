@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from kregmod.cpp.hiding import hidden_name
-from kregmod.cpp.model import Table
 from kregmod.cpp.text import WORD, show
+from kregmod.kernels.hiding import hidden_name
+from kregmod.kernels.model import Table
 from kregmod.verify.check_headers import is_at_top_level
 from kregmod.verify.versions import Version
 

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from tempfile import mkdtemp
 
-from kregmod.cpp.model import Table
-from kregmod.tree import CPP_FILES, SOURCES
+from kregmod.kernels.model import Table
 from kregmod.verify.account import Account
 from kregmod.verify.compiler import Rejection, run_compiler
 from kregmod.verify.database import Redirection, Unit
@@ -18,6 +17,7 @@ from kregmod.verify.proof import Comparison
 from kregmod.verify.results import CannotTell, Outcome
 from kregmod.verify.versions import Side
 from kregmod.verify.wording import entry_name, list_changes
+from kregmod.workspace.tree import CPP_FILES, SOURCES
 
 _LARGEST_OTHER_FILE = 200_000  # in bytes; a larger file that is not C++ is hardly included
 _CANARY = b'static_assert(sizeof(char) == 2, "kregmod_canary");\n'

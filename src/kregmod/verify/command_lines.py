@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 
-from kregmod.errors import KregmodError
+from kregmod.messages.errors import KregmodError
 
 _PART = re.compile(r'(\\*)"|\s|\\+|[^\s"\\]+')  # a quote with its backslashes, a space, or other text
 

@@ -13,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 from tempfile import mkdtemp
 from typing import NamedTuple
 
-from kregmod.errors import KregmodError
+from kregmod.messages.errors import KregmodError
 from kregmod.verify.command_lines import split_command
 from kregmod.verify.program import SUPPORT
 from kregmod.verify.results import CannotTell

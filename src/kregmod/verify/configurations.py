@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import IDENTIFIER, Values, all_of, any_of, may_hold, satisfy, without_calls
-from kregmod.cpp.model import Entry, Kernel
 from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.kernels.model import Entry, Kernel
 from kregmod.verify.account import Account
 from kregmod.verify.pieces import describes_compiler
 from kregmod.verify.probes import Probe

@@ -8,7 +8,7 @@ import re
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from kregmod.errors import KregmodError
+from kregmod.messages.errors import KregmodError
 from kregmod.verify.command_lines import split_command
 from kregmod.verify.compiler import takes_msvc_options
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from kregmod.cpp.lookup import LOCAL, Homes
-from kregmod.cpp.model import Entry, Table
 from kregmod.cpp.text import squeeze
-from kregmod.rewrite.edits import Edit, splice
+from kregmod.engine.edits import Edit, splice
+from kregmod.kernels.lookup import LOCAL, Homes
+from kregmod.kernels.model import Entry, Table
 from kregmod.verify.account import Account
 from kregmod.verify.probes import Probe
 from kregmod.verify.results import CannotTell

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import show
-from kregmod.tree import HEADERS
 from kregmod.verify.compiler import Compiler
 from kregmod.verify.policies import has_other_tests
 from kregmod.verify.proof import Comparison
 from kregmod.verify.results import Outcome
 from kregmod.verify.versions import Side, Version
+from kregmod.workspace.tree import HEADERS
 
 _INCLUDED_NAME = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\n]*/)?([^">/\n]+)')  # "a/kernels.cc" gives kernels.cc
 

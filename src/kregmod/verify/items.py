@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD, Span, blank
+from kregmod.kernels.source import Source
 from kregmod.verify.tokens import Token, code_tokens, texts, words
 
 MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")

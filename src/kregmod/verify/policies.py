@@ -6,14 +6,14 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kregmod.config import Config
-from kregmod.onnx_types import ELEMENT_TYPES, canonical
+from kregmod.kernels.onnx_types import ELEMENT_TYPES, canonical
 from kregmod.verify.account import Account
 from kregmod.verify.items import Item
 from kregmod.verify.pieces import Pieces
 from kregmod.verify.skeleton import path_to, site_macro
 from kregmod.verify.tokens import texts
 from kregmod.verify.type_tests import TypeTest, is_pure
+from kregmod.workspace.settings import Config
 
 _SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")
 _COMPARISON = b"""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kregmod.cpp.lookup import Lookup
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.source import Source
+from kregmod.kernels.lookup import Lookup
+from kregmod.kernels.source import Source
 from kregmod.verify.pieces import within
 from kregmod.verify.probes import class_name, kernels_in
 from kregmod.verify.versions import Version

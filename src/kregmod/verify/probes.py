@@ -6,11 +6,12 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from kregmod.cpp.model import Function, Kernel, Reference, Table
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.source import Source
+from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Span, show
+from kregmod.kernels.model import Kernel, Reference, Table
+from kregmod.kernels.source import Source
 
 _UNUSED = "a table that the file does not use"
 

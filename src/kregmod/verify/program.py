@@ -8,7 +8,6 @@ from pathlib import Path
 
 from kregmod.cpp.conditions import IDENTIFIER, Values
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.text import WORD
 from kregmod.verify import policies
 from kregmod.verify.account import Account
 from kregmod.verify.items import Item
@@ -17,6 +16,7 @@ from kregmod.verify.policies import TestPair
 from kregmod.verify.prelude import prelude
 from kregmod.verify.probes import ProbePair
 from kregmod.verify.skeleton import Skeleton, site_macro
+from kregmod.verify.tokens import texts
 from kregmod.verify.versions import Version
 
 OLD = b"kregmod_old"
@@ -34,6 +34,8 @@ _HEADERS_BY_WORD = {
     b"type_traits": (b"is_same", b"is_same_v", b"type_identity_t", b"remove_cv_t", b"remove_reference_t", b"decay_t"),
     b"cstdint": (b"int32_t", b"int64_t", b"uint32_t", b"uint64_t"),
 }
+_LIBRARY_NAME = re.compile(rb"\b(?:std|gsl)\s*::\s*(?:ranges\s*::\s*)?(\w+)")  # std::ranges::find gives find
+_UNQUALIFIED = frozenset({b"size_t", b"DataType", b"gsl"})
 _STRING = b"""
 namespace kregmod {
 struct String : std::string_view { constexpr explicit String(const char* text) : std::string_view(text) {} };
@@ -69,10 +71,10 @@ class Program:
         self.type_names = policies.type_names(after.source.config, tests, items) if tests else []
         self._words = {b"string"} if tests else set()
         for item in items:
-            self._words |= item.words
+            self._words.update(_LIBRARY_NAME.findall(b" ".join(texts(item.tokens))), item.words & _UNQUALIFIED)
         for account in (before, after):
             for span in account.assertions:
-                self._words.update(WORD.findall(account.source.text.code, *span))
+                self._words.update(_LIBRARY_NAME.findall(account.source.text.code, *span))
         self._old = self._skeleton(before, OLD, with_assertions=False)
         self._new = self._skeleton(after, NEW, with_assertions=True)
 
@@ -99,8 +101,7 @@ class Program:
         if self.tests:
             names |= account.predicates
         found = account.helpers_for(names)
-        other = self.after if account is self.before else self.before
-        known = {header.text.data for header in other.check_headers.values()}
+        known = {header.text.data for header in account.counterpart.check_headers.values()}
         for header in account.check_headers.values():
             if header in found or header.text.data not in known:
                 found[header] = header.items

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future
 
 from kregmod.cpp.conditions import Undecided, Values
 from kregmod.cpp.text import show
-from kregmod.verify.account import Account
+from kregmod.verify.account import Account, accounts
 from kregmod.verify.blind_spots import require_known_entries, require_plain_surroundings
 from kregmod.verify.compiler import Compiler
 from kregmod.verify.configurations import choose_configurations, describe, entries_of, what_it_names
@@ -24,8 +24,7 @@ from kregmod.verify.wording import describe_difference
 
 class Comparison:
     def __init__(self, before: Version, after: Version) -> None:
-        self.before = Account(before, after)
-        self.after = Account(after, before)
+        self.before, self.after = accounts(before, after)
         self.probes = pair_probes(self.before.probes, self.after.probes)
         self.tests = changed_tests(self.before, self.after)
 

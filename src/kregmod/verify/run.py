@@ -8,8 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.planner import Progress
-from kregmod.tree import CPP_FILES, Tree
+from kregmod.engine.planner import Progress
 from kregmod.verify.build import Copy, compare_builds
 from kregmod.verify.commands import compare_commands
 from kregmod.verify.compiler import find_compiler
@@ -17,9 +16,10 @@ from kregmod.verify.database import Unit, read_database
 from kregmod.verify.files import Check, Checker, cause_of
 from kregmod.verify.reader import compare_readers
 from kregmod.verify.results import FileResult, Outcome, Verdict
-from kregmod.verify.revision import Revision
 from kregmod.verify.selection import candidates, open_sides
 from kregmod.verify.versions import Side
+from kregmod.workspace.revision import Revision
+from kregmod.workspace.tree import CPP_FILES, Tree
 
 
 def verify_tree(

@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.source import Source
-from kregmod.search import sources_with
-from kregmod.tree import CPP_FILES, HEADERS, Tree
+from kregmod.kernels.source import Source
 from kregmod.verify.probes import owner_name
-from kregmod.verify.revision import Revision
 from kregmod.verify.versions import Side, predicates_in
+from kregmod.workspace.revision import Revision
+from kregmod.workspace.search import sources_with
+from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
 
 def open_sides(tree: Tree, base: Revision) -> tuple[Side, Side]:

@@ -10,9 +10,9 @@ import hashlib
 import re
 from collections.abc import Collection, Mapping
 
-from kregmod.cpp.model import Reference, Table
 from kregmod.cpp.outline import Namespace, Using
 from kregmod.cpp.text import WORD, Span, squeeze
+from kregmod.kernels.model import Reference, Table
 from kregmod.verify.account import Account
 from kregmod.verify.pieces import Pieces, within
 from kregmod.verify.probes import Probe, class_name, is_specialization

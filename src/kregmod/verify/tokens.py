@@ -11,7 +11,8 @@ from kregmod.cpp.text import WORD, Directive, Span, Text
 
 _TOKEN = re.compile(
     rb"""
-      \w*"(?:[^"\\\n]|\\.)*"\w*                    # u8"text"sv
+      \s+                                          # no token, but quicker to step over as one match
+    | \w*"(?:[^"\\\n]|\\.)*"\w*                    # u8"text"sv
     | \d[\w'.]*                                    # 1'000.5f
     | \w*'x\ *'                                    # a character, which is masked
     | \w+
@@ -38,6 +39,8 @@ def _tokens(text: Text, masked: bytes, origin: int) -> list[Token]:
     found = []
     for match in _TOKEN.finditer(masked):
         spelling = match[0]
+        if spelling[:1].isspace():
+            continue
         offset = origin + match.start()
         if b'"' in spelling or b"'" in spelling:
             raw = text.data[offset - 1 : offset] == b"R"
@@ -53,7 +56,7 @@ def directive_token(text: Text, directive: Directive) -> Token:
         return Token(b"#" + directive.name, directive.start)
     if directive.name in CONDITIONAL:
         keyword = b"#if" if directive.name in OPENING else b"#elif"
-        condition = _TOKEN.findall(condition_of(directive).encode())
+        condition = b" ".join(_TOKEN.findall(condition_of(directive).encode())).split()
         return Token(b" ".join([keyword, *condition]), directive.start)
     parts = texts(_tokens(text, directive.body, directive.body_start))
     if directive.name == b"define" and _FUNCTION_LIKE.match(directive.body):

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kregmod.cpp.conditions import any_of, may_hold
-from kregmod.cpp.hiding import is_member
-from kregmod.cpp.model import Table
 from kregmod.cpp.text import WORD, Span, show
+from kregmod.kernels.hiding import is_member
+from kregmod.kernels.model import Table
 from kregmod.verify.account import Account
 from kregmod.verify.blind_spots import tested_macros
 from kregmod.verify.probes import Probe, ProbePair

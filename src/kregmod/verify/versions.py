@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.lookup import Lookup
-from kregmod.cpp.source import Source
 from kregmod.cpp.text import WORD, Directive
-from kregmod.includes import Includes
-from kregmod.tree import HEADERS, Tree
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.lookup import Lookup
+from kregmod.kernels.source import Source
 from kregmod.verify.items import Item, read_items
 from kregmod.verify.results import CannotTell
+from kregmod.workspace.tree import HEADERS, Tree
 
 _DEFINE = re.compile(
     rb"""
@@ -25,7 +25,7 @@ _DEFINE = re.compile(
 )
 _PREDICATE = re.compile(
     rb"""
-    \bbool\s+(\w+)\s*\(\s*                                             # bool IsSlowType(
+    bool\s+(\w+)\s*\(\s*                                             # bool IsSlowType(
     (?:const\s+(?:::)?std::string\s*\*|(?:const\s+)?[\w:]*\bDataType\b)  # const std::string*
     \s*(?:const\s+)?\w+\s*\)\s*(?:noexcept\s*)?\{                      # type) {
     """,
@@ -48,6 +48,8 @@ class Include(NamedTuple):
 
 def predicates_in(data: bytes) -> set[bytes]:
     """The functions defined here that take the result of a type look-up, and answer yes or no."""
+    if b"DataType" not in data and b"string*" not in data and b"string *" not in data:
+        return set()
     return set(_PREDICATE.findall(data))
 
 

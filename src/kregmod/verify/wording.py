@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from kregmod.cpp.conditions import Values
-from kregmod.cpp.model import Entry
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.text import show
+from kregmod.kernels.model import Entry
 from kregmod.verify.account import Account
 from kregmod.verify.configurations import entries_of, holds
 from kregmod.verify.probes import Probe
@@ -69,8 +69,7 @@ def describe_difference(program: Program, number: int, position: int, values: Va
         was, now = _home(program.before, before, old[position]), _home(program.after, after, new[position])
         if was != now:
             return [f"{probe.owner} no longer registers {entry_name(old[position])} of {was}, but that of {now}"]
-        return [f"{probe.owner} registers another function as entry {position + 1}, {entry_name(new[position])}"]
-    return [f"{probe.owner} has other entries from entry {position + 1} on"]
+    return [f"{probe.owner} registers something else as entry {position + 1}, or lacks it"]
 
 
 def _active(probe: Probe | None, values: Values) -> list[Entry]:

@@ -44,11 +44,12 @@ def reasons(result):
 def test_proves_the_example(migrated, compiler):
     before = snapshot(migrated)
     result = report(migrated, "verify", "--compiler", compiler)
-    assert [item["status"] for item in result["files"]] == ["proved"] * 6
+    assert [item["status"] for item in result["files"]] == ["proved"] * 7
     assert sum(item["tables"] for item in result["files"]) == 7
     assert next(item["configurations"] for item in result["files"] if item["path"] == CPU) == 2
     assert result["reader"] == {"script": READER, "status": "proved", "registrations": [7, 7], "reasons": []}
-    assert "onnxruntime/core/framework/fallback_cpu_capability.cc" in result["not_checked"]
+    assert sum(item["policies"] for item in result["files"]) == 1
+    assert [path for path in result["not_checked"] if "/test/" not in path] == []
     assert snapshot(migrated) == before
     assert not list(migrated.rglob("__pycache__"))
 
@@ -56,13 +57,13 @@ def test_proves_the_example(migrated, compiler):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        (ABS, "", "no longer registers onnxruntime::BuildKernelCreateInfo<onnxruntime::kCpuExecutionProvider_Abs_"),
+        (ABS, "", "no longer registers Abs 13+"),
         (ABS, ABS + ABS, "now registers"),
         (ABS, f"#ifndef SMALL\n{ABS}#endif\n", "with -DSMALL"),
         (ABS, f"#if VERSION < 12000\n{ABS}#endif\n", "-DVERSION=1200"),
         (ABS, f"#if __has_include(<vector>)\n{ABS}#endif\n", "no longer registers"),
         ("entry : half_kernels_table", "entry : onnx_operator_kernels_table", "with -DWITH_HALF"),
-        ("#ifdef WITH_HALF", "#ifdef WITH_HALF\n#undef WITH_HALF\n#endif\n#ifdef WITH_HALF", "no longer registers"),
+        ("#ifdef WITH_HALF", "#ifdef WITH_HALF\n#undef WITH_HALF\n#endif\n#ifdef WITH_HALF", "RegisterHalfKernels"),
     ],
 )
 def test_names_what_differs(migrated, old, new, expected):
@@ -90,7 +91,7 @@ def guarded(condition, *operators):
 @pytest.mark.parametrize("changed", ["B", "A && B", "A || B", "defined(A)", "A > 1"])
 def test_changed_guard(tmp_path, changed):
     versions = (provider("Abs", entries=SENTINEL + guarded(condition, "Abs")) for condition in ("A", changed))
-    assert "kEp_Abs_kOnnxDomain_ver1" in compared(tmp_path, *versions)
+    assert "registers Abs 1+" in compared(tmp_path, *versions)
 
 
 def test_entry_and_loop_under_different_guards(tmp_path):
@@ -111,18 +112,17 @@ def test_entry_and_loop_under_different_guards(tmp_path):
             CPU,
             "  return Status::OK();",
             "  for (auto& e : onnx_operator_kernels_table) e();\n  return {};",
-            "beyond its table",
+            "`for (auto& e : onnx_operator_kernels_table) e();`",
         ),
-        (CPU, "  for (auto& entry", "  if (false) for (auto& entry", "beyond its table"),
+        (CPU, "  for (auto& entry", "  if (false) for (auto& entry", "`if (false) for"),
         (
             CPU,
             "  ORT_RETURN_IF_ERROR(RegisterHalfKernels(registry));\n",
             "",
-            "RegisterCPUKernels changed, and it calls",
+            "where the base has `#ifdef WITH_HALF`",
         ),
-        (CPU, "  ORT_RETURN_IF_ERROR(RegisterHalf", "  if (0) ORT_RETURN_IF_ERROR(RegisterHalf", "and it calls"),
-        (CPU, "kernel_registration_validation.h", "gone.h", "not in the tree"),
-        (CPU.replace(".cc", ".h"), "#pragma once", "#pragma once\n#undef WITH_HALF", "sets `WITH_HALF` differently"),
+        (CPU, "  ORT_RETURN_IF_ERROR(RegisterHalf", "  if (0) ORT_RETURN_IF_ERROR(RegisterHalf", "`if (0) ORT"),
+        (CPU.replace(".cc", ".h"), "#pragma once", "#pragma once\n#undef WITH_HALF", "provider.h: line 2"),
     ],
 )
 def test_change_around_a_table_is_not_proved(migrated, path, old, new, expected):
@@ -130,9 +130,14 @@ def test_change_around_a_table_is_not_proved(migrated, path, old, new, expected)
     assert expected in reasons(report(migrated, "verify", CPU, status=2))
 
 
+def test_include_that_leads_nowhere(migrated):
+    edit(commit(migrated) / CPU, "kernel_registration_validation.h", "gone.h")
+    assert "not in the tree" in reasons(report(migrated, "verify", CPU, status=1))
+
+
 def test_changed_string_in_the_function_that_walks_a_table(tmp_path):
     versions = (provider("Abs").replace("  for (", f'  if (getenv("{name}")) return;\n  for (') for name in "AB")
-    assert "beyond its table" in compared(tmp_path, *versions, status=2)
+    assert "line 13: this is no part of a migration" in compared(tmp_path, *versions, status=2)
 
 
 def test_harmless_differences_of_a_migration_by_hand(migrated):
@@ -174,8 +179,7 @@ def test_class_in_another_namespace(tmp_path, compiler):
         return f'#include "kernel.h"\nnamespace onnxruntime {{\n{body}}}\n'
 
     found = compared(tmp_path, nested(declaration("Abs")), nested(""), compiler)
-    assert "no longer registers onnxruntime::BuildKernelCreateInfo<onnxruntime::inner::kEp_Abs" in found
-    assert "now registers onnxruntime::BuildKernelCreateInfo<onnxruntime::kEp_Abs" in found
+    assert "no longer registers Abs 1+ of onnxruntime::inner, but that of onnxruntime" in found
 
 
 def test_table_above_a_specialization(tmp_path, compiler):
@@ -213,7 +217,7 @@ def test_base(migrated):
     [
         (("--base", "nope"), "no commit 'nope'"),
         (("--compiler", "nope++"), "cannot find"),
-        (("--compiler", "true"), "no assembly"),
+        (("--compiler", "true"), "wrong on purpose"),
     ],
 )
 def test_cannot_tell(migrated, arguments, expected):
@@ -242,7 +246,7 @@ def test_compile_commands(migrated, tmp_path, compiler):
     assert all(min(item["object_bytes"]) > 1000 for item in result["files"])
     assert snapshot(tmp_path) == before
     edit(migrated / CPU, ABS, "")
-    assert "with the build's flags: RegisterOnnxOperatorKernels no longer registers" in reasons(
+    assert "with the build's flags: onnxruntime::RegisterOnnxOperatorKernels no longer registers" in reasons(
         report(migrated, "verify", *option, CPU, status=1)
     )
 

@@ -1,0 +1,12 @@
+"""A sample of the mutation benchmark."""
+
+from itertools import islice
+
+from mutants.trial import trials
+
+
+def test_no_false_proof_and_no_false_difference(tmp_path):
+    sample = list(islice(trials(0, tmp_path, per_subject=9), 40))
+    assert sum(trial.is_wrong for trial in sample) > 20
+    assert [trial.status for trial in sample if trial.kind == "none"] == ["proved"] * 4
+    assert [trial for trial in sample if trial.mistake in ("false proof", "false differs")] == []
