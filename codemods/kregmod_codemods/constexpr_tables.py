@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from kregmod.cpp.text import show
-from kregmod.engine.codemod import Codemod, Tally
-from kregmod.engine.draft import Draft
-from kregmod.kernels.model import Table
-from kregmod.kernels.source import Source
-from kregmod_codemods.constants import first_run_time_entry
-from kregmod_codemods.messages import NOT_CONSTANT
+from kregmod.plugin import Codemod, Draft, Source, Table, Tally, first_run_time_entry, show
+from kregmod_codemods.shared import NOT_CONSTANT
 
 
 class ConstexprTables(Codemod):
@@ -32,7 +27,7 @@ class ConstexprTables(Codemod):
             elif entry := first_run_time_entry(draft.source, table):
                 draft.refuse(table, NOT_CONSTANT, entry.start, f"`{show(entry.spelling)}` may not be a constant")
             else:
-                draft.replace(*const, b"constexpr")
+                draft.replace(const.start, const.end, b"constexpr")
                 draft.outcomes[table].constexpr = True
                 draft.counts["tables_made_constexpr"] += 1
 

@@ -6,8 +6,8 @@ import posixpath
 from pathlib import Path
 from string import Template
 
-from kregmod.engine.draft import Draft
-from kregmod_codemods import settings
+from kregmod.plugin import Draft
+from kregmod_codemods.shared import TEST_FOLDERS
 
 
 def render(template: str, **values: str) -> bytes:
@@ -17,13 +17,15 @@ def render(template: str, **values: str) -> bytes:
 
 def in_namespace(namespace: str) -> dict[str, str]:
     """The `open` and `close` values of a template. Blocks nest, since C++14 has no `namespace a::b`."""
-    names = [name for name in namespace.split("::") if name]
-    return {
-        "open": "".join(f"namespace {name} {{\n" for name in names),
-        "close": "".join(f"}}  // namespace {name}\n" for name in reversed(names)),
-    }
+    opening = closing = ""
+    for name in filter(None, namespace.split("::")):
+        opening += f"namespace {name} {{\n"
+        closing = f"}}  // namespace {name}\n" + closing
+    return {"open": opening, "close": closing}
 
 
 def test_path(draft: Draft, name: str) -> str:
-    folders = (draft.project.tree.nearest(draft.path, folder) for folder in draft.config.get(settings.TEST_FOLDERS))
-    return posixpath.join(next(filter(None, folders), "tests"), name)
+    for folder in draft.config.get(TEST_FOLDERS):
+        if found := draft.project.nearest(draft.path, folder):
+            return posixpath.join(found, name)
+    return posixpath.join("tests", name)

@@ -5,11 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kregmod.engine.codemod import ScriptCodemod, ScriptReport, Tally
-from kregmod.messages.engine import READING
-from kregmod.workspace.settings import Config
+from kregmod.plugin import Config, ScriptCodemod, ScriptFiles, ScriptReport, Tally, message_for
 from kregmod_codemods.build_scripts.messages import SCRIPT_UNPATCHABLE
-from kregmod_codemods.build_scripts.neighbours import Neighbours
 from kregmod_codemods.build_scripts.spelling import spelling_of
 
 _UNRELATED = ScriptReport(0, 0, ())
@@ -26,12 +23,12 @@ class BuildScripts(ScriptCodemod):
     tallies = (Tally("matchers_patched", "matcher", "matchers", "patched"),)
     order = 70
 
-    def __init__(self, neighbours: Neighbours | None = None) -> None:
+    def __init__(self, neighbours: ScriptFiles | None = None) -> None:
         self._neighbours = neighbours
 
-    def among(self, neighbours: Neighbours) -> BuildScripts:
+    def among(self, files: ScriptFiles) -> BuildScripts:
         """The codemod for one tree, in which it follows imports and knows the provider files."""
-        return BuildScripts(neighbours)
+        return BuildScripts(files)
 
     def needles(self, config: Config) -> Iterable[bytes]:
         return spelling_of(config).needles
@@ -88,4 +85,4 @@ def _unparsable(path: str, data: bytes, error: Exception) -> ScriptReport:
     elif _CONFLICT.search(data):
         code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
     line = getattr(error, "lineno", 1) or 1
-    return ScriptReport(0, 0, (READING[code].at(path, (line, 1), cause),))
+    return ScriptReport(0, 0, (message_for(code).at(path, (line, 1), cause),))

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import libcst as cst
 from libcst.codemod import CodemodCommand
 
-from kregmod.workspace.settings import config_file, load_config
-from kregmod.workspace.tree import find_root
+from kregmod.plugin import config_for
 from kregmod_codemods.build_scripts import BuildScripts
 from kregmod_codemods.build_scripts.transform import patch_script
 
@@ -17,7 +14,7 @@ class AcceptInlinedClass(CodemodCommand):
     DESCRIPTION = BuildScripts.summary
 
     def transform_module_impl(self, tree: cst.Module) -> cst.Module:
-        config = load_config(config_file(find_root(Path(self.context.filename or "script.py").resolve().parent)))
+        config = config_for(self.context.filename or "script.py")
         for finding in BuildScripts().inspect("script.py", tree.bytes, config).findings:
             self.warn(f"{finding.line}:{finding.column}: {finding.cause}")
         patched = patch_script(tree.bytes, config)

@@ -5,10 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 
-from kregmod.workspace.patterns import matches
-from kregmod.workspace.settings import Config
-from kregmod_codemods.build_scripts.neighbours import SKIP, Neighbours
-from kregmod_codemods.build_scripts.spelling import Spelling
+from kregmod.plugin import Config, ScriptFiles, matches
+from kregmod_codemods.build_scripts.spelling import SKIP, Spelling
 
 _COMMENT = re.compile(r"\s*(?:#|//|/\*|\*\s|::|@?(?i:rem)\s)")
 _MESSAGE = re.compile(r"\s*(?:@?echo|printf|message|Write-\w+|console\.\w+)\b(?!.*(?:\||\$\(|`|&&|;.))")
@@ -32,7 +30,7 @@ def first_search(data: bytes, spelling: Spelling) -> int | None:
     return found
 
 
-def is_accounted_for(path: str, data: bytes, config: Config, neighbours: Neighbours | None) -> bool:
+def is_accounted_for(path: str, data: bytes, config: Config, neighbours: ScriptFiles | None) -> bool:
     """Whether the settings keep what it reads, or have `verify` compare its output."""
     for command in config.reader_commands:
         if posixpath.basename(path) in re.split(r"""[\s/\\"']""", command):

@@ -1,6 +1,6 @@
 """The messages of build-scripts."""
 
-from kregmod.messages import Message
+from kregmod.plugin import Message
 
 SCRIPT_UNPATCHABLE = Message(
     "script-unpatchable",

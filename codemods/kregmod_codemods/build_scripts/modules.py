@@ -11,10 +11,10 @@ from functools import cached_property
 from importlib.util import decode_source
 from typing import NamedTuple
 
+from kregmod.plugin import ScriptFiles
 from kregmod_codemods.build_scripts.constants import UNKNOWN
 from kregmod_codemods.build_scripts.matchers import Matchers, find_matchers
-from kregmod_codemods.build_scripts.neighbours import SKIP, Neighbours
-from kregmod_codemods.build_scripts.spelling import Spelling
+from kregmod_codemods.build_scripts.spelling import SKIP, Spelling
 
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -119,7 +119,7 @@ def _defined_name(statement: ast.stmt) -> str:
 class Program:
     """A script, the scripts that import it, and the modules to which they hand provider text."""
 
-    def __init__(self, script: Module, spelling: Spelling, neighbours: Neighbours | None) -> None:
+    def __init__(self, script: Module, spelling: Spelling, neighbours: ScriptFiles | None) -> None:
         self.script = script
         self.spelling = spelling
         self._neighbours = neighbours

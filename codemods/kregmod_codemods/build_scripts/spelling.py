@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from kregmod.workspace.settings import Config
+from kregmod.plugin import Config
 from kregmod_codemods.build_scripts.constants import UNKNOWN
 
+SKIP = re.compile(rb"(?://|/\*|#|::|\b[Rr][Ee][Mm])\s*kregmod:\s*skip\b(-file\b)?")  # in any language's comments
 _OPTIONAL_CLASS = r"(?:class\s+)?"
 _GAP = r"(?:\\{1,2}s[*+?]?|\[[ ]\]\*|[ ][*?]?)*"  # white space, as text or as a pattern
 _LESS = r"(?:\\{0,2}<|\[<\])"

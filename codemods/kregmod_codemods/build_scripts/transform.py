@@ -13,7 +13,7 @@ from itertools import accumulate
 
 import libcst as cst
 
-from kregmod.workspace.settings import Config
+from kregmod.plugin import Config
 from kregmod_codemods.build_scripts.constants import Value
 from kregmod_codemods.build_scripts.matchers import Fix
 from kregmod_codemods.build_scripts.modules import Module

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from kregmod.cpp.text import show
-from kregmod.engine.codemod import Codemod, Tally
-from kregmod.engine.draft import Draft
-from kregmod.kernels.model import Table
-from kregmod.kernels.source import Source
-from kregmod.workspace.patterns import matches
-from kregmod_codemods import messages, settings
-from kregmod_codemods.inline_class.declarations import redundant_declarations
-from kregmod_codemods.inline_class.keywords import choose_keywords, write_keywords
+from collections.abc import Collection
+
+from kregmod.plugin import (
+    Codemod,
+    Declaration,
+    Draft,
+    Entry,
+    Setting,
+    Source,
+    Table,
+    Tally,
+    declaration_needs,
+    insert_at_sites,
+    message_for,
+    safe_keywords,
+    show,
+)
+from kregmod_codemods.inline_class.messages import DECLARATION_NEEDED, DECLARATION_SCRAPED, STALE_COMMENT, UNREGISTERED
 from kregmod_codemods.inline_class.removal import remove_declarations
+from kregmod_codemods.shared import NEEDS_CODEMOD
+
+REMOVE_UNREGISTERED = Setting("remove-unregistered", False)
+_SCRIPT_NOT_PATCHED = message_for("script-not-patched")
 
 
 class InlineClass(Codemod):
@@ -29,8 +42,15 @@ static const BuildKernelCreateInfoFn table[] = {
     BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kDemoProvider, kOnnxDomain, 13, Abs)>,
 };
 """
-    messages = messages.INLINING
-    settings = (settings.REMOVE_UNREGISTERED,)
+    messages = (
+        NEEDS_CODEMOD,
+        _SCRIPT_NOT_PATCHED,
+        UNREGISTERED,
+        DECLARATION_NEEDED,
+        DECLARATION_SCRAPED,
+        STALE_COMMENT,
+    )
+    settings = (REMOVE_UNREGISTERED,)
     tallies = (
         Tally("entries_inlined", "entry", "entries", "inlined"),
         Tally("declarations_removed", "declaration", "declarations", "removed"),
@@ -41,28 +61,60 @@ static const BuildKernelCreateInfoFn table[] = {
         tables = _eligible(draft)
         if not tables:
             return
-        scraped = matches(draft.path, draft.config.scraped_files)
-        keywords = choose_keywords(draft, tables, scraped=scraped)
-        commented = write_keywords(draft, tables, keywords, scraped=scraped)
-        redundant = redundant_declarations(draft, tables, keywords, scraped=scraped)
-        remove_declarations(draft, tables, redundant, commented, scraped=scraped)
+        keywords = safe_keywords(draft, tables)
+        insert_at_sites(draft, {site: keyword + b" " for site, keyword in keywords.items()})
+        inlined = 0
+        for table in tables:
+            for entry in table.entries:
+                if not entry.keyword and entry.site in keywords:
+                    inlined += 1
+        draft.counts["entries_inlined"] += inlined
+        remove_declarations(draft, tables, _redundant(draft, tables, keywords))
 
     def shown_by(self, source: Source, table: Table) -> bool:
         return table.function is None and any(entry.keyword for entry in table.entries)
 
 
+def _is_old_style(table: Table) -> bool:
+    return any(entry.kernel and not entry.keyword for entry in table.entries)
+
+
 def _eligible(draft: Draft) -> list[Table]:
-    tables = draft.tables()
-    old = [table for table in tables if any(entry.kernel and not entry.keyword for entry in table.entries)]
-    for table in old:
-        if draft.outcomes[table].local:
+    tables = []
+    for table in draft.tables():
+        if not draft.outcomes[table].local:
+            tables.append(table)
+        elif _is_old_style(table):
             cause = f"`{show(table.name)}` is inside a function, where `class` would declare local classes"
-            draft.report(messages.NEEDS_CODEMOD, table.start, cause + "; it needs hoist-tables")
-    tables = [table for table in tables if not draft.outcomes[table].local]
-    for script in draft.project.scripts:
-        if script.obstacle and script.reads(draft.path):
-            if pending := [table for table in old if table in tables]:
+            draft.report(NEEDS_CODEMOD, table.start, cause + "; it needs hoist-tables")
+    for script in draft.project.readers(draft.path):
+        if script.obstacle:
+            if pending := list(filter(_is_old_style, tables)):
                 cause = f"{script.path} may read this file as text, and {script.obstacle}"
-                draft.report(messages.SCRIPT_NOT_PATCHED, pending[0].start, cause)
+                draft.report(_SCRIPT_NOT_PATCHED, pending[0].start, cause)
             return []
     return tables
+
+
+def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dict[int, Entry | None]:
+    """Where each declaration starts that can go, and the entry that replaces it. Says why the others stay."""
+    removes_unregistered = draft.config.get(REMOVE_UNREGISTERED) and not draft.is_scraped
+    going: dict[int, Entry | None] = {}
+    for need in declaration_needs(draft, tables, sites):
+        declaration = need.declaration
+        if need.cause:
+            message, cause = DECLARATION_NEEDED, need.cause
+        elif draft.is_scraped and any(_is_behind_a_macro(entry, declaration) for entry in need.entries):
+            message, cause = DECLARATION_SCRAPED, "a script reads it from this file, and its entry is behind a macro"
+        elif not need.entries and not removes_unregistered:
+            message, cause = UNREGISTERED, "no table registers it"
+        else:
+            going[declaration.start] = need.entries[0] if need.entries else None
+            continue
+        if not draft.source.is_skipped(declaration.start):
+            draft.report(message, declaration.start, f"{declaration.kernel} stays: {cause}")
+    return going
+
+
+def _is_behind_a_macro(entry: Entry, declaration: Declaration) -> bool:
+    return bool(entry.wrapper or entry.alias) or entry.kernel != declaration.kernel

@@ -5,15 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kregmod.engine.codemod import Codemod, Tally
-from kregmod.engine.draft import Draft
-from kregmod.kernels.source import Source
-from kregmod.workspace.settings import Config
-from kregmod_codemods import messages, settings
+from kregmod.plugin import Codemod, Config, Draft, Source, Tally
+from kregmod_codemods.shared import CXX_STANDARD, TEST_FOLDERS
+from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
 from kregmod_codemods.type_policy.comparing import tested_types
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import TABLE_TYPE
+from kregmod_codemods.type_policy.settings import TYPE_NAMES, TYPE_POLICY_NAMES
+
+# ToType("float16") ==
+_CALL = rb"""
+    %b \s* \( \s* "[^"]*" [\s)]*
+    ( [=!]= | not_eq )?
+"""
+# `== (Utils::DataTypeUtils::`; a comment may hide the operator
+_COMPARED_WITH = re.compile(
+    rb"""
+    (?: [=!]= | not_eq | \*/ )
+    [\s(]* [\w:\s]* \Z
+    """,
+    re.VERBOSE,
+)
 
 
 class TypePolicy(Codemod):
@@ -35,13 +48,14 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
   return IsUnsupportedCpuFallbackType(input->Type());
 }
 """
-    messages = messages.TYPE_POLICY
-    settings = (
-        settings.TYPE_NAMES,
-        settings.TYPE_POLICY_NAMES,
-        settings.CXX_STANDARD,
-        settings.TEST_FOLDERS,
+    messages = (
+        messages.POLICY_SIDE_EFFECTS,
+        messages.POLICY_UNKNOWN_TYPE,
+        messages.POLICY_NEEDS_CXX17,
+        messages.POLICY_UNCLEAR,
+        messages.POLICY_LITERAL_NAMES,
     )
+    settings = (TYPE_NAMES, TYPE_POLICY_NAMES, CXX_STANDARD, TEST_FOLDERS)
     tallies = (Tally("chains_replaced", "type chain", "type chains", "replaced"),)
     order = 60
 
@@ -51,9 +65,9 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
     def wants(self, data: bytes, config: Config) -> bool:
         """A comparison with a literal's type, or a policy, whose comment names the look-up function."""
         name = config.type_lookup_name
-        for call in re.finditer(rb'%b\s*\(\s*"[^"]*"[\s)]*([=!]=|not_eq)?' % name, data):
+        for call in re.finditer(_CALL % name, data, re.VERBOSE):
             before = data[max(call.start() - 200, 0) : call.start()]
-            if call[1] or re.search(rb"(?:[=!]=|not_eq|\*/)[\s(]*[\w:\s]*\Z", before):
+            if call[1] or _COMPARED_WITH.search(before):
                 return True
         return name in data and TABLE_TYPE in data
 
@@ -65,7 +79,7 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
             return None
         old = [header.source for header in draft.companions.values()]
         new = [Source(header.result(), draft.config) for header in draft.companions.values()]
-        same = tested_types(draft.source, old) == tested_types(result, new)
+        same = tested_types(draft, draft.source, old) == tested_types(draft, result, new)
         return None if same else "a function would test for other types"
 
     def align(self, base: Draft, sides: Sequence[Draft]) -> None:

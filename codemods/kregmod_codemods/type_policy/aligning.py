@@ -5,13 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kregmod.cpp.syntax import span_of
-from kregmod.cpp.text import show, squeeze
-from kregmod.engine.draft import Draft
-from kregmod.kernels.source import Source
-from kregmod_codemods.messages import POLICY_UNCLEAR
-from kregmod_codemods.type_policy.calls import replace_with_calls
-from kregmod_codemods.type_policy.chains import Chain, ChainFinder
+from kregmod.plugin import Chain, Draft, Source, find_chains, heads_and_bodies, replace_with_calls, show
+from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.policies import read_policies
 
 
@@ -21,10 +16,9 @@ class _Version:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.source = draft.source
-        self.finder = ChainFinder(draft.source)
         self.chains: list[Chain] = []
-        for chain in self.finder.chains():
-            self.chains += self.finder.runs(chain)
+        for chain in find_chains(draft.source):
+            self.chains += chain.runs()
         self.calls: list[tuple[Chain, bytes]] = []
 
     def twins(self, chain: Chain) -> list[Chain]:
@@ -37,11 +31,11 @@ class _Version:
 
     def obstacle(self, chain: Chain) -> str | None:
         """Why `apply` would not replace the chain."""
-        if self.source.text.directives_in(*span_of(chain.root)):
+        if self.source.text.directives_in(*chain.span):
             return "a preprocessor directive divides it"
-        if not all(other.understood for other in self.chains if other.item == chain.item):
+        if not chain.understood:
             return "the code around it is not understood"
-        if not self.finder.is_pure(chain.terms[0].operand, subscripts=True):
+        if not chain.is_pure:
             return "its operand may have side effects"
         if self.source.is_skipped(chain.start):
             return "it is to be skipped"
@@ -89,7 +83,7 @@ def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> No
     literals = _literals(chain)
     terms = [term for term in twins[0].terms if term.literal in literals]
     base.calls.append((chain, predicate))
-    old.calls.append((twins[0]._replace(terms=terms), predicate))
+    old.calls.append((twins[0].with_terms(terms), predicate))
 
 
 def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list[Chain]:
@@ -106,7 +100,7 @@ def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list
 def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
     """A side that lacks the base's policies, as in a backport, lacks their tables and includes too."""
     policies = read_policies(base.source)
-    lacking = {predicate for predicate in policies if not old.source.words.offsets(predicate)}
+    lacking = {predicate for predicate in policies if not old.source.mentions(predicate)}
     lacking.update(predicate for _, predicate in _replaced_chains(old, base))
     if not lacking:
         return
@@ -116,7 +110,7 @@ def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
             needed.add(predicate)
     for predicate in lacking:
         for name in (predicate, b"k%bs" % predicate.removeprefix(b"Is")):
-            if len(new.source.words.offsets(name)) > len(base.source.words.offsets(name)):
+            if len(new.source.mentions(name)) > len(base.source.mentions(name)):
                 needed.add(predicate)
     for predicate in sorted(needed):
         new.draft.report(POLICY_UNCLEAR, 0, f"the change needs the policy {show(predicate)}, and one side has none")
@@ -136,9 +130,9 @@ def _new_predicate(chain: Chain, before: Source, after: Source) -> bytes | None:
         return None
     call = re.compile(rb"(Is[A-Z]\w*)\(%b\)" % re.escape(chain.operand))
     found: set[bytes] = set()
-    for body in after.outline.bodies:
-        head = after.outline.item(body)._replace(end=body.start)
-        if after.words.offsets(chain.function.name, head):
-            found.update(call.findall(squeeze(after.text.code[body.start : body.end])))
-    new = [predicate for predicate in found if not before.words.offsets(predicate)]
+    for head, body in heads_and_bodies(after):
+        if after.mentions(chain.function.name, head):
+            code = b"".join(after.text.code[body.start : body.end].split())
+            found.update(call.findall(code))
+    new = [predicate for predicate in found if not before.mentions(predicate)]
     return new[0] if len(new) == 1 else None

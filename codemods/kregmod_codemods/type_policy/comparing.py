@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from kregmod.kernels.onnx_types import canonical
-from kregmod.kernels.source import Source
-from kregmod_codemods.type_policy.chains import ChainFinder
-from kregmod_codemods.type_policy.policies import read_policies
+from kregmod.plugin import Draft, Source, find_chains
+from kregmod_codemods.type_policy.policies import Policy, read_policies, spelled
 
 
-def tested_types(source: Source, headers: Iterable[Source]) -> set[tuple[object, ...]]:
-    """Each type that each function tests an operand for, through comparisons or policies."""
-    known = {name: policy for file in (source, *headers) for name, policy in read_policies(file).items()}
-    return {
-        (
-            function,
-            source.preprocessor.guards_at(term.node.start_byte),
-            chain.operand,
-            chain.negated,
-            canonical(name, source.config.extra_element_types) or name,
-        )
-        for chain in ChainFinder(source, set(known)).chains()
-        if (function := chain.function and chain.function.full_name) not in known
-        for term in chain.terms
-        for name in (known[term.predicate].names if term.literal is None else [term.literal])
-    }
+class Test(NamedTuple):
+    """One function tests one operand for one type."""
+
+    function: bytes | None
+    guards: tuple[str, ...]
+    operand: bytes
+    negated: bool
+    type_name: str
+
+
+def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set[Test]:
+    """Through comparisons or policies."""
+    known: dict[bytes, Policy] = {}
+    for file in (source, *headers):
+        known.update(read_policies(file))
+    tests = set()
+    for chain in find_chains(source, set(known)):
+        function = chain.function.full_name if chain.function else None
+        if function in known:
+            continue
+        for term in chain.terms:
+            guards = source.guards_at(term.span.start)
+            names = known[term.predicate].names if term.literal is None else (term.literal,)
+            for name in names:
+                tests.add(Test(function, guards, chain.operand, chain.negated, spelled(draft, name)))
+    return tests

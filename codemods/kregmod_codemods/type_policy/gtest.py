@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kregmod.cpp.limits import Unreadable
-from kregmod.engine.draft import Draft
-from kregmod.kernels.onnx_types import canonical
-from kregmod.kernels.source import Source
+from kregmod.plugin import Draft, headers_naming
 from kregmod_codemods.generated import in_namespace, render, test_path
-from kregmod_codemods.messages import TEST_LEFT_OUT
 from kregmod_codemods.naming import words_of
-from kregmod_codemods.type_policy.policies import Policy
+from kregmod_codemods.shared import TEST_LEFT_OUT
+from kregmod_codemods.type_policy.policies import Policy, spelled
 
 
 class _Lookup(NamedTuple):
@@ -38,14 +35,14 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         return
     listed = _sample(policy)
     condition = _condition(policy)
-    all_canonical = all(_canonical(home, name) == name for name in policy.names)
+    all_canonical = all(spelled(home, name) == name for name in policy.names)
     text = render(
         "policy_test.cc.in",
-        header=home.project.tree.include_spelling(home.path, path),
+        header=home.project.include_spelling(home.path, path),
         includes="\n".join(f'#include "{name}"' for name in sorted(("gtest/gtest.h", lookup.include))),
         stem=policy.stem,
         predicate=predicate,
-        table=f"k{policy.stem}s",
+        table=policy.table.decode(),
         listed=listed,
         other=_unlisted_spelling(home, policy, listed),
         lookup=lookup.function,
@@ -56,10 +53,6 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         **in_namespace(b"::".join(policy.namespace).decode()),
     )
     report_to.create(path, text)
-
-
-def _canonical(home: Draft, name: str) -> str:
-    return canonical(name, home.config.extra_element_types) or name
 
 
 def _short(name: str) -> str:
@@ -74,7 +67,7 @@ def _sample(policy: Policy) -> str:
 
 
 def _unlisted_spelling(home: Draft, policy: Policy, listed: str) -> str:
-    other = _canonical(home, listed)
+    other = spelled(home, listed)
     if other == listed:
         other = _short(listed)
     return other + " " if other in policy.names else other
@@ -90,7 +83,7 @@ def _expectations(home: Draft, policy: Policy) -> str:
     """The names are written out again, so that a later slip in the table shows."""
     lines = []
     for name in policy.names:
-        verdict = "TRUE" if _canonical(home, name) in policy.names else "FALSE"
+        verdict = "TRUE" if spelled(home, name) in policy.names else "FALSE"
         written = _short(name) if name.startswith("tensor(") else name
         lines.append(f'  EXPECT_{verdict}({policy.predicate.decode()}(to_type("{written}")));\n')
     return "".join(lines)
@@ -99,15 +92,12 @@ def _expectations(home: Draft, policy: Policy) -> str:
 def _find_lookup(draft: Draft, test: str) -> _Lookup | None:
     """The tree's own declaration, else ONNX's."""
     config = draft.config
-    for header in draft.surroundings.headers_naming(config.type_lookup_name):
-        try:
-            source = Source(draft.project.tree.read(header) or b"", config)
-        except (OSError, Unreadable):
+    for header in headers_naming(draft, config.type_lookup_name):
+        source = draft.project.source(header)
+        if source is None:
             continue
-        for offset in source.words.offsets(config.type_lookup_name):
+        for offset in source.mentions(config.type_lookup_name):
             if not source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
-                names = [name.decode() for name in source.outline.namespace_at(offset)]
-                return _Lookup(
-                    draft.project.tree.include_spelling(header, test), "::".join(["", *names, config.type_lookup])
-                )
+                function = b"::".join((b"", *source.namespace_at(offset), config.type_lookup.encode()))
+                return _Lookup(draft.project.include_spelling(header, test), function.decode())
     return _ONNX_LOOKUP if _ONNX_LOOKUP.function.endswith(config.type_lookup) else None

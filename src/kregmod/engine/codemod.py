@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source, may_hold_tables
@@ -70,7 +70,20 @@ class ScriptReport(NamedTuple):
     patches: int  # places that can be taught the new spelling
     patched: int  # places that accept it already
     findings: tuple[Finding, ...]  # a refusal means that the script would misread migrated files
-    shared_names: tuple[tuple[str, Finding], ...] = ()  # constants, with the refusal due if others import them
+
+
+class ScriptFiles(Protocol):
+    """What a script codemod may ask of the tree around a script."""
+
+    def read(self, path: str) -> bytes: ...
+
+    def importers(self, path: str) -> list[str]: ...
+
+    def modules_named(self, name: str) -> list[str]: ...
+
+    def is_provider(self, name: str, whole: bool) -> bool: ...
+
+    def providers_named_in(self, data: bytes) -> list[str]: ...
 
 
 class ScriptCodemod(Codemod):
@@ -79,9 +92,17 @@ class ScriptCodemod(Codemod):
     def wants(self, data: bytes, config: Config) -> bool:
         return False
 
+    def among(self, files: ScriptFiles) -> ScriptCodemod:
+        """The codemod to use for one tree, if it wants to look beyond single scripts."""
+        return self
+
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
         """Must be quick: it runs on every script with a needle, before any C++ is planned."""
         raise NotImplementedError
+
+    def inspect_foreign(self, path: str, data: bytes, config: Config) -> ScriptReport:
+        """For a script in another language than Python, which is never patched."""
+        return ScriptReport(0, 0, ())
 
     def patch(self, data: bytes, config: Config) -> bytes:
         raise NotImplementedError

@@ -18,6 +18,7 @@ from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.source import Source
 from kregmod.kernels.surroundings import Surroundings
 from kregmod.messages import Finding, Message
+from kregmod.workspace.patterns import matches
 from kregmod.workspace.tree import HEADERS
 
 
@@ -64,6 +65,11 @@ class Draft(EditBuffer):
     @property
     def is_header(self) -> bool:
         return self.path.endswith(HEADERS)
+
+    @cached_property
+    def is_scraped(self) -> bool:
+        """Whether the file is one of the `scraped-files`."""
+        return matches(self.path, self.config.scraped_files)
 
     def tables(self) -> list[Table]:
         """The tables that the running codemod may change: not those that are opted out or were refused."""

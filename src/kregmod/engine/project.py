@@ -41,6 +41,9 @@ class Project:
         except (OSError, Unreadable):
             return None
 
+    def is_excluded(self, path: str) -> bool:
+        return self.tree.is_excluded(path)
+
     def may_edit(self, path: str) -> bool:
         """False for a file that is excluded, or is a link."""
         return not self.tree.is_excluded(path) and self.tree.real(path) == path

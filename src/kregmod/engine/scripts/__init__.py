@@ -6,27 +6,17 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptReport
 from kregmod.engine.recipe import installed_codemods
-from kregmod.engine.scripts.files import ScriptFiles
-from kregmod.messages import Finding
+from kregmod.engine.scripts.files import TreeScripts
 from kregmod.messages.engine import UNREADABLE
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 
 _SEARCHES_FOLDERS = re.compile(rb"\b(?:[ir]?glob|walk|listdir|scandir|iterdir)\s*\(")
-
-
-@runtime_checkable
-class _FollowsImports(Protocol):
-    """A script codemod that looks beyond one Python file."""
-
-    def among(self, neighbours: ScriptFiles) -> ScriptCodemod: ...
-
-    def inspect_foreign(self, path: str, data: bytes, config: Config) -> ScriptReport: ...
 
 
 class Script(NamedTuple):
@@ -74,12 +64,12 @@ class Script(NamedTuple):
 
 def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
     """Searches the whole tree, whatever was selected: a script depends on its files wherever it lives."""
-    files = ScriptFiles(tree)
+    files = TreeScripts(tree)
     for codemod in installed_codemods():
         if not isinstance(codemod, ScriptCodemod):
             continue
         needles = list(codemod.needles(tree.config))
-        inspector = codemod.among(files) if isinstance(codemod, _FollowsImports) else codemod
+        inspector = codemod.among(files)
         for path, is_python in files.candidates(needles).items():
             data, report = _inspect(inspector, files, path, is_python)
             if not (report.patches or report.patched or report.findings):
@@ -90,34 +80,23 @@ def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
     files.forget_texts()
 
 
-def _inspect(codemod: ScriptCodemod, files: ScriptFiles, path: str, is_python: bool) -> tuple[bytes, ScriptReport]:
+def _inspect(codemod: ScriptCodemod, files: TreeScripts, path: str, is_python: bool) -> tuple[bytes, ScriptReport]:
     config = files.tree.config
     try:
         data = files.read(path)
     except OSError as error:
         return b"", ScriptReport(0, 0, (UNREADABLE.at(path, (1, 1), error.strerror or str(error)),))
     if is_python:
-        report = codemod.inspect(path, data, config)
-        return data, report._replace(findings=report.findings + tuple(_imported(files, path, report)))
-    if isinstance(codemod, _FollowsImports):
-        return data, codemod.inspect_foreign(path, data, config)
-    return data, ScriptReport(0, 0, ())
+        return data, codemod.inspect(path, data, config)
+    return data, codemod.inspect_foreign(path, data, config)
 
 
 def _inputs(tree: Tree, path: str, data: bytes) -> tuple[str, ...] | None:
     for script, inputs in tree.config.script_inputs.items():
-        if matches(path, [script]) and not _SEARCHES_FOLDERS.search(data):
-            # A tree with none of the default files is not the one that the default describes.
-            foreign = inputs == Config().script_inputs.get(script) and not any(
-                tree.nearest(path, item) for item in inputs
-            )
-            return None if foreign else inputs
+        if not matches(path, [script]) or _SEARCHES_FOLDERS.search(data):
+            continue
+        is_default = inputs == Config().script_inputs.get(script)
+        if is_default and not any(tree.nearest(path, item) for item in inputs):
+            return None  # a tree with none of the default files is not the one that the default describes
+        return inputs
     return None
-
-
-def _imported(files: ScriptFiles, path: str, report: ScriptReport) -> Iterator[Finding]:
-    for name, finding in report.shared_names:
-        for other in files.importers(path):
-            if name.encode() in files.read(other):
-                yield finding._replace(cause=f"{finding.cause} in {other}")
-                break

@@ -27,7 +27,7 @@ _RAREST_FIRST = b"ZQJ<KWVYGHXLPb"
 _CHUNK = 120 * 1024
 
 
-class ScriptFiles:
+class TreeScripts:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.absent: dict[str, bytes | None] = {}  # tracked but not on disk; None if git cannot give it either

@@ -10,7 +10,7 @@ from kregmod.verify.run import verify_tree
 from kregmod.workspace.tree import open_tree
 from support import codes, commit, git, small_tree, snapshot
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 NAMES = sorted(path.name.removesuffix(".before.cc") for path in CASES.glob("*.before.cc"))
 CHANGING = [name for name in NAMES if (CASES / f"{name}.after.cc").exists()]
 every_case = pytest.mark.parametrize("name", NAMES)

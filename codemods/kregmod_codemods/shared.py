@@ -1,0 +1,33 @@
+"""The messages and settings that several codemods share."""
+
+from kregmod.plugin import Message, Setting
+
+NEEDS_CODEMOD = Message(
+    "needs-codemod",
+    "refusal",
+    "A codemod builds on another one that was not selected.",
+    "Select that codemod too, or skip this one.",
+    "kregmod apply --only inline-class",
+    "kregmod apply --only hoist-tables,inline-class,build-scripts",
+)
+NOT_CONSTANT = Message(
+    "not-constant",
+    "refusal",
+    "The table may change, or an entry may be known only at run time.",
+    "Make the table `static const` with function addresses for entries, or mark it `// kregmod: skip`.",
+    "BuildKernelCreateInfoFn table[] = {...};",
+    "static const BuildKernelCreateInfoFn table[] = {...};",
+)
+TEST_LEFT_OUT = Message(
+    "test-left-out",
+    "note",
+    "`--with-tests` cannot write one of its tests for this tree.",
+    "Write that test by hand, or give kregmod what the message names.",
+    "# kregmod.toml",
+    '# kregmod.toml\nregistry-test-function = "RegisterHostKernels"',
+)
+
+CXX_STANDARD = Setting("cxx-standard", 0, "0|11|14|17|20|23|26", "11, 14, 17, 20, 23 or 26, or 0 to read it from CMake")
+TEST_FOLDERS: Setting[tuple[str, ...]] = Setting(
+    "test-folders", ("onnxruntime/test/framework", "onnxruntime/test", "tests", "test"), is_path=True
+)

@@ -1,0 +1,49 @@
+"""The C++ standard that a file is built with."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from kregmod.plugin import Draft
+from kregmod_codemods.shared import CXX_STANDARD
+
+_DEFAULT = 17
+_DRAFTS = {b"98": 3, b"0x": 11, b"1y": 14, b"1z": 17}
+_COMMENT = re.compile(rb"#.*")
+_VARIABLE = re.compile(rb'CXX_STANDARD\s+"?(\d\d)\b')
+# `cxx_std_17`, `-std=gnu++1z`, `/std:c++20`
+_FLAG = re.compile(
+    rb"""
+    (?: cxx_std_ | [-/]std[=:] (?:c|gnu) \+\+ )
+    ( \d\d | 0x | 1y | 1z ) \b
+    """,
+    re.VERBOSE,
+)
+
+
+def cxx_standard(draft: Draft) -> int:
+    """The setting, else the oldest standard that the nearest CMake project names."""
+    if configured := draft.config.get(CXX_STANDARD):
+        return configured
+    modules = [name for name in draft.project.files if name.endswith(".cmake")]
+    folder = draft.path
+    while folder:
+        folder = posixpath.dirname(folder)
+        places = (folder, posixpath.join(folder, "cmake"))
+        projects = [posixpath.join(place, "CMakeLists.txt") for place in places]
+        near = [name for name in modules if posixpath.dirname(name) in places]
+        # A project that sets the variable may still name other standards in flags, to probe the compiler.
+        for pattern, paths in ((_VARIABLE, projects), (_VARIABLE, near), (_FLAG, projects), (_FLAG, near)):
+            if standards := _named(draft, pattern, paths):
+                return min(standards)
+    return _DEFAULT
+
+
+def _named(draft: Draft, pattern: re.Pattern[bytes], paths: list[str]) -> list[int]:
+    standards = []
+    for path in paths:
+        text = _COMMENT.sub(b"", draft.project.read(path) or b"")
+        for number in pattern.findall(text):
+            standards.append(_DRAFTS.get(number) or int(number))
+    return standards

@@ -1,0 +1,104 @@
+"""Replaces the terms of chains with calls."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from tree_sitter import Node
+
+from kregmod.cpp.text import WORD_BYTES, Span, show
+from kregmod.engine.draft import Draft
+from kregmod.kernels.chains import Chain
+from kregmod.kernels.expressions import leaves, operands, unwrapped
+from kregmod.kernels.obstacle import Obstacle
+from kregmod.kernels.placement import has_c_linkage, obstacle_above
+
+_UNQUALIFYING_WORD = re.compile(rb"\b[A-Za-z_]\w*+(?!\s*::)")  # ONNX_NAMESPACE:: is a macro, but a harmless one
+
+
+def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
+    """Why a chain cannot become the call of an overloaded function that is defined above the chain's own."""
+
+    def unclear(cause: str) -> Obstacle:
+        return Obstacle("policy-unclear", chain.start, cause)
+
+    if draft.text.directives_in(*chain.span):
+        return unclear("a preprocessor directive divides the chain")
+    if not chain.understood or not chain.function:
+        return unclear("the chain is not in a named function, or the code around it is not understood")
+    if macro := _macro_around(draft, chain):
+        return unclear(f"`{show(macro)}` may be a macro that regroups or quotes the chain")
+    if problem := obstacle_above(draft.source, chain.function, chain.function.body.start):
+        return Obstacle(problem.code, chain.start, problem.cause)
+    if has_c_linkage(draft.source, chain.item.start):
+        return unclear('in `extern "C" {` the predicate cannot be overloaded')
+    return None
+
+
+def _macro_around(draft: Draft, chain: Chain) -> bytes | None:
+    """A macro that has the chain in its arguments, or stands in it."""
+    macros = draft.surroundings.macros
+    for caller in chain.callers:
+        if caller.isupper() or macros.is_macro(caller):
+            return caller
+    for word in _UNQUALIFYING_WORD.finditer(draft.source.syntax.text(chain.root)):
+        if macros.is_macro(word[0]):
+            return word[0]
+    return None
+
+
+def replace_with_calls(draft: Draft, replacements: Iterable[tuple[Chain, bytes]]) -> None:
+    """The call takes the place of the first term, where the operand is known to be safe to evaluate."""
+    going: dict[tuple[Node, bool], set[Node]] = defaultdict(set)
+    rewritten: dict[tuple[Node, bool], list[Span]] = defaultdict(list)
+    for chain, predicate in replacements:
+        going[chain.root, chain.negated].update(term.node for term in chain.terms[1:])
+        rewritten[chain.root, chain.negated] += _write_call(draft, chain, predicate)
+    for (root, negated), nodes in going.items():
+        cuts = list(_cuts(root, negated, nodes))
+        for cut in cuts:
+            draft.replace(cut.start, cut.end, b"")
+        _keep_comments(draft, root.start_byte, sorted(cuts + rewritten[root, negated]))
+
+
+def _write_call(draft: Draft, chain: Chain, predicate: bytes) -> tuple[Span, Span]:
+    """Returns what it replaced, on either side of the operand."""
+    first = chain.terms[0]
+    operand = unwrapped(first.operand)
+    opening = predicate + b"("
+    if chain.negated:
+        opening = b"!" + opening
+    if draft.text.data[first.span.start - 1] in WORD_BYTES:  # as in `return(a == b)`
+        opening = b" " + opening
+    before = Span(first.span.start, operand.start_byte)
+    after = Span(operand.end_byte, first.span.end)
+    draft.replace(before.start, before.end, opening)
+    draft.replace(after.start, after.end, b")")
+    return before, after
+
+
+def _keep_comments(draft: Draft, condition: int, removed: list[Span]) -> None:
+    text = draft.text
+    lines = []
+    for span in removed:
+        for start, end in text.comments_in(*span):
+            lines.append(text.indent(condition) + text.data[start:end])
+    if lines:
+        draft.insert_lines(text.line_start(condition), lines)
+
+
+def _cuts(node: Node, negated: bool, going: set[Node]) -> Iterator[Span]:
+    parts = operands(unwrapped(node), negated)
+    if len(parts) < 2:
+        return
+    kept = False
+    for index, part in enumerate(parts):
+        if not going.issuperset(leaves(part, negated)):
+            kept = True
+            yield from _cuts(part, negated, going)
+        elif kept:
+            yield Span(parts[index - 1].end_byte, part.end_byte)
+        else:
+            yield Span(part.start_byte, parts[index + 1].start_byte)

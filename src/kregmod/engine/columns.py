@@ -1,0 +1,100 @@
+"""Inserts words into entries, and keeps the columns around them aligned."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from kregmod.cpp.text import Span
+from kregmod.engine.draft import Draft
+from kregmod.engine.keywords import macro_at
+from kregmod.kernels.model import Table
+
+_SPLICE = re.compile(rb"\\\r?\n")
+
+
+def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes]) -> None:
+    """Continuation lines, trailing comments and the backslashes of a `#define` stay aligned."""
+    columns = _Columns(draft)
+    pending = dict(insertions)
+    for table in draft.source.tables:
+        columns.insert_in_table(table, pending)
+    bodies: set[Span] = set()
+    for site, inserted in pending.items():
+        body = macro_at(draft.source, site).span if draft.source.macros.own else None
+        if body and body.holds(site):
+            bodies.add(body)
+            columns.insert(site, draft.text.data.find(b">", site, body.end), inserted)
+        else:
+            draft.insert(site, inserted)
+    for body in sorted(bodies):
+        columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *body))
+
+
+class _Columns:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._text = draft.text
+        self._growth: Counter[int] = Counter()  # by the start of the line
+
+    def insert_in_table(self, table: Table, pending: dict[int, bytes]) -> None:
+        """Takes the sites of the table's own entries out of `pending`."""
+        before = len(pending)
+        for entry in table.entries:
+            if not entry.wrapper and entry.site in pending:
+                self.insert(entry.site, entry.end, pending.pop(entry.site))
+        if len(pending) < before:
+            self.realign(comment.start for comment in self._text.comments_in(*table.initializer))
+
+    def insert(self, site: int, end: int, inserted: bytes) -> None:
+        data = self._text.data
+        self._draft.insert(site, inserted)
+        self._growth[data.rfind(b"\n", 0, site) + 1] += len(inserted)
+        if data.find(b"\n", site, end) >= 0:
+            self._shift_continuations(site, end, len(inserted))
+
+    def _shift_continuations(self, site: int, end: int, width: int) -> None:
+        """Moves the lines up to `end` that are aligned to something after the site."""
+        text = self._text
+        line = text.next_line(site)
+        column = len(text.data[text.line_start(site) : site].expandtabs())
+        if text.data[site:line].rstrip(b"\\\r\n \t").endswith(b"("):
+            return
+        while line < end:
+            indent = text.indent(line)
+            if len(indent.expandtabs()) >= column and not text.ends_line(line):
+                self._draft.insert(line + len(indent), b" " * width)
+                self._growth[line] += width
+            line = text.next_line(line)
+
+    def realign(self, marks: Iterable[int]) -> None:
+        """Keeps trailing comments or backslashes in one column, where they were."""
+        text = self._text
+        group: list[Span] = []  # from the start of a line to its mark
+        for mark in marks:
+            line = text.line_start(mark)
+            if group:
+                previous = group[-1]
+                if text.next_line(previous.end) != line or previous.end - previous.start != mark - line:
+                    self._realign_group(group)
+                    group = []
+            if group or not text.starts_line(mark):
+                group.append(Span(line, mark))
+        self._realign_group(group)
+
+    def _realign_group(self, group: list[Span]) -> None:
+        if len(group) < 2:
+            return
+        data = self._text.data
+        widest_before = widest_after = 0
+        for line, mark in group:
+            width = len(data[line:mark].rstrip())
+            widest_before = max(widest_before, width)
+            widest_after = max(widest_after, width + self._growth[line])
+        for line, mark in group:
+            padding = widest_after - widest_before - self._growth[line]
+            if padding > 0:
+                self._draft.insert(mark, b" " * padding)
+            elif padding < 0 and data.endswith(b" " * (1 - padding), 0, mark):
+                self._draft.replace(mark + padding, mark, b"")

@@ -1,0 +1,141 @@
+"""Finds chains of type comparisons in the syntax tree."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from tree_sitter import Node
+
+from kregmod.cpp.syntax import Function, span_of
+from kregmod.cpp.text import Span, squeeze
+from kregmod.kernels.expressions import JOINS, Term, TermReader, leaves, operator_of, unwrapped
+from kregmod.kernels.source import Source
+
+_DEEPEST_TERM = 12  # how many nodes above the name of its call a term may be
+# ToType("float16") || type == ToType("
+_TWO_LOOKUPS = rb"""
+    %b \s* \( \s* "[^"]*" \s* \)
+    [^;{}]{0,200}? (?: \|\| | && ) [^;{}]{0,200}?
+    %b \s* \( \s* "
+"""
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The terms of one `||` (or `&&` of negations) that test the same operand."""
+
+    root: Node
+    function: Function | None
+    item: Span
+    operand: bytes
+    negated: bool
+    terms: tuple[Term, ...]
+    understood: bool
+    callers: tuple[bytes, ...]  # the functions or macros in whose arguments it stands
+    reader: TermReader
+
+    @property
+    def start(self) -> int:
+        return self.terms[0].node.start_byte
+
+    @property
+    def span(self) -> Span:
+        """The whole condition, with whatever else it tests."""
+        return span_of(self.root)
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether evaluating the operand once is as good as evaluating it for each term."""
+        return self.reader.is_pure(self.terms[0].operand, subscripts=True)
+
+    def with_terms(self, terms: Iterable[Term]) -> Chain:
+        return replace(self, terms=tuple(terms))
+
+    def runs(self) -> list[Chain]:
+        """The chain, cut at each condition that might notice being skipped."""
+        groups: list[list[Term]] = [[]]
+        terms = {term.node: term for term in self.terms}
+        for leaf in leaves(self.root, self.negated):
+            if leaf in terms:
+                groups[-1].append(terms[leaf])
+            elif not self.reader.is_pure(leaf, subscripts=False):
+                groups.append([])
+        return [self.with_terms(group) for group in groups if group]
+
+
+def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chain]:
+    """In file order. A call of one of the predicates counts as a term."""
+    reader = TermReader(source, predicates)
+    found: list[Chain] = []
+    seen: set[int] = set()
+    for name in (source.config.type_lookup_name, *predicates):
+        for offset in source.mentions(name):
+            if offset in seen:
+                continue
+            for chain in _chains_at(source, reader, Span(offset, offset + len(name))):
+                if chain.start not in seen:
+                    found.append(chain)
+                seen.add(chain.start)
+                for term in chain.terms:
+                    seen.update(source.mentions(name, term.span))
+    # Where the parser had to guess, it may also have put the function's other chains together wrongly.
+    misread = {chain.item for chain in found if not chain.understood}
+    found.sort(key=lambda chain: chain.start)
+    return [replace(chain, understood=chain.item not in misread) for chain in found]
+
+
+def stray_chains(source: Source) -> list[int]:
+    """Where chains stand that the syntax tree does not reach: in macros, and outside functions."""
+    lookup = source.config.type_lookup.encode()
+    pattern = re.compile(_TWO_LOOKUPS % (lookup, lookup), re.VERBOSE)
+    in_macros = [directive.start for directive in source.text.directives if pattern.search(directive.body)]
+    statements = set()
+    for match in pattern.finditer(source.text.code):
+        if not source.outline.body_at(match.start()):
+            statements.add(source.outline.statement_start(match.start()))
+    return in_macros + sorted(statements)
+
+
+def _chains_at(source: Source, reader: TermReader, name: Span) -> Iterator[Chain]:
+    body = source.outline.body_at(name.start)
+    if body is None:
+        return
+    path = source.syntax.path_to(body, name)
+    found = _root_on(reader, path)
+    if found is None:
+        return
+    index, negated = found
+    root = path[index]
+    by_operand = defaultdict(list)
+    for leaf in leaves(root, negated):
+        term = reader.term(leaf)
+        if term and term.negated == negated:
+            by_operand[squeeze(reader.written(unwrapped(term.operand)))].append(term)
+    understood = not root.has_error and all(node.type != "ERROR" for node in path)
+    callers = tuple(_callers(source, path[: index + 1]))
+    function, item = source.syntax.function(body, path), source.syntax.item(body)
+    for operand, terms in by_operand.items():
+        yield Chain(root, function, item, operand, negated, tuple(terms), understood, callers, reader)
+
+
+def _root_on(reader: TermReader, path: list[Node]) -> tuple[int, bool] | None:
+    """The index of the whole condition around the path's term, and whether that term is negated."""
+    for start in range(max(len(path) - _DEEPEST_TERM, 0), len(path)):
+        term = reader.term(path[start])
+        if term is None:
+            continue
+        index = start
+        while path[index - 1].type == "parenthesized_expression" or operator_of(path[index - 1]) in JOINS[term.negated]:
+            index -= 1
+        return index, term.negated
+    return None
+
+
+def _callers(source: Source, path: list[Node]) -> Iterator[bytes]:
+    for call, arguments in pairwise(path):
+        if call.type == "call_expression" and arguments.type == "argument_list":
+            yield squeeze(source.syntax.text(call.named_children[0]))
