@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from kregmod.cpp.macros import Macro, MacroTable
 from kregmod.cpp.preprocessor import Preprocessor
@@ -26,6 +26,7 @@ _ALIAS = re.compile(
     re.VERBOSE,
 )
 _PREFIX_LENGTH = 5
+_KERNELS_REMEMBERED = 8192
 _PLAIN = bytes(WORD_BYTES) + b","
 
 
@@ -37,6 +38,16 @@ def fixed_part(pattern: str) -> bytes:
 @cache
 def _matches(name: bytes, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
+
+
+@lru_cache(maxsize=_KERNELS_REMEMBERED)
+def _named_kernel(prefix: bytes, macro: bytes, arguments: bytes) -> tuple[bytes, Kernel] | None:
+    """Remembered, because a run meets each kernel in its declaration, its entry and the planned output."""
+    odd_bytes = arguments.translate(None, _PLAIN)
+    if odd_bytes:
+        return None
+    key = prefix + arguments.replace(b",", b"_")
+    return b"", Kernel(key, macro, arguments)
 
 
 def without_sites(text: bytes) -> bytes:
@@ -123,12 +134,7 @@ class Macros(MacroTable):
             return self._aliased_kernel(name, arguments, offset, depth)
         if arguments is None:
             return None
-        arguments = squeeze(arguments)
-        odd_bytes = arguments.translate(None, _PLAIN)
-        if odd_bytes:
-            return None
-        key = prefix + arguments.replace(b",", b"_")
-        return b"", Kernel(key, name, arguments)
+        return _named_kernel(prefix, name, squeeze(arguments))
 
     def _key_prefix(self, name: bytes) -> bytes | None:
         """What the keys of a class-name macro's kernels start with; None for any other name."""
