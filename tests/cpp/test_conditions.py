@@ -1,0 +1,80 @@
+"""Evaluating and satisfying `#if` conditions."""
+
+import random
+
+import pytest
+from gcc_preprocessor import preprocess_with_gcc
+
+from kregmod.cpp.conditions import Undecided, all_of, any_of, may_hold, satisfy, without_calls
+
+OPERATORS = ["||", "&&", "|", "^", "&", "==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "and", "or"]
+OPERANDS = ["A", "B", "C", "defined(A)", "defined(C)", "0", "3", "010", "0x1F", "1'0", "2L", "true", "false"]
+
+
+def random_condition(generator, depth):
+    if depth == 0:
+        return generator.choice(["", "", "! ", "- ", "+ ", "~ ", "not "]) + generator.choice(OPERANDS)
+    left = random_condition(generator, depth - 1)
+    right = random_condition(generator, generator.randrange(depth))
+    shape = generator.choice(["{} {} {}", "({} {} {})", "({} / 3 {} {} % 4)", "(({}) {} (({}) >> 1) + (A << 2))"])
+    return shape.format(left, generator.choice(OPERATORS), right)
+
+
+def test_conditions_hold_as_for_a_compiler():
+    generator = random.Random(1)
+    values = {"A": 5, "B": -7, "C": None}
+    lines = []
+    held = []
+    for number in range(500):
+        condition = random_condition(generator, 3)
+        lines.append(f"#if {condition}\n{number}\n#endif\n")
+        if satisfy(condition, values):
+            held.append(b"%d" % number)
+    assert 100 < len(held) < 400
+    assert held == preprocess_with_gcc("".join(lines).encode(), values).split()
+
+
+@pytest.mark.parametrize(
+    ("condition", "values"),
+    [
+        ("1", {}),
+        ("defined(A) && !defined(B)", {"A": 1, "B": None}),
+        ("VERSION > 11000 && VERSION < 11002", {"VERSION": 11001}),
+        ("defined(A) && !A", {"A": 0}),
+        ("defined(A) && !defined(A)", None),
+        ("1 / 0 || 1 % 0", None),
+    ],
+)
+def test_satisfying(condition, values):
+    assert satisfy(condition) == values
+    assert may_hold(condition) == (values is not None)
+
+
+def test_given_values_stay():
+    assert satisfy("A || B", {"A": None, "Z": 3}) == {"A": None, "Z": 3, "B": 1}
+    assert satisfy("A", {"A": 0}) is None
+
+
+def test_a_call_is_a_macro_of_its_own():
+    assert without_calls("defined(A) and not (F( 1 ))") == "defined(A) and not (F_281_29)"
+    assert may_hold("__has_include(<a.h>) && !__has_include(<b.h>)")
+    assert not may_hold("__has_include(<a.h>) && !__has_include( <a.h> )")
+
+
+@pytest.mark.parametrize("condition", ["", "A B", "(A", "(A B", "A &&", "A ? 1 : 0", "09", "(" * 5000], ids=range(8))
+def test_what_is_not_understood_may_hold(condition):
+    with pytest.raises(Undecided, match="not understood"):
+        satisfy(condition)
+    assert may_hold(condition)
+
+
+def test_the_search_is_bounded():
+    with pytest.raises(Undecided, match="too many macros"):
+        satisfy("0 && A && B && C && D && E && F && G && H")
+
+
+def test_joining_guards():
+    assert all_of(()) == "1"
+    assert all_of(("A", "B || C")) == "(A) && (B || C)"
+    assert any_of([]) == "0"
+    assert any_of([("B",), ("A",), ("B",)]) == "((A)) || ((B))"
