@@ -78,3 +78,11 @@ def test_joining_guards():
     assert all_of(("A", "B || C")) == "(A) && (B || C)"
     assert any_of([]) == "0"
     assert any_of([("B",), ("A",), ("B",)]) == "((A)) || ((B))"
+
+
+@pytest.mark.parametrize(
+    "condition", ["9007199254740993 / 1 == 9007199254740993", "0x7FFFFFFFFFFFFFFF % 10 == 7", "-7 / 2 == 7 / -2"]
+)
+def test_division_is_exact(condition):
+    assert preprocess_with_gcc(f"#if {condition}\nholds\n#endif\n".encode()).split() == [b"holds"]
+    assert may_hold(condition)

@@ -39,7 +39,11 @@ class _Operator(NamedTuple):
 
 def _quotient(left: int, right: int) -> int:
     """Rounds towards zero, as C does."""
-    return int(left / right) if right else 0
+    if right == 0:
+        return 0
+    magnitude = abs(left) // abs(right)
+    has_one_sign = (left < 0) == (right < 0)
+    return magnitude if has_one_sign else -magnitude
 
 
 def _remainder(left: int, right: int) -> int:
