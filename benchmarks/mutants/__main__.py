@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,7 +30,7 @@ def main() -> int:
     arguments = parser.parse_args()
     counts: dict[str, Counter[str]] = {}
     total: Counter[str] = Counter()
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, suppress(KeyboardInterrupt):  # Ctrl-C gives the counts so far
         for trial in trials(arguments.seed, Path(folder)):
             columns = ["mutants", "wrong" if trial.is_wrong else "harmless", trial.mistake or "right"]
             counts.setdefault(trial.kind, Counter()).update(columns)

@@ -18,7 +18,7 @@ from mutants.mutations import OF_POLICIES, OF_TABLES, mutate
 
 _MUTANTS_PER_SUBJECT = 25
 _SHARE_OF_POLICIES = 8  # one subject in so many
-_CONFIGURATIONS = list(product(("-UA", "-DA"), ("-UB", "-DB")))
+_CONFIGURATIONS: list[tuple[str, ...]] = [*product(("-UA", "-DA"), ("-UB", "-DB")), ("-DA=0", "-DB=0")]
 
 
 class Trial(NamedTuple):
@@ -63,11 +63,11 @@ class Subject:
         for name, text in files.items():
             (self._folder / name).write_text(text)
 
-    def _configurations(self) -> list[tuple[str, str]]:
+    def _configurations(self) -> list[tuple[str, ...]]:
         is_guarded = re.search(r"\b[AB]\b", "".join(self._files.values()))
         return _CONFIGURATIONS if is_guarded else _CONFIGURATIONS[:1]
 
-    def _output(self, flags: tuple[str, str]) -> bytes | None:
+    def _output(self, flags: tuple[str, ...]) -> bytes | None:
         """None if it does not build, or crashes."""
         driver = "g++" if self._is_policy else "gcc"  # a provider needs no C++ library, which is slow to link
         try:

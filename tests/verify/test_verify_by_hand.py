@@ -4,6 +4,7 @@ import pytest
 
 from kregmod.verify.run import verify_tree
 from kregmod.workspace.tree import open_tree
+from mutants.subjects import KERNEL_H
 from support import SENTINEL, commit, declaration, entry, inlined, name, provider, small_tree, write
 
 VALIDATOR = """\
@@ -168,6 +169,13 @@ def test_policy_that_changes_under_an_unchanged_caller(tmp_path):
     status, reasons = verdict(tmp_path, POLICIES[1], changed(POLICIES[1], "bfloat16", "bfloat61"))
     assert status == "differs"
     assert "tensor(bfloat16)" in reasons
+
+
+def test_validator_without_the_library_header_that_it_needs(tmp_path):
+    header = {"kernel.h": KERNEL_H}
+    status, reasons = verdict(tmp_path, TABLES[0] | header, changed(TABLES[1], "#include <cstddef>\n", "") | header)
+    assert status == "unknown"
+    assert "<cstddef> is needed" in reasons
 
 
 def test_bound(tmp_path):

@@ -63,6 +63,8 @@ def test_build_that_compiles_nothing(tmp_path):
 
 def test_changed_file_without_a_table_is_compiled(tmp_path):
     tree = migrated(tmp_path, {"other.cc": "int x;\n"})
+    write(tree, {"other.cc": "int x = 1;\n"})
+    assert report(tree, "verify", *database(tree, "g++", "other.cc"))["compiled"] == ["other.cc"]
     write(tree, {"other.cc": "int x = y;\n"})
     output = kregmod(tree, "verify", *database(tree, "g++", "other.cc"), status=1).stdout
     assert "other.cc: differs: with the build's flags: it no longer compiles" in output

@@ -18,7 +18,9 @@ from kregmod.workspace.tree import open_tree
 @click.command()
 @tree_options
 @click.option("--base", default="HEAD", show_default=True, metavar="REV", help="The git revision to compare with.")
-@click.option("--compiler", metavar="COMMAND", help="g++ or clang++, for the skeletons.  [default: $CXX or c++]")
+@click.option(
+    "--compiler", metavar="COMMAND", help="g++, clang++ or clang-cl, for the skeletons.  [default: $CXX or c++]"
+)
 @click.option(
     "--compile-commands",
     "database",
@@ -39,8 +41,10 @@ def verify(
 ) -> None:
     """Prove with a compiler that the tables register what they did in a git revision.
 
+    Type policies must answer as before, and all other code in those files must be the same.
+
     This also runs the tree's own script (the `registration-reader` setting), in both its versions, to see that it
-    reads the same registrations. Use it only on a tree whose build you would run.
+    reads the same registrations, and the `reader-commands`. Use it only on a tree whose build you would run.
 
     Exit codes: 0 the same, 1 different, 2 could not tell.
     """

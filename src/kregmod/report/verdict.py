@@ -63,6 +63,8 @@ def _remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str]
         names = ", ".join(map(name, verdict.not_checked[:_NAMES_SHOWN]))
         more = ", ..." if len(verdict.not_checked) > _NAMES_SHOWN else ""
         yield f"Changed but not compared, since they hold no table or policy: {names}{more}"
+    if verdict.compiled:
+        yield f"Of those, the build's flags still compile {count(len(verdict.compiled), 'file')}."
 
 
 def _reader_remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str], str]) -> Iterator[str]:

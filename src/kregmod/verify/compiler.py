@@ -83,11 +83,13 @@ class Compiler(NamedTuple):
         return result if isinstance(result, Rejection) else None
 
 
-def find_compiler(given: str | None, scratch: Path) -> Compiler:
+def find_compiler(given: str | None, scratch: Path, *, large: bool = False) -> Compiler:
     """The named compiler, else the first one that works. `$CXX` may well be MSVC, which does not."""
     if given:
         return _tried(_words(given), scratch)
-    candidates = [[name] for name in _USUAL if shutil.which(name)]
+    # GCC walks a namespace's names for each template that it instantiates there, so its time grows quadratically.
+    names = ("clang++", *_USUAL) if large else _USUAL
+    candidates = [[name] for name in names if shutil.which(name)]
     if preferred := os.environ.get("CXX"):
         candidates = [_words(preferred)]
     if find_spec("ziglang"):

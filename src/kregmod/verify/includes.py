@@ -8,7 +8,9 @@ from kregmod.cpp.text import WORD
 from kregmod.verify.account import Account
 from kregmod.verify.versions import Version
 
-_NEEDED_BY_POLICIES = ("array", "string_view", "string")
+_HEADERS_BY_WORD = {b"array": "array", b"string_view": "string_view", b"string": "string", b"size_t": "cstddef"}
+# These define size_t too.
+_ALSO_CSTDDEF = ("stddef.h", "cstdio", "cstdlib", "cstring", "array", "string", "string_view", "vector", "span")
 
 
 def lost_includes(before: Version, after: Version) -> Iterator[str]:
@@ -34,9 +36,12 @@ def changed_includes(before: Account, after: Account) -> Iterator[str]:
         is_lost = (spelling, guards) not in kept and (spelling, ()) not in kept
         if is_lost and not before.own_helpers and _may_need(after, spelling):
             yield f"{before.version.place(offset)}: <{spelling}> is no longer included, and may be needed"
-    for file, items in after.helpers_for(after.predicates | after.own_names).items():
-        for spelling in _NEEDED_BY_POLICIES:
-            users = [item for item in items if spelling.encode() in item.words]
+    helpers = after.helpers_for(after.validators | after.predicates | after.own_names)
+    for header in after.check_headers.values():
+        helpers[header] = header.items
+    for file, items in helpers.items():
+        for word, spelling in _HEADERS_BY_WORD.items():
+            users = [item for item in items if word in item.words]
             if users and not _includes(file, spelling) and not _includes(after.version, spelling):
                 yield f"{file.path}, {file.place(users[0].span.start)}: <{spelling}> is needed, and not included"
 
@@ -58,5 +63,9 @@ def _may_need(account: Account, spelling: str) -> bool:
 
 
 def _includes(file: Version, spelling: str) -> bool:
-    written = b"<%b>" % spelling.encode()
-    return written in file.text.data or any(written in file.side.includes.text_of(path) for path in file.headers)
+    spellings = (spelling, *_ALSO_CSTDDEF) if spelling == "cstddef" else (spelling,)
+    for path in (file.path, *file.headers):
+        data = file.side.includes.text_of(path)
+        if any(b"<%b>" % name.encode() in data for name in spellings):
+            return True
+    return False

@@ -36,6 +36,7 @@ _HEADERS_BY_WORD = {
 }
 _LIBRARY_NAME = re.compile(rb"\b(?:std|gsl)\s*::\s*(?:ranges\s*::\s*)?(\w+)")  # std::ranges::find gives find
 _UNQUALIFIED = frozenset({b"size_t", b"DataType", b"gsl"})
+_TEMPLATE_PARAMETER = re.compile(rb"\b(?:typename|class) (\w+)")
 _STRING = b"""
 namespace kregmod {
 struct String : std::string_view { constexpr explicit String(const char* text) : std::string_view(text) {} };
@@ -95,6 +96,20 @@ class Program:
         skeleton = self._skeleton(account, OLD if account is self.before else NEW, with_assertions=True)
         skeleton = skeleton.replace(b"constexpr bool kregmod_test_", b"bool kregmod_test_")
         return b"\n".join([self._start(b""), self._configured(skeleton, values)])
+
+    def lacks_declarations(self) -> bool:
+        """Whether a current helper names a type or macro of the tree's other headers, which a skeleton leaves out."""
+        source = self.after.source
+        known = {source.template, source.table_type}
+        named: set[bytes] = set()
+        for file, items in self.helpers[self.after].items():
+            known.update(macro.name for macro in file.source.macros.own)
+            for item in items:
+                known.add(item.name)
+                known.update(_TEMPLATE_PARAMETER.findall(b" ".join(item.outside)))
+                named.update(word for word in item.words if word[:1].isupper() and len(word) > 1)
+        files = {file.path for file in self.helpers[self.after]}
+        return any(not files.issuperset(self.after.version.headers_naming(word)) for word in named - known)
 
     def _helpers(self, account: Account) -> dict[Version, list[Item]]:
         names = account.validators | account.own_names

@@ -112,6 +112,8 @@ def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
         broken = compiler.rejects(program.alone(program.after, values))
         if was_broken := compiler.rejects(program.alone(program.before, values)):
             raise CannotTell(f"the base's skeleton does not compile: {was_broken.first_error}")
+        if broken and program.lacks_declarations():
+            raise CannotTell(f"a validator or policy needs the real headers: {broken.first_error}")
         if broken:
             return [f"it no longer compiles: {broken.first_error}"]
         raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")

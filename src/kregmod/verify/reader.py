@@ -44,6 +44,8 @@ def compare_readers(tree: Tree, base: Revision, paths: Sequence[str], scratch: P
             example = f"it misses {lost[0]}" if lost else f"it adds {gained[0]}" if gained else "in another order"
             reasons.append(f"{path}: it saw {len(old):,} registrations and sees {len(new):,}; {example}")
     totals = sum(map(len, before.values())), sum(map(len, after.values()))
+    if totals == (0, 0):  # it reads none of these files, which proves nothing
+        return ReaderResult(script, "unchanged")
     return ReaderResult(script, "differs" if reasons else "proved", totals, reasons)
 
 

@@ -61,6 +61,7 @@ class Verdict:
     reader: ReaderResult | None
     not_checked: Sequence[str]  # changed sources without a table or a policy
     commands: Sequence[CommandResult] = ()
+    compiled: Sequence[str] = ()  # those of `not_checked` that still compile with the build's flags
 
     @property
     def status(self) -> Status:

@@ -21,6 +21,8 @@ from kregmod.verify.versions import Side
 from kregmod.workspace.revision import Revision
 from kregmod.workspace.tree import CPP_FILES, Tree
 
+_LARGE_FILE = 400_000  # in bytes; some 3,000 entries
+
 
 def verify_tree(
     tree: Tree, revision: str, compiler: str | None, database: Path | None, jobs: int, progress: Progress
@@ -32,7 +34,7 @@ def verify_tree(
     changed = {*base.changed, *base.renamed_away}
     with TemporaryDirectory(prefix="kregmod-") as name:
         scratch = Path(name).resolve()
-        found = find_compiler(compiler, scratch)
+        found = find_compiler(compiler, scratch, large=_has_large_file(tree, paths))
         pool = ThreadPoolExecutor(jobs)
         try:
             checker = Checker(old, new, changed, found, pool)
@@ -51,7 +53,16 @@ def verify_tree(
     results.sort(key=lambda result: result.path)
     others = {path for path in base.changed if path.endswith(CPP_FILES) and tree.is_selected(path)}
     others -= checker.covered | {result.path for result in results}
-    return Verdict(base.commit, " ".join(found.command), results, reader, sorted(others), commands)
+    compiled = sorted(others.intersection(builds))
+    return Verdict(base.commit, " ".join(found.command), results, reader, sorted(others), commands, compiled)
+
+
+def _has_large_file(tree: Tree, paths: list[str]) -> bool:
+    for path in paths:
+        file = tree.root / path
+        if file.is_file() and file.stat().st_size > _LARGE_FILE:
+            return True
+    return False
 
 
 def _start_checks(checker: Checker, paths: list[str], changed: set[str]) -> tuple[list[FileResult], dict[str, Check]]:
