@@ -14,6 +14,8 @@ EXAMPLE = PROJECT / "examples" / "runtime"
 CPP = PROJECT / "tests" / "cpp"
 COMPILERS = ("g++", "clang++")
 STRICT = ("-Wall", "-Wextra", "-Werror")
+WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="needs what only POSIX systems have")
 
 CPU = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
 WEBGPU = "onnxruntime/core/providers/webgpu/webgpu_execution_provider.cc"
@@ -23,13 +25,15 @@ HEADER = "include/onnxruntime/core/framework/kernel_registration_validation.h"
 
 
 def need(present, what):
-    """Skips where a tool is missing, except in CI."""
+    """Skips where a tool is missing, except in CI on Linux, which installs them all."""
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+        (pytest.fail if os.environ.get("CI") and not WINDOWS else pytest.skip)(f"needs {what}")
 
 
 def run(*command, cwd=None, status=0, text=True, **options):
     """`status=None` accepts any exit code."""
+    if WINDOWS:
+        need(shutil.which(str(command[0])), command[0])
     decoding = {"encoding": "utf-8", "errors": "replace"} if text else {}
     result = subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, **decoding, **options)
     assert status in (None, result.returncode), (

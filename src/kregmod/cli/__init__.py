@@ -68,7 +68,8 @@ def run() -> None:
     # A run makes many small objects and few cycles; at the default rate, collecting takes a fifth of its time.
     gc.set_threshold(_COLLECT_AFTER)
     try:
-        main(prog_name="kregmod")
+        # On Windows click would expand the patterns that options such as --exclude take.
+        main(prog_name="kregmod", windows_expand_args=False)
     finally:
         gc.freeze()  # spares the collection at exit
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -27,11 +28,23 @@ def combined(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def _expanded(_context: click.Context, _parameter: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    """On Windows no shell expands the wildcards in paths."""
+    if os.name != "nt":
+        return paths
+    expanded: list[Path] = []
+    for path in paths:
+        pattern = os.path.expandvars(os.path.expanduser(path))
+        matching = [] if path.exists() else sorted(glob.glob(pattern, recursive=True))
+        expanded += map(Path, matching or [path])
+    return tuple(expanded)
+
+
 config_option = click.option(
     "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Read settings from this file."
 )
 tree_options = combined(
-    click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False)),
+    click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), callback=_expanded),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Leave matching files and folders alone."),
     config_option,
 )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kregmod.cli.advice import next_step, with_advice_on_conflicts
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
@@ -78,7 +79,7 @@ def _plan(
         plan = make_plan(tree, search, chosen, jobs=jobs, progress=progress)
     if verbose:
         say(plan.tracebacks, err=True)
-    return plan
+    return with_advice_on_conflicts(plan)
 
 
 def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
@@ -148,6 +149,8 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
     plan = _plan(verbose=verbose, **options)
     write_changes(plan.tree.root, plan.changes)
     _report(plan, style, verbose=verbose, written=True)
+    if plan.changes and style == "text":
+        say([next_step(plan)], err=True)
     sys.exit(exit_status(plan.findings))
 
 
