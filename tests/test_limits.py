@@ -1,12 +1,11 @@
 """Past a limit the refusal is clear, under caps on memory and processor time."""
 
 import json
-import resource
 
 import pytest
 
 from kregmod.cpp.limits import MAX_FILE_BYTES, MAX_NESTING
-from support import codes, kregmod, provider, write
+from support import WINDOWS, codes, kregmod, provider, write
 
 PLAIN = provider("Abs")
 ENTRY = "#define M0(x) BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, x)>\n"
@@ -29,13 +28,17 @@ TOO_MUCH = {
 
 
 def capped():
+    import resource
+
     resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
 
 def checked(folder, text):
     write(folder, {"provider.cc": text})
-    return json.loads(kregmod(folder, "check", "--format", "json", status=1, preexec_fn=capped).stdout)
+    return json.loads(
+        kregmod(folder, "check", "--format", "json", status=1, preexec_fn=None if WINDOWS else capped).stdout
+    )
 
 
 @pytest.mark.parametrize("name", TOO_MUCH)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 import sys
 
@@ -15,6 +14,7 @@ from support import (
     commit,
     git,
     kregmod,
+    posix_only,
     provider,
     report,
     run,
@@ -44,6 +44,7 @@ def test_patch_gives_the_bytes_of_apply(example, tmp_path, in_git, inside):
     assert snapshot(example) == patched != before
 
 
+@posix_only
 def test_patch_with_awkward_file_names(tmp_path):
     write(tmp_path, {name: provider("Abs") for name in ("a b.cc", 'q"uote.cc', "tab\t.cc", "é.cc", "new\nline.cc")})
     git(commit(tmp_path), "apply", input=kregmod(tmp_path, "diff", text=False).stdout, text=False)
@@ -201,7 +202,7 @@ def test_header_that_declares_the_class_in_an_outer_namespace(tmp_path, compiler
 
 
 def in_terminal(cwd, *arguments, **variables):
-    main, other = pty.openpty()
+    main, other = os.openpty()
     environment = {**os.environ, "TERM": "xterm", **variables}
     with subprocess.Popen(
         [sys.executable, "-m", "kregmod", *arguments], cwd=cwd, stdout=other, stderr=other, env=environment
@@ -217,6 +218,7 @@ def in_terminal(cwd, *arguments, **variables):
     return b"".join(chunks)
 
 
+@posix_only
 def test_colour_and_progress_in_a_terminal_only(example):
     shown = in_terminal(example, "diff")
     assert b"\x1b[32m+static constexpr" in shown
@@ -226,6 +228,7 @@ def test_colour_and_progress_in_a_terminal_only(example):
     assert not {"\x1b", "\r"} & set(piped.stdout + piped.stderr)
 
 
+@posix_only
 def test_closed_pipe(example):
     for command in ("diff", "list", "explain"):
         reading, writing = os.pipe()
@@ -237,6 +240,7 @@ def test_closed_pipe(example):
         assert (result.returncode, result.stderr) == (141, b"")
 
 
+@posix_only
 def test_completion():
     def complete(words):
         variables = {"_KREGMOD_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
@@ -254,6 +258,7 @@ def test_check_on_a_migrated_tree_does_not_load_libcst(example):
     assert "libcst" not in imports
 
 
+@posix_only
 def test_json_is_ascii_whatever_the_file_name(tmp_path):
     (tmp_path / os.fsdecode(b"caf\xe9.cc")).write_text(provider("Abs"))
     printed = kregmod(tmp_path, "check", "--format", "json", status=1, text=False).stdout.decode("ascii")

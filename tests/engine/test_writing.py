@@ -2,7 +2,6 @@
 
 import errno
 import os
-import resource
 import signal
 import stat
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import kregmod as api
-from support import CPU, copy_example, edit, kregmod, provider, report, run, snapshot, write
+from support import CPU, copy_example, edit, kregmod, posix_only, provider, report, run, snapshot, write
 
 # Runs the real program, with a fault before the Nth replacement of a file.
 FAULTY = """
@@ -49,6 +48,7 @@ def finished(tmp_path_factory):
     return snapshot(tree)
 
 
+@posix_only
 @pytest.mark.parametrize("written", range(10))
 def test_killed_between_files(example, finished, tmp_path, written):
     before = snapshot(example)
@@ -66,6 +66,7 @@ def test_killed_between_files(example, finished, tmp_path, written):
     assert snapshot(example) == finished
 
 
+@posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_interrupted(example, finished, number):
     result = run(sys.executable, "-c", FAULTY, 3, int(number), "apply", cwd=example, status=130)
@@ -88,7 +89,10 @@ def test_disk_full(example, monkeypatch):
     assert snapshot(example) == before
 
 
+@posix_only
 def test_write_that_the_system_cuts_short(example, finished):
+    import resource
+
     before = snapshot(example)
     result = kregmod(
         example, "apply", status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1900, 1900))
@@ -124,6 +128,7 @@ def unprivileged(tmp_path_factory):
         )
 
 
+@posix_only
 def test_read_only_folder(unprivileged):
     tree, apply = unprivileged
     before = snapshot(tree)
@@ -134,6 +139,7 @@ def test_read_only_folder(unprivileged):
     assert "2 files changed" in apply(0).stdout
 
 
+@posix_only
 def test_unreadable_file(unprivileged):
     tree, apply = unprivileged
     (tree / "a/one.cc").chmod(0o000)
@@ -165,6 +171,7 @@ def test_file_that_changed_since_it_was_read(example):
     assert snapshot(example) == before
 
 
+@posix_only
 def test_mode_and_links(tmp_path):
     file = write(tmp_path, {"real/provider.cc": provider("Abs")}) / "real/provider.cc"
     file.chmod(0o751)
@@ -178,6 +185,7 @@ def test_mode_and_links(tmp_path):
     assert b"constexpr" in file.read_bytes()
 
 
+@posix_only
 def test_link_out_of_the_tree(tmp_path):
     write(tmp_path, {"outside.cc": provider("Abs"), "tree/kregmod.toml": ""})
     (tmp_path / "tree/link.cc").symlink_to("../outside.cc")
@@ -185,6 +193,7 @@ def test_link_out_of_the_tree(tmp_path):
     assert (tmp_path / "outside.cc").read_text() == provider("Abs")
 
 
+@posix_only
 def test_group_is_kept_where_the_owner_cannot_be(tmp_path):
     if os.geteuid() != 0:
         pytest.skip("needs root, to act as another member of a group")
