@@ -36,20 +36,21 @@ class _Job(NamedTuple):
 def make_plan(tree: Tree, search: Search, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
     tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
     search.finish_listing()
-    scripts = list(find_scripts(tree, recipe.codemods))
-    job = _Job(Project(tree, scripts, with_tests=recipe.with_tests), recipe.codemods)
+    job = _Job(Project(tree, with_tests=recipe.with_tests), recipe.codemods)
     jobs = min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)
     with Workers(job, min(jobs - 1, 1)) as patcher, Workers(job, jobs - 1) as planners:
-        # Patching imports LibCST, the longest single job, so it starts first.
+        # Inspecting and then patching the scripts is the longest chain of work, so it starts first.
+        inspection = patcher.submit(_inspect_scripts, None)
+        paths = search.candidates(source_needles(recipe.codemods, tree.config))
+        paths.sort(key=tree.size, reverse=True)
+        if jobs > 1:  # planning must wait for the scripts, so do once here what each planner would repeat
+            _read_headers(job.project, paths[:_FILES_WORTH_A_PROCESS])
+        scripts = inspection()
+        job.project.scripts = scripts
         patching: dict[int, _Pending] = {}
         for number, script in enumerate(scripts):
             if script.patchable and tree.is_selected(script.path):
                 patching[number] = _start_script(patcher, script, number)
-        paths = search.candidates(source_needles(recipe.codemods, tree.config))
-        paths.sort(key=tree.size, reverse=True)
-        if jobs > 1 and any(script.report.patches for script in scripts):
-            # Another core is busy anyway, so do once here what each planner would repeat.
-            _read_headers(job.project, paths[:_FILES_WORTH_A_PROCESS])
         plans = _plan_sources(planners, paths, progress)
         for number, script in enumerate(scripts):
             if number not in patching and _reads_a_table(script, plans):
@@ -91,6 +92,12 @@ def _read_headers(project: Project, paths: Sequence[str]) -> None:
         data = read_or_report(project.tree, path)
         if isinstance(data, bytes) and may_hold_tables(data, project.tree.config):
             project.includes.reachable(path, data)
+
+
+def _inspect_scripts(job: _Job, _: None) -> Sequence[Script]:
+    """The process that does this keeps them, to patch them next."""
+    job.project.scripts = list(find_scripts(job.project.tree, job.codemods))
+    return job.project.scripts
 
 
 def _start_script(patcher: Workers[_Job], script: Script, number: int) -> _Pending:

@@ -100,9 +100,8 @@ class Surroundings:
 
     def _inclusion(self) -> str | None:
         """How the file comes to stand inside another one's braces."""
-        has_includes = any(directive.name == b"include" for directive in self._source.text.directives)
-        if has_includes and not self._path.endswith(HEADERS):
-            return None  # a translation unit; searching the tree for each would double the time of a run
+        if self._stands_alone():
+            return None
         included = False
         for includer in self._includers(self._path, {self._path}):
             if includer.fault:
@@ -111,6 +110,18 @@ class Surroundings:
         if self._path.endswith(_FRAGMENTS) and not included:
             return "no file of the tree includes this fragment, so its scope is not known"
         return None
+
+    def _stands_alone(self) -> bool:
+        """Whether the file shows that it belongs at the top level: it has includes, which work nowhere else.
+
+        A header that holds a table, or opens no namespace, is not trusted so far.
+        """
+        source = self._source
+        if not any(directive.name == b"include" for directive in source.text.directives):
+            return False
+        if not self._path.endswith(HEADERS):
+            return True
+        return bool(source.outline.blocks) and not source.tables and not self._path.endswith(_FRAGMENTS)
 
     def _includers(self, path: str, seen: set[str]) -> Iterator[_Includer]:
         """Each file that includes `path`, directly or through fragments."""

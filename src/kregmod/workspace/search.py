@@ -15,7 +15,7 @@ from kregmod.workspace.tree import CPP_FILES, Tree
 
 _CHUNK = 120 * 1024
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<"  # capitals, less those of hex numbers
+_RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
 _WIDE_GAPS = (b"", b"\0", b"\0\0\0")  # between the letters in UTF-8, UTF-16 and UTF-32
 
 

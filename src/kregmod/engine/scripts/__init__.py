@@ -65,6 +65,7 @@ class Script(NamedTuple):
 def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
     """Searches the whole tree, whatever was selected: a script depends on its files wherever it lives."""
     files = TreeScripts(tree)
+    names = {codemod.name for codemod in selected}  # a worker has copies of the codemods
     for codemod in installed_codemods():
         if not isinstance(codemod, ScriptCodemod):
             continue
@@ -75,7 +76,7 @@ def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
             if not (report.patches or report.patched or report.findings):
                 continue
             on_disk = path not in files.absent
-            writable = codemod in selected and on_disk and not tree.is_excluded(path) and tree.real(path) is not None
+            writable = codemod.name in names and on_disk and not tree.is_excluded(path) and tree.real(path) is not None
             yield Script(path, data, inspector, report, _inputs(tree, path, data), writable, on_disk)
     files.forget_texts()
 

@@ -8,11 +8,11 @@ import posixpath
 import re
 import sys
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import git, work_tree
-from kregmod.workspace.search import files_with
+from kregmod.workspace.search import Needles, files_with
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 _OTHER_LANGUAGES = (
@@ -23,7 +23,6 @@ _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
 _SHORTEST_STEM = 4  # `*.cc` is every source, and no provider in particular
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_RAREST_FIRST = b"ZQJ<KWVYGHXLPb"
 _CHUNK = 120 * 1024
 
 
@@ -100,15 +99,16 @@ class TreeScripts:
                 offset += int(size) + 1
         return found
 
-    def candidates(self, needles: Sequence[bytes]) -> dict[str, bool]:
-        """The scripts that hold a needle or name a provider file, and whether each is Python."""
+    def candidates(self, words: Sequence[bytes]) -> dict[str, bool]:
+        """The scripts that hold a word or name a provider file, and whether each is Python."""
+        needles = Needles(words)
         found = {}
         for path in self._others:
-            if _holds(self._texts[path], needles):
+            if needles.are_in(self._texts[path]):
                 found[self.tree.real(path) or path] = False
         for path in self._python:
             data = self._texts.get(path)
-            if data is None or _holds(data, needles) or self.providers_named_in(data):
+            if data is None or needles.are_in(data) or self.providers_named_in(data):
                 found[self.tree.real(path) or path] = True
         return dict(sorted(found.items()))
 
@@ -176,24 +176,6 @@ class TreeScripts:
             name = re.split(rb"[^\w.+-]", before)[-1].decode()
             found += self._providers_named(name, whole=not name.startswith("_"))
         return found
-
-
-def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
-    for needle in needles:
-        # Finding one byte is far quicker than finding a word, and rules out much of the text.
-        rare = _rarest_byte(needle)
-        first = data.find(rare)
-        if first >= 0 and data.find(needle, max(first - len(needle), 0), data.rfind(rare) + len(needle)) >= 0:
-            return True
-    return False
-
-
-@cache
-def _rarest_byte(needle: bytes) -> int:
-    for byte in _RAREST_FIRST:
-        if byte in needle:
-            return byte
-    return needle[0]
 
 
 def _module_name(path: str) -> str:
