@@ -171,6 +171,13 @@ def test_policy_that_changes_under_an_unchanged_caller(tmp_path):
     assert "tensor(bfloat16)" in reasons
 
 
+def test_chain_in_a_macros_argument_is_not_passed_over(tmp_path):
+    before, after = (changed(changed(side, "  return !", "  CHECK(!"), ";\n}\n}", ");\n}\n}") for side in POLICIES)
+    status, reasons = verdict(tmp_path, before, after | {"slow.h": POLICY})
+    assert status == "unknown"
+    assert "line 4" in reasons
+
+
 def test_validator_without_the_library_header_that_it_needs(tmp_path):
     header = {"kernel.h": KERNEL_H}
     status, reasons = verdict(tmp_path, TABLES[0] | header, changed(TABLES[1], "#include <cstddef>\n", "") | header)

@@ -85,6 +85,11 @@ class Account:
         return names
 
     @cached_property
+    def unread_predicates(self) -> set[bytes]:
+        """The policies of other files that it names in another way, such as in a macro's argument."""
+        return (self._reader.predicates & self._used) - self.version.side.predicates(self.version.path)
+
+    @cached_property
     def own_helpers(self) -> list[Item]:
         """The validators and policies that only this version has."""
         wanted = self.validators | self.predicates | self.version.side.predicates(self.version.path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ def changed_tests(before: Account, after: Account) -> list[TestPair]:
 def _policy_text(account: Account) -> list[object]:
     """The policies, with the directives and namespaces around them."""
     found: list[object] = []
-    for file, items in account.helpers_for(account.predicates).items():
+    for file, items in account.helpers_for(account.predicates | account.unread_predicates).items():
         found.append([(directive.name, directive.body.split()) for directive in file.text.directives])
         for item in items:
             guards = [file.source.preprocessor.guards_at(token.offset) for token in item.tokens]
@@ -65,7 +66,13 @@ def has_other_tests(before: Account, after: Account) -> bool:
     same_questions = [test.question for test in before.tests] == [test.question for test in after.tests]
     if not same_questions or before.predicates != after.predicates:
         return True
-    return _policy_text(before) != _policy_text(after)
+    return _look_ups(before) != _look_ups(after) or _policy_text(before) != _policy_text(after)
+
+
+def _look_ups(account: Account) -> list[bytes]:
+    """Each `ToType("float")`, also in the chains that are not understood."""
+    call = re.compile(rb'%b\s*\(\s*"([^"]*)"' % account.source.config.type_lookup_name)
+    return call.findall(account.source.text.data)
 
 
 def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test: TypeTest) -> None:

@@ -108,6 +108,8 @@ class Program:
                 known.add(item.name)
                 known.update(_TEMPLATE_PARAMETER.findall(b" ".join(item.outside)))
                 named.update(word for word in item.words if word[:1].isupper() and len(word) > 1)
+        if self.after.version.is_header:  # it may count on what its includers have
+            return bool(named - known)
         files = {file.path for file in self.helpers[self.after]}
         return any(not files.issuperset(self.after.version.headers_naming(word)) for word in named - known)
 
