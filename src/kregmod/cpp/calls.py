@@ -1,0 +1,71 @@
+"""The macro calls that stand at namespace scope in a file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Set
+from itertools import product
+from math import prod
+
+from kregmod.cpp.conditions import all_of
+from kregmod.cpp.expansion import ExpansionError, split_call
+from kregmod.cpp.macro_scope import Variant, joined
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor
+from kregmod.cpp.text import WORD, Span, blank
+
+_WORD_OR_CALL = re.compile(rb"(\w+)(\s*\()?")
+_MOST_BRANCH_CHOICES = 64
+
+
+def calls_with(outline: Outline, names: Set[bytes]) -> Iterator[Span]:
+    """Each of these names outside any body, with its arguments; or the call that has one among its arguments."""
+    code = outline.structure
+    position = 0
+    for body in (*outline.bodies, Span(len(code), len(code))):
+        stop = body.start
+        if position < stop and not names.isdisjoint(WORD.findall(code, position, stop)):
+            while word := _WORD_OR_CALL.search(code, position, stop):
+                position = _end_of_arguments(code, word.end(1)) if word[2] else word.end()
+                if word[1] in names or (word[2] and not names.isdisjoint(WORD.findall(code, word.end(), position))):
+                    yield Span(word.start(), position)
+        position = max(position, body.end)
+
+
+def _end_of_arguments(code: bytes, offset: int) -> int:
+    """In `PICK(a)(b)`, the second list may be that of the macro that the first picks."""
+    try:
+        while call := split_call(code, offset):
+            offset = call[1]
+    except ExpansionError:
+        return len(code)
+    return offset
+
+
+def spellings(code: bytes, call: Span, preprocessor: Preprocessor, inside: list[Conditional]) -> list[Variant]:
+    """The text of a call, once for each choice among the branches of the #ifs in its arguments."""
+    choices = [_branches(conditional, preprocessor) for conditional in inside]
+    if prod(map(len, choices)) > _MOST_BRANCH_CHOICES:
+        raise ExpansionError("its arguments hold too many #ifs")
+    found = []
+    for choice in product(*choices):
+        text = bytearray(code[call.start : call.end])
+        guards: Guards = ()
+        for guard, hidden in choice:
+            guards = joined(guards, (guard,))
+            for start, end in hidden:
+                blank(text, start - call.start, end - call.start)
+        found.append(Variant(bytes(text), guards))
+    return found
+
+
+def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tuple[str, list[Span]]]:
+    """For each way through an #if, its guard and the branches that it leaves out."""
+    bodies = [body for _, body in conditional.branches()]
+    ways = []
+    for body in bodies:
+        others = [other for other in bodies if other != body]
+        ways.append((preprocessor.guards_at(body.start)[-1], others))
+    if conditional.directives[-2].name != b"else":
+        ways.append((all_of(tuple(f"!({guard})" for guard, _ in ways)), bodies))
+    return ways

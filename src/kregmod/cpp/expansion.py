@@ -1,0 +1,140 @@
+"""Expands macros as the C preprocessor does, in text whose comments and strings are blank."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kregmod.cpp.defines import PAINT, Define
+
+_NAME = re.compile(rb"\w+%b?" % PAINT)
+_OPENING = re.compile(rb"\s*\(")
+_ENDING = re.compile(rb"\s*\Z")
+_PUNCTUATION = re.compile(rb"[(),]")
+_COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions use up the budget too
+_MOST_NESTED_ARGUMENTS = 100
+
+
+class ExpansionError(Exception):
+    """A compiler would reject the text, or it needs more of the preprocessor than is here."""
+
+
+class TooLarge(ExpansionError):
+    pass
+
+
+@dataclass
+class _Context:
+    """Text that is being scanned: what was given, or the replacement of one macro."""
+
+    text: bytes
+    macro: bytes = b""
+    position: int = 0
+
+
+def split_call(text: bytes, offset: int) -> tuple[list[bytes], int] | None:
+    """The arguments of the call whose `(` is next after `offset`, and the end of the call."""
+    opening = _OPENING.match(text, offset)
+    if not opening:
+        return None
+    arguments = []
+    start = opening.end()
+    depth = 0
+    for mark in _PUNCTUATION.finditer(text, start):
+        sign = mark[0]
+        if sign == b"(":
+            depth += 1
+        elif depth == 0:
+            arguments.append(text[start : mark.start()].strip())
+            start = mark.end()
+            if sign == b")":
+                return arguments, start
+        elif sign == b")":
+            depth -= 1
+    raise ExpansionError("a ( is never closed")
+
+
+class Expander:
+    """`budget` bounds the bytes of all its expansions together.
+
+    An argument for which `is_inert` holds is passed on unexpanded, which saves the work if it is dropped later.
+    """
+
+    def __init__(self, budget: int, is_inert: Callable[[bytes], bool] | None = None) -> None:
+        self.budget = budget
+        self._is_inert = is_inert
+        self._find: Callable[[bytes], Define | None] = lambda _: None
+        self._active: set[bytes] = set()
+        self._nesting = 0
+
+    def expand(self, text: bytes, find: Callable[[bytes], Define | None]) -> bytes:
+        """`find` gives the macro of a name, if there is one."""
+        self._find = find
+        self._active = set()
+        self._nesting = 0
+        return self._scan(text).replace(PAINT, b"")
+
+    def _scan(self, text: bytes) -> bytes:
+        output: list[bytes] = []
+        stack = [_Context(text)]
+        while stack:
+            macro = self._next_macro(stack[-1], output)
+            if macro is None:
+                self._active.discard(stack.pop().macro)
+                continue
+            arguments = [] if macro.parameters is None else self._take_arguments(macro, stack)
+            if arguments is None:
+                output.append(macro.name + b" ")
+                continue
+            pieces = macro.replacement(arguments, self._expand_argument)
+            self._spend(sum(map(len, pieces)) + _COST_OF_A_CALL)  # before a large argument is copied many times
+            self._active.add(macro.name)
+            stack.append(_Context(b"".join(pieces), macro.name))
+        return b"".join(output)
+
+    def _next_macro(self, context: _Context, output: list[bytes]) -> Define | None:
+        """Moves past the next name that can expand, and puts what lies before it in the output."""
+        text = context.text
+        for word in _NAME.finditer(text, context.position):
+            macro = self._find(word[0])
+            if macro is None:
+                continue
+            output.append(text[context.position : word.start()])
+            context.position = word.end()
+            if macro.name not in self._active:
+                return macro
+            output.append(macro.name + PAINT)
+        output.append(text[context.position :])
+        return None
+
+    def _take_arguments(self, macro: Define, stack: list[_Context]) -> list[bytes] | None:
+        # A name at the end of a replacement takes its arguments from the text that follows that call.
+        while len(stack) > 1 and _ENDING.match(stack[-1].text, stack[-1].position):
+            self._active.discard(stack.pop().macro)
+        context = stack[-1]
+        call = split_call(context.text, context.position)
+        if call is None:
+            return None
+        arguments, context.position = call
+        if not macro.accepts(arguments):
+            raise ExpansionError(f"{macro.name.decode()} does not take {len(arguments)} arguments")
+        return arguments
+
+    def _expand_argument(self, argument: bytes) -> bytes:
+        if argument.replace(b"_", b"").isalnum():
+            if self._find(argument) is None:
+                return argument
+        elif self._is_inert and self._is_inert(argument):
+            return argument
+        self._nesting += 1
+        if self._nesting > _MOST_NESTED_ARGUMENTS:
+            raise TooLarge(f"macro calls nest more than {_MOST_NESTED_ARGUMENTS} deep in arguments")
+        expanded = self._scan(argument).strip()
+        self._nesting -= 1
+        return expanded
+
+    def _spend(self, cost: int) -> None:
+        self.budget -= cost
+        if self.budget < 0:
+            raise TooLarge("macros expand without bounds")

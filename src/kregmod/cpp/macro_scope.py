@@ -1,0 +1,209 @@
+"""The macros in force at a place in a translation unit, and the configurations in which each is."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from kregmod.cpp.conditions import all_of, may_hold
+from kregmod.cpp.defines import Define
+from kregmod.cpp.expansion import Expander, TooLarge
+from kregmod.cpp.headers import Headers
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.preprocessor import Guards
+
+_MOST_VARIANTS = 256
+
+
+class Variant(NamedTuple):
+    """An expansion, and what must hold for it besides the guards of the call."""
+
+    text: bytes
+    guards: Guards
+
+
+class UnreadableHeader(Exception):
+    def __init__(self, path: str, problem: Unreadable) -> None:
+        super().__init__(path, problem)
+        self.path = path
+        self.problem = problem
+
+
+class _Option(NamedTuple):
+    define: Define | None
+    guards: Guards
+
+
+class _Fork(Exception):
+    """The meaning of a name depends on the configuration."""
+
+    def __init__(self, name: bytes, options: list[_Option]) -> None:
+        self.name = name
+        self.options = options
+
+
+class _Included(NamedTuple):
+    order: int
+    path: str
+    guards: Guards
+
+
+def joined(first: Guards, second: Guards) -> Guards:
+    return tuple(dict.fromkeys(first + second))
+
+
+def can_hold(guards: Guards) -> bool:
+    return not guards or may_hold(all_of(guards))
+
+
+class MacroScope:
+    """Is told a file's directives in their order. A header is parsed only when one of its macros is asked for."""
+
+    def __init__(self, headers: Headers) -> None:
+        self._headers = headers
+        self._order = 0
+        self._own: dict[bytes, list[tuple[int, Define]]] = defaultdict(list)
+        self._included: list[_Included] = []
+        self._inherited: dict[bytes, list[tuple[int, Define]]] = {}
+
+    def define(self, define: Define) -> None:
+        self._order += 1
+        self._own[define.name].append((self._order, define))
+
+    def include(self, path: str, guards: Guards) -> None:
+        self._order += 1
+        self._included.append(_Included(self._order, path, guards))
+        self._inherited.clear()
+
+    def history(self, name: bytes) -> list[Define]:
+        """Each #define and #undef of the name so far, the latest last."""
+        if name not in self._own and name not in self._headers.defining:
+            return []
+        if name not in self._inherited:
+            self._inherited[name] = self._from_headers(name)
+        events = self._inherited[name] + self._own.get(name, [])
+        events.sort(key=lambda event: event[0])
+        history: list[Define] = []
+        for _, define in events:
+            is_default = f"!defined({name.decode()})" in define.guards
+            if not (is_default and history and history[-1].body is not None and not history[-1].guards):
+                history.append(define)
+        return history
+
+    def _from_headers(self, name: bytes) -> list[tuple[int, Define]]:
+        visible = []
+        for header in self._headers.defining.get(name, ()):
+            includers = self._headers.includers(header)
+            for included in self._included:
+                if included.path in includers:
+                    visible.append(included._replace(path=header, guards=()))
+                    break
+        if len(visible) > 1:  # only then do the order and the guards of the includes decide anything
+            visible = list(self._in_order({header.path for header in visible}))
+        events = []
+        for order, header, guards in visible:
+            for define in self.defines_in(header, name):
+                events.append((order, replace(define, guards=joined(guards, define.guards)) if guards else define))
+        return events
+
+    def defines_in(self, header: str, name: bytes) -> list[Define]:
+        try:
+            return [define for _, define in self._headers.parse(header).defines if define.name == name]
+        except Unreadable as problem:
+            raise UnreadableHeader(header, problem) from None
+
+    def _in_order(self, wanted: set[str]) -> Iterator[_Included]:
+        """The wanted headers as the preprocessor finishes them, each with the guards of the way to it."""
+        on_the_way: set[str] = set()
+        for header in wanted:
+            on_the_way |= self._headers.includers(header)
+        seen: dict[str, Guards] = {}
+        pending = [(included, False) for included in reversed(self._included)]
+        while pending:
+            included, is_finished = pending.pop()
+            if is_finished:
+                yield included
+            elif included.path in on_the_way and (included.path not in seen or _is_wider(included, seen)):
+                seen[included.path] = included.guards
+                if included.path in wanted:
+                    pending.append((included, True))
+                pending += [(inner, False) for inner in reversed(self._includes_of(included))]
+
+    def _includes_of(self, header: _Included) -> list[_Included]:
+        try:
+            parsed = self._headers.parse(header.path)
+        except Unreadable as problem:
+            raise UnreadableHeader(header.path, problem) from None
+        found = []
+        for offset, spelling in parsed.includes:
+            guards = joined(header.guards, parsed.guards_at(offset))
+            for path in self._headers.locate(spelling, header.path):
+                found.append(_Included(header.order, path, guards))
+        return found
+
+
+def _is_wider(included: _Included, seen: dict[str, Guards]) -> bool:
+    return set(included.guards) < set(seen[included.path])
+
+
+class Configurations:
+    """Expands text under some guards, once for each way in which its macros can be defined there."""
+
+    def __init__(self, expander: Expander, history: Callable[[bytes], list[Define]], guards: Guards) -> None:
+        self._expander = expander
+        self._history = history
+        self._guards = guards
+        self._certain: dict[bytes, Define | None] = {}
+        self._chosen: dict[bytes, Define | None] = {}
+
+    def expand(self, text: bytes) -> list[Variant]:
+        variants = []
+        pending: list[tuple[dict[bytes, Define | None], Guards]] = [({}, ())]
+        while pending:
+            self._chosen, guards = pending.pop()
+            try:
+                variants.append(Variant(self._expander.expand(text, self._find), guards))
+            except _Fork as fork:
+                for option in fork.options:
+                    narrower = joined(guards, option.guards)
+                    if can_hold(self._guards + narrower):
+                        pending.append((self._chosen | {fork.name: option.define}, narrower))
+            if len(variants) + len(pending) > _MOST_VARIANTS:
+                raise TooLarge(f"its macros can be defined in more than {_MOST_VARIANTS} ways")
+        return variants
+
+    def _find(self, name: bytes) -> Define | None:
+        if name in self._certain:
+            return self._certain[name]
+        if name in self._chosen:
+            return self._chosen[name]
+        options = self._options(name)
+        if len(options) > 1:
+            raise _Fork(name, options)
+        self._certain[name] = options[0].define if options else None
+        return self._certain[name]
+
+    def _options(self, name: bytes) -> list[_Option]:
+        options: list[_Option] = []
+        later: list[Guards] = []
+        for define in [*reversed(self._history(name)), None]:
+            needed = self._needs(name, define)
+            guards = needed
+            for overriding in later:
+                if can_hold(self._guards + needed + overriding):
+                    guards += (f"!({all_of(overriding)})",)
+            if can_hold(self._guards + guards):
+                options.append(_Option(define if define and define.body is not None else None, guards))
+            if not needed:
+                break
+            later.append(needed)
+        return options
+
+    def _needs(self, name: bytes, define: Define | None) -> Guards:
+        """The guards of a #define that do not hold at the call anyway."""
+        if define is None:
+            return ()
+        given = (*self._guards, f"!defined({name.decode()})", f"defined({name.decode()})")
+        return tuple(guard for guard in define.guards if guard not in given)

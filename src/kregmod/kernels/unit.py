@@ -1,0 +1,190 @@
+"""Reads the kernel definitions of one translation unit."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from kregmod.cpp.calls import calls_with, spellings
+from kregmod.cpp.defines import Define
+from kregmod.cpp.expansion import ExpansionError, TooLarge
+from kregmod.cpp.headers import Directives
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.macro_scope import UnreadableHeader, Variant, can_hold, joined
+from kregmod.cpp.outline import Namespace, Outline
+from kregmod.cpp.preprocessor import Conditional, Guards
+from kregmod.cpp.signature import signature_of
+from kregmod.cpp.text import WORD, Span
+from kregmod.kernels.defining_macros import with_pieces
+from kregmod.kernels.definition import Definition, FileDefinitions, Gap
+from kregmod.kernels.specializations import specializations
+from kregmod.kernels.unit_macros import TreeMacros, UnitMacros
+
+_WRITTEN_OUT = re.compile(rb"\s*<[^{};]*\{")  # what follows the template's name in a specialization
+_MOST_FRAGMENTS = 2_000
+_DEEPEST_FRAGMENT = 100
+
+
+class _File(NamedTuple):
+    """The unit's own file, or a fragment with what holds where it is included."""
+
+    path: str
+    directives: Directives
+    outline: Outline
+    conditionals: list[Conditional]  # by their starts
+    namespace: Namespace
+    guards: Guards
+
+    def guards_at(self, offset: int) -> Guards:
+        return joined(self.guards, self.directives.guards_at(offset))
+
+    def namespace_at(self, offset: int) -> Namespace:
+        return self.namespace + self.outline.namespace_at(offset)
+
+
+class _GivenUp(Exception):
+    """A limit is reached, and the gap is recorded."""
+
+
+class Unit:
+    def __init__(self, tree: TreeMacros, path: str, data: bytes) -> None:
+        self._tree = tree
+        self.macros = UnitMacros(tree, len(data))
+        self._definitions: list[Definition] = []
+        self._gaps: list[Gap] = []
+        self._open: list[str] = []
+        self._fragments: list[str] = []
+        with suppress(_GivenUp):
+            self._read(path, data, (), ())
+
+    def result(self) -> FileDefinitions:
+        return FileDefinitions(self._definitions, list(dict.fromkeys(self._gaps)), frozenset(self._fragments))
+
+    def _read(self, path: str, data: bytes, namespace: Namespace, guards: Guards) -> None:
+        try:
+            directives = Directives(data)
+            outline = Outline(directives.text, directives.preprocessor)
+        except Unreadable as problem:
+            self._gaps.append(Gap(path, _position(data, problem.offset), problem.code, problem.cause))
+            return
+        conditionals = sorted(directives.preprocessor.conditionals, key=lambda conditional: conditional.span)
+        file = _File(path, directives, outline, conditionals, namespace, guards)
+        self.macros.expect([define for _, define in directives.defines])
+        self._open.append(path)
+        for offset, event in self._events(file):
+            if isinstance(event, Define):
+                self.macros.define(event, file.guards)
+            elif isinstance(event, Span):
+                self._call(file, event)
+            else:
+                self._include(file, offset, event)
+        self._open.pop()
+        self._note_hidden_branches(file)
+
+    def _events(self, file: _File) -> Iterator[tuple[int, Define | bytes | Span]]:
+        for _, spelling in file.directives.includes:
+            for path in self._tree.headers.locate(spelling, file.path):
+                if not self._tree.headers.skim(path).is_guarded:
+                    self.macros.expect_raw(self._tree.headers.skim(path).macros)
+        events: list[tuple[int, Define | bytes | Span]] = [*file.directives.defines, *file.directives.includes]
+        for call in calls_with(file.outline, with_pieces(self.macros.defining)):
+            events.append((call.start, call))
+        return iter(sorted(events, key=lambda event: event[0]))
+
+    def _include(self, file: _File, offset: int, spelling: bytes) -> None:
+        headers = self._tree.headers
+        for path in headers.locate(spelling, file.path):
+            self.macros.include(path, file.guards_at(offset))
+            if file.outline.body_at(offset) or not self._is_fragment(path):
+                continue
+            if path in self._open:
+                cycle = " includes ".join([*self._open[self._open.index(path) :], path])
+                self._gap(file, offset, "include-cycle", f"{cycle}, and no include guard ends that")
+                continue
+            self._fragments.append(path)
+            if len(self._fragments) > _MOST_FRAGMENTS or len(self._open) > _DEEPEST_FRAGMENT:
+                self._gap(file, offset, "limit-exceeded", "files without an include guard are included without bounds")
+                raise _GivenUp
+            self._read(path, headers.read(path), file.namespace_at(offset), file.guards_at(offset))
+
+    def _is_fragment(self, path: str) -> bool:
+        """Whether an included file has to be read in place, because its meaning may depend on the includer."""
+        headers = self._tree.headers
+        if not headers.skim(path).is_guarded:
+            return True
+        if path in self._fragments or path in self._open:
+            return False
+        return any(name in headers.read(path) for name in self.macros.own_defining)
+
+    def _call(self, file: _File, call: Span) -> None:
+        guards = file.guards_at(call.start)
+        if not can_hold(guards):
+            return
+        try:
+            self._define(file, call, guards)
+        except TooLarge as problem:
+            self._gap(file, call.start, "limit-exceeded", str(problem))
+            raise _GivenUp from None
+        except (ExpansionError, Unreadable) as problem:
+            cause = problem.cause if isinstance(problem, Unreadable) else problem
+            self._gap(file, call.start, "unparsable", f"this macro call cannot be expanded: {cause}")
+        except UnreadableHeader as header:
+            position = _position(self._tree.headers.read(header.path), header.problem.offset)
+            self._gaps.append(Gap(header.path, position, header.problem.code, header.problem.cause))
+
+    def _define(self, file: _File, call: Span, guards: Guards) -> None:
+        variants = []
+        for text, chosen in self._spellings(file, call):
+            if can_hold(guards + chosen):
+                for variant in self.macros.expand(text, joined(guards, chosen)):
+                    variants.append(Variant(variant.text, joined(chosen, variant.guards)))
+        position = file.directives.text.position(call.start)
+        for item in specializations(variants, self._tree.template, self._tree.class_name_macros):
+            definition = Definition(
+                path=file.path,
+                position=position,
+                namespace=file.namespace_at(call.start) + item.inner,
+                guards=joined(guards, item.guards),
+                kernel=item.kernel,
+                signature=signature_of(item.kernel),
+                identifier=self.macros.identifier(item.kernel),
+                registers_itself=item.registers_itself,
+            )
+            self._definitions.append(definition)
+        for name in self.macros.unknown_calls(variants):
+            self._gap(file, call.start, "unknown-macro", f"no header that it includes defines {name.decode()}")
+
+    def _spellings(self, file: _File, call: Span) -> list[Variant]:
+        code = file.outline.structure
+        written_out = _WRITTEN_OUT.match(code, call.end)
+        if written_out:
+            call = Span(call.start, written_out.end())
+        elif code.startswith(b"{", file.directives.text.next_code(call.end)):  # the macro gives only the head
+            call = Span(call.start, file.directives.text.next_code(call.end) + 1)
+        first = bisect_left(file.conditionals, call.start, key=lambda conditional: conditional.span.start)
+        last = bisect_left(file.conditionals, call.end, key=lambda conditional: conditional.span.start)
+        inside = [conditional for conditional in file.conditionals[first:last] if conditional.span.end <= call.end]
+        return spellings(code, call, file.directives.preprocessor, inside)
+
+    def _note_hidden_branches(self, file: _File) -> None:
+        """Of #if branches that each open a bracket, the outline keeps one."""
+        code = file.directives.text.code
+        if code == file.outline.structure:
+            return
+        for conditional in file.conditionals:
+            for _, body in conditional.branches():
+                is_hidden = file.outline.structure[body.start : body.end].isspace()
+                may_define = is_hidden and not self.macros.defining.isdisjoint(WORD.findall(code, *body))
+                if may_define and can_hold(file.guards_at(body.start)):
+                    cause = "this #if branch leaves a bracket open, so only the first branch is read"
+                    self._gap(file, body.start, "unparsable", cause)
+
+    def _gap(self, file: _File, offset: int, code: str, cause: str) -> None:
+        self._gaps.append(Gap(file.path, file.directives.text.position(offset), code, cause))
+
+
+def _position(data: bytes, offset: int) -> tuple[int, int]:
+    return data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)

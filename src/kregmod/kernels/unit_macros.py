@@ -1,0 +1,145 @@
+"""The macros of a tree and of one translation unit, as far as they bear on kernel definitions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from kregmod.config import Config
+from kregmod.cpp.defines import Define
+from kregmod.cpp.expansion import Expander, ExpansionError
+from kregmod.cpp.headers import Headers
+from kregmod.cpp.macro_scope import Configurations, MacroScope, UnreadableHeader, Variant, joined
+from kregmod.cpp.model import Kernel
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.signature import pasted_name
+from kregmod.cpp.text import WORD
+from kregmod.kernels.defining_macros import DefiningMacros, simplified
+from kregmod.kernels.specializations import is_class_name
+
+_BUDGET = 4 * 1024 * 1024  # bytes of expansions for each unit
+_BUDGET_PER_BYTE = 200  # and for each byte of its file
+_CALLED = re.compile(rb"(\w+)\s*\(")
+
+
+class TreeMacros:
+    """What all units share."""
+
+    def __init__(self, headers: Headers, config: Config) -> None:
+        self.headers = headers
+        self.template = config.entry_template.encode()
+        self.class_name_macros = config.class_name_macros
+        self._simplified: dict[Define, Define] = {}
+
+    @cached_property
+    def defining(self) -> DefiningMacros:
+        return DefiningMacros(self.template, [(name, body) for _, name, body in self.headers.macros()])
+
+    def simplified(self, define: Define, defining: set[bytes]) -> Define:
+        if define not in self._simplified:
+            self._simplified[define] = simplified(define, self.template, defining)
+        return self._simplified[define]
+
+    @cached_property
+    def base_headers(self) -> set[str]:
+        """The headers with a macro that spells out a specialization."""
+        found = set()
+        for header, _, body in self.headers.macros():
+            if self.template in body and b"template" in body:
+                found.add(header)
+        return found
+
+
+class UnitMacros:
+    def __init__(self, tree: TreeMacros, size: int) -> None:
+        self._tree = tree
+        self._scope = MacroScope(tree.headers)
+        self._expander = Expander(_BUDGET + _BUDGET_PER_BYTE * size, self._is_builder)
+        self._expected: dict[tuple[bytes, bytes], None] = {}
+        self._configurations: dict[Guards, Configurations] = {}
+        self._latest: dict[bytes, Define | None] = {}
+        self._unknown: set[bytes] = set()
+        self.own_defining: set[bytes] = set()
+        self.defining = tree.defining.names  # the names that may lead to a definition
+
+    def expect(self, defines: Iterable[Define]) -> None:
+        """Takes note of macros that `define` will be told of later."""
+        self.expect_raw([(define.name, define.body or b"") for define in defines])
+
+    def expect_raw(self, macros: Sequence[tuple[bytes, bytes]]) -> None:
+        known = len(self._expected)
+        self._expected.update(dict.fromkeys(macros))
+        if len(self._expected) > known:
+            self.defining = self._tree.defining.with_own(self._expected)
+
+    def define(self, define: Define, outer: Guards) -> None:
+        self._scope.define(replace(define, guards=joined(outer, define.guards)) if outer else define)
+        if define.name in self.defining:
+            self.own_defining.add(define.name)
+        self._forget()
+
+    def include(self, path: str, guards: Guards) -> None:
+        self._scope.include(path, guards)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._configurations.clear()
+        self._latest.clear()
+
+    def expand(self, text: bytes, guards: Guards) -> list[Variant]:
+        """Leaves the calls of class-name macros as they are, since their arguments say what the kernel is."""
+        if guards not in self._configurations:
+            self._configurations[guards] = Configurations(self._expander, self._history, guards)
+        return self._configurations[guards].expand(text)
+
+    def unknown_calls(self, variants: Sequence[Variant]) -> list[bytes]:
+        """The macros left in these expansions that define kernels elsewhere, but are not defined here."""
+        found: set[bytes] = set()
+        if self._unknown:
+            for variant in variants:
+                found |= self._unknown.intersection(_CALLED.findall(variant.text))
+        return sorted(found)
+
+    def identifier(self, kernel: Kernel) -> bytes:
+        """The name of the kernel's class, as the unit's class-name macro pastes it."""
+        self._expander.budget += 1024
+        try:
+            pasted = self._expander.expand(b"%b(%b)" % (kernel.macro, kernel.arguments), self._find_latest).strip()
+        except (ExpansionError, UnreadableHeader):
+            return pasted_name(kernel)
+        return pasted if WORD.fullmatch(pasted) else pasted_name(kernel)
+
+    def _find_latest(self, name: bytes) -> Define | None:
+        if name not in self._latest:
+            history = self._scope.history(name)
+            if not history and is_class_name(name, self._tree.class_name_macros):
+                history = self._from_base_header(name)
+            self._latest[name] = history[-1] if history and history[-1].body is not None else None
+        return self._latest[name]
+
+    def _history(self, name: bytes) -> list[Define]:
+        history = self._scope.history(name)
+        if history and is_class_name(name, self._tree.class_name_macros):
+            return []
+        if name not in self.defining or name == self._tree.template:
+            return history
+        history = history or self._from_base_header(name)
+        if not history:
+            self._unknown.add(name)
+        return [self._tree.simplified(define, self.defining) for define in history]
+
+    def _from_base_header(self, name: bytes) -> list[Define]:
+        """A file may get the framework's macros through a generated, precompiled or forced include."""
+        headers = self._tree.base_headers.intersection(self._tree.headers.defining.get(name, ()))
+        if not headers:
+            return []
+        return self._scope.defines_in(max(sorted(headers), key=self._popularity), name)
+
+    def _popularity(self, header: str) -> int:
+        return len(self._tree.headers.includers(header))
+
+    def _is_builder(self, argument: bytes) -> bool:
+        """An expression such as `KernelDefBuilder().TypeConstraint(...)` ends up in the body, which is not read."""
+        return b"." in argument and self.defining.isdisjoint(WORD.findall(argument))
