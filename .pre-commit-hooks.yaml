@@ -12,3 +12,11 @@
   language: python
   files: \.(cc|cpp|cxx|cu|mm|h|hh|hpp|hxx|cuh|inc|inl|py)$
   require_serial: true
+- id: kregmod-audit
+  name: kregmod audit
+  description: Fails on registration mistakes that are new since a revision, and changes nothing.
+  entry: kregmod audit
+  args: [--base, HEAD]
+  language: python
+  pass_filenames: false
+  always_run: true

@@ -11,15 +11,136 @@ def _entry(versions: str, keyword: str = "class ") -> str:
 
 
 _DECLARATION = "class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs);"
+_DEFINITION = "ONNX_OPERATOR_KERNEL_EX(Abs, kOnnxDomain, 13, kEp, KernelDefBuilder(), Abs);"
 _SENTINEL = "BuildKernelCreateInfo<void>,"
 
 NEVER_REGISTERED = Message(
     "never-registered",
     "warning",
-    "A kernel is declared, but no table or other code in the file registers it.",
-    "Add its entry if the kernel exists and is not registered another way; otherwise delete the declaration.",
+    "A kernel is defined, but no table or other code registers it. It is only a note where that looks deliberate.",
+    "Add its entry with `kregmod sync --operator NAME`, or delete the kernel.",
+    _DEFINITION,
+    f"{_DEFINITION}\n...\n{_entry('13')}",
+)
+STALE_DECLARATION = Message(
+    "stale-declaration",
+    "note",
+    "A kernel class is declared, but neither defined nor in a table.",
+    "Delete the declaration.",
+    f"{_DECLARATION}\n{_DECLARATION.replace('Abs', 'Gone')}",
     _DECLARATION,
+)
+NOT_DEFINED = Message(
+    "not-defined",
+    "warning",
+    "An entry names a kernel that nothing defines, so the provider does not link.",
+    "Correct the entry or define the kernel; `kregmod sync --operator NAME` makes the entries follow the definitions.",
+    f"{_DEFINITION}\n...\n{_entry('6')}",
+    f"{_DEFINITION}\n...\n{_entry('13')}",
+)
+WRONG_NAMESPACE = Message(
+    "wrong-namespace",
+    "warning",
+    "An entry names a class in another namespace than its definition's, so the provider does not link.",
+    "Move the entry to a table in the definition's namespace, or move the definition.",
+    f"namespace contrib {{\n{_DEFINITION}\n}}\n...\n{_entry('13')}",
+    f"{_DEFINITION}\n...\n{_entry('13')}",
+)
+DEFINITION_OFF = Message(
+    "definition-off",
+    "warning",
+    "An entry can be on where its definition is off, and that configuration does not link.",
+    "Put the entry under the definition's guards.",
+    f"#ifdef HALF\n{_DEFINITION}\n#endif\n...\n{_entry('13')}",
+    f"#ifdef HALF\n{_entry('13')}\n#endif",
+)
+DEFINITIONS_UNSEEN = Message(
+    "definitions-unseen",
+    "note",
+    "Some definitions are generated, outside the tree or behind an unknown macro, so they are not fully checked.",
+    "If they are in the tree, run from its root, and see that their files include the macros that they call.",
+    "MY_KERNEL(Abs, 13)",
+    '#include "my_kernel.h"\nMY_KERNEL(Abs, 13)',
+)
+INCLUDE_CYCLE = Message(
+    "include-cycle",
+    "refusal",
+    "Files without an include guard include one another.",
+    "Add `#pragma once`, or remove an #include.",
+    '// kernels.inc\n#include "kernels.inc"',
+    '// kernels.inc\n#pragma once\n#include "kernels.inc"',
+)
+NO_TABLE = Message(
+    "no-table",
+    "note",
+    "A provider has definitions and no table. They are listed and checked in place of entries.",
+    "If the provider should have a table, restore it or set `table-type`.",
+    _DEFINITION,
+    f"{_DEFINITION}\n...\n{_entry('13')}",
+)
+NOTHING_AUDITED = Message(
+    "nothing-audited",
+    "refusal",
+    "The tree has no table and no kernel definition that kregmod can read.",
+    "Run in a tree with kernels, or set `table-type`, `entry-template` and `class-name-macros` to the fork's names.",
+    "# kregmod.toml",
+    '# kregmod.toml\ntable-type = "MyKernelFn"',
+)
+OPSET_GAP = Message(
+    "opset-gap",
+    "warning",
+    "Between two ranges of an operator lie opsets that neither has.",
+    "End the earlier range just before the later one or add a kernel, then run `kregmod sync --operator NAME`.",
+    f"{_entry('6, 11')}\n{_entry('13')}",
+    f"{_entry('6, 12')}\n{_entry('13')}",
+)
+OPEN_RANGE_SUPERSEDED = Message(
+    "open-range-superseded",
+    "warning",
+    "A range has no end, although the provider has a later kernel for the operator.",
+    "Close the range in the kernel's definition, then run `kregmod sync --operator NAME`.",
+    f"{_entry('6')}\n{_entry('13')}",
+    f"{_entry('6, 12')}\n{_entry('13')}",
+)
+LAST_RANGE_CLOSED = Message(
+    "last-range-closed",
+    "warning",
+    "An operator's last range has an end, although the operator lives on. A note for one that is not ONNX's.",
+    "Remove the end or add the next kernel, then run `kregmod sync --operator NAME`.",
+    _entry("13, 14"),
     _entry("13"),
+)
+NO_MATCHING_NODE = Message(
+    "no-matching-node",
+    "warning",
+    "No revision of the operator lies in a kernel's range. A note if it is only the type that ONNX does not allow.",
+    "Start the range at a revision or delete the kernel, then run `kregmod sync --operator NAME`.",
+    _entry("12"),
+    _entry("13"),
+)
+MISSED_REVISION = Message(
+    "missed-revision",
+    "warning",
+    "A provider has no kernel for a revision of one of its operators. A note before its first kernel, or in a test.",
+    "Define a kernel for the revision and run `kregmod sync --operator NAME`. `kregmod coverage` shows them all.",
+    _entry("6"),
+    f"{_entry('6, 12')}\n{_entry('13')}",
+)
+TYPE_DROPPED = Message(
+    "type-dropped",
+    "warning",
+    "A type has a kernel for one revision of an operator, but not for a later one that other types have.",
+    "Define the type for that revision too, then run `kregmod sync --operator NAME`.",
+    "REGISTER_VERSIONED(Abs, 6, 12, double)\nREGISTER(Abs, 13, float)",
+    "REGISTER_VERSIONED(Abs, 6, 12, double)\nREGISTER(Abs, 13, float)\nREGISTER(Abs, 13, double)",
+)
+POLICY_NEVER_MATCHES = Message(
+    "policy-never-matches",
+    "warning",
+    "A type policy has names that no result of `ToType` or `Type()` can equal.",
+    "Spell them as ONNX does.",
+    'constexpr std::array<std::string_view, 1> kUnsupported{"float16"};',
+    'constexpr std::array<std::string_view, 1> kUnsupported{"tensor(float16)"};',
 )
 DUPLICATE_ENTRY = Message(
     "duplicate-entry",
@@ -102,6 +223,30 @@ UNUSED_IGNORE = Message(
     "audit-ignore = []",
 )
 AUDIT_MESSAGES = (
-    *(NEVER_REGISTERED, DUPLICATE_ENTRY, OVERLAPPING_OPSETS, MISSING_SENTINEL, MISPLACED_SENTINEL, GUARD_MISMATCH),
-    *(LOCAL_CLASS, READER_BLIND, READER_MISREADS, UNKNOWN_ENTRIES, UNUSED_IGNORE),
+    NEVER_REGISTERED,
+    STALE_DECLARATION,
+    NOT_DEFINED,
+    WRONG_NAMESPACE,
+    DEFINITION_OFF,
+    DEFINITIONS_UNSEEN,
+    INCLUDE_CYCLE,
+    NO_TABLE,
+    NOTHING_AUDITED,
+    OPSET_GAP,
+    OPEN_RANGE_SUPERSEDED,
+    LAST_RANGE_CLOSED,
+    NO_MATCHING_NODE,
+    MISSED_REVISION,
+    TYPE_DROPPED,
+    POLICY_NEVER_MATCHES,
+    DUPLICATE_ENTRY,
+    OVERLAPPING_OPSETS,
+    MISSING_SENTINEL,
+    MISPLACED_SENTINEL,
+    GUARD_MISMATCH,
+    LOCAL_CLASS,
+    READER_BLIND,
+    READER_MISREADS,
+    UNKNOWN_ENTRIES,
+    UNUSED_IGNORE,
 )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from kregmod.kernels.signature import Signature
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.signature import Signature
 from kregmod.messages import Message
 
 
@@ -15,6 +17,15 @@ class Observation(NamedTuple):
     cause: str  # equal within a group
     subject: str  # the operator or the table, by which it can be suppressed
     detail: str = ""  # tells it from the rest of its group
+    identity: object = None  # tells it from others of its code in any revision, wherever it has moved
+    related: tuple[str, ...] = ()  # other files that bear on it
+
+
+def about(
+    message: Message, path: str, position: tuple[int, int], cause: str, signature: Signature, *related: str
+) -> Observation:
+    """An observation about one kernel."""
+    return Observation(message, path, position, cause, signature.operator, described(signature), signature, related)
 
 
 def described(signature: Signature) -> str:
@@ -22,5 +33,28 @@ def described(signature: Signature) -> str:
     return f"{signature.operator}{types} {signature.opsets}"
 
 
+def spelled(stacks: Iterable[Guards]) -> str:
+    words = {f"`{' && '.join(guards)}`" if guards else "no guard" for guards in stacks}
+    return " or ".join(sorted(words))
+
+
 def as_note(message: Message) -> Message:
     return message._replace(severity="note")
+
+
+def short_provider(provider: str) -> str:
+    """`cuda` for kCudaExecutionProvider."""
+    if not provider.endswith("Provider"):
+        return provider
+    return provider.removeprefix("k").removesuffix("Provider").removesuffix("Execution").lower() or provider
+
+
+def short_domain(domain: str) -> str:
+    """`onnx` for kOnnxDomain."""
+    if not domain.endswith("Domain"):
+        return domain
+    return domain.removeprefix("k").removesuffix("Domain").replace("MSInternal", "").lower() or domain
+
+
+def operator_name(domain: str, operator: str) -> str:
+    return operator if domain == "kOnnxDomain" else f"{short_domain(domain)}:{operator}"

@@ -1,82 +1,140 @@
-"""Runs the rules, drops what is suppressed, and makes one finding of each cause."""
+"""Audits a tree: keeps what is selected, new and not suppressed, and makes one finding of each cause."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NamedTuple
 
-from kregmod.audit import rules
-from kregmod.audit.messages import AUDIT_MESSAGES, UNUSED_IGNORE
+from kregmod.audit import messages
+from kregmod.audit.baseline import Baseline
 from kregmod.audit.observation import Observation
-from kregmod.audit.reducer import reader_problems
-from kregmod.engine.scripts import find_scripts
-from kregmod.kernels.index import KernelIndex
+from kregmod.audit.observe import observe, unread
+from kregmod.audit.pairing import Pairing, pair_up
+from kregmod.audit.support import check_opset
+from kregmod.config import config_file, matches
+from kregmod.errors import KregmodError
 from kregmod.messages import Finding
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.patterns import matches
-from kregmod.workspace.settings import config_file
-from kregmod.workspace.tree import Tree
+from kregmod.tree import Tree
 
 _DETAILS_SHOWN = 4
+# Release 0.1.0 called a stale declaration `never-registered`, and suppressions that name it so still hold.
+_FORMER_CODES = {messages.STALE_DECLARATION.code: messages.NEVER_REGISTERED.code}
 
 
 class Audit(NamedTuple):
     findings: list[Finding]
     members: dict[Finding, list[Observation]]
     registrations: int
+    definitions: int
 
 
-def audit_tree(tree: Tree, ignore: Sequence[str] = ()) -> Audit:
+def audit_tree(tree: Tree, ignore: Sequence[str] = (), base: str | None = None, opset: int | None = None) -> Audit:
     suppressions = [*tree.config.audit_ignore, *ignore]
-    codes = [message.code for message in AUDIT_MESSAGES]
+    _check_codes(suppressions)
+    check_opset(opset)
+    pairing = pair_up(tree)
+    is_selected = cache(tree.is_selected)
+    observations = list(observe(pairing, opset))
+    findings = [finding for finding in unread(pairing) if is_selected(finding.path)]
+    registrations, definitions = _counts(tree, pairing)
+    is_empty = not (registrations or definitions or findings or any(is_selected(item.path) for item in observations))
+    if base is None:
+        findings += _unused(tree, suppressions, observations)
+    else:
+        baseline = Baseline(pairing, base, opset)
+        observations = list(baseline.new(observations))
+        findings = [finding for finding in findings if not baseline.has(finding)]
+    kept = []
+    for item in observations:
+        is_wanted = is_selected(item.path) or (not tree.is_excluded(item.path) and any(map(is_selected, item.related)))
+        if is_wanted and not any(_suppresses(suppression, item) for suppression in suppressions):
+            kept.append(item)
+    if is_empty and messages.NOTHING_AUDITED.code not in suppressions:
+        findings.append(_nothing_found(tree))
+    members = _grouped(kept)
+    return Audit(sorted([*findings, *members]), members, registrations, definitions)
+
+
+def _nothing_found(tree: Tree) -> Finding:
+    cause = f"no table of {tree.config.table_type} and no kernel definition was found"
+    return messages.NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), cause)
+
+
+def _check_codes(suppressions: Sequence[str]) -> None:
+    codes = [message.code for message in messages.AUDIT_MESSAGES]
     for suppression in suppressions:
         if suppression.partition(":")[0] not in codes:
             raise KregmodError(f"cannot ignore '{suppression}': the codes of audit are {', '.join(codes)}")
-    inventory = KernelIndex(tree)
-    unused = set(suppressions)
-    groups: dict[object, list[Observation]] = defaultdict(list)
-    for item in _observations(tree, inventory):
-        matching = {suppression for suppression in suppressions if _suppresses(suppression, item)}
-        unused -= matching
-        if not matching:
-            groups[item.message, item.path, item.cause].append(item)
-    members = {
-        _finding(group): group for group in (sorted(group, key=lambda item: item.position) for group in groups.values())
-    }
-    findings = [*inventory.unread, *members]
-    if "" in tree.targets and UNUSED_IGNORE.code not in suppressions:
-        settings = file.name if (file := config_file(tree.root)) else "."
-        findings += [UNUSED_IGNORE.at(settings, (1, 1), f"'{name}' suppresses nothing") for name in unused]
-    return Audit(sorted(findings), members, sum(len(provider.registrations) for provider in inventory.providers))
 
 
-def _observations(tree: Tree, inventory: KernelIndex) -> Iterator[Observation]:
-    name = tree.config.registration_reader
-    readers = [script for script in find_scripts(tree, ()) if name and matches(script.path, [name])]
-    # A reader that names no source file at all is given its files by someone else, so it may read any.
-    general = [script for script in readers if script.inputs is None and b".cc" not in script.data]
-    for provider in inventory.providers:
-        reader = next((script for script in readers if script.names(provider.path) or script in general), None)
-        yield from rules.declarations(provider)
-        yield from rules.tables(provider, reduced=reader is not None)
-        if reader:
-            yield from reader_problems(provider, reader)
-    yield from rules.collisions(inventory.providers)
+def _counts(tree: Tree, pairing: Pairing) -> tuple[int, int]:
+    """The registrations and the definitions in the selected files."""
+    is_selected = cache(tree.is_selected)
+    registrations = sum(is_selected(item.path) for item in pairing.registrations)
+    definitions = sum(is_selected(definition.path) for definition in pairing.index.all)
+    return registrations, definitions
 
 
 def _suppresses(suppression: str, item: Observation) -> bool:
     """`CODE`, or `CODE:NAME` with an operator, a function or a file."""
     code, _, name = suppression.partition(":")
-    return code == item.message.code and (not name or fnmatchcase(item.subject, name) or matches(item.path, [name]))
+    if code not in (item.message.code, _FORMER_CODES.get(item.message.code)):
+        return False
+    if not name or fnmatchcase(item.subject, name):
+        return True
+    return any(matches(path, [name]) for path in (item.path, *item.related))
 
 
-def _finding(group: list[Observation]) -> Finding:
-    first = group[0]
+def _unused(tree: Tree, suppressions: Sequence[str], observations: Sequence[Observation]) -> list[Finding]:
+    if "" not in tree.targets or messages.UNUSED_IGNORE.code in suppressions:
+        return []
+    file = config_file(tree.root)
+    findings = []
+    for suppression in set(suppressions) - {messages.NOTHING_AUDITED.code}:
+        if not any(_suppresses(suppression, item) for item in observations):
+            cause = f"'{suppression}' suppresses nothing"
+            findings.append(messages.UNUSED_IGNORE.at(file.name if file else ".", (1, 1), cause))
+    return findings
+
+
+def _grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observation]]:
+    groups: dict[object, list[Observation]] = defaultdict(list)
+    for item in observations:
+        groups[item.message, item.path, item.cause].append(item)
+    members = {}
+    for group in groups.values():
+        group.sort(key=lambda item: item.position)
+        first = group[0]
+        members[first.message.at(first.path, first.position, first.cause + _details(group))] = group
+    return members
+
+
+def _details(group: list[Observation]) -> str:
     details = [item.detail for item in group if item.detail]
-    cause = first.cause
-    if details:
-        more = f" and {len(details) - _DETAILS_SHOWN:,} more" if len(details) > _DETAILS_SHOWN else ""
-        cause += f"{f' ({len(details):,})' if len(details) > 1 else ''}: {', '.join(details[:_DETAILS_SHOWN])}{more}"
-    return first.message.at(first.path, first.position, cause)
+    if not details:
+        return ""
+    if len(details) == 1:
+        return f": {details[0]}"
+    code = group[0].message.code
+    if code == messages.MISSED_REVISION.code:  # each is short, and each is a job of its own
+        return f" ({len(details):,}): {_revisions_by_operator(details)}"
+    text = f" ({len(details):,}): {', '.join(details[:_DETAILS_SHOWN])}"
+    if len(details) > _DETAILS_SHOWN:
+        text += f" and {len(details) - _DETAILS_SHOWN:,} more"
+        shown = {item.subject for item in group[:_DETAILS_SHOWN]}
+        others = sorted({item.subject for item in group} - shown)
+        if others and not code.startswith("reader-"):
+            text += f", also of {', '.join(others)}"
+    return text
+
+
+def _revisions_by_operator(details: list[str]) -> str:
+    """`Pad 19/21, Tile 13`."""
+    versions = defaultdict(list)
+    for detail in details:
+        operator, _, version = detail.rpartition(" ")
+        versions[operator].append(version)
+    return ", ".join(f"{operator} {'/'.join(versions[operator])}" for operator in sorted(versions))

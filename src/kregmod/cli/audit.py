@@ -1,119 +1,72 @@
-"""audit and list."""
+"""audit."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import click
 
-from kregmod.audit.messages import UNKNOWN_ENTRIES
-from kregmod.audit.run import audit_tree
+from kregmod.audit.run import Audit, audit_tree
+from kregmod.catalogue import all_messages
 from kregmod.cli.common import format_option, say, tree_options
-from kregmod.cpp.text import show
-from kregmod.kernels.index import KernelIndex, Registration
 from kregmod.messages import count, exit_status
 from kregmod.report import machine
-from kregmod.report.catalogue import all_messages
-from kregmod.report.text import finding_lines, table_lines, tally
-from kregmod.workspace.tree import open_tree
+from kregmod.report.text import finding_lines, printable, tally
+from kregmod.tree import open_tree
 
 
 @click.command()
 @tree_options
 @click.option("--ignore", multiple=True, metavar="CODE[:NAME]", help="Suppress a code, or one operator's or file's.")
+@click.option("--base", metavar="REV", help="Report only what is new since this git revision.")
+@click.option("--opset", type=click.IntRange(1), help="Expect kernels up to this ONNX opset, not the tree's newest.")
+@click.option("-v", "--verbose", is_flag=True, help="With --format github, annotate the notes too.")
 @format_option("json", "sarif", "github")
 def audit(
-    paths: tuple[Path, ...], exclude: tuple[str, ...], config: Path | None, ignore: tuple[str, ...], style: str
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    ignore: tuple[str, ...],
+    base: str | None,
+    opset: int | None,
+    verbose: bool,
+    style: str,
 ) -> None:
-    """Find mistakes in the registrations, in either style. Changes nothing.
+    """Check the tables against the kernels' definitions and ONNX's opsets. Changes nothing.
 
     Exits with 1 on a warning or worse.
     """
     tree = open_tree(paths, config, exclude)
-    findings, members, registrations = audit_tree(tree, ignore)
+    result = audit_tree(tree, ignore, base, opset)
+    findings = result.findings
     if style == "json":
-        rows = [
-            finding._asdict()
-            | {
-                "places": [
-                    {"line": item.position[0], "subject": item.subject, "detail": item.detail}
-                    for item in members.get(finding, ())
-                ]
-            }
-            for finding in findings
-        ]
-        say([machine.to_json(tree.root, registrations=registrations, findings=rows)])
+        counts = {"registrations": result.registrations, "definitions": result.definitions}
+        say([machine.to_json(tree.root, **counts, base=base, findings=_finding_objects(result))])
     elif style == "sarif":
         say([machine.to_sarif(tree, findings, all_messages())])
     elif style == "github":
-        say(machine.github_lines(tree, findings))
+        say(machine.github_lines(tree, findings, verbose=verbose))
     else:
-        ending = f"{count(registrations, 'registration')} audited: {tally(findings) or 'no findings'}."
-        say([*finding_lines(tree, findings), *[""] * bool(findings), ending])
-    sys.exit(max(exit_status(findings), int(any(finding.severity == "warning" for finding in findings))))
+        if findings:
+            say([*finding_lines(tree, findings), ""])
+        say([_summary(result, base)])
+    has_warning = any(finding.severity == "warning" for finding in findings)
+    sys.exit(max(exit_status(findings), int(has_warning)))
 
 
-def _passes(patterns: Sequence[str], *names: str) -> bool:
-    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names)
+def _finding_objects(result: Audit) -> list[dict[str, Any]]:
+    objects = []
+    for finding in result.findings:
+        places = []
+        for item in result.members.get(finding, ()):
+            places.append({"line": item.position[0], "subject": item.subject, "detail": item.detail})
+        objects.append(finding._asdict() | {"places": places})
+    return objects
 
 
-def _as_object(item: Registration) -> dict[str, object]:
-    place = {"path": item.path, "line": item.position[0], "table": show(item.table.name)}
-    return item.signature._asdict() | {"guards": item.entry.guards} | place
-
-
-@click.command("list")
-@tree_options
-@click.option("--operator", "operators", multiple=True, metavar="GLOB", help="Only this operator, such as 'Conv*'.")
-@click.option("--provider", "providers", multiple=True, metavar="GLOB", help="Only this provider, such as cuda.")
-@format_option("json")
-def list_registrations(
-    paths: tuple[Path, ...],
-    exclude: tuple[str, ...],
-    config: Path | None,
-    operators: tuple[str, ...],
-    providers: tuple[str, ...],
-    style: str,
-) -> None:
-    """Print every registration, through alias and wrapper macros."""
-    tree = open_tree(paths, config, exclude)
-    inventory = KernelIndex(tree)
-    items = [
-        item
-        for provider in inventory.providers
-        for item in provider.registrations
-        if _passes(operators, item.signature.operator)
-        and _passes(
-            providers,
-            name := item.signature.provider,
-            name.removeprefix("k").removesuffix("Provider").removesuffix("Execution"),
-        )
-    ]
-    missing = inventory.unread + [
-        UNKNOWN_ENTRIES.at(path, source.text.position(entry.start), f"`{show(entry.spelling)}` is not listed")
-        for path, source, _, _ in inventory.providers
-        for table in source.tables
-        for entry in table.entries
-        if entry.kind == "other"
-    ]
-    if style == "json":
-        fields = {"registrations": [_as_object(item) for item in items], "findings": machine.finding_objects(missing)}
-        say([machine.to_json(tree.root, **fields)])
-    else:
-        names = {provider.path: tree.display(provider.path) for provider in inventory.providers}
-        rows = [
-            (
-                *(name or "-" for name in item.signature[:3]),
-                item.signature.opsets,
-                ", ".join(item.signature.types) or "-",
-                " && ".join(item.entry.guards) or "-",
-                f"{names[item.path]}:{item.position[0]}",
-            )
-            for item in items
-        ]
-        say(table_lines([("PROVIDER", "DOMAIN", "OPERATOR", "OPSETS", "TYPES", "GUARDS", "PLACE"), *rows]))
-        say(finding_lines(tree, missing, verbose=False), err=True)
-    sys.exit(exit_status(missing))
+def _summary(result: Audit, base: str | None) -> str:
+    audited = f"{count(result.registrations, 'registration')} and {count(result.definitions, 'definition')} audited"
+    since = "" if base is None else f" since {printable(base)}"
+    return f"{audited}: {tally(result.findings) or 'no findings'}{since}."

@@ -10,8 +10,10 @@ import click
 
 from kregmod import api
 from kregmod.cli.common import config_option, say
-from kregmod.messages.errors import KregmodError
+from kregmod.errors import KregmodError
+from kregmod.messages import Finding
 from kregmod.report.machine import lintrunner_line, with_pending
+from kregmod.tree import Tree, open_tree
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
@@ -25,25 +27,46 @@ def _paths(arguments: Sequence[str]) -> Iterator[str]:
 @click.command()
 @click.argument("arguments", nargs=-1, metavar="[@FILE | PATH]...")
 @click.option("--code", default="KREGMOD", show_default=True, help="The linter's code in .lintrunner.toml.")
+@click.option("--audit", is_flag=True, help="Report what `audit` would instead.")
+@click.option("--base", metavar="REV", help="Audit, and report what is new since this revision, in any file.")
 @config_option
-def lintrunner(arguments: tuple[str, ...], code: str, config: Path | None) -> None:
+def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | None, config: Path | None) -> None:
     """Report what `check` would, as lintrunner's JSON lines. Always exits with 0.
 
     It offers no fix for `lintrunner -a`, which keeps only one linter's fix to a file and could
     migrate a provider without its script. The messages say to run `kregmod apply`.
     """
     try:
-        if not (paths := list(_paths(arguments))):
+        paths = list(_paths(arguments))
+        if not paths:
             return
-        plan = api.plan(*paths, config=config)
+        tree, findings = _audit(paths, config, base) if audit or base else _check(paths, config)
     except (KregmodError, OSError) as error:
         say([lintrunner_line(None, None, "error", str(error), code)])
         return
-    for finding in with_pending(plan):
+    for finding in findings:
         # lintrunner fails on a message of any severity, and on a path that does not exist.
-        if finding.severity != "note":
-            file, text = plan.tree.root / finding.path, f"{finding.cause}. {finding.remedy}"
-            if file.exists():
-                say([lintrunner_line(str(file), finding.line, finding.code, text, code)])
-            else:
-                say([lintrunner_line(None, None, finding.code, f"{finding.path}: {text}", code)])
+        if finding.severity == "note":
+            continue
+        file = tree.root / finding.path
+        text = f"{finding.cause}. {finding.remedy}"
+        if file.is_file():
+            say([lintrunner_line(str(file), finding.line, finding.code, text, code)])
+        else:
+            say([lintrunner_line(None, None, finding.code, f"{finding.path}: {text}", code)])
+
+
+def _check(paths: list[str], config: Path | None) -> tuple[Tree, list[Finding]]:
+    plan = api.plan(*paths, config=config)
+    return plan.tree, with_pending(plan)
+
+
+def _audit(paths: list[str], config: Path | None, base: str | None) -> tuple[Tree, list[Finding]]:
+    from kregmod.audit.messages import NOTHING_AUDITED
+    from kregmod.audit.run import audit_tree
+
+    tree = open_tree(paths, config)
+    if base:  # lintrunner names no deleted file, and a change to one file breaks the entries of another
+        tree = open_tree([tree.root], config)
+        return tree, audit_tree(tree, base=base).findings
+    return tree, audit_tree(tree, [NOTHING_AUDITED.code]).findings  # most changes are to files without kernels

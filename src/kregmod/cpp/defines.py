@@ -16,6 +16,7 @@ PAINT = b"\x01"  # ends a name that was met inside its own expansion, and must n
 _HEAD = re.compile(rb"\s*(\w+)(?:\(([^()]*)\))?")
 _STRING = re.compile(STRING)
 _PASTE = re.compile(rb" ?## ?")
+_ONE_PASTE = re.compile(rb"\w+(?: ?## ?\w+)+")
 _TOKEN = re.compile(rb"##|# ?\w+|\w+|[^#\w]+|#")
 _OPTIONAL = re.compile(
     rb"""__VA_OPT__ \s* \(                 # __VA_OPT__(, f(x))
@@ -38,6 +39,11 @@ class Define:
     body: bytes | None  # None for #undef; strings are empty
     guards: Guards = ()
     is_variadic: bool = False
+
+    @cached_property
+    def is_one_paste(self) -> bool:
+        """Whether it only pastes one word together, as in `a##_##b`."""
+        return self.parameters is not None and _ONE_PASTE.fullmatch(self.body or b"") is not None
 
     def accepts(self, arguments: Sequence[bytes]) -> bool:
         count = len(self.parameters or ())

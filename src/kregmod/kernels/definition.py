@@ -29,7 +29,7 @@ class Gap(NamedTuple):
     path: str
     position: tuple[int, int]
     code: str  # `unknown-macro`, `include-cycle`, or the code of an `Unreadable`
-    cause: str
+    cause: str  # for `unknown-macro`, its name
 
 
 class FileDefinitions(NamedTuple):

@@ -24,6 +24,8 @@ class Definitions:
         self._paths = [path for path in paths if path.endswith(CPP_FILES)]
         self._headers = Headers(self._paths, [path for path in self._paths if path.endswith(HEADERS)], read)
         self._macros = TreeMacros(self._headers, config)
+        self._config = config
+        self._naming: set[str] = set()
         self._files: dict[str, FileDefinitions] = {}
         self._unit_macros: dict[str, UnitMacros] = {}
 
@@ -38,6 +40,8 @@ class Definitions:
             data = self._headers.read(path)
             if not self._may_define(data):
                 return FileDefinitions([], [])
+            if self._macros.template in data:
+                self._naming.add(path)
             unit = Unit(self._macros, path, data)
         except Unreadable as problem:
             return FileDefinitions([], [Gap(path, (1, 1), problem.code, problem.cause)])
@@ -65,6 +69,25 @@ class Definitions:
             found.update(unit.gaps)
         return sorted(found)
 
+    @property
+    def incomplete_files(self) -> list[str]:
+        """The files that may define more than was found."""
+        found = {gap.path for gap in self.gaps}
+        found.update(path for path, unit in self._files.items() if unit.gaps)
+        return sorted(found)
+
+    @property
+    def naming_files(self) -> list[str]:
+        """The files that hold the entry template's name."""
+        return sorted(self._naming) if self._units else []
+
+    def text_of(self, path: str) -> bytes:
+        """Empty for a file that cannot be read."""
+        try:
+            return self._headers.read(path)
+        except Unreadable:
+            return b""
+
     @cached_property
     def _units(self) -> list[FileDefinitions]:
         """A fragment counts where it is included, and not on its own."""
@@ -89,6 +112,18 @@ class Definitions:
             if path not in affected and self._is_affected(path, through, is_global):
                 affected.add(path)
         return sorted(affected)
+
+    def as_of(self, paths: Iterable[str], read: Read, changed: Collection[str]) -> Definitions:
+        """The index of another revision, which takes over what the changed files cannot bear on."""
+        other = Definitions(paths, read, self._config)
+        stale = {*self.affected_by(changed), *other.affected_by(changed)}
+        if self._macros.defining.names == other._macros.defining.names:
+            for path, unit in self._files.items():
+                if path not in stale and unit.fragments.isdisjoint(changed):
+                    other._files[path] = unit
+            other._naming = self._naming - stale
+            other._unit_macros = {path: macros for path, macros in self._unit_macros.items() if path in other._files}
+        return other
 
     def _is_affected(self, path: str, through: set[str], is_global: bool) -> bool:
         try:

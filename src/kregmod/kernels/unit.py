@@ -155,7 +155,7 @@ class Unit:
             )
             self._definitions.append(definition)
         for name in self.macros.unknown_calls(variants):
-            self._gap(file, call.start, "unknown-macro", f"no header that it includes defines {name.decode()}")
+            self._gap(file, call.start, "unknown-macro", name.decode())
 
     def _spellings(self, file: _File, call: Span) -> list[Variant]:
         code = file.outline.structure

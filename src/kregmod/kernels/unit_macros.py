@@ -21,6 +21,7 @@ from kregmod.kernels.specializations import is_class_name
 
 _BUDGET = 4 * 1024 * 1024  # bytes of expansions for each unit
 _BUDGET_PER_BYTE = 200  # and for each byte of its file
+_BUDGET_PER_NAME = 4096
 _CALLED = re.compile(rb"(\w+)\s*\(")
 
 
@@ -104,12 +105,19 @@ class UnitMacros:
 
     def identifier(self, kernel: Kernel) -> bytes:
         """The name of the kernel's class, as the unit's class-name macro pastes it."""
-        self._expander.budget += 1024
         try:
-            pasted = self._expander.expand(b"%b(%b)" % (kernel.macro, kernel.arguments), self._find_latest).strip()
+            pasted = self._pasted(kernel)
         except (ExpansionError, UnreadableHeader):
             return pasted_name(kernel)
         return pasted if WORD.fullmatch(pasted) else pasted_name(kernel)
+
+    def _pasted(self, kernel: Kernel) -> bytes:
+        define = self._find_latest(kernel.macro)
+        arguments = kernel.arguments.split(b",")
+        if define and define.is_one_paste and define.accepts(arguments):  # the usual case, and far quicker
+            return b"".join(define.replacement(arguments, bytes))
+        self._expander.budget += _BUDGET_PER_NAME
+        return self._expander.expand(b"%b(%b)" % (kernel.macro, kernel.arguments), self._find_latest).strip()
 
     def _find_latest(self, name: bytes) -> Define | None:
         if name not in self._latest:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from kregmod.workspace.tree import Tree
 
 FORMAT_VERSION = 1
 _SARIF_LEVELS = {"note": "note", "warning": "warning", "refusal": "error", "error": "error"}
+_SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# In SARIF's plain text, brackets make links and braces make placeholders.
+_SARIF_ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 _GITHUB_LEVELS = _SARIF_LEVELS | {"note": "notice"}
 
 
@@ -56,47 +60,77 @@ def with_pending(plan: Plan) -> list[Finding]:
 
 
 def to_sarif(tree: Tree, findings: Sequence[Finding], messages: Mapping[str, Message]) -> str:
-    def text(value: str) -> dict[str, str]:
-        # In SARIF's plain text, brackets make links and braces make placeholders.
-        escapes = {"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
-        return {"text": printable(value).translate(str.maketrans(escapes))}
-
-    rules = [
-        {"id": code, "shortDescription": text(messages[code].summary), "help": text(messages[code].remedy)}
-        for code in sorted({finding.code for finding in findings} & messages.keys())
-    ]
-    results = [
-        {
-            "ruleId": finding.code,
-            "level": _SARIF_LEVELS[finding.severity],
-            "message": text(f"{finding.cause}. {finding.remedy}"),
-            "locations": [
-                {
-                    "physicalLocation": {
-                        "artifactLocation": {
-                            "uri": quote(os.fsencode(tree.patch_prefix + finding.path)),
-                            "uriBaseId": "%SRCROOT%",
-                        },
-                        "region": {"startLine": finding.line, "startColumn": finding.column},
-                    }
-                }
-            ],
-        }
-        for finding in findings
-    ]
-    run = {"tool": {"driver": {"name": "kregmod", "version": __version__, "rules": rules}}, "results": results}
-    schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
+    codes = sorted({finding.code for finding in findings} & messages.keys())
+    driver = {"name": "kregmod", "version": __version__, "rules": [_sarif_rule(messages[code]) for code in codes]}
+    columns = _Columns(tree)
+    results = [_sarif_result(tree, finding, columns.of(finding)) for finding in findings]
+    run = {"tool": {"driver": driver}, "columnKind": "utf16CodeUnits", "results": results}
+    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
-def github_lines(tree: Tree, findings: Sequence[Finding]) -> Iterator[str]:
-    def escaped(value: str, special: str = "") -> str:
-        return printable("".join(f"%{ord(char):02X}" if char in "%\r\n" + special else char for char in value))
+def _sarif_text(value: str) -> dict[str, str]:
+    return {"text": printable(value).translate(_SARIF_ESCAPES)}
 
+
+def _sarif_rule(message: Message) -> dict[str, Any]:
+    example = f"{message.remedy}\n\nBefore:\n\n```\n{message.before}\n```\n\nAfter:\n\n```\n{message.after}\n```"
+    markdown = example.replace("{", "{{").replace("}", "}}")
+    return {
+        "id": message.code,
+        "shortDescription": _sarif_text(message.summary.partition(". ")[0].removesuffix(".") + "."),
+        "fullDescription": _sarif_text(f"{message.summary} {message.remedy}"),
+        "help": _sarif_text(message.remedy) | {"markdown": markdown},
+        "defaultConfiguration": {"level": _SARIF_LEVELS[message.severity]},
+    }
+
+
+def _sarif_result(tree: Tree, finding: Finding, column: int) -> dict[str, Any]:
+    file = {"uri": quote(os.fsencode(tree.patch_prefix + finding.path)), "uriBaseId": "%SRCROOT%"}
+    region = {"startLine": finding.line, "startColumn": column}
+    return {
+        "ruleId": finding.code,
+        "level": _SARIF_LEVELS[finding.severity],
+        "message": _sarif_text(f"{finding.cause}. {finding.remedy}"),
+        "locations": [{"physicalLocation": {"artifactLocation": file, "region": region}}],
+    }
+
+
+class _Columns:
+    """A finding's column counts bytes, and an editor's counts UTF-16 code units."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._lines: dict[str, list[bytes]] = {}
+
+    def of(self, finding: Finding) -> int:
+        if finding.column == 1:
+            return 1
+        if finding.path not in self._lines:
+            data = self._tree.read(finding.path) or b""
+            self._lines[finding.path] = data.removeprefix(BOM_UTF8).split(b"\n")
+        lines = self._lines[finding.path]
+        if finding.line > len(lines):
+            return finding.column
+        before = lines[finding.line - 1][: finding.column - 1].decode(errors="replace")
+        return len(before.encode("utf-16-le")) // 2 + 1
+
+
+def github_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = False) -> Iterator[str]:
+    """Notes only if `verbose`: they would annotate every run on a clean tree."""
+    columns = _Columns(tree)
     for finding in findings:
-        place = f"file={escaped(tree.patch_prefix + finding.path, ':,')},line={finding.line},col={finding.column}"
-        message = escaped(f"{finding.cause}. {finding.remedy}")
-        yield f"::{_GITHUB_LEVELS[finding.severity]} {place},title=kregmod {escaped(finding.code, ':,')}::{message}"
+        if finding.severity == "note" and not verbose:
+            continue
+        file = _escaped(tree.patch_prefix + finding.path, ":,")
+        title = f"kregmod {_escaped(finding.code, ':,')}"
+        properties = f"file={file},line={finding.line},col={columns.of(finding)},title={title}"
+        yield f"::{_GITHUB_LEVELS[finding.severity]} {properties}::{_escaped(f'{finding.cause}. {finding.remedy}')}"
+
+
+def _escaped(value: str, special: str = "") -> str:
+    for char in "%\r\n" + special:
+        value = value.replace(char, f"%{ord(char):02X}")
+    return printable(value)
 
 
 def lintrunner_line(path: str | None, line: int | None, name: str, description: str, code: str) -> str:

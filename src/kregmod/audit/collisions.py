@@ -1,0 +1,50 @@
+"""Kernels that claim the same opset. A provider's contrib and training kernels go into one registry."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from kregmod.audit import messages
+from kregmod.audit.observation import Observation, about, described
+from kregmod.audit.pairing import Offer
+from kregmod.cpp.macro_scope import can_hold
+
+
+def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:
+    groups: dict[object, list[Offer]] = defaultdict(list)
+    for offer in offers:
+        signature = offer.signature
+        registry = signature.provider or offer.path
+        groups[registry, signature.domain, signature.operator, "_".join(signature.types)].append(offer)
+    for group in groups.values():
+        group.sort(key=lambda offer: (offer.signature.since or 0, offer.path, offer.position))
+        reaching: list[Offer] = []
+        for offer in group:
+            reaching = [other for other in reaching if _last_opset(other) >= (offer.signature.since or 0)]
+            for other in reaching:
+                if can_hold(other.guards + offer.guards):
+                    yield from _collision(offer, other)
+                    break
+            reaching.append(offer)
+
+
+def _last_opset(offer: Offer) -> int:
+    """As in ONNX Runtime's KernelDef::IsConflict, a range without an end claims its first opset only."""
+    return offer.signature.until or offer.signature.since or 0
+
+
+def _collision(offer: Offer, other: Offer) -> Iterator[Observation]:
+    signature = offer.signature
+    where = f"line {other.position[0]}" if other.path == offer.path else f"{other.path}:{other.position[0]}"
+    if offer.named == other.named:
+        message, cause = messages.DUPLICATE_ENTRY, f"{signature.operator} is registered twice"
+        detail = f"{described(signature)} (also {where})"
+    elif signature.since is not None:
+        message = messages.OVERLAPPING_OPSETS
+        cause = f"{signature.operator} has kernels for opsets {other.signature.opsets} and {signature.opsets}"
+        detail = f"{described(signature)} (and {where})"
+    else:
+        return
+    related = other.path, *offer.defined_in, *other.defined_in
+    yield about(message, offer.path, offer.position, cause, signature, *related)._replace(detail=detail)

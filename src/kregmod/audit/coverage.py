@@ -1,0 +1,69 @@
+"""ONNX's operators against a tree's providers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from kregmod.audit.observation import short_provider
+from kregmod.audit.support import CPU, Operator, Support
+from kregmod.kernels import opsets
+
+# `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
+State = Literal["kernel", "missing", "none"]
+
+
+class Row(NamedTuple):
+    operator: Operator
+    version: int
+    states: dict[str, State]  # by provider
+    cpu_has: bool
+
+    def falls_back(self, provider: str) -> bool:
+        return self.cpu_has and self.states[provider] != "kernel"
+
+
+class Coverage(NamedTuple):
+    providers: list[str]
+    rows: list[Row]
+
+    def only_missing(self) -> Coverage:
+        rows = []
+        for row in self.rows:
+            if any(row.states[provider] == "missing" for provider in self.providers):
+                rows.append(row)
+        return Coverage(self.providers, rows)
+
+
+def coverage_of(support: Support, opset: int | None) -> Coverage:
+    """Every revision that the tree's models can have, or those of a model at `opset`."""
+    layouts: dict[Operator, list[Operator]] = defaultdict(list)
+    providers: set[str] = set()
+    for operator, by_provider in support.kernels.items():
+        if operator.history:
+            layouts[operator.in_onnx_layout].append(operator)
+            providers.update(by_provider)
+    ordered = sorted(providers, key=lambda provider: (provider != CPU, short_provider(provider)))
+    rows = []
+    for operator in sorted(layouts, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
+        for version in _versions(support, operator, opset):
+            states = {provider: _state(support, provider, layouts[operator], version) for provider in ordered}
+            rows.append(Row(operator, version, states, support.cpu_has(operator, version)))
+    return Coverage(ordered, rows)
+
+
+def _versions(support: Support, operator: Operator, opset: int | None) -> list[int]:
+    if opset is None:
+        return [revision.version for revision in support.needed(operator)]
+    if opsets.onnx_domain(operator.domain) != opsets.ONNX:
+        return []
+    revision = opsets.revision_at(support.history(operator), opset)
+    return [revision.version] if revision and revision.is_onnx and not revision.is_deprecated else []
+
+
+def _state(support: Support, provider: str, layouts: list[Operator], version: int) -> State:
+    if provider == CPU:  # it uses its channels-last kernels only for nodes that it could run anyway
+        layouts = [operator for operator in layouts if operator == operator.in_onnx_layout]
+    if any(support.has(provider, operator, version) for operator in layouts):
+        return "kernel"
+    return "missing" if any(provider in support.kernels[operator] for operator in layouts) else "none"

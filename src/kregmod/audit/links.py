@@ -1,0 +1,158 @@
+"""Entries that would not link: their kernel is not defined, is defined elsewhere, or is switched off."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from kregmod.audit import messages
+from kregmod.audit.observation import Observation, about, as_note, described, short_provider, spelled
+from kregmod.audit.pairing import Pair, Pairing, provider_of
+from kregmod.cpp.conditions import all_of, any_of, may_hold
+from kregmod.cpp.lookup import LOCAL
+from kregmod.cpp.macro_scope import can_hold
+from kregmod.cpp.outline import show_namespace
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.signature import Signature
+from kregmod.kernels.definition import Definition
+from kregmod.kernels.generated import RECIPES, ROCM
+from kregmod.messages import count
+
+_LEAST_LIKENESS = 0.75
+_MOST_COMPARED = 200
+_TOO_MANY_FOR_A_MISTAKE = 50
+
+
+class Links:
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self._by_operator: dict[tuple[str, str], list[Definition]] = defaultdict(list)
+        for identifier, group in pairing.definitions.items():
+            self._by_operator[provider_of(group[0].signature, identifier), group[0].signature.operator] += group
+        self._unlisted = dict.fromkeys(pairing.unlisted)
+        self._texts_with_gaps = [pairing.index.text_of(path) for path in pairing.index.incomplete_files]
+
+    def observations(self) -> Iterator[Observation]:
+        unseen = []
+        out_of_sight = self._out_of_sight()
+        for pair in self._pairing.pairs:
+            if pair.provider in out_of_sight and not pair.definitions:
+                unseen.append(pair)
+            elif not can_hold(pair.registration.entry.guards):
+                continue
+            elif not pair.definitions:
+                yield self._undefined(pair)
+            else:
+                yield from self._mismatches(pair)
+        yield from _unseen(unseen)
+        yield from self._generated()
+
+    def _out_of_sight(self) -> set[str]:
+        """The providers with so few definitions in the tree that the rest must be elsewhere."""
+        entries = Counter(pair.provider for pair in self._pairing.pairs)
+        undefined = Counter(pair.provider for pair in self._pairing.pairs if not pair.definitions)
+        found = self._pairing.with_tables - self._pairing.with_definitions
+        for provider, number in undefined.items():
+            if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[provider]:
+                found.add(provider)
+        return found
+
+    def _undefined(self, pair: Pair) -> Observation:
+        item = pair.registration
+        operator = item.signature.operator
+        message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
+        if any(operator.encode() in text.replace(b"\0", b"") for text in self._texts_with_gaps):
+            message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
+        siblings = [definition.path for definition in self._by_operator[pair.provider, operator]]
+        observation = about(message, item.path, item.position, cause, item.signature, *siblings)
+        nearest = self._nearest(pair)
+        if nearest is None:
+            return observation
+        name = described(nearest.signature)
+        if nearest.signature.domain != item.signature.domain:
+            name += f" of {nearest.signature.domain}"
+        if nearest.signature.provider != item.signature.provider:
+            name += f" of {nearest.signature.provider}"
+        hint = f"{observation.detail} (the nearest definition is {name}, at {nearest.path}:{nearest.position[0]})"
+        return observation._replace(detail=hint, related=(*observation.related, nearest.path))
+
+    def _nearest(self, pair: Pair) -> Definition | None:
+        signature = pair.registration.signature
+        same_operator = self._by_operator[pair.provider, signature.operator]
+        if same_operator:
+            return max(same_operator, key=lambda other: (other in self._unlisted, _likeness(signature, other)))
+        best, best_ratio = None, _LEAST_LIKENESS
+        for other in self._pairing.unlisted[:_MOST_COMPARED]:  # a misspelt operator, or another provider's
+            if other.signature[1:] == signature[1:]:
+                return other
+            if other.signature.provider == signature.provider:
+                ratio = SequenceMatcher(None, described(signature), described(other.signature)).ratio()
+                if ratio > best_ratio:
+                    best, best_ratio = other, ratio
+        return best
+
+    def _mismatches(self, pair: Pair) -> Iterator[Observation]:
+        item = pair.registration
+        first = pair.definitions[0]
+        place = item.path, item.position
+        reachable = pair.definitions
+        if item.homes and LOCAL not in item.homes:
+            reachable = [definition for definition in pair.definitions if definition.namespace in item.homes]
+        if not reachable:
+            homes = " or ".join(sorted(map(show_namespace, item.homes)))
+            cause = f"the entry names a class in {homes}, but {first.path} defines it in "
+            cause += show_namespace(first.namespace)
+            yield about(messages.WRONG_NAMESPACE, *place, cause, item.signature, first.path)
+            return
+        stacks = [definition.guards for definition in reachable]
+        if () in stacks or item.entry.guards in stacks or first in self._pairing.generated:
+            return
+        if may_hold(f"{all_of(item.entry.guards + _build_facts(pair))} && !({any_of(stacks)})"):
+            cause = f"defined under {spelled(stacks)} in {first.path}, but registered under "
+            cause += spelled([item.entry.guards])
+            yield about(messages.DEFINITION_OFF, *place, cause, item.signature, first.path)
+
+    def _generated(self) -> Iterator[Observation]:
+        pairs = []
+        for pair in self._pairing.pairs:
+            if pair.definitions and pair.definitions[0] in self._pairing.generated:
+                pairs.append(pair)
+        if pairs:
+            name, first = short_provider(ROCM), pairs[0].registration
+            cause = f"a build generates the definitions of {count(len(pairs), 'entry', 'entries')} of {name}; "
+            cause += "they are checked against CUDA's, without their guards"
+            yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, name, "", name, RECIPES)
+
+
+def _build_facts(pair: Pair) -> Guards:
+    """What ONNX Runtime's CMake files see to wherever they compile the entry's file."""
+    folders = pair.registration.path.split("/")[:-1]
+    facts = [
+        "!defined(ENABLE_TRAINING) || defined(ENABLE_TRAINING_OPS)",
+        "!defined(ORT_EXTENDED_MINIMAL_BUILD) || defined(ORT_MINIMAL_BUILD)",
+    ]
+    if "contrib_ops" in folders or "training_ops" in folders:
+        facts.append("!defined(DISABLE_CONTRIB_OPS)")
+    if "training_ops" in folders:
+        facts.append("defined(ENABLE_TRAINING_OPS)")
+    name = short_provider(pair.provider)
+    if name in folders:
+        facts.append(f"USE_{name.upper()}")
+    return tuple(facts)
+
+
+def _likeness(signature: Signature, definition: Definition) -> tuple[int, int]:
+    other = definition.signature
+    equal_fields = sum(mine == theirs for mine, theirs in zip(signature, other, strict=True))
+    return equal_fields, -abs((signature.since or 0) - (other.since or 0))
+
+
+def _unseen(pairs: list[Pair]) -> Iterator[Observation]:
+    if pairs:
+        names = ", ".join(sorted({short_provider(pair.provider) or "the provider" for pair in pairs}))
+        cause = f"the definitions of {names} are not in the tree, so {count(len(pairs), 'entry', 'entries')} "
+        cause += "cannot be checked against them"
+        first = pairs[0].registration
+        paths = tuple({pair.registration.path for pair in pairs})
+        yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, paths)

@@ -1,0 +1,110 @@
+"""The rows of `kregmod list`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from kregmod.audit.observation import operator_name, short_provider
+from kregmod.audit.pairing import Pairing, provider_of
+from kregmod.cpp.outline import show_namespace
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.signature import Signature
+from kregmod.cpp.text import show
+from kregmod.kernels.definition import Definition
+from kregmod.report.text import printable
+
+_WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no other
+_INDENT = " " * 8
+
+
+class Listed(NamedTuple):
+    provider: str
+    signature: Signature
+    guards: Guards
+    path: str
+    line: int
+    table: str  # empty for a kernel that is registered without one
+    definitions: list[Definition]
+
+
+def listed_kernels(pairing: Pairing) -> list[Listed]:
+    """The entries, then the definitions that need none."""
+    found = []
+    for item, provider, definitions in pairing.pairs:
+        place = item.path, item.position[0]
+        found.append(Listed(provider, item.signature, item.entry.guards, *place, show(item.table.name), definitions))
+    for definition in pairing.unlisted:
+        provider = provider_of(definition.signature, definition.identifier)
+        if definition.registers_itself or provider not in pairing.with_tables:
+            place = definition.path, definition.position[0]
+            found.append(Listed(provider, definition.signature, definition.guards, *place, "", [definition]))
+    return found
+
+
+def as_object(item: Listed, pairing: Pairing, *, with_definitions: bool) -> dict[str, Any]:
+    fields = item.signature._asdict()
+    fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": item.table}
+    if with_definitions:
+        fields["definitions"] = [_definition_object(definition, pairing) for definition in item.definitions]
+    return fields
+
+
+def _definition_object(definition: Definition, pairing: Pairing) -> dict[str, Any]:
+    return {
+        "path": definition.path,
+        "line": definition.position[0],
+        "namespace": show_namespace(definition.namespace) if definition.namespace else "",
+        "guards": definition.guards,
+        "generated": definition in pairing.generated,
+    }
+
+
+def text_lines(items: Sequence[Listed], pairing: Pairing, width: int, *, with_definitions: bool) -> Iterator[str]:
+    """The kernels of each file under its name. What does not fit goes on the next line."""
+    for path, grouped in groupby(items, key=lambda item: item.path):
+        group = list(grouped)
+        heading = ["LINE", "PROVIDER", "OPERATOR", "OPSETS", "TYPES", "GUARDS" if any(i.guards for i in group) else ""]
+        rows = [_cells(item) for item in group]
+        widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(heading, *rows, strict=True)]
+        yield printable(pairing.tree.display(path))
+        yield from _row(heading, widths, width)
+        for item, cells in zip(group, rows, strict=True):
+            yield from _row(cells, widths, width)
+            if with_definitions:
+                yield from _definition_lines(item, pairing)
+
+
+def _cells(item: Listed) -> list[str]:
+    signature = item.signature
+    return [
+        str(item.line),
+        short_provider(item.provider) or "-",
+        operator_name(signature.domain, signature.operator),
+        signature.opsets,
+        ", ".join(signature.types) or "-",
+        printable(" && ".join(item.guards)),
+    ]
+
+
+def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
+    *fixed, guards = cells
+    line = "  " + "  ".join(cell.ljust(size) for cell, size in zip(fixed, widths, strict=False))
+    whole = f"{line}  {guards}".rstrip()
+    if len(whole) <= width:
+        return [whole]
+    lines = [line.rstrip()]
+    if len(lines[0]) > width:
+        lines = textwrap.wrap("  " + "  ".join(fixed), width, subsequent_indent=_INDENT, break_long_words=False)
+    below = textwrap.wrap(guards, width, initial_indent=_INDENT, subsequent_indent=_INDENT, break_long_words=False)
+    return lines + below
+
+
+def _definition_lines(item: Listed, pairing: Pairing) -> Iterator[str]:
+    if not item.definitions:
+        yield f"{_INDENT}no definition found"
+    for definition in item.definitions:
+        verb = "from" if definition in pairing.generated else "at"
+        yield f"{_INDENT}{verb} {printable(pairing.tree.display(definition.path))}:{definition.position[0]}"

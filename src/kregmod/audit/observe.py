@@ -1,0 +1,65 @@
+"""Runs every rule over one state of a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kregmod.audit import messages, rules
+from kregmod.audit.collisions import collisions
+from kregmod.audit.links import Links
+from kregmod.audit.observation import Observation
+from kregmod.audit.pairing import Pairing
+from kregmod.audit.ranges import Ranges
+from kregmod.audit.reducer import Readers, reader_problems
+from kregmod.audit.revisions import missed_revisions
+from kregmod.audit.support import Support
+from kregmod.audit.type_policies import type_policies
+from kregmod.audit.unlisted import Unlisted
+from kregmod.cpp.source import file_is_skipped
+from kregmod.messages import READING, UNREADABLE, Finding
+from kregmod.tree import CPP_FILES
+
+_GAP_MESSAGES = {**READING, UNREADABLE.code: UNREADABLE, messages.INCLUDE_CYCLE.code: messages.INCLUDE_CYCLE}
+
+
+def observe(pairing: Pairing, opset: int | None) -> Iterator[Observation]:
+    tree = pairing.tree
+    readers = Readers(tree)
+    for provider in pairing.inventory.providers:
+        reader = readers.of(provider.path)
+        yield from rules.declaration_guards(provider)
+        yield from rules.tables(provider, reduced=reader is not None)
+        if reader:
+            yield from reader_problems(provider, reader)
+    yield from Unlisted(pairing).observations()
+    yield from Links(pairing).observations()
+    yield from _unknown_macros(pairing)
+    yield from collisions(offer for offer in pairing.offers if not tree.is_excluded(offer.path))
+    support = Support(pairing.offers, opset)
+    for operator, providers in support.kernels.items():
+        for name in providers:
+            yield from Ranges(support, operator, name).observations()
+            yield from missed_revisions(support, operator, name)
+    yield from type_policies([path for path in tree.files if path.endswith(CPP_FILES)], tree.read, tree.config)
+
+
+def _unknown_macros(pairing: Pairing) -> Iterator[Observation]:
+    gaps = [gap for gap in pairing.index.gaps if gap.code not in _GAP_MESSAGES]
+    paths = tuple(dict.fromkeys(gap.path for gap in gaps))
+    for macro in sorted({gap.cause for gap in gaps}):
+        cause = f"{len(paths):,} of the files call" if len(paths) > 1 else "this file calls"
+        cause += " kernel macros that no included header defines"
+        first = gaps[0]
+        yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, macro, macro, macro, paths)
+
+
+def unread(pairing: Pairing) -> list[Finding]:
+    """What could not be read, once for each file and reason."""
+    findings = list(pairing.inventory.unread)
+    known = {(finding.path, finding.code) for finding in findings}
+    for path, position, code, cause in pairing.index.gaps:
+        is_new = code in _GAP_MESSAGES and (path, code) not in known
+        if is_new and not file_is_skipped(pairing.index.text_of(path)):
+            known.add((path, code))
+            findings.append(_GAP_MESSAGES[code].at(path, position, cause))
+    return findings

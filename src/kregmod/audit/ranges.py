@@ -1,0 +1,135 @@
+"""Mistakes in the opset ranges of one provider's kernels for one operator."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kregmod.audit import messages
+from kregmod.audit.observation import Observation, about, as_note, operator_name
+from kregmod.audit.pairing import Offer
+from kregmod.audit.support import Operator, Support, ranges_text
+from kregmod.cpp.macro_scope import can_hold
+from kregmod.kernels import opsets
+from kregmod.messages import Message
+
+
+def _since(offer: Offer) -> int:
+    return offer.signature.since or 0
+
+
+def _observed(message: Message, offer: Offer, cause: str) -> Observation:
+    return about(message, offer.path, offer.position, cause, offer.signature, *offer.defined_in)
+
+
+class Ranges:
+    def __init__(self, support: Support, operator: Operator, provider: str) -> None:
+        self._support = support
+        self._operator = operator
+        self._name = operator_name(*operator)
+        self._offers = support.kernels[operator][provider]  # by `since`
+        self._history = operator.history
+        domain = opsets.onnx_domain(operator.domain)
+        self._last_known = opsets.newest_known(domain) if domain else 0
+
+    def observations(self) -> Iterator[Observation]:
+        for offer in self._offers:
+            yield from self._unmatched(offer)
+        yield from self._superseded()
+        yield from self._gaps()
+        yield from self._closed_end()
+        yield from self._dropped_types()
+
+    def _unmatched(self, offer: Offer) -> Iterator[Observation]:
+        signature = offer.signature
+        if signature.until is not None and signature.until < _since(offer):
+            yield _observed(messages.NO_MATCHING_NODE, offer, f"{self._name} has a range that ends before it starts")
+        elif not self._history:
+            return
+        elif _since(offer) > self._last_known:
+            cause = f"kregmod knows ONNX up to opset {self._last_known}, so these are not checked against it"
+            yield _observed(as_note(messages.NO_MATCHING_NODE), offer, cause)
+        elif not any(opsets.matches(signature, revision.version) for revision in self._history):
+            versions = ", ".join(str(revision.version) for revision in self._history)
+            cause = f"ONNX revises {self._name} at {versions}, so no node has a version in this range"
+            yield _observed(messages.NO_MATCHING_NODE, offer, cause)
+        elif opsets.forbidden_type(signature):
+            cause = "ONNX does not allow the type at that opset"
+            yield _observed(as_note(messages.NO_MATCHING_NODE), offer, cause)
+
+    def _superseded(self) -> Iterator[Observation]:
+        starts = dict.fromkeys((_since(offer), offer.guards) for offer in self._offers)
+        for offer in self._offers:
+            if offer.signature.until is not None or offer.is_closed_by_macro:
+                continue
+            for since, guards in starts:
+                if since > _since(offer) and can_hold(offer.guards + guards):
+                    cause = f"{self._name} has a kernel for opset {since}, so an earlier range must end by {since - 1}"
+                    yield _observed(messages.OPEN_RANGE_SUPERSEDED, offer, cause)
+                    break
+
+    def _gaps(self) -> Iterator[Observation]:
+        reach = self._offers[0]
+        for offer in self._offers:
+            end = reach.signature.until
+            if end is not None and _since(reach) <= end < _since(offer) - 1:
+                yield self._gap(reach, end + 1, _since(offer) - 1)
+            if _last(offer) > _last(reach) or (_last(offer) == _last(reach) and offer.signature.until is None):
+                reach = offer
+
+    def _gap(self, before: Offer, first: int, last: int) -> Observation:
+        missed = [item for item in self._history if first <= item.version <= last]
+        span = f"opset {first}" if first == last else f"opsets {first}-{last}"
+        cause = f"no range of {self._name} has {span}"
+        message = messages.OPSET_GAP
+        if missed and missed[0].version == first and all(item.is_deprecated for item in missed):
+            message, cause = as_note(message), f"{cause}, where ONNX deprecates it"
+        elif missed:
+            cause += f", so nodes of version {ranges_text(item.version for item in missed)} have no kernel"
+        observation = _observed(message, before, f"{cause}; the range before is")
+        return observation._replace(identity=(before.provider, self._operator, first, last))
+
+    def _closed_end(self) -> Iterator[Observation]:
+        last = max(self._offers, key=lambda offer: (_last(offer), offer.signature.until is None))
+        end = last.signature.until
+        if end is None or end < _since(last):
+            return
+        following = opsets.revision_at(self._history, end + 1)
+        if following and (following.is_deprecated or end >= self._support.newest(self._operator.domain)):
+            return
+        if following and following.version > end and self._provider_lacks(following.version):
+            return  # rightly closed; what is missing is the next revision
+        message = messages.LAST_RANGE_CLOSED if following else as_note(messages.LAST_RANGE_CLOSED)
+        cause = f"the last range of {self._name} ends at {end}"
+        cause += ", but ONNX neither revises nor deprecates it there" if following else ""
+        yield _observed(message, last, cause)._replace(identity=(last.provider, self._operator, end))
+
+    def _provider_lacks(self, version: int) -> bool:
+        return not any(opsets.matches(offer.signature, version) for offer in self._offers)
+
+    def _dropped_types(self) -> Iterator[Observation]:
+        """A type with no kernel in a later revision for which other types have one."""
+        by_type = defaultdict(list)
+        for offer in self._offers:
+            by_type[opsets.element_types(offer.signature.types)].append(offer)
+        for revision in self._support.needed(self._operator):
+            present = set()
+            for types, offers in by_type.items():
+                if any(opsets.matches(offer.signature, revision.version) for offer in offers):
+                    present.add(types)
+            if not present or () in present:
+                continue
+            for types, offers in by_type.items():
+                earlier = [offer for offer in offers if _since(offer) < revision.version]
+                is_kept = any(set(types) <= set(other) or set(other) <= set(types) for other in present)
+                if earlier and not is_kept and opsets.allows(revision, earlier[-1].signature):
+                    yield self._dropped(earlier[-1], revision.version)
+
+    def _dropped(self, offer: Offer, version: int) -> Observation:
+        cause = f"{self._name} has kernels for version {version}, but not for the types of"
+        observation = _observed(messages.TYPE_DROPPED, offer, cause)
+        return observation._replace(identity=(offer.provider, self._operator, offer.signature.types, version))
+
+
+def _last(offer: Offer) -> int:
+    return max(offer.signature.until or 0, _since(offer))

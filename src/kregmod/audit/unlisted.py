@@ -1,0 +1,155 @@
+"""Kernels that are defined or declared, but in no table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from kregmod.audit import messages
+from kregmod.audit.observation import Observation, about, as_note, short_provider
+from kregmod.audit.pairing import Pairing, provider_of
+from kregmod.cpp.comments import commented_entries
+from kregmod.cpp.model import Kernel
+from kregmod.cpp.signature import Signature, signature_of
+from kregmod.kernels.definition import Definition
+from kregmod.kernels.opsets import element_types, forbidden_type, matches
+from kregmod.messages import count
+
+
+class _Declared(NamedTuple):
+    path: str
+    position: tuple[int, int]
+    kernel: Kernel
+
+
+class Unlisted:
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self._listed: dict[tuple[str, str, str], list[Signature]] = defaultdict(list)
+        self._tables: dict[str, set[str]] = defaultdict(set)
+        for item, provider, _ in pairing.pairs:
+            self._listed[provider, item.signature.domain, item.signature.operator].append(item.signature)
+            self._tables[provider].add(item.path)
+
+    def observations(self) -> Iterator[Observation]:
+        seen = set()
+        for definition in self._pairing.unlisted:
+            if self._pairing.needs_entry(definition) and definition.identifier not in seen:
+                seen.add(definition.identifier)
+                yield self._defined(definition)
+        for identifier, declared in self._declared.items():
+            if identifier not in self._pairing.definitions:
+                yield self._only_declared(identifier, declared)
+        yield from self._without_tables()
+
+    def _defined(self, definition: Definition) -> Observation:
+        signature = definition.signature
+        provider = provider_of(signature, definition.identifier)
+        path, position = definition.path, definition.position
+        declared = self._declared.get(definition.identifier)
+        if declared:
+            path, position, _ = declared
+        excuse = self._excuse(definition, provider)
+        if excuse:
+            message, cause = as_note(messages.NEVER_REGISTERED), f"defined but in no table; {excuse}"
+        else:
+            message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
+        if definition in self._pairing.generated:
+            message = as_note(message)
+            path, position = self._first_entries[provider]
+            cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
+        return about(message, path, position, cause, signature, definition.path, *self._tables[provider])
+
+    def _excuse(self, definition: Definition, provider: str) -> str | None:
+        """Why the omission looks deliberate or harmless."""
+        signature = definition.signature
+        if definition.identifier in self._commented:
+            return "the entry is commented out"
+        if forbidden_type(signature):
+            return "ONNX does not allow the type at that opset"
+        if any(_covers(other, signature) for other in self._listed[provider, signature.domain, signature.operator]):
+            return "a registered kernel has its type and opsets"
+        if provider in self._partly_read:
+            return "an entry that was not read may register it"
+        return None
+
+    def _only_declared(self, identifier: bytes, declared: _Declared) -> Observation:
+        signature = signature_of(declared.kernel)
+        provider = provider_of(signature, identifier)
+        message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is declared, but in no table"
+        if provider in self._pairing.with_definitions:
+            message, cause = messages.STALE_DECLARATION, "declared, but neither defined nor in a table"
+        elif identifier in self._commented:
+            message, cause = as_note(message), "declared, with an entry that is commented out"
+        elif declared.path in self._with_hidden_uses:
+            message = as_note(message)
+        return about(message, declared.path, declared.position, cause, signature)
+
+    def _without_tables(self) -> Iterator[Observation]:
+        by_provider = defaultdict(list)
+        for definition in self._pairing.unlisted:
+            provider = provider_of(definition.signature, definition.identifier)
+            is_registered = definition.registers_itself or definition.identifier in self._pairing.used_by_code
+            if not is_registered and provider not in self._pairing.with_tables:
+                by_provider[provider].append(definition)
+        for provider, group in by_provider.items():
+            name = short_provider(provider) or "a provider"
+            cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"
+            related = tuple({definition.path for definition in group})
+            yield Observation(messages.NO_TABLE, group[0].path, group[0].position, cause, name, "", name, related)
+
+    @cached_property
+    def _first_entries(self) -> dict[str, tuple[str, tuple[int, int]]]:
+        return {provider: (item.path, item.position) for item, provider, _ in reversed(self._pairing.pairs)}
+
+    @cached_property
+    def _declared(self) -> dict[bytes, _Declared]:
+        """The forward declarations that nothing in their own file names."""
+        found: dict[bytes, _Declared] = {}
+        for path, source, _, registrations in self._pairing.inventory.providers:
+            named = {item.kernel.key for item in registrations}
+            named.update(item.kernel.key for item in source.references if item.kernel and item.role == "use")
+            for declaration in source.declarations:
+                if declaration.kernel.key not in named:
+                    declared = _Declared(path, source.text.position(declaration.start), declaration.kernel)
+                    found.setdefault(self._pairing.index.identifier(declaration.kernel, path), declared)
+        return found
+
+    @cached_property
+    def _commented(self) -> set[bytes]:
+        found = set()
+        for path, source, _, _ in self._pairing.inventory.providers:
+            for table in source.tables:
+                for entry in commented_entries(source, table):
+                    if entry.kernel:
+                        found.add(self._pairing.index.identifier(entry.kernel, path))
+        return found
+
+    @cached_property
+    def _with_hidden_uses(self) -> set[str]:
+        found = set()
+        for path, source, _, _ in self._pairing.inventory.providers:
+            if source.has_unknown_entries or any(item.kernel is None for item in source.references):
+                found.add(path)
+        return found
+
+    @cached_property
+    def _partly_read(self) -> set[str]:
+        """The providers that may have more entries than were read."""
+        inventory = self._pairing.inventory
+        with_unknown = {provider.path for provider in inventory.providers if provider.source.has_unknown_entries}
+        found = {provider for provider, paths in self._tables.items() if paths & with_unknown}
+        for path in with_unknown.union(finding.path for finding in inventory.unread):
+            data = self._pairing.index.text_of(path).replace(b"\0", b"")
+            found.update(provider for provider in self._tables if provider.encode() in data)
+        return found
+
+
+def _covers(listed: Signature, unlisted: Signature) -> bool:
+    if listed.types and element_types(listed.types) != element_types(unlisted.types):
+        return False
+    if bool(listed.types) != bool(unlisted.types) or unlisted.since is None:
+        return False
+    return matches(listed, unlisted.since) and matches(listed, unlisted.until or unlisted.since)

@@ -1,0 +1,141 @@
+"""list and coverage."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+import click
+
+from kregmod.audit import coverage_report, listing
+from kregmod.audit.coverage import Coverage, coverage_of
+from kregmod.audit.messages import NOTHING_AUDITED, UNKNOWN_ENTRIES
+from kregmod.audit.observation import short_provider
+from kregmod.audit.observe import unread
+from kregmod.audit.pairing import Pairing, pair_up
+from kregmod.audit.support import Support, check_opset
+from kregmod.cli.common import combined, format_option, say, tree_options
+from kregmod.cpp.text import show
+from kregmod.messages import Finding, exit_status
+from kregmod.report import machine
+from kregmod.report.text import finding_lines
+from kregmod.tree import open_tree
+
+_filters = combined(
+    click.option("--operator", "operators", multiple=True, metavar="GLOB", help="Only this operator, such as 'Conv*'."),
+    click.option("--provider", "providers", multiple=True, metavar="GLOB", help="Only this provider, such as cuda."),
+)
+
+
+@click.command("list")
+@tree_options
+@_filters
+@click.option("--definitions", "with_definitions", is_flag=True, help="Also show where each kernel is defined.")
+@format_option("json")
+def list_registrations(
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    operators: tuple[str, ...],
+    providers: tuple[str, ...],
+    with_definitions: bool,
+    style: str,
+) -> None:
+    """Print every registration, through alias and wrapper macros."""
+    tree = open_tree(paths, config, exclude)
+    pairing = pair_up(tree)
+    is_selected = cache(tree.is_selected)
+    items = []
+    for item in listing.listed_kernels(pairing):
+        is_wanted = _passes(operators, item.signature.operator) and _is_provider(providers, item.provider)
+        if is_wanted and is_selected(item.path):
+            items.append(item)
+    left_out = _left_out(pairing, with_definitions)
+    if style == "json":
+        rows = [listing.as_object(item, pairing, with_definitions=with_definitions) for item in items]
+        say([machine.to_json(tree.root, registrations=rows, findings=machine.finding_objects(left_out))])
+    else:
+        say(listing.text_lines(items, pairing, _width(), with_definitions=with_definitions))
+        say(finding_lines(tree, left_out, verbose=False) if items or left_out else ["No kernel was found."], err=True)
+    sys.exit(exit_status(left_out))
+
+
+@click.command()
+@tree_options
+@_filters
+@click.option("--opset", type=click.IntRange(1), help="Show what falls back to the CPU in a model of this opset.")
+@click.option("--missing", is_flag=True, help="Only the revisions that a provider of the operator lacks.")
+@format_option("markdown", "json")
+def coverage(
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    operators: tuple[str, ...],
+    providers: tuple[str, ...],
+    opset: int | None,
+    missing: bool,
+    style: str,
+) -> None:
+    """Show which provider has a kernel for which revision of ONNX's operators."""
+    check_opset(opset)
+    tree = open_tree(paths, config, exclude)
+    pairing = pair_up(tree)
+    whole = coverage_of(Support(pairing.offers, opset), opset)
+    names = _providers_shown(pairing, whole.providers, providers)
+    chosen = Coverage(names, [row for row in whole.rows if _passes(operators, row.operator.name)])
+    sentences = list(coverage_report.fallback_sentences(chosen, opset)) if opset else []
+    shown = chosen.only_missing() if missing else chosen
+    left_out = _left_out(pairing, with_definitions=False)
+    if not names:
+        left_out.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), "no kernel of an ONNX operator was found"))
+    if style == "json":
+        fields = coverage_report.json_fields(shown, opset)
+        say([machine.to_json(tree.root, **fields, findings=machine.finding_objects(left_out))])
+        sys.exit(exit_status(left_out))
+    if names and style == "markdown":
+        say(coverage_report.markdown_lines(shown, sentences))
+    elif names:
+        say(coverage_report.text_lines(shown, sentences, _width()))
+    say(finding_lines(tree, left_out, verbose=False), err=True)
+    sys.exit(exit_status(left_out))
+
+
+def _providers_shown(pairing: Pairing, providers: list[str], patterns: Sequence[str]) -> list[str]:
+    """Those with a kernel in the selected files. One that only tests have is shown on request."""
+    is_selected = cache(pairing.tree.is_selected)
+    offers = [offer for offer in pairing.offers if is_selected(offer.path)]
+    outside_tests = [offer for offer in offers if not offer.is_in_test]
+    present = {offer.provider for offer in (offers if patterns else outside_tests or offers)}
+    candidates = [name for name in providers if name in present]
+    shown = [name for name in candidates if _is_provider(patterns, name)]
+    if candidates and not shown:
+        names = ", ".join(map(short_provider, candidates))
+        raise click.BadParameter(f"the providers with ONNX operators are {names}", param_hint="--provider")
+    return shown
+
+
+def _width() -> int:
+    return max(shutil.get_terminal_size(fallback=(100, 24)).columns, 40)
+
+
+def _passes(patterns: Sequence[str], name: str) -> bool:
+    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _is_provider(patterns: Sequence[str], provider: str) -> bool:
+    return _passes(patterns, provider) or _passes(patterns, short_provider(provider))
+
+
+def _left_out(pairing: Pairing, with_definitions: bool) -> list[Finding]:
+    findings = unread(pairing) if with_definitions else list(pairing.inventory.unread)
+    for path, source, _, _ in pairing.inventory.providers:
+        for table in source.tables:
+            for entry in table.entries:
+                if entry.kind == "other":
+                    cause = f"`{show(entry.spelling)}` is not listed"
+                    findings.append(UNKNOWN_ENTRIES.at(path, source.text.position(entry.start), cause))
+    return [finding for finding in findings if pairing.tree.is_selected(finding.path)]
