@@ -1,4 +1,4 @@
-"""audit and list."""
+"""The rules that need no definitions, and suppressions."""
 
 import pytest
 
@@ -30,7 +30,7 @@ def table(entries, declarations=""):
 
 
 def found(result):
-    return [(item["code"], item["severity"]) for item in result["findings"]]
+    return [(item["code"], item["severity"]) for item in result["findings"] if item["code"] != "definitions-unseen"]
 
 
 WARNED = {
@@ -56,7 +56,7 @@ def test_warning_and_its_suppression(code, tmp_path):
     ("text", "notes"),
     [
         (provider("Abs", "Neg"), []),
-        (table(SENTINEL + rows("Abs 6, 12", "Abs 13", "Abs 14")), []),
+        (table(SENTINEL + rows("Add 7, 12", "Add 13, 13", "Add 14")), []),
         (table(SENTINEL + rows("Abs", guard="A > 1") + rows("Abs", guard="A <= 1")), []),
         (table(SENTINEL + rows("Abs", guard="defined(A)"), f"#ifdef A\n{declaration('Abs')}#endif\n"), []),
         (table(SENTINEL + rows("Abs", guard="A"), declaration("Abs")), ["guard-mismatch"]),
@@ -115,28 +115,24 @@ def test_file_that_cannot_be_read_is_not_passed_over(tmp_path):
         assert found(report(tmp_path, command, status=1)) == [("unsupported-encoding", "refusal")]
 
 
-def test_list(example):
-    def listed(*filters):
-        return report(example, "list", *filters)["registrations"]
+def test_reader_takes_its_files_from_the_script(example):
+    rocm = "onnxruntime/core/providers/rocm/rocm_execution_provider.cc"
+    write(example, {rocm: table(SENTINEL + rows("Abs").replace(">,", ">,  // why"))})
+    script = example / READER
+    listing = '\nFILES = ["onnxruntime/core/providers/{ep}/{ep}_execution_provider.cc".format(ep=ep) for ep in %s]\n'
+    text = script.read_text()
+    for providers, expected in (('["cpu"]', False), ('["cpu", "rocm"]', True)):
+        script.write_text(text + listing % providers + '# not "rocm"\n')
+        assert (("reader-misreads", "warning") in found(report(example, "audit", rocm, status=None))) == expected
 
-    everything = listed()
-    assert len(everything) == 15
-    assert listed("--provider", "cpu", "--operator", "a*")[-1] == {
-        "provider": "kCpuExecutionProvider",
-        "domain": "kOnnxDomain",
-        "operator": "Add",
-        "since": 14,
-        "until": None,
-        "types": ["half"],
-        "guards": ["defined(WITH_HALF)"],
-        "path": CPU,
-        "line": 49,
-        "table": "function_table",
-    }
-    assert [item["types"] for item in listed("--operator", "Gelu")] == [["float"], ["double"]]
-    assert [item["operator"] for item in listed("--provider", "kJsExecutionProvider")] == ["Neg", "Sqrt"]
-    row = kregmod(example, "list", "--operator", "Abs").stdout.splitlines()[1]
-    assert row.split() == ["kCpuExecutionProvider", "kOnnxDomain", "Abs", "6-12", "-", "-", f"{CPU}:29"]
-    api.apply(api.plan(example))
-    moved = {"line": 0, "table": ""}
-    assert [item | moved for item in listed()] == [item | moved for item in everything]
+
+def test_tables_without_any_definition_are_one_gap(tmp_path):
+    (finding,) = report(small_tree(tmp_path, provider("Abs", "Neg", "Tanh")), "audit")["findings"]
+    assert (finding["code"], finding["severity"]) == ("definitions-unseen", "note")
+    assert "3 entries cannot be checked" in finding["cause"]
+
+
+def test_nothing_to_audit_is_no_success(example, tmp_path):
+    empty = write(tmp_path / "empty", {"a.cc": "int main() {}\n"})
+    for folder, *arguments in ((empty, "audit"), (empty, "coverage"), (example, "audit", "tools")):
+        assert found(report(folder, *arguments, status=1)) == [("nothing-audited", "refusal")]
