@@ -11,9 +11,11 @@ import jsonschema
 import pytest
 
 import kregmod as api
-from support import CPU, PROJECT, commit, edit, git, kregmod, provider, run, snapshot, write
+from support import CPU, PROJECT, commit, edit, entry, git, kregmod, provider, run, snapshot, write
 
-LINTERS = re.search(r"(?s)```ini\n(.*?)```", (PROJECT / "docs/integrations.md").read_text(encoding="utf-8"))[1]
+MANUAL = (PROJECT / "docs/integrations.md").read_text(encoding="utf-8")
+LINTERS, AUDIT_LINTER = re.findall(r"(?s)```ini\n(.*?)```", MANUAL)
+FLOOR = entry("Floor", "13", "kCpuExecutionProvider")
 LINTERS += """
 [[linter]]
 code = "STAMP"
@@ -48,6 +50,18 @@ def test_lintrunner(example, tmp_path):
     assert "1 entry inlined" in message["description"]
 
 
+def test_lintrunner_audits(example, tmp_path):
+    commit(write(example, {".lintrunner.toml": AUDIT_LINTER}))
+    command = ("lintrunner", "--data-path", tmp_path / "data", "--output", "json", "--all-files")
+    run(*command, cwd=example)
+    edit(example / CPU, FLOOR, "")
+    (message,) = map(json.loads, run(*command, cwd=example, status=1).stdout.splitlines())
+    assert (message["code"], message["name"]) == ("KREGMOD_AUDIT", "never-registered")
+    assert "Floor" in message["description"]
+    assert len(kregmod(example, "lintrunner", "--audit", CPU).stdout.splitlines()) == 2  # IsNaN too
+    assert kregmod(example, "lintrunner", "--audit", "main.cc").stdout == ""
+
+
 def test_lintrunner_adapter_exits_with_0_on_errors(example):
     (example / "kregmod.toml").write_text("nope = 1")
     assert "unknown key 'nope'" in json.loads(kregmod(example, "lintrunner", CPU).stdout)["description"]
@@ -69,6 +83,25 @@ def test_sarif(tmp_path, command):
     uris = {item["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for item in tool_run["results"]}
     assert uris == {"a%2Cb%250A%3A%3Ax%20%5By%5D%7B0%7D%0A%3A%3Aerror%3A%3Az.cc"}
     assert any("x\\[0\\]" in item["message"]["text"] for item in tool_run["results"])
+
+
+def test_sarif_columns_and_rules(tmp_path):
+    text = provider("Abs", "Abs").replace("      BuildKernelCreateInfo<ONNX", "/* é😀 */BuildKernelCreateInfo<ONNX")
+    write(tmp_path, {"a.cc": text})
+    (tool_run,) = json.loads(kregmod(tmp_path, "audit", "--format", "sarif", status=1).stdout)["runs"]
+    (result,) = [item for item in tool_run["results"] if item["ruleId"] == "duplicate-entry"]
+    assert tool_run["columnKind"] == "utf16CodeUnits"
+    assert result["locations"][0]["physicalLocation"]["region"]["startColumn"] == 10
+    for rule in tool_run["tool"]["driver"]["rules"]:
+        assert rule["fullDescription"]["text"].startswith(rule["shortDescription"]["text"])
+        assert "Before:" in rule["help"]["markdown"]
+
+
+def test_github_is_quiet_on_a_clean_tree(example):
+    api.apply(api.plan(example))
+    assert api.plan(example).findings
+    assert kregmod(example, "check", "--format", "github").stdout == ""
+    assert "::notice " in kregmod(example, "check", "--format", "github", "--verbose").stdout
 
 
 @pytest.mark.parametrize(("command", "code"), [("check", "pending-change"), ("audit", "never-registered")])
@@ -135,7 +168,7 @@ def test_a_forks_own_codemod(example, tmp_path):
 
 def test_pre_commit(published, example, tmp_path):
     revision = git(published, "rev-parse", "HEAD").strip()
-    hooks = [{"id": "kregmod-check"}, {"id": "kregmod"}]
+    hooks = [{"id": "kregmod-check"}, {"id": "kregmod"}, {"id": "kregmod-audit"}]
     write(
         example,
         {".pre-commit-config.yaml": json.dumps({"repos": [{"repo": str(published), "rev": revision, "hooks": hooks}]})},
@@ -147,3 +180,7 @@ def test_pre_commit(published, example, tmp_path):
     assert "files were modified" in run("pre-commit", "run", "kregmod", "--all-files", status=1, **options).stdout
     kregmod(example, "check")
     run("pre-commit", "run", "--all-files", **options)
+    commit(example)
+    edit(example / CPU, FLOOR[2:].replace("<", "<class "), "")
+    git(example, "add", CPU)
+    assert "Floor is defined, but in no table" in run("pre-commit", "run", "kregmod-audit", status=1, **options).stdout
