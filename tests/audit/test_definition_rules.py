@@ -94,6 +94,8 @@ def test_registered_by_code(tmp_path):
     call = f"void More() {{ Add(BuildKernelCreateInfo<{class_name('Neg 13')}>()); }}\n"
     write(tmp_path, {"more.cc": source(f"class {class_name('Neg 13')};\n{call}")})
     assert audited(tmp_path) == []
+    edit(tmp_path / ops_path(), NEG, "")
+    assert labels(tmp_path) == ["warning[not-defined]"]
 
 
 def test_stale_declaration_and_its_former_code(tmp_path):

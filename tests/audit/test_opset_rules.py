@@ -9,7 +9,7 @@ import pytest
 from auditing import audited, labels
 from kernel_trees import defined, listed, write_kernels, write_provider
 from kregmod.kernels import opsets
-from support import PROJECT, kregmod
+from support import PROJECT, kregmod, write
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,7 @@ from support import PROJECT, kregmod
         (["Tanh 6", "Tanh 13"], ["warning[open-range-superseded]"]),
         (["Tanh 6-10", "Cos 7", "Clip 12"], ["warning[last-range-closed]"]),
         (["Tanh 6-12", "Abs 13"], ["warning[missed-revision]"]),
+        (["Less 7-12 float", "Less 9-12 int32_t"], ["note[uneven-ranges]"]),
         (["Tanh 7"], ["warning[no-matching-node]"]),
         (["Tanh 12-6", "Tanh 13"], ["warning[no-matching-node]"]),
         (["Tanh 6-12 BFloat16", "Tanh 13 BFloat16"], ["note[no-matching-node]"]),
@@ -46,6 +47,15 @@ def test_open_ranges_that_exclude_each_other(tmp_path):
         return f"#if OLD\n{spelled('Tanh 6')}#else\n{spelled('Tanh 13')}#endif\n"
 
     assert labels(write_provider(tmp_path, either(defined), either(listed))) == []
+
+
+def test_channels_last_kernel_needs_a_schema_of_the_tree(tmp_path):
+    write_kernels(tmp_path, cuda=["kMSInternalNHWCDomain:Conv 1-10", "kMSInternalNHWCDomain:Conv 11"])
+    assert labels(tmp_path) == []
+    schemas = "  // REGISTER_NHWC_SCHEMA(fn, Conv, 1);\n  REGISTER_NHWC_SCHEMA(fn, Conv, 11);\n"
+    (finding,) = audited(write(tmp_path, {"graph/internal_nhwc_onnx_schemas.cc": schemas}))
+    assert finding.startswith("warning[no-matching-node]")
+    assert finding.endswith("Conv 1-10")
 
 
 def test_says_where_a_node_falls_back(tmp_path):

@@ -37,6 +37,7 @@ UNITS = {
     "named in full": source("template <> int BuildKernelCreateInfo<kEp_Abs_kOnnxDomain_ver6_12_float>() {}\n"),
     "head only": source("#define HEAD(c) template <> int BuildKernelCreateInfo<c>()\n"
                         f"HEAD({class_name('Abs 1')}) {{}}\nHEAD({class_name('Neg 1')});\n"),
+    "spliced": source(defined("Abs 1").replace(", ", ", \\\n").replace("EX(", "EX \\\n(")),
     "deep": source(deep(1500)),
     "redefined": source(f"{REG}REG(Abs)\n#undef REG\n{OTHER}REG(Neg)\n"),
     "list of types": source(f"#define EACH(F, op) F(op, float) F(op, double)\n#define R(op, T) {TYPED}\nEACH(R, Abs)\n"),
@@ -136,6 +137,7 @@ WIDE = f"#define D(x) x x x x x x x x\n{REG}REG({'D(' * 30}x{')' * 30})\n"
         ({"a.cc": source(f"#define I(x) x\n{REG}REG({'I(' * 5000}x{')' * 5000})\n")}, "limit-exceeded"),
         ({"a.cc": source(f'{REG}#include "b.inc"\n'), "b.inc": '#include "b.inc"\nREG(Abs)\n'}, "include-cycle"),
         ({"a.cc": source("REG(Abs)\n"), "other.h": HEADERS["other.h"]}, "unknown-macro"),
+        ({"a.cc": source(defined("Abs 1 std::string"))}, "unparsable"),
         ({"a.cc": source(f"{REG}REG(Abs, Neg)\n")}, "unparsable"),
         ({"a.cc": source(defined("Abs 1")).encode("utf-16")}, "unsupported-encoding"),
     ],

@@ -14,7 +14,7 @@ from kregmod.cpp.lookup import LOCAL
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import Signature
+from kregmod.cpp.signature import Signature, signature_of
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.generated import RECIPES, ROCM
 from kregmod.messages import count
@@ -42,9 +42,16 @@ class Links:
             elif not can_hold(pair.registration.entry.guards):
                 continue
             elif not pair.definitions:
-                yield self._undefined(pair)
+                item = pair.registration
+                yield self._undefined(pair.provider, item.signature, item.path, item.position)
             else:
                 yield from self._mismatches(pair)
+        for identifier, use in self._pairing.used_by_code.items():
+            signature = signature_of(use.kernel)
+            provider = provider_of(signature, identifier)
+            is_judged = provider in self._pairing.with_definitions - out_of_sight and can_hold(use.guards)
+            if is_judged and use.needs_definition and identifier not in self._pairing.definitions:
+                yield self._undefined(provider, signature, use.path, use.position)
         yield from _unseen(unseen)
         yield from self._generated()
 
@@ -58,28 +65,26 @@ class Links:
                 found.add(provider)
         return found
 
-    def _undefined(self, pair: Pair) -> Observation:
-        item = pair.registration
-        operator = item.signature.operator
+    def _undefined(self, provider: str, signature: Signature, path: str, position: tuple[int, int]) -> Observation:
+        operator = signature.operator
         message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
         if any(operator.encode() in text.replace(b"\0", b"") for text in self._texts_with_gaps):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
-        siblings = [definition.path for definition in self._by_operator[pair.provider, operator]]
-        observation = about(message, item.path, item.position, cause, item.signature, *siblings)
-        nearest = self._nearest(pair)
+        siblings = [definition.path for definition in self._by_operator[provider, operator]]
+        observation = about(message, path, position, cause, signature, *siblings)
+        nearest = self._nearest(provider, signature)
         if nearest is None:
             return observation
         name = described(nearest.signature)
-        if nearest.signature.domain != item.signature.domain:
+        if nearest.signature.domain != signature.domain:
             name += f" of {nearest.signature.domain}"
-        if nearest.signature.provider != item.signature.provider:
+        if nearest.signature.provider != signature.provider:
             name += f" of {nearest.signature.provider}"
         hint = f"{observation.detail} (the nearest definition is {name}, at {nearest.path}:{nearest.position[0]})"
         return observation._replace(detail=hint, related=(*observation.related, nearest.path))
 
-    def _nearest(self, pair: Pair) -> Definition | None:
-        signature = pair.registration.signature
-        same_operator = self._by_operator[pair.provider, signature.operator]
+    def _nearest(self, provider: str, signature: Signature) -> Definition | None:
+        same_operator = self._by_operator[provider, signature.operator]
         if same_operator:
             return max(same_operator, key=lambda other: (other in self._unlisted, _likeness(signature, other)))
         best, best_ratio = None, _LEAST_LIKENESS

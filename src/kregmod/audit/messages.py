@@ -102,6 +102,14 @@ OPEN_RANGE_SUPERSEDED = Message(
     f"{_entry('6')}\n{_entry('13')}",
     f"{_entry('6, 12')}\n{_entry('13')}",
 )
+UNEVEN_RANGES = Message(
+    "uneven-ranges",
+    "note",
+    "The types of one operator divide their ranges at different opsets, which ONNX Runtime's validator rejects.",
+    "Divide the longer range where the other starts or ends, then run `kregmod sync --operator NAME`.",
+    "REGISTER_VERSIONED(Less, 7, 12, float)\nREGISTER_VERSIONED(Less, 9, 12, int32_t)",
+    "REGISTER_VERSIONED(Less, 7, 8, float)\nREGISTER_VERSIONED(Less, 9, 12, float)\n...",
+)
 LAST_RANGE_CLOSED = Message(
     "last-range-closed",
     "warning",
@@ -234,6 +242,7 @@ AUDIT_MESSAGES = (
     NOTHING_AUDITED,
     OPSET_GAP,
     OPEN_RANGE_SUPERSEDED,
+    UNEVEN_RANGES,
     LAST_RANGE_CLOSED,
     NO_MATCHING_NODE,
     MISSED_REVISION,

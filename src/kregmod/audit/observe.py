@@ -16,6 +16,7 @@ from kregmod.audit.support import Support
 from kregmod.audit.type_policies import type_policies
 from kregmod.audit.unlisted import Unlisted
 from kregmod.cpp.source import file_is_skipped
+from kregmod.kernels.opsets import NHWC_DOMAIN, NHWC_SCHEMAS, nhwc_schemas
 from kregmod.messages import READING, UNREADABLE, Finding
 from kregmod.tree import CPP_FILES
 
@@ -36,9 +37,11 @@ def observe(pairing: Pairing, opset: int | None) -> Iterator[Observation]:
     yield from _unknown_macros(pairing)
     yield from collisions(offer for offer in pairing.offers if not tree.is_excluded(offer.path))
     support = Support(pairing.offers, opset)
+    nhwc = nhwc_schemas(b"\n".join(pairing.index.text_of(path) for path in tree.files if path.endswith(NHWC_SCHEMAS)))
     for operator, providers in support.kernels.items():
+        schemas = nhwc.get(operator.name, []) if operator.domain == NHWC_DOMAIN else []
         for name in providers:
-            yield from Ranges(support, operator, name).observations()
+            yield from Ranges(support, operator, name, schemas).observations()
             yield from missed_revisions(support, operator, name)
     yield from type_policies([path for path in tree.files if path.endswith(CPP_FILES)], tree.read, tree.config)
 

@@ -6,14 +6,12 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+from kregmod.audit.code_uses import CodeUse, code_uses
 from kregmod.audit.inventory import Inventory, Registration, take_inventory
-from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.signature import Signature
-from kregmod.cpp.source import Source
-from kregmod.includes import Includes
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.generated import ROCM, generated_definitions
@@ -114,21 +112,11 @@ class Pairing:
         return provider_of(definition.signature, definition.identifier) in self.with_tables
 
     @cached_property
-    def used_by_code(self) -> set[bytes]:
+    def used_by_code(self) -> dict[bytes, CodeUse]:
         """The classes that code outside any table names, as in `Register(BuildKernelCreateInfo<...>())`."""
-        sources = {provider.path: provider.source for provider in self.inventory.providers}
-        includes = Includes(self.tree)
-        for path in self.index.naming_files:
-            if path not in sources:
-                try:
-                    sources[path] = includes.source(path, self.tree.read(path) or b"")
-                except (Unreadable, OSError):  # the index has a gap for it
-                    continue
-        used = set()
-        for path, source in sources.items():
-            for reference in source.references:
-                if reference.kernel and reference.role == "use" and not _is_specialized(source, reference.start):
-                    used.add(self.index.identifier(reference.kernel, path))
+        used: dict[bytes, CodeUse] = {}
+        for use in code_uses(self.tree, self.inventory, self.index.naming_files):
+            used.setdefault(self.index.identifier(use.kernel, use.path), use)
         return used
 
     @cached_property
@@ -153,11 +141,3 @@ def pair_up(tree: Tree) -> Pairing:
     whole = Tree(tree.root, tree.config)
     whole.files = tree.files
     return Pairing(tree, take_inventory(whole), Definitions(tree.files, tree.read, tree.config))
-
-
-def _is_specialized(source: Source, offset: int) -> bool:
-    """Whether a name stands in the head of a definition, and not in a body or an initializer."""
-    if source.outline.body_at(offset):
-        return False
-    start = source.outline.statement_start(offset)
-    return b"=" not in source.text.code[start:offset]

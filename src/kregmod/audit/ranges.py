@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import permutations
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, operator_name
@@ -23,7 +24,8 @@ def _observed(message: Message, offer: Offer, cause: str) -> Observation:
 
 
 class Ranges:
-    def __init__(self, support: Support, operator: Operator, provider: str) -> None:
+    def __init__(self, support: Support, operator: Operator, provider: str, schemas: list[int]) -> None:
+        self._schemas = schemas  # the versions that the tree itself gives a schema, if it does
         self._support = support
         self._operator = operator
         self._name = operator_name(*operator)
@@ -37,6 +39,7 @@ class Ranges:
             yield from self._unmatched(offer)
         yield from self._superseded()
         yield from self._gaps()
+        yield from self._uneven()
         yield from self._closed_end()
         yield from self._dropped_types()
 
@@ -52,6 +55,9 @@ class Ranges:
         elif not any(opsets.matches(signature, revision.version) for revision in self._history):
             versions = ", ".join(str(revision.version) for revision in self._history)
             cause = f"ONNX revises {self._name} at {versions}, so no node has a version in this range"
+            yield _observed(messages.NO_MATCHING_NODE, offer, cause)
+        elif self._schemas and _last(offer) < self._schemas[0]:
+            cause = f"the tree's first schema of {self._name} is {self._schemas[0]}, so no node is in this range"
             yield _observed(messages.NO_MATCHING_NODE, offer, cause)
         elif opsets.forbidden_type(signature):
             cause = "ONNX does not allow the type at that opset"
@@ -88,6 +94,19 @@ class Ranges:
             cause += f", so nodes of version {ranges_text(item.version for item in missed)} have no kernel"
         observation = _observed(message, before, f"{cause}; the range before is")
         return observation._replace(identity=(before.provider, self._operator, first, last))
+
+    def _uneven(self) -> Iterator[Observation]:
+        """Ranges of different types that overlap without being equal. Those of one type collide."""
+        firsts: dict[tuple[str, tuple[str, ...]], Offer] = {}
+        for offer in self._offers:
+            firsts.setdefault((offer.signature.opsets, offer.guards), offer)
+        for offer, other in permutations(firsts.values(), 2):
+            straddles = _since(offer) < _since(other) <= _last(offer)
+            ends_later = _since(offer) == _since(other) and _last(offer) > _last(other)
+            is_other_type = offer.signature.types != other.signature.types
+            if (straddles or ends_later) and is_other_type and can_hold(offer.guards + other.guards):
+                yield _observed(messages.UNEVEN_RANGES, offer, "another type of the operator has a part of the range")
+                return
 
     def _closed_end(self) -> Iterator[Observation]:
         last = max(self._offers, key=lambda offer: (_last(offer), offer.signature.until is None))

@@ -18,9 +18,8 @@ _WORD_OR_CALL = re.compile(rb"(\w+)(\s*\()?")
 _MOST_BRANCH_CHOICES = 64
 
 
-def calls_with(outline: Outline, names: Set[bytes]) -> Iterator[Span]:
+def calls_with(code: bytes, outline: Outline, names: Set[bytes]) -> Iterator[Span]:
     """Each of these names outside any body, with its arguments; or the call that has one among its arguments."""
-    code = outline.structure
     position = 0
     for body in (*outline.bodies, Span(len(code), len(code))):
         stop = body.start

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -10,10 +12,18 @@ from typing import NamedTuple
 from kregmod.cpp.signature import Signature
 
 ONNX = "ai.onnx"
+NHWC_DOMAIN = "kMSInternalNHWCDomain"
+NHWC_SCHEMAS = "/internal_nhwc_onnx_schemas.cc"
 # ONNX Runtime's channels-last operators repeat the revisions of ONNX's.
-_ONNX_DOMAINS = {"kOnnxDomain": ONNX, "kMSInternalNHWCDomain": ONNX, "kMLDomain": "ai.onnx.ml"}
+_ONNX_DOMAINS = {"kOnnxDomain": ONNX, NHWC_DOMAIN: ONNX, "kMLDomain": "ai.onnx.ml"}
 # It had schemas of its own for these, at opset 1, before ONNX took them in.
 _EARLY_SCHEMAS = ("LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu")
+_NHWC_SCHEMA = re.compile(
+    rb"""^ [ \t]* REGISTER_\w*SCHEMA\w* \( \s* \w+ ,    # REGISTER_NHWC_SCHEMA(fn,
+         \s* (\w+) , \s* (\d+) \s* \)                  # Conv, 11)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 _ADDED_LATE = {("Attention", 25)}  # ONNX 1.20, which brought opset 25, does not have it
 _OLDEST_OPSET = {ONNX: 7}  # of the models that it loads
 _ELEMENT_TYPES = {
@@ -72,6 +82,14 @@ def oldest_opset(domain: str) -> int:
 def revisions(domain: str, operator: str) -> list[Revision]:
     """Oldest first; empty for an operator that is not ONNX's. `domain` is as kernels write it."""
     return _table().operators.get((onnx_domain(domain) or "", operator), [])
+
+
+def nhwc_schemas(source: bytes) -> dict[str, list[int]]:
+    """The revisions of each operator to which a tree's `NHWC_SCHEMAS` file gives a channels-last form."""
+    found = defaultdict(list)
+    for operator, version in _NHWC_SCHEMA.findall(source):
+        found[operator.decode()].append(int(version))
+    return {operator: sorted(versions) for operator, versions in found.items()}
 
 
 def was_added_late(operator: str, version: int) -> bool:

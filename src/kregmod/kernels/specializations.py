@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kregmod.config import ORT_CLASS_NAME_MACROS
 from kregmod.cpp.conditions import any_of
+from kregmod.cpp.expansion import ExpansionError
 from kregmod.cpp.macro_scope import Variant
 from kregmod.cpp.model import Kernel
 from kregmod.cpp.outline import Namespace, Outline
@@ -81,6 +82,8 @@ def _in_text(text: bytes, template: bytes, patterns: tuple[str, ...]) -> Iterato
     for mention in _mention(template).finditer(text):
         kernel = _kernel(mention["name"], mention["arguments"], patterns)
         if kernel is None:
+            if mention["body"] and mention["arguments"] and is_class_name(mention["name"], patterns):
+                raise ExpansionError(f"the arguments of {mention['name'].decode()} make no name")
             continue
         if mention["body"]:
             defined.append((mention.start(), kernel))

@@ -34,6 +34,7 @@ class _File(NamedTuple):
     path: str
     directives: Directives
     outline: Outline
+    code: bytes  # the outline's, without line splices
     conditionals: list[Conditional]  # by their starts
     namespace: Namespace
     guards: Guards
@@ -71,7 +72,8 @@ class Unit:
             self._gaps.append(Gap(path, _position(data, problem.offset), problem.code, problem.cause))
             return
         conditionals = sorted(directives.preprocessor.conditionals, key=lambda conditional: conditional.span)
-        file = _File(path, directives, outline, conditionals, namespace, guards)
+        code = outline.structure.replace(b"\\", b" ")
+        file = _File(path, directives, outline, code, conditionals, namespace, guards)
         self.macros.expect([define for _, define in directives.defines])
         self._open.append(path)
         for offset, event in self._events(file):
@@ -90,7 +92,7 @@ class Unit:
                 if not self._tree.headers.skim(path).is_guarded:
                     self.macros.expect_raw(self._tree.headers.skim(path).macros)
         events: list[tuple[int, Define | bytes | Span]] = [*file.directives.defines, *file.directives.includes]
-        for call in calls_with(file.outline, with_pieces(self.macros.defining)):
+        for call in calls_with(file.code, file.outline, with_pieces(self.macros.defining)):
             events.append((call.start, call))
         return iter(sorted(events, key=lambda event: event[0]))
 
@@ -158,7 +160,7 @@ class Unit:
             self._gap(file, call.start, "unknown-macro", name.decode())
 
     def _spellings(self, file: _File, call: Span) -> list[Variant]:
-        code = file.outline.structure
+        code = file.code
         written_out = _WRITTEN_OUT.match(code, call.end)
         if written_out:
             call = Span(call.start, written_out.end())

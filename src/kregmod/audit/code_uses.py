@@ -1,0 +1,47 @@
+"""The places outside any table that name a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from kregmod.audit.inventory import Inventory
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.model import Kernel
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.source import Source
+from kregmod.includes import Includes
+from kregmod.tree import Tree
+
+
+class CodeUse(NamedTuple):
+    path: str
+    position: tuple[int, int]
+    guards: Guards
+    kernel: Kernel
+    needs_definition: bool  # it is the entry template's argument
+
+
+def code_uses(tree: Tree, inventory: Inventory, paths: Iterable[str]) -> Iterator[CodeUse]:
+    """In the files with tables, and in those of `paths`."""
+    sources = {provider.path: provider.source for provider in inventory.providers}
+    includes = Includes(tree)
+    for path in paths:
+        if path not in sources:
+            with suppress(Unreadable, OSError):  # the index of definitions has a gap for it
+                sources[path] = includes.source(path, tree.read(path) or b"")
+    for path, source in sources.items():
+        text = source.text
+        for reference in source.references:
+            if reference.kernel and reference.role == "use" and not _is_specialized(source, reference.start):
+                is_argument = text.code.endswith(source.template + b"<", 0, text.previous_code(reference.start))
+                yield CodeUse(path, text.position(reference.start), reference.guards, reference.kernel, is_argument)
+
+
+def _is_specialized(source: Source, offset: int) -> bool:
+    """Whether a name stands in the head of a definition, and not in a body or an initializer."""
+    if source.outline.body_at(offset):
+        return False
+    start = source.outline.statement_start(offset)
+    return b"=" not in source.text.code[start:offset]
