@@ -16,9 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from kregmod.git import git, git_fields
 from kregmod.kernels.generated import RECIPES
-from kregmod.tree import CPP_FILES
+from kregmod.workspace.git import git, git_fields
+from kregmod.workspace.tree import CPP_FILES
 
 FIXES = Path(__file__).with_name("registration_fixes.txt")
 TARGET = 0.85

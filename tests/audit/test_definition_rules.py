@@ -1,5 +1,6 @@
 """Entries against definitions. The linker is the judge of what does not link."""
 
+import os
 import shutil
 
 import pytest
@@ -14,6 +15,7 @@ from kernel_trees import (
     listed,
     ops_path,
     source,
+    table,
     table_path,
     write_kernels,
     write_provider,
@@ -153,8 +155,8 @@ def test_plugin_whose_macros_take_no_provider(tmp_path):
 #define KERNEL(op, v) template <> int BuildKernelCreateInfo<ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME(kOnnxDomain, v, v, op)>() {}
 """  # noqa: E501
     entries = "".join(f"BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kOnnxDomain, {v}, Add)>,\n" for v in (13, 14))  # fmt: skip # noqa: E501
-    table = f"const BuildKernelCreateInfoFn table[] = {{\nBuildKernelCreateInfo<void>,\n{entries}}};\n"
-    write(tmp_path, {"a.cc": f"{macros}KERNEL(Add, 13)\nKERNEL(Add, 14)\n{table}"})
+    array = f"const BuildKernelCreateInfoFn table[] = {{\nBuildKernelCreateInfo<void>,\n{entries}}};\n"
+    write(tmp_path, {"a.cc": f"{macros}KERNEL(Add, 13)\nKERNEL(Add, 14)\n{array}"})
     assert audited(tmp_path) == []
 
 
@@ -174,3 +176,21 @@ def test_refusal_is_clear_and_blames_no_entry(files, code, tmp_path):
     printed = kregmod(tmp_path, "audit", status=1).stdout
     assert printed.count(f"refusal[{code}]") == 1
     assert "warning[not-defined]" not in printed
+
+
+def test_other_processes_find_the_same(tmp_path):
+    kernels = [f"kMSDomain:Op{number} 1" for number in range(600)]
+    write_provider(tmp_path, "", "".join(map(listed, [*kernels[1:], "Abs 13"])))
+    write(tmp_path, {f"op{number}.cc": source(defined(kernel)) for number, kernel in enumerate(kernels)})
+    printed = kregmod(tmp_path, "audit", "--jobs", "3", status=1).stdout
+    assert "600 registrations and 600 definitions audited: 2 warnings" in printed
+    assert printed == kregmod(tmp_path, "audit", "--jobs", "1", status=1).stdout
+
+
+def test_links_pipes_and_excluded_tables(tmp_path):
+    write_kernels(tmp_path, cpu=["Abs 13"])
+    more = {"vendor/table.cc": table(listed("Neg 13")), "neg.cc": source(NEG), "kregmod.toml": 'exclude = ["vendor"]'}
+    write(tmp_path, more)
+    (tmp_path / "link.cc").symlink_to("neg.cc")
+    os.mkfifo(tmp_path / "pipe.h")
+    assert "1 registration and 2 definitions audited: 1 note" in kregmod(tmp_path, "audit", timeout=60).stdout

@@ -5,7 +5,7 @@ import pytest
 import kregmod as api
 from auditing import audited
 from kernel_trees import write_kernels
-from support import write
+from support import commit, write
 
 LIST = 'constexpr std::array<std::string_view, 2> kSlow{\n    "float16",  // half\n    "tensor(bfloat16)"};\n'
 PREDICATE = "bool IsSlow(std::string_view type) {\n  for (auto name : kSlow) if (name == type) return true;\n}\n"
@@ -40,3 +40,4 @@ def test_written_by_the_codemod(names, findings, example):
     assert policies(example) == []
     api.apply(api.plan(example))
     assert len(policies(example)) == findings
+    assert audited(commit(example), base="HEAD") == []

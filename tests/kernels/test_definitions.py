@@ -9,9 +9,9 @@ from itertools import combinations
 import pytest
 
 from kernel_trees import FRAMEWORK, INCLUDE, OP_KERNEL, class_name, defined, source
-from kregmod.config import Config
 from kregmod.cpp.conditions import all_of, satisfy
 from kregmod.kernels.definitions import Definitions
+from kregmod.workspace.settings import Config
 from support import need, run, write
 
 DEFINE = "ONNX_OPERATOR_KERNEL_EX(op, kOnnxDomain, 1, kEp, Builder().Add(1, 2), Kernel<int, int>);"

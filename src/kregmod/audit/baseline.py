@@ -3,39 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
-from kregmod.audit.inventory import take_inventory
+from kregmod.audit.messages import POLICY_NEVER_MATCHES
 from kregmod.audit.observation import Observation
-from kregmod.audit.observe import observe, unread
+from kregmod.audit.observe import observe_kernels, observe_policies, observe_tables, unread
 from kregmod.audit.pairing import Pairing
+from kregmod.kernels.revision_index import RevisionIndex
 from kregmod.messages import Finding
-from kregmod.tree import Tree
-from kregmod.verify.revision import Revision
-
-
-class _EarlierTree(Tree):
-    def __init__(self, tree: Tree, revision: Revision) -> None:
-        super().__init__(tree.root, tree.config)
-        self.files = sorted({*tree.files, *revision.changed})
-        self._revision = revision
-
-    def read(self, path: str) -> bytes | None:
-        return self._revision.read(path)
+from kregmod.workspace.revision import Revision
 
 
 class Baseline:
-    def __init__(self, pairing: Pairing, name: str, opset: int | None) -> None:
-        revision = Revision(pairing.tree, name)
-        tree = _EarlierTree(pairing.tree, revision)
+    def __init__(self, pairing: Pairing, revision: Revision, opset: int | None) -> None:
         self._changed = set(revision.changed)
-        index = pairing.index.as_of(tree.files, tree.read, self._changed)
-        earlier = Pairing(tree, take_inventory(tree), index)
-        self._known = Counter(map(_key, observe(earlier, opset)))
+        index = RevisionIndex(pairing.index, revision)
+        self._earlier = earlier = Pairing(index.tree, index)
+        self._known = Counter(map(_key, (*observe_tables(index), *observe_kernels(earlier, opset))))
         self._unread = {(finding.path, finding.code) for finding in unread(earlier)}
 
-    def new(self, observations: Iterable[Observation]) -> Iterator[Observation]:
+    def new(self, observations: Sequence[Observation]) -> Iterator[Observation]:
         known = self._known.copy()
+        if any(item.message == POLICY_NEVER_MATCHES for item in observations):  # it takes a pass over the tree
+            known.update(map(_key, observe_policies(self._earlier.index)))
         for observation in observations:
             key = _key(observation)
             known[key] -= 1

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kregmod.audit.inventory import Inventory
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.source import Source
-from kregmod.includes import Includes
-from kregmod.tree import Tree
+from kregmod.kernels.index import KernelIndex
+from kregmod.kernels.model import Kernel
+from kregmod.kernels.source import Source
 
 
 class CodeUse(NamedTuple):
@@ -23,14 +21,12 @@ class CodeUse(NamedTuple):
     needs_definition: bool  # it is the entry template's argument
 
 
-def code_uses(tree: Tree, inventory: Inventory, paths: Iterable[str]) -> Iterator[CodeUse]:
-    """In the files with tables, and in those of `paths`."""
-    sources = {provider.path: provider.source for provider in inventory.providers}
-    includes = Includes(tree)
-    for path in paths:
+def code_uses(index: KernelIndex) -> Iterator[CodeUse]:
+    sources = {provider.path: provider.source for provider in index.providers}
+    for path in index.paths:
         if path not in sources:
             with suppress(Unreadable, OSError):  # the index of definitions has a gap for it
-                sources[path] = includes.source(path, tree.read(path) or b"")
+                sources[path] = index.includes.source(path, index.contents(path) or b"")
     for path, source in sources.items():
         text = source.text
         for reference in source.references:

@@ -10,13 +10,13 @@ from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, described, short_provider, spelled
 from kregmod.audit.pairing import Pair, Pairing, provider_of
 from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.lookup import LOCAL
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import Signature, signature_of
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.generated import RECIPES, ROCM
+from kregmod.kernels.lookup import LOCAL
+from kregmod.kernels.signature import Signature, signature_of
 from kregmod.messages import count
 
 _LEAST_LIKENESS = 0.75
@@ -31,7 +31,8 @@ class Links:
         for identifier, group in pairing.definitions.items():
             self._by_operator[provider_of(group[0].signature, identifier), group[0].signature.operator] += group
         self._unlisted = dict.fromkeys(pairing.unlisted)
-        self._texts_with_gaps = [pairing.index.text_of(path) for path in pairing.index.incomplete_files]
+        index = pairing.index.definitions
+        self._texts_with_gaps = [index.text_of(path).replace(b"\0", b"") for path in index.incomplete_files]
 
     def observations(self) -> Iterator[Observation]:
         unseen = []
@@ -68,7 +69,7 @@ class Links:
     def _undefined(self, provider: str, signature: Signature, path: str, position: tuple[int, int]) -> Observation:
         operator = signature.operator
         message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
-        if any(operator.encode() in text.replace(b"\0", b"") for text in self._texts_with_gaps):
+        if any(operator.encode() in text for text in self._texts_with_gaps):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
         siblings = [definition.path for definition in self._by_operator[provider, operator]]
         observation = about(message, path, position, cause, signature, *siblings)

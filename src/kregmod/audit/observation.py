@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import Signature
+from kregmod.kernels.signature import Signature
 from kregmod.messages import Message
 
 

@@ -15,39 +15,51 @@ from kregmod.audit.revisions import missed_revisions
 from kregmod.audit.support import Support
 from kregmod.audit.type_policies import type_policies
 from kregmod.audit.unlisted import Unlisted
-from kregmod.cpp.source import file_is_skipped
+from kregmod.kernels.index import KernelIndex
 from kregmod.kernels.opsets import NHWC_DOMAIN, NHWC_SCHEMAS, nhwc_schemas
-from kregmod.messages import READING, UNREADABLE, Finding
-from kregmod.tree import CPP_FILES
+from kregmod.kernels.source import file_is_skipped
+from kregmod.messages import Finding
+from kregmod.messages.engine import READING, UNREADABLE
+from kregmod.workspace.tree import CPP_FILES
 
 _GAP_MESSAGES = {**READING, UNREADABLE.code: UNREADABLE, messages.INCLUDE_CYCLE.code: messages.INCLUDE_CYCLE}
 
 
-def observe(pairing: Pairing, opset: int | None) -> Iterator[Observation]:
-    tree = pairing.tree
-    readers = Readers(tree)
-    for provider in pairing.inventory.providers:
+def observe_tables(index: KernelIndex) -> Iterator[Observation]:
+    """What each file with tables shows by itself."""
+    readers = Readers(index.tree)
+    for provider in index.providers:
         reader = readers.of(provider.path)
         yield from rules.declaration_guards(provider)
         yield from rules.tables(provider, reduced=reader is not None)
         if reader:
             yield from reader_problems(provider, reader)
+
+
+def observe_policies(index: KernelIndex) -> Iterator[Observation]:
+    sources = [path for path in index.tree.files if path.endswith(CPP_FILES)]
+    return type_policies(sources, index.contents, index.tree.config)
+
+
+def observe_kernels(pairing: Pairing, opset: int | None) -> Iterator[Observation]:
+    """What takes the definitions, or the whole tree."""
+    tree = pairing.tree
     yield from Unlisted(pairing).observations()
     yield from Links(pairing).observations()
     yield from _unknown_macros(pairing)
     yield from collisions(offer for offer in pairing.offers if not tree.is_excluded(offer.path))
     support = Support(pairing.offers, opset)
-    nhwc = nhwc_schemas(b"\n".join(pairing.index.text_of(path) for path in tree.files if path.endswith(NHWC_SCHEMAS)))
+    schema_files = [path for path in tree.files if path.endswith(NHWC_SCHEMAS)]
+    nhwc = nhwc_schemas(b"\n".join(map(pairing.index.definitions.text_of, schema_files)))
     for operator, providers in support.kernels.items():
         schemas = nhwc.get(operator.name, []) if operator.domain == NHWC_DOMAIN else []
         for name in providers:
             yield from Ranges(support, operator, name, schemas).observations()
             yield from missed_revisions(support, operator, name)
-    yield from type_policies([path for path in tree.files if path.endswith(CPP_FILES)], tree.read, tree.config)
 
 
 def _unknown_macros(pairing: Pairing) -> Iterator[Observation]:
-    gaps = [gap for gap in pairing.index.gaps if gap.code not in _GAP_MESSAGES]
+    gaps = [gap for gap in pairing.index.definitions.gaps if gap.code not in _GAP_MESSAGES]
     paths = tuple(dict.fromkeys(gap.path for gap in gaps))
     for macro in sorted({gap.cause for gap in gaps}):
         cause = f"{len(paths):,} of the files call" if len(paths) > 1 else "this file calls"
@@ -58,11 +70,11 @@ def _unknown_macros(pairing: Pairing) -> Iterator[Observation]:
 
 def unread(pairing: Pairing) -> list[Finding]:
     """What could not be read, once for each file and reason."""
-    findings = list(pairing.inventory.unread)
+    findings = list(pairing.index.unread)
     known = {(finding.path, finding.code) for finding in findings}
-    for path, position, code, cause in pairing.index.gaps:
+    for path, position, code, cause in pairing.index.definitions.gaps:
         is_new = code in _GAP_MESSAGES and (path, code) not in known
-        if is_new and not file_is_skipped(pairing.index.text_of(path)):
+        if is_new and not file_is_skipped(pairing.index.definitions.text_of(path)):
             known.add((path, code))
             findings.append(_GAP_MESSAGES[code].at(path, position, cause))
     return findings

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.audit.code_uses import CodeUse, code_uses
-from kregmod.audit.inventory import Inventory, Registration, take_inventory
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import Signature
 from kregmod.kernels.definition import Definition
-from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.generated import ROCM, generated_definitions
-from kregmod.tree import Tree
+from kregmod.kernels.index import KernelIndex, Registration
+from kregmod.kernels.signature import Signature
+from kregmod.workspace.tree import Tree
 
 
 class Pair(NamedTuple):
@@ -49,31 +49,40 @@ def provider_of(signature: Signature, identifier: bytes) -> str:
 class Pairing:
     """Always of the whole tree, since a kernel and its entry are in different files."""
 
-    def __init__(self, tree: Tree, inventory: Inventory, index: Definitions) -> None:
-        self.tree = tree
-        self.inventory = inventory
+    def __init__(self, tree: Tree, index: KernelIndex) -> None:
+        self.tree = tree  # says what is selected
         self.index = index
-        self.registrations: list[Registration] = []
-        for provider in inventory.providers:
-            self.registrations += provider.registrations
+
+    @property
+    def registrations(self) -> list[Registration]:
+        return self.index.registrations
+
+    @cached_property
+    def written(self) -> list[Definition]:
+        """The definitions in files. One that several links lead to is there once."""
+        files = set(self.tree.files)
+        found = []
+        for definition in self.index.definitions.all:
+            real = self.tree.real(definition.path)
+            if real == definition.path or real not in files:
+                found.append(definition)
+        return found
 
     @cached_property
     def generated(self) -> frozenset[Definition]:
         """The definitions that are in no file, because a build makes them."""
         if not any(item.signature.provider == ROCM for item in self.registrations):
             return frozenset()
-        written = {definition.identifier for definition in self.index.all}
-        twins = generated_definitions(self.index.all, self.tree.read)
+        written = {definition.identifier for definition in self.written}
+        twins = generated_definitions(self.written, self.index.contents)
         return frozenset(twin for twin in twins if twin.identifier not in written and can_hold(twin.guards))
 
     @cached_property
     def definitions(self) -> dict[bytes, list[Definition]]:
         """By class name."""
         found = defaultdict(list)
-        for definition in (
-            *self.index.all,
-            *sorted(self.generated, key=lambda twin: (twin.path, twin.position, twin.identifier)),
-        ):
+        twins = sorted(self.generated, key=lambda twin: (twin.path, twin.position, twin.identifier))
+        for definition in (*self.written, *twins):
             found[definition.identifier].append(definition)
         return dict(found)
 
@@ -86,7 +95,7 @@ class Pairing:
 
     @cached_property
     def _identifiers(self) -> list[bytes]:
-        return [self.index.identifier(item.kernel, item.path) for item in self.registrations]
+        return [self.index.definitions.identifier(item.kernel, item.path) for item in self.registrations]
 
     @cached_property
     def with_tables(self) -> set[str]:
@@ -115,8 +124,8 @@ class Pairing:
     def used_by_code(self) -> dict[bytes, CodeUse]:
         """The classes that code outside any table names, as in `Register(BuildKernelCreateInfo<...>())`."""
         used: dict[bytes, CodeUse] = {}
-        for use in code_uses(self.tree, self.inventory, self.index.naming_files):
-            used.setdefault(self.index.identifier(use.kernel, use.path), use)
+        for use in code_uses(self.index):
+            used.setdefault(self.index.definitions.identifier(use.kernel, use.path), use)
         return used
 
     @cached_property
@@ -137,7 +146,14 @@ class Pairing:
         return offers
 
 
-def pair_up(tree: Tree) -> Pairing:
-    whole = Tree(tree.root, tree.config)
+def whole_index(tree: Tree) -> KernelIndex:
+    """Also of the files that are excluded or not selected."""
+    whole = Tree(tree.root, replace(tree.config, exclude=()))
     whole.files = tree.files
-    return Pairing(tree, take_inventory(whole), Definitions(tree.files, tree.read, tree.config))
+    return KernelIndex(whole)
+
+
+def pair_up(tree: Tree, jobs: int) -> Pairing:
+    index = whole_index(tree)
+    with index.reading_ahead(jobs):
+        return Pairing(tree, index)

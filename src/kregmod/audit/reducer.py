@@ -8,15 +8,14 @@ import warnings
 from collections.abc import Iterator
 
 from kregmod.audit import messages
-from kregmod.audit.inventory import Provider, Registration
 from kregmod.audit.observation import Observation, about
-from kregmod.config import Config, matches
 from kregmod.cpp.text import Text
-from kregmod.engine.scripts import Script
+from kregmod.engine.scripts import Script, find_scripts
 from kregmod.kernels.index import Provider, Registration
 from kregmod.messages import Message
-from kregmod.scripts import Script, find_scripts
-from kregmod.tree import Tree
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
 
 _LINE_ENDS = (b");", b")>", b")>,", b")>,};", b")>};")  # where the reader takes an entry to end
 _MOST_TYPES = 2

@@ -6,18 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kregmod.audit import messages
-from kregmod.audit.inventory import Provider, Registration
 from kregmod.audit.observation import Observation, about, as_note, spelled
 from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.lookup import LOCAL
-from kregmod.cpp.model import Declaration, Table
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import show
-from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.index import Provider, Registration
 from kregmod.kernels.lookup import LOCAL
-from kregmod.kernels.model import Declaration
-from kregmod.kernels.signature import signature_of
+from kregmod.kernels.model import Declaration, Table
 
 
 def declaration_guards(provider: Provider) -> Iterator[Observation]:

@@ -11,13 +11,15 @@ from typing import NamedTuple
 from kregmod.audit import messages
 from kregmod.audit.baseline import Baseline
 from kregmod.audit.observation import Observation
-from kregmod.audit.observe import observe, unread
-from kregmod.audit.pairing import Pairing, pair_up
+from kregmod.audit.observe import observe_kernels, observe_policies, observe_tables, unread
+from kregmod.audit.pairing import Pairing, whole_index
 from kregmod.audit.support import check_opset
-from kregmod.config import config_file, matches
-from kregmod.errors import KregmodError
 from kregmod.messages import Finding
-from kregmod.tree import Tree
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.revision import Revision
+from kregmod.workspace.settings import config_file
+from kregmod.workspace.tree import Tree
 
 _DETAILS_SHOWN = 4
 # Release 0.1.0 called a stale declaration `never-registered`, and suppressions that name it so still hold.
@@ -31,20 +33,26 @@ class Audit(NamedTuple):
     definitions: int
 
 
-def audit_tree(tree: Tree, ignore: Sequence[str] = (), base: str | None = None, opset: int | None = None) -> Audit:
+def audit_tree(
+    tree: Tree, ignore: Sequence[str] = (), base: str | None = None, opset: int | None = None, jobs: int = 1
+) -> Audit:
     suppressions = [*tree.config.audit_ignore, *ignore]
     _check_codes(suppressions)
     check_opset(opset)
-    pairing = pair_up(tree)
+    revision = None if base is None else Revision(tree, base)
+    index = whole_index(tree)
+    with index.reading_ahead(jobs):
+        observations = [*observe_tables(index), *observe_policies(index)]
+    pairing = Pairing(tree, index)
+    observations += observe_kernels(pairing, opset)
     is_selected = cache(tree.is_selected)
-    observations = list(observe(pairing, opset))
     findings = [finding for finding in unread(pairing) if is_selected(finding.path)]
     registrations, definitions = _counts(tree, pairing)
     is_empty = not (registrations or definitions or findings or any(is_selected(item.path) for item in observations))
-    if base is None:
+    if revision is None:
         findings += _unused(tree, suppressions, observations)
     else:
-        baseline = Baseline(pairing, base, opset)
+        baseline = Baseline(pairing, revision, opset)
         observations = list(baseline.new(observations))
         findings = [finding for finding in findings if not baseline.has(finding)]
     kept = []
@@ -74,7 +82,7 @@ def _counts(tree: Tree, pairing: Pairing) -> tuple[int, int]:
     """The registrations and the definitions in the selected files."""
     is_selected = cache(tree.is_selected)
     registrations = sum(is_selected(item.path) for item in pairing.registrations)
-    definitions = sum(is_selected(definition.path) for definition in pairing.index.all)
+    definitions = sum(is_selected(definition.path) for definition in pairing.written)
     return registrations, definitions
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kregmod.audit.pairing import Offer
-from kregmod.errors import KregmodError
 from kregmod.kernels import opsets
 from kregmod.kernels.opsets import Revision
+from kregmod.messages.errors import KregmodError
 
 CPU = "kCpuExecutionProvider"
 

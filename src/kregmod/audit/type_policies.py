@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation
-from kregmod.config import Config
 from kregmod.cpp.expansion import ExpansionError, split_call
 from kregmod.cpp.headers import Read
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD, Span, Text, words_with
-from kregmod.onnx_types import canonical
+from kregmod.kernels.onnx_types import canonical
+from kregmod.workspace.settings import Config
 
 _LITERAL = re.compile(
     rb"""" ( (?: b?float | u?int | double | bool | string | complex    # "float16"

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, short_provider
 from kregmod.audit.pairing import Pairing, provider_of
-from kregmod.cpp.comments import commented_entries
-from kregmod.cpp.model import Kernel
-from kregmod.cpp.signature import Signature, signature_of
+from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.definition import Definition
+from kregmod.kernels.model import Kernel
 from kregmod.kernels.opsets import element_types, forbidden_type, matches
+from kregmod.kernels.signature import Signature, signature_of
 from kregmod.messages import count
 
 
@@ -108,29 +108,29 @@ class Unlisted:
     def _declared(self) -> dict[bytes, _Declared]:
         """The forward declarations that nothing in their own file names."""
         found: dict[bytes, _Declared] = {}
-        for path, source, _, registrations in self._pairing.inventory.providers:
+        for path, source, _, registrations in self._pairing.index.providers:
             named = {item.kernel.key for item in registrations}
             named.update(item.kernel.key for item in source.references if item.kernel and item.role == "use")
             for declaration in source.declarations:
                 if declaration.kernel.key not in named:
                     declared = _Declared(path, source.text.position(declaration.start), declaration.kernel)
-                    found.setdefault(self._pairing.index.identifier(declaration.kernel, path), declared)
+                    found.setdefault(self._pairing.index.definitions.identifier(declaration.kernel, path), declared)
         return found
 
     @cached_property
     def _commented(self) -> set[bytes]:
         found = set()
-        for path, source, _, _ in self._pairing.inventory.providers:
+        for path, source, _, _ in self._pairing.index.providers:
             for table in source.tables:
                 for entry in commented_entries(source, table):
                     if entry.kernel:
-                        found.add(self._pairing.index.identifier(entry.kernel, path))
+                        found.add(self._pairing.index.definitions.identifier(entry.kernel, path))
         return found
 
     @cached_property
     def _with_hidden_uses(self) -> set[str]:
         found = set()
-        for path, source, _, _ in self._pairing.inventory.providers:
+        for path, source, _, _ in self._pairing.index.providers:
             if source.has_unknown_entries or any(item.kernel is None for item in source.references):
                 found.add(path)
         return found
@@ -138,11 +138,11 @@ class Unlisted:
     @cached_property
     def _partly_read(self) -> set[str]:
         """The providers that may have more entries than were read."""
-        inventory = self._pairing.inventory
-        with_unknown = {provider.path for provider in inventory.providers if provider.source.has_unknown_entries}
+        index = self._pairing.index
+        with_unknown = {provider.path for provider in index.providers if provider.source.has_unknown_entries}
         found = {provider for provider, paths in self._tables.items() if paths & with_unknown}
-        for path in with_unknown.union(finding.path for finding in inventory.unread):
-            data = self._pairing.index.text_of(path).replace(b"\0", b"")
+        for path in with_unknown.union(finding.path for finding in index.unread):
+            data = self._pairing.index.definitions.text_of(path).replace(b"\0", b"")
             found.update(provider for provider in self._tables if provider.encode() in data)
         return found
 

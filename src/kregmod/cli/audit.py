@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from kregmod.audit.run import Audit, audit_tree
-from kregmod.catalogue import all_messages
-from kregmod.cli.common import format_option, say, tree_options
+from kregmod.cli.common import format_option, jobs_option, say, tree_options
 from kregmod.messages import count, exit_status
 from kregmod.report import machine
+from kregmod.report.catalogue import all_messages
 from kregmod.report.text import finding_lines, printable, tally
-from kregmod.tree import open_tree
+from kregmod.workspace.tree import open_tree
 
 
 @click.command()
@@ -23,6 +23,7 @@ from kregmod.tree import open_tree
 @click.option("--base", metavar="REV", help="Report only what is new since this git revision.")
 @click.option("--opset", type=click.IntRange(1), help="Expect kernels up to this ONNX opset, not the tree's newest.")
 @click.option("-v", "--verbose", is_flag=True, help="With --format github, annotate the notes too.")
+@jobs_option
 @format_option("json", "sarif", "github")
 def audit(
     paths: tuple[Path, ...],
@@ -32,6 +33,7 @@ def audit(
     base: str | None,
     opset: int | None,
     verbose: bool,
+    jobs: int,
     style: str,
 ) -> None:
     """Check the tables against the kernels' definitions and ONNX's opsets. Changes nothing.
@@ -39,7 +41,7 @@ def audit(
     Exits with 1 on a warning or worse.
     """
     tree = open_tree(paths, config, exclude)
-    result = audit_tree(tree, ignore, base, opset)
+    result = audit_tree(tree, ignore, base, opset, jobs)
     findings = result.findings
     if style == "json":
         counts = {"registrations": result.registrations, "definitions": result.definitions}

@@ -11,19 +11,19 @@ from pathlib import Path
 
 import click
 
-from kregmod.audit import coverage_report, listing
 from kregmod.audit.coverage import Coverage, coverage_of
 from kregmod.audit.messages import NOTHING_AUDITED, UNKNOWN_ENTRIES
 from kregmod.audit.observation import short_provider
 from kregmod.audit.observe import unread
 from kregmod.audit.pairing import Pairing, pair_up
 from kregmod.audit.support import Support, check_opset
-from kregmod.cli.common import combined, format_option, say, tree_options
+from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options
 from kregmod.cpp.text import show
 from kregmod.messages import Finding, exit_status
-from kregmod.report import machine
+from kregmod.report import coverage as coverage_report
+from kregmod.report import listing, machine
 from kregmod.report.text import finding_lines
-from kregmod.tree import open_tree
+from kregmod.workspace.tree import open_tree
 
 _filters = combined(
     click.option("--operator", "operators", multiple=True, metavar="GLOB", help="Only this operator, such as 'Conv*'."),
@@ -35,6 +35,7 @@ _filters = combined(
 @tree_options
 @_filters
 @click.option("--definitions", "with_definitions", is_flag=True, help="Also show where each kernel is defined.")
+@jobs_option
 @format_option("json")
 def list_registrations(
     paths: tuple[Path, ...],
@@ -43,11 +44,12 @@ def list_registrations(
     operators: tuple[str, ...],
     providers: tuple[str, ...],
     with_definitions: bool,
+    jobs: int,
     style: str,
 ) -> None:
     """Print every registration, through alias and wrapper macros."""
     tree = open_tree(paths, config, exclude)
-    pairing = pair_up(tree)
+    pairing = pair_up(tree, jobs)
     is_selected = cache(tree.is_selected)
     items = []
     for item in listing.listed_kernels(pairing):
@@ -69,6 +71,7 @@ def list_registrations(
 @_filters
 @click.option("--opset", type=click.IntRange(1), help="Show what falls back to the CPU in a model of this opset.")
 @click.option("--missing", is_flag=True, help="Only the revisions that a provider of the operator lacks.")
+@jobs_option
 @format_option("markdown", "json")
 def coverage(
     paths: tuple[Path, ...],
@@ -78,12 +81,13 @@ def coverage(
     providers: tuple[str, ...],
     opset: int | None,
     missing: bool,
+    jobs: int,
     style: str,
 ) -> None:
     """Show which provider has a kernel for which revision of ONNX's operators."""
     check_opset(opset)
     tree = open_tree(paths, config, exclude)
-    pairing = pair_up(tree)
+    pairing = pair_up(tree, jobs)
     whole = coverage_of(Support(pairing.offers, opset), opset)
     names = _providers_shown(pairing, whole.providers, providers)
     chosen = Coverage(names, [row for row in whole.rows if _passes(operators, row.operator.name)])
@@ -131,8 +135,8 @@ def _is_provider(patterns: Sequence[str], provider: str) -> bool:
 
 
 def _left_out(pairing: Pairing, with_definitions: bool) -> list[Finding]:
-    findings = unread(pairing) if with_definitions else list(pairing.inventory.unread)
-    for path, source, _, _ in pairing.inventory.providers:
+    findings = unread(pairing) if with_definitions else list(pairing.index.unread)
+    for path, source, _, _ in pairing.index.providers:
         for table in source.tables:
             for entry in table.entries:
                 if entry.kind == "other":

@@ -10,10 +10,13 @@ import click
 
 from kregmod import api
 from kregmod.cli.common import config_option, say
-from kregmod.errors import KregmodError
 from kregmod.messages import Finding
+from kregmod.messages.errors import KregmodError
 from kregmod.report.machine import lintrunner_line, with_pending
-from kregmod.tree import Tree, open_tree
+from kregmod.workspace.tree import Tree, open_tree
+from kregmod.workspace.workers import available_cores
+
+_MOST_JOBS = 4
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
@@ -65,8 +68,10 @@ def _audit(paths: list[str], config: Path | None, base: str | None) -> tuple[Tre
     from kregmod.audit.messages import NOTHING_AUDITED
     from kregmod.audit.run import audit_tree
 
+    jobs = min(available_cores(), _MOST_JOBS)
     tree = open_tree(paths, config)
     if base:  # lintrunner names no deleted file, and a change to one file breaks the entries of another
         tree = open_tree([tree.root], config)
-        return tree, audit_tree(tree, base=base).findings
-    return tree, audit_tree(tree, [NOTHING_AUDITED.code]).findings  # most changes are to files without kernels
+        return tree, audit_tree(tree, base=base, jobs=jobs).findings
+    # Most changes are to files without kernels.
+    return tree, audit_tree(tree, [NOTHING_AUDITED.code], jobs=jobs).findings

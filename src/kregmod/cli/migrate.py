@@ -94,7 +94,7 @@ def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **e
     elif style == "sarif":
         say([machine.to_sarif(plan.tree, machine.with_pending(plan), all_messages())])
     else:
-        say(machine.github_lines(plan.tree, machine.with_pending(plan)))
+        say(machine.github_lines(plan.tree, machine.with_pending(plan), verbose=verbose))
 
 
 def print_patch(plan: Plan, *, verbose: bool) -> None:

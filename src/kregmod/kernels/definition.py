@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import Signature
+from kregmod.kernels.model import Kernel
+from kregmod.kernels.signature import Signature
 
 
 class Definition(NamedTuple):

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from kregmod.config import Config
 from kregmod.cpp.headers import Headers, Read
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.text import words_with
 from kregmod.kernels.defining_macros import needles_for
 from kregmod.kernels.definition import Definition, FileDefinitions, Gap
+from kregmod.kernels.model import Kernel
 from kregmod.kernels.unit import Unit
 from kregmod.kernels.unit_macros import TreeMacros, UnitMacros
-from kregmod.tree import CPP_FILES, HEADERS
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import CPP_FILES, HEADERS
+
+_NOTHING = FileDefinitions([], [])
+_FEWEST_TO_SHARE = 500  # files
 
 
 class Definitions:
@@ -25,7 +28,6 @@ class Definitions:
         self._headers = Headers(self._paths, [path for path in self._paths if path.endswith(HEADERS)], read)
         self._macros = TreeMacros(self._headers, config)
         self._config = config
-        self._naming: set[str] = set()
         self._files: dict[str, FileDefinitions] = {}
         self._unit_macros: dict[str, UnitMacros] = {}
 
@@ -39,14 +41,32 @@ class Definitions:
         try:
             data = self._headers.read(path)
             if not self._may_define(data):
-                return FileDefinitions([], [])
-            if self._macros.template in data:
-                self._naming.add(path)
+                return _NOTHING
             unit = Unit(self._macros, path, data)
         except Unreadable as problem:
             return FileDefinitions([], [Gap(path, (1, 1), problem.code, problem.cause)])
         self._unit_macros[path] = unit.macros
         return unit.result()
+
+    def shares(self, count: int) -> list[list[str]]:
+        """The tree's files in parts that other processes can read. What all of them need is read first."""
+        if len(self._paths) < _FEWEST_TO_SHARE or not self._needles:
+            return []
+        return [self._paths[start::count] for start in range(count)]
+
+    def of_share(self, paths: list[str]) -> dict[str, FileDefinitions]:
+        """Leaves out the files with tables, whose macros `identifier` will need in the first process."""
+        found = {}
+        for path in paths:
+            data = self.text_of(path)
+            if data and not self._may_define(data):
+                found[path] = _NOTHING
+            elif self._config.table_type.encode() not in data:
+                found[path] = self.of_file(path)
+        return found
+
+    def adopt(self, share: dict[str, FileDefinitions]) -> None:
+        self._files.update(share)
 
     def identifier(self, kernel: Kernel, path: str) -> bytes:
         """The class that a file means by a kernel, to compare with a definition's `identifier`."""
@@ -75,11 +95,6 @@ class Definitions:
         found = {gap.path for gap in self.gaps}
         found.update(path for path, unit in self._files.items() if unit.gaps)
         return sorted(found)
-
-    @property
-    def naming_files(self) -> list[str]:
-        """The files that hold the entry template's name."""
-        return sorted(self._naming) if self._units else []
 
     def text_of(self, path: str) -> bytes:
         """Empty for a file that cannot be read."""
@@ -121,7 +136,6 @@ class Definitions:
             for path, unit in self._files.items():
                 if path not in stale and unit.fragments.isdisjoint(changed):
                     other._files[path] = unit
-            other._naming = self._naming - stale
             other._unit_macros = {path: macros for path, macros in self._unit_macros.items() if path in other._files}
         return other
 

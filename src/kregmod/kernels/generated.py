@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from kregmod.cpp.headers import Read
-from kregmod.cpp.model import Kernel
 from kregmod.kernels.definition import Definition
+from kregmod.kernels.model import Kernel
 
 _CUDA = "kCudaExecutionProvider"
 ROCM = "kRocmExecutionProvider"

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from kregmod.cpp.signature import Signature
+from kregmod.kernels.signature import Signature
 
 ONNX = "ai.onnx"
 NHWC_DOMAIN = "kMSInternalNHWCDomain"

@@ -9,14 +9,14 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
-from kregmod.config import ORT_CLASS_NAME_MACROS
 from kregmod.cpp.conditions import any_of
 from kregmod.cpp.expansion import ExpansionError
 from kregmod.cpp.macro_scope import Variant
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Guards, Preprocessor, shared_guards
 from kregmod.cpp.text import Text, squeeze
+from kregmod.kernels.model import Kernel
+from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 
 _PLAIN_ARGUMENTS = re.compile(rb"[\w,]+")
 _PASTED_NAME = re.compile(

@@ -16,10 +16,10 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macro_scope import UnreadableHeader, Variant, can_hold, joined
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Conditional, Guards
-from kregmod.cpp.signature import signature_of
 from kregmod.cpp.text import WORD, Span
 from kregmod.kernels.defining_macros import with_pieces
 from kregmod.kernels.definition import Definition, FileDefinitions, Gap
+from kregmod.kernels.signature import signature_of
 from kregmod.kernels.specializations import specializations
 from kregmod.kernels.unit_macros import TreeMacros, UnitMacros
 

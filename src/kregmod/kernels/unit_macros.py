@@ -7,17 +7,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from kregmod.config import Config
 from kregmod.cpp.defines import Define
 from kregmod.cpp.expansion import Expander, ExpansionError
 from kregmod.cpp.headers import Headers
 from kregmod.cpp.macro_scope import Configurations, MacroScope, UnreadableHeader, Variant, joined
-from kregmod.cpp.model import Kernel
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import pasted_name
 from kregmod.cpp.text import WORD
 from kregmod.kernels.defining_macros import DefiningMacros, simplified
+from kregmod.kernels.model import Kernel
+from kregmod.kernels.signature import pasted_name
 from kregmod.kernels.specializations import is_class_name
+from kregmod.workspace.settings import Config
 
 _BUDGET = 4 * 1024 * 1024  # bytes of expansions for each unit
 _BUDGET_PER_BYTE = 200  # and for each byte of its file

@@ -11,9 +11,9 @@ from kregmod.audit.observation import operator_name, short_provider
 from kregmod.audit.pairing import Pairing, provider_of
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.cpp.signature import Signature
 from kregmod.cpp.text import show
 from kregmod.kernels.definition import Definition
+from kregmod.kernels.signature import Signature
 from kregmod.report.text import printable
 
 _WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no other
