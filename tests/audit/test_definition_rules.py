@@ -39,6 +39,12 @@ LINKS = {
     "under #if 0": (ABS + under("0", NEG), listed("Abs 13") + listed("Neg 13"), "not-defined"),
     "both off": (ABS, listed("Abs 13") + under("0", listed("Neg 13")), None),
     "other namespace": (in_contrib(ABS), listed("Abs 13"), "wrong-namespace"),
+    "qualified": (
+        f"class {class_name('Abs 13')};\ntemplate <> const char* BuildKernelCreateInfo<onnxruntime::"
+        f"{class_name('Abs 13')}>() {{ return 0; }}\n",
+        listed("Abs 13"),
+        None,
+    ),
     "off": (under("A", ABS), listed("Abs 13"), "definition-off"),
     "off by its macro": (f"#if A\n#define R {ABS}#else\n#define R\n#endif\nR\n", listed("Abs 13"), "definition-off"),
     "narrower entry": (under("A > 1", ABS), under("A > 2 && defined(B)", listed("Abs 13")), None),

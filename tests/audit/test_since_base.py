@@ -64,3 +64,9 @@ def test_unreadable_file_counts_again_when_it_changes(faulty):
 
 def test_unknown_revision(faulty):
     assert "nope" in kregmod(faulty, "audit", "--base", "nope", status=2).stderr
+
+
+def test_last_definition_of_a_provider_is_deleted(faulty):
+    (faulty / ops_path()).unlink()
+    assert "note[definitions-unseen]" in labels(faulty)
+    assert labels(faulty, base="HEAD") == ["warning[not-defined]"] * 2

@@ -164,3 +164,9 @@ def test_files_that_a_header_affects():
     files = {"a.cc": UNITS["from headers"], "b.cc": UNITS["plain"], "c.cc": '#include "outer.h"\n', **HEADERS}
     sources = [path for path in index(files).affected_by(["inner.h", "gone.cc", "a.md"]) if path.endswith(".cc")]
     assert sources == ["a.cc", "gone.cc"]
+
+
+def test_many_unlike_wrappers_in_a_header():
+    wrappers = "".join(f"#define W{number}(op) {DEFINE}\n" for number in range(40))
+    found = index({"w.h": f"#pragma once\n{INCLUDE}{wrappers}", "a.cc": '#include "w.h"\nW39(Abs)\n'}).all
+    assert [item.signature.operator for item in found] == ["Abs"]

@@ -19,6 +19,7 @@ class Baseline:
         self._changed = set(revision.changed)
         index = RevisionIndex(pairing.index, revision)
         self._earlier = earlier = Pairing(index.tree, index)
+        self.in_sight = earlier.with_definitions - earlier.out_of_sight
         self._known = Counter(map(_key, (*observe_tables(index), *observe_kernels(earlier, opset))))
         self._unread = {(finding.path, finding.code) for finding in unread(earlier)}
 

@@ -2,41 +2,37 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Set
 
 from kregmod.audit import messages
+from kregmod.audit.nearest import Nearest
 from kregmod.audit.observation import Observation, about, as_note, described, short_provider, spelled
 from kregmod.audit.pairing import Pair, Pairing, provider_of
 from kregmod.cpp.conditions import all_of, any_of, may_hold
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.kernels.definition import Definition
 from kregmod.kernels.generated import RECIPES, ROCM
 from kregmod.kernels.lookup import LOCAL
 from kregmod.kernels.signature import Signature, signature_of
 from kregmod.messages import count
 
-_LEAST_LIKENESS = 0.75
-_MOST_COMPARED = 200
-_TOO_MANY_FOR_A_MISTAKE = 50
+_MOST_NAMED = 5
 
 
 class Links:
-    def __init__(self, pairing: Pairing) -> None:
+    """`once_in_sight` are the providers whose definitions an earlier revision had."""
+
+    def __init__(self, pairing: Pairing, once_in_sight: Set[str]) -> None:
         self._pairing = pairing
-        self._by_operator: dict[tuple[str, str], list[Definition]] = defaultdict(list)
-        for identifier, group in pairing.definitions.items():
-            self._by_operator[provider_of(group[0].signature, identifier), group[0].signature.operator] += group
-        self._unlisted = dict.fromkeys(pairing.unlisted)
+        self._once_in_sight = once_in_sight
+        self._nearest = Nearest(pairing)
         index = pairing.index.definitions
         self._texts_with_gaps = [index.text_of(path).replace(b"\0", b"") for path in index.incomplete_files]
 
     def observations(self) -> Iterator[Observation]:
         unseen = []
-        out_of_sight = self._out_of_sight()
+        out_of_sight = self._pairing.out_of_sight - self._once_in_sight
         for pair in self._pairing.pairs:
             if pair.provider in out_of_sight and not pair.definitions:
                 unseen.append(pair)
@@ -56,24 +52,14 @@ class Links:
         yield from _unseen(unseen)
         yield from self._generated()
 
-    def _out_of_sight(self) -> set[str]:
-        """The providers with so few definitions in the tree that the rest must be elsewhere."""
-        entries = Counter(pair.provider for pair in self._pairing.pairs)
-        undefined = Counter(pair.provider for pair in self._pairing.pairs if not pair.definitions)
-        found = self._pairing.with_tables - self._pairing.with_definitions
-        for provider, number in undefined.items():
-            if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[provider]:
-                found.add(provider)
-        return found
-
     def _undefined(self, provider: str, signature: Signature, path: str, position: tuple[int, int]) -> Observation:
         operator = signature.operator
         message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
         if any(operator.encode() in text for text in self._texts_with_gaps):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
-        siblings = [definition.path for definition in self._by_operator[provider, operator]]
+        siblings = [definition.path for definition in self._nearest.of_operator(provider, operator)]
         observation = about(message, path, position, cause, signature, *siblings)
-        nearest = self._nearest(provider, signature)
+        nearest = self._nearest.to(provider, signature)
         if nearest is None:
             return observation
         name = described(nearest.signature)
@@ -83,20 +69,6 @@ class Links:
             name += f" of {nearest.signature.provider}"
         hint = f"{observation.detail} (the nearest definition is {name}, at {nearest.path}:{nearest.position[0]})"
         return observation._replace(detail=hint, related=(*observation.related, nearest.path))
-
-    def _nearest(self, provider: str, signature: Signature) -> Definition | None:
-        same_operator = self._by_operator[provider, signature.operator]
-        if same_operator:
-            return max(same_operator, key=lambda other: (other in self._unlisted, _likeness(signature, other)))
-        best, best_ratio = None, _LEAST_LIKENESS
-        for other in self._pairing.unlisted[:_MOST_COMPARED]:  # a misspelt operator, or another provider's
-            if other.signature[1:] == signature[1:]:
-                return other
-            if other.signature.provider == signature.provider:
-                ratio = SequenceMatcher(None, described(signature), described(other.signature)).ratio()
-                if ratio > best_ratio:
-                    best, best_ratio = other, ratio
-        return best
 
     def _mismatches(self, pair: Pair) -> Iterator[Observation]:
         item = pair.registration
@@ -148,17 +120,14 @@ def _build_facts(pair: Pair) -> Guards:
     return tuple(facts)
 
 
-def _likeness(signature: Signature, definition: Definition) -> tuple[int, int]:
-    other = definition.signature
-    equal_fields = sum(mine == theirs for mine, theirs in zip(signature, other, strict=True))
-    return equal_fields, -abs((signature.since or 0) - (other.since or 0))
-
-
 def _unseen(pairs: list[Pair]) -> Iterator[Observation]:
     if pairs:
         names = ", ".join(sorted({short_provider(pair.provider) or "the provider" for pair in pairs}))
         cause = f"the definitions of {names} are not in the tree, so {count(len(pairs), 'entry', 'entries')} "
         cause += "cannot be checked against them"
+        operators = sorted({pair.registration.signature.operator for pair in pairs})
+        if len(operators) <= _MOST_NAMED:
+            cause += f" ({', '.join(operators)})"
         first = pairs[0].registration
         paths = tuple({pair.registration.path for pair in pairs})
         yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, paths)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from kregmod.audit import messages, rules
 from kregmod.audit.collisions import collisions
@@ -41,11 +41,13 @@ def observe_policies(index: KernelIndex) -> Iterator[Observation]:
     return type_policies(sources, index.contents, index.tree.config)
 
 
-def observe_kernels(pairing: Pairing, opset: int | None) -> Iterator[Observation]:
+def observe_kernels(
+    pairing: Pairing, opset: int | None, once_in_sight: Set[str] = frozenset()
+) -> Iterator[Observation]:
     """What takes the definitions, or the whole tree."""
     tree = pairing.tree
     yield from Unlisted(pairing).observations()
-    yield from Links(pairing).observations()
+    yield from Links(pairing, once_in_sight).observations()
     yield from _unknown_macros(pairing)
     yield from collisions(offer for offer in pairing.offers if not tree.is_excluded(offer.path))
     support = Support(pairing.offers, opset)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from kregmod.kernels.generated import ROCM, generated_definitions
 from kregmod.kernels.index import KernelIndex, Registration
 from kregmod.kernels.signature import Signature
 from kregmod.workspace.tree import Tree
+
+_TOO_MANY_FOR_A_MISTAKE = 50
 
 
 class Pair(NamedTuple):
@@ -104,6 +106,17 @@ class Pairing:
     @cached_property
     def with_definitions(self) -> set[str]:
         return {provider_of(group[0].signature, name) for name, group in self.definitions.items()}
+
+    @cached_property
+    def out_of_sight(self) -> set[str]:
+        """The providers with so few definitions in the tree that the rest must be elsewhere."""
+        entries = Counter(pair.provider for pair in self.pairs)
+        undefined = Counter(pair.provider for pair in self.pairs if not pair.definitions)
+        found = self.with_tables - self.with_definitions
+        for provider, number in undefined.items():
+            if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[provider]:
+                found.add(provider)
+        return found
 
     @cached_property
     def unlisted(self) -> list[Definition]:

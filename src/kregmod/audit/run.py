@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
@@ -44,26 +44,29 @@ def audit_tree(
     with index.reading_ahead(jobs):
         observations = [*observe_tables(index), *observe_policies(index)]
     pairing = Pairing(tree, index)
-    observations += observe_kernels(pairing, opset)
+    baseline = Baseline(pairing, revision, opset) if revision else None
+    observations += observe_kernels(pairing, opset, baseline.in_sight if baseline else frozenset())
     is_selected = cache(tree.is_selected)
     findings = [finding for finding in unread(pairing) if is_selected(finding.path)]
     registrations, definitions = _counts(tree, pairing)
     is_empty = not (registrations or definitions or findings or any(is_selected(item.path) for item in observations))
-    if revision is None:
+    if baseline is None:
         findings += _unused(tree, suppressions, observations)
     else:
-        baseline = Baseline(pairing, revision, opset)
         observations = list(baseline.new(observations))
         findings = [finding for finding in findings if not baseline.has(finding)]
-    kept = []
+    if is_empty and messages.NOTHING_AUDITED.code not in suppressions:
+        findings.append(_nothing_found(tree))
+    members = _grouped(_kept(tree, suppressions, observations))
+    return Audit(sorted([*findings, *members]), members, registrations, definitions)
+
+
+def _kept(tree: Tree, suppressions: Sequence[str], observations: Iterable[Observation]) -> Iterator[Observation]:
+    is_selected = cache(tree.is_selected)
     for item in observations:
         is_wanted = is_selected(item.path) or (not tree.is_excluded(item.path) and any(map(is_selected, item.related)))
         if is_wanted and not any(_suppresses(suppression, item) for suppression in suppressions):
-            kept.append(item)
-    if is_empty and messages.NOTHING_AUDITED.code not in suppressions:
-        findings.append(_nothing_found(tree))
-    members = _grouped(kept)
-    return Audit(sorted([*findings, *members]), members, registrations, definitions)
+            yield item
 
 
 def _nothing_found(tree: Tree) -> Finding:

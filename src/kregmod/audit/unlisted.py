@@ -141,6 +141,9 @@ class Unlisted:
         index = self._pairing.index
         with_unknown = {provider.path for provider in index.providers if provider.source.has_unknown_entries}
         found = {provider for provider, paths in self._tables.items() if paths & with_unknown}
+        for path in index.paths:
+            if index.read(path).provider is None and b"kregmod:" in index.definitions.text_of(path):
+                with_unknown.add(path)  # it asks to be skipped, so nothing is said if it cannot be read
         for path in with_unknown.union(finding.path for finding in index.unread):
             data = self._pairing.index.definitions.text_of(path).replace(b"\0", b"")
             found.update(provider for provider in self._tables if provider.encode() in data)

@@ -70,6 +70,8 @@ class MacroScope:
 
     def define(self, define: Define) -> None:
         self._order += 1
+        if not define.guards:  # it hides all before it
+            self._own[define.name].clear()
         self._own[define.name].append((self._order, define))
 
     def include(self, path: str, guards: Guards) -> None:

@@ -16,6 +16,7 @@ _PASTED = re.compile(rb"(\w+)[\s\\]*##|##[\s\\]*(?=(\w+))")
 _BRACE = re.compile(rb"[{}]")
 _SHORTEST_AFFIX = 3
 _SHORTEST_NEEDLE = 5
+_MOST_NEEDLES = 24
 
 
 def base_macros() -> set[bytes]:
@@ -103,11 +104,16 @@ def _add_users(names: set[bytes], pending: list[bytes], indexes: list[Mentions])
             pending += fresh
 
 
-def needles_for(names: Set[bytes]) -> list[bytes]:
-    """A few texts, one of which is in each name: a search for `KERNEL` is quicker than fifty for its macros."""
-    needles = []
+def needles_for(names: Set[bytes]) -> list[bytes] | None:
+    """A few texts, one of which is in each name: a search for `KERNEL` is quicker than fifty for its macros.
+
+    None if it would take many.
+    """
+    needles: list[bytes] = []
     remaining = sorted(names)
     while remaining:
+        if len(needles) == _MOST_NEEDLES:
+            return None
         counts: Counter[bytes] = Counter()
         for name in remaining:
             counts.update(piece for piece in name.split(b"_") if len(piece) >= _SHORTEST_NEEDLE)

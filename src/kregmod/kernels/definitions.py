@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kregmod.cpp.headers import Headers, Read
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.text import words_with
+from kregmod.cpp.text import WORD, words_with
 from kregmod.kernels.defining_macros import needles_for
 from kregmod.kernels.definition import Definition, FileDefinitions, Gap
 from kregmod.kernels.model import Kernel
@@ -50,8 +50,9 @@ class Definitions:
 
     def shares(self, count: int) -> list[list[str]]:
         """The tree's files in parts that other processes can read. What all of them need is read first."""
-        if len(self._paths) < _FEWEST_TO_SHARE or not self._needles:
+        if len(self._paths) < _FEWEST_TO_SHARE:
             return []
+        self._may_define(b"")  # skims the headers
         return [self._paths[start::count] for start in range(count)]
 
     def of_share(self, paths: list[str]) -> dict[str, FileDefinitions]:
@@ -152,6 +153,8 @@ class Definitions:
         return self._mentions_macro(data) or any(name in data for name in self._fragment_names)
 
     def _mentions_macro(self, data: bytes) -> bool:
+        if self._needles is None:
+            return any(map(self._macros.defining.may_lead, set(WORD.findall(data))))
         for needle in self._needles:
             # Finding one byte is far quicker than finding a word, and rules out the large files of hex numbers.
             if max(needle.replace(b"_", b"0")) in data:
@@ -161,7 +164,7 @@ class Definitions:
         return False
 
     @cached_property
-    def _needles(self) -> list[bytes]:
+    def _needles(self) -> list[bytes] | None:
         return needles_for(self._macros.defining.names)
 
     @cached_property

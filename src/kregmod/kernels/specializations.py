@@ -14,7 +14,7 @@ from kregmod.cpp.expansion import ExpansionError
 from kregmod.cpp.macro_scope import Variant
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Guards, Preprocessor, shared_guards
-from kregmod.cpp.text import Text, squeeze
+from kregmod.cpp.text import WORD, Text, squeeze
 from kregmod.kernels.model import Kernel
 from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 
@@ -29,7 +29,7 @@ _PASTED_NAME = re.compile(
 
 class Specialization(NamedTuple):
     kernel: Kernel
-    inner: Namespace  # the namespaces that the expansion itself opens
+    inner: Namespace  # the namespaces that the expansion itself opens, or that qualify the class
     guards: Guards
     registers_itself: bool
 
@@ -37,7 +37,8 @@ class Specialization(NamedTuple):
 @cache
 def _mention(template: bytes) -> re.Pattern[bytes]:
     return re.compile(
-        rb"""%b \s* < \s* (?: (?:class|struct) \s+ )? (?: \w* \s* :: \s* )*   # BuildKernelCreateInfo<class
+        rb"""%b \s* < \s* (?: (?:class|struct) \s+ )?                        # BuildKernelCreateInfo<class
+             (?P<qualifier> (?: \w* \s* :: \s* )* )                           # cuda::
              (?P<name> \w+ ) \s* (?: \( (?P<arguments> [^()]* ) \) \s* )? >   # CLASS_NAME(kEp, kDomain, 1, Abs)>
              (?P<body> \s* \( [^(){};]* \) [\w\s:>-]* \{ )?                   # () {
         """
@@ -86,12 +87,13 @@ def _in_text(text: bytes, template: bytes, patterns: tuple[str, ...]) -> Iterato
                 raise ExpansionError(f"the arguments of {mention['name'].decode()} make no name")
             continue
         if mention["body"]:
-            defined.append((mention.start(), kernel))
+            defined.append((mention.start(), kernel, tuple(WORD.findall(mention["qualifier"]))))
         elif not _is_declaration(text, mention.start()):
             used.add(kernel)
     outline = _outline(text) if defined and b"namespace" in text else None
-    for offset, kernel in defined:
-        yield Specialization(kernel, outline.namespace_at(offset) if outline else (), (), kernel in used)
+    for offset, kernel, qualifier in defined:
+        opened = outline.namespace_at(offset) if outline else ()
+        yield Specialization(kernel, opened + qualifier, (), kernel in used)
 
 
 def _is_declaration(text: bytes, offset: int) -> bool:

@@ -148,7 +148,7 @@ class Unit:
             definition = Definition(
                 path=file.path,
                 position=position,
-                namespace=file.namespace_at(call.start) + item.inner,
+                namespace=_inside(file.namespace_at(call.start), item.inner),
                 guards=joined(guards, item.guards),
                 kernel=item.kernel,
                 signature=signature_of(item.kernel),
@@ -186,6 +186,13 @@ class Unit:
 
     def _gap(self, file: _File, offset: int, code: str, cause: str) -> None:
         self._gaps.append(Gap(file.path, file.directives.text.position(offset), code, cause))
+
+
+def _inside(outer: Namespace, inner: Namespace) -> Namespace:
+    """In `a::b`, the qualifier `a::c` means `a::c`."""
+    if inner and inner[0] in outer:
+        return outer[: outer.index(inner[0])] + inner
+    return outer + inner
 
 
 def _position(data: bytes, offset: int) -> tuple[int, int]:

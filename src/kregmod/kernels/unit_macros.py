@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from kregmod.cpp.defines import Define
-from kregmod.cpp.expansion import Expander, ExpansionError
+from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge
 from kregmod.cpp.headers import Headers
 from kregmod.cpp.macro_scope import Configurations, MacroScope, UnreadableHeader, Variant, joined
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD
-from kregmod.kernels.defining_macros import DefiningMacros, simplified
+from kregmod.kernels.defining_macros import DefiningMacros, base_macros, simplified
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.signature import pasted_name
 from kregmod.kernels.specializations import is_class_name
@@ -32,6 +32,7 @@ class TreeMacros:
         self.headers = headers
         self.template = config.entry_template.encode()
         self.class_name_macros = config.class_name_macros
+        self.bombs: set[Define] = set()  # so that a header's is set off once, and not for each file that calls it
         self._simplified: dict[Define, Define] = {}
 
     @cached_property
@@ -93,7 +94,17 @@ class UnitMacros:
         """Leaves the calls of class-name macros as they are, since their arguments say what the kernel is."""
         if guards not in self._configurations:
             self._configurations[guards] = Configurations(self._expander, self._history, guards)
-        return self._configurations[guards].expand(text)
+        name = WORD.match(text)
+        outermost = self._find_latest(name[0]) if name else None
+        if outermost in self._tree.bombs:
+            raise TooLarge("macros expand without bounds")
+        budget = self._expander.budget
+        try:
+            return self._configurations[guards].expand(text)
+        except TooLarge:
+            if outermost and budget - self._expander.budget > _BUDGET and outermost.name not in base_macros():
+                self._tree.bombs.add(outermost)
+            raise
 
     def unknown_calls(self, variants: Sequence[Variant]) -> list[bytes]:
         """The macros left in these expansions that define kernels elsewhere, but are not defined here."""
