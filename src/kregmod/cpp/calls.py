@@ -9,10 +9,11 @@ from math import prod
 
 from kregmod.cpp.conditions import all_of
 from kregmod.cpp.expansion import ExpansionError, split_call
-from kregmod.cpp.macro_scope import Variant, joined
+from kregmod.cpp.macro_scope import joined
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor
 from kregmod.cpp.text import WORD, Span, blank
+from kregmod.cpp.variants import Variant
 
 _WORD_OR_CALL = re.compile(rb"(\w+)(\s*\()?")
 _MOST_BRANCH_CHOICES = 64

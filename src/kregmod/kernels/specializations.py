@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import any_of
 from kregmod.cpp.expansion import ExpansionError
-from kregmod.cpp.macro_scope import Variant
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Guards, Preprocessor, shared_guards
 from kregmod.cpp.text import WORD, Text, squeeze
+from kregmod.cpp.variants import Variant
 from kregmod.kernels.model import Kernel
 from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 

@@ -13,10 +13,11 @@ from kregmod.cpp.defines import Define
 from kregmod.cpp.expansion import ExpansionError, TooLarge
 from kregmod.cpp.headers import Directives
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.macro_scope import UnreadableHeader, Variant, can_hold, joined
+from kregmod.cpp.macro_scope import UnreadableHeader, can_hold, joined
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Conditional, Guards
 from kregmod.cpp.text import WORD, Span
+from kregmod.cpp.variants import Variant
 from kregmod.kernels.defining_macros import with_pieces
 from kregmod.kernels.definition import Definition, FileDefinitions, Gap
 from kregmod.kernels.signature import signature_of

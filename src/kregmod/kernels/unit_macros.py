@@ -10,9 +10,10 @@ from functools import cached_property
 from kregmod.cpp.defines import Define
 from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge
 from kregmod.cpp.headers import Headers
-from kregmod.cpp.macro_scope import Configurations, MacroScope, UnreadableHeader, Variant, joined
+from kregmod.cpp.macro_scope import MacroScope, UnreadableHeader, joined
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD
+from kregmod.cpp.variants import Configurations, Variant
 from kregmod.kernels.defining_macros import DefiningMacros, base_macros, simplified
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.signature import pasted_name
