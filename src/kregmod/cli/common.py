@@ -36,7 +36,7 @@ def _expanded(_context: click.Context, _parameter: click.Parameter, paths: tuple
     for path in paths:
         pattern = os.path.expandvars(os.path.expanduser(path))
         matching = [] if path.exists() else sorted(glob.glob(pattern, recursive=True))
-        expanded += map(Path, matching or [path])
+        expanded += [Path(name) for name in matching] or [path]
     return tuple(expanded)
 
 
