@@ -18,6 +18,10 @@ FILES = ("a.cc", ".hidden/b.cc", "build/c.cc", "sub/z.cc", "sub/build/d.cc", "su
         b"sub/*\n!sub/z.cc\n",
         b"\xef\xbb\xbfa.cc\r\nbuild\r\n",
         b"a.cc",
+        b"*\n!*/\n!*.gen.cc\n",
+        b"*.cc\n!sub\n!/[a-c].cc\n",
+        b"sub/**\n!z.cc  \n",
+        b"**/b?ild/\n\\a.cc\n",
     ],
 )
 def test_same_as_git(tmp_path, rules):
