@@ -23,6 +23,8 @@ _COMMANDS = {
     "audit": "audit",
     "list": "inspect",
     "coverage": "inspect",
+    "sync": "sync",
+    "changes": "changes",
     "explain": "explain",
     "git-setup": "merge",
     "resolve": "merge",

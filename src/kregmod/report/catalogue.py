@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from kregmod.audit.messages import AUDIT_MESSAGES
+from kregmod.changes.messages import CHANGES_MESSAGES
 from kregmod.engine.recipe import installed_codemods
 from kregmod.messages import Message
 from kregmod.messages.engine import ENGINE_MESSAGES
+from kregmod.sync.messages import SYNC_MESSAGES
 
 
 def all_messages() -> dict[str, Message]:
     of_codemods = [message for codemod in installed_codemods() for message in codemod.messages]
-    return {message.code: message for message in (*ENGINE_MESSAGES, *AUDIT_MESSAGES, *of_codemods)}
+    own = (*ENGINE_MESSAGES, *AUDIT_MESSAGES, *SYNC_MESSAGES, *CHANGES_MESSAGES)
+    return {message.code: message for message in (*own, *of_codemods)}

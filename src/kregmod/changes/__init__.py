@@ -1,0 +1,1 @@
+"""Compares the kernels that two revisions register, whatever their style and file."""

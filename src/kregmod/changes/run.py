@@ -1,0 +1,116 @@
+"""Finds the revisions to compare, reads them, and compares them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kregmod.changes.compare import Difference, differences
+from kregmod.changes.inventory import Inventories, Inventory
+from kregmod.changes.merges import MergeCheck, check_merge
+from kregmod.messages import Finding, exit_status
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.git import git, git_line, run_git
+from kregmod.workspace.snapshot import Blobs, Snapshot, changed_since, find_commit
+from kregmod.workspace.tree import Tree
+
+WORKING_TREE = "the working tree"
+_SHORT = 10  # digits of a commit's name
+
+
+@dataclass(frozen=True)
+class Changes:
+    base: str
+    revision: str | None  # None for the working tree
+    before: Inventory
+    after: Inventory
+    differences: list[Difference]
+    merge: MergeCheck | None
+    commits: dict[str, str]  # in full, by label
+    findings: list[Finding]
+
+    @property
+    def is_complete(self) -> bool:
+        return exit_status(self.findings) == 0
+
+    @property
+    def exit_status(self) -> int:
+        has_slips = bool(self.merge and self.merge.slips)
+        return max(exit_status(self.findings), int(has_slips))
+
+
+def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Changes:
+    """If the last revision that is named is a merge, it is also checked against its parents."""
+    base = find_commit(tree.root, base_name)
+    revision = find_commit(tree.root, revision_name) if revision_name else None
+    named = revision or base
+    parents = _parents_of_merge(tree, named)
+    if revision is None and git_line(tree.root, "rev-parse", "--is-inside-work-tree") != "true":
+        if not parents:
+            raise KregmodError("this repository has no working tree; name two revisions")
+        base, revision = parents[0], named
+    ancestors = _ancestors(tree, parents) if parents else []
+
+    blobs = Blobs(tree.root)
+    snapshots = {}
+    for commit in dict.fromkeys([base, named, *parents, *ancestors]):
+        snapshots[commit[:_SHORT]] = Snapshot(tree, commit, blobs)
+    changed = _differing(list(snapshots.values()))
+    trees: dict[str, Tree] = dict(snapshots)
+    if revision is None:
+        edited = changed_since(tree, base)
+        changed |= edited
+        trees[WORKING_TREE] = _Working(tree, snapshots[base[:_SHORT]], edited)
+    inventories = Inventories(tree, trees, changed)
+
+    def inventory(commit: str) -> Inventory:
+        return inventories.by_label[commit[:_SHORT]]
+
+    before = inventory(base)
+    after = inventory(revision) if revision else inventories.by_label[WORKING_TREE]
+    findings = inventories.findings()
+    if not findings and not any(side.tables or side.kernels for side in inventories.by_label.values()):
+        raise KregmodError(f"neither side has a table of {tree.config.table_type}, so there is nothing to compare")
+    merge = None
+    if parents:
+        merge = check_merge(inventory(named), list(map(inventory, parents)), list(map(inventory, ancestors)))
+    commits = {label: snapshot.commit for label, snapshot in snapshots.items()}
+    return Changes(base, revision, before, after, differences(before, after), merge, commits, findings)
+
+
+class _Working(Tree):
+    """The working tree. A file that a sparse checkout leaves out is as it is in the base."""
+
+    def __init__(self, tree: Tree, base: Snapshot, edited: set[str]) -> None:
+        super().__init__(tree.root, tree.config)
+        self.files = tree.files
+        self._base = base
+        self._edited = edited
+
+    def read(self, path: str) -> bytes | None:
+        if self.real(path) not in (path, None):
+            return None  # a link; the file that it leads to counts
+        data = super().read(path)
+        return self._base.read(path) if data is None and path not in self._edited else data
+
+
+def _parents_of_merge(tree: Tree, commit: str) -> list[str]:
+    """Empty for any other commit. The object itself is read, since a shallow clone hides the parents that it lacks."""
+    header = git(tree.root, "cat-file", "commit", commit).partition(b"\n\n")[0]
+    parents = [line.split()[1].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+    return parents if len(parents) > 1 else []
+
+
+def _ancestors(tree: Tree, parents: list[str]) -> list[str]:
+    found = run_git(tree.root, "merge-base", "--all", "--octopus", *parents)
+    ancestors = found.stdout.decode().split()
+    if not ancestors and git_line(tree.root, "rev-parse", "--is-shallow-repository") == "true":
+        raise KregmodError("this clone is too shallow to check the merge; deepen it with `git fetch --unshallow`")
+    return ancestors
+
+
+def _differing(snapshots: list[Snapshot]) -> set[str]:
+    paths = set()
+    for other in snapshots[1:]:
+        for path, _ in snapshots[0].blob_ids.items() ^ other.blob_ids.items():
+            paths.add(path)
+    return paths

@@ -1,0 +1,71 @@
+"""sync."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from kregmod.cli.common import format_option, say, tree_options, wants_colour
+from kregmod.engine.write import write_changes
+from kregmod.messages import exit_status
+from kregmod.report import machine, synced
+from kregmod.report.text import coloured_patch
+from kregmod.sync.request import Request
+from kregmod.sync.run import plan_sync
+from kregmod.workspace.tree import open_tree
+
+
+@click.command()
+@tree_options
+@click.option("--base", metavar="REV", help="Carry over what changed since this revision.  [default: HEAD]")
+@click.option("--operator", "operators", multiple=True, metavar="GLOB", help="This operator, changed or not.")
+@click.option("--provider", "providers", multiple=True, metavar="GLOB", help="This provider, changed or not.")
+@click.option("--all", "everything", is_flag=True, help="Every kernel, changed or not.")
+@click.option("--table", "tables", multiple=True, metavar="NAME", help="Prefer this table, or this function's.")
+@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("-v", "--verbose", is_flag=True, help="List every entry and note, and trace internal errors.")
+@format_option("json")
+def sync(
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    base: str | None,
+    operators: tuple[str, ...],
+    providers: tuple[str, ...],
+    everything: bool,
+    tables: tuple[str, ...],
+    as_patch: bool,
+    verbose: bool,
+    style: str,
+) -> None:
+    """Make the tables follow the kernels' definitions.
+
+    Define, re-range or delete a kernel in its own file, then run this. PATHS select the kernels that are defined
+    there, and those whose table is there.
+    """
+    tree = open_tree(paths, config, exclude)
+    result = plan_sync(tree, Request(base, operators, providers, everything, tables))
+    plan = result.plan
+    if verbose:
+        say(plan.tracebacks, err=True)
+    if not as_patch:
+        write_changes(tree.root, plan.changes)
+    if style == "json":
+        fields = machine.plan_fields(plan, written=not as_patch) | synced.sync_fields(result)
+        if as_patch:
+            fields["patch"] = plan.patch().decode(errors="surrogateescape")
+        say([machine.to_json(tree.root, **fields)])
+    else:
+        if as_patch:
+            _print_patch(plan.patch())
+        say(synced.text_lines(result, written=not as_patch, verbose=verbose), err=as_patch)
+    sys.exit(exit_status(plan.findings))
+
+
+def _print_patch(patch: bytes) -> None:
+    rest = memoryview(coloured_patch(patch) if wants_colour(sys.stdout) else patch)
+    while rest:  # an unbuffered stream may take less than it is given
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.flush()

@@ -1,0 +1,45 @@
+"""Which definitions two states of a tree may differ in."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.text import Text
+from kregmod.kernels.definition import FileDefinitions
+from kregmod.kernels.definitions import Definitions
+from kregmod.workspace.tree import CPP_FILES, HEADERS
+
+
+def files_in_question(indexes: Collection[Definitions], changed: Collection[str]) -> list[str]:
+    """The changed C++ files, and those whose definitions a changed header may bear on."""
+    files = {path for path in changed if path.endswith(CPP_FILES)}
+    headers = [path for path in files if path.endswith(HEADERS) and _bears_on_includers(indexes, path)]
+    if headers:
+        for index in indexes:
+            files.update(index.affected_by(headers))
+    return sorted(files)
+
+
+def units_of(index: Definitions, paths: Collection[str]) -> dict[str, FileDefinitions]:
+    """What each file defines. A fragment counts where it is included, and not on its own."""
+    fragments: set[str] = set()
+    for path in paths:
+        fragments |= index.of_file(path).fragments - {path}
+    return {path: index.of_file(path) for path in paths if path not in fragments}
+
+
+def _bears_on_includers(indexes: Collection[Definitions], header: str) -> bool:
+    """Most edits to a header touch neither a directive nor a kernel, and spare the reading of all its includers."""
+    versions = set()
+    for index in indexes:
+        unit = index.of_file(header)
+        data = index.text_of(header)
+        if unit.definitions or unit.gaps or b"#pragma once" not in data:
+            return True
+        try:
+            directives = Text(data).directives
+        except Unreadable:
+            return True
+        versions.add(tuple((directive.name, directive.body.strip()) for directive in directives))
+    return len(versions) > 1

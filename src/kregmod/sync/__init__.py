@@ -1,0 +1,1 @@
+"""Makes the tables follow the definitions."""

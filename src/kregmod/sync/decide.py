@@ -1,0 +1,182 @@
+"""Decides, kernel by kernel, which entries come and go."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from kregmod.cpp.implication import equivalent
+from kregmod.kernels.definition import Definition
+from kregmod.kernels.family import Family, family_of, overlap, title
+from kregmod.kernels.index import Registration
+from kregmod.messages import Finding, Message
+from kregmod.sync import messages
+from kregmod.sync.additions import Additions, Declined
+from kregmod.sync.drift import Drift
+from kregmod.sync.omissions import Omissions
+from kregmod.sync.registry import Place, Registry
+from kregmod.sync.request import Request
+from kregmod.sync.sight import Sight
+from kregmod.sync.steps import Step
+
+
+class Decisions:
+    def __init__(
+        self, request: Request, registry: Registry, sight: Sight, additions: Additions, omissions: Omissions
+    ) -> None:
+        self.steps: list[Step] = []
+        self.findings: list[Finding] = []
+        self._request = request
+        self._registry = registry
+        self._tree = registry.tree
+        self._sight = sight
+        self._additions = additions
+        self._omissions = omissions
+        self._gone: dict[Family, list[Drift]] = defaultdict(list)
+        self._leaving: set[bytes] = set()
+        self._reguarded: set[bytes] = set()
+
+    def decide(self, drifts: list[Drift]) -> None:
+        for drift in drifts:
+            if not drift.after:
+                self._gone[family_of(drift.definition.signature)].append(drift)
+                self._leaving.add(drift.definition.kernel.key)
+            elif drift.before:
+                self._reguarded.add(drift.definition.identifier)
+        predecessors = self._predecessors(drifts)
+        for number, drift in enumerate(drifts):
+            try:
+                if (drift.after and drift.before) or (drift.after and self._is_due_for_guards(drift)):
+                    self._reguard(drift)
+                elif drift.after:
+                    self._add(drift, predecessors.get(number))
+            except Declined as declined:
+                if self._is_wanted(drift.definition, *self._registry.tables_for(drift.definition.signature.provider)):
+                    self._report(declined.message, drift.definition, declined.cause)
+                self._keep(predecessors.get(number), declined.message)
+        replaced = {step.removal.entry for step in self.steps if step.removal}
+        for family in self._gone.values():
+            for drift in family:
+                self._remove(drift, [item for item in self._entries(drift) if item.entry not in replaced])
+
+    def _predecessors(self, drifts: list[Drift]) -> dict[int, Drift]:
+        """For each new kernel, by its number, the one of its family that went: best, one that started with it."""
+        found: dict[int, Drift] = {}
+        free = {family: list(gone) for family, gone in self._gone.items()}
+        for must_start_alike in (True, False):
+            for number, drift in enumerate(drifts):
+                signature = drift.definition.signature
+                if drift.before or number in found:
+                    continue
+                for old in free.get(family_of(signature), []):
+                    former = old.definition.signature
+                    if former.since == signature.since or (not must_start_alike and overlap(former, signature)):
+                        found[number] = old
+                        free[family_of(signature)].remove(old)
+                        break
+        return found
+
+    def _keep(self, predecessor: Drift | None, message: Message) -> None:
+        """If the successor is refused, the old entry stays to mark its place, and the link error shows it."""
+        if predecessor and message.severity == "refusal":
+            self._gone[family_of(predecessor.definition.signature)].remove(predecessor)
+
+    def _entries(self, drift: Drift) -> list[Registration]:
+        return self._registry.entries(drift.definition)
+
+    def _is_due_for_guards(self, drift: Drift) -> bool:
+        """An old entry may rely on the build for its definition's guard, so it gets it only when it is named."""
+        if drift.is_recent or drift.is_generated or drift.definition.identifier in self._reguarded:
+            return False
+        return self._request.names_exactly(drift.definition.signature) and bool(self._entries(drift))
+
+    def _reguard(self, drift: Drift) -> None:
+        for entry in self._entries(drift):
+            addition = self._additions.successor(entry, drift.before, drift.after)
+            is_in_place = addition.place.table is entry.table
+            if not is_in_place or not equivalent(entry.entry.guards, entry.table.guards + addition.guards):
+                self._take(Step(entry, addition), drift.definition)
+
+    def _add(self, drift: Drift, predecessor: Drift | None) -> None:
+        definition = drift.definition
+        has_moved = predecessor is not None and predecessor.definition.identifier == definition.identifier
+        if self._registry.entries(definition, anywhere=not has_moved) or self._registry.uses(definition):
+            return
+        former = self._entries(predecessor) if predecessor else []
+        if predecessor and former and not self._doubt(predecessor):
+            for entry in former:
+                addition = self._additions.successor(entry, predecessor.before, drift.after)
+                self._take(Step(entry, addition), definition)
+            return
+        if predecessor and self._registry.uses(predecessor.definition):
+            return  # the code that names the old one is reported, and is the place for the new one
+        excuse = self._excuse(drift, predecessor)
+        if excuse:
+            raise Declined(messages.LEFT_OUT, excuse)
+        self._take(Step(None, self._additions.fresh(drift.after)), definition)
+
+    def _excuse(self, drift: Drift, predecessor: Drift | None) -> str | None:
+        definition = drift.definition
+        provider = definition.signature.provider
+        if drift.is_generated and not self._request.names_provider(provider) and not self._continues(definition):
+            return f"the build generates it for {provider}, which registers only some; `--provider` adds it"
+        if self._request.names_exactly(definition.signature):
+            return None
+        if drift.is_recent:
+            excuse = self._omissions.of_new_kernel(definition, predecessor)
+            if not excuse or not self._request.covers_old_kernels:
+                return excuse
+        elif not any(place.registrations for place in self._registry.tables_for(provider)):
+            return "its provider has no table"
+        return self._omissions.of_old_kernel(definition, self._leaving)
+
+    def _continues(self, definition: Definition) -> bool:
+        """Whether it takes over opsets from a registered kernel whose range was closed."""
+        for old in self._gone.get(family_of(definition.signature), []):
+            if self._entries(old) and (old.definition.signature.since or 0) <= (definition.signature.since or 0):
+                return True
+        return False
+
+    def _doubt(self, drift: Drift) -> str | None:
+        if not drift.is_recent and self._sight.absent_file():
+            return f"{self._sight.absent_file()} is not checked out"
+        paths = {definition.path for definition in drift.before} if drift.is_recent else set()
+        return self._sight.doubt(drift.definition.signature, paths)
+
+    def _remove(self, drift: Drift, entries: list[Registration]) -> None:
+        definition = drift.definition
+        name = title(definition.signature)
+        uses = self._registry.uses(definition)
+        doubt = self._doubt(drift) if entries or uses else None
+        for entry in entries:
+            if not doubt:
+                self._take(Step(entry, None), definition)
+            elif self._is_wanted(definition, self._registry.places[entry.table]):
+                cause = f"{name} seems to have no definition, but {doubt}"
+                self.findings.append(messages.MAY_BE_DEFINED.at(entry.path, entry.position, cause))
+        for use in uses:
+            if not doubt and (self._tree.is_selected(use.path) or self._is_wanted(definition)):
+                self.findings.append(messages.STILL_NAMED.at(use.path, use.position, f"{name} is no longer defined"))
+
+    def _take(self, step: Step, definition: Definition) -> None:
+        places = [step.addition.place] if step.addition else []
+        if step.removal:
+            places.append(self._registry.places[step.removal.table])
+        if not self._is_wanted(definition, *places):
+            return
+        for place in places:
+            if self._tree.is_excluded(place.path) or self._tree.real(place.path) is None:
+                self._report(messages.LEFT_OUT, definition, f"{place} is excluded, or lies outside the tree")
+                return
+            if place.source.is_skipped(place.table.start):
+                self._report(messages.LEFT_OUT, definition, f"{place} is marked `kregmod: skip`")
+                return
+        self.steps.append(step)
+
+    def _is_wanted(self, definition: Definition, *places: Place) -> bool:
+        """A path selects the kernels that are defined there, and those whose table is there."""
+        return any(map(self._tree.is_targeted, [definition.path, *(place.path for place in places)]))
+
+    def _report(self, message: Message, definition: Definition, cause: str) -> None:
+        self.findings.append(
+            message.at(definition.path, definition.position, f"{title(definition.signature)}: {cause}")
+        )

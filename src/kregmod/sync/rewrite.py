@@ -1,0 +1,172 @@
+"""Carries out the steps for one file."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from kregmod.cpp.implication import beyond, equivalent
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.text import Span
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.comments import commented_entries
+from kregmod.kernels.index import Registration
+from kregmod.kernels.model import Declaration, Entry, Table
+from kregmod.kernels.source import Source
+from kregmod.sync.check import misnamed_class, misplaced_comma
+from kregmod.sync.comments import entry_indent, reindent_comments
+from kregmod.sync.declarations import Declarations
+from kregmod.sync.entry_text import entry_text, may_declare, model_entry
+from kregmod.sync.lines import Gap, Lines, NewRow, tidied
+from kregmod.sync.listing import Listing, Row, Spot
+from kregmod.sync.registry import Place
+from kregmod.sync.rows import commented_row, heading_lines, order_of, replace_row
+from kregmod.sync.spelling import Call, Speller, laid_out
+from kregmod.sync.steps import Addition, FileMates, Refused, Step
+from kregmod.workspace.patterns import matches
+
+
+class Rewrite(Codemod):
+    """A codemod for one file and one run, so that the engine checks it like any other."""
+
+    name = "sync"
+    summary = "Makes a file's entries follow the definitions."
+
+    def __init__(self, draft: Draft, steps: list[Step], mates: FileMates) -> None:
+        self._draft = draft
+        self._text = draft.text
+        self._steps = steps
+        self._mates = mates
+        self._lines = Lines(draft)
+        self._declarations = Declarations(draft, self._lines)
+        self._speller = Speller(draft.source)
+        self._listings: dict[Table, Listing] = {}
+        self._deleted: set[Entry] = set()
+        self.refused: tuple[Step, str] | None = None  # the draft is then of no use
+
+    def plan(self, draft: Draft) -> None:
+        staying: Counter[bytes] = Counter()
+        for table in draft.source.tables:
+            staying.update(entry.kernel.key for entry in table.entries if entry.kernel)
+        released = []
+        for step in self._steps:
+            former: list[Declaration] = []
+            if step.removal and step.removal.path == draft.path:
+                staying[step.removal.kernel.key] -= 1
+                if not staying[step.removal.kernel.key]:
+                    former = self._declarations.release(step.removal.kernel)
+            released.append(former)
+        for step, former in zip(self._steps, released, strict=True):
+            try:
+                self._carry_out(step, former)
+            except Refused as refusal:
+                self.refused = step, str(refusal)
+                return
+        for start, end in {(entry.start, entry.end) for entry in self._deleted}:
+            self._lines.remove(start, end)
+        self._add_missing_commas()
+        self._lines.write()
+        reindent_comments(draft, draft.source.tables)
+
+    def check(self, draft: Draft, result: Source) -> str | None:
+        additions = [step.addition for step in self._steps if step.addition and step.addition.place.path == draft.path]
+        return misnamed_class(result, additions) or misplaced_comma(draft.source, result)
+
+    def _carry_out(self, step: Step, former: list[Declaration]) -> None:
+        draft = self._draft
+        removal = step.removal if step.removal and step.removal.path == draft.path else None
+        addition = step.addition if step.addition and step.addition.place.path == draft.path else None
+        if removal:
+            draft.will_remove(removal.table, removal.entry)
+            self._deleted.add(removal.entry)
+        if addition:
+            self._add(addition, removal, former)
+        self._declarations.remove(former)
+        if removal and addition:
+            draft.counts["entries_replaced"] += 1
+        else:
+            draft.counts["entries_added" if addition else "entries_removed"] += 1
+
+    def _add(self, addition: Addition, removal: Registration | None, former: list[Declaration]) -> None:
+        table = addition.place.table
+        listing = self._listing(addition.place)
+        guards = table.guards + addition.guards
+        old = removal.entry if removal and removal.table is table else None
+        commented = commented_row(self._text, addition.commented) if addition.commented else None
+        if removal and old:
+            spot: Spot | None = Spot(Row(old.start, old.end, old.guards, removal.kernel, removal.signature))
+        elif commented:
+            spot = Spot(commented, is_before=True)
+            self._lines.remove(commented.start, commented.end)
+        else:
+            spot = listing.spot(addition.kernel.signature, guards, self._mates(addition.definition))
+        call = entry_text(addition, old or model_entry(addition, spot))
+        if old and _stands_alone(old, table) and equivalent(old.guards, guards):
+            self._deleted.remove(old)
+            replace_row(self._draft, Span(old.start, old.end), call, listing, kept_tail=b",")
+            guards = old.guards
+        else:
+            guards = self._insert(addition, call, spot, self._gap(addition, spot))
+        self._draft.will_add(table, str(addition.kernel).encode(), guards)
+        self._declare(addition, call, spot, former)
+
+    def _declare(self, addition: Addition, call: Call, spot: Spot | None, former: list[Declaration]) -> None:
+        table = addition.place.table
+        entry = self._speller.read_back(call, spot.row.start if spot else table.initializer.start)
+        if entry is None:
+            raise Refused("the entry would not be understood")
+        # A tool reads the kernels of a scraped file from its text, and cannot see through a macro.
+        is_scraped = matches(self._draft.path, self._draft.config.scraped_files)
+        is_hidden = is_scraped and bool(entry.wrapper or entry.alias)
+        declares_itself = bool(entry.keyword) and may_declare(addition)
+        if declares_itself and not is_hidden and not self._declarations.is_shadowed(addition):
+            former += self._declarations.release(addition.kernel)
+        elif not self._declarations.is_declared(addition):
+            self._declarations.add(addition, spot, former, self._mates(addition.definition))
+
+    def _gap(self, addition: Addition, spot: Spot | None) -> Gap:
+        table = addition.place.table
+        guards = table.guards + addition.guards
+        if spot is None:
+            sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
+            return self._lines.gap_after(max([table.initializer.start + 1, *sentinels]), guards, table.start)
+        if spot.is_before:
+            return self._lines.gap_before(spot.row.start, guards, table.start)
+        return self._lines.gap_after(spot.row.end, table.guards if spot.heading else guards, table.start)
+
+    def _insert(self, addition: Addition, call: Call, spot: Spot | None, gap: Gap) -> Guards:
+        """Gives the guards that the entry will have."""
+        table = addition.place.table
+        neighbours = self._listing(addition.place).around(gap.offset)
+        indent = entry_indent(self._text, table, gap.offset)
+        lines = laid_out(call.between(b"", b","), indent, self._text, neighbours)
+        missing = tidied(beyond(addition.guards, gap.guards))
+        heading = heading_lines(self._text, spot, addition, indent)
+        self._lines.add(gap, NewRow(order_of(addition, spot), lines, missing, heading, self._text.indent(table.start)))
+        return gap.guards + missing
+
+    def _add_missing_commas(self) -> None:
+        """The last entry may lack one."""
+        for table in self._listings:
+            last_gap = max(filter(table.initializer.holds, self._lines.gaps), default=0)
+            ends = {entry.end for entry in table.entries if entry not in self._deleted and entry.end <= last_gap}
+            for end in sorted(ends):
+                if not self._text.code.startswith(b",", self._text.next_code(end)):
+                    self._draft.insert(end, b",")
+
+    def _listing(self, place: Place) -> Listing:
+        if place.table not in self._listings:
+            rows = []
+            for item in place.registrations:
+                rows.append(Row(item.entry.start, item.entry.end, item.entry.guards, item.kernel, item.signature))
+            commented = []
+            for entry in commented_entries(place.source, place.table):
+                row = commented_row(self._text, entry)
+                commented += [row] if row else []
+            self._listings[place.table] = Listing(self._text, rows, place.table.initializer, commented)
+        return self._listings[place.table]
+
+
+def _stands_alone(entry: Entry, table: Table) -> bool:
+    """Whether its text is its own, and not that of a macro which stands for several entries."""
+    return not entry.wrapper or sum(other.start == entry.start for other in table.entries) == 1

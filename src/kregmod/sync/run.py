@@ -1,0 +1,202 @@
+"""Plans a `sync`: compares the definitions, decides on the entries, and rewrites each file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from kregmod.engine.codemod import Tally
+from kregmod.engine.draft import Draft
+from kregmod.engine.file_plan import FilePlan, finish
+from kregmod.engine.plan import Plan, combine
+from kregmod.engine.project import Project
+from kregmod.kernels.definition import Definition, Gap
+from kregmod.kernels.definitions import Definitions
+from kregmod.kernels.family import title
+from kregmod.kernels.source import Source, file_is_skipped
+from kregmod.messages import Finding
+from kregmod.messages.engine import READING, UNREADABLE
+from kregmod.sync import messages
+from kregmod.sync.additions import Additions
+from kregmod.sync.ambient import Ambient
+from kregmod.sync.choice import TableChoice
+from kregmod.sync.decide import Decisions
+from kregmod.sync.drift import Comparison, Drift, KernelClass, drifts_between
+from kregmod.sync.limits import ruled_out
+from kregmod.sync.listing import Mates
+from kregmod.sync.omissions import Omissions
+from kregmod.sync.registry import Registry
+from kregmod.sync.request import Request
+from kregmod.sync.rewrite import Rewrite
+from kregmod.sync.sight import Sight
+from kregmod.sync.steps import Step
+from kregmod.sync.survey import OldKernels, recent_drifts
+from kregmod.workspace.git import run_git, work_tree
+from kregmod.workspace.search import files_with
+from kregmod.workspace.snapshot import Blobs, Snapshot, changed_since, find_commit
+from kregmod.workspace.tree import CPP_FILES, Tree
+
+TALLIES = (
+    Tally("entries_added", "entry", "entries", "added"),
+    Tally("entries_replaced", "entry", "entries", "replaced"),
+    Tally("entries_removed", "entry", "entries", "removed"),
+)
+_GAP_MESSAGES = {**READING, UNREADABLE.code: UNREADABLE}
+
+
+@dataclass(frozen=True)
+class Sync:
+    plan: Plan
+    steps: list[Step]  # those that the plan carries out
+    base: str | None  # the commit
+    changed_files: int  # C++ files that differ from it
+    changed_kernels: int
+    requested_definitions: int | None  # how many --operator, --provider or --all selected
+
+
+def plan_sync(tree: Tree, request: Request) -> Sync:
+    project = Project(tree)
+    index = Definitions(tree.files, tree.read, tree.config)
+    comparison = _compare(tree, index, request)
+    registry = Registry(tree, index, project.includes, _naming_files(tree))
+    old_kernels = OldKernels(request, index, registry) if request.covers_old_kernels else None
+    old: list[Drift] = []
+    if old_kernels:
+        old_kernels.reject_unknown_names(comparison.before.definitions if comparison else [])
+        old += old_kernels.drifts()
+
+    changed = drifts_between(comparison.before.definitions, comparison.after.definitions) if comparison else []
+    shrunk = [drift for drift in (*changed, *old) if drift.before]
+    sight = Sight(tree, index, project.includes, comparison, {drift.definition.signature.operator for drift in shrunk})
+    recent = recent_drifts(comparison, sight.in_unchanged_files(), registry) if comparison and changed else []
+    recent = [drift for drift in recent if request.selects(drift.definition.signature)]
+
+    choice = TableChoice(registry, index, request.tables)
+    additions = Additions(registry, index, project.includes, choice, Ambient(registry, index, recent))
+    decisions = Decisions(request, registry, sight, additions, Omissions(registry, comparison))
+    decisions.decide(_merged(recent, old, tree, index))
+    plans, steps = _rewrite(project, index, registry, decisions.steps)
+
+    findings = [*decisions.findings, *registry.findings, *_gap_findings(tree, index, comparison, request)]
+    findings += old_kernels.findings if old_kernels else []
+    plans.append(FilePlan("", (), tuple(findings), len(registry.places) - sum(plan.tables for plan in plans)))
+    return Sync(
+        plan=combine(tree, plans, TALLIES),
+        steps=steps,
+        base=comparison.base.commit if comparison else None,
+        changed_files=sum(path.endswith(CPP_FILES) for path in comparison.changed) if comparison else 0,
+        changed_kernels=len(recent),
+        requested_definitions=len(old_kernels.selected) if old_kernels else None,
+    )
+
+
+def _compare(tree: Tree, index: Definitions, request: Request) -> Comparison | None:
+    """None if there is no commit, and the request needs none."""
+    if request.base is None and request.covers_old_kernels and not _has_commit(tree):
+        return None
+    commit = find_commit(tree.root, request.base or "HEAD")
+    changed = changed_since(tree, commit)
+    return Comparison(tree, index, Snapshot(tree, commit, Blobs(tree.root), changed), changed)
+
+
+def _has_commit(tree: Tree) -> bool:
+    if work_tree(tree.root) is None:
+        return False
+    return run_git(tree.root, "rev-parse", "--verify", "--quiet", "HEAD").returncode == 0
+
+
+def _naming_files(tree: Tree) -> list[str]:
+    """Of the whole tree, since a kernel and its entry are in different files. Links count once."""
+    sources = [path for path in tree.files if path.endswith(CPP_FILES)]
+    needles = [tree.config.entry_template.encode(), tree.config.table_type.encode()]
+    return sorted({tree.real(path) or path for path in files_with(tree.root, sources, needles)})
+
+
+def _merged(recent: list[Drift], old: list[Drift], tree: Tree, index: Definitions) -> list[Drift]:
+    """Each kernel once, and none from a file that is opted out."""
+    settled = set()
+    for drift in recent:
+        if not (drift.before and drift.after):
+            settled.add(KernelClass(drift.definition.identifier, drift.definition.namespace))
+    drifts = list(recent)
+    for drift in old:
+        if KernelClass(drift.definition.identifier, drift.definition.namespace) not in settled:
+            drifts.append(drift)
+    paths = {drift.definition.path for drift in drifts}
+    opted_out = {path for path in paths if tree.is_excluded(path) or _skips_whole_file(index.text_of(path))}
+    return [drift for drift in drifts if drift.definition.path not in opted_out]
+
+
+def _skips_whole_file(data: bytes) -> bool:
+    return file_is_skipped(data) and b"skip-file" in data
+
+
+def _rewrite(
+    project: Project, index: Definitions, registry: Registry, steps: list[Step]
+) -> tuple[list[FilePlan], list[Step]]:
+    """Drops the steps that cannot be taken until the rest can, so that no step is ever half done."""
+    sources = {place.path: place.source for place in registry.places.values()}
+    stopped: list[FilePlan] = []
+    while True:
+        refused = ruled_out(steps)
+        plans = []
+        for path in sorted(sources) if not refused else ():
+            own = [step for step in steps if path in step.paths]
+            if own:
+                plan, refusal = _rewrite_file(project, index, path, sources[path], own)
+                plans.append(plan)
+                refused += [refusal] if refusal else []
+        failed = [plan for plan in plans if not plan.changes]
+        if not refused and not failed:
+            return [*stopped, *plans], steps
+        if refused:
+            stopped.append(FilePlan("", (), tuple(_refusal(step, reason) for step, reason in refused)))
+            dropped = {id(step) for step, _ in refused}
+            steps = [step for step in steps if id(step) not in dropped]
+        else:
+            stopped += failed
+            steps = [step for step in steps if step.paths.isdisjoint(plan.path for plan in failed)]
+
+
+def _rewrite_file(
+    project: Project, index: Definitions, path: str, source: Source, steps: list[Step]
+) -> tuple[FilePlan, tuple[Step, str] | None]:
+    draft = Draft(project, path, source)
+    rewrite = Rewrite(draft, steps, partial(_file_mates, index))
+    return finish(draft, [rewrite]), rewrite.refused
+
+
+def _file_mates(index: Definitions, definition: Definition) -> Mates:
+    keys = [other.kernel.key for other in index.of_file(definition.path).definitions]
+    number = keys.index(definition.kernel.key) if definition.kernel.key in keys else len(keys)
+    return Mates(keys[:number], keys[number + 1 :])
+
+
+def _refusal(step: Step, reason: str) -> Finding:
+    cause = f"{title(step.signature)}: {reason}"
+    if step.removal:
+        return messages.NOT_SYNCED.at(step.removal.path, step.removal.position, cause)
+    assert step.addition
+    return messages.NOT_SYNCED.at(step.addition.place.path, step.addition.place.position, cause)
+
+
+def _gap_findings(tree: Tree, index: Definitions, comparison: Comparison | None, request: Request) -> list[Finding]:
+    """What could not be read, now or in the base."""
+    gaps: list[Gap] = list(index.gaps) if request.covers_old_kernels else []
+    gaps += comparison.after.gaps if comparison else []
+    findings: dict[tuple[str, str], Finding] = {}
+    for gap in gaps:
+        findings.setdefault((gap.path, gap.code), _GAP_MESSAGES.get(gap.code, messages.UNSEEN).at(*_told(gap)))
+    for gap in comparison.before.gaps if comparison else []:
+        path, _, cause = _told(gap)
+        findings.setdefault((gap.path, gap.code), messages.BASE_UNSEEN.at(path, (1, 1), f"in the base, {cause}"))
+    reported = []
+    for finding in findings.values():
+        if not tree.is_excluded(finding.path) and not file_is_skipped(index.text_of(finding.path)):
+            reported.append(finding)
+    return reported
+
+
+def _told(gap: Gap) -> tuple[str, tuple[int, int], str]:
+    cause = f"no included header defines {gap.cause}" if gap.code == "unknown-macro" else gap.cause
+    return gap.path, gap.position, cause

@@ -1,0 +1,120 @@
+"""What `sync` can see of a kernel that seems to have no definition, and why it might have one all the same."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+from kregmod.cpp.headers import Directives
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.text import squeeze
+from kregmod.kernels.definition import Definition
+from kregmod.kernels.definitions import Definitions
+from kregmod.kernels.edited import units_of
+from kregmod.kernels.family import short_provider
+from kregmod.kernels.includes import Includes
+from kregmod.kernels.signature import Signature
+from kregmod.sync.drift import Comparison, Side
+from kregmod.sync.opaque import OpaqueCall, opaque_calls
+from kregmod.workspace.search import files_with
+from kregmod.workspace.tree import CPP_FILES, Tree
+
+
+class Sight:
+    """`operators` are those that it will be asked about, so that one search of the tree serves them all."""
+
+    def __init__(
+        self, tree: Tree, index: Definitions, includes: Includes, comparison: Comparison | None, operators: set[str]
+    ) -> None:
+        self._tree = tree
+        self._index = index
+        self._includes = includes
+        self._comparison = comparison
+        self._operators = operators
+        self._in_question = set(comparison.paths if comparison else ())
+        self._opaque: dict[str, list[OpaqueCall]] = {}
+
+    @cached_property
+    def _naming(self) -> dict[str, set[str]]:
+        """For each operator, the files that give it to a macro."""
+        found: dict[str, set[str]] = {operator: set() for operator in self._operators}
+        if not found:
+            return found
+        names = [operator.encode() for operator in found]
+        argument = re.compile(rb"[(,][\s\\]*(%b)(?=\s*[,)])" % b"|".join(map(re.escape, names)))
+        sources = [path for path in self._tree.files if path.endswith(CPP_FILES)]
+        for path in files_with(self._tree.root, sources, names):
+            for name in argument.findall(self._index.text_of(path).replace(b"\0", b"")):
+                found[name.decode()].add(path)
+        return found
+
+    def in_unchanged_files(self) -> list[Definition]:
+        """Other definitions of the operators, such as those for another configuration."""
+        paths = self._in_question.union(*self._naming.values())
+        units = units_of(self._index, sorted(paths))
+        return Side(unit for path, unit in units.items() if path not in self._in_question).definitions
+
+    def doubt(self, signature: Signature, former_paths: Collection[str]) -> str | None:
+        """Why a kernel may be defined although no definition was found. `former_paths` had one in the base."""
+        operator = signature.operator
+        for path in sorted({*former_paths, *self._naming[operator], *self._in_question}):
+            was_here = path in former_paths
+            is_named = was_here or operator.encode() in self._index.text_of(path).replace(b"\0", b"")
+            for gap in self._index.of_file(path).gaps:
+                if is_named or gap.code in ("unreadable", "unknown-macro"):
+                    return f"{gap.path}:{gap.position[0]} was not understood"
+            include = self._new_missing_include(path) if was_here else None
+            if include:
+                return f"{path} now includes {include}, which is not in the tree"
+            is_searched = path in self._in_question if former_paths else self._is_of_provider(path, signature)
+            for call in self._opaque_calls(path) if is_named and is_searched else ():
+                is_suspect = was_here or not former_paths or self._is_new(call, path, operator)
+                if operator.encode() in call.words and is_suspect:
+                    return f"{path}:{call.line} calls a macro that no header of the tree defines"
+        return None
+
+    def _is_of_provider(self, path: str, signature: Signature) -> bool:
+        """Schemas and tests give operators to macros from elsewhere too."""
+        if short_provider(signature.provider) in path.split("/") or self._index.of_file(path).definitions:
+            return True
+        return signature.provider.encode() in self._index.text_of(path)
+
+    def _is_new(self, call: OpaqueCall, path: str, operator: str) -> bool:
+        """A call that the base has too, up to the operator's name, has not taken over a definition."""
+        head, name, _ = call.text.partition(operator.encode())
+        return self._comparison is None or head + name not in squeeze(self._comparison.base_index.text_of(path))
+
+    def absent_file(self) -> str | None:
+        """A source that git tracks, but that a sparse checkout left out."""
+        return self._absent[0] if self._absent else None
+
+    @cached_property
+    def _absent(self) -> list[str]:
+        absent = []
+        for path in self._tree.files:
+            is_expected = path.endswith(CPP_FILES) and path not in self._in_question
+            if is_expected and not os.path.lexists(self._tree.root / path):
+                absent.append(path)
+        return absent
+
+    def _new_missing_include(self, path: str) -> str | None:
+        """A generated file may hold the definition, or the macro that makes it."""
+        data = self._index.text_of(path)
+        earlier = self._comparison.base_index.text_of(path) if self._comparison else data
+        try:
+            includes = Directives(data).includes
+        except Unreadable:
+            return None
+        for _, written in includes:
+            spelling = os.fsdecode(written[1:-1])
+            is_new = written.startswith(b'"') and written not in earlier
+            if is_new and not self._includes.locate(spelling, path) and self._includes.is_missing(spelling, path):
+                return spelling
+        return None
+
+    def _opaque_calls(self, path: str) -> list[OpaqueCall]:
+        if path not in self._opaque:
+            self._opaque[path] = opaque_calls(path, self._index, self._includes)
+        return self._opaque[path]

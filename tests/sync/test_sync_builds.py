@@ -1,0 +1,104 @@
+"""What `sync` writes compiles, links and registers the defined kernels."""
+
+import itertools
+import shutil
+import sys
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from kernel_trees import FRAMEWORK, OP_KERNEL, class_name, source
+from support import WEBGPU, commit, edit, kregmod, need, run, write
+from syncing import OPS, TABLE, define, hoisted, invoke, local, repository, sync
+
+KERNELS = "onnxruntime/core/providers/kernels.cc"
+
+
+def definition(kernel, provider="cpu"):
+    return f"DEFINE_KERNEL({class_name(kernel, provider).replace('Webgpu', 'WebGpu')})\n"
+
+
+def registered(tree, folder):
+    run("cmake", "-S", tree, "-B", folder, "-DWITH_HALF=ON")
+    run("cmake", "--build", folder, "--target", "print_registry", "-j", "2")
+    return {line for line in run(folder / "print_registry").stdout.splitlines() if line.startswith("k")}
+
+
+@pytest.mark.parametrize("is_migrated", [False, True], ids=["old style", "migrated"])
+def test_example(is_migrated, example, tmp_path):
+    if is_migrated:
+        kregmod(example, "apply")
+    kernels = commit(example) / KERNELS
+    edit(kernels, definition("Floor 13"), definition("Floor 13-21") + definition("Floor 22") + definition("Ceil 13"))
+    edit(kernels, definition("Add 14 double"), f"#ifdef WITH_HALF\n{definition('Mul 14 half')}#endif\n")
+    neighbours = {"js": "Neg 13", "webgpu": "Neg 13", "cuda": "kMSDomain:Attention 1", "dml": "SequenceAt 11"}
+    for provider, kernel in (neighbours | {"plugin": "Mul 14"}).items():
+        new = kernel.replace(" ", "Too ")
+        edit(kernels, definition(kernel, provider), definition(kernel, provider) + definition(new, provider))
+    result = sync(example)
+    assert result["totals"] == {"entries_added": 8, "entries_replaced": 1, "entries_removed": 1}
+
+    names = registered(example, tmp_path / "build")
+    assert len(names) == 22
+    assert len([name for name in names if "Too_" in name]) == 5
+    assert {name.partition("_")[2] for name in names if "Floor" in name or "half" in name} == {
+        "Floor_kOnnxDomain_ver13_21",
+        "Floor_kOnnxDomain_ver22",
+        "Add_kOnnxDomain_ver14_half",
+        "Mul_kOnnxDomain_ver14_half",
+    }
+    run("clang-format", "--dry-run", "--Werror", *(change["path"] for change in result["changes"]), cwd=example)
+    reducer = example / "tools/ci_build/reduce_op_kernels.py"
+    assert run(sys.executable, "-B", reducer, tmp_path / "reduced", "Abs").stdout.count("Floor") == 2
+    assert "KERNEL_CREATE_INFO(13, NegToo)" in (example / WEBGPU).read_text()
+    if is_migrated:
+        invoke(example, "check")
+
+
+GUARDS = {
+    "": lambda A, B: True,
+    "#ifdef A": lambda A, B: A,
+    "#if !defined(A)": lambda A, B: not A,
+    "#if defined(A) || defined(B)": lambda A, B: A or B,
+}
+NAMES = [f"{op} {opsets} {kind}" for op in ("Abs", "Neg") for opsets in ("6", "6-12", "13") for kind in ("int", "half")]
+KERNEL_SETS = st.dictionaries(st.sampled_from(NAMES), st.sampled_from(list(GUARDS)), max_size=7)
+LAYOUTS = {
+    "plain": lambda text: text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "no last comma": lambda text: text.replace(">,\n  };", ">};").replace(">,\n};", ">\n};"),
+    "shared lines": lambda text: text.replace(">,\n      B", ">, B").replace(">,\n    B", ">, B"),
+    "comments": lambda text: text.replace("Abs)>,", "Abs)>,  // why").replace("#endif", "#endif  // A"),
+}
+MAIN = f"""\
+extern "C" int puts(const char*);
+void Add(const char* name) {{ if (name) puts(name); }}
+#include "{TABLE}"
+int main() {{ onnxruntime::Register(); }}
+"""
+
+
+def as_lines(kernels):
+    lines = []
+    for guard, group in itertools.groupby(kernels, kernels.get):
+        names = list(group)
+        lines += [guard, *names, "#endif"] if guard else names
+    return "; ".join(lines)
+
+
+@settings(max_examples=30, phases=[Phase.generate])
+@given(KERNEL_SETS, KERNEL_SETS, st.sampled_from([hoisted, local]), st.sampled_from(list(LAYOUTS)), st.data())
+def test_any_edit_registers_what_is_defined(tmp_path_factory, before, after, style, layout, data):
+    need(shutil.which("g++"), "g++")
+    folder = tmp_path_factory.mktemp("tree")
+    table = LAYOUTS[layout](source(style(as_lines(before))))
+    repository(folder, as_lines(before), "", {TABLE: table, FRAMEWORK: OP_KERNEL})
+    sync(define(folder, as_lines(after)))
+
+    macros = {name: data.draw(st.booleans()) for name in "AB"}
+    flags = [f"-D{name}" for name in macros if macros[name]]
+    write(folder, {"main.cc": MAIN})
+    run("g++", "-Werror", "-Iinclude/onnxruntime", *flags, "main.cc", OPS, "-o", "program", cwd=folder)
+    expected = [class_name(kernel) for kernel, guard in after.items() if GUARDS[guard](**macros)]
+    assert sorted(run(folder / "program").stdout.splitlines()) == sorted(expected)
