@@ -70,3 +70,7 @@ def test_last_definition_of_a_provider_is_deleted(faulty):
     (faulty / ops_path()).unlink()
     assert "note[definitions-unseen]" in labels(faulty)
     assert labels(faulty, base="HEAD") == ["warning[not-defined]"] * 2
+
+
+def test_outside_git(example):
+    assert "--base needs git" in kregmod(example, "audit", "--base", "HEAD", status=2).stderr

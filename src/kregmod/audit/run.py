@@ -16,6 +16,7 @@ from kregmod.audit.pairing import Pairing, whole_index
 from kregmod.audit.support import check_opset
 from kregmod.messages import Finding
 from kregmod.messages.errors import KregmodError
+from kregmod.workspace.git import work_tree
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.revision import Revision
 from kregmod.workspace.settings import config_file
@@ -39,7 +40,7 @@ def audit_tree(
     suppressions = [*tree.config.audit_ignore, *ignore]
     _check_codes(suppressions)
     check_opset(opset)
-    revision = None if base is None else Revision(tree, base)
+    revision = None if base is None else _revision(tree, base)
     index = whole_index(tree)
     with index.reading_ahead(jobs):
         observations = [*observe_tables(index), *observe_policies(index)]
@@ -59,6 +60,12 @@ def audit_tree(
         findings.append(_nothing_found(tree))
     members = _grouped(_kept(tree, suppressions, observations))
     return Audit(sorted([*findings, *members]), members, registrations, definitions)
+
+
+def _revision(tree: Tree, name: str) -> Revision:
+    if work_tree(tree.root) is None:
+        raise KregmodError(f"--base needs git, and {tree.root} is not in a work tree")
+    return Revision(tree, name)
 
 
 def _kept(tree: Tree, suppressions: Sequence[str], observations: Iterable[Observation]) -> Iterator[Observation]:
