@@ -21,7 +21,7 @@ CPU = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
 WEBGPU = "onnxruntime/core/providers/webgpu/webgpu_execution_provider.cc"
 FALLBACK = "onnxruntime/core/framework/fallback_cpu_capability.cc"
 READER = "tools/ci_build/op_registration_utils.py"
-HEADER = "include/onnxruntime/core/framework/kernel_registration_validation.h"
+HEADER = "onnxruntime/core/framework/kernel_registration_validation.h"
 
 
 def need(present, what):

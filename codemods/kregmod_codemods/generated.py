@@ -6,7 +6,7 @@ import posixpath
 from pathlib import Path
 from string import Template
 
-from kregmod.plugin import Draft
+from kregmod.plugin import Draft, matches
 from kregmod_codemods.shared import TEST_FOLDERS
 
 
@@ -29,3 +29,15 @@ def test_path(draft: Draft, name: str) -> str:
         if found := draft.project.nearest(draft.path, folder):
             return posixpath.join(found, name)
     return posixpath.join("tests", name)
+
+
+def tests_naming(draft: Draft, word: bytes) -> list[str]:
+    """The tree's tests that hold a word."""
+    found = []
+    for path in draft.project.sources_with([word]):
+        is_named_so = posixpath.splitext(path)[0].endswith("_test")
+        if is_named_so or (
+            matches(path, draft.config.get(TEST_FOLDERS)) and b"TEST" in (draft.project.read(path) or b"")
+        ):
+            found.append(path)
+    return found

@@ -22,12 +22,12 @@ _FLAG = re.compile(
 )
 
 
-def cxx_standard(draft: Draft) -> int:
+def cxx_standard(draft: Draft, path: str) -> int:
     """The setting, else the oldest standard that the nearest CMake project names."""
     if configured := draft.config.get(CXX_STANDARD):
         return configured
     modules = [name for name in draft.project.files if name.endswith(".cmake")]
-    folder = draft.path
+    folder = path
     while folder:
         folder = posixpath.dirname(folder)
         places = (folder, posixpath.join(folder, "cmake"))

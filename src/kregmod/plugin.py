@@ -12,11 +12,12 @@ from kregmod.engine.columns import insert_at_sites
 from kregmod.engine.draft import Draft
 from kregmod.engine.free_names import FreeNames, classes_of, headers_naming, is_taken
 from kregmod.engine.headers import build_guards, is_included_at, own_header, place_in_header
+from kregmod.engine.including import add_includes
 from kregmod.engine.keywords import names_kernels, safe_keywords
-from kregmod.engine.layout import add_includes
 from kregmod.engine.mobility import destination, obstacle_to_moving
 from kregmod.engine.moving import move_above_function
 from kregmod.engine.needs import declaration_needs
+from kregmod.engine.reach import access_to, find_validators, is_declared_at
 from kregmod.kernels.chains import Chain, find_chains, stray_chains
 from kregmod.kernels.checks import check_of
 from kregmod.kernels.comments import commented_declarations, commented_entries
@@ -25,6 +26,7 @@ from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.obstacle import Obstacle
 from kregmod.kernels.onnx_types import canonical as canonical_type
 from kregmod.kernels.source import Source
+from kregmod.kernels.validators import Validator
 from kregmod.messages import Message
 from kregmod.messages.engine import ENGINE_MESSAGES
 from kregmod.workspace.patterns import matches
@@ -50,6 +52,8 @@ __all__ = [
     "Span",
     "Table",
     "Tally",
+    "Validator",
+    "access_to",
     "add_includes",
     "build_guards",
     "canonical_type",
@@ -62,10 +66,12 @@ __all__ = [
     "declaration_needs",
     "destination",
     "find_chains",
+    "find_validators",
     "first_run_time_entry",
     "headers_naming",
     "heads_and_bodies",
     "insert_at_sites",
+    "is_declared_at",
     "is_included_at",
     "is_taken",
     "matches",

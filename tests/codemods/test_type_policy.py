@@ -187,7 +187,7 @@ def test_later_comparison_is_folded_in(example, added):
     kregmod.apply(kregmod.plan(example))
     fresh = snapshot(example)
     kregmod.apply(kregmod.plan(write(example, old)))
-    edit(example / FALLBACK, "if (Is", f"if ({comparison}Is")
+    edit(example / FALLBACK, "if (fallback_", f"if ({comparison}fallback_")
     kregmod.apply(kregmod.plan(example))
     assert snapshot(example) == fresh
 
@@ -195,7 +195,7 @@ def test_later_comparison_is_folded_in(example, added):
 def test_no_folding_into_a_table_that_others_use(example):
     kregmod.apply(kregmod.plan(example))
     write(example, {"onnxruntime/other.cc": "bool Other(Type t) { return IsUnsupportedCpuFallbackType(t); }\n"})
-    edit(example / FALLBACK, "if (Is", f"if (input.Type() == {BYTE} || Is")
+    edit(example / FALLBACK, "if (fallback_", f"if (input.Type() == {BYTE} || fallback_")
     plan = kregmod.plan(example / FALLBACK)
     assert (plan.changes, codes(plan.findings)) == ((), ["policy-unclear"])
 

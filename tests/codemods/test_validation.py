@@ -3,7 +3,7 @@
 import pytest
 
 import kregmod
-from kregmod_codemods.generated import in_namespace, render
+from kregmod_codemods.validate_tables.header import header_text
 from support import CPU, HEADER, SENTINEL, STRICT, codes, edit, entry, provider, run, small_tree, write
 
 NAME = "kernel_registration_validation.h"
@@ -27,22 +27,23 @@ static_assert(!IsKernelRegistrationTableValid(null_first, nullptr), "");
 """
 
 
-@pytest.mark.parametrize("standard", ["11", "14", "17", "20", "2b"])
+@pytest.mark.parametrize("standard", ["11", "14", "17", "20"])
 def test_verdicts(tmp_path, compiler, standard):
-    write(tmp_path, {"validation.h": render("validation.h.in", **in_namespace("a::b")), "verdicts.cc": VERDICTS})
+    write(tmp_path, {"validation.h": header_text(int(standard), "a::b", with_sentinel=True), "verdicts.cc": VERDICTS})
     for optimisation in ("-O0", "-O2"):
         for flags in ((), ("-fsanitize=undefined",), ("-fno-delete-null-pointer-checks",)):
             command = (compiler, f"-std=c++{standard}", optimisation, *STRICT, "-pedantic", *flags, "-c", "verdicts.cc")
             assert run(*command, cwd=tmp_path).stderr == ""
 
 
-def test_consteval_where_the_compiler_has_it(tmp_path):
-    write(tmp_path, {"validation.h": render("validation.h.in", **in_namespace(""))})
-    for standard, keyword in (("17", "constexpr"), ("20", "consteval")):
-        assert (
-            f"{keyword} bool Is"
-            in run("g++", f"-std=c++{standard}", "-xc++", "-E", "validation.h", cwd=tmp_path).stdout
-        )
+@pytest.mark.parametrize(("standard", "keyword"), [("11", "constexpr"), ("17", "constexpr"), ("20", "consteval")])
+def test_header_is_written_for_the_tree_s_standard(example, standard, keyword):
+    edit(example / "CMakeLists.txt", "STANDARD 17", f"STANDARD {standard}")
+    kregmod.apply(kregmod.plan(example / CPU))
+    header = (example / HEADER).read_text()
+    assert f"{keyword} bool IsKernelRegistrationTableValid" in header
+    assert ("for (" in header) == (standard != "11")
+    run("g++", f"-std=c++{standard}", "-fsyntax-only", "-xc++", HEADER, cwd=example)
 
 
 @pytest.mark.parametrize("flags", [(), ("-std=c++20", "-fsanitize=undefined")])

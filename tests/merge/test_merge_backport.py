@@ -127,7 +127,8 @@ def test_backport_that_calls_a_policy_conflicts(repository):
     git(repository, "branch", "old")
     migrate(repository)
     end = "}  // namespace onnxruntime"
-    call = "bool Slow(const NodeArg& input) { return IsUnsupportedCpuFallbackType(input.Type()); }\n"
+    call = "bool Slow(const NodeArg& input) { return %s(input.Type()); }\n"
+    call %= "fallback_cpu_capability_internal::IsUnsupportedCpuFallbackType"
     edit(commit(repository) / FALLBACK, end, call + end)
     kregmod(commit(repository), "git-setup")
     git(repository, "checkout", "-q", "old")

@@ -21,7 +21,7 @@ from kregmod.plugin import (
 )
 from kregmod_codemods.inline_class.messages import DECLARATION_NEEDED, DECLARATION_SCRAPED, STALE_COMMENT, UNREGISTERED
 from kregmod_codemods.inline_class.removal import remove_declarations
-from kregmod_codemods.shared import NEEDS_CODEMOD
+from kregmod_codemods.shared import LINE_LENGTH, NEEDS_CODEMOD
 
 REMOVE_UNREGISTERED = Setting("remove-unregistered", False)
 _SCRIPT_NOT_PATCHED = message_for("script-not-patched")
@@ -50,7 +50,7 @@ static const BuildKernelCreateInfoFn table[] = {
         DECLARATION_SCRAPED,
         STALE_COMMENT,
     )
-    settings = (REMOVE_UNREGISTERED,)
+    settings = (REMOVE_UNREGISTERED, LINE_LENGTH)
     tallies = (
         Tally("entries_inlined", "entry", "entries", "inlined"),
         Tally("declarations_removed", "declaration", "declarations", "removed"),
@@ -62,7 +62,8 @@ static const BuildKernelCreateInfoFn table[] = {
         if not tables:
             return
         keywords = safe_keywords(draft, tables)
-        insert_at_sites(draft, {site: keyword + b" " for site, keyword in keywords.items()})
+        insertions = {site: keyword + b" " for site, keyword in keywords.items()}
+        insert_at_sites(draft, insertions, draft.config.get(LINE_LENGTH))
         inlined = 0
         for table in tables:
             for entry in table.entries:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kregmod.plugin import Codemod, Config, Draft, Source, Tally
-from kregmod_codemods.shared import CXX_STANDARD, TEST_FOLDERS
+from kregmod_codemods.shared import CXX_STANDARD, LINE_LENGTH, TEST_FOLDERS
 from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
 from kregmod_codemods.type_policy.comparing import tested_types
@@ -55,7 +55,7 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
         messages.POLICY_UNCLEAR,
         messages.POLICY_LITERAL_NAMES,
     )
-    settings = (TYPE_NAMES, TYPE_POLICY_NAMES, CXX_STANDARD, TEST_FOLDERS)
+    settings = (TYPE_NAMES, TYPE_POLICY_NAMES, CXX_STANDARD, LINE_LENGTH, TEST_FOLDERS)
     tallies = (Tally("chains_replaced", "type chain", "type chains", "replaced"),)
     order = 60
 

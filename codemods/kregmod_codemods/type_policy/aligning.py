@@ -9,6 +9,9 @@ from kregmod.plugin import Chain, Draft, Source, find_chains, heads_and_bodies, 
 from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.policies import read_policies
 
+_LONGEST_OPERAND = 2000
+_CALL = re.compile(rb"\b((?:\w+_internal\d*::)?Is[A-Z]\w*)\s*\(")  # fallback_internal::IsHalfType(
+
 
 class _Version:
     """One version of the file, with the calls that its chains will become."""
@@ -100,7 +103,7 @@ def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list
 def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
     """A side that lacks the base's policies, as in a backport, lacks their tables and includes too."""
     policies = read_policies(base.source)
-    lacking = {predicate for predicate in policies if not old.source.mentions(predicate)}
+    lacking = {predicate for predicate in policies if not old.source.mentions(_predicate(predicate))}
     lacking.update(predicate for _, predicate in _replaced_chains(old, base))
     if not lacking:
         return
@@ -109,11 +112,16 @@ def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
         if predicate not in policies or (predicate in lacking and policy.names != policies[predicate].names):
             needed.add(predicate)
     for predicate in lacking:
-        for name in (predicate, b"k%bs" % predicate.removeprefix(b"Is")):
+        bare = _predicate(predicate)
+        for name in (bare, b"k%bs" % bare.removeprefix(b"Is")):
             if len(new.source.mentions(name)) > len(base.source.mentions(name)):
                 needed.add(predicate)
     for predicate in sorted(needed):
         new.draft.report(POLICY_UNCLEAR, 0, f"the change needs the policy {show(predicate)}, and one side has none")
+
+
+def _predicate(call: bytes) -> bytes:
+    return call.rpartition(b":")[2]
 
 
 def _subject(chain: Chain) -> tuple[object, ...]:
@@ -128,11 +136,13 @@ def _new_predicate(chain: Chain, before: Source, after: Source) -> bytes | None:
     """The one predicate that the chain's function calls on its operand in `after`, and that `before` does not know."""
     if not chain.function:
         return None
-    call = re.compile(rb"(Is[A-Z]\w*)\(%b\)" % re.escape(chain.operand))
     found: set[bytes] = set()
     for head, body in heads_and_bodies(after):
-        if after.mentions(chain.function.name, head):
-            code = b"".join(after.text.code[body.start : body.end].split())
-            found.update(call.findall(code))
-    new = [predicate for predicate in found if not before.mentions(predicate)]
+        if not after.mentions(chain.function.name, head):
+            continue
+        for call in _CALL.finditer(after.text.code, *body):
+            rest = b"".join(after.text.code[call.end() : min(call.end() + _LONGEST_OPERAND, body.end)].split())
+            if rest.startswith(chain.operand + b")"):
+                found.add(call[1])
+    new = [call for call in found if not before.mentions(_predicate(call))]
     return new[0] if len(new) == 1 else None

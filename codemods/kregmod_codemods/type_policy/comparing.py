@@ -24,10 +24,11 @@ def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set
     known: dict[bytes, Policy] = {}
     for file in (source, *headers):
         known.update(read_policies(file))
+    predicates = {policy.predicate for policy in known.values()}
     tests = set()
     for chain in find_chains(source, set(known)):
         function = chain.function.full_name if chain.function else None
-        if function in known:
+        if function in predicates:
             continue
         for term in chain.terms:
             guards = source.guards_at(term.span.start)

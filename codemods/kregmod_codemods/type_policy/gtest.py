@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kregmod.plugin import Draft, headers_naming
-from kregmod_codemods.generated import in_namespace, render, test_path
+from kregmod_codemods.generated import in_namespace, render, test_path, tests_naming
 from kregmod_codemods.naming import words_of
+from kregmod_codemods.neighbours import create_like_neighbours
 from kregmod_codemods.shared import TEST_LEFT_OUT
 from kregmod_codemods.type_policy.policies import Policy, spelled
 
@@ -28,6 +29,8 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         report_to.report(TEST_LEFT_OUT, 0, cause)
         return
     path = test_path(home, "_".join(words_of(policy.stem.encode())) + "_test.cc")
+    if home.project.exists(path) or tests_naming(home, policy.predicate):
+        return
     lookup = _find_lookup(report_to, path)
     if lookup is None:
         cause = f"no test for {predicate}: no header of the tree declares {home.config.type_lookup}"
@@ -43,6 +46,7 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         stem=policy.stem,
         predicate=predicate,
         table=policy.table.decode(),
+        usings=_usings(policy),
         listed=listed,
         other=_unlisted_spelling(home, policy, listed),
         lookup=lookup.function,
@@ -52,7 +56,14 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         unguard=condition and "\n#endif\n",
         **in_namespace(b"::".join(policy.namespace).decode()),
     )
-    report_to.create(path, text)
+    create_like_neighbours(report_to, path, text)
+
+
+def _usings(policy: Policy) -> str:
+    if not policy.internal:
+        return ""
+    lines = [b"using %b::%b;\n" % (policy.internal, name) for name in (policy.predicate, policy.table)]
+    return b"".join(lines).decode() + "\n"
 
 
 def _short(name: str) -> str:

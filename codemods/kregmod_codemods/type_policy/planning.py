@@ -72,7 +72,7 @@ class PolicyPlanner:
 
     @cached_property
     def _standard(self) -> int:
-        return cxx_standard(self._draft)
+        return cxx_standard(self._draft, self._draft.path)
 
     def _replace(self, chain: Chain) -> None:
         draft = self._draft
@@ -82,7 +82,7 @@ class PolicyPlanner:
         policy = self._stock.policy_for(chain, tuple(sorted(names)))
         if policy is None:
             return
-        self._calls.append((chain, policy.predicate))
+        self._calls.append((chain, policy.call))
         draft.counts["chains_replaced"] += 1
         if as_written:
             self._warn_of_respelling(chain, written)

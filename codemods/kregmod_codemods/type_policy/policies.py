@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kregmod.plugin import Draft, Source, Span, build_guards, canonical_type
 from kregmod_codemods.generated import render
+from kregmod_codemods.shared import LINE_LENGTH
 
 TABLE_TYPE = b"std::array<std::string_view,"
 INCLUDES = (b"<array>", b"<string>", b"<string_view>")
@@ -20,6 +21,7 @@ _TABLE = re.compile(
     """,
     re.VERBOSE,
 )
+_INTERNAL = re.compile(rb"\w+_internal\d*")
 _LITERAL = re.compile(rb'" *"')
 _POINTER_PREDICATE = re.compile(rb"\bIs(\w+)\(const std::string\s*\*")
 
@@ -31,6 +33,12 @@ class Policy(NamedTuple):
     guards: tuple[str, ...]
     size: Span = Span(0, 0)
     literals: tuple[Span, ...] = ()
+    internal: bytes = b""  # in a header, its own namespace inside `namespace`
+
+    @property
+    def call(self) -> bytes:
+        """How code in `namespace` names the predicate."""
+        return self.internal + b"::" + self.predicate if self.internal else self.predicate
 
     @property
     def predicate(self) -> bytes:
@@ -51,7 +59,7 @@ def spelled(draft: Draft, name: str) -> str:
 
 
 def read_policies(source: Source) -> dict[bytes, Policy]:
-    """By predicate. Only those in kregmod's own shape, whose predicate takes ONNX's `DataType`."""
+    """By their calls. Only those in kregmod's own shape, whose predicate takes ONNX's `DataType`."""
     text = source.text
     stems = set(_POINTER_PREDICATE.findall(text.code))
     found = {}
@@ -65,15 +73,15 @@ def read_policies(source: Source) -> dict[bytes, Policy]:
         namespace, guards = source.namespace_at(match.start()), build_guards(source, match.start())
         size = Span(*match.span("size"))
         policy = Policy(match["stem"].decode(), tuple(names), namespace, guards, size, tuple(literals))
-        found[policy.predicate] = policy
+        is_static = text.code.endswith(b"static constexpr ", 0, match.start())
+        if namespace and _INTERNAL.fullmatch(namespace[-1]) and not is_static:
+            policy = policy._replace(namespace=namespace[:-1], internal=namespace[-1])
+        found[policy.call] = policy
     return found
 
 
 def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
-    """Writes the policy at the start of a line.
-
-    It is `static` in headers too: if two headers chose one name, the linker must not take one table for both.
-    """
+    """Writes the policy at the start of a line."""
     text = draft.text
     relation = "as they were written for" if literal else "in the spelling of"
     block = render(
@@ -84,8 +92,19 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
         table_check=policy.table_check.decode(),
         predicate=policy.predicate.decode(),
         names="".join(f'    "{name}",\n' for name in policy.names),
+        variable="inline constexpr" if policy.internal else "static constexpr",
+        function="constexpr" if policy.internal else "static constexpr",
+        overload="inline" if policy.internal else "[[maybe_unused]] static inline",
     )
-    lines = block.splitlines()
+    lines: list[bytes] = []
+    for line in block.splitlines():
+        if line.startswith(b"static_assert(") and 0 < draft.config.get(LINE_LENGTH) < len(line):
+            condition, _, message = line.partition(b" ")
+            lines += (condition, b" " * len(b"static_assert(") + message)
+        else:
+            lines.append(line)
+    if policy.internal:
+        lines = [b"namespace %b {" % policy.internal, b"", *lines, b"", b"}  // namespace " + policy.internal]
     if text.data[text.line_start(max(offset - 1, 0)) : offset].strip():
         lines.insert(0, b"")
     if offset < len(text.data):

@@ -22,6 +22,7 @@ from kregmod.plugin import (
 from kregmod_codemods.naming import words_of
 from kregmod_codemods.shared import TEST_FOLDERS
 from kregmod_codemods.type_policy import policies
+from kregmod_codemods.type_policy.internal import internal_namespace
 from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.policies import Policy
 from kregmod_codemods.type_policy.settings import TYPE_NAMES, TYPE_POLICY_NAMES
@@ -32,10 +33,10 @@ class Stock:
         self._draft = draft
         lookups = draft.source.mentions(draft.config.type_lookup_name)
         self._header = own_header(draft, lookups[0]) if lookups else None
-        self.known: dict[bytes, tuple[Draft, Policy]] = {}  # by predicate, with the file that holds it
+        self.known: dict[bytes, tuple[Draft, Policy]] = {}  # by call, with the file that holds it
         for file in filter(None, (draft, self._header)):
-            for predicate, policy in policies.read_policies(file.source).items():
-                self.known[predicate] = file, policy
+            for call, policy in policies.read_policies(file.source).items():
+                self.known[call] = file, policy
         self._found: dict[str, list[tuple[Draft, Policy]]] = defaultdict(list)  # by stem, less its number
         self._by_names: dict[tuple[str, tuple[str, ...]], list[Policy]] = defaultdict(list)
         for file, policy in self.known.values():
@@ -51,7 +52,7 @@ class Stock:
         called = {term.predicate for term in chain.terms if term.predicate}
         policy = self._fold(chain, called, names) if called else self._find_or_define(chain, names)
         if policy:
-            self._called.add(policy.predicate)
+            self._called.add(policy.call)
         return policy
 
     def add_includes(self) -> None:
@@ -89,15 +90,16 @@ class Stock:
         base = self._stem(chain, shared=file is not self._draft)
         if policy := self._reuse(chain, base, names):
             return policy
-        policy = self._with_free_stem(
-            Policy(base, names, file.source.namespace_at(offset), build_guards(file.source, offset))
-        )
+        policy = Policy(base, names, file.source.namespace_at(offset), build_guards(file.source, offset))
+        if file is self._header:
+            policy = policy._replace(internal=internal_namespace(self._draft, file))
+        policy = self._with_free_stem(policy)
         if file.text.starts_line(offset):
             offset = file.text.line_start(offset)
         policies.define(file, offset, policy, literal=file.config.get(TYPE_NAMES) == "literal")
         self._defined[file].append(offset)
         self._by_names[base, names].append(policy)
-        self.known[policy.predicate] = file, policy
+        self.known[policy.call] = file, policy
         return policy
 
     def _place(self, chain: Chain) -> tuple[Draft, int]:
@@ -115,16 +117,16 @@ class Stock:
     def _reuse(self, chain: Chain, base: str, names: tuple[str, ...]) -> Policy | None:
         """A policy that is there already: from an interrupted run, or for the same chain."""
         for policy in self._by_names[base, names]:
-            _, current = self.known[policy.predicate]
+            _, current = self.known[policy.call]
             if current.names == names and self._is_visible(policy, chain):
                 return policy
         # Taking an upstream's version of the file leaves its table without a caller.
         for file, policy in self._found[base]:
-            if policy.predicate in self._called or not self._is_visible(policy, chain):
+            if policy.call in self._called or not self._is_visible(policy, chain):
                 continue
             if not self._other_user(chain, file, policy) and policies.refill(file, policy, names):
                 refilled = policy._replace(names=names, literals=())
-                self.known[policy.predicate] = file, refilled
+                self.known[policy.call] = file, refilled
                 self._by_names[base, names].append(refilled)
                 return refilled
         return None
@@ -141,7 +143,7 @@ class Stock:
             if self._numbers[base] > 1:
                 policy = policy._replace(stem=f"{base}{self._numbers[base]}")
             names = (policy.predicate, policy.table, policy.table_check)
-            if policy.predicate not in self.known and not any(is_taken(self._draft, name) for name in names):
+            if policy.call not in self.known and not any(is_taken(self._draft, name) for name in names):
                 return policy
 
     def _stem(self, chain: Chain, *, shared: bool) -> str:

@@ -31,5 +31,5 @@ FOREIGN_HEADER = Message(
     "The place of the validation header is taken by a file without the check, or is excluded.",
     "Restore or delete that file, or set `validation-header` to another place.",
     "# kregmod.toml",
-    '# kregmod.toml\nvalidation-header = "include/onnxruntime/core/framework/table_check.h"',
+    '# kregmod.toml\nvalidation-header = "onnxruntime/core/framework/table_check.h"',
 )

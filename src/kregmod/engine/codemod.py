@@ -70,6 +70,7 @@ class ScriptReport(NamedTuple):
     patches: int  # places that can be taught the new spelling
     patched: int  # places that accept it already
     findings: tuple[Finding, ...]  # a refusal means that the script would misread migrated files
+    by_line: bool = False  # whether it may take entries apart line by line, so that none may be rewrapped
 
 
 class ScriptFiles(Protocol):

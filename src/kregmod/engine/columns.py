@@ -9,14 +9,18 @@ from collections.abc import Iterable, Mapping
 from kregmod.cpp.text import Span
 from kregmod.engine.draft import Draft
 from kregmod.engine.keywords import macro_at
+from kregmod.engine.wrapping import rewrap
 from kregmod.kernels.model import Table
 
 _SPLICE = re.compile(rb"\\\r?\n")
 
 
-def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes]) -> None:
-    """Continuation lines, trailing comments and the backslashes of a `#define` stay aligned."""
-    columns = _Columns(draft)
+def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: int = 0) -> None:
+    """Continuation lines, trailing comments and the backslashes of a `#define` stay aligned.
+
+    An entry within `line_length` stays within it, unless a program may read the file line by line.
+    """
+    columns = _Columns(draft, 0 if draft.project.is_read_by_line(draft.path) else line_length)
     pending = dict(insertions)
     for table in draft.source.tables:
         columns.insert_in_table(table, pending)
@@ -33,8 +37,9 @@ def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes]) -> None:
 
 
 class _Columns:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, line_length: int) -> None:
         self._draft = draft
+        self._line_length = line_length
         self._text = draft.text
         self._growth: Counter[int] = Counter()  # by the start of the line
 
@@ -42,8 +47,13 @@ class _Columns:
         """Takes the sites of the table's own entries out of `pending`."""
         before = len(pending)
         for entry in table.entries:
-            if not entry.wrapper and entry.site in pending:
-                self.insert(entry.site, entry.end, pending.pop(entry.site))
+            if entry.wrapper or entry.site not in pending:
+                continue
+            inserted = pending.pop(entry.site)
+            if self._line_length and rewrap(self._draft, table, entry, len(inserted), self._line_length):
+                self._draft.insert(entry.site, inserted)
+            else:
+                self.insert(entry.site, entry.end, inserted)
         if len(pending) < before:
             self.realign(comment.start for comment in self._text.comments_in(*table.initializer))
 

@@ -31,6 +31,7 @@ class Outcome:
     local: bool
     constexpr: bool
     refused: bool = False
+    indent_change: int = 0  # in columns, if it moves
     preferred_name: bytes | None = None  # if it gets a new name
     added: list[tuple[Kernel, Guards]] = field(default_factory=list)
     removed: list[Entry] = field(default_factory=list)

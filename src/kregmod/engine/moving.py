@@ -131,6 +131,7 @@ def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> li
         current = branches
         start, end = _extent(text, table)
         draft.delete(start, end)
+        draft.outcomes[table].indent_change = len(indent) - len(text.indent(table.start))
         lines.append(Moved(start, end, text.indent(table.start), indent))
     lines += guard_transition(text, current, ())
     return lines

@@ -10,7 +10,7 @@ from kregmod.engine.file_plan import FilePlan, plan_file, plan_script
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import Recipe, installed_codemods
-from kregmod.engine.scripts import Script, find_scripts
+from kregmod.engine.scripts import Script, find_readers
 from kregmod.kernels.reading import read_or_report
 from kregmod.kernels.source import may_hold_tables
 from kregmod.messages import Finding
@@ -96,7 +96,7 @@ def _read_headers(project: Project, paths: Sequence[str]) -> None:
 
 def _inspect_scripts(job: _Job, _: None) -> Sequence[Script]:
     """The process that does this keeps them, to patch them next."""
-    job.project.scripts = list(find_scripts(job.project.tree, job.codemods))
+    job.project.scripts = list(find_readers(job.project.tree, job.codemods))
     return job.project.scripts
 
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.engine.scripts import Script
+from kregmod.kernels.checks import VALIDATOR
 from kregmod.kernels.includes import Includes
 from kregmod.kernels.source import Source
+from kregmod.kernels.validators import Validator, read_validators
+from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import files_with
-from kregmod.workspace.tree import CPP_FILES, Tree
+from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
 
 class Project:
@@ -21,6 +25,8 @@ class Project:
         self.includes = Includes(tree)
         self.scripts = scripts
         self.with_tests = with_tests
+        self._sources: dict[str, Source | None] = {}
+        self._searches: dict[tuple[bytes, ...], list[str]] = {}
 
     @property
     def files(self) -> list[str]:
@@ -35,6 +41,11 @@ class Project:
 
     def source(self, path: str) -> Source | None:
         """The model of another file; None if it is missing or cannot be read."""
+        if path not in self._sources:
+            self._sources[path] = self._read_source(path)
+        return self._sources[path]
+
+    def _read_source(self, path: str) -> Source | None:
         try:
             data = self.tree.read(path)
             return None if data is None else Source(data, self.tree.config)
@@ -61,9 +72,29 @@ class Project:
 
     def sources_with(self, words: Sequence[bytes]) -> list[str]:
         """The C++ files of the whole tree that hold one of these. It reads them all."""
-        sources = [path for path in self.tree.files if path.endswith(CPP_FILES)]
-        return files_with(self.tree.root, sources, words)
+        key = tuple(words)
+        if key not in self._searches:
+            sources = [path for path in self.tree.files if path.endswith(CPP_FILES)]
+            self._searches[key] = files_with(self.tree.root, sources, words)
+        return self._searches[key]
+
+    @cached_property
+    def validators(self) -> list[Validator]:
+        """Those in the tree's headers."""
+        headers = [path for path in self.tree.files if path.endswith(HEADERS)]
+        found = []
+        for path in sorted(files_with(self.tree.root, headers, [VALIDATOR])):
+            if source := self.source(path):
+                found += read_validators(path, source)
+        return found
 
     def readers(self, path: str) -> list[Script]:
-        """The scripts that may read a file as text."""
-        return [script for script in self.scripts if script.reads(path)]
+        """The scripts that may read a file as text, and depend on how entries are spelled."""
+        return [script for script in self.scripts if script.minds_spelling and script.reads(path)]
+
+    def is_read_by_line(self, path: str) -> bool:
+        """Whether some program may read the file and miss a part of an entry that is on a further line."""
+        config = self.tree.config
+        if config.reader_commands or matches(path, config.scraped_files):
+            return True
+        return any(script.report.by_line and script.reads(path) for script in self.scripts)

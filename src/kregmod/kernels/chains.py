@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from kregmod.cpp.syntax import Function, span_of
 from kregmod.cpp.text import Span, squeeze
-from kregmod.kernels.expressions import JOINS, Term, TermReader, leaves, operator_of, unwrapped
+from kregmod.kernels.expressions import JOINS, Term, TermReader, leaves, operator_of, unqualified, unwrapped
 from kregmod.kernels.source import Source
 
 _DEEPEST_TERM = 12  # how many nodes above the name of its call a term may be
@@ -72,7 +72,7 @@ def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chai
     reader = TermReader(source, predicates)
     found: list[Chain] = []
     seen: set[int] = set()
-    for name in (source.config.type_lookup_name, *predicates):
+    for name in (source.config.type_lookup_name, *map(unqualified, predicates)):
         for offset in source.mentions(name):
             if offset in seen:
                 continue

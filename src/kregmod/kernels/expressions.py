@@ -39,6 +39,10 @@ class Term(NamedTuple):
         return span_of(self.node)
 
 
+def unqualified(name: bytes) -> bytes:
+    return name.rpartition(b":")[2]
+
+
 def unwrapped(node: Node) -> Node:
     while node.type == "parenthesized_expression" and node.named_child_count == 1:
         node = node.named_children[0]
@@ -77,7 +81,7 @@ class TermReader:
         self._text = source.syntax.text
         self._predicates = predicates
         self._lookup = source.config.type_lookup.encode()
-        self._pure_calls = {*map(str.encode, source.config.pure_calls), *predicates}
+        self._pure_calls = {*map(str.encode, source.config.pure_calls), *map(unqualified, predicates)}
 
     def written(self, node: Node) -> bytes:
         """With the contents of strings, which may be all that tells two operands apart."""

@@ -11,7 +11,7 @@ from kregmod.engine.draft import Draft
 from kregmod.engine.file_plan import finish, plan_file
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import migration_codemods
-from kregmod.engine.scripts import find_scripts
+from kregmod.engine.scripts import find_readers
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.merge.forms import Style
@@ -50,7 +50,7 @@ class Migrator:
     @cached_property
     def _with_scripts(self) -> Project:
         # Whether a script can follow was decided when the migrated side was made.
-        scripts = find_scripts(self._tree, migration_codemods())
+        scripts = find_readers(self._tree, migration_codemods())
         self._project.scripts = [script.taken_as_patched() for script in scripts]
         return self._project
 

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Collection
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.preprocessor import CONDITIONAL
+from kregmod.cpp.preprocessor import CONDITIONAL, covers
 from kregmod.cpp.text import WORD
 from kregmod.verify.versions import Include, Version
 
@@ -99,10 +99,12 @@ def _keeps_its_macros_to_itself(header: Version) -> bool:
 def _brings_nothing_new(header: Version, includer: Version) -> bool:
     """Whether it includes only the standard library, and what the includer has above it anyway."""
     above: set[str] = set()
+    guards_at = includer.source.guards_at
+    places = [guards_at(include.directive.start) for include in includer.includes if header.path in include.headers]
     for include in includer.includes:
         if header.path in include.headers:
             break
-        if not includer.source.preprocessor.guards_at(include.directive.start):
+        if all(covers(guards_at(include.directive.start), guards) for guards in places):
             for path in include.headers:
                 above.update([path], includer.side.includes.reachable(path, includer.side.includes.text_of(path)))
     for include in header.includes:

@@ -42,8 +42,14 @@ class Script(NamedTuple):
         words = [name] if listed or not folder else [name, f'"{folder}"', f"'{folder}'"]
         return any(os.fsencode(word) in self.data for word in words)
 
+    @property
+    def minds_spelling(self) -> bool:
+        return bool(self.report.patches or self.report.patched or self.report.findings)
+
     def taken_as_patched(self) -> Script:
-        return self._replace(report=ScriptReport(0, 1, ()))
+        if not self.minds_spelling:
+            return self
+        return self._replace(report=ScriptReport(0, 1, (), self.report.by_line))
 
     @property
     def doubt(self) -> str | None:
@@ -62,7 +68,12 @@ class Script(NamedTuple):
         return "is left out of this run" if self.report.patches and not self.patchable else None
 
 
-def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
+def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> list[Script]:
+    """Those that depend on how entries are spelled."""
+    return [script for script in find_readers(tree, selected) if script.minds_spelling]
+
+
+def find_readers(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
     """Searches the whole tree, whatever was selected: a script depends on its files wherever it lives."""
     files = TreeScripts(tree)
     names = {codemod.name for codemod in selected}  # a worker has copies of the codemods
@@ -73,7 +84,7 @@ def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
         inspector = codemod.among(files)
         for path, is_python in files.candidates(needles).items():
             data, report = _inspect(inspector, files, path, is_python)
-            if not (report.patches or report.patched or report.findings):
+            if not (report.patches or report.patched or report.findings or report.by_line):
                 continue
             on_disk = path not in files.absent
             writable = codemod.name in names and on_disk and not tree.is_excluded(path) and tree.real(path) is not None

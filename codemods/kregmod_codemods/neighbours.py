@@ -1,0 +1,110 @@
+"""Writes a new file as the files beside it are written: their licence heading, include guard and line ending."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from typing import NamedTuple, TypeVar
+
+from kregmod.plugin import Draft
+
+_Habit = TypeVar("_Habit")
+
+_HEADERS = (".h", ".hh", ".hpp", ".hxx")
+_SOURCES = (".cc", ".cpp", ".cxx")
+_SAMPLE = 9
+_BOM = b"\xef\xbb\xbf"
+_TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|/\*(?s:.*?)\*/\n)")
+_LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
+_ONCE = re.compile(rb"(?m)^#\s*pragma\s+once")
+_GUARD = re.compile(rb"(?m)^#\s*ifndef\s+(\w+)\s*\n#\s*define\s+\1\s*$")
+
+
+class _Neighbour(NamedTuple):
+    path: str
+    text: bytes  # with LF
+    newline: bytes
+
+
+def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
+    """`body` has LF line endings, and a header's has no guard yet."""
+    if draft.project.exists(path):
+        return
+    neighbours = _neighbours(draft, path)
+    if path.endswith(_HEADERS):
+        body = _guarded(path, body, [item for item in neighbours if item.path.endswith(_HEADERS)])
+    if heading := _licence(neighbours):
+        body = heading + b"\n" + body
+    newline = _most_common([item.newline for item in neighbours])
+    draft.create(path, body.replace(b"\n", newline))
+
+
+def _neighbours(draft: Draft, path: str) -> list[_Neighbour]:
+    """Files of the same kind in its folder, else any C++ there, else the file that needs it."""
+    folder = posixpath.dirname(path)
+    prefix = posixpath.join(folder, "")
+    beside = [other for other in draft.project.files if other.startswith(prefix) and "/" not in other[len(prefix) :]]
+    for suffixes in (_HEADERS if path.endswith(_HEADERS) else _SOURCES, _HEADERS + _SOURCES):
+        paths = sorted(other for other in beside if other.endswith(suffixes))
+        found = []
+        for other in paths[:: 1 + len(paths) // _SAMPLE]:
+            if source := draft.project.read(other):
+                found.append(_read(other, source))
+        if found:
+            return found
+    return [_read(draft.path, draft.text.data)]
+
+
+def _read(path: str, data: bytes) -> _Neighbour:
+    newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
+    return _Neighbour(path, data.removeprefix(_BOM).replace(b"\r\n", b"\n"), newline)
+
+
+def _most_common(habits: list[_Habit]) -> _Habit:
+    return Counter(habits).most_common(1)[0][0]
+
+
+def _licence(neighbours: list[_Neighbour]) -> bytes:
+    """The commonest one, if most files have any."""
+    headings = []
+    for neighbour in neighbours:
+        comment = _TOP_COMMENT.match(neighbour.text)
+        if comment and _LEGAL.search(comment[1]):
+            headings.append(_legal_part(comment[1]))
+    return _most_common(headings) if 2 * len(headings) >= len(neighbours) else b""
+
+
+def _legal_part(comment: bytes) -> bytes:
+    """Without the last paragraphs of a line comment, where they describe the one file."""
+    paragraphs = comment.split(b"//\n")
+    while comment.startswith(b"//") and not _LEGAL.search(paragraphs[-1]):
+        paragraphs.pop()
+    return b"//\n".join(paragraphs)
+
+
+def _guarded(path: str, body: bytes, headers: list[_Neighbour]) -> bytes:
+    with_pragma = [header for header in headers if _ONCE.search(header.text)]
+    if 2 * len(with_pragma) > len(headers):
+        return b"#pragma once\n\n" + body
+    name = _guard_name(path, headers)
+    return b"#ifndef %b\n#define %b\n\n%b\n#endif  // %b\n" % (name, name, body, name)
+
+
+def _guard_name(path: str, headers: list[_Neighbour]) -> bytes:
+    """A neighbour's guard with this file's name in it, else the whole path, as cpplint asks."""
+    names = []
+    for header in headers:
+        if guard := _GUARD.search(header.text):
+            before, stem, after = guard[1].rpartition(_macro_name(_stem(header.path)))
+            if stem:
+                names.append(before + _macro_name(_stem(path)) + after)
+    return _most_common(names) if names else _macro_name(path).lstrip(b"_0123456789") + b"_"
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _macro_name(text: str) -> bytes:
+    return re.sub(r"[^A-Za-z0-9]", "_", text).upper().encode()

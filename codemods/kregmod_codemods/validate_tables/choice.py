@@ -1,0 +1,134 @@
+"""Chooses the validator for a table: one that the tree has wherever that can serve, else a generated one."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from functools import cached_property
+from typing import NamedTuple
+
+from kregmod.plugin import Draft, Table, Validator, access_to, check_of, find_validators, is_declared_at, is_included_at
+from kregmod_codemods.shared import CXX_STANDARD
+from kregmod_codemods.validate_tables.header import hand_made_validators, header_path, is_generated, needs_sentinel_form
+from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER, VALIDATION_NAMESPACE
+
+VALIDATOR = b"IsKernelRegistrationTableValid"
+
+
+class Choice(NamedTuple):
+    path: str
+    namespace: tuple[bytes, ...]
+    takes_sentinel: bool
+    needs_include: bool = True
+    after: int = 0  # the include must stand below this offset
+
+
+class Chooser:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+
+    @cached_property
+    def generated(self) -> Choice:
+        """The generated header as it is, or as it would be written."""
+        draft = self._draft
+        path = header_path(draft)
+        if forms := [validator for validator in self._validators if validator.path == path]:
+            return Choice(path, forms[0].namespace, any(form.takes_sentinel for form in forms))
+        names = draft.config.get(VALIDATION_NAMESPACE).encode().split(b"::")
+        return Choice(path, tuple(filter(None, names)), needs_sentinel_form(draft))
+
+    @cached_property
+    def _validators(self) -> list[Validator]:
+        """The file's own first, then the configured header's, those that it includes, and the generated ones."""
+        draft = self._draft
+        configured = posixpath.normpath(draft.config.get(VALIDATION_HEADER))
+
+        def rank(validator: Validator) -> tuple[bool, ...]:
+            is_own = validator.path == draft.path
+            is_included = self.includes(validator.path)
+            return is_own, validator.path == configured, is_included, is_generated(draft, validator)
+
+        return sorted(find_validators(draft), key=rank, reverse=True)
+
+    def spelling(self, header: str) -> bytes:
+        return b'"%b"' % os.fsencode(self._draft.project.include_spelling(header, self._draft.path))
+
+    def includes(self, header: str) -> bool:
+        text, spelling = self._draft.text, self.spelling(header)
+        directives = text.directives_in(0, len(text.data))
+        return any(directive.name == b"include" and directive.body.strip() == spelling for directive in directives)
+
+    def for_new_check(self, table: Table) -> Choice:
+        """One that takes the sentinel is best, for a table that has one."""
+        for takes_sentinel in (True, False) if table.has_sentinel else (False,):
+            for validator in self._validators:
+                if validator.takes_sentinel != takes_sentinel or not self._is_eligible(validator):
+                    continue
+                if access := access_to(self._draft, validator, table):
+                    return Choice(
+                        validator.path, validator.namespace, takes_sentinel, access.needs_include, access.after
+                    )
+        return self.generated
+
+    def _is_eligible(self, validator: Validator) -> bool:
+        draft = self._draft
+        if validator.path in (draft.path, self.generated.path) or self.includes(validator.path):
+            return True
+        if validator.is_consteval and 0 < draft.config.get(CXX_STANDARD) < 20:
+            return False
+        is_outside_the_roots = self.spelling(validator.path).startswith(b'"../')
+        if is_generated(draft, validator):
+            return not is_outside_the_roots and not draft.config.get(VALIDATION_HEADER)
+        # The reducer compiles a copy of the file in another folder.
+        return validator in hand_made_validators(draft) and not (
+            is_outside_the_roots and draft.project.readers(draft.path)
+        )
+
+    def for_lost_include(self, table: Table) -> Choice | None:
+        """The header that the table's check needs, if nothing above the check declares its validator."""
+        draft = self._draft
+        check = check_of(draft.source, table)
+        if check is None:
+            return None
+        first = draft.source.mentions(VALIDATOR)[0]
+        qualifier = draft.text.qualifier_before(check) or _named_by_using(draft, first)
+        meant = [validator for validator in self._validators if _may_mean(qualifier, validator.namespace)]
+        if any(is_declared_at(draft, validator, check) for validator in meant):
+            return None
+        has_two_arguments = b"," in draft.text.code[check : draft.text.code.find(b")", check)]
+        for validator in meant:
+            in_scope = qualifier or draft.outcomes[table].namespace[: len(validator.namespace)] == validator.namespace
+            if in_scope and validator.takes_sentinel == has_two_arguments and self._is_eligible(validator):
+                access = access_to(draft, validator, table)
+                after = access.after if access else draft.text.next_code(0)
+                return Choice(validator.path, validator.namespace, has_two_arguments, after=after)
+        return self._for_lost_header(check, first, qualifier)
+
+    def _for_lost_header(self, check: int, first: int, qualifier: bytes) -> Choice | None:
+        draft = self._draft
+        if qualifier.strip(b":") not in (b"", b"::".join(self.generated.namespace)):
+            return None
+        if not _statement_at(draft, first).startswith(b"static_assert"):
+            return None  # the file has a validator of its own
+        if is_included_at(draft, VALIDATOR, check, self.spelling(self.generated.path)):
+            return None
+        return self.generated
+
+
+def _statement_at(draft: Draft, offset: int) -> bytes:
+    """From its start to the offset."""
+    code = draft.text.code
+    end_of_previous = max(code.rfind(mark, 0, offset) for mark in (b";", b"{", b"}"))
+    return code[end_of_previous + 1 : offset].lstrip()
+
+
+def _named_by_using(draft: Draft, first_mention: int) -> bytes:
+    is_using = _statement_at(draft, first_mention).startswith(b"using")
+    return draft.text.qualifier_before(first_mention) if is_using else b""
+
+
+def _may_mean(qualifier: bytes, namespace: tuple[bytes, ...]) -> bool:
+    whole = b"::".join((b"", *filter(None, namespace), b""))
+    if qualifier.startswith(b"::"):
+        return whole == qualifier
+    return whole.endswith(b"::" + qualifier)

@@ -1,0 +1,126 @@
+"""Adds includes where a maintainer would: among those of their kind, in order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from kregmod.cpp.preprocessor import Guards, covers, shared_guards
+from kregmod.cpp.text import Directive, Text
+from kregmod.engine.draft import Draft
+from kregmod.kernels.source import Source
+from kregmod.workspace.tree import stem_of
+
+_STANDARD = re.compile(rb"<\w+>")
+_C_HEADER = re.compile(rb"<[\w/]+\.h>")
+
+
+def add_includes(draft: Draft, spellings: Iterable[bytes], users: Iterable[int], after: int = 0) -> None:
+    """Adds those that are missing, such as `<array>` or `"a/b.h"`, below `after`, for the code at each offset."""
+    source, text = draft.source, draft.text
+    guards = shared_guards([source.guards_at(offset) for offset in users])
+    missing = sorted(spelling for spelling in spellings if not _is_included(source, spelling, guards))
+    usable = []
+    for directive in text.directives_in(0, text.next_code(0)):
+        if covers(source.guards_at(directive.end), guards):
+            usable.append(directive)
+    includes = [directive for directive in usable if directive.name == b"include"]
+    if includes and not draft.is_header:
+        after = max(after, _end_of_leading(draft, includes))
+    homeless = []
+    for spelling in missing:
+        offset = _among_its_kind(text, includes, spelling, after)
+        if offset is None:
+            homeless.append(spelling)
+        else:
+            draft.insert_lines(offset, [b"#include " + spelling], first=True)
+    if homeless:
+        _add_block(draft, homeless, usable, after)
+
+
+def _end_of_leading(draft: Draft, includes: Sequence[Directive]) -> int:
+    """A source's own header stays ahead of new ones, and so does its first, which may be precompiled."""
+    for include in includes:
+        if stem_of(include.body.strip()[1:-1].decode(errors="replace")) == stem_of(draft.path):
+            return include.end
+    return includes[0].end
+
+
+def _is_included(source: Source, spelling: bytes, guards: Guards) -> bool:
+    # An include below the first table comes too late for it.
+    first_need = source.tables[0].start if source.tables else source.text.next_code(0)
+    for directive in source.text.directives_in(0, first_need):
+        named = directive.name == b"include" and directive.body.strip() == spelling
+        if named and covers(source.guards_at(directive.start), guards):
+            return True
+    return False
+
+
+def _kind(spelling: bytes) -> bytes:
+    return b"standard" if _STANDARD.fullmatch(spelling) else spelling[:1]
+
+
+def _runs(text: Text, includes: Sequence[Directive], kind: bytes) -> list[list[Directive]]:
+    """The includes of one kind, grouped where they stand on consecutive lines."""
+    runs: list[list[Directive]] = []
+    for include in includes:
+        if _kind(include.body.strip()) != kind:
+            continue
+        if runs and text.next_line(runs[-1][-1].end) == text.line_start(include.start):
+            runs[-1].append(include)
+        else:
+            runs.append([include])
+    return runs
+
+
+def _among_its_kind(text: Text, includes: Sequence[Directive], spelling: bytes, after: int) -> int | None:
+    """The line in the run with the most similar path at which the fewest includes are out of order with it."""
+    runs = [run for run in _runs(text, includes, _kind(spelling)) if run[-1].end >= after]
+    if not runs:
+        return None
+    # Of equally similar runs the last wins, since the first is often the file's own header.
+    run = max(reversed(runs), key=lambda run: _shared_folders(run, spelling))
+    places = [] if run[0].start < after else [(0, _line_above(text, run[0]))]
+    disorder = 0
+    for include in run:
+        disorder += 1 if include.body.strip() > spelling else -1
+        if include.end >= after:
+            places.append((disorder, text.next_line(include.end)))
+    return min(places)[1]
+
+
+def _shared_folders(run: Sequence[Directive], spelling: bytes) -> int:
+    """How many of the spelling's folders some include of the run starts with."""
+    folders = spelling.split(b"/")[:-1]
+    while folders:
+        prefix = b"/".join(folders) + b"/"
+        if any(include.body.strip().startswith(prefix) for include in run):
+            break
+        folders.pop()
+    return len(folders)
+
+
+def _line_above(text: Text, directive: Directive) -> int:
+    """Above its comment too, unless that is the heading of the file."""
+    lead = text.lead_start(directive.start)
+    return text.line_start(lead if text.data[text.start : lead].strip() else directive.start)
+
+
+def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], after: int) -> None:
+    """C++ headers go between the C headers and all others, as cpplint asks; others go last."""
+    text = draft.text
+    lines = [b"#include " + spelling for spelling in spellings]
+    includes = [directive for directive in usable if directive.name == b"include"]
+    following = []
+    if _STANDARD.fullmatch(spellings[0]):
+        following = [item for item in includes if item.start >= after and not _C_HEADER.fullmatch(item.body.strip())]
+    if following:
+        draft.insert_lines(_line_above(text, following[0]), [*lines, b""], first=True)
+    elif includes:
+        draft.insert_lines(text.next_line(includes[-1].end), lines, first=True)
+    elif usable:
+        draft.insert_lines(text.next_line(usable[-1].end), [b"", *lines], first=True)
+    else:
+        code = text.next_code(0)
+        first = min(code, text.directives[0].start) if text.directives else code
+        draft.insert_lines(text.line_start(text.lead_start(first)), [*lines, b""], first=True)

@@ -1,0 +1,70 @@
+"""The functions that check a table at compile time, whoever wrote them."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from kregmod.cpp.outline import Namespace
+from kregmod.cpp.text import WORD, Span
+from kregmod.kernels.checks import VALIDATOR
+from kregmod.kernels.source import Source
+
+# (const Fn (&table)[N], Fn disabled) noexcept
+_PARAMETERS = re.compile(
+    rb"""
+    \s* \( \s*
+    (?P<table> [\w\s:]* (?:
+        \( \s* & \s* \w* \s* \) \s* \[ \s* \w+ \s* \]     # a reference to an array
+        | \bspan \s* < [\w\s:]* > [\s&]* \w*
+        | & \s* \w*                                       # a reference to anything
+    ) ) \s*
+    (?: , (?P<disabled> (?: [^(),] | \( [^()]* \) )+ ) )?
+    \) [\w\s>-]*
+    """,
+    re.VERBOSE,
+)
+_NO_ENTRY = re.compile(rb"\b(?:size_t|u?int\w*|unsigned|long|bool|char|string\w*)\b")
+_CONSTANT = re.compile(rb"const(?:expr|eval)", re.IGNORECASE)  # also in a macro's name
+
+
+class Validator(NamedTuple):
+    """One overload."""
+
+    path: str
+    start: int
+    namespace: Namespace
+    takes_sentinel: bool
+    is_generic: bool  # whether it leaves the type of an entry open
+    is_consteval: bool
+
+
+def read_validators(path: str, source: Source) -> list[Validator]:
+    """The definitions at namespace scope that take a table, and perhaps its sentinel."""
+    code = source.text.code
+    found: list[Validator] = []
+    if not source.mentions(VALIDATOR):
+        return found
+    for body in source.outline.bodies:
+        head = Span(source.outline.item(body).start, body.start)
+        for name in source.mentions(VALIDATOR, head):
+            parameters = _PARAMETERS.fullmatch(code, name + len(VALIDATOR), body.start)
+            if not parameters or _NO_ENTRY.search(parameters["disabled"] or b""):
+                continue
+            if source.text.qualifier_before(name) or not _CONSTANT.search(code, head.start, name):
+                continue
+            words = WORD.findall(code, *head)
+            is_generic = source.table_type not in words and not {b"typename", b"class", b"auto"}.isdisjoint(words)
+            if is_generic or source.table_type in words:
+                takes_sentinel = parameters["disabled"] is not None
+                namespace = source.namespace_at(name)
+                found.append(Validator(path, name, namespace, takes_sentinel, is_generic, b"consteval" in words))
+    return found
+
+
+def holds_only_constants(header: Source) -> bool:
+    """Whether all that a header defines is `constexpr` or `consteval`, so that it adds nothing to a program."""
+    for body in header.outline.bodies:
+        if not _CONSTANT.search(header.text.code, header.outline.item(body).start, body.start):
+            return False
+    return True
