@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from kregmod.cpp.text import Span
+from kregmod.cpp.text import Span, squeeze
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.model import Table
@@ -20,6 +20,7 @@ from kregmod.merge.text_merge import Merged, Versions
 
 Merge = Callable[..., Merged]  # takes the base, the old and the new version, and options of `git merge-file`
 
+_NAME = re.compile(rb"\w+\([\w\s,]*\)>")
 _COMMENT_LINE = re.compile(rb"(?m)^[ \t]*(//.*)\n")
 
 
@@ -44,7 +45,7 @@ def carry_over(base: Source, old: Source, new: Source, merge: Merge) -> Merged |
         texts = []
         for source, own in zip(sources, tables, strict=True):
             texts.append(_initializer(source, own[key], old, target))
-        rows = _without_moved_comments(Versions(*texts))
+        rows = _without_moved_comments(_wrapped_like_old(Versions(*texts)))
         merged[key] = merge(rows)
         unions[key] = merge(rows, "--union")
     # Whichever way a conflict is resolved, its kernels are declared.
@@ -124,6 +125,16 @@ def _without_keyword(entry: re.Match[bytes]) -> bytes:
     if re.match(rb"\w+\(\s*\n", name):  # its further lines are not aligned to the first
         return template + name
     return template + re.sub(rb" {%d}(?=\w)" % len(keyword), b"", name)
+
+
+def _wrapped_like_old(rows: Versions) -> Versions:
+    """The migration rewraps entries that `class` makes too long."""
+    in_old = {squeeze(name): name for name in _NAME.findall(rows.ours)}
+
+    def as_in_old(name: re.Match[bytes]) -> bytes:
+        return in_old.get(squeeze(name[0]), name[0]) if name[0] in rows.base else name[0]
+
+    return Versions(_NAME.sub(as_in_old, rows.base), rows.ours, _NAME.sub(as_in_old, rows.theirs))
 
 
 def _without_moved_comments(rows: Versions) -> Versions:
