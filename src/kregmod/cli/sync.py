@@ -7,11 +7,12 @@ from pathlib import Path
 
 import click
 
-from kregmod.cli.common import format_option, say, tree_options, wants_colour
+from kregmod.cli.common import format_option, say, tree_options
+from kregmod.cli.migrate import print_patch
 from kregmod.engine.write import write_changes
 from kregmod.messages import exit_status
 from kregmod.report import machine, synced
-from kregmod.report.text import coloured_patch
+from kregmod.report.text import summary_lines
 from kregmod.sync.request import Request
 from kregmod.sync.run import plan_sync
 from kregmod.workspace.tree import open_tree
@@ -57,15 +58,11 @@ def sync(
         if as_patch:
             fields["patch"] = plan.patch().decode(errors="surrogateescape")
         say([machine.to_json(tree.root, **fields)])
+    elif not plan.changes:
+        say(synced.no_change_lines(result, verbose=verbose), err=as_patch)
+    elif as_patch:
+        say(synced.step_lines(result, verbose=verbose), err=True)
+        print_patch(plan, verbose=verbose)
     else:
-        if as_patch:
-            _print_patch(plan.patch())
-        say(synced.text_lines(result, written=not as_patch, verbose=verbose), err=as_patch)
+        say([*synced.step_lines(result, verbose=verbose), *summary_lines(plan, written=True, verbose=verbose)])
     sys.exit(exit_status(plan.findings))
-
-
-def _print_patch(patch: bytes) -> None:
-    rest = memoryview(coloured_patch(patch) if wants_colour(sys.stdout) else patch)
-    while rest:  # an unbuffered stream may take less than it is given
-        rest = rest[sys.stdout.buffer.write(rest) :]
-    sys.stdout.flush()

@@ -11,14 +11,14 @@ from click import style
 from kregmod.cpp.implication import spelled
 from kregmod.kernels.family import short_provider, title
 from kregmod.messages import count
-from kregmod.report.text import finding_lines, printable, summary_lines, tally
+from kregmod.report.text import finding_lines, printable, tally
 from kregmod.sync.run import Sync
 from kregmod.sync.steps import Step
 
 _STEPS_SHOWN = 20  # for each file
 
 
-def text_lines(sync: Sync, *, written: bool, verbose: bool) -> Iterator[str]:
+def step_lines(sync: Sync, *, verbose: bool) -> Iterator[str]:
     plan = sync.plan
     by_path = defaultdict(list)
     for step in sync.steps:
@@ -30,10 +30,11 @@ def text_lines(sync: Sync, *, written: bool, verbose: bool) -> Iterator[str]:
             yield f"  {step.action:<10}  {printable(_described(step))}"
         if len(steps) > len(shown):
             yield f"  and {len(steps) - len(shown):,} more (--verbose lists them)"
-    if plan.changes:
-        yield ""
-        yield from summary_lines(plan, written=written, verbose=verbose)
-        return
+    yield ""
+
+
+def no_change_lines(sync: Sync, *, verbose: bool) -> Iterator[str]:
+    plan = sync.plan
     yield from finding_lines(plan.tree, plan.findings, verbose=verbose)
     if plan.findings:
         yield ""

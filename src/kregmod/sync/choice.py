@@ -15,7 +15,8 @@ from kregmod.kernels.model import Table
 from kregmod.sync.registry import Place, Registry
 from kregmod.workspace.tree import SOURCES
 
-_CLEAR_MAJORITY = 0.9  # of the operators in a folder
+_CLEAR_MAJORITY = 0.75  # of the operators in a folder
+_FEWEST_FOR_A_MAJORITY = 8  # operators; of fewer, all must agree
 
 
 class TableChoice:
@@ -53,7 +54,7 @@ class TableChoice:
         return _narrowed(places, lambda place: place.table in tables)
 
     def _by_folder(self, places: list[Place], definition: Definition) -> list[Place]:
-        """The nearest folder whose kernels are in these tables decides, if nearly all are in one."""
+        """The nearest folder whose kernels are in these tables decides, if most are in one."""
         tables = {place.table: place for place in places}
         folder = definition.path
         votes: Counter[Table] = Counter()
@@ -63,7 +64,7 @@ class TableChoice:
                 if path.endswith(SOURCES) and posixpath.dirname(path) == folder:
                     votes.update(table for _, table in self._tables_of(path, definition) if table in tables)
         for table, number in votes.items():
-            if number >= _CLEAR_MAJORITY * votes.total():
+            if number >= max(_CLEAR_MAJORITY * votes.total(), _FEWEST_FOR_A_MAJORITY):
                 return [tables[table]]
         return _narrowed(places, lambda place: place.table in votes)
 

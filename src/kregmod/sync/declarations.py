@@ -11,7 +11,8 @@ from kregmod.cpp.text import Span
 from kregmod.engine.draft import Draft
 from kregmod.kernels.comments import commented_declarations
 from kregmod.kernels.model import Declaration, Kernel, Table
-from kregmod.sync.lines import Gap, Lines, NewRow, tidied
+from kregmod.sync.blocks import NewRow, tidied
+from kregmod.sync.lines import Gap, Lines
 from kregmod.sync.listing import Listing, Mates, Row, Spot
 from kregmod.sync.rows import heading_lines, order_of, replace_row
 from kregmod.sync.spelling import Call, Speller, laid_out, macro_of_declaration
@@ -77,9 +78,8 @@ class Declarations:
             self._add_above_table(addition)
             return
         guards = _full_guards(addition)
-        find_gap = self._lines.gap_before if spot.is_before else self._lines.gap_after
         block = self._source.outline.block_at(spot.row.start)
-        gap = find_gap(spot.row.start if spot.is_before else spot.row.end, guards, block.head if block.path else -1)
+        gap = self._lines.gap_at(spot, guards, block.head if block.path else -1)
         if not implies(guards, gap.guards) or gap.offset > addition.place.table.start:
             self._add_above_table(addition)
             return

@@ -10,10 +10,10 @@ from kregmod.cpp.implication import beyond, equivalent, implies
 from kregmod.cpp.preprocessor import Conditional, Guards
 from kregmod.cpp.text import Span, blank, end_of
 from kregmod.engine.draft import Draft
+from kregmod.sync.blocks import NewRow, with_directives
+from kregmod.sync.listing import Spot
 
 _BLANKS = re.compile(rb"[ \t]*")
-_DEFINED = re.compile(r"(!?)defined\((\w+)\)")
-_NEGATED = re.compile(r"!\((!?)(defined\(\w+\))\)")  # the guard of an #else, such as !(defined(A))
 
 
 class Gap(NamedTuple):
@@ -21,14 +21,6 @@ class Gap(NamedTuple):
 
     offset: int
     guards: Guards  # those that hold there
-
-
-class NewRow(NamedTuple):
-    order: tuple[object, ...]  # among the rows of one gap
-    lines: list[bytes]
-    guards: Guards  # that it needs besides the gap's
-    heading: tuple[bytes, ...] = ()  # the lines of a new heading that it stands under
-    outer_indent: bytes | None = None  # of its table's head, which a heading above a directive takes
 
 
 class Lines:
@@ -39,8 +31,16 @@ class Lines:
         self._new: dict[int, list[NewRow]] = defaultdict(list)
         self._removed: list[Span] = []
 
+    def gap_at(self, spot: Spot, guards: Guards, within: int) -> Gap:
+        """It leaves the #if blocks that start after `within`, and that `guards` do not imply."""
+        if spot.is_before:
+            return self._gap_before(spot.row.start, guards, within)
+        if spot.heading:  # the new one stands in no block that its model is outside of
+            guards = tuple(guard for guard in self._source.guards_at(spot.heading.start) if implies(guards, (guard,)))
+            guards = self._source.guards_at(max(within, 0)) + guards
+        return self.gap_after(spot.row.end, guards, within)
+
     def gap_after(self, end: int, guards: Guards, within: int) -> Gap:
-        """Below the row that ends at `end`. It leaves the #if blocks after `within` that `guards` do not imply."""
         text = self._text
         end = text.trail_end(self.past_comma(end))
         offset = text.next_line(end) if text.ends_line(end) else end_of(_BLANKS, text.data, end)
@@ -48,7 +48,7 @@ class Lines:
             offset = text.next_line(conditional.span.end)
         return self._joining(offset, guards)
 
-    def gap_before(self, start: int, guards: Guards, within: int) -> Gap:
+    def _gap_before(self, start: int, guards: Guards, within: int) -> Gap:
         text = self._text
         offset = text.line_start(start) if text.starts_line(start) else start
         for conditional in self._blocks_to_leave(offset, guards, within):
@@ -99,7 +99,7 @@ class Lines:
 
     def write(self) -> None:
         for offset, rows in self._new.items():
-            self._insert(offset, self._with_directives(sorted(rows, key=lambda row: row.order)))
+            self._insert(offset, with_directives(self._text, rows))
         for span in self._removed:
             self._delete(span)
 
@@ -145,50 +145,3 @@ class Lines:
         branches = self._source.preprocessor.branches_at
         here = branches(span.start)
         return bool(here) and any(branches(offset)[: len(here)] == here for offset in self._new)
-
-    def _with_directives(self, rows: list[NewRow]) -> list[bytes]:
-        lines: list[bytes] = []
-        opened: Guards = ()
-        heading: tuple[bytes, ...] = ()
-        for row in rows:
-            starts_section = row.heading != heading
-            while opened and (starts_section or opened != row.guards[: len(opened)]):
-                lines.append(b"#endif")
-                opened = opened[:-1]
-            if starts_section:
-                heading = row.heading
-                lines += _placed(heading, row)
-            lines += map(self._directive, row.guards[len(opened) :])
-            opened = row.guards
-            lines += row.lines
-        return lines + [b"#endif"] * len(opened)
-
-    def _directive(self, guard: str) -> bytes:
-        """`#ifdef A` or `#if defined(A)`: as the file writes this condition, else as it writes others."""
-        simple = _DEFINED.fullmatch(guard)
-        if simple:
-            name = b"ifndef" if simple[1] else b"ifdef"
-            tests = [item for item in self._text.directives if item.name.startswith(b"if")]
-            alike = [item for item in tests if simple[2].encode() in item.body] or tests
-            short = sum(item.name != b"if" for item in alike)
-            if 2 * short >= len(alike):
-                return b"#%b %b" % (name, simple[2].encode())
-        return b"#if " + guard.encode()
-
-
-def _placed(heading: tuple[bytes, ...], first: NewRow) -> list[bytes]:
-    if not first.guards or first.outer_indent is None:
-        return list(heading)
-    return [first.outer_indent + line.lstrip() if line else line for line in heading]
-
-
-def tidied(guards: Guards) -> Guards:
-    """`!defined(A)` for the `!(defined(A))` of an #else."""
-    result = []
-    for guard in guards:
-        negated = _NEGATED.fullmatch(guard)
-        if negated:
-            result.append(negated[2] if negated[1] else f"!{negated[2]}")
-        else:
-            result.append(guard)
-    return tuple(result)

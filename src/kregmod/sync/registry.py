@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
@@ -25,6 +25,8 @@ from kregmod.kernels.uses_in_code import uses_in_code
 from kregmod.messages import Finding
 from kregmod.messages.engine import UNREADABLE
 from kregmod.workspace.tree import Tree
+
+_pasted_name = cache(pasted_name)
 
 
 class Place(NamedTuple):
@@ -123,7 +125,7 @@ class Registry:
 
     def names(self, kernel: Kernel, path: str, definition: Definition) -> bool:
         """Whether a file means the defined class by this kernel."""
-        if pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros; far quicker
+        if _pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros; far quicker
             return kernel.key == definition.kernel.key
         return self._index.identifier(kernel, path) == definition.identifier
 

@@ -13,11 +13,12 @@ from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.index import Registration
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.source import Source
+from kregmod.sync.blocks import NewRow, tidied
 from kregmod.sync.check import misnamed_class, misplaced_comma
 from kregmod.sync.comments import entry_indent, reindent_comments
 from kregmod.sync.declarations import Declarations
 from kregmod.sync.entry_text import entry_text, may_declare, model_entry
-from kregmod.sync.lines import Gap, Lines, NewRow, tidied
+from kregmod.sync.lines import Gap, Lines
 from kregmod.sync.listing import Listing, Row, Spot
 from kregmod.sync.registry import Place
 from kregmod.sync.rows import commented_row, heading_lines, order_of, replace_row
@@ -130,9 +131,7 @@ class Rewrite(Codemod):
         if spot is None:
             sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
             return self._lines.gap_after(max([table.initializer.start + 1, *sentinels]), guards, table.start)
-        if spot.is_before:
-            return self._lines.gap_before(spot.row.start, guards, table.start)
-        return self._lines.gap_after(spot.row.end, table.guards if spot.heading else guards, table.start)
+        return self._lines.gap_at(spot, guards, table.start)
 
     def _insert(self, addition: Addition, call: Call, spot: Spot | None, gap: Gap) -> Guards:
         """Gives the guards that the entry will have."""

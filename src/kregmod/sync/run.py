@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 
 from kregmod.engine.codemod import Tally
-from kregmod.engine.draft import Draft
-from kregmod.engine.file_plan import FilePlan, finish
+from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
-from kregmod.kernels.definition import Definition, Gap
+from kregmod.kernels.definition import Gap
 from kregmod.kernels.definitions import Definitions
-from kregmod.kernels.family import title
-from kregmod.kernels.source import Source, file_is_skipped
+from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding
 from kregmod.messages.engine import READING, UNREADABLE
 from kregmod.sync import messages
@@ -22,12 +19,10 @@ from kregmod.sync.ambient import Ambient
 from kregmod.sync.choice import TableChoice
 from kregmod.sync.decide import Decisions
 from kregmod.sync.drift import Comparison, Drift, KernelClass, drifts_between
-from kregmod.sync.limits import ruled_out
-from kregmod.sync.listing import Mates
+from kregmod.sync.files import plan_files
 from kregmod.sync.omissions import Omissions
 from kregmod.sync.registry import Registry
 from kregmod.sync.request import Request
-from kregmod.sync.rewrite import Rewrite
 from kregmod.sync.sight import Sight
 from kregmod.sync.steps import Step
 from kregmod.sync.survey import OldKernels, recent_drifts
@@ -68,14 +63,17 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     changed = drifts_between(comparison.before.definitions, comparison.after.definitions) if comparison else []
     shrunk = [drift for drift in (*changed, *old) if drift.before]
     sight = Sight(tree, index, project.includes, comparison, {drift.definition.signature.operator for drift in shrunk})
-    recent = recent_drifts(comparison, sight.in_unchanged_files(), registry) if comparison and changed else []
-    recent = [drift for drift in recent if request.selects(drift.definition.signature)]
+    recent = []
+    if comparison and changed:
+        unchanged = sight.in_unchanged_files({drift.definition.signature.provider for drift in changed})
+        recent = recent_drifts(comparison, unchanged, registry)
+        recent = [drift for drift in recent if request.selects(drift.definition.signature)]
 
     choice = TableChoice(registry, index, request.tables)
     additions = Additions(registry, index, project.includes, choice, Ambient(registry, index, recent))
     decisions = Decisions(request, registry, sight, additions, Omissions(registry, comparison))
     decisions.decide(_merged(recent, old, tree, index))
-    plans, steps = _rewrite(project, index, registry, decisions.steps)
+    plans, steps = plan_files(project, index, registry, decisions.steps)
 
     findings = [*decisions.findings, *registry.findings, *_gap_findings(tree, index, comparison, request)]
     findings += old_kernels.findings if old_kernels else []
@@ -129,55 +127,6 @@ def _merged(recent: list[Drift], old: list[Drift], tree: Tree, index: Definition
 
 def _skips_whole_file(data: bytes) -> bool:
     return file_is_skipped(data) and b"skip-file" in data
-
-
-def _rewrite(
-    project: Project, index: Definitions, registry: Registry, steps: list[Step]
-) -> tuple[list[FilePlan], list[Step]]:
-    """Drops the steps that cannot be taken until the rest can, so that no step is ever half done."""
-    sources = {place.path: place.source for place in registry.places.values()}
-    stopped: list[FilePlan] = []
-    while True:
-        refused = ruled_out(steps)
-        plans = []
-        for path in sorted(sources) if not refused else ():
-            own = [step for step in steps if path in step.paths]
-            if own:
-                plan, refusal = _rewrite_file(project, index, path, sources[path], own)
-                plans.append(plan)
-                refused += [refusal] if refusal else []
-        failed = [plan for plan in plans if not plan.changes]
-        if not refused and not failed:
-            return [*stopped, *plans], steps
-        if refused:
-            stopped.append(FilePlan("", (), tuple(_refusal(step, reason) for step, reason in refused)))
-            dropped = {id(step) for step, _ in refused}
-            steps = [step for step in steps if id(step) not in dropped]
-        else:
-            stopped += failed
-            steps = [step for step in steps if step.paths.isdisjoint(plan.path for plan in failed)]
-
-
-def _rewrite_file(
-    project: Project, index: Definitions, path: str, source: Source, steps: list[Step]
-) -> tuple[FilePlan, tuple[Step, str] | None]:
-    draft = Draft(project, path, source)
-    rewrite = Rewrite(draft, steps, partial(_file_mates, index))
-    return finish(draft, [rewrite]), rewrite.refused
-
-
-def _file_mates(index: Definitions, definition: Definition) -> Mates:
-    keys = [other.kernel.key for other in index.of_file(definition.path).definitions]
-    number = keys.index(definition.kernel.key) if definition.kernel.key in keys else len(keys)
-    return Mates(keys[:number], keys[number + 1 :])
-
-
-def _refusal(step: Step, reason: str) -> Finding:
-    cause = f"{title(step.signature)}: {reason}"
-    if step.removal:
-        return messages.NOT_SYNCED.at(step.removal.path, step.removal.position, cause)
-    assert step.addition
-    return messages.NOT_SYNCED.at(step.addition.place.path, step.addition.place.position, cause)
 
 
 def _gap_findings(tree: Tree, index: Definitions, comparison: Comparison | None, request: Request) -> list[Finding]:

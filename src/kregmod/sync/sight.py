@@ -14,12 +14,15 @@ from kregmod.kernels.definition import Definition
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.edited import units_of
 from kregmod.kernels.family import short_provider
+from kregmod.kernels.generated import ROCM, generated_from
 from kregmod.kernels.includes import Includes
 from kregmod.kernels.signature import Signature
 from kregmod.sync.drift import Comparison, Side
 from kregmod.sync.opaque import OpaqueCall, opaque_calls
 from kregmod.workspace.search import files_with
 from kregmod.workspace.tree import CPP_FILES, Tree
+
+_PROVIDER_ARGUMENT = re.compile(rb"ExecutionProvider\s*,")
 
 
 class Sight:
@@ -50,29 +53,50 @@ class Sight:
                 found[name.decode()].add(path)
         return found
 
-    def in_unchanged_files(self) -> list[Definition]:
+    def in_unchanged_files(self, providers: set[str]) -> list[Definition]:
         """Other definitions of the operators, such as those for another configuration."""
-        paths = self._in_question.union(*self._naming.values())
+        if ROCM in providers or generated_from(ROCM) in providers:
+            providers = providers | {ROCM, generated_from(ROCM) or ROCM}
+        paths = set(self._in_question)
+        for naming in self._naming.values():
+            paths.update(path for path in naming if not self._is_foreign(path, providers))
         units = units_of(self._index, sorted(paths))
         return Side(unit for path, unit in units.items() if path not in self._in_question).definitions
 
+    def _is_foreign(self, path: str, providers: set[str]) -> bool:
+        """Whether a file names another provider, and has none of these in its text or its path."""
+        data = self._index.text_of(path)
+        for provider in providers:
+            if provider.encode() in data or short_provider(provider) in path.split("/"):
+                return False
+        return _PROVIDER_ARGUMENT.search(data) is not None
+
     def doubt(self, signature: Signature, former_paths: Collection[str]) -> str | None:
         """Why a kernel may be defined although no definition was found. `former_paths` had one in the base."""
+        for path in sorted({*former_paths, *self._naming[signature.operator], *self._in_question}):
+            if path in self._in_question or not self._is_foreign(path, {signature.provider}):
+                doubt = self._doubt_in(path, signature, former_paths)
+                if doubt:
+                    return doubt
+        return None
+
+    def _doubt_in(self, path: str, signature: Signature, former_paths: Collection[str]) -> str | None:
         operator = signature.operator
-        for path in sorted({*former_paths, *self._naming[operator], *self._in_question}):
-            was_here = path in former_paths
-            is_named = was_here or operator.encode() in self._index.text_of(path).replace(b"\0", b"")
-            for gap in self._index.of_file(path).gaps:
-                if is_named or gap.code in ("unreadable", "unknown-macro"):
-                    return f"{gap.path}:{gap.position[0]} was not understood"
-            include = self._new_missing_include(path) if was_here else None
-            if include:
-                return f"{path} now includes {include}, which is not in the tree"
-            is_searched = path in self._in_question if former_paths else self._is_of_provider(path, signature)
-            for call in self._opaque_calls(path) if is_named and is_searched else ():
-                is_suspect = was_here or not former_paths or self._is_new(call, path, operator)
-                if operator.encode() in call.words and is_suspect:
-                    return f"{path}:{call.line} calls a macro that no header of the tree defines"
+        was_here = path in former_paths
+        is_named = was_here or operator.encode() in self._index.text_of(path).replace(b"\0", b"")
+        for gap in self._index.of_file(path).gaps:
+            if is_named or gap.code in ("unreadable", "unknown-macro"):
+                return f"{gap.path}:{gap.position[0]} was not understood"
+        include = self._new_missing_include(path) if was_here else None
+        if include:
+            return f"{path} now includes {include}, which is not in the tree"
+        is_searched = path in self._in_question if former_paths else self._is_of_provider(path, signature)
+        if not is_named or not is_searched:
+            return None
+        for call in self._opaque_calls(path):
+            is_suspect = was_here or not former_paths or self._is_new(call, path, operator)
+            if operator.encode() in call.words and is_suspect:
+                return f"{path}:{call.line} calls a macro that no header of the tree defines"
         return None
 
     def _is_of_provider(self, path: str, signature: Signature) -> bool:

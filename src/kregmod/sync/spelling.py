@@ -13,7 +13,10 @@ from kregmod.sync.listing import Row
 
 _COLUMNS = 120
 _CONTINUATION = b"    "
-_LONG_ROWS_ASKED = 5
+_LONG_ROWS_ASKED = 10
+_NEARBY = 40  # rows
+_A_LITTLE = 4  # columns
+_RARELY = 4  # long lines for each wrapped one
 
 
 class Call(NamedTuple):
@@ -97,12 +100,12 @@ def macro_of_declaration(text: Text, row: Row) -> tuple[bytes, bytes]:
 
 
 def laid_out(call: Call, indent: bytes, text: Text, neighbours: list[Row]) -> list[bytes]:
-    """The lines of a call. It is wrapped only if it is too long, and the nearest long rows are wrapped too."""
+    """The lines of a call. One that is too long is wrapped, unless the nearest long rows rarely are."""
     line = indent + call.on_one_line()
     if _width(line) <= _COLUMNS:
         return [line]
-    wrapped, unwrapped = _long_rows(text, neighbours)
-    if len(unwrapped) > len(wrapped):
+    wrapped, unwrapped = _long_rows(text, neighbours, _width(line))
+    if len(unwrapped) > _RARELY * len(wrapped):
         return [line]
     opening = b"%b%b(" % (indent, call.head)
     pieces = [argument + b"," for argument in call.arguments[:-1]]
@@ -114,13 +117,16 @@ def laid_out(call: Call, indent: bytes, text: Text, neighbours: list[Row]) -> li
     return [opening, *_filled(indent + _CONTINUATION, indent + _CONTINUATION, pieces)]
 
 
-def _long_rows(text: Text, neighbours: list[Row]) -> tuple[list[Row], list[Row]]:
+def _long_rows(text: Text, neighbours: list[Row], width: int) -> tuple[list[Row], list[Row]]:
     """The nearest rows that are wrapped, and those that run past the limit."""
+    wraps_at_all = any(text.line_end(row.start) < row.end for row in neighbours[:_NEARBY])
+    # Where lines are wrapped, one that is a little too long does not excuse one that is far too long.
+    least = max(width - _A_LITTLE, _COLUMNS) if wraps_at_all else _COLUMNS
     wrapped, unwrapped = [], []
     for row in neighbours:
         if text.line_end(row.start) < row.end:
             wrapped.append(row)
-        elif text.starts_line(row.start) and _width(text.data[text.line_start(row.start) : row.end]) >= _COLUMNS:
+        elif text.starts_line(row.start) and _width(text.data[text.line_start(row.start) : row.end]) >= least:
             unwrapped.append(row)
         if len(wrapped) + len(unwrapped) == _LONG_ROWS_ASKED:
             break
