@@ -200,7 +200,7 @@ def spoils_format(change: kregmod.Change) -> bool:
 
 def commits_to_replay(clone: Path, revision: str, period: list[str]) -> tuple[list[str], list[str]]:
     """The commits that touch a file with tables, and those files. A commit and its cherry-picks count once."""
-    log = ["log", "--no-merges", "--reverse", *period, revision]
+    log = ["log", "--no-merges", "--min-parents=1", "--reverse", *period, revision]
     every = git(clone, *log, "--format=%H").decode().split()
     tables = table_files(clone, [every[0], every[-1]])
     by_subject: dict[bytes, str] = {}

@@ -55,6 +55,57 @@ def test_a_changed_header_macro_reaches_its_users(tmp_path):
     assert text_of(tmp_path) == source(hoisted("Abs 13; Sin 7-21"))
 
 
+def test_plugin_whose_macros_take_no_provider(tmp_path):
+    header = """#pragma once
+using BuildKernelCreateInfoFn = int (*)();
+template <typename T> int BuildKernelCreateInfo();
+#define ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME(d, v, w, op) plugin_##op##_##d##_ver##v##_##w
+#define ONNX_OPERATOR_KERNEL_CLASS_NAME(d, v, op) ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME(d, v, v, op)
+#define RANGE(op, v, w) class ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME(kOnnxDomain, v, w, op); \\
+  template <> int BuildKernelCreateInfo<ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME(kOnnxDomain, v, w, op)>() {}
+"""
+
+    def files(*ranges):
+        return {"ops.cc": '#include "plugin.h"\n' + "".join(f"RANGE({item})\n" for item in ranges)}
+
+    def table(kernels):
+        return '#include "plugin.h"\n' + hoisted(kernels).replace("kCpuExecutionProvider, ", "")
+
+    commit(
+        write(tmp_path, {"plugin.h": header, "table.cc": table("Mul 14; Sub 14")} | files("Mul, 14, 14", "Sub, 14, 14"))
+    )
+    sync(write(tmp_path, files("Mul, 14, 20", "Mul, 21, 21")))
+    assert text_of(tmp_path, "table.cc") == table("Mul 14-20; Mul 21")
+    assert sync(tmp_path, "--all")["findings"] == []
+
+
+def test_fragment_that_a_source_includes(tmp_path):
+    others = {
+        CPU + "list.inc": "ONE(Sin)\n",
+        CPU + "user.cc": source(f'#define ONE(op) {defined("op 7")}#include "list.inc"\n'),
+    }
+    repository(tmp_path, "Abs 13", hoisted("Abs 13; Sin 7"), others)
+    sync(write(tmp_path, {CPU + "list.inc": "ONE(Cos)\n"}))
+    assert text_of(tmp_path) == source(hoisted("Abs 13; Cos 7"))
+    sync(write(commit(tmp_path), {CPU + "user.cc": source("")}))
+    assert text_of(tmp_path) == source(hoisted("Abs 13"))
+
+
+def test_entry_that_was_written_by_hand_is_not_doubled(tmp_path):
+    define(repository(tmp_path, "Abs 6; Neg 6", local("Abs 6; Neg 6")), "Abs 6-12; Neg 6-12")
+    sync(write(tmp_path, {TABLE: source(local("Abs 6; Abs 6-12"))}))
+    assert text_of(tmp_path) == source(local("Abs 6-12; Neg 6-12"))
+
+
+def test_root_below_the_top_of_the_clone(tmp_path):
+    files = {FRAMEWORK: OP_KERNEL, OPS: definitions("Abs 6"), TABLE: source(local("Abs 6"))}
+    root = write(tmp_path / "third_party/ort", files)
+    commit(tmp_path)
+    sync(define(root, "Abs 6-12") / CPU)
+    assert text_of(root) == source(local("Abs 6-12"))
+    assert as_json(root, "changes", "HEAD")["totals"]["re-ranged"] == 1
+
+
 def test_paths_select_by_definition_or_by_table(tree):
     write(tree, {CPU + "sin.cc": definitions("Sin 7"), CPU + "cos.cc": definitions("Cos 7")})
     assert [item["operator"] for item in sync(tree, CPU + "sin.cc")["entries"]] == ["Sin"]

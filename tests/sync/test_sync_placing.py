@@ -103,6 +103,15 @@ def test_commented_entry_comes_to_life(tmp_path):
     assert text_of(tmp_path) == source(local("Abs 13; Neg 13; Sin 7"))
 
 
+def test_commented_entries_mark_the_operators_place(tmp_path):
+    comment = "    // " + entries("Neg 6 float", indent="")
+    block = f"    /*\n{entries('Cos 7')}    */\n"
+    table = hoisted("Abs 13; Sin 7").replace(entries("Sin 7"), comment + block + entries("Sin 7"))
+    sync(define(repository(tmp_path, "Abs 13; Sin 7", table), "Abs 13; Sin 7; Neg 13; Cos 7"))
+    expected = table.replace(comment, entries("Neg 13") + comment).replace("};", entries("Cos 7") + "};")
+    assert text_of(tmp_path) == source(expected)
+
+
 def test_entry_that_was_just_commented_out_stays_so(tmp_path):
     define(repository(tmp_path, "Abs 13", hoisted("Abs 13")), "Abs 13; Neg 13")
     edit(tmp_path / TABLE, "};", f"    // {entries('Neg 13', indent='')}}};")

@@ -15,9 +15,12 @@ def files_in_question(indexes: Collection[Definitions], changed: Collection[str]
     """The changed C++ files, and those whose definitions a changed header may bear on."""
     files = {path for path in changed if path.endswith(CPP_FILES)}
     headers = [path for path in files if path.endswith(HEADERS) and _bears_on_includers(indexes, path)]
-    if headers:
-        for index in indexes:
-            files.update(index.affected_by(headers))
+    for index in indexes:
+        # An unchanged file reaches its first changed header alike in every state that has that header.
+        present = [header for header in headers if index.text_of(header)]
+        headers = [header for header in headers if header not in present]
+        if present:
+            files.update(index.affected_by(present))
     return sorted(files)
 
 

@@ -11,6 +11,7 @@ from kregmod.cpp.text import WORD, show
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.family import short_provider
+from kregmod.kernels.generated import generated_from
 from kregmod.kernels.includes import Includes
 from kregmod.kernels.index import Registration
 from kregmod.kernels.model import Kernel
@@ -58,10 +59,23 @@ class Additions:
         return self._with_ambient(self._table(definition, guards), definition, guards)
 
     def _with_ambient(self, place: Place, definition: Definition, guards: Guards) -> Addition:
+        relative = self._generated_relative(place, definition)
+        if relative and can_hold(relative):
+            return self._addition(place, definition, relative, known=relative)
         ambient = self._ambient.guards(definition, place)
         if not can_hold(ambient + guards):
             ambient = ()
         return self._addition(place, definition, ambient + guards, known=ambient)
+
+    def _generated_relative(self, place: Place, definition: Definition) -> Guards:
+        """For a kernel that the build generates, the guards of its entry for another opset say more than its own."""
+        is_generated = bool(generated_from(definition.signature.provider))
+        if not is_generated or definition in self._index.of_file(definition.path).definitions:
+            return ()
+        for item in self._registry.siblings(definition):
+            if item.table is place.table and item.signature.types == definition.signature.types:
+                return item.entry.guards
+        return ()
 
     def successor(self, entry: Registration, before: list[Definition], after: list[Definition]) -> Addition:
         """For a kernel that takes the place of `entry`. Guards that the entry has of its own accord stay."""

@@ -125,9 +125,15 @@ class Decisions:
             excuse = self._omissions.of_new_kernel(definition, predecessor)
             if not excuse or not self._request.covers_old_kernels:
                 return excuse
-        elif not any(place.registrations for place in self._registry.tables_for(provider)):
+        elif not self._has_table(definition):
             return "its provider has no table"
         return self._omissions.of_old_kernel(definition, self._leaving)
+
+    def _has_table(self, definition: Definition) -> bool:
+        for place in self._registry.tables_for(definition.signature.provider):
+            if place.registrations or definition.namespace in place.namespaces:
+                return True
+        return False
 
     def _continues(self, definition: Definition) -> bool:
         """Whether it takes over opsets from a registered kernel whose range was closed."""

@@ -26,8 +26,8 @@ from kregmod.sync.request import Request
 from kregmod.sync.sight import Sight
 from kregmod.sync.steps import Step
 from kregmod.sync.survey import OldKernels, recent_drifts
+from kregmod.sync.words import WordSearch
 from kregmod.workspace.git import run_git, work_tree
-from kregmod.workspace.search import files_with
 from kregmod.workspace.snapshot import Blobs, Snapshot, changed_since, find_commit
 from kregmod.workspace.tree import CPP_FILES, Tree
 
@@ -53,16 +53,18 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     project = Project(tree)
     index = Definitions(tree.files, tree.read, tree.config)
     comparison = _compare(tree, index, request)
-    registry = Registry(tree, index, project.includes, _naming_files(tree))
+    changed = drifts_between(comparison.before.definitions, comparison.after.definitions) if comparison else []
+    table_words = [tree.config.entry_template.encode(), tree.config.table_type.encode()]
+    search = WordSearch(tree, index, [*table_words, *map(str.encode, _operators_that_may_lose(changed))])
+    naming = {tree.real(path) or path for path in search.files_with(table_words)}  # links count once
+    registry = Registry(tree, index, project.includes, sorted(naming))
     old_kernels = OldKernels(request, index, registry) if request.covers_old_kernels else None
     old: list[Drift] = []
     if old_kernels:
         old_kernels.reject_unknown_names(comparison.before.definitions if comparison else [])
         old += old_kernels.drifts()
 
-    changed = drifts_between(comparison.before.definitions, comparison.after.definitions) if comparison else []
-    shrunk = [drift for drift in (*changed, *old) if drift.before]
-    sight = Sight(tree, index, project.includes, comparison, {drift.definition.signature.operator for drift in shrunk})
+    sight = Sight(search, project.includes, comparison, _operators_that_may_lose([*changed, *old]))
     recent = []
     if comparison and changed:
         unchanged = sight.in_unchanged_files({drift.definition.signature.provider for drift in changed})
@@ -103,11 +105,8 @@ def _has_commit(tree: Tree) -> bool:
     return run_git(tree.root, "rev-parse", "--verify", "--quiet", "HEAD").returncode == 0
 
 
-def _naming_files(tree: Tree) -> list[str]:
-    """Of the whole tree, since a kernel and its entry are in different files. Links count once."""
-    sources = [path for path in tree.files if path.endswith(CPP_FILES)]
-    needles = [tree.config.entry_template.encode(), tree.config.table_type.encode()]
-    return sorted({tree.real(path) or path for path in files_with(tree.root, sources, needles)})
+def _operators_that_may_lose(drifts: list[Drift]) -> set[str]:
+    return {drift.definition.signature.operator for drift in drifts if drift.before}
 
 
 def _merged(recent: list[Drift], old: list[Drift], tree: Tree, index: Definitions) -> list[Drift]:

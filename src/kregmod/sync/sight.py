@@ -11,7 +11,6 @@ from kregmod.cpp.headers import Directives
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import squeeze
 from kregmod.kernels.definition import Definition
-from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.edited import units_of
 from kregmod.kernels.family import short_provider
 from kregmod.kernels.generated import ROCM, generated_from
@@ -19,20 +18,22 @@ from kregmod.kernels.includes import Includes
 from kregmod.kernels.signature import Signature
 from kregmod.sync.drift import Comparison, Side
 from kregmod.sync.opaque import OpaqueCall, opaque_calls
-from kregmod.workspace.search import files_with
-from kregmod.workspace.tree import CPP_FILES, Tree
+from kregmod.sync.words import WordSearch
+from kregmod.workspace.tree import CPP_FILES
 
+_LOOK_BACK = 400  # bytes of white space before an argument
 _PROVIDER_ARGUMENT = re.compile(rb"ExecutionProvider\s*,")
 
 
 class Sight:
-    """`operators` are those that it will be asked about, so that one search of the tree serves them all."""
+    """`operators` are those that it will be asked about, so that one search serves them all."""
 
     def __init__(
-        self, tree: Tree, index: Definitions, includes: Includes, comparison: Comparison | None, operators: set[str]
+        self, search: WordSearch, includes: Includes, comparison: Comparison | None, operators: set[str]
     ) -> None:
-        self._tree = tree
-        self._index = index
+        self._search = search
+        self._tree = search.tree
+        self._index = search.index
         self._includes = includes
         self._comparison = comparison
         self._operators = operators
@@ -46,11 +47,11 @@ class Sight:
         if not found:
             return found
         names = [operator.encode() for operator in found]
-        argument = re.compile(rb"[(,][\s\\]*(%b)(?=\s*[,)])" % b"|".join(map(re.escape, names)))
-        sources = [path for path in self._tree.files if path.endswith(CPP_FILES)]
-        for path in files_with(self._tree.root, sources, names):
-            for name in argument.findall(self._index.text_of(path).replace(b"\0", b"")):
-                found[name.decode()].add(path)
+        for path in self._search.files_with(names):
+            data = self._index.text_of(path).replace(b"\0", b"")
+            for name in names:
+                if _is_argument(name, data):
+                    found[name.decode()].add(path)
         return found
 
     def in_unchanged_files(self, providers: set[str]) -> list[Definition]:
@@ -142,3 +143,11 @@ class Sight:
         if path not in self._opaque:
             self._opaque[path] = opaque_calls(path, self._index, self._includes)
         return self._opaque[path]
+
+
+def _is_argument(name: bytes, data: bytes) -> bool:
+    for match in re.finditer(rb"%b\s*[,)]" % name, data):
+        before = data[max(match.start() - _LOOK_BACK, 0) : match.start()]
+        if before.rstrip(b" \t\r\n\\").endswith((b"(", b",")):
+            return True
+    return False
