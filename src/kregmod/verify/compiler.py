@@ -20,7 +20,7 @@ from kregmod.verify.results import CannotTell
 
 _TIME_LIMIT = 1800
 _USUAL = ("c++", "g++", "clang++", "clang-cl")
-_EXTRA = "`pip install 'kregmod[zig]'` brings one"
+_EXTRA = "the extra kregmod[zig] brings one: run `pip install '.[zig]'` in the clone of kregmod"
 _DIFFERS = re.compile(r"kregmod_differs<(\d+), ?(\d+)>")  # kregmod_differs<3, 17>
 _CANARY = b"""
 template <class T> constexpr kregmod::Identity Make() { return {0, kregmod::Spelling<T>()}; }
