@@ -52,6 +52,11 @@ def report(cwd, *arguments, status=0):
     return json.loads(kregmod(cwd, *arguments, "--format", "json", status=status).stdout)
 
 
+def shown(path):
+    """As text reports write a path."""
+    return path.replace("/", os.sep)
+
+
 def codes(findings):
     return sorted({item["code"] if isinstance(item, dict) else item.code for item in findings})
 

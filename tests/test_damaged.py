@@ -1,11 +1,13 @@
 """Truncated and spliced files, and the inputs that fuzzing has found faults with."""
 
 import random
+import shutil
 from pathlib import Path
 
 import pytest
 
 from fuzzing import SEEDS, checker, compiles, damaged
+from support import need
 
 FOUND = sorted((Path(__file__).parent / "fuzzed").glob("*"))
 
@@ -22,6 +24,7 @@ def test_found_by_fuzzing(file, tmp_path):
 
 
 def test_fuzzer_tells_programs_from_damaged_files():
+    need(shutil.which("g++"), "g++")
     program = (Path(__file__).parent / "cases" / "plain.before.cc").read_bytes()
     assert compiles(program)
     assert not compiles(program.replace(b"class ONNX", b"// ", 1))

@@ -20,7 +20,7 @@ from kernel_trees import (
     write_kernels,
     write_provider,
 )
-from support import edit, kregmod, need, report, run, write
+from support import edit, kregmod, need, posix_only, report, run, write
 
 ABS, NEG = defined("Abs 13"), defined("Neg 13")
 
@@ -193,6 +193,7 @@ def test_other_processes_find_the_same(tmp_path):
     assert printed == kregmod(tmp_path, "audit", "--jobs", "1", status=1).stdout
 
 
+@posix_only
 def test_links_pipes_and_excluded_tables(tmp_path):
     write_kernels(tmp_path, cpu=["Abs 13"])
     more = {"vendor/table.cc": table(listed("Neg 13")), "neg.cc": source(NEG), "kregmod.toml": 'exclude = ["vendor"]'}

@@ -6,7 +6,7 @@ import pytest
 
 import kregmod as api
 from kernel_trees import defined, listed, write_kernels, write_provider
-from support import CPU, kregmod, report
+from support import CPU, kregmod, report, shown
 
 NARROW = {**os.environ, "COLUMNS": "60"}
 
@@ -32,7 +32,7 @@ def test_list(example):
     assert [item["types"] for item in rows("--operator", "Gelu")] == [["float"], ["double"]]
     assert [item["operator"] for item in rows("--provider", "kJsExecutionProvider")] == ["Neg", "Sqrt"]
     path, _, row, definition, *_ = kregmod(example, "list", "--operator", "Abs", "--definitions").stdout.splitlines()
-    assert (path, row.split()) == (CPU, ["29", "cpu", "Abs", "6-12", "-"])
+    assert (path, row.split()) == (shown(CPU), ["29", "cpu", "Abs", "6-12", "-"])
     assert definition.split() == ["at", "onnxruntime/core/providers/kernels.cc:8"]
     (found,) = rows("--operator", "Attention", "--definitions")[0]["definitions"]
     assert (found["line"], found["namespace"]) == (21, "onnxruntime::contrib")

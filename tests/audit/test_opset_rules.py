@@ -2,14 +2,15 @@
 
 import json
 import runpy
+from importlib import import_module
+from importlib.util import find_spec
 
-import onnx
 import pytest
 
 from auditing import audited, labels
 from kernel_trees import defined, listed, write_kernels, write_provider
 from kregmod.kernels import opsets
-from support import PROJECT, kregmod, write
+from support import PROJECT, kregmod, need, write
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,13 @@ def test_says_where_a_node_falls_back(tmp_path):
     assert "knows ONNX up to opset" in kregmod(tmp_path, "audit", "--opset", "999", status=2).stderr
 
 
-def test_table_agrees_with_onnx():
+@pytest.fixture
+def onnx():
+    need(find_spec("onnx"), "the onnx package")
+    return import_module("onnx")
+
+
+def test_table_agrees_with_onnx(onnx):
     """By another way than the generator's: the schema that ONNX itself picks for a model of each opset."""
     compared = 0
     for constant, domain, newest in (
@@ -88,7 +95,9 @@ def test_table_agrees_with_onnx():
     assert compared > 3000
 
 
-def test_table_is_what_the_generator_writes():
+def test_table_is_what_the_generator_writes(
+    onnx,
+):
     generator = runpy.run_path(str(PROJECT / "scripts/generate_opsets.py"))
     stored = json.loads(generator["TABLE"].read_text())
     fresh = json.loads(generator["table_text"](generator["revisions"]()))

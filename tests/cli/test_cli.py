@@ -18,6 +18,7 @@ from support import (
     provider,
     report,
     run,
+    shown,
     small_tree,
     snapshot,
     write,
@@ -54,8 +55,8 @@ def test_patch_with_awkward_file_names(tmp_path):
 def test_exit_codes_and_summary(example):
     assert "would change" in kregmod(example, "check", status=1).stdout
     stat = kregmod(example, "diff", "--stat").stdout
-    assert f"{CPU}: 2 tables moved, 6 entries inlined, 6 declarations removed" in stat
-    assert f"{CPU}:16:1: note[declaration-unregistered]" in stat
+    assert f"{shown(CPU)}: 2 tables moved, 6 entries inlined, 6 declarations removed" in stat
+    assert f"{shown(CPU)}:16:1: note[declaration-unregistered]" in stat
     assert "@@" not in stat
     assert kregmod(example, "apply").stdout == stat.replace("would change", "changed")
     assert "No changes; 7 tables read." in kregmod(example, "check").stdout
@@ -220,9 +221,9 @@ def in_terminal(cwd, *arguments, **variables):
 
 @posix_only
 def test_colour_and_progress_in_a_terminal_only(example):
-    shown = in_terminal(example, "diff")
-    assert b"\x1b[32m+static constexpr" in shown
-    assert b"\r[1/" in shown
+    printed = in_terminal(example, "diff")
+    assert b"\x1b[32m+static constexpr" in printed
+    assert b"\r[1/" in printed
     assert b"\x1b" not in in_terminal(example, "diff", NO_COLOR="1")
     piped = kregmod(example, "diff")
     assert not {"\x1b", "\r"} & set(piped.stdout + piped.stderr)

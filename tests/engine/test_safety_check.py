@@ -8,7 +8,7 @@ import kregmod
 from kregmod.engine.file_plan import plan_file
 from kregmod.engine.project import Project
 from kregmod.workspace.tree import open_tree
-from support import CPU, FALLBACK, READER, WEBGPU, provider, run, small_tree, snapshot
+from support import CPU, FALLBACK, READER, WEBGPU, provider, run, shown, small_tree, snapshot
 
 
 def drop_entry(draft, table):
@@ -108,7 +108,7 @@ def test_internal_error_stops_only_its_file_and_what_depends_on_it(example, meth
     quiet = run(sys.executable, "-c", FAULTY, method, "check", "-j1", cwd=example, status=2)
     assert "Traceback" not in quiet.stdout + quiet.stderr
     result = run(sys.executable, "-c", FAULTY, method, "apply", "-j1", "--verbose", cwd=example, status=2)
-    assert f"{untouched[0]}:1:1: error[check-failed]" in result.stdout
+    assert f"{shown(untouched[0])}:1:1: error[check-failed]" in result.stdout
     assert "Traceback" in result.stderr
     after = snapshot(example)
     assert [after[path] for path in untouched] == [before[path] for path in untouched]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import kregmod as api
-from support import CPU, copy_example, edit, kregmod, posix_only, provider, report, run, snapshot, write
+from support import CPU, WINDOWS, copy_example, edit, kregmod, posix_only, provider, report, run, snapshot, write
 
 # Runs the real program, with a fault before the Nth replacement of a file.
 FAULTY = """
@@ -151,7 +151,12 @@ def test_unreadable_file(unprivileged):
 def test_runs_at_once(example, finished):
     command = [sys.executable, "-m", "kregmod", "apply"]
     processes = [subprocess.Popen(command, cwd=example, stdout=subprocess.DEVNULL) for _ in range(4)]
-    assert [process.wait() for process in processes] == [0] * 4
+    statuses = [process.wait() for process in processes]
+    if WINDOWS:  # it cannot replace a file that another run is reading, so that run says to try again
+        assert set(statuses) <= {0, 2}
+        kregmod(example, "apply")
+    else:
+        assert statuses == [0] * 4
     assert snapshot(example) == finished
 
 
