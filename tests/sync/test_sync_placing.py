@@ -181,3 +181,13 @@ def test_headings_above_directives_are_formatted(tmp_path):
     run("clang-format", "--dry-run", "--Werror", TABLE, cwd=tmp_path)
     sync(define(commit(tmp_path), HEADED + "; Cos 22"))
     assert text_of(tmp_path) == source(local(HEADED + "; ; // Opset 22; Cos 22"))
+
+
+@pytest.mark.parametrize("after", ["A 1-9; LongName 1; C 1", "A 1; C 1", "A 1; A 2; LongName 1; C 1"])
+def test_comments_at_the_ends_of_lines_stay_aligned(after, tmp_path):
+    write(tmp_path, {".clang-format": FORMAT, TABLE: source(local("A 1; LongName 1; C 1"))})
+    write(tmp_path, {TABLE: text_of(tmp_path).replace(")>,", ")>, // entry").replace("1, A);", "1, A); // class")})
+    repository(tmp_path, "A 1; LongName 1; C 1", "", {TABLE: run("clang-format", TABLE, cwd=tmp_path).stdout})
+    sync(define(tmp_path, after))
+    assert text_of(tmp_path).count("// entry") == 3 - ("LongName" not in after)
+    run("clang-format", "--dry-run", "--Werror", TABLE, cwd=tmp_path)

@@ -24,7 +24,7 @@ from kregmod.workspace.tree import open_tree
 @click.option("--operator", "operators", multiple=True, metavar="GLOB", help="This operator, changed or not.")
 @click.option("--provider", "providers", multiple=True, metavar="GLOB", help="This provider, changed or not.")
 @click.option("--all", "everything", is_flag=True, help="Every kernel, changed or not.")
-@click.option("--table", "tables", multiple=True, metavar="NAME", help="Prefer this table, or this function's.")
+@click.option("--table", "tables", multiple=True, metavar="NAME", help="Take this one if several fit.")
 @click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
 @click.option("-v", "--verbose", is_flag=True, help="List every entry and note, and trace internal errors.")
 @format_option("json")

@@ -32,12 +32,11 @@ class TableChoice:
         for place in self._registry.tables_for(definition.signature.provider):
             if definition.namespace in place.namespaces and _is_test(place.path) == _is_test(definition.path):
                 places.append(place)
-        places = _narrowed(places, lambda place: not set(place.names).isdisjoint(self._named))
         places = _narrowed(places, lambda place: _top_folder(place.path) == _top_folder(definition.path))
         places = _best(places, lambda place: _has_domain(place, definition) or _is_empty_under(place, guards))
         places = _by_guards(places, guards)
         places = _narrowed(places, lambda place: bool(place.registrations))
-        for narrow in (self._by_operator, self._by_file, _by_nearness, self._by_folder):
+        for narrow in (self._by_operator, self._by_name, self._by_file, _by_nearness, self._by_folder):
             if len(places) > 1:
                 places = narrow(places, definition)
         return places
@@ -48,6 +47,9 @@ class TableChoice:
         of_type = {item.table for item in siblings if item.signature.types == definition.signature.types}
         places = _narrowed(places, lambda place: place.table in of_operator)
         return _narrowed(places, lambda place: place.table in of_type)
+
+    def _by_name(self, places: list[Place], _: Definition) -> list[Place]:
+        return _narrowed(places, lambda place: not set(place.names).isdisjoint(self._named))
 
     def _by_file(self, places: list[Place], definition: Definition) -> list[Place]:
         tables = {table for _, table in self._tables_of(definition.path, definition)}

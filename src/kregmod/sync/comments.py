@@ -1,4 +1,4 @@
-"""clang-format indents a comment in a table like the entry below it, but like the table's head above a directive."""
+"""Keeps the comments around new and removed rows where clang-format wants them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from kregmod.engine.edits import Edit
 from kregmod.kernels.model import Table
 
 _INDENT = b"    "
+_BEFORE_A_COMMENT = 2  # blanks
 
 
 def entry_indent(text: Text, table: Table, offset: int) -> bytes:
@@ -19,7 +20,7 @@ def entry_indent(text: Text, table: Table, offset: int) -> bytes:
 
 
 def reindent_comments(draft: Draft, tables: list[Table]) -> None:
-    """For the comments that the edits so far put above a directive, or no longer above one."""
+    """A comment in a table is indented like the entry below it, but like the table's head above a directive."""
     old = draft.text
     edits = draft.edits()
     new = Text(draft.result())
@@ -32,6 +33,42 @@ def reindent_comments(draft: Draft, tables: list[Table]) -> None:
             if is_above != _is_above_directive(old, comment.start):
                 indent = old.indent(table.start) if is_above else entry_indent(old, table, comment.start)
                 draft.replace(old.line_start(comment.start), comment.start, indent)
+
+
+def realign_comments(draft: Draft) -> None:
+    """Comments at the ends of adjacent lines share a column. Those that were not so aligned stay as they are."""
+    old = draft.text
+    edits = draft.edits()
+    before = _paddings(old)
+    after = _paddings(Text(draft.result()))
+    for start, padding in before.items():
+        moved = _moved(start, edits)
+        if moved is None or after.get(moved, padding) == padding:
+            continue
+        blanks = start - padding
+        is_aligned = old.data[blanks:start].isspace() and not old.data[blanks - 1 : blanks].isspace()
+        if is_aligned and _moved(blanks, edits) is not None:
+            draft.replace(blanks, start, b" " * after[moved])
+
+
+def _paddings(text: Text) -> dict[int, int]:
+    """For each comment after code, by its start, the number of blanks that aligns it with its neighbours."""
+    groups: list[dict[int, int]] = []
+    following_line = -1
+    for start, end in text.comments:
+        line = text.line_start(start)
+        if not text.data.startswith(b"//", start) or not text.code[line:start].strip():
+            continue
+        if line != following_line:
+            groups.append({})
+        groups[-1][start] = len(text.data[line:start].rstrip())
+        following_line = text.next_line(end)
+    paddings = {}
+    for widths in groups:
+        column = max(widths.values()) + _BEFORE_A_COMMENT
+        for start, width in widths.items():
+            paddings[start] = column - width
+    return paddings
 
 
 def _is_above_directive(text: Text, offset: int) -> bool:

@@ -15,7 +15,7 @@ from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.source import Source
 from kregmod.sync.blocks import NewRow, tidied
 from kregmod.sync.check import misnamed_class, misplaced_comma
-from kregmod.sync.comments import entry_indent, reindent_comments
+from kregmod.sync.comments import entry_indent, realign_comments, reindent_comments
 from kregmod.sync.declarations import Declarations
 from kregmod.sync.entry_text import entry_text, may_declare, model_entry
 from kregmod.sync.lines import Gap, Lines
@@ -68,6 +68,7 @@ class Rewrite(Codemod):
         self._add_missing_commas()
         self._lines.write()
         reindent_comments(draft, draft.source.tables)
+        realign_comments(draft)
 
     def check(self, draft: Draft, result: Source) -> str | None:
         additions = [step.addition for step in self._steps if step.addition and step.addition.place.path == draft.path]
