@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kregmod.plugin import Codemod, Draft, Source, Table, Tally, first_run_time_entry, show
-from kregmod_codemods.shared import NOT_CONSTANT
+from kregmod.plugin import Codemod, Draft, Source, Table, Tally, constant_use, first_run_time_entry, show
+from kregmod_codemods.shared import NOT_CONSTANT, TABLE_SHARED
 
 
 class ConstexprTables(Codemod):
@@ -11,8 +11,9 @@ class ConstexprTables(Codemod):
     summary = "Makes the table constexpr, so that it can be checked at compile time."
     before = "static const BuildKernelCreateInfoFn table[] = {\n    BuildKernelCreateInfo<void>,\n};\n"
     after = "static constexpr BuildKernelCreateInfoFn table[] = {\n    BuildKernelCreateInfo<void>,\n};\n"
-    messages = (NOT_CONSTANT,)
+    messages = (NOT_CONSTANT, TABLE_SHARED)
     tallies = (Tally("tables_made_constexpr", "table", "tables", "made constexpr"),)
+    undo_tallies = (Tally("tables_made_const", "table", "tables", "made const"),)
     order = 30
 
     def plan(self, draft: Draft) -> None:
@@ -30,6 +31,23 @@ class ConstexprTables(Codemod):
                 draft.replace(const.start, const.end, b"constexpr")
                 draft.outcomes[table].constexpr = True
                 draft.counts["tables_made_constexpr"] += 1
+
+    def undo(self, draft: Draft) -> None:
+        for table in draft.tables():
+            constexpr = table.specifiers.get(b"constexpr")
+            if constexpr is None:
+                continue
+            if obstacle := constant_use(draft, table):
+                draft.refuse(
+                    table, TABLE_SHARED, table.start, f"`{show(table.name)}` stays constexpr: {obstacle.cause}"
+                )
+                continue
+            if b"const" in table.specifiers:
+                draft.delete(*constexpr)
+            else:
+                draft.replace(constexpr.start, constexpr.end, b"const")
+            draft.outcomes[table].constexpr = False
+            draft.counts["tables_made_const"] += 1
 
     def shown_by(self, source: Source, table: Table) -> bool:
         return b"constexpr" in table.specifiers

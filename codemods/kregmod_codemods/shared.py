@@ -26,9 +26,30 @@ TEST_LEFT_OUT = Message(
     "# kregmod.toml",
     '# kregmod.toml\nregistry-test-function = "RegisterHostKernels"',
 )
+TABLE_SHARED = Message(
+    "table-shared",
+    "refusal",
+    "Other code than one function names the table, or may, so `undo` leaves what that code needs.",
+    "It builds as it is. Remove the other use and run `undo` again, or mark the table `// kregmod: skip`.",
+    "size_t Count() { return std::size(demo_table); }\nvoid Register() { for (auto& entry : demo_table) ... }",
+    "void Register() { for (auto& entry : demo_table) ... }",
+)
+STILL_NEEDED = Message(
+    "still-needed",
+    "note",
+    "A generated header or a type policy stays after `undo`, since other files need it or someone edited it.",
+    "Undo the files that need it too, or delete it yourself once nothing does.",
+    "kregmod undo onnxruntime/core/providers/cpu",
+    "kregmod undo",
+)
 
 CXX_STANDARD = Setting("cxx-standard", 0, "0|11|14|17|20|23|26", "11, 14, 17, 20, 23 or 26, or 0 to read it from CMake")
 LINE_LENGTH = Setting("line-length", 120, r"\d+", "a number of columns, or 0 for no limit")
 TEST_FOLDERS: Setting[tuple[str, ...]] = Setting(
     "test-folders", ("onnxruntime/test/framework", "onnxruntime/test", "tests", "test"), is_path=True
 )
+
+
+def named_users(paths: list[str]) -> str:
+    """The first of some files, and how many more there are."""
+    return paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"

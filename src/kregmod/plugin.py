@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from kregmod.cpp.preprocessor import covers
-from kregmod.cpp.text import Span, show
+from kregmod.cpp.text import Directive, Span, show
 from kregmod.engine.calls import obstacle_to_calling, replace_with_calls
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles, ScriptReport, Tally
 from kregmod.engine.columns import insert_at_sites
@@ -17,7 +17,13 @@ from kregmod.engine.keywords import names_kernels, safe_keywords
 from kregmod.engine.mobility import destination, obstacle_to_moving
 from kregmod.engine.moving import move_above_function
 from kregmod.engine.needs import declaration_needs
+from kregmod.engine.project import Project
 from kregmod.engine.reach import access_to, find_validators, is_declared_at
+from kregmod.engine.undo.comparisons import replace_with_comparisons
+from kregmod.engine.undo.dependents import dependents, remove_includes, serves_only
+from kregmod.engine.undo.keywords import obstacle_to_declaring, replace_keywords
+from kregmod.engine.undo.returning import move_into_functions
+from kregmod.engine.undo.users import constant_use
 from kregmod.kernels.chains import Chain, find_chains, stray_chains
 from kregmod.kernels.checks import check_of
 from kregmod.kernels.comments import commented_declarations, commented_entries
@@ -39,11 +45,13 @@ __all__ = [
     "Codemod",
     "Config",
     "Declaration",
+    "Directive",
     "Draft",
     "Entry",
     "FreeNames",
     "Message",
     "Obstacle",
+    "Project",
     "ScriptCodemod",
     "ScriptFiles",
     "ScriptReport",
@@ -62,8 +70,10 @@ __all__ = [
     "commented_declarations",
     "commented_entries",
     "config_for",
+    "constant_use",
     "covers",
     "declaration_needs",
+    "dependents",
     "destination",
     "find_chains",
     "find_validators",
@@ -77,13 +87,19 @@ __all__ = [
     "matches",
     "message_for",
     "move_above_function",
+    "move_into_functions",
     "names_kernels",
     "obstacle_to_calling",
+    "obstacle_to_declaring",
     "obstacle_to_moving",
     "own_header",
     "place_in_header",
+    "remove_includes",
+    "replace_keywords",
     "replace_with_calls",
+    "replace_with_comparisons",
     "safe_keywords",
+    "serves_only",
     "show",
     "stray_chains",
 ]

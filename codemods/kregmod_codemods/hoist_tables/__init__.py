@@ -17,6 +17,7 @@ from kregmod.plugin import (
 )
 from kregmod_codemods.hoist_tables.messages import HEADER_TABLE, LOCAL_NAME, UNKNOWN_ENTRY
 from kregmod_codemods.hoist_tables.names import TABLE_NAME, table_name
+from kregmod_codemods.hoist_tables.undo import TABLES_MADE_LOCAL, UNDO_MESSAGES, make_tables_local
 from kregmod_codemods.shared import NOT_CONSTANT
 
 
@@ -40,9 +41,10 @@ void RegisterDemoKernels() {
   for (auto& entry : demo_kernels_table) Add(entry());
 }
 """
-    messages = (HEADER_TABLE, UNKNOWN_ENTRY, LOCAL_NAME, NOT_CONSTANT)
+    messages = (HEADER_TABLE, UNKNOWN_ENTRY, LOCAL_NAME, NOT_CONSTANT, *UNDO_MESSAGES)
     settings = (TABLE_NAME,)
     tallies = (Tally("tables_moved", "table", "tables", "moved"),)
+    undo_tallies = (TABLES_MADE_LOCAL,)
     order = 10
 
     def plan(self, draft: Draft) -> None:
@@ -63,6 +65,9 @@ void RegisterDemoKernels() {
             moving += twins
         move_above_function(draft, moving)
         draft.counts["tables_moved"] += len(moving)
+
+    def undo(self, draft: Draft) -> None:
+        make_tables_local(draft)
 
     def shown_by(self, source: Source, table: Table) -> bool:
         return table.function is None

@@ -21,6 +21,12 @@ from kregmod.plugin import (
 )
 from kregmod_codemods.inline_class.messages import DECLARATION_NEEDED, DECLARATION_SCRAPED, STALE_COMMENT, UNREGISTERED
 from kregmod_codemods.inline_class.removal import remove_declarations
+from kregmod_codemods.inline_class.undo import (
+    DECLARATIONS_ADDED,
+    ENTRIES_RESTORED,
+    KEYWORD_NEEDED,
+    restore_declarations,
+)
 from kregmod_codemods.shared import LINE_LENGTH, NEEDS_CODEMOD
 
 REMOVE_UNREGISTERED = Setting("remove-unregistered", False)
@@ -49,12 +55,14 @@ static const BuildKernelCreateInfoFn table[] = {
         DECLARATION_NEEDED,
         DECLARATION_SCRAPED,
         STALE_COMMENT,
+        KEYWORD_NEEDED,
     )
     settings = (REMOVE_UNREGISTERED, LINE_LENGTH)
     tallies = (
         Tally("entries_inlined", "entry", "entries", "inlined"),
         Tally("declarations_removed", "declaration", "declarations", "removed"),
     )
+    undo_tallies = (ENTRIES_RESTORED, DECLARATIONS_ADDED)
     order = 20
 
     def plan(self, draft: Draft) -> None:
@@ -71,6 +79,9 @@ static const BuildKernelCreateInfoFn table[] = {
                     inlined += 1
         draft.counts["entries_inlined"] += inlined
         remove_declarations(draft, tables, _redundant(draft, tables, keywords))
+
+    def undo(self, draft: Draft) -> None:
+        restore_declarations(draft)
 
     def shown_by(self, source: Source, table: Table) -> bool:
         return table.function is None and any(entry.keyword for entry in table.entries)

@@ -5,14 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kregmod.plugin import Codemod, Config, Draft, Source, Tally
-from kregmod_codemods.shared import CXX_STANDARD, LINE_LENGTH, TEST_FOLDERS
+from kregmod.plugin import Codemod, Config, Draft, Project, Source, Tally
+from kregmod_codemods.shared import CXX_STANDARD, LINE_LENGTH, STILL_NEEDED, TEST_FOLDERS
 from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
+from kregmod_codemods.type_policy.clearing import POLICIES_REMOVED, remove_policies
 from kregmod_codemods.type_policy.comparing import tested_types
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import TABLE_TYPE
 from kregmod_codemods.type_policy.settings import TYPE_NAMES, TYPE_POLICY_NAMES
+from kregmod_codemods.type_policy.undo import (
+    CALL_NEEDED,
+    CHAINS_RESTORED,
+    predicates_of,
+    restore_chains,
+    tests_the_same,
+)
 
 # ToType("float16") ==
 _CALL = rb"""
@@ -54,9 +62,12 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
         messages.POLICY_NEEDS_CXX17,
         messages.POLICY_UNCLEAR,
         messages.POLICY_LITERAL_NAMES,
+        CALL_NEEDED,
+        STILL_NEEDED,
     )
     settings = (TYPE_NAMES, TYPE_POLICY_NAMES, CXX_STANDARD, LINE_LENGTH, TEST_FOLDERS)
     tallies = (Tally("chains_replaced", "type chain", "type chains", "replaced"),)
+    undo_tallies = (CHAINS_RESTORED, POLICIES_REMOVED)
     order = 60
 
     def needles(self, config: Config) -> Iterable[bytes]:
@@ -74,7 +85,18 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
     def plan(self, draft: Draft) -> None:
         PolicyPlanner(draft).plan()
 
+    def undo_needles(self, project: Project) -> Iterable[bytes]:
+        return predicates_of(project)
+
+    def undo(self, draft: Draft) -> None:
+        restore_chains(draft)
+
+    def clear_up(self, draft: Draft) -> None:
+        remove_policies(draft)
+
     def check(self, draft: Draft, result: Source) -> str | None:
+        if draft.counts[CHAINS_RESTORED.key] and not tests_the_same(draft, result):
+            return "a function would test for other types"
         if not draft.counts["chains_replaced"]:
             return None
         old = [header.source for header in draft.companions.values()]

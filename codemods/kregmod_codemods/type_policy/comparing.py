@@ -24,6 +24,9 @@ def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set
     known: dict[bytes, Policy] = {}
     for file in (source, *headers):
         known.update(read_policies(file))
+    for policy in list(known.values()):  # code in another namespace spells the call with more of its name
+        for offset in source.mentions(policy.predicate):
+            known.setdefault(source.text.qualifier_before(offset) + policy.predicate, policy)
     predicates = {policy.predicate for policy in known.values()}
     tests = set()
     for chain in find_chains(source, set(known)):

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
-from kregmod.plugin import Codemod, Draft, Source, Table, Tally, add_includes, check_of
-from kregmod_codemods.shared import CXX_STANDARD, LINE_LENGTH, NEEDS_CODEMOD, TEST_FOLDERS, TEST_LEFT_OUT
+from kregmod.plugin import Codemod, Draft, Project, Source, Table, Tally, add_includes, check_of
+from kregmod_codemods.shared import (
+    CXX_STANDARD,
+    LINE_LENGTH,
+    NEEDS_CODEMOD,
+    STILL_NEEDED,
+    TABLE_SHARED,
+    TEST_FOLDERS,
+    TEST_LEFT_OUT,
+)
 from kregmod_codemods.validate_tables.choice import VALIDATOR, Choice, Chooser
 from kregmod_codemods.validate_tables.gtest import create_test
 from kregmod_codemods.validate_tables.header import create_header
@@ -18,6 +27,7 @@ from kregmod_codemods.validate_tables.settings import (
     VALIDATION_NAMESPACE,
 )
 from kregmod_codemods.validate_tables.statement import add_check
+from kregmod_codemods.validate_tables.undo import CHECKS_REMOVED, remove_checks, remove_header
 
 _CALL_WITH_SENTINEL = re.compile(rb"%b\(\s*\w+\s*," % VALIDATOR)
 
@@ -42,7 +52,7 @@ static constexpr BuildKernelCreateInfoFn table[] = {
 static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCreateInfo<void>),
               "The disabled entry must come first, and no entry may be null.");
 """
-    messages = (NEEDS_CODEMOD, NOT_CHECKABLE, FOREIGN_HEADER, TEST_LEFT_OUT)
+    messages = (NEEDS_CODEMOD, NOT_CHECKABLE, FOREIGN_HEADER, TEST_LEFT_OUT, TABLE_SHARED, STILL_NEEDED)
     settings = (
         VALIDATION_HEADER,
         VALIDATION_NAMESPACE,
@@ -53,6 +63,7 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         LINE_LENGTH,
     )
     tallies = (Tally("checks_added", "check", "checks", "added"),)
+    undo_tallies = (CHECKS_REMOVED,)
     order = 50
 
     def plan(self, draft: Draft) -> None:
@@ -82,6 +93,15 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         if choice and not is_checked:
             add_check(draft, table, choice)
         return choice
+
+    def undo_needles(self, project: Project) -> Iterable[bytes]:
+        return (*super().undo_needles(project), VALIDATOR)
+
+    def undo(self, draft: Draft) -> None:
+        remove_checks(draft)
+
+    def clear_up(self, draft: Draft) -> None:
+        remove_header(draft)
 
     def shown_by(self, source: Source, table: Table) -> bool:
         return check_of(source, table) is not None

@@ -19,6 +19,7 @@ _COMMANDS = {
     "diff": "migrate",
     "apply": "migrate",
     "check": "migrate",
+    "undo": "undo",
     "verify": "verify",
     "audit": "audit",
     "list": "inspect",

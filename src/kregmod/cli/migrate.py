@@ -82,7 +82,7 @@ def _plan(
     return with_advice_on_conflicts(plan)
 
 
-def _report(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
+def report_plan(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
     if style == "text":
         say(summary_lines(plan, written=written, verbose=verbose))
         return
@@ -131,9 +131,9 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
     """
     plan = _plan(verbose=verbose, **options)
     if stat:
-        _report(plan, style, verbose=verbose)
+        report_plan(plan, style, verbose=verbose)
     elif style == "json":
-        _report(plan, style, verbose=verbose, patch=plan.patch().decode(errors="surrogateescape"))
+        report_plan(plan, style, verbose=verbose, patch=plan.patch().decode(errors="surrogateescape"))
     else:
         print_patch(plan, verbose=verbose)
     sys.exit(exit_status(plan.findings))
@@ -148,7 +148,7 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
 
     plan = _plan(verbose=verbose, **options)
     write_changes(plan.tree.root, plan.changes)
-    _report(plan, style, verbose=verbose, written=True)
+    report_plan(plan, style, verbose=verbose, written=True)
     if plan.changes and style == "text":
         say([next_step(plan)], err=True)
     sys.exit(exit_status(plan.findings))
@@ -160,5 +160,5 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
 def check(style: str, verbose: bool, **options: Any) -> None:
     """Say what `apply` would change, and exit with 1 if anything."""
     plan = _plan(verbose=verbose, **options)
-    _report(plan, style, verbose=verbose)
+    report_plan(plan, style, verbose=verbose)
     sys.exit(max(exit_status(plan.findings), int(bool(plan.changes))))

@@ -13,6 +13,7 @@ from kregmod.workspace.settings import Config
 
 if TYPE_CHECKING:
     from kregmod.engine.draft import Draft
+    from kregmod.engine.project import Project
 
 MIGRATE = "migrate"
 
@@ -36,6 +37,7 @@ class Codemod:
     messages: ClassVar[tuple[Message, ...]] = ()
     settings: ClassVar[tuple[Setting[Any], ...]] = ()
     tallies: ClassVar[tuple[Tally, ...]] = ()
+    undo_tallies: ClassVar[tuple[Tally, ...]] = ()
     recipes: ClassVar[tuple[str, ...]] = (MIGRATE,)
     order: ClassVar[int] = 100  # lower numbers plan first; those built in use 10 to 70
 
@@ -53,6 +55,16 @@ class Codemod:
 
     def plan(self, draft: Draft) -> None:
         """Adds edits and findings to the draft."""
+
+    def undo_needles(self, project: Project) -> Iterable[bytes]:
+        """Files that hold none of these are never read on the way back."""
+        return self.needles(project.tree.config)
+
+    def undo(self, draft: Draft) -> None:
+        """The inverse of `plan`. The file is as the inverses of the later codemods left it."""
+
+    def clear_up(self, draft: Draft) -> None:
+        """Removes what only undone code needed. `draft.project` shows the tree after every `undo`."""
 
     def check(self, draft: Draft, result: Source) -> str | None:
         """What is wrong with the planned output, beyond the tables, which the engine compares."""

@@ -20,7 +20,7 @@ def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: 
 
     An entry within `line_length` stays within it, unless a program may read the file line by line.
     """
-    columns = _Columns(draft, 0 if draft.project.is_read_by_line(draft.path) else line_length)
+    columns = Columns(draft, 0 if draft.project.is_read_by_line(draft.path) else line_length)
     pending = dict(insertions)
     for table in draft.source.tables:
         columns.insert_in_table(table, pending)
@@ -36,8 +36,8 @@ def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: 
         columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *body))
 
 
-class _Columns:
-    def __init__(self, draft: Draft, line_length: int) -> None:
+class Columns:
+    def __init__(self, draft: Draft, line_length: int = 0) -> None:
         self._draft = draft
         self._line_length = line_length
         self._text = draft.text
@@ -63,6 +63,10 @@ class _Columns:
         self._growth[data.rfind(b"\n", 0, site) + 1] += len(inserted)
         if data.find(b"\n", site, end) >= 0:
             self._shift_continuations(site, end, len(inserted))
+
+    def remove(self, span: Span) -> None:
+        self._draft.replace(span.start, span.end, b"")
+        self._growth[self._text.line_start(span.start)] -= span.end - span.start
 
     def _shift_continuations(self, site: int, end: int, width: int) -> None:
         """Moves the lines up to `end` that are aligned to something after the site."""

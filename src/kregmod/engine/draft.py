@@ -10,7 +10,7 @@ from functools import cached_property
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards
 from kregmod.engine.buffer import EditBuffer
-from kregmod.engine.change import Change, Stage
+from kregmod.engine.change import Change, Stage, deletion
 from kregmod.engine.edits import Edit
 from kregmod.engine.project import Project
 from kregmod.kernels.lookup import Lookup
@@ -54,6 +54,7 @@ class Draft(EditBuffer):
             self.outcomes[table] = Outcome(table.name, table.namespace, local, b"constexpr" in table.specifiers)
         self.offered: Collection[Table] = self.outcomes.keys()  # to the codemod that is planning
         self._created: dict[str, bytes] = {}
+        self.removals: dict[str, Change] = {}
 
     @cached_property
     def lookup(self) -> Lookup:
@@ -105,6 +106,12 @@ class Draft(EditBuffer):
         if not self.project.exists(path):
             self._created.setdefault(path, data)
 
+    def remove_file(self, path: str) -> None:
+        """Asks for a file to be deleted, which may be this one."""
+        data = self.project.read(path)
+        if data is not None:
+            self.removals[path] = deletion(path, data)
+
     def companion(self, path: str, source: Source) -> Draft:
         """The draft of another file that this one's change needs, such as its header."""
         if path not in self.companions:
@@ -112,8 +119,8 @@ class Draft(EditBuffer):
         return self.companions[path]
 
     def changes(self) -> tuple[Change, ...]:
-        """To this file, its companions and new files."""
-        found = []
+        """To this file, its companions and the files that come or go."""
+        found = list(self.removals.values())
         for path, data in self._created.items():
             stage = Stage.NEW_HEADER if path.endswith(HEADERS) else Stage.NEW_SOURCE
             found.append(Change(path, None, [Edit(0, 0, data)], {}, stage))

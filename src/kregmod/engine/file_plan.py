@@ -68,7 +68,7 @@ def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data:
         if not draft.source.is_skipped(problem.offset):
             draft.report(READING[problem.code], problem.offset, problem.cause)
     plan = finish(draft, interested)
-    refusal = _script_in_doubt(draft) if plan.tables and plan.own_change else None
+    refusal = script_in_doubt(draft) if plan.tables and plan.own_change else None
     return plan.stopped_by(refusal) if refusal else plan
 
 
@@ -95,7 +95,7 @@ def finish(draft: Draft, codemods: Sequence[Codemod], offers: Offers | None = No
 def _failed_check(draft: Draft, plan: FilePlan, codemods: Sequence[Codemod]) -> Finding | None:
     change = plan.own_change
     declares = any(outcome.added or outcome.removed for outcome in draft.outcomes.values())
-    if change is None and not declares:
+    if (change is None or change.deletes) and not declares:
         return None
     fault = difference(draft, change.after if change else draft.text.data, codemods)
     return CHECK_FAILED.at(draft.path, (1, 1), fault) if fault else None
@@ -105,7 +105,7 @@ def _hidden_scope(draft: Draft, changes: Sequence[Change]) -> Finding | None:
     """The refusal, if a change touches code whose scope the file does not show."""
     drafts = {draft.path: draft, **draft.companions}
     for change in changes:
-        if change.before is None:
+        if change.before is None or change.deletes:
             continue
         offsets: list[int] = []
         for edit in change.edits:
@@ -115,7 +115,7 @@ def _hidden_scope(draft: Draft, changes: Sequence[Change]) -> Finding | None:
     return None
 
 
-def _script_in_doubt(draft: Draft) -> Finding | None:
+def script_in_doubt(draft: Draft) -> Finding | None:
     """A file with tables stays as it is while a script that is not understood may read it."""
     for script in draft.project.readers(draft.path):
         if script.doubt:

@@ -129,7 +129,7 @@ def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> li
             lines.append(b"")
         lines += directives
         current = branches
-        start, end = _extent(text, table)
+        start, end = extent_of(text, table)
         draft.delete(start, end)
         draft.outcomes[table].indent_change = len(indent) - len(text.indent(table.start))
         lines.append(Moved(start, end, text.indent(table.start), indent))
@@ -137,7 +137,7 @@ def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> li
     return lines
 
 
-def _extent(text: Text, table: Table) -> Span:
+def extent_of(text: Text, table: Table) -> Span:
     """The table with its comments, and with a check of it that follows directly."""
     start, end = text.lead_start(table.start), table.end
     check = re.compile(_CHECK % (VALIDATOR, table.name), re.VERBOSE).match(text.code, text.next_code(end))

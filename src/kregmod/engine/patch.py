@@ -37,13 +37,27 @@ def line_edits(before: bytes, after: bytes) -> list[Edit]:
         for index, line in enumerate(new):
             if line != old[index]:
                 edits.append(Edit(offsets[index], offsets[index + 1], line))
-        return edits
+        if set(old).isdisjoint(edit.text for edit in edits):  # no line has only moved
+            return edits
     from difflib import SequenceMatcher
 
+    edits = []
     for tag, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
         if tag != "equal":
             edits.append(Edit(offsets[first], offsets[last], b"".join(new[new_first:new_last])))
     return edits
+
+
+def offset_before(edits: Sequence[Edit], offset: int) -> int:
+    """Where a place of the edited text was; for one in new text, where that edit starts."""
+    growth = 0
+    for start, end, text in edits:
+        if offset < start + growth:
+            break
+        if offset < start + growth + len(text):
+            return start
+        growth += len(text) - (end - start)
+    return offset - growth
 
 
 @dataclass
@@ -152,6 +166,11 @@ def unified_diff(path: str, change: Change) -> bytes:
     if _NEEDS_QUOTES.search(old):
         old, new = c_quote(old), c_quote(new)
     tab = b"\t" if b" " in old else b""  # git's way of ending a name that holds a space
-    origin = b"new file mode 100644\n--- /dev/null" if change.before is None else b"--- " + old + tab
-    header = b"diff --git %b %b\n%b\n+++ %b\n" % (old, new, origin, new + tab)
+    if change.before is None:
+        names = b"new file mode 100644\n--- /dev/null\n+++ " + new + tab
+    elif change.deletes:
+        names = b"deleted file mode 100644\n--- " + old + tab + b"\n+++ /dev/null"
+    else:
+        names = b"--- " + old + tab + b"\n+++ " + new + tab
+    header = b"diff --git %b %b\n%b\n" % (old, new, names)
     return header + b"".join(_hunks(change))

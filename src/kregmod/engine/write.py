@@ -48,6 +48,9 @@ class _Write:
         self._new_folders: list[Path] = []  # innermost first
 
     def stage(self) -> None:
+        if self.change.deletes:
+            _stage(self._temporary, self.target, b"")  # a locked folder shows before any file is replaced
+            return
         self._new_folders = [folder for folder in self.target.parents if not folder.exists()]
         self.target.parent.mkdir(parents=True, exist_ok=True)
         _stage(self._temporary, self.target, self.change.after)
@@ -55,13 +58,16 @@ class _Write:
     def is_pending(self) -> bool:
         """False if another run has made this very change. Raises if someone has made another."""
         current = self.target.read_bytes() if self.target.exists() else None
-        if current not in (self.change.before, self.change.after):
+        if current not in (self.change.before, self.change.result):
             raise _ChangedMeanwhile("it changed since kregmod read it")
-        return current != self.change.after
+        return current != self.change.result
 
     def replace(self) -> None:
         try:
-            if self.is_pending():
+            is_pending = self.is_pending()
+            if is_pending and self.change.deletes:
+                self.target.unlink()
+            elif is_pending:
                 os.replace(self._temporary, self.target)
         except FileNotFoundError:  # another run wrote the file and swept up
             if self.is_pending():

@@ -34,6 +34,14 @@ SCRIPT_NOT_PATCHED = Message(
     "kregmod apply --skip build-scripts",
     "kregmod apply",
 )
+NO_INVERSE = Message(
+    "no-inverse",
+    "note",
+    "A codemod has no `undo`. What it wrote stays, and so does whatever that names.",
+    "Take its changes out by hand and run `undo` again, or give the codemod an `undo`.",
+    "def plan(self, draft): ...",
+    "def plan(self, draft): ...\ndef undo(self, draft): ...",
+)
 PENDING = Message(
     "pending-change",
     "warning",
@@ -125,4 +133,4 @@ _READING = (
     ),
 )
 READING = {message.code: message for message in _READING}
-ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, SCRIPT_NOT_PATCHED, PENDING)
+ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, SCRIPT_NOT_PATCHED, NO_INVERSE, PENDING)

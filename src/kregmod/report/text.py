@@ -43,6 +43,8 @@ def describe_counts(counts: Mapping[str, int], tallies: Sequence[Tally]) -> str:
 def describe_change(plan: Plan, change: Change) -> str:
     if change.before is None:
         return "new file"
+    if change.deletes:
+        return "deleted"
     return describe_counts(change.counts, plan.tallies) or "edited"
 
 
