@@ -19,8 +19,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import kregmod
+from kregmod.merge.migrating import CannotCarry
+from kregmod.merge.policies import carry_family
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import merge_across_migration
+from kregmod.workspace.tree import open_tree
 from merge_model import FEATURE, TYPES, Change, Function, changed, interfere, output, random_change, source_text
 
 Files = dict[str, bytes]
@@ -65,6 +68,7 @@ int main() {
 }
 """
 _OWN_HEADERS = (b"// Policies go into the source.\n", b"#pragma once\n\nnamespace onnxruntime {\n\nvoid Done();\n\n}\n")
+_FAMILY = ("provider.h", "provider.cc")
 
 
 class Case(NamedTuple):
@@ -95,8 +99,8 @@ def write_tree(top: Path, files: Files) -> None:
         (top / name).write_bytes(data)
 
 
-def merge_trees(top: Path, case: Case) -> Files | None:
-    """None for a conflict. As git does, it merges only the files that both sides changed."""
+def versions_of(top: Path, case: Case) -> tuple[Files, Files, Files]:
+    """Base, ours and theirs."""
 
     def tree(changes: list[Change], *, migrated: bool) -> Files:
         files = {"kernel.h": _KERNEL_HEADER, "provider.h": case.header, "provider.cc": source_text(changed(changes))}
@@ -108,8 +112,11 @@ def merge_trees(top: Path, case: Case) -> Files | None:
     backport = case.direction == "backport"
     base = tree([], migrated=backport)
     ours, theirs = tree(case.own, migrated=not backport), tree(case.incoming, migrated=backport)
-    if case.swapped:
-        ours, theirs = theirs, ours
+    return (base, theirs, ours) if case.swapped else (base, ours, theirs)
+
+
+def merge_trees(top: Path, base: Files, ours: Files, theirs: Files) -> Files | None:
+    """None for a conflict. As git does, it merges only the files that both sides changed."""
     write_tree(top, ours)
     result = {}
     for name in sorted({*ours, *theirs}):
@@ -119,12 +126,24 @@ def merge_trees(top: Path, case: Case) -> Files | None:
             merged = merge_across_migration(top, name, Versions(old or b"", one or b"", other or b""), Labels(), 7)
             if merged.conflicts:
                 if b"<<<<<<< " not in merged.data:
-                    raise AssertionError(f"a conflict without markers: {case}")
+                    raise AssertionError(f"a conflict without markers in {name}")
                 return None
             data = merged.data
         if data is not None:
             result[name] = data
     return result
+
+
+def resolve_backport(top: Path, case: Case, base: Files, ours: Files, theirs: Files) -> Files | None:
+    """As `resolve` does, it merges a header that holds policies together with its source."""
+    if case.direction != "backport" or base["provider.h"] == case.header:
+        return None
+    base_files, our_files, their_files = ({name: files[name] for name in _FAMILY} for files in (base, ours, theirs))
+    try:
+        merged = carry_family(top, open_tree([top]), (base_files, our_files, their_files), old_is_ours=not case.swapped)
+    except CannotCarry:
+        return None
+    return {"kernel.h": _KERNEL_HEADER} | {name: data for name, data in merged.items() if data is not None}
 
 
 def faults_of_comments(text: str, functions: list[Function]) -> Iterator[str]:
@@ -164,6 +183,8 @@ def faults_of(top: Path, case: Case, files: Files) -> Iterator[str]:
     text = files["provider.cc"].decode()
     if case.direction == "backport" and "<class " in text:
         yield "has inlined entries, which the old branch's scripts cannot read"
+    if case.direction == "backport" and any(b"constexpr" in data for data in files.values()):
+        yield "has a migrated table or a type policy"
     if len(re.findall(r"(?m)^void \w+\(", text)) != len(functions):
         yield "has other functions"
     yield from faults_of_comments(text, functions)
@@ -179,8 +200,12 @@ def outcomes_of(seeds: Iterable[int]) -> Counter[tuple[str, str]]:
         top = Path(name).resolve()
         for seed in seeds:
             case = make_case(seed)
-            files = merge_trees(top, case)
-            outcome = "conflict" if files is None else "clean"
+            versions = versions_of(top, case)
+            files = merge_trees(top, *versions)
+            outcome = "clean"
+            if files is None:
+                files = resolve_backport(top, case, *versions)
+                outcome = "conflict" if files is None else "clean after resolve"
             fault = next(faults_of(top, case, files), None) if files else None
             if fault:
                 outcome = "WRONG"

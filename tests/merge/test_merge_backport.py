@@ -90,11 +90,32 @@ def test_backported_comment_replaces_the_old_one(repository):
     assert re.findall(r"below 2\^(\d+)", (repository / CPU).read_text()) == ["53"]
 
 
+END = "}  // namespace onnxruntime"
+POLICY = FALLBACK.replace(".cc", ".h")
+CALL = "fallback_cpu_capability_internal::IsUnsupportedCpuFallbackType"
 NEW_TABLE = f"""\
 static constexpr BuildKernelCreateInfoFn new_table[] = {{
-{inlined("Abs", "13", EP)}}};
+{inlined("Tanh", "13", EP)}}};
 static_assert(IsKernelRegistrationTableValid(new_table), "");
 """
+USER = """
+void RegisterMore() {
+  for (auto& entry : new_table) entry();
+}
+
+"""
+
+
+def compiles(tree, path):
+    run("c++", "-std=c++17", "-Iinclude/onnxruntime", "-Ionnxruntime", "-fsyntax-only", path, cwd=tree)
+
+
+def test_backported_table_is_local_and_declared(repository):
+    backport(repository, END, NEW_TABLE + USER + END)
+    added = re.findall(r"(?m)^\+(?!\+)(.*\n)", git(repository, "show"))
+    restored = function(entry("Tanh", "13", EP), "RegisterMore").replace("Add(entry())", "entry()")
+    assert "".join(added) == f"{declaration('Tanh', '13', EP)}\n{restored}\n"
+    compiles(repository, CPU)
 
 
 @pytest.mark.parametrize(
@@ -102,16 +123,13 @@ static_assert(IsKernelRegistrationTableValid(new_table), "");
     [
         (NEW_TABLE, "`new_table` is migrated, and this branch is not"),
         (function(inlined("Tanh", "13", EP), "RegisterMore"), "its table is inside a function"),
-        (function(entry("Tanh", "13", EP), "RegisterMore"), "would not be declared"),
     ],
-    ids=["table", "inlined entry", "undeclared entry"],
+    ids=["table without a function", "local class"],
 )
 def test_backport_that_git_would_merge_and_break(repository, addition, reason):
     git(repository, "branch", "old")
-    edit(repository / CPU, "template <>", declaration("Tanh", "13", EP) + "template <>")  # is not backported
     migrate(repository)
-    end = "}  // namespace onnxruntime"
-    edit(commit(repository) / CPU, end, addition + end)
+    edit(commit(repository) / CPU, END, addition + END)
     git(commit(repository), "checkout", "-q", "old")
     git(repository, "cherry-pick", "--no-commit", "main")
     git(repository, "reset", "-q", "--hard")
@@ -123,14 +141,71 @@ def test_backport_that_git_would_merge_and_break(repository, addition, reason):
     assert reason in markers(repository)[-1]
 
 
-def test_backport_that_calls_a_policy_conflicts(repository):
-    git(repository, "branch", "old")
+def stop_in_a_backport(tree, change, *, driver=True, on_the_branch=None):
+    branch(tree, "old", on_the_branch or (lambda _: None))
+    migrate(tree)
+    change(commit(tree))
+    commit(tree)
+    if driver:
+        kregmod(tree, "git-setup")
+    git(tree, "checkout", "-q", "old")
+    return run("git", "cherry-pick", "main", cwd=tree, status=1).stderr
+
+
+def replace_a_type(tree, path=POLICY):
+    edit(tree / path, '    "tensor(float16)",\n', "")
+    edit(tree / path, '    "tensor(float8e5m2)",\n', '    "tensor(float8e5m2)",\n    "tensor(int4)",\n')
+
+
+def chain(*names):
+    return " ||\n        ".join(f'input.Type() == DataTypeUtils::ToType("{name}")' for name in names)
+
+
+@pytest.mark.parametrize("driver", [True, False])
+def test_changed_policy_reaches_the_chain(repository, driver):
+    expected = (repository / FALLBACK).read_text()
+    expected = expected.replace(chain("float16", "bfloat16", "float8e5m2"), chain("bfloat16", "float8e5m2", "int4"))
+    said = stop_in_a_backport(repository, replace_a_type, driver=driver)
+    assert ("run `kregmod resolve`" in said) == driver
+    kregmod(repository, "resolve")
+    git(repository, "cherry-pick", "--continue")
+    assert git(repository, "diff", "--name-only", "HEAD~").split() == [FALLBACK]
+    assert (repository / FALLBACK).read_text() == expected
+    compiles(repository, FALLBACK)
+
+
+def test_changed_policy_in_a_source_needs_no_resolve(repository):
+    edit(repository / POLICY, "#pragma once", "#pragma once\n#ifdef __cplusplus\n#endif")  # it cannot hold a policy
+    git(commit(repository), "branch", "old")
     migrate(repository)
-    end = "}  // namespace onnxruntime"
-    call = "bool Slow(const NodeArg& input) { return %s(input.Type()); }\n"
-    call %= "fallback_cpu_capability_internal::IsUnsupportedCpuFallbackType"
-    edit(commit(repository) / FALLBACK, end, call + end)
+    replace_a_type(commit(repository), FALLBACK)
     kregmod(commit(repository), "git-setup")
     git(repository, "checkout", "-q", "old")
-    assert "needs the policy" in run("git", "cherry-pick", "main", cwd=repository, status=1).stderr
-    assert f"=======\n{call}>>>>>>> " in (repository / FALLBACK).read_text()
+    git(repository, "cherry-pick", "main")
+    assert chain("bfloat16", "float8e5m2", "int4") in (repository / FALLBACK).read_text()
+    assert "constexpr" not in (repository / FALLBACK).read_text()
+
+
+def test_new_call_of_a_policy_becomes_a_chain(repository):
+    call = f"bool Slow(const NodeArg& input) {{ return {CALL}(input.Type()); }}\n"
+    said = stop_in_a_backport(repository, lambda tree: edit(tree / FALLBACK, END, call + END))
+    assert "needs the policy" in said
+    kregmod(repository, "resolve")
+    assert (repository / FALLBACK).read_text().count('ToType("bfloat16")') == 2
+    compiles(repository, FALLBACK)
+
+
+def test_changed_policy_is_not_dropped_where_the_chain_is_gone(repository):
+    def without_chain(tree):
+        edit(tree / FALLBACK, chain("float16", "bfloat16", "float8e5m2"), "input.Type() == nullptr")
+
+    stop_in_a_backport(repository, replace_a_type, on_the_branch=without_chain)
+    assert "edit the chain by hand" in kregmod(repository, "resolve", status=1).stdout
+    assert git(repository, "diff", "--name-only", "--diff-filter=U").split() == [POLICY]
+
+
+def test_source_that_was_edited_meanwhile_is_left_alone(repository):
+    stop_in_a_backport(repository, replace_a_type)
+    edit(repository / FALLBACK, "continue;", "continue;  // mine")
+    assert "was edited since the merge" in kregmod(repository, "resolve", status=1).stdout
+    assert "// mine" in (repository / FALLBACK).read_text()

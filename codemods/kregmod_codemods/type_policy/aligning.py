@@ -117,7 +117,11 @@ def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
             if len(new.source.mentions(name)) > len(base.source.mentions(name)):
                 needed.add(predicate)
     for predicate in sorted(needed):
-        new.draft.report(POLICY_UNCLEAR, 0, f"the change needs the policy {show(predicate)}, and one side has none")
+        new.draft.report(
+            POLICY_UNCLEAR,
+            0,
+            f"the change needs the policy {show(predicate)}, and one side has none: run `kregmod resolve`",
+        )
 
 
 def _predicate(call: bytes) -> bytes:

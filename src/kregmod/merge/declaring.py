@@ -1,4 +1,4 @@
-"""Brings the declarations of a backport's result into line with its entries."""
+"""Keeps declarations out of a backport's merge, and brings those of the result into line with its entries."""
 
 from __future__ import annotations
 
@@ -6,77 +6,84 @@ from collections.abc import Iterator
 
 from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.cpp.text import Span
-from kregmod.engine.edits import Edit, flatten, splice
-from kregmod.engine.tidy import deletions
-from kregmod.kernels.lookup import Lookup
-from kregmod.kernels.model import Declaration, Kernel, Table
+from kregmod.engine.buffer import EditBuffer
+from kregmod.engine.draft import Draft
+from kregmod.engine.undo.declaring import declare
+from kregmod.kernels.comments import commented_declarations
+from kregmod.kernels.model import Declaration, Entry, Kernel, Table
 from kregmod.kernels.source import Source
+from kregmod.merge.migrating import CannotCarry, Migrator
 from kregmod.merge.remarks import prose_of, wording_of
 
 
-def with_declarations(result: Source, base: Source, old: Source, new: Source) -> bytes:
+def without_declarations(undone: Source, given: Source, base: Source) -> bytes:
+    """Also without the comments that the base has at its own, and the commented-out ones that `undo` added."""
+    buffer = EditBuffer(undone)
+    known = set()
+    for declaration in base.declarations:
+        for start, end in _comments_above(base, declaration):
+            known.add(base.text.data[start:end])
+    for declaration in undone.declarations:
+        buffer.delete(declaration.start, declaration.end)
+        for start, end in _comments_above(undone, declaration):
+            if undone.text.data[start:end] in known:
+                buffer.delete(start, end)
+    commented = {declaration.kernel for declaration in commented_declarations(given)}
+    for declaration in commented_declarations(undone):
+        if declaration.kernel not in commented:
+            buffer.delete(declaration.start, declaration.end)
+    return buffer.result()
+
+
+def with_declarations(migrator: Migrator, result: Source, base: Source, old: Source, new: Source) -> bytes:
     """Declares what the change from `base` to `new` needs, and drops the declarations and comments that it removed."""
-    edits = list(_Declarer(result, base, old, new).additions())
-    edits += deletions(result, _removals(result, base, old, new))
-    return splice(result.text.data, flatten(result.text.data, edits))
+    draft = Draft(migrator.project, migrator.path, result)
+    settled: set[tuple[Kernel | None, Guards]] = set()
+    for table in old.tables:
+        settled.update((entry.kernel, entry.guards) for entry in table.entries)
+    known = _declared(result) | _declared(base)
+    for table in result.tables:
+        wanted = _undeclared(draft, table, settled)
+        declare(draft, table, wanted)
+        known.update(entry.kernel.key for entry in wanted if entry.kernel)
+    for declaration in new.declarations:
+        if declaration.kernel.key not in known:
+            _add(draft, declaration)
+    for span in _removals(result, base, old, new):
+        draft.delete(*span)
+    return draft.result()
 
 
-def comments_above(source: Source, declaration: Declaration) -> list[Span]:
+def _comments_above(source: Source, declaration: Declaration) -> list[Span]:
     text = source.text
     above = text.comments_in(text.previous_code(declaration.start), declaration.start)
     return [comment for comment in above if text.starts_line(comment.start)]
 
 
-class _Declarer:
-    def __init__(self, result: Source, base: Source, old: Source, new: Source) -> None:
-        self._result = result
-        self._lookup = Lookup(result)
-        self._declared = {declaration.kernel.key: declaration for declaration in result.declarations}
-        self._old_entries: set[tuple[Kernel | None, Guards]] = set()
-        for table in old.tables:
-            self._old_entries.update((entry.kernel, entry.guards) for entry in table.entries)
-        known = self._declared.keys() | _declared(base)
-        self._added = [item for item in new.declarations if item.kernel.key not in known]
+def _undeclared(draft: Draft, table: Table, settled: set[tuple[Kernel | None, Guards]]) -> set[Entry]:
+    """The new entries that have no declaration of their own. Adds them to `settled`."""
+    levels = draft.lookup.levels_of(table)
+    declared = _declared(draft.source)
+    wanted = set()
+    for entry in table.entries:
+        if entry.kernel is None or entry.keyword or (entry.kernel, entry.guards) in settled:
+            continue
+        _, is_found = draft.lookup.find(entry.kernel.key, levels, entry.start, entry.guards)
+        if not (is_found and entry.kernel.key in declared):
+            wanted.add(entry)
+            settled.add((entry.kernel, entry.guards))
+    return wanted
 
-    def additions(self) -> Iterator[Edit]:
-        text = self._result.text
-        for table in self._result.tables:
-            start = table.function.item.start if table.function else table.start
-            head = text.line_start(text.lead_start(start))
-            for anchor, kernel in self._wanted(table):
-                place = text.next_line(anchor.end) if anchor else head
-                yield Edit(place, place, f"class {kernel};".encode() + text.newline)
 
-    def _wanted(self, table: Table) -> list[tuple[Declaration | None, Kernel]]:
-        """Each kernel to declare, with the declaration that it should follow."""
-        levels = self._lookup.levels_of(table)
-        anchor = self._first_declaration(table)
-        wanted = []
-        for entry in table.entries:
-            if not entry.kernel:
-                continue
-            own = self._declared.get(entry.kernel.key)
-            if own and covers(own.guards, table.guards):
-                anchor = own
-            elif (entry.kernel, entry.guards) not in self._old_entries:
-                _, found = self._lookup.find(entry.kernel.key, levels, entry.start, entry.guards)
-                if not (found and own):
-                    wanted.append((anchor, entry.kernel))
-        # Declarations that the change itself added go to the first table of their namespace.
-        namespace = anchor.namespace if anchor else table.namespace
-        listed = {kernel for _, kernel in wanted}
-        for declaration in list(self._added):
-            if declaration.namespace == namespace:
-                self._added.remove(declaration)
-                if declaration.kernel not in listed:
-                    wanted.append((anchor, declaration.kernel))
-        return wanted
-
-    def _first_declaration(self, table: Table) -> Declaration | None:
-        for declaration in self._result.declarations:
-            if covers(declaration.guards, table.guards) and declaration.namespace == self._lookup.context(table):
-                return declaration
-        return None
+def _add(draft: Draft, declaration: Declaration) -> None:
+    """One that the change itself added goes after the first of its namespace, above all code that may need it."""
+    text = draft.text
+    for other in draft.source.declarations:
+        if other.namespace == declaration.namespace and covers(other.guards, declaration.guards):
+            line = b"%b %b;" % (declaration.keyword, str(declaration.kernel).encode())
+            draft.insert_lines(text.next_line(text.trail_end(other.end)), [line])
+            return
+    raise CannotCarry(f"the declaration of {declaration.kernel} has no place on this branch")
 
 
 def _removals(result: Source, base: Source, old: Source, new: Source) -> Iterator[Span]:
@@ -91,7 +98,7 @@ def _removals(result: Source, base: Source, old: Source, new: Source) -> Iterato
         if declaration.kernel.key in gone:
             yield Span(declaration.start, declaration.end)
         beside = text.comments_in(declaration.end, text.trail_end(declaration.end))
-        for comment in (*comments_above(result, declaration), *beside):
+        for comment in (*_comments_above(result, declaration), *beside):
             if wording_of(text.data[comment.start : comment.end]) in unsaid:
                 yield comment
 

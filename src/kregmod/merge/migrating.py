@@ -1,4 +1,4 @@
-"""Runs the codemods on the versions of a merge. No other module here knows drafts."""
+"""Runs the codemods on the versions of a merge."""
 
 from __future__ import annotations
 
@@ -37,27 +37,27 @@ class Migrator:
 
     def __init__(self, tree: Tree, path: str, versions: Sequence[bytes]) -> None:
         self._tree = tree
-        self._path = path
-        self._project = Project(tree)
+        self.path = path
+        self.project = Project(tree)
         self.codemods: list[Codemod] = []
         for codemod in migration_codemods():
             if any(codemod.wants(data, tree.config) for data in versions):
                 self.codemods.append(codemod)
 
     def read(self, data: bytes) -> Source:
-        return self._project.includes.source(self._path, data)
+        return self.project.includes.source(self.path, data)
 
     @cached_property
     def _with_scripts(self) -> Project:
         # Whether a script can follow was decided when the migrated side was made.
         scripts = find_readers(self._tree, migration_codemods())
-        self._project.scripts = [script.taken_as_patched() for script in scripts]
-        return self._project
+        self.project.scripts = [script.taken_as_patched() for script in scripts]
+        return self.project
 
     def migrate_tables(self, source: Source, target: Style, required: set[Identity]) -> bytes:
         """Passes the safety check of `apply`. A table that is refused stays as it is, unless it is `required`."""
         tables = identities(source)
-        draft = Draft(self._with_scripts, self._path, source)
+        draft = Draft(self._with_scripts, self.path, source)
         offers: dict[str, set[Table]] = {}
         for key, table in tables.items():
             draft.outcomes[table].preferred_name = target[key].name
@@ -69,7 +69,7 @@ class Migrator:
             if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):
                 raise CannotCarry(finding.cause)
         for change in plan.changes:
-            if change.path == self._path:
+            if change.path == self.path:
                 return change.after
         return source.text.data
 
@@ -78,7 +78,7 @@ class Migrator:
 
         What it reports on a draft is an obstacle. If it counts anything, the versions differed in style.
         """
-        drafts = [Draft(self._project, self._path, source) for source in sources]
+        drafts = [Draft(self.project, self.path, source) for source in sources]
         for codemod in self.codemods:
             codemod.align(drafts[0], drafts[1:])
         obstacles = []
@@ -89,7 +89,7 @@ class Migrator:
 
     def migrate_fully(self, data: bytes) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
-        plan = plan_file(self._with_scripts, self.codemods, self._path, data)
+        plan = plan_file(self._with_scripts, self.codemods, self.path, data)
         return {change.path: change.after for change in plan.changes}
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
+from kregmod.engine.undo.overlay import OverlaidTree
+from kregmod.merge.commits import blob
 from kregmod.merge.headers import add_missing_headers
 from kregmod.merge.identity import identities
 from kregmod.merge.index import Resolution, Unmerged, check_out, delete, read_checked_out, stage, with_lf
@@ -14,21 +16,9 @@ from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import is_migration_of, merge_across_migration, tree_around
 from kregmod.workspace.git import run_git
 from kregmod.workspace.search import sources_with
-from kregmod.workspace.tree import Tree, open_tree, stem_of
+from kregmod.workspace.tree import open_tree, stem_of
 
 _THEIR_COMMITS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD^", "REBASE_HEAD")
-
-
-class _TreeAtBase(Tree):
-    """The work tree, but with the base's text for some files."""
-
-    def __init__(self, tree: Tree, texts: Mapping[str, bytes]) -> None:
-        super().__init__(tree.root, tree.config)
-        self.files = sorted({*self.files, *texts})
-        self._texts = texts
-
-    def read(self, path: str) -> bytes | None:
-        return self._texts[path] if path in self._texts else super().read(path)
 
 
 class Removals:
@@ -76,7 +66,7 @@ class Removals:
         for other, (text, _) in self._texts.items():
             if other.startswith(prefix) and stem_of(other) == stem_of(path):
                 family[other.removeprefix(prefix)] = text
-        at_base = _TreeAtBase(tree, family)
+        at_base = OverlaidTree(tree, family)
         for other, text in family.items():
             if Migrator(at_base, other, [text]).migrate_fully(text).get(relative) == kept:
                 return True
@@ -94,9 +84,9 @@ class Removals:
         functions = identities(migrator.read(base)).keys()
         found = []
         for other in sources_with(open_tree([tree.root]), [tree.config.table_type.encode()]):
-            if prefix + other in self._unmerged or self._blob(f"{keeper}:{prefix}{other}") is not None:
+            if prefix + other in self._unmerged or blob(self._top, f"{keeper}:{prefix}{other}") is not None:
                 continue
-            text = self._blob(f":0:{prefix}{other}")
+            text = blob(self._top, f":0:{prefix}{other}")
             if text is not None and functions & identities(migrator.read(text)).keys():
                 found.append(prefix + other)
         return found[0] if len(found) == 1 else None
@@ -104,7 +94,7 @@ class Removals:
     def _follow(self, path: str, successor: str) -> Resolution | None:
         """Merges under the new name, if that is clean and the file there is as git left it."""
         base, kept = self._texts[path]
-        renamed = self._blob(f":0:{successor}") or b""
+        renamed = blob(self._top, f":0:{successor}") or b""
         if read_checked_out(self._top, successor) != with_lf(renamed):
             return None
         merged = merge_across_migration(self._top, successor, Versions(base, kept, renamed), Labels(), 7)
@@ -121,7 +111,3 @@ class Removals:
             if run_git(self._top, "rev-parse", "--verify", "--quiet", name).returncode == 0:
                 return name
         return None
-
-    def _blob(self, name: str) -> bytes | None:
-        result = run_git(self._top, "cat-file", "blob", name)
-        return None if result.returncode else result.stdout

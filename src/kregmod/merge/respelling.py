@@ -35,6 +35,11 @@ def follow_migrated_side(model: Source, originals: Sequence[Source], migrated: S
     return results
 
 
+def wrapped_like(model: Source, base: Source, source: Source) -> bytes:
+    """`source`, with the model's line breaks in the entries that it shares with the base."""
+    return splice(source.text.data, _rewrapped_entries(source, _wrappings(base, model)))
+
+
 def _text(source: Source, span: Span) -> bytes:
     return source.text.data[span.start : span.end]
 

@@ -9,12 +9,11 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.engine.edits import flatten, splice
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.source import Source
-from kregmod.merge.backport import carry_over
+from kregmod.merge.backport import has_undone_chains, merge_into_old_style
 from kregmod.merge.checking import fault_of_merge
 from kregmod.merge.forms import Style, lacks, style_of, target_style
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.respelling import follow_migrated_side
-from kregmod.merge.soundness import new_style_in
 from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
 from kregmod.workspace.tree import Tree, open_tree
 
@@ -65,7 +64,10 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
         return merger.merge(versions)
     base, ours, theirs = styles = [style_of(source, migrator.codemods) for source in sources]
     if lacks(ours, base) or lacks(theirs, base):
-        return _merge_into_old_style(migrator, sources, merger, old_is_ours=lacks(ours, base))
+        return merge_into_old_style(migrator, sources, merger, old_is_ours=lacks(ours, base))
+    for side in sources[1:]:
+        if has_undone_chains(migrator, sources[0], side):
+            return merge_into_old_style(migrator, sources, merger, old_is_ours=side is sources[1])
     aligned, obstacles, differed = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
     merged = merger.merge(aligned)._replace(aligned=aligned != versions)
     if obstacles:
@@ -125,33 +127,3 @@ def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
         data = source.text.data
         results.append(_reread(source, splice(data, flatten(data, deletions(source, spans)))))
     return results
-
-
-def _merge_into_old_style(
-    migrator: Migrator, sources: Sequence[Source], merger: TextMerger, *, old_is_ours: bool
-) -> Merged:
-    """A backport, or a revert of the migration. git's own merge serves if it passes the check."""
-    base, ours, theirs = sources
-    old, new = (ours, theirs) if old_is_ours else (theirs, ours)
-
-    def with_old_first(texts: Versions, *options: str) -> Merged:
-        return merger.merge(texts if old_is_ours else Versions(texts.base, texts.theirs, texts.ours), *options)
-
-    def fault_of(merged: Merged) -> str | None:
-        result = migrator.read(merged.data)
-        return new_style_in(result, old, migrator.codemods) or fault_of_merge(sources, result)
-
-    obstacles = migrator.align_other_code(sources).obstacles
-    if obstacles:
-        raise CannotCarry(obstacles[0])
-    plain = merger.merge(Versions(base.text.data, ours.text.data, theirs.text.data))
-    fault = "the change is to more than the entries of a migrated table" if plain.conflicts else fault_of(plain)
-    if not fault:
-        return plain
-    carried = carry_over(base, old, new, with_old_first)
-    if carried is None:
-        raise CannotCarry(fault)
-    fault = None if carried.conflicts else fault_of(carried)
-    if fault:
-        raise CannotCarry(fault)
-    return carried

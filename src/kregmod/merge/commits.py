@@ -1,0 +1,51 @@
+"""The commits of a stopped merge, for the files that git did not leave conflicted."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from kregmod.workspace.git import run_git
+
+
+class Commits(NamedTuple):
+    base: str
+    ours: str
+    theirs: str
+
+
+def stopped_commits(top: Path) -> Commits | None:
+    """None where git keeps no record of them, as for `git am`, `git stash pop` and `--no-commit`."""
+    if _commit(top, "MERGE_HEAD"):
+        bases = run_git(top, "merge-base", "--all", "HEAD", "MERGE_HEAD").stdout.decode().split()
+        return Commits(bases[0], "HEAD", "MERGE_HEAD") if len(bases) == 1 else None
+    for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"):
+        if _commit(top, name):
+            if _commit(top, name + "^2") or not _commit(top, name + "^"):  # which parent was meant is not recorded
+                return None
+            return Commits(name, "HEAD", name + "^") if name == "REVERT_HEAD" else Commits(name + "^", "HEAD", name)
+    return None
+
+
+def _commit(top: Path, name: str) -> bool:
+    return run_git(top, "rev-parse", "--verify", "--quiet", name).returncode == 0
+
+
+def blob(top: Path, name: str) -> bytes | None:
+    """`name` is such as `HEAD:path`."""
+    result = run_git(top, "cat-file", "blob", name)
+    return None if result.returncode else result.stdout
+
+
+def files_holding(folder: Path, commit: str, words: Iterable[bytes], suffixes: Iterable[str]) -> list[str]:
+    """Below a folder, and relative to it."""
+    patterns: list[str] = []
+    for word in words:
+        patterns += ("-e", os.fsdecode(word))
+    if not patterns:
+        return []
+    globs = [f"*{suffix}" for suffix in suffixes]
+    found = run_git(folder, "grep", "-l", "-z", "-F", "--no-full-name", *patterns, commit, "--", *globs).stdout
+    return [os.fsdecode(row).removeprefix(commit + ":") for row in found.split(b"\0") if row]
