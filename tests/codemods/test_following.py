@@ -115,6 +115,14 @@ def test_place_of_the_include(tmp_path, includes):
     assert (tmp_path / "provider.cc").read_text().startswith(lines(includes.replace("NEW", NAME)) + TABLE)
 
 
+@pytest.mark.parametrize(("above", "gap"), [("#include <gsl/gsl>\n", ""), ("", "\n")])
+def test_standard_includes_go_where_cpplint_wants_them(example, above, gap):
+    header = (example / FALLBACK).with_suffix(".h")
+    edit(header, "#include <vector>\n\n", above)
+    migrate(example)
+    assert f'{above}#include <array>\n#include <string>\n#include <string_view>\n{gap}#include "' in header.read_text()
+
+
 def test_policy_in_a_header(example):
     header = (migrate(example) / FALLBACK).with_suffix(".h").read_text()
     assert "#include <array>\n#include <string>\n#include <string_view>\n#include <vector>\n" in header

@@ -12,7 +12,6 @@ from kregmod.kernels.source import Source
 from kregmod.workspace.tree import stem_of
 
 _STANDARD = re.compile(rb"<\w+>")
-_C_HEADER = re.compile(rb"<[\w/]+\.h>")
 
 
 def add_includes(draft: Draft, spellings: Iterable[bytes], users: Iterable[int], after: int = 0) -> None:
@@ -107,15 +106,18 @@ def _line_above(text: Text, directive: Directive) -> int:
 
 
 def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], after: int) -> None:
-    """C++ headers go between the C headers and all others, as cpplint asks; others go last."""
+    """Standard headers go below other angled ones and above quoted ones, as cpplint asks; others go last."""
     text = draft.text
     lines = [b"#include " + spelling for spelling in spellings]
     includes = [directive for directive in usable if directive.name == b"include"]
     following = []
     if _STANDARD.fullmatch(spellings[0]):
-        following = [item for item in includes if item.start >= after and not _C_HEADER.fullmatch(item.body.strip())]
+        following = [item for item in includes if item.start >= after and item.body.strip().startswith(b'"')]
     if following:
-        draft.insert_lines(_line_above(text, following[0]), [*lines, b""], first=True)
+        offset = _line_above(text, following[0])
+        if not any(text.next_line(item.end) == offset for item in includes):
+            lines.append(b"")
+        draft.insert_lines(offset, lines, first=True)
     elif includes:
         draft.insert_lines(text.next_line(includes[-1].end), lines, first=True)
     elif usable:
