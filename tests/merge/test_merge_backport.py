@@ -18,6 +18,7 @@ from support import (
     inlined,
     kregmod,
     run,
+    write,
 )
 
 
@@ -209,3 +210,19 @@ def test_source_that_was_edited_meanwhile_is_left_alone(repository):
     edit(repository / FALLBACK, "continue;", "continue;  // mine")
     assert "was edited since the merge" in kregmod(repository, "resolve", status=1).stdout
     assert "// mine" in (repository / FALLBACK).read_text()
+
+
+def test_changed_policy_is_not_dropped_where_the_source_has_another_name(repository):
+    stop_in_a_backport(repository, replace_a_type, on_the_branch=lambda tree: git(tree, "mv", FALLBACK, "other.cc"))
+    assert "this branch lacks that file" in kregmod(repository, "resolve", status=1).stdout
+
+
+def test_tests_of_a_policy_do_not_hold_its_backport_up(repository):
+    git(repository, "branch", "old")
+    test = f'#include "core/framework/fallback_cpu_capability.h"\nTEST(A, B) {{ EXPECT_FALSE({CALL}("")); }}\n'
+    migrate(repository)
+    replace_a_type(commit(write(repository, {"onnxruntime/test/policy_test.cc": test})))
+    git(commit(repository), "checkout", "-q", "old")
+    git(repository, "cherry-pick", "main", status=1)
+    kregmod(repository, "resolve")
+    assert git(repository, "diff", "--name-only", "HEAD").split() == [FALLBACK]

@@ -107,9 +107,10 @@ def test_precedence_negation_and_null_are_kept(tree):
         "return type && IS(*type)",
         'const std::string copy = "tensor(float16)";\n  return IS(&copy)',
         'const std::string copy = "tensor(float16)";\n  const auto* other = &copy;\n  return IS(other)',
+        'const std::string copy = "tensor(float16)";\n  onnx::DataType other = &copy;\n  return IS(other)',
         "bool (*test)(onnx::DataType) = IS;\n  return test(type)",
     ],
-    ids=["side effects", "literal", "text", "address of a copy", "pointer to a copy", "no call"],
+    ids=["side effects", "literal", "text", "address of a copy", "pointer to a copy", "type that is a copy", "no call"],
 )
 def test_call_that_is_no_chain_stays_with_its_policy(tree, statement):
     before = snapshot(with_user(tree, statement))
@@ -151,3 +152,22 @@ def test_include_that_another_file_counts_on_stays(tree):
     assert undo(tree) == []
     assert "<string_view>" not in (tree / "slow.h").read_text()
     run("c++", "-std=c++17", "-fsyntax-only", "other.cc", cwd=tree)
+
+
+def test_chains_are_laid_out_as_clang_format_would(tree):
+    statements = (
+        "const bool first = IS(type);",
+        "const bool second = flag && !IS(type);",
+        "if (flag || IS(type)) {\n return 1;\n} else if (!IS(input.Type())) {\n return 2;\n}",
+        "if (IS(type)) return 3;",
+        "if (IS(type) && first) {\n return 4;\n}",
+        "if (!(IS(type))) {\n return 5;\n}",
+        "while (IS(type)) {\n type = nullptr;\n}",
+        "flag = IS(type);",
+        "if (second) {\n return (IS(type));\n}",
+        "return IS(type) ? 6 : 7",
+    )
+    write(with_user(tree, "\n".join(statements)), {".clang-format": "{BasedOnStyle: Google, ColumnLimit: 0}"})
+    run("clang-format", "-i", "user.cc", cwd=tree)
+    assert undo(tree) == []
+    assert run("clang-format", "user.cc", cwd=tree).stdout == (tree / "user.cc").read_text()

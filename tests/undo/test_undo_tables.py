@@ -3,7 +3,7 @@
 import pytest
 from undoing import migrate, undo, undo_plan
 
-from support import declaration, edit, inlined, name, provider, small_tree, write
+from support import declaration, edit, entry, inlined, name, provider, small_tree, write
 
 FUNCTION = "void Run() {\n"
 LOOP = "  for (auto& entry : run_table) Add(entry());\n"
@@ -118,3 +118,14 @@ def test_wrapper_keeps_its_keyword_for_a_skipped_table(tmp_path, execute):
     assert wrapper in source.read_text()
     assert "function_table[] = {ENTRY(Abs)}" in source.read_text()
     assert execute("c++", source) == printed
+
+
+def test_table_that_cannot_be_read_is_reported_only_in_the_new_style(tmp_path):
+    old = f"std::vector<BuildKernelCreateInfoFn> table = {{\n{entry('Abs')}}};\n"
+    assert undo(small_tree(tmp_path, old)) == []
+    assert undo(small_tree(tmp_path, old.replace("Info<", "Info<class "))) == ["unsupported-table"]
+
+
+def test_skipped_file_stays_as_it_is(source):
+    edit(source, "#include", "// kregmod: skip-file\n#include")
+    assert undo_plan(source.parent).changes == ()

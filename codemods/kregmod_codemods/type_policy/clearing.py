@@ -12,6 +12,12 @@ from kregmod_codemods.type_policy.policies import INCLUDES, Policy
 
 POLICIES_REMOVED = Tally("policies_removed", "type policy", "type policies", "removed")
 _HEADING = re.compile(rb"// Sorted type names, (?:as they were written for|in the spelling of) [\w:]+\.\s*")
+# What else each of them declares that code commonly names.
+_USES = {
+    b"<array>": re.compile(rb"\b(?:to_)?array\b"),
+    b"<string>": re.compile(rb"\b(?:\w*string|sto[a-z]{1,3}|getline|char_traits|string_literals)\b"),
+    b"<string_view>": re.compile(rb"string_view"),
+}
 
 
 def remove_policies(draft: Draft) -> None:
@@ -38,7 +44,7 @@ def _names(policy: Policy) -> list[bytes]:
 
 
 def _other_users(draft: Draft, policy: Policy) -> list[str]:
-    """The files that name the policy, and have none of that name themselves."""
+    """The other files that may name the policy."""
     project = draft.project
     if not draft.is_header and not dependents(project, draft.path):
         return []
@@ -98,11 +104,3 @@ def _spare_includes(draft: Draft, removed: list[Span]) -> list[Directive]:
         if directive.name == b"include" and spelling in INCLUDES and not _USES[spelling].search(rest):
             spare.append(directive)
     return spare
-
-
-# What else each of them declares that code commonly names.
-_USES = {
-    b"<array>": re.compile(rb"\b(?:to_)?array\b"),
-    b"<string>": re.compile(rb"\b(?:\w*string|sto[a-z]{1,3}|getline|char_traits|string_literals)\b"),
-    b"<string_view>": re.compile(rb"string_view"),
-}

@@ -80,7 +80,7 @@ def _report_other_checks(draft: Draft, table: Table, calls: set[int]) -> None:
 
 
 def _is_for_checks(draft: Draft, directive: Directive) -> bool:
-    if directive.name != b"include":
+    if directive.name != b"include" or draft.source.is_skipped(directive.start):
         return False
     project = draft.project
     spelling = os.fsdecode(directive.body.strip()[1:-1])
@@ -104,7 +104,7 @@ def _is_passed_on(draft: Draft) -> bool:
 
 def remove_header(draft: Draft) -> None:
     data = draft.text.data
-    if not draft.is_header or MARK not in data or VALIDATOR not in data:
+    if not draft.is_header or MARK not in data or VALIDATOR not in data or draft.source.is_skipped(0):
         return
     users = dependents(draft.project, draft.path)
     if left := needing(draft, users):

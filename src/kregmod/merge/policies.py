@@ -77,15 +77,17 @@ def carry_family(top: Path, tree: Tree, family: Family, *, old_is_ours: bool) ->
     old_files, new_files = (family[1], family[2]) if old_is_ours else (family[2], family[1])
     everywhere = dict.fromkeys({*family[0], *old_files, *new_files})
     project = OverlaidProject(Project(tree), everywhere)
-    base, new = undo_together(project, family[0]), undo_together(project, new_files)
+    absent = family[0].keys() - old_files.keys()
+    base, new = undo_together(project, family[0], absent), undo_together(project, new_files, absent)
     merger = TextMerger(top, Labels(), 7)
     results: dict[str, bytes | None] = {}
     for path, changed in new.texts.items():
-        if path in new.deleted and path not in old_files:
-            results[path] = None
-        elif path not in base.texts and path not in old_files:
-            results[path] = changed
-        elif path in old_files:
+        if path in absent:
+            if changed not in (new_files[path], base.texts[path]):  # its chain may be in another file there
+                raise CannotCarry(f"a chain in {path} changes, and this branch lacks that file")
+        elif path not in old_files:
+            results[path] = None if path in new.deleted else changed
+        else:
             texts = (old_files[path], changed) if old_is_ours else (changed, old_files[path])
             versions = Versions(base.texts.get(path, b""), *texts)
             results[path] = _merged(tree, path, versions, merger, old_is_ours=old_is_ours)

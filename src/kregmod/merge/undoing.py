@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -66,16 +66,21 @@ def undo_other_code(project: Project, path: str, data: bytes) -> bytes:
     return _text_after(undo_file(project, _clearing_steps(), path, undone), undone)
 
 
-def undo_together(project: Project, texts: Mapping[str, bytes]) -> Undone:
-    """For some headers with policies, and all the files that use those, in one version."""
+def undo_together(project: Project, texts: Mapping[str, bytes], absent: Collection[str]) -> Undone:
+    """For some headers with policies, and all the files that use those, in one version.
+
+    The `absent` ones are not on the old branch, so they need not be undone in full, and keep no policy there.
+    """
     as_given = OverlaidProject(project, texts)
     undone = {}
     for path, data in texts.items():
-        undone[path] = _text_after(undo_file(as_given, other_inverses(), path, data), data, strict=True)
-    without_users = OverlaidProject(project, undone)
-    cleared = {}
+        undone[path] = _text_after(undo_file(as_given, other_inverses(), path, data), data, strict=path not in absent)
+    without_users = OverlaidProject(project, {**undone, **dict.fromkeys(absent)})
+    cleared = dict(undone)
     deleted: list[str] = []
     for path, data in undone.items():
+        if path in absent:
+            continue
         plan = undo_file(without_users, _clearing_steps(), path, data)
         cleared[path] = _text_after(plan, data, strict=True)
         deleted += [change.path for change in plan.changes if change.deletes]

@@ -24,7 +24,7 @@ _DECLARED_AS_POINTER = re.compile(_POINTER + rb"(?: [\s>&*] | , \s* \w+ \s* > | 
 _DECLARED_AS_POINTER_TO_POINTER = re.compile(_POINTER + rb"\s* (?:const\s*)? \* (?: \s | const )* \Z", re.VERBOSE)
 _DECLARED_AS_AUTO = re.compile(rb"\b auto \b (?: [\s&*] | \bconst\b )* \Z", re.VERBOSE)
 _DECLARED_AS_TEXT = re.compile(rb"\b (?: string | string_view | char ) \b (?: [\s>&*] | \bconst\b )* \Z", re.VERBOSE)
-_INITIALIZER = re.compile(rb"\s* [=:] (?P<value> [^;{]* )", re.VERBOSE)  # of a variable, or of a range `for`
+_INITIALIZER = re.compile(rb"\s* [=:] \s* (?P<value> [^;{]* )", re.VERBOSE)  # of a variable, or of a range `for`
 _LOOK_BACK = 120
 _LONGEST_TRAIL = 4
 
@@ -43,17 +43,21 @@ def _is_pointer(draft: Draft, expression: bytes, above: Span, steps: int) -> boo
     is_dereferenced = expression.startswith(b"*")
     if last["call"] and last["name"] in (b"Type", draft.config.type_lookup_name):
         return not is_dereferenced
+    if expression[: last.start()].rstrip().endswith((b".", b"->")):  # a local variable of that name says nothing
+        above = Span(above.start, above.start)
     for source, offset in _mentions(draft, last["name"], above):
         head = source.text.code[max(offset - _LOOK_BACK, 0) : offset]
+        initializer = _INITIALIZER.match(source.text.code, offset + len(last["name"]))
+        value = _up_to_closing(initializer["value"]) if initializer else b""
+        if is_dereferenced and _DECLARED_AS_POINTER_TO_POINTER.search(head):
+            return True
         if _DECLARED_AS_POINTER.search(head):
-            return not is_dereferenced or _DECLARED_AS_POINTER_TO_POINTER.search(head) is not None
+            return not is_dereferenced and not value.startswith((b"&", b"new "))
         if _DECLARED_AS_TEXT.search(head):
             return False
         if _DECLARED_AS_AUTO.search(head):
-            initializer = _INITIALIZER.match(source.text.code, offset + len(last["name"]))
-            if initializer is None or is_dereferenced or source is not draft.source:
-                return False
-            return _is_pointer(draft, _up_to_closing(initializer["value"]), Span(above.start, offset), steps - 1)
+            is_local = source is draft.source and not is_dereferenced
+            return is_local and _is_pointer(draft, value, Span(above.start, offset), steps - 1)
     return False
 
 

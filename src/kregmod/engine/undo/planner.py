@@ -102,14 +102,15 @@ def _cleared_up(job: _Job, plan: Plan, selected: Sequence[str]) -> Plan:
 
 
 def _leftovers(job: _Job, plan: Plan, selected: Sequence[str]) -> list[str]:
-    """The selected files, and the headers that the changed ones included, whether those are selected or not."""
+    """The selected files, and the headers that the changed ones included, selected or not. Sources come first."""
     paths = set(selected)
     for change in plan.changes:
         for header in job.project.includes.reachable(change.path, change.before or b""):
             if _is_wanted(job, job.project.includes.text_of(header)):
                 paths.add(header)
     unreadable = {finding.path for finding in plan.findings if finding.severity == "error"}
-    return sorted(filter(job.project.may_edit, paths - unreadable))
+    editable = filter(job.project.may_edit, paths - unreadable)
+    return sorted(editable, key=lambda path: (path.endswith(HEADERS), path))
 
 
 def _as_planned(project: Project, changes: dict[str, Change]) -> Project:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,6 +21,12 @@ from kregmod.kernels.source import Source, file_is_skipped
 from kregmod.messages import Finding
 from kregmod.messages.engine import NO_INVERSE, READING
 from kregmod.workspace.tree import HEADERS
+
+# `BuildKernelCreateInfo<class`, `constexpr std::array<BuildKernelCreateInfoFn`
+_SIGNS_OF_MIGRATION = rb"""
+    \b %b \s* < \s* (?: class | struct ) \b
+    | \b constexpr \b [^;{}()]* \b %b \b
+"""
 
 
 class Step(Codemod):
@@ -137,10 +144,12 @@ class _Undoing:
                 self._findings.append(NO_INVERSE.at(self._path, (1, 1), cause))
 
     def _report_unread(self) -> None:
+        """What cannot be read matters only where some of the new style is left."""
         source = self._first.source
         if source.text.data != self._original:  # the earlier plan has said it
             return
-        for problem in source.unread:
+        signs = re.compile(_SIGNS_OF_MIGRATION % (source.template, source.table_type), re.VERBOSE)
+        for problem in source.unread if signs.search(self._source.text.code) else ():
             if not source.is_skipped(problem.offset):
                 position = source.text.position(problem.offset)
                 self._findings.append(READING[problem.code].at(self._path, position, problem.cause))
