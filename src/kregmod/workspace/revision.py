@@ -15,7 +15,7 @@ class Revision:
 
     def __init__(self, tree: Tree, name: str) -> None:
         if work_tree(tree.root) is None:
-            raise KregmodError(f"{tree.root} is not in a git work tree, and verify compares with a git revision")
+            raise KregmodError(f"{tree.root} is not in a git work tree, so there is no revision to compare with")
         # This comes first, so that git's own complaint about the clone is not taken for an unknown name.
         self.top = Path(git_line(tree.root, "rev-parse", "--show-toplevel")).resolve()
         found = run_git(tree.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
