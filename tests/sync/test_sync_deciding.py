@@ -259,6 +259,14 @@ def test_ambiguous_table_is_refused_with_the_candidates(tmp_path):
     assert actions(sync(tmp_path, "--table", "First")) == [("added", "Sin", "first_table")]
 
 
+def test_contrib_table_does_not_repeat_its_own_condition(tree):
+    contrib = "onnxruntime/contrib_ops/cpu/table.cc"
+    commit(write(tree, {contrib: source(hoisted("kMSDomain:Gelu 1", "Contrib"))}))
+    result = sync(define(tree, "Abs 13; Neg 13; #ifndef DISABLE_CONTRIB_OPS; kMSDomain:Pad 1; Sin 7; #endif"))
+    guards = {item["operator"]: item["guards"] for item in result["entries"]}
+    assert guards == {"Pad": [], "Sin": ["!defined(DISABLE_CONTRIB_OPS)"]}
+
+
 def test_guard_that_the_build_gives_most_kernels(tmp_path):
     many = "; ".join(f"Op{number} 1" for number in range(12))
     others = {CPU + "math/many.cc": definitions(many)}

@@ -42,6 +42,7 @@ CASES = {
     ),
     "leaves a block": ("#ifdef A; Abs 13 half; #endif", None, "#ifdef A; Abs 13 half; #endif; Abs 13 int", None),
     "gains a guard": ("Abs 13; Neg 13; Sin 7", None, "Abs 13; #ifdef A; Neg 13; #endif; Sin 7", None),
+    "several gain one": ("Abs 13; Neg 13; Sin 7", None, "#ifdef A; Abs 13; Neg 13; Sin 7; #endif", None),
     "loses a guard": ("Abs 13; #ifdef A; Neg 13; #endif; Sin 7", None, "Abs 13; Neg 13; Sin 7", None),
     "changes its guard": ("Abs 13; #ifdef A; Neg 13; #endif", None, "Abs 13; #if B > 2; Neg 13; #endif", None),
     "emptied block": ("Abs 13; #ifdef A; Neg 13; #endif", None, "Abs 13", None),

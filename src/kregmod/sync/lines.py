@@ -98,10 +98,27 @@ class Lines:
         return list(self._new)
 
     def write(self) -> None:
+        self._join_gaps()
         for offset, rows in self._new.items():
             self._insert(offset, with_directives(self._text, rows))
         for span in self._removed:
             self._delete(span)
+
+    def _join_gaps(self) -> None:
+        """Rows that only removed lines divide become one run, so that they share their #if blocks."""
+        text = self._text
+        past_removal = {}
+        for span in self._removed:
+            if text.starts_line(span.start) and text.ends_line(span.end):
+                past_removal[text.line_start(span.start)] = text.next_line(span.end)
+        joined: dict[int, list[NewRow]] = defaultdict(list)
+        for offset, rows in self._new.items():
+            last = following = offset
+            while following in past_removal:
+                following = past_removal[following]
+                last = following if following in self._new else last
+            joined[last] += [row._replace(order=(offset, *row.order)) for row in rows]
+        self._new = joined
 
     def _insert(self, offset: int, lines: list[bytes]) -> None:
         text = self._text
