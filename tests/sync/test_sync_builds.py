@@ -32,7 +32,9 @@ def test_example(is_migrated, example, tmp_path):
     kernels = commit(example) / KERNELS
     edit(kernels, definition("Floor 13"), definition("Floor 13-21") + definition("Floor 22") + definition("Ceil 13"))
     edit(kernels, definition("Add 14 double"), f"#ifdef WITH_HALF\n{definition('Mul 14 half')}#endif\n")
-    neighbours = {"js": "Neg 13", "webgpu": "Neg 13", "cuda": "kMSDomain:Attention 1", "dml": "SequenceAt 11"}
+    webgpu = definition("Neg 13", "webgpu")
+    edit(kernels, webgpu, webgpu + definition("Neg 14", "webgpu"))
+    neighbours = {"js": "Neg 13", "cuda": "kMSDomain:Attention 1", "dml": "SequenceAt 11"}
     for provider, kernel in (neighbours | {"plugin": "Mul 14"}).items():
         new = kernel.replace(" ", "Too ")
         edit(kernels, definition(kernel, provider), definition(kernel, provider) + definition(new, provider))
@@ -41,7 +43,7 @@ def test_example(is_migrated, example, tmp_path):
 
     names = registered(example, tmp_path / "build")
     assert len(names) == 22
-    assert len([name for name in names if "Too_" in name]) == 5
+    assert len([name for name in names if "Too_" in name]) == 4
     assert {name.partition("_")[2] for name in names if "Floor" in name or "half" in name} == {
         "Floor_kOnnxDomain_ver13_21",
         "Floor_kOnnxDomain_ver22",
@@ -51,7 +53,7 @@ def test_example(is_migrated, example, tmp_path):
     run("clang-format", "--dry-run", "--Werror", *(change["path"] for change in result["changes"]), cwd=example)
     reducer = example / "tools/ci_build/reduce_op_kernels.py"
     assert run(sys.executable, "-B", reducer, tmp_path / "reduced", "Abs").stdout.count("Floor") == 2
-    assert "KERNEL_CREATE_INFO(13, NegToo)" in (example / WEBGPU).read_text()
+    assert "KERNEL_CREATE_INFO(14, Neg)" in (example / WEBGPU).read_text()
     if is_migrated:
         invoke(example, "check")
 
