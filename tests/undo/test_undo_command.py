@@ -79,7 +79,7 @@ def test_diff_writes_nothing_and_gives_the_same(repository):
     assert snapshot(repository) == patched
     assert result["written"]
     assert result["totals"]["chains_restored"] == 1
-    assert {change["path"] for change in result["changes"] if change["deleted"]} == migrated.keys() - patched.keys()
+    assert {change["path"] for change in result["changes"] if "deleted" in change} == migrated.keys() - patched.keys()
 
 
 def test_refusal_exits_with_1(tmp_path):

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.chains import Chain, find_chains
-from kregmod.kernels.expressions import JOINS, Term
+from kregmod.kernels.expressions import Term
 from kregmod.kernels.onnx_types import canonical
 from kregmod.kernels.source import Source
 
@@ -99,13 +99,13 @@ def _changed_like(
         return None
     terms = [in_old.text(*term.span) for term in model.terms if term not in dropped]
     terms += [in_new.text(*term.span) for term in added]
-    return _joined(terms, in_old.gaps(model), negated=model.negated)
+    return _joined(terms, in_old.gaps(model))
 
 
-def _joined(terms: Sequence[bytes], gaps: Sequence[bytes], *, negated: bool) -> bytes:
+def _joined(terms: Sequence[bytes], gaps: Sequence[bytes]) -> bytes:
     """The gaps keep their positions, and the last one serves for further terms."""
     text = terms[0]
     for index, term in enumerate(terms[1:]):
-        gap = gaps[min(index, len(gaps) - 1)] if gaps else b" %b " % JOINS[negated][0].encode()
+        gap = gaps[min(index, len(gaps) - 1)]
         text += gap + term
     return text

@@ -35,10 +35,12 @@ def finding_objects(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 
 
 def plan_fields(plan: Plan, *, written: bool) -> dict[str, Any]:
-    changes = [
-        {"path": change.path, "new": change.before is None, "deleted": change.deletes, "counts": dict(change.counts)}
-        for change in sorted(plan.changes, key=lambda change: change.path)
-    ]
+    changes = []
+    for change in sorted(plan.changes, key=lambda change: change.path):
+        fields = {"path": change.path, "new": change.before is None, "counts": dict(change.counts)}
+        if change.deletes:
+            fields["deleted"] = True
+        changes.append(fields)
     return {
         "written": written,
         "tables": plan.tables,
