@@ -18,6 +18,7 @@ from kregmod.workspace.git import git_line
 from kregmod.workspace.tree import open_tree
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_NEXT_STEP = "Continue with git, then run `kregmod apply`. On a branch that stays in the old style, run `kregmod undo`."
 
 
 @click.command("git-setup")
@@ -83,5 +84,5 @@ def resolve(paths: tuple[Path, ...], style: str) -> None:
         if left:
             say([f"{count(len(left), 'file')} left for you."])
         else:
-            say(["Continue with git, then run `kregmod apply`." if results else "No file is conflicted."])
+            say([_NEXT_STEP if results else "No file is conflicted."])
     sys.exit(1 if left else 0)
