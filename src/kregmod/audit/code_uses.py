@@ -10,7 +10,7 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.preprocessor import Guards
 from kregmod.kernels.index import KernelIndex
 from kregmod.kernels.model import Kernel
-from kregmod.kernels.source import Source
+from kregmod.kernels.uses_in_code import uses_in_code
 
 
 class CodeUse(NamedTuple):
@@ -29,15 +29,6 @@ def code_uses(index: KernelIndex) -> Iterator[CodeUse]:
                 sources[path] = index.includes.source(path, index.contents(path) or b"")
     for path, source in sources.items():
         text = source.text
-        for reference in source.references:
-            if reference.kernel and reference.role == "use" and not _is_specialized(source, reference.start):
-                is_argument = text.code.endswith(source.template + b"<", 0, text.previous_code(reference.start))
-                yield CodeUse(path, text.position(reference.start), reference.guards, reference.kernel, is_argument)
-
-
-def _is_specialized(source: Source, offset: int) -> bool:
-    """Whether a name stands in the head of a definition, and not in a body or an initializer."""
-    if source.outline.body_at(offset):
-        return False
-    start = source.outline.statement_start(offset)
-    return b"=" not in source.text.code[start:offset]
+        for reference, kernel in uses_in_code(source):
+            is_argument = text.code.endswith(source.template + b"<", 0, text.previous_code(reference.start))
+            yield CodeUse(path, text.position(reference.start), reference.guards, kernel, is_argument)

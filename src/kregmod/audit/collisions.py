@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kregmod.audit import messages
-from kregmod.audit.observation import Observation, about, described
+from kregmod.audit.observation import Observation, about
 from kregmod.audit.pairing import Offer
 from kregmod.cpp.macro_scope import can_hold
+from kregmod.kernels.family import title
 
 
 def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:
@@ -39,11 +40,11 @@ def _collision(offer: Offer, other: Offer) -> Iterator[Observation]:
     where = f"line {other.position[0]}" if other.path == offer.path else f"{other.path}:{other.position[0]}"
     if offer.named == other.named:
         message, cause = messages.DUPLICATE_ENTRY, f"{signature.operator} is registered twice"
-        detail = f"{described(signature)} (also {where})"
+        detail = f"{title(signature)} (also {where})"
     elif signature.since is not None:
         message = messages.OVERLAPPING_OPSETS
         cause = f"{signature.operator} has kernels for opsets {other.signature.opsets} and {signature.opsets}"
-        detail = f"{described(signature)} (and {where})"
+        detail = f"{title(signature)} (and {where})"
     else:
         return
     related = other.path, *offer.defined_in, *other.defined_in

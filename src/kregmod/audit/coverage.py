@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from kregmod.audit.observation import short_provider
 from kregmod.audit.support import CPU, Operator, Support
 from kregmod.kernels import opsets
+from kregmod.kernels.family import short_provider
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 State = Literal["kernel", "missing", "none"]

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Set
 
 from kregmod.audit import messages
 from kregmod.audit.nearest import Nearest
-from kregmod.audit.observation import Observation, about, as_note, described, short_provider, spelled
+from kregmod.audit.observation import Observation, about, as_note, spelled
 from kregmod.audit.pairing import Pair, Pairing, provider_of
 from kregmod.cpp.conditions import all_of, any_of, may_hold
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
+from kregmod.kernels.family import short_provider, title
 from kregmod.kernels.generated import RECIPES, ROCM
 from kregmod.kernels.lookup import LOCAL
 from kregmod.kernels.signature import Signature, signature_of
@@ -62,7 +63,7 @@ class Links:
         nearest = self._nearest.to(provider, signature)
         if nearest is None:
             return observation
-        name = described(nearest.signature)
+        name = title(nearest.signature)
         if nearest.signature.domain != signature.domain:
             name += f" of {nearest.signature.domain}"
         if nearest.signature.provider != signature.provider:

@@ -50,7 +50,7 @@ DEFINITION_OFF = Message(
     "definition-off",
     "warning",
     "An entry can be on where its definition is off, and that configuration does not link.",
-    "Put the entry under the definition's guards.",
+    "Put the entry under the definition's guards; `kregmod sync --operator NAME` does that.",
     f"#ifdef HALF\n{_DEFINITION}\n#endif\n...\n{_entry('13')}",
     f"#ifdef HALF\n{_entry('13')}\n#endif",
 )

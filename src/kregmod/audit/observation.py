@@ -28,11 +28,6 @@ def about(
     return Observation(message, path, position, cause, signature.operator, described(signature), signature, related)
 
 
-def described(signature: Signature) -> str:
-    types = f"<{', '.join(signature.types)}>" if signature.types else ""
-    return f"{signature.operator}{types} {signature.opsets}"
-
-
 def spelled(stacks: Iterable[Guards]) -> str:
     words = {f"`{' && '.join(guards)}`" if guards else "no guard" for guards in stacks}
     return " or ".join(sorted(words))
@@ -40,13 +35,6 @@ def spelled(stacks: Iterable[Guards]) -> str:
 
 def as_note(message: Message) -> Message:
     return message._replace(severity="note")
-
-
-def short_provider(provider: str) -> str:
-    """`cuda` for kCudaExecutionProvider."""
-    if not provider.endswith("Provider"):
-        return provider
-    return provider.removeprefix("k").removesuffix("Provider").removesuffix("Execution").lower() or provider
 
 
 def short_domain(domain: str) -> str:

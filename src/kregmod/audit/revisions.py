@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kregmod.audit import messages
-from kregmod.audit.observation import Observation, as_note, operator_name, short_provider
+from kregmod.audit.observation import Observation, as_note, operator_name
 from kregmod.audit.support import CPU, Operator, Support
+from kregmod.kernels.family import short_provider
 
 
 def missed_revisions(support: Support, operator: Operator, provider: str) -> Iterator[Observation]:

@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.audit import messages
-from kregmod.audit.observation import Observation, about, as_note, short_provider
+from kregmod.audit.observation import Observation, about, as_note
 from kregmod.audit.pairing import Pairing, provider_of
 from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.definition import Definition
+from kregmod.kernels.family import short_provider
 from kregmod.kernels.model import Kernel
-from kregmod.kernels.opsets import element_types, forbidden_type, matches
+from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.signature import Signature, signature_of
 from kregmod.messages import count
 
@@ -69,7 +70,9 @@ class Unlisted:
             return "the entry is commented out"
         if forbidden_type(signature):
             return "ONNX does not allow the type at that opset"
-        if any(_covers(other, signature) for other in self._listed[provider, signature.domain, signature.operator]):
+        if any(
+            stands_in_for(other, signature) for other in self._listed[provider, signature.domain, signature.operator]
+        ):
             return "a registered kernel has its type and opsets"
         if provider in self._partly_read:
             return "an entry that was not read may register it"
@@ -148,11 +151,3 @@ class Unlisted:
             data = self._pairing.index.definitions.text_of(path).replace(b"\0", b"")
             found.update(provider for provider in self._tables if provider.encode() in data)
         return found
-
-
-def _covers(listed: Signature, unlisted: Signature) -> bool:
-    if listed.types and element_types(listed.types) != element_types(unlisted.types):
-        return False
-    if bool(listed.types) != bool(unlisted.types) or unlisted.since is None:
-        return False
-    return matches(listed, unlisted.since) and matches(listed, unlisted.until or unlisted.since)

@@ -13,12 +13,12 @@ import click
 
 from kregmod.audit.coverage import Coverage, coverage_of
 from kregmod.audit.messages import NOTHING_AUDITED, UNKNOWN_ENTRIES
-from kregmod.audit.observation import short_provider
 from kregmod.audit.observe import unread
 from kregmod.audit.pairing import Pairing, pair_up
 from kregmod.audit.support import Support, check_opset
 from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options
 from kregmod.cpp.text import show
+from kregmod.kernels.family import short_provider
 from kregmod.messages import Finding, exit_status
 from kregmod.report import coverage as coverage_report
 from kregmod.report import listing, machine

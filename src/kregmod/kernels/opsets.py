@@ -134,3 +134,12 @@ def forbidden_type(signature: Signature) -> str | None:
         if matched and all(revision.types and name not in revision.types for revision in matched):
             return name
     return None
+
+
+def stands_in_for(listed: Signature, unlisted: Signature) -> bool:
+    """Whether a kernel of the same operator has the types and opsets of one that is in no table."""
+    if bool(listed.types) != bool(unlisted.types) or unlisted.since is None:
+        return False
+    if element_types(listed.types) != element_types(unlisted.types):
+        return False
+    return matches(listed, unlisted.since) and matches(listed, unlisted.until or unlisted.since)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -18,11 +17,11 @@ from kregmod.cpp.implication import equivalent, spelled
 from kregmod.cpp.preprocessor import Guards
 from kregmod.kernels.family import short_provider
 from kregmod.messages import count
+from kregmod.report.markdown import escaped
 from kregmod.report.text import finding_lines, printable
 from kregmod.workspace.tree import Tree
 
 _HEADINGS = ("Change", "Provider", "Operator", "Opsets", "Types", "Remark")
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~@#$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 
 
 class Line(NamedTuple):
@@ -147,20 +146,15 @@ def markdown_lines(changes: Changes) -> Iterator[str]:
     if changes.findings:
         yield from ("", "Not compared:", "")
     for finding in changes.findings:
-        yield "- " + _escaped(f"{finding.path}:{finding.line}: {finding.cause}")
+        yield "- " + escaped(f"{finding.path}:{finding.line}: {finding.cause}")
 
 
 def _markdown_rows(lines: list[Line]) -> Iterator[str]:
     if lines:
         yield from ("", f"| {' | '.join(_HEADINGS)} |", "|" + "---|" * len(_HEADINGS))
     for line in lines:
-        cells = [_escaped(cell.replace(" -> ", " \N{RIGHTWARDS ARROW} ")) for cell in line]
+        cells = [escaped(cell.replace(" -> ", " \N{RIGHTWARDS ARROW} ")) for cell in line]
         yield f"| {' | '.join(cells)} |".replace("\N{RIGHTWARDS ARROW}", "&rarr;")
-
-
-def _escaped(text: str) -> str:
-    """Source text and file names stay text: no markup, links, mentions or table cells."""
-    return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", printable(text))
 
 
 def json_fields(changes: Changes) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from kregmod.audit.coverage import Coverage, Row, State
-from kregmod.audit.observation import operator_name, short_provider
+from kregmod.audit.observation import operator_name
 from kregmod.audit.support import CPU
+from kregmod.kernels.family import short_provider
 from kregmod.kernels.opsets import onnx_domain
 from kregmod.messages import count
 from kregmod.report.text import table_lines

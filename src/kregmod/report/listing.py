@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from kregmod.audit.observation import operator_name, short_provider
+from kregmod.audit.observation import operator_name
 from kregmod.audit.pairing import Pairing, provider_of
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import show
 from kregmod.kernels.definition import Definition
+from kregmod.kernels.family import short_provider
 from kregmod.kernels.signature import Signature
 from kregmod.report.text import printable
 

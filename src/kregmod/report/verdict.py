@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from kregmod.messages import count
+from kregmod.report.markdown import escaped
 from kregmod.report.text import printable, table_lines
 from kregmod.verify.results import FileResult, Verdict
 
 _HEADINGS = ("File", "Tables", "Entries", "Lines removed", "Configurations", "Object bytes", "Result")
 _SIZES = _HEADINGS.index("Object bytes")
 _NAMES_SHOWN = 10
-_MARKUP = re.compile(
-    r"""
-      [\\`*\[\]<>|&~@\#$!]
-    | (?<![A-Za-z0-9])_ | _(?![A-Za-z0-9])    # as in _emphasis_, but not in snake_case
-    """,
-    re.VERBOSE,
-)
 
 
 def _totals(results: Sequence[FileResult]) -> list[str]:
@@ -121,19 +114,14 @@ def text_lines(verdict: Verdict, display: Callable[[str], str]) -> Iterator[str]
     yield _conclusion(verdict)
 
 
-def _escaped(text: str) -> str:
-    """Source text and file names stay text: no markup, links, mentions or table cells."""
-    return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", printable(text))
-
-
 def markdown_lines(verdict: Verdict) -> Iterator[str]:
     yield from ("## Kernel registration tables", "", f"**{_conclusion(verdict)}**", "")
-    if rows := _rows(verdict, _escaped):
+    if rows := _rows(verdict, escaped):
         numbers = ["---:"] * (len(rows[0]) - 2)
         rows.insert(1, ["---", *numbers, "---"])
         for row in rows:
             yield f"| {' | '.join(row)} |"
         yield ""
-    for remark in _remarks(verdict, _escaped, _escaped):
+    for remark in _remarks(verdict, escaped, escaped):
         yield f"- {remark}"
-    yield from ("", f"Checked by `kregmod verify` with {_escaped(verdict.compiler)}.")
+    yield from ("", f"Checked by `kregmod verify` with {escaped(verdict.compiler)}.")

@@ -7,8 +7,7 @@ from functools import cached_property
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.family import overlap, title
 from kregmod.kernels.includes import Includes
-from kregmod.kernels.opsets import element_types, forbidden_type, matches
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.sync.drift import Comparison, Drift
 from kregmod.sync.registry import Registry
 
@@ -25,7 +24,7 @@ class Omissions:
         if forbidden_type(definition.signature):
             return "ONNX does not allow the type at that opset"
         for item in self._registry.siblings(definition):
-            if item.kernel.key not in leaving and _covers(item.signature, definition.signature):
+            if item.kernel.key not in leaving and stands_in_for(item.signature, definition.signature):
                 return f"{title(item.signature)} is registered, and has its type and opsets"
         return None
 
@@ -51,11 +50,3 @@ class Omissions:
         template = base.config.entry_template.encode()
         naming = [path for path in sorted(paths) if template in self._comparison.base_index.text_of(path)]
         return Registry(base, self._comparison.base_index, Includes(base), naming)
-
-
-def _covers(listed: Signature, unlisted: Signature) -> bool:
-    if bool(listed.types) != bool(unlisted.types) or unlisted.since is None:
-        return False
-    if element_types(listed.types) != element_types(unlisted.types):
-        return False
-    return matches(listed, unlisted.since) and matches(listed, unlisted.until or unlisted.since)
