@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kregmod.cpp.preprocessor import Guards
+from kregmod.kernels.family import title
 from kregmod.kernels.signature import Signature
 from kregmod.messages import Message
 
@@ -25,7 +26,7 @@ def about(
     message: Message, path: str, position: tuple[int, int], cause: str, signature: Signature, *related: str
 ) -> Observation:
     """An observation about one kernel."""
-    return Observation(message, path, position, cause, signature.operator, described(signature), signature, related)
+    return Observation(message, path, position, cause, signature.operator, title(signature), signature, related)
 
 
 def spelled(stacks: Iterable[Guards]) -> str:
