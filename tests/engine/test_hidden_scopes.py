@@ -128,6 +128,32 @@ def test_unusual_head(tmp_path, execute, head, code, call):
     assert execute("c++", tmp_path / "provider.cc", "-std=c++20") == before
 
 
+TERMS = 't == DataTypeUtils::ToType("float")', 't == DataTypeUtils::ToType("int8")'
+MACROS = "#define GENERIC(U) template <class U = int>\n#define HEAD GENERIC(U)\n#define NEVER && false\n"
+UNCLEAR = {
+    "a table below a header's head": (f"HEAD\n\n{TABLE}", "unclear-head"),
+    "a chain below a header's head": (f"HEAD\n\n{CHAIN}", "unclear-head"),
+    "a macro after the chain": (CHAIN.replace(";", " NEVER;"), "policy-unclear"),
+    "an include before the chain": (CHAIN.replace("return ", 'return\n#include "never.inc"\n'), "policy-unclear"),
+    "a macro named like a variable": (f"#define name 1\n{CHAIN}", "policy-unclear"),
+}
+
+
+@pytest.mark.parametrize("name", UNCLEAR)
+def test_text_from_elsewhere_beside_the_change(name, tmp_path):
+    body, code = UNCLEAR[name]
+    write(small_tree(tmp_path, in_onnxruntime(body)), {"more.h": TYPES + MACROS, "never.inc": "false &&\n"})
+    plan = kregmod.plan(tmp_path)
+    assert (plan.changes, codes(plan.findings)) == ((), [code])
+
+
+def test_words_around_a_removed_term_stay_apart(tmp_path):
+    body = f"bool G(const std::string* t, bool a) {{ return ({TERMS[0]})or a or({TERMS[1]})or a; }}\n"
+    kregmod.apply(kregmod.plan(write(small_tree(tmp_path, in_onnxruntime(body)), {"more.h": TYPES})))
+    assert "(t)or a or a;" in (tmp_path / "provider.cc").read_text()
+
+
+ABS = entry("Abs").strip().rstrip(",")
 ENTRIES = SENTINEL + entry("Abs")
 CONTAINERS = {
     "alias": f"using Fn = BuildKernelCreateInfoFn;\nstatic const Fn table[] = {{\n{ENTRIES}}};",
@@ -136,6 +162,12 @@ CONTAINERS = {
     "loop over a list": f"void Run() {{ for (auto make : {{\n{entry('Abs')}}}) Add(make()); }}",
     "appended": f"void Run() {{ all.push_back({entry('Abs').strip().rstrip(',')}); }}",
     "wrapped": f"#define ABS {entry('Abs').strip().rstrip(',')}\nstatic const auto table = {{ABS, ABS}};",
+    "assigned": f"void Run() {{ all[0] = &{ABS}; }}",
+    "queued": f"void Run() {{ all.push({ABS}); }}",
+    "streamed": f"void Run() {{ all << {ABS}; }}",
+    "in a map": f"void Run() {{ all.try_emplace(1, {ABS}); }}",
+    "made with a type": f"void Run() {{ auto all = make_array<Fn>({ABS}); }}",
+    "arguments": f"void Run() {{ auto all = ListOf({ABS}, {ABS}); }}",
     "entries alone": ENTRIES,
 }
 

@@ -27,6 +27,18 @@ _NOT_CODE = re.compile(rb"%b | '.' | //.* | /\* [\s\S]*? \*/" % STRING, re.VERBO
 # For macros from outside the tree, only the name can tell: `ACME_BEGIN_NAMESPACE`, `NS_END`.
 _OPENS = frozenset({b"BEGIN", b"OPEN", b"START", b"ENTER"})
 _CLOSES = frozenset({b"END", b"CLOSE", b"LEAVE", b"EXIT"})
+_HEAD_WORDS = frozenset({b"static", b"inline", b"extern", b"constexpr", b"__attribute__", b"__declspec"})
+_DEEPEST_HEAD = 4
+# `TEMPLATE_HEAD(T)`, at the end of the text
+_LAST_CALL = re.compile(
+    rb"""
+    \b (\w+) \s*
+    (?: \( (?: [^()] | \([^()]*\) )* \) \s* )?     # arguments, with one level of brackets inside
+    \Z
+    """,
+    re.VERBOSE,
+)
+_LONGEST_CALL = 400
 
 
 class Shift(NamedTuple):
@@ -48,6 +60,12 @@ def macro_bodies(data: bytes) -> dict[bytes, list[bytes]]:
     for name, body in _DEFINITION.findall(data):
         bodies[name].append(body)
     return bodies
+
+
+def last_call(code: bytes) -> bytes:
+    """The word at the end of the code, which may have arguments; empty if there is none."""
+    call = _LAST_CALL.search(code[-_LONGEST_CALL:])
+    return call[1] if call else b""
 
 
 def brace_surplus(data: bytes) -> int:
@@ -103,6 +121,17 @@ class MacroEffects:
                 return None
             total += inner
         return total
+
+    def starts_a_head(self, name: bytes, level: int = 0) -> bool:
+        """Whether it may end in a part of the next declaration, such as `template <class T>` or `static`."""
+        if level > _DEEPEST_HEAD:
+            return False
+        for body in self._bodies.get(name, ()):
+            code = _NOT_CODE.sub(b"", body).rstrip(b" \t\r\n\\")
+            last = last_call(code)
+            if code.endswith((b">", b"]]")) or last in _HEAD_WORDS or self.starts_a_head(last, level + 1):
+                return True
+        return False
 
     def words(self, name: bytes) -> set[bytes]:
         """Every identifier that its expansion may hold."""

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
-from kregmod.cpp.text import WORD_BYTES, Span, show
+from kregmod.cpp.scopes import last_call
+from kregmod.cpp.text import WORD, WORD_BYTES, Span, show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import Chain
 from kregmod.kernels.expressions import leaves, operands, unwrapped
@@ -16,6 +17,8 @@ from kregmod.kernels.obstacle import Obstacle
 from kregmod.kernels.placement import has_c_linkage, obstacle_above
 
 _UNQUALIFYING_WORD = re.compile(rb"\b[A-Za-z_]\w*+(?!\s*::)")  # ONNX_NAMESPACE:: is a macro, but a harmless one
+_OPERATOR_WORDS = (b"and", b"or", b"xor", b"bitand", b"bitor", b"not_eq")
+_POLICY_VARIABLES = (b"name", b"previous", b"type")
 
 
 def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
@@ -24,7 +27,7 @@ def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
     def unclear(cause: str) -> Obstacle:
         return Obstacle("policy-unclear", chain.start, cause)
 
-    if draft.text.directives_in(*chain.span):
+    if draft.text.directives_in(*_with_margins(draft, chain)):
         return unclear("a preprocessor directive divides the chain")
     if not chain.understood or not chain.function:
         return unclear("the chain is not in a named function, or the code around it is not understood")
@@ -32,13 +35,23 @@ def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
         return unclear(f"`{show(macro)}` may be a macro that regroups or quotes the chain")
     if problem := obstacle_above(draft.source, chain.function, chain.function.body.start):
         return Obstacle(problem.code, chain.start, problem.cause)
+    for name in _POLICY_VARIABLES:
+        if draft.surroundings.macros.is_macro(name):
+            return unclear(f"`{show(name)}` is a macro here, and the policy has a variable of that name")
     if has_c_linkage(draft.source, chain.item.start):
         return unclear('in `extern "C" {` the predicate cannot be overloaded')
     return None
 
 
+def _with_margins(draft: Draft, chain: Chain) -> Span:
+    """Without parentheses, a directive just before or after the chain may add an operator that regroups it."""
+    if chain.root.type == "parenthesized_expression":
+        return chain.span
+    return Span(draft.text.previous_code(chain.span.start), draft.text.next_code(chain.span.end))
+
+
 def _macro_around(draft: Draft, chain: Chain) -> bytes | None:
-    """A macro that has the chain in its arguments, or stands in it."""
+    """A macro that has the chain in its arguments, or stands in it or beside it."""
     macros = draft.surroundings.macros
     for caller in chain.callers:
         if caller.isupper() or macros.is_macro(caller):
@@ -46,7 +59,13 @@ def _macro_around(draft: Draft, chain: Chain) -> bytes | None:
     for word in _UNQUALIFYING_WORD.finditer(draft.source.syntax.text(chain.root)):
         if macros.is_macro(word[0]):
             return word[0]
-    return None
+    margins = _with_margins(draft, chain)
+    code = draft.text.code
+    following = WORD.match(code, margins.end)
+    if following and following[0] not in _OPERATOR_WORDS:
+        return following[0]
+    preceding = last_call(code[draft.text.line_start(margins.start) : margins.start])
+    return preceding if macros.is_macro(preceding) and chain.span != margins else None
 
 
 def replace_with_calls(draft: Draft, replacements: Iterable[tuple[Chain, bytes]]) -> None:
@@ -59,8 +78,14 @@ def replace_with_calls(draft: Draft, replacements: Iterable[tuple[Chain, bytes]]
     for (root, negated), nodes in going.items():
         cuts = list(_cuts(root, negated, nodes))
         for cut in cuts:
-            draft.replace(cut.start, cut.end, b"")
+            draft.replace(cut.start, cut.end, _separator(draft, cut))
         _keep_comments(draft, root.start_byte, sorted(cuts + rewritten[root, negated]))
+
+
+def _separator(draft: Draft, cut: Span) -> bytes:
+    """Keeps words apart that only the cut parted, as in `small or(a == b)or large`."""
+    data = draft.text.data
+    return b" " if data[cut.end - 1] == ord(")") and data[cut.end] in WORD_BYTES else b""
 
 
 def _write_call(draft: Draft, chain: Chain, predicate: bytes) -> tuple[Span, Span]:

@@ -17,12 +17,14 @@ _ELEMENT_END = re.compile(rb"\s*+[,})]")
 # The `push_back` of `table.push_back(`.
 _APPENDS = re.compile(
     rb"""
-    \b (?: push_back | emplace_back | emplace | insert | make_array | to_array )
-    \s* \Z
+    \b (?: push\w* | \w*emplace\w* | insert\w* | append | assign | to_array | make_(?:array|tuple|pair) )
+    \s* (?: <[^;(){}]*> \s* )? \Z
     """,
     re.VERBOSE,
 )
-_LONGEST_APPEND = 40
+# The `[0] = ` of `table[0] = entry;`, or the `<< ` of `list << entry;`.
+_STORES = re.compile(rb"(?:\]\s*=|<<)\s*&?\s*(?:\w*::)*\Z")
+_LONGEST_APPEND = 120
 
 
 def entry_pattern(template: bytes) -> re.Pattern[bytes]:
@@ -40,7 +42,7 @@ def entries_outside_tables(
 ) -> Iterator[int]:
     """Where an entry, or a wrapper macro for one, stands like an element of a list."""
     for match in entry_pattern(template).finditer(code):
-        if _ELEMENT_END.match(code, match.end()):
+        if _ELEMENT_END.match(code, match.end()) or _follows(_STORES, code, match.start()):
             yield match.start()
     for reference in references:
         if reference.role == "use" and _ELEMENT_END.match(code, reference.end):
@@ -51,10 +53,13 @@ def entries_outside_tables(
 
 def stray_entries(code: bytes, outline: Outline, starts: Iterable[int], known: Sequence[Span]) -> Iterator[Unreadable]:
     """One problem for each function or variable that holds some. `known` are the initializers of tables."""
-    starts = [start for start in sorted(starts) if not _is_inside(known, start)]
+    starts = [start for start in sorted(set(starts)) if not _is_inside(known, start)]
     reported = set()
+    seen: set[int | None] = set()
     for start, opening in _with_enclosing_brackets(code, starts):
-        if opening is not None and not _fills_a_container(code, opening):
+        has_company = opening in seen  # a call with several entries takes a list, whatever its name
+        seen.add(opening)
+        if opening is not None and not has_company and not _fills_a_container(code, opening):
             continue
         body = outline.body_at(start)
         if body not in reported:
@@ -66,7 +71,11 @@ def stray_entries(code: bytes, outline: Outline, starts: Iterable[int], known: S
 def _fills_a_container(code: bytes, opening: int) -> bool:
     if code[opening] == ord("{"):
         return True
-    return _APPENDS.search(code, max(opening - _LONGEST_APPEND, 0), opening) is not None
+    return _follows(_APPENDS, code, opening)
+
+
+def _follows(pattern: re.Pattern[bytes], code: bytes, offset: int) -> bool:
+    return pattern.search(code, max(offset - _LONGEST_APPEND, 0), offset) is not None
 
 
 def _is_inside(spans: Sequence[Span], offset: int) -> bool:

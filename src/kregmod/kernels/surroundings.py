@@ -11,7 +11,15 @@ from typing import NamedTuple
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.scopes import HiddenScope, MacroEffects, Shift, hidden_scopes, macro_shifts, words_outside_bodies
+from kregmod.cpp.scopes import (
+    HiddenScope,
+    MacroEffects,
+    Shift,
+    hidden_scopes,
+    last_call,
+    macro_shifts,
+    words_outside_bodies,
+)
 from kregmod.cpp.text import Directive, Span, Text, show
 from kregmod.kernels.includes import Includes
 from kregmod.kernels.source import Source
@@ -78,9 +86,26 @@ class Surroundings:
             if any(scope.span.holds(offset) for offset in offsets):
                 cause = f"{scope.opener.subject} opens or closes a scope"
                 return Unreadable("hidden-scope", scope.opener.place.start, cause)
+        if problem := self._divided_head(offsets):
+            return problem
         inclusion = self._inclusion()
         if inclusion:
             return Unreadable("hidden-scope", min(offsets, default=0), inclusion)
+        return None
+
+    def _divided_head(self, offsets: list[int]) -> Unreadable | None:
+        """New code must not come between a function and a header's macro that starts its head."""
+        source = self._source
+        for offset in offsets:
+            if source.outline.body_at(offset):
+                continue
+            end = source.text.previous_code(offset)
+            if end == 0 or source.text.code[end - 1] in b";{}":
+                continue
+            name = last_call(source.text.code[source.outline.statement_start(end - 1) : end])
+            if self.macros.starts_a_head(name):
+                cause = f"the macro `{show(name)}` above the function is part of its head"
+                return Unreadable("unclear-head", end - 1, cause)
         return None
 
     def _hidden_scopes(self) -> list[HiddenScope]:

@@ -44,13 +44,18 @@ def _require_visible_namespaces(version: Version) -> None:
 
 def _require_no_fragments(version: Version) -> None:
     includes = version.side.includes
+    declarations = version.source.declarations
     for include in version.includes:
+        start = include.directive.start
+        if not is_at_top_level(version, include):
+            where = "inside a namespace or function"
+        elif declarations and declarations[0].start < start:
+            where = "below declarations that it may need"
+        else:
+            continue
         for path in include.headers:
-            data = includes.text_of(path)
-            if not is_at_top_level(version, include) and version.source.macros.mentions(data):
-                raise version.doubt(
-                    include.directive.start, "this #include names kernels inside a namespace or function"
-                )
+            if version.source.macros.mentions(includes.text_of(path)):
+                raise version.doubt(start, f"this #include names kernels {where}")
 
 
 def require_known_entries(version: Version) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import show
 from kregmod.verify.compiler import Compiler
+from kregmod.verify.names import hiding_namespaces, names_of_other_includers
 from kregmod.verify.policies import has_other_tests
 from kregmod.verify.proof import Comparison
 from kregmod.verify.results import Outcome
@@ -40,6 +41,7 @@ class Checker:
         self._checks: dict[str, Check] = {}
         self._comparisons: dict[str, Comparison] = {}
         self._other_names = {posixpath.basename(path): path for path in changed if not path.endswith(HEADERS)}
+        self._clashes: dict[str, list[str]] = {}
         self.covered: set[str] = set()  # the changed headers that some check takes into account
 
     def versions(self, path: str) -> tuple[Version, Version]:
@@ -58,10 +60,16 @@ class Checker:
             for version in self.versions(path):
                 if version.source.tables or version.source.unread:
                     return True
+        if old and not new and config.type_lookup_name in old:
+            return self._had_a_chain(path)
         if not old or not new or not (self._may_test(self._old, path, old) or self._may_test(self._new, path, new)):
             return False
         comparison = self._comparison(path)
         return has_other_tests(comparison.before, comparison.after)
+
+    def _had_a_chain(self, path: str) -> bool:
+        """A file that is gone may live on under a name that git does not connect with it."""
+        return any(len(test.literals) > 1 for test in self._comparison(path).before.tests)
 
     def _may_test(self, side: Side, path: str, data: bytes) -> bool:
         names = {side.tree.config.type_lookup_name}
@@ -87,9 +95,19 @@ class Checker:
             check.doubts += self._captured_names(check.comparison, header, inner.comparison)
             for nested in _check_headers(inner.comparison):
                 check.headers.pop(nested, None)
+        for header in sorted({path, *self._changed_headers(path)}):
+            check.doubts += self._clashes_elsewhere(header)
         for fragment in self._changed_fragments(path):
             check.doubts.append(f"it includes {fragment}, which changed")
         return check
+
+    def _clashes_elsewhere(self, path: str) -> list[str]:
+        if path not in self._clashes and path.endswith(HEADERS):
+            try:
+                self._clashes[path] = list(names_of_other_includers(*self.versions(path)))
+            except (OSError, Unreadable) as error:
+                self._clashes[path] = [f"{path}: {cause_of(error)}"]
+        return self._clashes.get(path, [])
 
     def _start_alone(self, path: str) -> Check:
         if path not in self._checks:
@@ -119,6 +137,7 @@ class Checker:
         if header is None:
             return
         for inner, outer in ((header.before, includer.before), (header.after, includer.after)):
+            yield from hiding_namespaces(inner.version, outer.counterpart.version, includer.remainders[1])
             for name in sorted(inner.own_names):
                 others = [other for other in outer.version.headers_naming(name) if other != path]
                 if outer.uses_word(name) or others:

@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from kregmod.cpp.text import WORD
+from kregmod.cpp.preprocessor import covers
 from kregmod.verify.account import Account
-from kregmod.verify.versions import Version
+from kregmod.verify.items import Item
+from kregmod.verify.tokens import texts
+from kregmod.verify.versions import Include, Version
 
 _HEADERS_BY_WORD = {b"array": "array", b"string_view": "string_view", b"string": "string", b"size_t": "cstddef"}
 # These define size_t too.
 _ALSO_CSTDDEF = ("stddef.h", "cstdio", "cstdlib", "cstring", "array", "string", "string_view", "vector", "span")
+_NAMED_AFTER_THEIR_TYPE = ("array", "span", "string_view")
+# `std :: any_of`, as tokens with spaces between them
+_ALGORITHM = re.compile(
+    rb"""
+    \b (?: std | ranges ) \ ::\x20
+    (?: \w+_of | \w*find\w* | count\w* | \w*search | \w+_bound | \w*sort\w* | equal\w* | contains ) \b
+    """,
+    re.VERBOSE,
+)
+
+
+class _Included(NamedTuple):
+    library: set[str]  # as written between the angle brackets
+    headers: set[str]  # of the tree
 
 
 def lost_includes(before: Version, after: Version) -> Iterator[str]:
@@ -30,42 +48,106 @@ def lost_includes(before: Version, after: Version) -> Iterator[str]:
 
 
 def changed_includes(before: Account, after: Account) -> Iterator[str]:
-    """The skeleton has the standard library whether the file includes it or not."""
-    kept = set(_library_includes(after))
-    for (spelling, guards), offset in _library_includes(before).items():
-        is_lost = (spelling, guards) not in kept and (spelling, ()) not in kept
-        if is_lost and not before.own_helpers and _may_need(after, spelling):
-            yield f"{before.version.place(offset)}: <{spelling}> is no longer included, and may be needed"
+    """The skeleton has the standard library and the table's type, whether the file includes them or not."""
+    yield from _lost_library_includes(before, after)
     helpers = after.helpers_for(after.validators | after.predicates | after.own_names)
     for header in after.check_headers.values():
         helpers[header] = header.items
     for file, items in helpers.items():
-        for word, spelling in _HEADERS_BY_WORD.items():
-            users = [item for item in items if word in item.words]
-            if users and not _includes(file, spelling) and not _includes(after.version, spelling):
-                yield f"{file.path}, {file.place(users[0].span.start)}: <{spelling}> is needed, and not included"
+        for item in items:
+            for lacking in _lacking(after.version, file, item):
+                yield f"{file.path}, {file.place(item.span.start)}: {lacking} is needed, and not included above"
+
+
+def _lost_library_includes(before: Account, after: Account) -> Iterator[str]:
+    kept = _library_includes(after)
+    for (spelling, guards), offset in _library_includes(before).items():
+        place = before.version.place(offset)
+        need = _first_need(after, spelling)
+        if need is None:
+            continue
+        now = kept.get((spelling, guards), kept.get((spelling, ())))
+        if now is None:
+            if not _came_with_helpers(before, after, spelling, need):
+                yield f"{place}: <{spelling}> is no longer included, and may be needed"
+        elif now > need and offset < (_first_need(before, spelling) or 0):
+            yield f"{place}: <{spelling}> is now included below code that may need it"
+
+
+def _came_with_helpers(before: Account, after: Account, spelling: str, need: int) -> bool:
+    """Whether an include may go with the base's helpers, because other code has what it needs without."""
+    if not before.own_helpers:
+        return False
+    if spelling not in _NAMED_AFTER_THEIR_TYPE:
+        return True
+    is_used = re.search(rb"\bstd\s*::\s*%b\b" % spelling.encode(), after.source.text.code)
+    return not is_used or spelling in _included_above(after.version, need).library
 
 
 def _library_includes(account: Account) -> dict[tuple[str, tuple[str, ...]], int]:
-    found = {}
+    found: dict[tuple[str, tuple[str, ...]], int] = {}
     for directive, spelling in account.library_includes.items():
-        found[spelling, account.source.preprocessor.guards_at(directive.start)] = directive.start
+        found.setdefault((spelling, account.source.preprocessor.guards_at(directive.start)), directive.start)
     return found
 
 
-def _may_need(account: Account, spelling: str) -> bool:
-    """These headers are named after what they declare. Of another, such as <utility>, any `std` name may be."""
-    if spelling.startswith("gsl/"):
-        return account.uses_word(b"gsl")
-    if spelling in ("array", "span", "string_view"):
-        return spelling.encode() in WORD.findall(account.source.text.code)
-    return account.uses_word(b"std")
+def _first_need(account: Account, spelling: str) -> int | None:
+    """Some headers are named after what they declare. Of another, such as <utility>, any `std` name may be."""
+    word = b"gsl" if spelling.startswith("gsl/") else b"std"
+    if spelling in _NAMED_AFTER_THEIR_TYPE:
+        word = spelling.encode()
+    elif not account.uses_word(word):
+        return None
+    found = re.search(rb"\b%b\b" % word, account.source.text.code)
+    if found:
+        return found.start()
+    return None if spelling in _NAMED_AFTER_THEIR_TYPE else len(account.source.text.code)  # it is in a macro
 
 
-def _includes(file: Version, spelling: str) -> bool:
-    spellings = (spelling, *_ALSO_CSTDDEF) if spelling == "cstddef" else (spelling,)
-    for path in (file.path, *file.headers):
-        data = file.side.includes.text_of(path)
-        if any(b"<%b>" % name.encode() in data for name in spellings):
-            return True
-    return False
+def _lacking(includer: Version, file: Version, item: Item) -> Iterator[str]:
+    """What a helper in `file` needs, and neither that file nor its includer has above it."""
+    above = _included_above(file, item.span.start)
+    for include in includer.includes if file is not includer else ():
+        if file.path in includer.side.includes.reachable(includer.path, _line_of(includer, include)):
+            earlier = _included_above(includer, include.directive.start)
+            above.library.update(earlier.library)
+            above.headers.update(earlier.headers)
+            break
+    for spelling in sorted(_library_needs(item)):
+        spellings = (spelling, *_ALSO_CSTDDEF) if spelling == "cstddef" else (spelling,)
+        if above.library.isdisjoint(spellings):
+            yield f"<{spelling}>"
+    table_type = file.source.table_type
+    if file is not includer and table_type in item.words:
+        declaring = set(includer.headers_naming(table_type)) - {file.path}
+        if declaring and declaring.isdisjoint(above.headers) and not _declares(file, table_type):
+            yield min(declaring)
+
+
+def _declares(file: Version, name: bytes) -> bool:
+    return any(item.name == name for item in file.items)
+
+
+def _library_needs(item: Item) -> set[str]:
+    needs = {spelling for word, spelling in _HEADERS_BY_WORD.items() if word in item.words}
+    if _ALGORITHM.search(b" ".join(texts(item.tokens))):
+        needs.add("algorithm")
+    return needs
+
+
+def _line_of(file: Version, include: Include) -> bytes:
+    return file.text.data[include.directive.start : include.directive.end]
+
+
+def _included_above(file: Version, offset: int) -> _Included:
+    """What the file includes above a place, in each build that has that place."""
+    guards_at = file.source.preprocessor.guards_at
+    includes = file.side.includes
+    found = _Included(set(), set())
+    for include in file.includes:
+        if include.directive.start < offset and covers(guards_at(include.directive.start), guards_at(offset)):
+            found.library.add(include.spelling)
+            found.headers.update(includes.reachable(file.path, _line_of(file, include)))
+    for path in found.headers - {file.path}:
+        found.library.update(file.side.library_includes(path))
+    return found

@@ -15,6 +15,10 @@ from kregmod.verify.tokens import Token, code_tokens, texts, words
 MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")
 _CONSTANT = re.compile(rb"constexpr|consteval|\w*CONST(?:EXPR|EVAL)\w*")
 _HARMLESS_ATTRIBUTES = ([b"[", b"[", b"maybe_unused", b"]", b"]"], [b"[", b"[", b"nodiscard", b"]", b"]"])
+# With these, a helper may do more at run time than the compiler sees in a constant expression.
+_UNJUDGED_WORDS = frozenset(
+    {b"__attribute__", b"is_constant_evaluated", b"__builtin_is_constant_evaluated", b"__builtin_constant_p"}
+)
 _AFTER_THE_NAME = (b"(", b"=", b"{", b"[", b";")
 _ANGLES = {b"<": 1, b">": -1, b">>": -2}
 _ROUND = {b"(": 1, b")": -1}
@@ -70,7 +74,7 @@ class Item:
     @cached_property
     def is_helper(self) -> bool:
         head, tail = self._parts
-        if not self.name or self.outside[:3] == [b"template", b"<", b">"] or b"__attribute__" in self.words:
+        if not self.name or self.outside[:3] == [b"template", b"<", b">"] or self.words & _UNJUDGED_WORDS:
             return False
         if self.is_function:
             takes_a_type = not {b"string", b"string_view", b"DataType"}.isdisjoint(tail)

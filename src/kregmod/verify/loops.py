@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from kregmod.cpp.text import WORD
+from kregmod.verify.items import MACRO_NAME
 from kregmod.verify.tokens import Token, texts, words
 from kregmod.verify.versions import Version
 
 TABLE = b"the table"  # starts the token that stands for a use of a table
 _NESTING = {b"(": 1, b"{": 1, b"[": 1, b")": -1, b"}": -1, b"]": -1}
 _LONGEST_HEAD = 8
+_KEYWORD_LIST = b"""
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class
+    co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default
+    delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long
+    mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
+    reinterpret_cast requires return short signed sizeof static static_assert static_cast struct switch template this
+    thread_local throw true try typedef typeid typename union unsigned using virtual void volatile wchar_t while xor
+    xor_eq
+"""
+_KEYWORDS = frozenset(_KEYWORD_LIST.split())
 
 
 def with_plain_loops(version: Version, tokens: list[Token]) -> list[Token]:
@@ -27,7 +38,7 @@ def _rename(version: Version, tokens: list[Token], table: int) -> range:
     start = variable
     while start > max(variable - _LONGEST_HEAD, 2) and tokens[start - 1].text != b"(":
         start -= 1
-    if not WORD.fullmatch(name) or texts(tokens[start - 2 : start]) != [b"for", b"("]:
+    if not _is_a_name(name) or texts(tokens[start - 2 : start]) != [b"for", b"("]:
         return range(0)
     body = range(table + 2, _statement_end(tokens, table + 2))
     inside = tokens[body.start : body.stop]
@@ -43,10 +54,19 @@ def _rename(version: Version, tokens: list[Token], table: int) -> range:
     return range(start, variable) if only_called and _is_plain_type(version, tokens[start:variable]) else range(0)
 
 
+def _is_a_name(text: bytes) -> bool:
+    """Names in capitals or with two underscores in front may be macros of a header outside the tree."""
+    is_reserved = text in _KEYWORDS or text.startswith(b"__") or MACRO_NAME.fullmatch(text)
+    return bool(WORD.fullmatch(text)) and not text[:1].isdigit() and not is_reserved
+
+
 def _is_plain_type(version: Version, tokens: list[Token]) -> bool:
     """Whether it holds or refers to an entry of a constant table."""
-    written = b" ".join(texts(tokens)).replace(version.source.table_type, b"const auto")
-    return written.removeprefix(b"const ").removeprefix(b"const ") in (b"auto", b"auto &", b"auto const &")
+    written = b" ".join(texts(tokens))
+    if written == b"auto &":  # only `auto` takes the table's `const` by itself
+        return True
+    written = written.replace(version.source.table_type, b"auto")
+    return written in (b"auto", b"const auto", b"const auto &", b"auto const &")
 
 
 def _is_balanced(version: Version, tokens: list[Token]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
+from functools import cached_property
 
 from kregmod.cpp.conditions import Undecided, Values
 from kregmod.cpp.text import show
@@ -12,11 +13,13 @@ from kregmod.verify.blind_spots import require_known_entries, require_plain_surr
 from kregmod.verify.compiler import Compiler
 from kregmod.verify.configurations import choose_configurations, describe, entries_of, what_it_names
 from kregmod.verify.includes import changed_includes, lost_includes
+from kregmod.verify.names import helpers_named_by_headers, hiding_namespaces, repeated_definitions
 from kregmod.verify.policies import changed_tests
 from kregmod.verify.probes import pair_probes
 from kregmod.verify.program import Program
 from kregmod.verify.remainder import first_difference, remainder
 from kregmod.verify.results import CannotTell, Outcome
+from kregmod.verify.tokens import Token
 from kregmod.verify.traits import changed_traits
 from kregmod.verify.versions import Version
 from kregmod.verify.wording import describe_difference
@@ -28,13 +31,23 @@ class Comparison:
         self.probes = pair_probes(self.before.probes, self.after.probes)
         self.tests = changed_tests(self.before, self.after)
 
-    def unaccounted(self) -> Iterator[str]:
-        """The changes that no compiler's verdict covers."""
+    @cached_property
+    def _numbers(self) -> tuple[dict[int, int], dict[int, int]]:
         old_numbers, new_numbers = {}, {}
         for number, (old, new) in enumerate(self.probes):
             if old and new:
                 old_numbers[old.span.start] = new_numbers[new.span.start] = number
-        old_tokens, new_tokens = remainder(self.before, old_numbers), remainder(self.after, new_numbers)
+        return old_numbers, new_numbers
+
+    @cached_property
+    def remainders(self) -> tuple[list[Token], list[Token]]:
+        old_numbers, new_numbers = self._numbers
+        return remainder(self.before, old_numbers), remainder(self.after, new_numbers)
+
+    def unaccounted(self) -> Iterator[str]:
+        """The changes that no compiler's verdict covers."""
+        old_numbers, new_numbers = self._numbers
+        old_tokens, new_tokens = self.remainders
         if difference := first_difference(self.before, old_tokens, self.after, new_tokens):
             yield difference
             return
@@ -42,6 +55,11 @@ class Comparison:
         yield from self._unpaired(self.after, set(new_numbers))
         yield from changed_traits(self.before, self.after, self.probes)
         yield from changed_includes(self.before, self.after)
+        yield from repeated_definitions(self.after)
+        for account in (self.before, self.after):
+            yield from helpers_named_by_headers(account)
+            for file in (account.version, *account.check_headers.values()):
+                yield from hiding_namespaces(file, account.counterpart.version, new_tokens)
 
     def _unpaired(self, account: Account, paired: set[int]) -> Iterator[str]:
         for probe in account.probes:

@@ -36,7 +36,7 @@ def candidates(tree: Tree, base: Revision) -> list[str]:
         if path.endswith(HEADERS):
             needles |= predicates_in(old) | predicates_in(new)
         # Any other changed file may call a policy, or hold a chain.
-        if tree.is_selected(path) and (table_type in old or (old and new)):
+        if tree.is_selected(path) and (table_type in old or tree.config.type_lookup_name in old or (old and new)):
             paths.add(path)
     paths.update(sources_with(tree, needles))
     paths -= _follow_renames(tree, base, paths)

@@ -17,6 +17,7 @@ from kregmod.verify.versions import Version
 _JOINS = {"||": b"||", "or": b"||", "&&": b"&&", "and": b"&&"}
 _OPPOSITE = {b"||": b"&&", b"&&": b"||"}
 _NEGATIONS = ("!", "not")
+_LOOSER_THAN_NOT = ("binary_expression", "assignment_expression", "conditional_expression", "comma_expression")
 _PURE_SIGNS = frozenset(b". -> :: ( ) , * & ! == != < > <= >= && || + - / % [ ]".split())
 
 
@@ -143,7 +144,11 @@ class ConditionReader:
             if _operator(node) in _JOINS:
                 return self._join(node, negated)
         tokens = code_tokens(self._source.text, span_of(written))
-        return _Other([Token(b"!", written.start_byte), *tokens] if negated else tokens)
+        if not negated:
+            return _Other(tokens)
+        if written.type in _LOOSER_THAN_NOT:  # the opposite of `n > 3` is not `!n > 3`
+            tokens = [Token(b"(", written.start_byte), *tokens, Token(b")", written.end_byte)]
+        return _Other([Token(b"!", written.start_byte), *tokens])
 
     def _join(self, node: Node, negated: bool) -> _Part:
         written_sign = _JOINS[_operator(node)]

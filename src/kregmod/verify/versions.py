@@ -23,6 +23,7 @@ _DEFINE = re.compile(
     """,
     re.VERBOSE,
 )
+_ANGLED_INCLUDE = re.compile(rb"(?<!//)(?<!// )#[ \t]*include[ \t]*<([\w./]+)>")  # #include <array>
 _PREDICATE = re.compile(
     rb"""
     bool\s+(\w+)\s*\(\s*                                             # bool IsSlowType(
@@ -63,6 +64,7 @@ class Side:
         self.includes = Includes(tree, read)
         self._versions: dict[str, Version] = {}
         self._definitions: dict[str, list[tuple[bytes, Definition]]] = {}
+        self._library_includes: dict[str, set[str]] = {}
         self._predicates: dict[str, set[bytes]] = {}
 
     def version(self, path: str) -> Version:
@@ -78,6 +80,12 @@ class Side:
                 free = frozenset(WORD.findall(body)).difference(WORD.findall(parameters))
                 found.append((name, Definition(body, free)))
         return self._definitions[path]
+
+    def library_includes(self, path: str) -> set[str]:
+        if path not in self._library_includes:
+            found = _ANGLED_INCLUDE.findall(self.includes.text_of(path))
+            self._library_includes[path] = {spelling.decode() for spelling in found}
+        return self._library_includes[path]
 
     def predicates(self, path: str) -> set[bytes]:
         if path not in self._predicates:

@@ -1,0 +1,96 @@
+"""A helper or a namespace that only one version has must not change what a name means to other code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.outline import Namespace, show_namespace
+from kregmod.cpp.text import WORD, show
+from kregmod.verify.account import Account
+from kregmod.verify.tokens import Token
+from kregmod.verify.versions import Version
+from kregmod.workspace.search import files_with
+from kregmod.workspace.tree import CPP_FILES
+
+_MAY_BE_REPEATED = frozenset({b"inline", b"static", b"template"})
+
+
+def helpers_named_by_headers(account: Account) -> Iterator[str]:
+    """A member or an overload of that name may be called in the helper's place."""
+    version = account.version
+    own_headers = {header.path for header in account.check_headers.values()}
+    for name in sorted(account.own_names):
+        for path in version.headers_naming(name):
+            if path not in own_headers and path != version.path:
+                yield f"only one version defines `{show(name)}`, and {path} has that name too"
+
+
+def repeated_definitions(account: Account) -> Iterator[str]:
+    """What a header defines, it defines each time that it is included."""
+    helpers = {account.version: account.own_helpers} if account.version.is_header else {}
+    for directive, header in account.check_headers.items():
+        is_guarded = any(other.name != b"include" for other in header.text.directives)
+        if header in helpers and not is_guarded:
+            yield f"{account.version.place(directive.start)}: {header.path} is included twice, and has no guard"
+        helpers[header] = header.items
+    for file, items in helpers.items():
+        for item in items:
+            is_private = b"" in file.source.outline.namespace_at(item.span.start)
+            if item.is_function and not (item.is_constant or is_private or _MAY_BE_REPEATED & set(item.outside)):
+                yield f"{file.path}, {file.place(item.span.start)}: `{show(item.name)}` is not inline, and may not link"
+
+
+def hiding_namespaces(file: Version, other: Version, code: list[Token]) -> Iterator[str]:
+    """The namespaces that `file` opens and the `other` side lacks, if unchanged code writes their names."""
+    written = {token.text for token in code}
+    for namespace in sorted(_namespaces(file)):
+        if namespace[-1] in written and not _has_namespace(other, namespace):
+            yield f"only one version has the namespace `{show_namespace(namespace)}`, and other code has that name"
+
+
+def _namespaces(version: Version) -> set[Namespace]:
+    outline = version.source.outline
+    found = set()
+    for block in outline.blocks:
+        namespace = outline.namespace_at(block.open + 1)
+        for length in range(1, len(namespace) + 1):
+            found.add(namespace[:length])
+    return found
+
+
+def _has_namespace(version: Version, namespace: Namespace) -> bool:
+    for path in (version.path, *version.headers_naming(namespace[-1])):
+        try:
+            if namespace in _namespaces(version.side.version(path)):
+                return True
+        except Unreadable:
+            continue
+    return False
+
+
+def names_of_other_includers(before: Version, after: Version) -> Iterator[str]:
+    """A header's helpers reach every file that includes it, with a table or without."""
+    if not before.text.data or not after.text.data:
+        return
+    for having, lacking in ((before, after), (after, before)):
+        names = _helper_names(having) - _helper_names(lacking)
+        for path, name in _includers_naming(lacking, names):
+            if name in WORD.findall(having.side.read(path) or b""):
+                yield f"only one version of {after.path} defines `{show(name)}`, and {path} has that name"
+
+
+def _helper_names(version: Version) -> set[bytes]:
+    return {item.name for item in version.items if item.is_helper}
+
+
+def _includers_naming(header: Version, names: set[bytes]) -> Iterator[tuple[str, bytes]]:
+    if not names:
+        return
+    side = header.side
+    sources = [path for path in side.tree.files if path.endswith(CPP_FILES) and path != header.path]
+    for path in files_with(side.tree.root, sources, sorted(names)):
+        data = side.read(path) or b""
+        written = names.intersection(WORD.findall(data))
+        if written and header.path in side.includes.reachable(path, data):
+            yield path, min(written)
