@@ -16,9 +16,7 @@ MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")
 _CONSTANT = re.compile(rb"constexpr|consteval|\w*CONST(?:EXPR|EVAL)\w*")
 _HARMLESS_ATTRIBUTES = ([b"[", b"[", b"maybe_unused", b"]", b"]"], [b"[", b"[", b"nodiscard", b"]", b"]"])
 # With these, a helper may do more at run time than the compiler sees in a constant expression.
-_UNJUDGED_WORDS = frozenset(
-    {b"__attribute__", b"is_constant_evaluated", b"__builtin_is_constant_evaluated", b"__builtin_constant_p"}
-)
+_UNJUDGED_WORDS = frozenset({b"__attribute__", b"is_constant_evaluated", b"__builtin_is_constant_evaluated"})
 _AFTER_THE_NAME = (b"(", b"=", b"{", b"[", b";")
 _ANGLES = {b"<": 1, b">": -1, b">>": -2}
 _ROUND = {b"(": 1, b")": -1}
