@@ -90,9 +90,10 @@ def test_disk_full(example, monkeypatch):
 
 
 @posix_only
-def test_write_that_the_system_cuts_short(example, finished):
+def test_write_that_the_system_cuts_short(example, finished, monkeypatch):
     import resource
 
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # its data file would pass the limit too
     before = snapshot(example)
     result = kregmod(
         example, "apply", status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1900, 1900))
