@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from kregmod.plugin import Draft
+from kregmod.plugin import Draft, Project
 
 _Habit = TypeVar("_Habit")
 
@@ -31,7 +32,7 @@ def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
     """`body` has LF line endings, and a header's has no guard yet."""
     if draft.project.exists(path):
         return
-    neighbours = _neighbours(draft, path)
+    neighbours = _neighbours(draft.project, path) or [_read(draft.path, draft.text.data)]
     if path.endswith(_HEADERS):
         body = _guarded(path, body, [item for item in neighbours if item.path.endswith(_HEADERS)])
     if heading := _licence(neighbours):
@@ -40,20 +41,21 @@ def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
     draft.create(path, body.replace(b"\n", newline))
 
 
-def _neighbours(draft: Draft, path: str) -> list[_Neighbour]:
-    """Files of the same kind in its folder, else any C++ there, else the file that needs it."""
+@lru_cache(maxsize=8)  # each provider asks about the same header
+def _neighbours(project: Project, path: str) -> list[_Neighbour]:
+    """Files of the same kind in its folder, else any C++ there."""
     folder = posixpath.dirname(path)
     prefix = posixpath.join(folder, "")
-    beside = [other for other in draft.project.files if other.startswith(prefix) and "/" not in other[len(prefix) :]]
+    beside = [other for other in project.files if other.startswith(prefix) and "/" not in other[len(prefix) :]]
     for suffixes in (_HEADERS if path.endswith(_HEADERS) else _SOURCES, _HEADERS + _SOURCES):
         paths = sorted(other for other in beside if other.endswith(suffixes))
         found = []
         for other in paths[:: 1 + len(paths) // _SAMPLE]:
-            if source := draft.project.read(other):
+            if source := project.read(other):
                 found.append(_read(other, source))
         if found:
             return found
-    return [_read(draft.path, draft.text.data)]
+    return []
 
 
 def _read(path: str, data: bytes) -> _Neighbour:

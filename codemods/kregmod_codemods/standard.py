@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
+from functools import lru_cache
 
-from kregmod.plugin import Draft
+from kregmod.plugin import Draft, Project
 from kregmod_codemods.shared import CXX_STANDARD
 
 _DEFAULT = 17
@@ -24,9 +25,12 @@ _FLAG = re.compile(
 
 def cxx_standard(draft: Draft, path: str) -> int:
     """The setting, else the oldest standard that the nearest CMake project names."""
-    if configured := draft.config.get(CXX_STANDARD):
-        return configured
-    modules = [name for name in draft.project.files if name.endswith(".cmake")]
+    return draft.config.get(CXX_STANDARD) or _from_cmake(draft.project, path)
+
+
+@lru_cache(maxsize=8)  # each provider asks about the same header
+def _from_cmake(project: Project, path: str) -> int:
+    modules = [name for name in project.files if name.endswith(".cmake")]
     folder = path
     while folder:
         folder = posixpath.dirname(folder)
@@ -35,15 +39,15 @@ def cxx_standard(draft: Draft, path: str) -> int:
         near = [name for name in modules if posixpath.dirname(name) in places]
         # A project that sets the variable may still name other standards in flags, to probe the compiler.
         for pattern, paths in ((_VARIABLE, projects), (_VARIABLE, near), (_FLAG, projects), (_FLAG, near)):
-            if standards := _named(draft, pattern, paths):
+            if standards := _named(project, pattern, paths):
                 return min(standards)
     return _DEFAULT
 
 
-def _named(draft: Draft, pattern: re.Pattern[bytes], paths: list[str]) -> list[int]:
+def _named(project: Project, pattern: re.Pattern[bytes], paths: list[str]) -> list[int]:
     standards = []
     for path in paths:
-        text = _COMMENT.sub(b"", draft.project.read(path) or b"")
+        text = _COMMENT.sub(b"", project.read(path) or b"")
         for number in pattern.findall(text):
             standards.append(_DRAFTS.get(number) or int(number))
     return standards
