@@ -1,4 +1,4 @@
-// Reports: not-constant
+// Reports: not-constant, unsupported-table
 
 #include "kernel.h"
 

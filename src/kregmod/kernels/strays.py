@@ -64,7 +64,11 @@ def stray_entries(code: bytes, outline: Outline, starts: Iterable[int], known: S
         body = outline.body_at(start)
         if body not in reported:
             reported.add(body)
-            where = "a container that is not an array of the table type" if body else "no table of this file"
+            where = (
+                "a container, but not in the initializer of an array of the table type"
+                if body
+                else "no table of this file"
+            )
             yield Unreadable("unsupported-table", start, f"this entry is in {where}")
 
 
