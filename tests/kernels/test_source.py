@@ -81,7 +81,7 @@ def test_a_doubtful_alias_names_no_kernel(above):
         ("struct S { static constexpr $Fn table[] = {$Build<$Abs>}; };", "member of a class"),
         ("$Fn table[1][1] = {{$Build<$Abs>}};", "one-dimensional"),
         ("void f() { $Fn table[] = {$Build<$Abs>}, other; }", "several variables"),
-        ("void f() { all.push_back($Build<$Abs>); }", "a container that is not"),
+        ("void f() { all.push_back($Build<$Abs>); }", "a container, but not in the initializer"),
         ("$Build<$Abs>,", "no table of this file"),
     ],
 )
