@@ -33,7 +33,7 @@ def test_list(example):
     assert [item["operator"] for item in rows("--provider", "kJsExecutionProvider")] == ["Neg", "Sqrt"]
     path, _, row, definition, *_ = kregmod(example, "list", "--operator", "Abs", "--definitions").stdout.splitlines()
     assert (path, row.split()) == (shown(CPU), ["29", "cpu", "Abs", "6-12", "-"])
-    assert definition.split() == ["at", "onnxruntime/core/providers/kernels.cc:8"]
+    assert definition.split() == ["at", shown("onnxruntime/core/providers/kernels.cc:8")]
     (found,) = rows("--operator", "Attention", "--definitions")[0]["definitions"]
     assert (found["line"], found["namespace"]) == (21, "onnxruntime::contrib")
     api.apply(api.plan(example))

@@ -1,6 +1,7 @@
 """Runs each script before and after `apply`. It prints the same, or it is reported and its files stay as they are."""
 
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from support import (
     declaration,
     edit,
     git,
+    need,
     provider,
     run,
     small_tree,
@@ -75,6 +77,8 @@ def test_harmless_script_prints_the_same(script, tmp_path):
 
 @pytest.mark.parametrize("script", hard_scripts("held"))
 def test_other_script_holds_its_files_back(script, tmp_path):
+    if '["grep"' in script:
+        need(shutil.which("grep"), "grep")
     before = behaviour(tree_with(tmp_path, {"tool.py": script}))
     assert before[0] == 0
     assert migrate(tmp_path) == HELD

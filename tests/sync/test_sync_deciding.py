@@ -1,5 +1,7 @@
 """Which kernels `sync` takes up, which table it picks, and what it refuses."""
 
+import shutil
+
 import pytest
 
 from kernel_trees import FRAMEWORK, INCLUDE, OP_KERNEL, class_name, defined, ops_path, source, table_path
@@ -130,7 +132,8 @@ def test_old_omissions_on_request(tmp_path):
 def test_old_entries_on_request_and_without_git(tmp_path):
     files = {FRAMEWORK: OP_KERNEL, OPS: definitions("Abs 6-12; Abs 13"), TABLE: source(local("Abs 6; Gone 1"))}
     write(tmp_path, files)
-    assert "not in a git repository" in invoke(tmp_path, "sync", status=2).output
+    cause = "not in a git repository" if shutil.which("git") else "cannot run git"
+    assert cause in invoke(tmp_path, "sync", status=2).output
     assert codes(sync(tmp_path, "--all", status=1)["findings"]) == ["may-be-defined"]
     invoke(tmp_path, "sync", "--operator", "Gone")
     assert text_of(tmp_path) == source(local("Abs 6-12; Abs 13"))

@@ -18,6 +18,7 @@ from support import (
     git,
     inlined,
     kregmod,
+    posix_only,
     provider,
     report,
     run,
@@ -259,6 +260,7 @@ def test_build_sees_the_headers_of_each_side(tmp_path):
     assert "no longer registers" in kregmod(tmp_path, "verify", "--compile-commands", "commands.json", status=1).stdout
 
 
+@posix_only
 def test_markdown(tmp_path):
     commit(write(tmp_path, {"a|b <i>@x.cc": provider("Abs", "Neg")}))
     api.apply(api.plan(tmp_path))
