@@ -131,7 +131,9 @@ def test_api(example):
 def published(tmp_path_factory):
     """A git repository of the project as it is in the working tree."""
     folder = tmp_path_factory.mktemp("published") / "kregmod"
-    shutil.copytree(PROJECT, folder, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "build"))
+    # Other tests create and delete ignored files, such as coverage's, while this copies.
+    ignored = (PROJECT / ".gitignore").read_text().replace("/", "").split()
+    shutil.copytree(PROJECT, folder, ignore=shutil.ignore_patterns(".git", *ignored))
     return commit(folder)
 
 
