@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 
-from kregmod.cpp.macros import call_arguments
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import WORD, Directive, Span, blank
+from kregmod.cpp.text import WORD, Directive, blank
 from kregmod.kernels.model import Table
+from kregmod.verify.assertions import functions_called, table_assertions
 from kregmod.verify.check_headers import LIBRARY_HEADERS, check_header, is_at_top_level
+from kregmod.verify.condition_reader import ConditionReader
 from kregmod.verify.items import Item, closure
 from kregmod.verify.probes import Probe, read_probes
-from kregmod.verify.type_tests import Condition, ConditionReader, TypeTest
+from kregmod.verify.type_tests import Condition, TypeTest
 from kregmod.verify.versions import Include, Version
-
-_CALLED = re.compile(rb"(std::)?\b(\w+)\s*(?:<[^<>()]*>\s*)?\(")
 
 
 class Account:
@@ -26,27 +24,8 @@ class Account:
         self.source = version.source
         self._reader = ConditionReader(version)
         self.probes: list[Probe] = read_probes(self.source) if self.source.tables else []
-
-    @cached_property
-    def assertions(self) -> list[Span]:
-        """Each `static_assert` about a table."""
-        code = self.source.text.code
-        found = set()
-        for table in self.source.tables:
-            for use in self.source.uses(table).found:
-                start = code.rfind(b"static_assert", 0, use.start) if use.asserted else -1
-                call = call_arguments(code, start + len(b"static_assert")) if start >= 0 else None
-                if call and self.is_statement(start) and not self.source.text.directives_in(start, call[1]):
-                    semicolon = self.source.text.next_code(call[1])
-                    if code.startswith(b";", semicolon):
-                        found.add(Span(start, semicolon + 1))
-        return sorted(found)
-
-    def is_statement(self, offset: int) -> bool:
-        """Whether what starts here can go without giving an `if` or a loop another body."""
-        if not self.source.outline.body_at(offset):
-            return True
-        return self.source.text.code.endswith((b";", b"{", b"}"), 0, self.source.text.previous_code(offset))
+        self.assertions = table_assertions(self.source)
+        self.validators = functions_called(self.source, self.assertions)
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -64,16 +43,6 @@ class Account:
         for condition in self.conditions:
             found += condition.tests
         return found
-
-    @cached_property
-    def validators(self) -> set[bytes]:
-        """The functions that the assertions call."""
-        names = set()
-        for span in self.assertions:
-            for library, name in _CALLED.findall(self.source.text.code, *span):
-                if not library and name not in (b"static_assert", b"sizeof"):
-                    names.add(name)
-        return names
 
     @cached_property
     def predicates(self) -> set[bytes]:

@@ -11,21 +11,22 @@ from kregmod.kernels.onnx_types import ELEMENT_TYPES, canonical
 from kregmod.verify.account import Account
 from kregmod.verify.items import Item
 from kregmod.verify.pieces import Pieces
+from kregmod.verify.purity import is_pure
 from kregmod.verify.skeleton import path_to, site_macro
 from kregmod.verify.tokens import texts
-from kregmod.verify.type_tests import TypeTest, is_pure
+from kregmod.verify.type_tests import TypeTest
 from kregmod.workspace.settings import Config
 
 _SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")
 _COMPARISON = b"""
 #if defined(%(old)b) && defined(%(new)b)
 constexpr int kregmod_first_other_answer_%(number)d() {
-  if (%(old)b(nullptr) != %(new)b(nullptr)) return 0;
+  if (%(old)b(nullptr) %(fails)b %(new)b(nullptr)) return 0;
   int position = 0;
   for (const char* name : kregmod_types) {
     const kregmod::String type(name);
     ++position;
-    if (%(old)b(&type) != %(new)b(&type)) return position;
+    if (%(old)b(&type) %(fails)b %(new)b(&type)) return position;
   }
   return kregmod::kSame;
 }
@@ -37,6 +38,7 @@ kregmod_differs<%(number)d, kregmod_first_other_answer_%(number)d()> kregmod_sam
 class TestPair(NamedTuple):
     before: TypeTest
     after: TypeTest
+    shields: bool = False  # they stand for the types that do not reach another condition, which may become more
 
 
 def changed_tests(before: Account, after: Account) -> list[TestPair]:
@@ -48,6 +50,16 @@ def changed_tests(before: Account, after: Account) -> list[TestPair]:
     for old, new in zip(before.tests, after.tests, strict=True):
         if old.question != new.question or (new.predicates and not same_policies):
             pairs.append(TestPair(old, new))
+    return pairs
+
+
+def shields(tests: Iterable[TestPair]) -> list[TestPair]:
+    """A condition in the middle of a test must not be evaluated for a type that did not reach it before."""
+    pairs = []
+    for test in tests:
+        for index in test.after.unfinished_stages():
+            before = test.before.part_before(index)
+            pairs.append(TestPair(before, test.after.part_before(index), shields=True))
     return pairs
 
 
@@ -96,8 +108,8 @@ def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test
 def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item]) -> list[str]:
     """What both are asked about: ONNX's types, and each text that either of them mentions."""
     written = []
-    for old, new in pairs:
-        written += old.literals + new.literals
+    for pair in pairs:
+        written += pair.before.literals + pair.after.literals
     for element in sorted(ELEMENT_TYPES.union(config.extra_element_types)):
         written += [shape.format(element) for shape in _SHAPES]
     names = [canonical(name, config.extra_element_types) or name for name in written]
@@ -112,6 +124,7 @@ def type_list(names: Sequence[str]) -> bytes:
     return b"constexpr const char* kregmod_types[] = {%b};" % ", ".join(map(json.dumps, names)).encode()
 
 
-def comparison(number: int, old_site: bytes, new_site: bytes) -> bytes:
+def comparison(number: int, pair: TestPair, old_site: bytes, new_site: bytes) -> bytes:
     """Position 0 is the null type, and the others follow `type_list`."""
-    return _COMPARISON % {b"number": number, b"old": old_site, b"new": new_site}
+    fails = b"&& !" if pair.shields else b"!="
+    return _COMPARISON % {b"number": number, b"old": old_site, b"fails": fails, b"new": new_site}

@@ -64,7 +64,7 @@ class Program:
         self.before = before
         self.after = after
         self.probes = probes
-        self.tests = tests
+        self.tests = [*tests, *policies.shields(tests)]
         self.helpers = {before: self._helpers(before), after: self._helpers(after)}
         self._homes: dict[Namespace, int] = {}
         self._unchanged = {macro.name.decode() for macro in (*before.source.macros.own, *after.source.macros.own)}
@@ -87,8 +87,8 @@ class Program:
             parts.append(_COMPARISON % sites)
         if self.tests:
             parts.append(policies.type_list(self.type_names))
-        for number in range(len(self.probes), len(self.probes) + len(self.tests)):
-            parts.append(policies.comparison(number, site_macro(OLD, number), site_macro(NEW, number)))
+        for number, pair in enumerate(self.tests, start=len(self.probes)):
+            parts.append(policies.comparison(number, pair, site_macro(OLD, number), site_macro(NEW, number)))
         return b"\n".join(parts)
 
     def alone(self, account: Account, values: Values) -> bytes:
@@ -96,6 +96,11 @@ class Program:
         skeleton = self._skeleton(account, OLD if account is self.before else NEW, with_assertions=True)
         skeleton = skeleton.replace(b"constexpr bool kregmod_test_", b"bool kregmod_test_")
         return b"\n".join([self._start(b""), self._configured(skeleton, values)])
+
+    def test_at(self, number: int) -> TestPair | None:
+        """None for the number of a probe."""
+        index = number - len(self.probes)
+        return self.tests[index] if index >= 0 else None
 
     def lacks_declarations(self) -> bool:
         """Whether a current helper names a type or macro of the tree's other headers, which a skeleton leaves out."""
@@ -162,7 +167,8 @@ class Program:
             probes = {number: probe for number, pair in enumerate(self.probes) if (probe := pair[side])}
             skeleton.add_tables(probes, with_assertions=with_assertions)
         for number, pair in enumerate(self.tests, start=len(self.probes)):
-            policies.add_test(skeleton.pieces, account, wrapper, number, pair[side])
+            test = pair.before if account is self.before else pair.after
+            policies.add_test(skeleton.pieces, account, wrapper, number, test)
         for number, (file, items) in enumerate(self.helpers[account].items()):
             if file is account.version:
                 skeleton.pieces.add_helpers(items)

@@ -136,8 +136,13 @@ def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
             return [f"it no longer compiles: {broken.first_error}"]
         raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
     found = []
+    doubts = []
     for number, position in rejection.differences.items():
-        found += describe_difference(program, number, position, values)
-    if not found:
-        raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
-    return found
+        test = program.test_at(number)
+        if test and test.shields:
+            doubts += describe_difference(program, number, position, values)
+        else:
+            found += describe_difference(program, number, position, values)
+    if found:
+        return found
+    raise CannotTell(doubts[0] if doubts else f"the compiler cannot compare the two versions: {rejection.first_error}")

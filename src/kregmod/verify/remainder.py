@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.text import Directive, Span, blank, show
 from kregmod.verify.account import Account
+from kregmod.verify.assertions import is_statement
 from kregmod.verify.items import namespace_braces
 from kregmod.verify.loops import TABLE, with_plain_loops
 from kregmod.verify.order import in_canonical_order
@@ -44,7 +45,7 @@ def _judged_spans(account: Account) -> list[Span]:
     source = account.source
     spans = [*account.assertions, *(item.span for item in account.own_helpers)]
     for table in source.tables:
-        if table.function is None or account.is_statement(table.start):
+        if table.function is None or is_statement(source, table.start):
             spans.append(Span(table.start, table.end))
     if source.tables:
         spans += [Span(declaration.start, declaration.end) for declaration in source.declarations]

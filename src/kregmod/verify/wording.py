@@ -53,10 +53,12 @@ def _some(names: list[str]) -> str:
 
 
 def describe_difference(program: Program, number: int, position: int, values: Values) -> list[str]:
-    if number >= len(program.probes):
-        test = program.tests[number - len(program.probes)].after
+    if test := program.test_at(number):
+        place = program.after.version.place(test.after.offset)
         name = f'"{program.type_names[position - 1]}"' if position else "a null type"
-        return [f"{program.after.version.place(test.offset)}: this test now gives the other answer for {name}"]
+        if test.shields:
+            return [f"{place}: this condition is now evaluated for {name}, and may be safe only for other types"]
+        return [f"{place}: this test now gives the other answer for {name}"]
     before, after = program.probes[number]
     probe = after or before
     assert probe
