@@ -12,6 +12,7 @@ from kregmod.cpp.conditions import all_of, any_of, may_hold
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
+from kregmod.kernels.build_facts import granted_by_folder
 from kregmod.kernels.family import short_provider, title
 from kregmod.kernels.generated import RECIPES, ROCM
 from kregmod.kernels.lookup import LOCAL
@@ -111,10 +112,7 @@ def _build_facts(pair: Pair) -> Guards:
         "!defined(ENABLE_TRAINING) || defined(ENABLE_TRAINING_OPS)",
         "!defined(ORT_EXTENDED_MINIMAL_BUILD) || defined(ORT_MINIMAL_BUILD)",
     ]
-    if "contrib_ops" in folders or "training_ops" in folders:
-        facts.append("!defined(DISABLE_CONTRIB_OPS)")
-    if "training_ops" in folders:
-        facts.append("defined(ENABLE_TRAINING_OPS)")
+    facts += granted_by_folder(pair.registration.path)
     name = short_provider(pair.provider)
     if name in folders:
         facts.append(f"USE_{name.upper()}")

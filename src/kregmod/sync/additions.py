@@ -8,6 +8,7 @@ from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.scopes import macro_bodies
 from kregmod.cpp.text import WORD, show
+from kregmod.kernels.build_facts import granted_by_folder
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.family import short_provider
@@ -117,7 +118,7 @@ class Additions:
     def _addition(self, place: Place, definition: Definition, guards: Guards, known: Guards = ()) -> Addition:
         if not can_hold(guards + place.table.guards):
             raise Declined(messages.NOT_SYNCED, f"it is defined under `{spelled(guards)}`, where {place} is off")
-        granted = tuple(guard for guard in _granted_by_the_build(place.path) if guard not in known)
+        granted = tuple(guard for guard in granted_by_folder(place.path) if guard not in known)
         guards = tuple(guard for guard in beyond(guards, place.table.guards) if guard not in granted)
         for name in IDENTIFIER.findall(" ".join(beyond(guards, known))):
             if name.encode() in self._macros_of(definition.path) - self._macros_of(place.path):
@@ -148,14 +149,6 @@ class Additions:
             if self._registry.names(kernel, place.path, definition):
                 return kernel
         raise Declined(messages.NOT_SYNCED, f"the macros of {place.path} would give its class another name")
-
-
-def _granted_by_the_build(path: str) -> Guards:
-    """ONNX Runtime compiles its contrib and training tables only where these hold, so no entry repeats them."""
-    folders = path.split("/")[:-1]
-    if "training_ops" in folders:
-        return ("!defined(DISABLE_CONTRIB_OPS)", "defined(ENABLE_TRAINING_OPS)")
-    return ("!defined(DISABLE_CONTRIB_OPS)",) if "contrib_ops" in folders else ()
 
 
 def _without(guards: Guards, dropped: Guards, old: Guards) -> Guards:
