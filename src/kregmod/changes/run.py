@@ -10,7 +10,8 @@ from kregmod.changes.merges import MergeCheck, check_merge
 from kregmod.messages import Finding, exit_status
 from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import git, git_line, run_git
-from kregmod.workspace.snapshot import Blobs, Snapshot, changed_since, find_commit
+from kregmod.workspace.revision import changed_since, find_commit
+from kregmod.workspace.snapshot import Blobs, Snapshot
 from kregmod.workspace.tree import Tree
 
 WORKING_TREE = "the working tree"

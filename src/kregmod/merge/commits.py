@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.workspace.git import run_git
+from kregmod.workspace.revision import is_known
 
 
 class Commits(NamedTuple):
@@ -18,19 +19,19 @@ class Commits(NamedTuple):
 
 def stopped_commits(top: Path) -> Commits | None:
     """None where git keeps no record of them, as for `git am`, `git stash pop` and `--no-commit`."""
-    if _commit(top, "MERGE_HEAD"):
+    if is_known(top, "MERGE_HEAD"):
         bases = run_git(top, "merge-base", "--all", "HEAD", "MERGE_HEAD").stdout.decode().split()
         return Commits(bases[0], "HEAD", "MERGE_HEAD") if len(bases) == 1 else None
     for name in ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"):
-        if _commit(top, name):
-            if _commit(top, name + "^2") or not _commit(top, name + "^"):  # which parent was meant is not recorded
-                return None
-            return Commits(name, "HEAD", name + "^") if name == "REVERT_HEAD" else Commits(name + "^", "HEAD", name)
+        if not is_known(top, name):
+            continue
+        parent = name + "^"
+        if is_known(top, name + "^2") or not is_known(top, parent):  # which parent was meant is not recorded
+            return None
+        if name == "REVERT_HEAD":
+            return Commits(name, "HEAD", parent)
+        return Commits(parent, "HEAD", name)
     return None
-
-
-def _commit(top: Path, name: str) -> bool:
-    return run_git(top, "rev-parse", "--verify", "--quiet", name).returncode == 0
 
 
 def blob(top: Path, name: str) -> bytes | None:

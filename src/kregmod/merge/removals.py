@@ -14,7 +14,7 @@ from kregmod.merge.index import Resolution, Unmerged, check_out, delete, read_ch
 from kregmod.merge.migrating import Migrator, align_script
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import is_migration_of, merge_across_migration, tree_around
-from kregmod.workspace.git import run_git
+from kregmod.workspace.revision import is_known
 from kregmod.workspace.search import sources_with
 from kregmod.workspace.tree import open_tree, stem_of
 
@@ -108,6 +108,6 @@ class Removals:
 
     def _their_commit(self) -> str | None:
         for name in _THEIR_COMMITS:
-            if run_git(self._top, "rev-parse", "--verify", "--quiet", name).returncode == 0:
+            if is_known(self._top, name):
                 return name
         return None

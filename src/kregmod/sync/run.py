@@ -27,8 +27,9 @@ from kregmod.sync.sight import Sight
 from kregmod.sync.steps import Step
 from kregmod.sync.survey import OldKernels, recent_drifts
 from kregmod.sync.words import WordSearch
-from kregmod.workspace.git import run_git, work_tree
-from kregmod.workspace.snapshot import Blobs, Snapshot, changed_since, find_commit
+from kregmod.workspace.git import work_tree
+from kregmod.workspace.revision import changed_since, find_commit, is_known
+from kregmod.workspace.snapshot import Blobs, Snapshot
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 TALLIES = (
@@ -100,9 +101,7 @@ def _compare(tree: Tree, index: Definitions, request: Request) -> Comparison | N
 
 
 def _has_commit(tree: Tree) -> bool:
-    if work_tree(tree.root) is None:
-        return False
-    return run_git(tree.root, "rev-parse", "--verify", "--quiet", "HEAD").returncode == 0
+    return work_tree(tree.root) is not None and is_known(tree.root, "HEAD")
 
 
 def _operators_that_may_lose(drifts: list[Drift]) -> set[str]:

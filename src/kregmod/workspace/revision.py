@@ -1,4 +1,4 @@
-"""The files of a tree as they were in a git revision."""
+"""Finds a git revision, and reads a tree's files as they would be checked out from it. Renames are followed."""
 
 from __future__ import annotations
 
@@ -10,6 +10,35 @@ from kregmod.workspace.git import git, git_fields, git_line, run_git, work_tree
 from kregmod.workspace.tree import Tree
 
 
+def is_known(folder: Path, name: str) -> bool:
+    """Whether git has an object of this name, such as `MERGE_HEAD`."""
+    return run_git(folder, "rev-parse", "--verify", "--quiet", name).returncode == 0
+
+
+def find_commit(folder: Path, name: str) -> str:
+    found = run_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    if found.returncode == 0:
+        return found.stdout.decode().strip()
+    if run_git(folder, "rev-parse", "--git-dir").returncode:
+        raise KregmodError(f"{folder} is not in a git repository, so there is no revision '{name}' to compare with")
+    raise KregmodError(f"git knows no commit '{name}'")
+
+
+def changed_since(tree: Tree, commit: str) -> set[str]:
+    """The paths at which the working tree differs from a commit, untracked files included."""
+    changed = git_fields(tree.root, "diff", "-z", "--name-only", "--no-renames", "--relative", commit, "--")
+    return {*changed, *_untracked_files(tree)}
+
+
+def _untracked_files(tree: Tree) -> list[str]:
+    tracked = set(git_fields(tree.root, "ls-files", "-z", "--cached"))
+    untracked = []
+    for path in tree.files:
+        if path not in tracked and not path.endswith("/"):  # git lists a nested clone as a folder
+            untracked.append(path)
+    return untracked
+
+
 class Revision:
     """Paths are those of the working tree; a renamed file is read from its old place."""
 
@@ -18,29 +47,22 @@ class Revision:
             raise KregmodError(f"{tree.root} is not in a git work tree, so there is no revision to compare with")
         # This comes first, so that git's own complaint about the clone is not taken for an unknown name.
         self.top = Path(git_line(tree.root, "rev-parse", "--show-toplevel")).resolve()
-        found = run_git(tree.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-        if found.returncode:
-            raise KregmodError(f"git knows no commit '{name}'")
-        self.commit = found.stdout.decode().strip()
+        self.commit = find_commit(tree.root, name)
         self._tree = tree
         self._origins = self._read_origins()
         self._contents: dict[str, bytes] = {}
 
     def _read_origins(self) -> dict[str, str | None]:
         """For each changed file, its path in the revision, or None if it is new."""
-        root = self._tree.root
         origins: dict[str, str | None] = {}
-        fields = iter(
-            git_fields(root, "diff", "-z", "--name-status", "--find-renames", "--relative", self.commit, "--")
-        )
+        options = "-z", "--name-status", "--find-renames", "--relative"
+        fields = iter(git_fields(self._tree.root, "diff", *options, self.commit, "--"))
         for status in fields:
             old = next(fields)
             new = next(fields) if status[0] in "RC" else old
             origins[new] = None if status == "A" else old
-        tracked = set(git_fields(root, "ls-files", "-z", "--cached"))
-        for path in self._tree.files:
-            if path not in tracked and not path.endswith("/"):
-                origins.setdefault(path, None)
+        for path in _untracked_files(self._tree):
+            origins.setdefault(path, None)
         return origins
 
     def take_as_renamed(self, old: str, new: str) -> None:
@@ -59,7 +81,7 @@ class Revision:
     def files(self) -> list[str]:
         """The revision's files, under the names that they had."""
         kept = set(self._tree.files).difference(self._origins)
-        return sorted(kept.union(filter(None, self._origins.values())))
+        return sorted(kept | self._replaced)
 
     def read(self, path: str) -> bytes | None:
         origin = self._origins.get(path, path)
@@ -75,4 +97,5 @@ class Revision:
 
     @cached_property
     def _replaced(self) -> set[str]:
-        return set(filter(None, self._origins.values()))
+        """The revision's files that have changed or gone since."""
+        return {origin for origin in self._origins.values() if origin}

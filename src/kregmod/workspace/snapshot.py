@@ -9,29 +9,12 @@ from collections.abc import Collection
 from io import BytesIO
 from pathlib import Path
 
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.git import git, git_fields, run_git
+from kregmod.workspace.git import git
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 _READ_AHEAD = 200  # files for each run of git; searches go through a tree in the order of its paths
 _LARGEST_KEPT = 512 * 1024  # larger files are embedded binaries, and add up to hundreds of megabytes
 _FILE_MODES = ("100644", "100755")
-
-
-def find_commit(folder: Path, name: str) -> str:
-    found = run_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    if found.returncode == 0:
-        return found.stdout.decode().strip()
-    if run_git(folder, "rev-parse", "--git-dir").returncode:
-        raise KregmodError(f"{folder} is not in a git repository, so there is no revision '{name}' to compare with")
-    raise KregmodError(f"git knows no commit '{name}'")
-
-
-def changed_since(tree: Tree, commit: str) -> set[str]:
-    """The paths at which the working tree differs from a commit, untracked files included."""
-    changed = git_fields(tree.root, "diff", "-z", "--name-only", "--no-renames", "--relative", commit, "--")
-    tracked = git_fields(tree.root, "ls-files", "-z", "--cached")
-    return set(changed) | set(tree.files).difference(tracked)
 
 
 class Blobs:
@@ -69,7 +52,10 @@ class Blobs:
 
 
 class Snapshot(Tree):
-    """With `changed`, the working tree stands in for every other file, which is far quicker."""
+    """With `changed`, the working tree stands in for every other file, which is far quicker.
+
+    Unlike a `Revision`, it needs no working tree, follows no rename, and applies none of git's filters.
+    """
 
     def __init__(self, tree: Tree, commit: str, blobs: Blobs, changed: Collection[str] | None = None) -> None:
         super().__init__(tree.root, tree.config)
