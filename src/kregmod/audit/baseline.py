@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kregmod.audit.messages import POLICY_NEVER_MATCHES
 from kregmod.audit.observation import Observation
@@ -20,13 +20,14 @@ class Baseline:
         index = RevisionIndex(pairing.index, revision)
         self._earlier = earlier = Pairing(index.tree, index)
         self.in_sight = earlier.with_definitions - earlier.out_of_sight
-        self._known = Counter(map(_key, (*observe_tables(index), *observe_kernels(earlier, opset))))
+        self._known = _counted([*observe_tables(index), *observe_kernels(earlier, opset)])
         self._unread = {(finding.path, finding.code) for finding in unread(earlier)}
 
     def new(self, observations: Sequence[Observation]) -> Iterator[Observation]:
         known = self._known.copy()
-        if any(item.message == POLICY_NEVER_MATCHES for item in observations):  # it takes a pass over the tree
-            known.update(map(_key, observe_policies(self._earlier.index)))
+        messages = {observation.message for observation in observations}
+        if POLICY_NEVER_MATCHES in messages:  # it takes a pass over the tree
+            known += _counted(observe_policies(self._earlier.index))
         for observation in observations:
             key = _key(observation)
             known[key] -= 1
@@ -36,6 +37,10 @@ class Baseline:
     def has(self, finding: Finding) -> bool:
         """A file that cannot be read counts again once it changes, since the change is not audited."""
         return (finding.path, finding.code) in self._unread and finding.path not in self._changed
+
+
+def _counted(observations: Iterable[Observation]) -> Counter[object]:
+    return Counter(_key(observation) for observation in observations)
 
 
 def _key(observation: Observation) -> object:

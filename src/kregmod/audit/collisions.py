@@ -9,7 +9,7 @@ from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about
 from kregmod.audit.pairing import Offer
 from kregmod.cpp.macro_scope import can_hold
-from kregmod.kernels.family import title
+from kregmod.kernels.family import last_opset, title
 
 
 def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:
@@ -22,7 +22,7 @@ def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:
         group.sort(key=lambda offer: (offer.signature.since or 0, offer.path, offer.position))
         reaching: list[Offer] = []
         for offer in group:
-            reaching = [other for other in reaching if _last_opset(other) >= (offer.signature.since or 0)]
+            reaching = _reaching(reaching, offer.signature.since or 0)
             for other in reaching:
                 if can_hold(other.guards + offer.guards):
                     yield from _collision(offer, other)
@@ -30,9 +30,13 @@ def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:
             reaching.append(offer)
 
 
-def _last_opset(offer: Offer) -> int:
+def _reaching(offers: list[Offer], opset: int) -> list[Offer]:
     """As in ONNX Runtime's KernelDef::IsConflict, a range without an end claims its first opset only."""
-    return offer.signature.until or offer.signature.since or 0
+    reaching = []
+    for offer in offers:
+        if last_opset(offer.signature) >= opset:
+            reaching.append(offer)
+    return reaching
 
 
 def _collision(offer: Offer, other: Offer) -> Iterator[Observation]:

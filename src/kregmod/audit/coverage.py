@@ -30,8 +30,10 @@ class Coverage(NamedTuple):
     def only_missing(self) -> Coverage:
         rows = []
         for row in self.rows:
-            if any(row.states[provider] == "missing" for provider in self.providers):
-                rows.append(row)
+            for provider in self.providers:
+                if row.states[provider] == "missing":
+                    rows.append(row)
+                    break
         return Coverage(self.providers, rows)
 
 
@@ -47,7 +49,9 @@ def coverage_of(support: Support, opset: int | None) -> Coverage:
     rows = []
     for operator in sorted(layouts, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
         for version in _versions(support, operator, opset):
-            states = {provider: _state(support, provider, layouts[operator], version) for provider in ordered}
+            states = {}
+            for provider in ordered:
+                states[provider] = _state(support, provider, layouts[operator], version)
             rows.append(Row(operator, version, states, support.cpu_has(operator, version)))
     return Coverage(ordered, rows)
 
@@ -58,12 +62,18 @@ def _versions(support: Support, operator: Operator, opset: int | None) -> list[i
     if opsets.onnx_domain(operator.domain) != opsets.ONNX:
         return []
     revision = opsets.revision_at(support.history(operator), opset)
-    return [revision.version] if revision and revision.is_onnx and not revision.is_deprecated else []
+    if revision and revision.is_onnx and not revision.is_deprecated:
+        return [revision.version]
+    return []
 
 
 def _state(support: Support, provider: str, layouts: list[Operator], version: int) -> State:
-    if provider == CPU:  # it uses its channels-last kernels only for nodes that it could run anyway
-        layouts = [operator for operator in layouts if operator == operator.in_onnx_layout]
-    if any(support.has(provider, operator, version) for operator in layouts):
-        return "kernel"
-    return "missing" if any(provider in support.kernels[operator] for operator in layouts) else "none"
+    state: State = "none"
+    for operator in layouts:
+        if provider == CPU and operator != operator.in_onnx_layout:
+            continue  # it uses its channels-last kernels only for nodes that it could run anyway
+        if support.has(provider, operator, version):
+            return "kernel"
+        if provider in support.kernels[operator]:
+            state = "missing"
+    return state

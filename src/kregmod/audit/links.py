@@ -13,6 +13,7 @@ from kregmod.cpp.macro_scope import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
 from kregmod.kernels.build_facts import granted_by_folder
+from kregmod.kernels.definition import Definition
 from kregmod.kernels.family import short_provider, title
 from kregmod.kernels.generated import RECIPES, ROCM
 from kregmod.kernels.lookup import LOCAL
@@ -30,7 +31,9 @@ class Links:
         self._once_in_sight = once_in_sight
         self._nearest = Nearest(pairing)
         index = pairing.index.definitions
-        self._texts_with_gaps = [index.text_of(path).replace(b"\0", b"") for path in index.incomplete_files]
+        self._texts_with_gaps = []
+        for path in index.incomplete_files:
+            self._texts_with_gaps.append(index.text_of(path).replace(b"\0", b""))
 
     def observations(self) -> Iterator[Observation]:
         unseen = []
@@ -57,7 +60,7 @@ class Links:
     def _undefined(self, provider: str, signature: Signature, path: str, position: tuple[int, int]) -> Observation:
         operator = signature.operator
         message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
-        if any(operator.encode() in text for text in self._texts_with_gaps):
+        if self._may_be_in_a_gap(operator):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
         siblings = [definition.path for definition in self._nearest.of_operator(provider, operator)]
         observation = about(message, path, position, cause, signature, *siblings)
@@ -72,13 +75,14 @@ class Links:
         hint = f"{observation.detail} (the nearest definition is {name}, at {nearest.path}:{nearest.position[0]})"
         return observation._replace(detail=hint, related=(*observation.related, nearest.path))
 
+    def _may_be_in_a_gap(self, operator: str) -> bool:
+        return any(operator.encode() in text for text in self._texts_with_gaps)
+
     def _mismatches(self, pair: Pair) -> Iterator[Observation]:
         item = pair.registration
         first = pair.definitions[0]
         place = item.path, item.position
-        reachable = pair.definitions
-        if item.homes and LOCAL not in item.homes:
-            reachable = [definition for definition in pair.definitions if definition.namespace in item.homes]
+        reachable = _reachable(pair)
         if not reachable:
             homes = " or ".join(sorted(map(show_namespace, item.homes)))
             cause = f"the entry names a class in {homes}, but {first.path} defines it in "
@@ -105,6 +109,18 @@ class Links:
             yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, name, "", name, RECIPES)
 
 
+def _reachable(pair: Pair) -> list[Definition]:
+    """The definitions in a namespace where the entry may find its class."""
+    homes = pair.registration.homes
+    if not homes or LOCAL in homes:
+        return pair.definitions
+    reachable = []
+    for definition in pair.definitions:
+        if definition.namespace in homes:
+            reachable.append(definition)
+    return reachable
+
+
 def _build_facts(pair: Pair) -> Guards:
     """What ONNX Runtime's CMake files see to wherever they compile the entry's file."""
     folders = pair.registration.path.split("/")[:-1]
@@ -120,13 +136,17 @@ def _build_facts(pair: Pair) -> Guards:
 
 
 def _unseen(pairs: list[Pair]) -> Iterator[Observation]:
-    if pairs:
-        names = ", ".join(sorted({short_provider(pair.provider) or "the provider" for pair in pairs}))
-        cause = f"the definitions of {names} are not in the tree, so {count(len(pairs), 'entry', 'entries')} "
-        cause += "cannot be checked against them"
-        operators = sorted({pair.registration.signature.operator for pair in pairs})
-        if len(operators) <= _MOST_NAMED:
-            cause += f" ({', '.join(operators)})"
-        first = pairs[0].registration
-        paths = tuple({pair.registration.path for pair in pairs})
-        yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, paths)
+    if not pairs:
+        return
+    providers, operators, paths = set(), set(), set()
+    for item, provider, _ in pairs:
+        providers.add(short_provider(provider) or "the provider")
+        operators.add(item.signature.operator)
+        paths.add(item.path)
+    names = ", ".join(sorted(providers))
+    cause = f"the definitions of {names} are not in the tree, so {count(len(pairs), 'entry', 'entries')} "
+    cause += "cannot be checked against them"
+    if len(operators) <= _MOST_NAMED:
+        cause += f" ({', '.join(sorted(operators))})"
+    first = pairs[0].registration
+    yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, tuple(paths))

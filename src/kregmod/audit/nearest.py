@@ -46,5 +46,8 @@ class Nearest:
 
 def _likeness(signature: Signature, definition: Definition) -> tuple[int, int]:
     other = definition.signature
-    equal_fields = sum(mine == theirs for mine, theirs in zip(signature, other, strict=True))
+    equal_fields = 0
+    for mine, theirs in zip(signature, other, strict=True):
+        if mine == theirs:
+            equal_fields += 1
     return equal_fields, -abs((signature.since or 0) - (other.since or 0))

@@ -30,7 +30,9 @@ def about(
 
 
 def spelled(stacks: Iterable[Guards]) -> str:
-    words = {f"`{' && '.join(guards)}`" if guards else "no guard" for guards in stacks}
+    words = set()
+    for guards in stacks:
+        words.add(f"`{' && '.join(guards)}`" if guards else "no guard")
     return " or ".join(sorted(words))
 
 

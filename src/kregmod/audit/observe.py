@@ -20,7 +20,7 @@ from kregmod.kernels.opsets import NHWC_DOMAIN, NHWC_SCHEMAS, nhwc_schemas
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding
 from kregmod.messages.engine import READING, UNREADABLE
-from kregmod.workspace.tree import CPP_FILES
+from kregmod.workspace.tree import CPP_FILES, Tree
 
 _GAP_MESSAGES = {**READING, UNREADABLE.code: UNREADABLE, messages.INCLUDE_CYCLE.code: messages.INCLUDE_CYCLE}
 
@@ -37,8 +37,11 @@ def observe_tables(index: KernelIndex) -> Iterator[Observation]:
 
 
 def observe_policies(index: KernelIndex) -> Iterator[Observation]:
-    sources = [path for path in index.tree.files if path.endswith(CPP_FILES)]
-    return type_policies(sources, index.contents, index.tree.config)
+    return type_policies(_files_ending(index.tree, CPP_FILES), index.contents, index.tree.config)
+
+
+def _files_ending(tree: Tree, ending: str | tuple[str, ...]) -> list[str]:
+    return [path for path in tree.files if path.endswith(ending)]
 
 
 def observe_kernels(
@@ -49,9 +52,13 @@ def observe_kernels(
     yield from Unlisted(pairing).observations()
     yield from Links(pairing, once_in_sight).observations()
     yield from _unknown_macros(pairing)
-    yield from collisions(offer for offer in pairing.offers if not tree.is_excluded(offer.path))
+    included = []
+    for offer in pairing.offers:
+        if not tree.is_excluded(offer.path):
+            included.append(offer)
+    yield from collisions(included)
     support = Support(pairing.offers, opset)
-    schema_files = [path for path in tree.files if path.endswith(NHWC_SCHEMAS)]
+    schema_files = _files_ending(tree, NHWC_SCHEMAS)
     nhwc = nhwc_schemas(b"\n".join(map(pairing.index.definitions.text_of, schema_files)))
     for operator, providers in support.kernels.items():
         schemas = nhwc.get(operator.name, []) if operator.domain == NHWC_DOMAIN else []
@@ -61,13 +68,21 @@ def observe_kernels(
 
 
 def _unknown_macros(pairing: Pairing) -> Iterator[Observation]:
-    gaps = [gap for gap in pairing.index.definitions.gaps if gap.code not in _GAP_MESSAGES]
-    paths = tuple(dict.fromkeys(gap.path for gap in gaps))
-    for macro in sorted({gap.cause for gap in gaps}):
-        cause = f"{len(paths):,} of the files call" if len(paths) > 1 else "this file calls"
-        cause += " kernel macros that no included header defines"
-        first = gaps[0]
-        yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, macro, macro, macro, paths)
+    gaps = []
+    macros = set()
+    paths = []
+    for gap in pairing.index.definitions.gaps:
+        if gap.code in _GAP_MESSAGES:
+            continue
+        gaps.append(gap)
+        macros.add(gap.cause)
+        paths.append(gap.path)
+    files = tuple(dict.fromkeys(paths))
+    cause = f"{len(files):,} of the files call" if len(files) > 1 else "this file calls"
+    cause += " kernel macros that no included header defines"
+    for macro in sorted(macros):
+        first = gaps[0]  # one place for all, so that they make one finding
+        yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, macro, macro, macro, files)
 
 
 def unread(pairing: Pairing) -> list[Finding]:

@@ -73,11 +73,15 @@ class Pairing:
     @cached_property
     def generated(self) -> frozenset[Definition]:
         """The definitions that are in no file, because a build makes them."""
-        if not any(item.signature.provider == ROCM for item in self.registrations):
+        providers = {item.signature.provider for item in self.registrations}
+        if ROCM not in providers:
             return frozenset()
         written = {definition.identifier for definition in self.written}
-        twins = generated_definitions(self.written, self.index.contents)
-        return frozenset(twin for twin in twins if twin.identifier not in written and can_hold(twin.guards))
+        twins = []
+        for twin in generated_definitions(self.written, self.index.contents):
+            if twin.identifier not in written and can_hold(twin.guards):
+                twins.append(twin)
+        return frozenset(twins)
 
     @cached_property
     def definitions(self) -> dict[bytes, list[Definition]]:
@@ -97,7 +101,10 @@ class Pairing:
 
     @cached_property
     def _identifiers(self) -> list[bytes]:
-        return [self.index.definitions.identifier(item.kernel, item.path) for item in self.registrations]
+        identifiers = []
+        for item in self.registrations:
+            identifiers.append(self.index.definitions.identifier(item.kernel, item.path))
+        return identifiers
 
     @cached_property
     def with_tables(self) -> set[str]:
@@ -105,13 +112,20 @@ class Pairing:
 
     @cached_property
     def with_definitions(self) -> set[str]:
-        return {provider_of(group[0].signature, name) for name, group in self.definitions.items()}
+        providers = set()
+        for identifier, group in self.definitions.items():
+            providers.add(provider_of(group[0].signature, identifier))
+        return providers
 
     @cached_property
     def out_of_sight(self) -> set[str]:
         """The providers with so few definitions in the tree that the rest must be elsewhere."""
-        entries = Counter(pair.provider for pair in self.pairs)
-        undefined = Counter(pair.provider for pair in self.pairs if not pair.definitions)
+        entries: Counter[str] = Counter()
+        undefined: Counter[str] = Counter()
+        for pair in self.pairs:
+            entries[pair.provider] += 1
+            if not pair.definitions:
+                undefined[pair.provider] += 1
         found = self.with_tables - self.with_definitions
         for provider, number in undefined.items():
             if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[provider]:
@@ -144,19 +158,33 @@ class Pairing:
     @cached_property
     def offers(self) -> list[Offer]:
         offers = []
-        for item, provider, definitions in self.pairs:
-            if can_hold(item.entry.guards):
-                paths = tuple(definition.path for definition in definitions)
-                place, named = (item.path, item.position), (item.kernel.key, item.homes)
-                is_closed = any(other.signature.until != item.signature.until for other in definitions)
-                offers.append(Offer(provider, item.signature, item.entry.guards, *place, paths, named, is_closed))
+        for pair in self.pairs:
+            if can_hold(pair.registration.entry.guards):
+                offers.append(_offer_by_entry(pair))
         for definition in self.unlisted:
             if not self.needs_entry(definition):
-                provider = provider_of(definition.signature, definition.identifier)
-                place = definition.path, definition.position
-                named = definition.kernel.key, frozenset([definition.namespace])
-                offers.append(Offer(provider, definition.signature, definition.guards, *place, (), named))
+                offers.append(_offer_by_definition(definition))
         return offers
+
+
+def _offer_by_entry(pair: Pair) -> Offer:
+    item = pair.registration
+    paths = []
+    is_closed = False
+    for definition in pair.definitions:
+        paths.append(definition.path)
+        if definition.signature.until != item.signature.until:
+            is_closed = True
+    place = item.path, item.position
+    named = item.kernel.key, item.homes
+    return Offer(pair.provider, item.signature, item.entry.guards, *place, tuple(paths), named, is_closed)
+
+
+def _offer_by_definition(definition: Definition) -> Offer:
+    provider = provider_of(definition.signature, definition.identifier)
+    place = definition.path, definition.position
+    named = definition.kernel.key, frozenset([definition.namespace])
+    return Offer(provider, definition.signature, definition.guards, *place, (), named)
 
 
 def whole_index(tree: Tree) -> KernelIndex:

@@ -9,7 +9,7 @@ from itertools import permutations
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, operator_name
 from kregmod.audit.pairing import Offer
-from kregmod.audit.support import Operator, Support, ranges_text
+from kregmod.audit.support import Operator, Support, last_before, ranges_text, serves
 from kregmod.cpp.macro_scope import can_hold
 from kregmod.kernels import opsets
 from kregmod.messages import Message
@@ -31,6 +31,7 @@ class Ranges:
         self._name = operator_name(*operator)
         self._offers = support.kernels[operator][provider]  # by `since`
         self._history = operator.history
+        self._versions = [revision.version for revision in self._history]
         domain = opsets.onnx_domain(operator.domain)
         self._last_known = opsets.newest_known(domain) if domain else 0
 
@@ -52,8 +53,8 @@ class Ranges:
         elif _since(offer) > self._last_known:
             cause = f"kregmod knows ONNX up to opset {self._last_known}, so these are not checked against it"
             yield _observed(as_note(messages.NO_MATCHING_NODE), offer, cause)
-        elif not any(opsets.matches(signature, revision.version) for revision in self._history):
-            versions = ", ".join(str(revision.version) for revision in self._history)
+        elif not self._matches_a_revision(offer):
+            versions = ", ".join(map(str, self._versions))
             cause = f"ONNX revises {self._name} at {versions}, so no node has a version in this range"
             yield _observed(messages.NO_MATCHING_NODE, offer, cause)
         elif self._schemas and _last(offer) < self._schemas[0]:
@@ -62,6 +63,9 @@ class Ranges:
         elif opsets.forbidden_type(signature):
             cause = "ONNX does not allow the type at that opset"
             yield _observed(as_note(messages.NO_MATCHING_NODE), offer, cause)
+
+    def _matches_a_revision(self, offer: Offer) -> bool:
+        return any(opsets.matches(offer.signature, version) for version in self._versions)
 
     def _superseded(self) -> Iterator[Observation]:
         starts = dict.fromkeys((_since(offer), offer.guards) for offer in self._offers)
@@ -84,14 +88,20 @@ class Ranges:
                 reach = offer
 
     def _gap(self, before: Offer, first: int, last: int) -> Observation:
-        missed = [item for item in self._history if first <= item.version <= last]
+        missed = []
+        deprecated = []
+        for revision in self._history:
+            if first <= revision.version <= last:
+                missed.append(revision.version)
+                if revision.is_deprecated:
+                    deprecated.append(revision.version)
         span = f"opset {first}" if first == last else f"opsets {first}-{last}"
         cause = f"no range of {self._name} has {span}"
         message = messages.OPSET_GAP
-        if missed and missed[0].version == first and all(item.is_deprecated for item in missed):
+        if first in missed and missed == deprecated:
             message, cause = as_note(message), f"{cause}, where ONNX deprecates it"
         elif missed:
-            cause += f", so nodes of version {ranges_text(item.version for item in missed)} have no kernel"
+            cause += f", so nodes of version {ranges_text(missed)} have no kernel"
         observation = _observed(message, before, f"{cause}; the range before is")
         return observation._replace(identity=(before.provider, self._operator, first, last))
 
@@ -116,15 +126,13 @@ class Ranges:
         following = opsets.revision_at(self._history, end + 1)
         if following and (following.is_deprecated or end >= self._support.newest(self._operator.domain)):
             return
-        if following and following.version > end and self._provider_lacks(following.version):
+        if following and following.version > end and not serves(self._offers, following.version):
             return  # rightly closed; what is missing is the next revision
         message = messages.LAST_RANGE_CLOSED if following else as_note(messages.LAST_RANGE_CLOSED)
         cause = f"the last range of {self._name} ends at {end}"
-        cause += ", but ONNX neither revises nor deprecates it there" if following else ""
+        if following:
+            cause += ", but ONNX neither revises nor deprecates it there"
         yield _observed(message, last, cause)._replace(identity=(last.provider, self._operator, end))
-
-    def _provider_lacks(self, version: int) -> bool:
-        return not any(opsets.matches(offer.signature, version) for offer in self._offers)
 
     def _dropped_types(self) -> Iterator[Observation]:
         """A type with no kernel in a later revision for which other types have one."""
@@ -134,20 +142,25 @@ class Ranges:
         for revision in self._support.needed(self._operator):
             present = set()
             for types, offers in by_type.items():
-                if any(opsets.matches(offer.signature, revision.version) for offer in offers):
+                if serves(offers, revision.version):
                     present.add(types)
             if not present or () in present:
                 continue
             for types, offers in by_type.items():
-                earlier = [offer for offer in offers if _since(offer) < revision.version]
-                is_kept = any(set(types) <= set(other) or set(other) <= set(types) for other in present)
-                if earlier and not is_kept and opsets.allows(revision, earlier[-1].signature):
-                    yield self._dropped(earlier[-1], revision.version)
+                earlier = last_before(offers, revision.version)
+                if earlier and not _is_kept(types, present) and opsets.allows(revision, earlier.signature):
+                    yield self._dropped(earlier, revision.version)
 
     def _dropped(self, offer: Offer, version: int) -> Observation:
         cause = f"{self._name} has kernels for version {version}, but not for the types of"
         observation = _observed(messages.TYPE_DROPPED, offer, cause)
         return observation._replace(identity=(offer.provider, self._operator, offer.signature.types, version))
+
+
+def _is_kept(types: tuple[str, ...], present: set[tuple[str, ...]]) -> bool:
+    """Whether a kernel has these types among others, or some of them and no other."""
+    wanted = set(types)
+    return any(wanted.issubset(other) or wanted.issuperset(other) for other in present)
 
 
 def _last(offer: Offer) -> int:

@@ -29,9 +29,13 @@ class Readers:
 
     def __init__(self, tree: Tree) -> None:
         name = tree.config.registration_reader
-        self._scripts = [script for script in find_scripts(tree, ()) if name and matches(script.path, [name])]
         is_configured = tree.config.script_inputs != Config().script_inputs
-        self._named = {script.path: None if is_configured else _named_files(script.data) for script in self._scripts}
+        self._scripts: list[Script] = []
+        self._named: dict[str, re.Pattern[str] | None] = {}
+        for script in find_scripts(tree, ()):
+            if name and matches(script.path, [name]):
+                self._scripts.append(script)
+                self._named[script.path] = None if is_configured else _named_files(script.data)
 
     def of(self, path: str) -> Script | None:
         for script in self._scripts:
@@ -52,7 +56,8 @@ def _named_files(script: bytes) -> re.Pattern[str] | None:
             code = ast.unparse(ast.parse(script))  # without comments
     except (SyntaxError, ValueError, RecursionError):
         return None
-    any_word = f"(?:{'|'.join(sorted(set(_QUOTED_WORD.findall(code))))})"
+    words = sorted(set(_QUOTED_WORD.findall(code)))
+    any_word = f"(?:{'|'.join(words)})"
     patterns = []
     for name in _SOURCE_NAME.findall(code):
         name = re.sub(r"^(?:\{\w*\}|\.*)/|^(?:\.\./)+", "", name)  # the root of the tree

@@ -6,22 +6,22 @@ from collections.abc import Iterator
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, as_note, operator_name
-from kregmod.audit.support import CPU, Operator, Support
+from kregmod.audit.support import CPU, Operator, Support, last_before
 from kregmod.kernels.family import short_provider
 
 
 def missed_revisions(support: Support, operator: Operator, provider: str) -> Iterator[Observation]:
     offers = support.kernels[operator][provider]
     for version in support.missing(provider, operator):
-        earlier = [offer for offer in offers if (offer.signature.since or 0) < version]
+        earlier = last_before(offers, version)
         message, which = messages.MISSED_REVISION, "newer"
         if not earlier:  # a provider may well start late
             message, which = as_note(message), "older"
-        elif earlier[-1].is_in_test:
+        elif earlier.is_in_test:
             message = as_note(message)
         cause = f"{short_provider(provider) or 'the provider'} has no kernel for these {which} revisions"
         cause += _consequence(support, operator, provider, version)
-        nearest = earlier[-1] if earlier else offers[0]
+        nearest = earlier or offers[0]
         detail = f"{operator_name(*operator)} {version}"
         identity = provider, operator, version
         place = nearest.path, nearest.position

@@ -23,7 +23,10 @@ def declaration_guards(provider: Provider) -> Iterator[Observation]:
     for declaration in provider.source.declarations:
         declared[declaration.kernel.key, declaration.namespace].append(declaration)
     for (key, namespace), group in declared.items():
-        own = [item for item in entries[key] if namespace in item.homes or not item.homes]
+        own = []
+        for item in entries[key]:
+            if namespace in item.homes or not item.homes:
+                own.append(item)
         if own:
             yield from _guards(group, own)
 
@@ -69,8 +72,13 @@ def _sentinel(provider: Provider, table: Table, name: str, reduced: bool) -> Ite
     message, cause = messages.MISSING_SENTINEL, f"the table of {name} has no sentinel"
     if reduced:
         cause += ", and a reduced build may remove every entry"
-    elif may_hold(f"{all_of(table.guards)} && !({any_of(entry.guards for entry in table.entries)})"):
+    elif _may_be_empty(table):
         cause += ", and is empty in some configuration"
     else:
         message = as_note(message)
     yield Observation(message, provider.path, text.position(table.start), cause, name)
+
+
+def _may_be_empty(table: Table) -> bool:
+    has_an_entry = any_of(entry.guards for entry in table.entries)
+    return may_hold(f"{all_of(table.guards)} && !({has_an_entry})")

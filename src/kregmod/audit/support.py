@@ -40,6 +40,7 @@ class Support:
     def __init__(self, offers: Iterable[Offer], opset: int | None = None) -> None:
         self.kernels: dict[Operator, dict[str, list[Offer]]] = defaultdict(dict)  # then by provider
         self._newest: dict[str, int] = defaultdict(int)
+        self.has_cpu = False
         for offer in sorted(offers, key=lambda offer: (offer.signature.since or 0, offer.signature.until or 0)):
             signature = offer.signature
             if signature.since is None:
@@ -47,7 +48,8 @@ class Support:
             operator = Operator(signature.domain, signature.operator)
             self.kernels[operator].setdefault(offer.provider, []).append(offer)
             self._note_opsets(operator, signature.since, signature.until or 0)
-        self.has_cpu = any(CPU in providers for providers in self.kernels.values())
+            if offer.provider == CPU:
+                self.has_cpu = True
         if opset:
             self._newest[opsets.ONNX] = opset
 
@@ -67,12 +69,14 @@ class Support:
         found = []
         for revision in operator.history:
             is_doubtful = opsets.was_added_late(operator.name, revision.version)
-            if is_doubtful and self.newest(operator.domain) <= revision.version:
-                providers = self.kernels.get(operator, {})
-                if not any(self.has(provider, operator, revision.version) for provider in providers):
-                    continue
-            found.append(revision)
+            is_newest = self.newest(operator.domain) <= revision.version
+            if not (is_doubtful and is_newest) or self._anyone_has(operator, revision.version):
+                found.append(revision)
         return found
+
+    def _anyone_has(self, operator: Operator, version: int) -> bool:
+        providers = self.kernels.get(operator, {})
+        return any(self.has(provider, operator, version) for provider in providers)
 
     def needed(self, operator: Operator) -> list[Revision]:
         """The revisions of ONNX that a node can have, in a model that the tree supports."""
@@ -80,19 +84,40 @@ class Support:
         oldest = opsets.revision_at(history, opsets.oldest_opset(opsets.onnx_domain(operator.domain) or ""))
         first = oldest.version if oldest else 1
         last = self.newest(operator.domain)
-        return [item for item in history if first <= item.version <= last and item.is_onnx and not item.is_deprecated]
+        needed = []
+        for revision in history:
+            if first <= revision.version <= last and revision.is_onnx and not revision.is_deprecated:
+                needed.append(revision)
+        return needed
 
     def has(self, provider: str, operator: Operator, version: int) -> bool:
         """For some type."""
         offers = self.kernels.get(operator, {}).get(provider, ())
-        return any(opsets.matches(offer.signature, version) for offer in offers)
+        return serves(offers, version)
 
     def cpu_has(self, operator: Operator, version: int) -> bool:
         return self.has(CPU, operator.in_onnx_layout, version)
 
     def missing(self, provider: str, operator: Operator) -> list[int]:
-        versions = [revision.version for revision in self.needed(operator)]
-        return [version for version in versions if not self.has(provider, operator, version)]
+        versions = []
+        for revision in self.needed(operator):
+            if not self.has(provider, operator, revision.version):
+                versions.append(revision.version)
+        return versions
+
+
+def serves(offers: Iterable[Offer], version: int) -> bool:
+    """Whether one of the kernels matches a node of this version."""
+    return any(opsets.matches(offer.signature, version) for offer in offers)
+
+
+def last_before(offers: Iterable[Offer], version: int) -> Offer | None:
+    """The last of the kernels whose range starts before this version."""
+    last = None
+    for offer in offers:
+        if (offer.signature.since or 0) < version:
+            last = offer
+    return last
 
 
 def ranges_text(numbers: Iterable[int]) -> str:
@@ -103,4 +128,7 @@ def ranges_text(numbers: Iterable[int]) -> str:
             runs[-1].append(number)
         else:
             runs.append([number])
-    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+    texts = []
+    for run in runs:
+        texts.append(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}")
+    return ", ".join(texts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -60,6 +60,7 @@ def type_policies(paths: Iterable[str], read: Read, config: Config) -> Iterator[
             data = read(path) or b""
             if _may_hold_policy(data):
                 names += _File(path, data, config).bare_names()
+            # One byte is found far quicker than a word, and rules out the huge files of hexadecimal numbers.
             if b"T" in data and (b"Type()" in data or config.type_lookup_name in data):
                 asking.append(path)
     predicates: set[bytes] = set()
@@ -67,13 +68,21 @@ def type_policies(paths: Iterable[str], read: Read, config: Config) -> Iterator[
         predicates |= name.owner.predicates
     callers = _callers(asking, read, config, predicates)
     for path, position, owner, written, spelling in names:
-        related = tuple(caller for caller, predicate in callers if predicate in owner.predicates)
+        related = _calling(callers, owner)
         if owner.is_compared or related:
             subject = owner.name.decode()
             cause = f"{subject} compares a node's type with names that ONNX spells otherwise"
             detail = f'"{written}" is "{spelling}"'
             identity = subject, written
             yield Observation(messages.POLICY_NEVER_MATCHES, path, position, cause, subject, detail, identity, related)
+
+
+def _calling(callers: list[tuple[str, bytes]], owner: _Owner) -> tuple[str, ...]:
+    paths = []
+    for path, predicate in callers:
+        if predicate in owner.predicates:
+            paths.append(path)
+    return tuple(paths)
 
 
 def _may_hold_policy(data: bytes) -> bool:
@@ -86,14 +95,19 @@ def _may_hold_policy(data: bytes) -> bool:
 
 def _callers(paths: list[str], read: Read, config: Config, predicates: set[bytes]) -> list[tuple[str, bytes]]:
     """Each file that gives a predicate a node's type."""
+    if not predicates:
+        return []
     found = []
-    for path in paths if predicates else ():
+    for path in paths:
         with suppress(OSError, Unreadable):
             data = read(path) or b""
-            called = [predicate for predicate in predicates if predicate in data]
-            if called:
-                file = _File(path, data, config)
-                found += [(path, predicate) for predicate in called if file.passes_type_to(predicate)]
+            file = None
+            for predicate in predicates:
+                if predicate not in data:
+                    continue
+                file = file or _File(path, data, config)
+                if file.passes_type_to(predicate):
+                    found.append((path, predicate))
     return found
 
 
@@ -109,7 +123,10 @@ class _File:
         for call in re.finditer(calls, self._code):
             statement = re.split(rb"[;{}]", self._code[max(call.start() - _REACH, 0) : call.start()])[-1]
             self._variables.update(_ASSIGNED.findall(statement))
-        self._node_type = re.compile(b"|".join([calls, *(rb"\*\s*%b\b" % name for name in self._variables)]))
+        spellings = [calls]
+        for name in self._variables:
+            spellings.append(rb"\*\s*%b\b" % name)
+        self._node_type = re.compile(b"|".join(spellings))
 
     def bare_names(self) -> Iterator[_Name]:
         for literal in _LITERAL.finditer(self._text.data):
@@ -157,9 +174,17 @@ class _File:
 
     def passes_type_to(self, predicate: bytes) -> bool:
         for start, end in words_with(self._code, predicate):
-            with suppress(ExpansionError):
-                call = split_call(self._code, end) if end - start == len(predicate) else None
-                for argument in call[0] if call else ():
-                    if argument in self._variables or self._node_type.search(argument):
-                        return True
+            if end - start != len(predicate):
+                continue
+            for argument in self._arguments_at(end):
+                if argument in self._variables or self._node_type.search(argument):
+                    return True
         return False
+
+    def _arguments_at(self, offset: int) -> Sequence[bytes]:
+        """Empty unless the brackets of a call start there."""
+        try:
+            call = split_call(self._code, offset)
+        except ExpansionError:
+            return []
+        return call[0] if call else []

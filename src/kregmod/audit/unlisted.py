@@ -13,6 +13,7 @@ from kregmod.audit.pairing import Pairing, provider_of
 from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.family import short_provider
+from kregmod.kernels.index import Provider
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.signature import Signature, signature_of
@@ -70,10 +71,9 @@ class Unlisted:
             return "the entry is commented out"
         if forbidden_type(signature):
             return "ONNX does not allow the type at that opset"
-        if any(
-            stands_in_for(other, signature) for other in self._listed[provider, signature.domain, signature.operator]
-        ):
-            return "a registered kernel has its type and opsets"
+        for other in self._listed[provider, signature.domain, signature.operator]:
+            if stands_in_for(other, signature):
+                return "a registered kernel has its type and opsets"
         if provider in self._partly_read:
             return "an entry that was not read may register it"
         return None
@@ -105,15 +105,18 @@ class Unlisted:
 
     @cached_property
     def _first_entries(self) -> dict[str, tuple[str, tuple[int, int]]]:
-        return {provider: (item.path, item.position) for item, provider, _ in reversed(self._pairing.pairs)}
+        places: dict[str, tuple[str, tuple[int, int]]] = {}
+        for item, provider, _ in self._pairing.pairs:
+            places.setdefault(provider, (item.path, item.position))
+        return places
 
     @cached_property
     def _declared(self) -> dict[bytes, _Declared]:
         """The forward declarations that nothing in their own file names."""
         found: dict[bytes, _Declared] = {}
-        for path, source, _, registrations in self._pairing.index.providers:
-            named = {item.kernel.key for item in registrations}
-            named.update(item.kernel.key for item in source.references if item.kernel and item.role == "use")
+        for file in self._pairing.index.providers:
+            path, source = file.path, file.source
+            named = _named_in(file)
             for declaration in source.declarations:
                 if declaration.kernel.key not in named:
                     declared = _Declared(path, source.text.position(declaration.start), declaration.kernel)
@@ -134,20 +137,45 @@ class Unlisted:
     def _with_hidden_uses(self) -> set[str]:
         found = set()
         for path, source, _, _ in self._pairing.index.providers:
-            if source.has_unknown_entries or any(item.kernel is None for item in source.references):
+            if source.has_unknown_entries:
                 found.add(path)
+            for reference in source.references:
+                if reference.kernel is None:
+                    found.add(path)
         return found
 
     @cached_property
     def _partly_read(self) -> set[str]:
         """The providers that may have more entries than were read."""
         index = self._pairing.index
-        with_unknown = {provider.path for provider in index.providers if provider.source.has_unknown_entries}
-        found = {provider for provider, paths in self._tables.items() if paths & with_unknown}
+        with_unknown = set()
+        for file in index.providers:
+            if file.source.has_unknown_entries:
+                with_unknown.add(file.path)
+        found = set()
+        for provider, paths in self._tables.items():
+            if paths & with_unknown:
+                found.add(provider)
+        for path in with_unknown | self._unread_files():
+            data = index.definitions.text_of(path).replace(b"\0", b"")
+            for provider in self._tables:
+                if provider.encode() in data:
+                    found.add(provider)
+        return found
+
+    def _unread_files(self) -> set[str]:
+        index = self._pairing.index
+        paths = {finding.path for finding in index.unread}
         for path in index.paths:
             if index.read(path).provider is None and b"kregmod:" in index.definitions.text_of(path):
-                with_unknown.add(path)  # it asks to be skipped, so nothing is said if it cannot be read
-        for path in with_unknown.union(finding.path for finding in index.unread):
-            data = self._pairing.index.definitions.text_of(path).replace(b"\0", b"")
-            found.update(provider for provider in self._tables if provider.encode() in data)
-        return found
+                paths.add(path)  # it asks to be skipped, so nothing is said if it cannot be read
+        return paths
+
+
+def _named_in(file: Provider) -> set[bytes]:
+    """The keys of the kernels that a file's entries and code name."""
+    keys = {item.kernel.key for item in file.registrations}
+    for reference in file.source.references:
+        if reference.kernel and reference.role == "use":
+            keys.add(reference.kernel.key)
+    return keys

@@ -1,0 +1,51 @@
+"""Suppressions: `CODE`, or `CODE:NAME` with an operator, a function or a file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from kregmod.audit import messages
+from kregmod.audit.observation import Observation
+from kregmod.messages import Finding
+from kregmod.messages.errors import KregmodError
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import config_file
+from kregmod.workspace.tree import Tree
+
+# Release 0.1.0 called a stale declaration `never-registered`, and suppressions that name it so still hold.
+_FORMER_CODES = {messages.STALE_DECLARATION.code: messages.NEVER_REGISTERED.code}
+
+
+def check_codes(suppressions: Sequence[str]) -> None:
+    codes = [message.code for message in messages.AUDIT_MESSAGES]
+    for suppression in suppressions:
+        if suppression.partition(":")[0] not in codes:
+            raise KregmodError(f"cannot ignore '{suppression}': the codes of audit are {', '.join(codes)}")
+
+
+def is_suppressed(item: Observation, suppressions: Sequence[str]) -> bool:
+    return any(_suppresses(suppression, item) for suppression in suppressions)
+
+
+def _suppresses(suppression: str, item: Observation) -> bool:
+    code, _, name = suppression.partition(":")
+    if code not in (item.message.code, _FORMER_CODES.get(item.message.code)):
+        return False
+    if not name or fnmatchcase(item.subject, name):
+        return True
+    paths = item.path, *item.related
+    return any(matches(path, [name]) for path in paths)
+
+
+def unused_suppressions(tree: Tree, suppressions: Sequence[str], observations: Sequence[Observation]) -> list[Finding]:
+    if "" not in tree.targets or messages.UNUSED_IGNORE.code in suppressions:
+        return []
+    file = config_file(tree.root)
+    findings = []
+    for suppression in set(suppressions) - {messages.NOTHING_AUDITED.code}:
+        is_used = any(_suppresses(suppression, item) for item in observations)
+        if not is_used:
+            cause = f"'{suppression}' suppresses nothing"
+            findings.append(messages.UNUSED_IGNORE.at(file.name if file else ".", (1, 1), cause))
+    return findings
