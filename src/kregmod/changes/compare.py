@@ -10,7 +10,6 @@ from kregmod.changes.inventory import Inventory
 from kregmod.changes.reading import Registered
 from kregmod.cpp.implication import either, equivalent
 from kregmod.cpp.macro_scope import can_hold
-from kregmod.cpp.preprocessor import Guards
 from kregmod.kernels.family import Family, overlap
 from kregmod.kernels.signature import Signature
 
@@ -32,7 +31,8 @@ class Difference(NamedTuple):
 
 def as_one(registrations: list[Registered]) -> Registered:
     """A kernel may be registered in each branch of an #if."""
-    return registrations[0]._replace(guards=either(item.guards for item in registrations))
+    alternatives = [item.guards for item in registrations]
+    return registrations[0]._replace(guards=either(alternatives))
 
 
 def sort_key(signature: Signature) -> tuple[object, ...]:
@@ -71,11 +71,11 @@ def _of_one_kernel(old: list[Registered], new: list[Registered]) -> Iterator[Dif
 def _duplicates(registrations: list[Registered]) -> list[Registered]:
     """Those that can be on together with an earlier one."""
     found = []
-    earlier: list[Guards] = []
-    for item in registrations:
-        if any(can_hold(item.guards + guards) for guards in earlier):
-            found.append(item)
-        earlier.append(item.guards)
+    for number, item in enumerate(registrations):
+        for earlier in registrations[:number]:
+            if can_hold(item.guards + earlier.guards):
+                found.append(item)
+                break
     return found
 
 
@@ -88,11 +88,12 @@ def _of_one_family(gone: list[Registered], come: list[Registered]) -> Iterator[D
     tests: tuple[Callable[[Signature, Signature], bool], ...] = (_start_alike, overlap)
     for belong_together in tests:
         for old in list(gone):
-            successors = [new for new in come if belong_together(old.signature, new.signature)]
-            if successors:
-                gone.remove(old)
-                come.remove(successors[0])
-                yield Difference("re-ranged", old, successors[0])
+            for new in come:
+                if belong_together(old.signature, new.signature):
+                    gone.remove(old)
+                    come.remove(new)
+                    yield Difference("re-ranged", old, new)
+                    break
     for old in gone:
         yield Difference("removed", old, None)
     for new in come:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kregmod.changes.messages import NOT_COMPARED
 from kregmod.changes.reading import Blind, Reading, Registered, read_file
 from kregmod.cpp.macro_scope import can_hold
+from kregmod.kernels.definition import FileDefinitions
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.edited import files_in_question, units_of
 from kregmod.kernels.family import Family, family_of
@@ -31,6 +32,7 @@ class Inventory:
         self.label = label
         self.kernels: dict[KernelName, list[Registered]] = defaultdict(list)
         self.blind: list[Blind] = []
+        self.blind_files: set[str] = set()  # in which more than single entries is not understood
         self.tables = 0
 
     def add(self, reading: Reading) -> None:
@@ -38,12 +40,15 @@ class Inventory:
             if can_hold(item.guards):
                 name = KernelName(family_of(item.signature), item.signature.since, item.signature.until)
                 self.kernels[name].append(item)
-        self.blind += reading.blind
+        for blind in reading.blind:
+            self.blind.append(blind)
+            if not blind.is_one_entry:
+                self.blind_files.add(blind.path)
         self.tables += reading.tables
 
     def may_hide(self, kernel: Registered) -> bool:
         """Whether the file that has a kernel on another side was not read in full on this one."""
-        return any(blind.path == kernel.path and not blind.is_one_entry for blind in self.blind)
+        return kernel.path in self.blind_files
 
 
 class Inventories:
@@ -52,7 +57,7 @@ class Inventories:
     def __init__(self, selection: Tree, trees: dict[str, Tree], changed: set[str]) -> None:
         self._selection = selection
         self._trees = trees
-        self._changed = {path for path in changed if path.endswith(CPP_FILES)}
+        self._changed = set(_ending(changed, CPP_FILES))
         config = selection.config
         self._needles = [config.entry_template.encode(), config.table_type.encode()]
         self._header_needles = [*self._needles, *map(fixed_part, config.class_name_macros)]
@@ -63,6 +68,9 @@ class Inventories:
         for label, tree in trees.items():
             self._read_tables(tree, paths, self.by_label[label])
         self._read_self_registering()
+
+    def are_empty(self) -> bool:
+        return not any(side.tables or side.kernels for side in self.by_label.values())
 
     def findings(self) -> list[Finding]:
         """What was not understood. It is only a note where it is the same in every state."""
@@ -82,7 +90,8 @@ class Inventories:
             return blind.path not in self._changed
         numbers = set()
         for inventory in self.by_label.values():
-            numbers.add(sum(other.cause == blind.cause for other in inventory.blind))
+            causes = [other.cause for other in inventory.blind]
+            numbers.add(causes.count(blind.cause))
         return len(numbers) == 1
 
     def _naming_files(self) -> list[str]:
@@ -90,12 +99,15 @@ class Inventories:
         paths = set()
         for number, tree in enumerate(self._trees.values()):
             searched = tree.files if number == 0 else sorted(self._changed)
-            paths.update(_holding(tree, [path for path in searched if path.endswith(CPP_FILES)], self._needles))
-        return sorted(path for path in paths if not self._selection.is_excluded(path))
+            paths.update(_holding(tree, _ending(searched, CPP_FILES), self._needles))
+        return self._not_excluded(sorted(paths))
+
+    def _not_excluded(self, paths: list[str]) -> list[str]:
+        return [path for path in paths if not self._selection.is_excluded(path)]
 
     def _macros_may_differ(self) -> bool:
         """Whether a changed header may change the meaning of an unchanged table."""
-        headers = sorted(path for path in self._changed if path.endswith(HEADERS))
+        headers = _ending(sorted(self._changed), HEADERS)
         return any(_holding(tree, headers, self._header_needles) for tree in self._trees.values())
 
     def _read_tables(self, tree: Tree, paths: list[str], inventory: Inventory) -> None:
@@ -112,35 +124,50 @@ class Inventories:
         for label, tree in self._trees.items():
             indexes[label] = Definitions(tree.files, tree.read, tree.config)
         in_question = files_in_question(indexes.values(), self._changed)
-        paths = [path for path in in_question if not self._selection.is_excluded(path)]
+        paths = self._not_excluded(in_question)
         for label, index in indexes.items():
             inventory = self.by_label[label]
             known = {blind.path for blind in inventory.blind}
             for unit in units_of(index, paths).values():
-                reading = Reading([], [], 0)
-                for item in unit.definitions:
-                    if item.registers_itself:
-                        reading.registered.append(Registered(item.signature, item.guards, item.path, item.position[0]))
-                for gap in unit.gaps:
-                    cause = f"no included header defines {gap.cause}" if gap.code == "unknown-macro" else gap.cause
-                    if gap.path not in known:
-                        reading.blind.append(Blind(gap.path, gap.position, cause))
-                inventory.add(reading)
+                inventory.add(_self_registering(unit, known))
+
+
+def _self_registering(unit: FileDefinitions, known: set[str]) -> Reading:
+    """`known` are the files that are reported already as not understood."""
+    reading = Reading([], [], 0)
+    for item in unit.definitions:
+        if item.registers_itself:
+            reading.registered.append(Registered(item.signature, item.guards, item.path, item.position[0]))
+    for gap in unit.gaps:
+        cause = f"no included header defines {gap.cause}" if gap.code == "unknown-macro" else gap.cause
+        if gap.path not in known:
+            reading.blind.append(Blind(gap.path, gap.position, cause))
+    return reading
+
+
+def _ending(paths: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
+    return [path for path in paths if path.endswith(suffixes)]
 
 
 def _holding(tree: Tree, paths: Sequence[str], needles: Sequence[bytes]) -> list[str]:
     """The files that hold a needle, and those that cannot be searched."""
-    if not isinstance(tree, Snapshot):
-        return [path for path in files_with(tree.root, paths, needles) if tree.real(path) in (path, None)]
     found = []
-    for path in paths:
-        try:
-            data = tree.read(path) or b""
-        except OSError:
-            found.append(path)
-            continue
-        if b"\0" in data[:8]:  # UTF-16 or UTF-32
-            data = data.replace(b"\0", b"")
-        if any(needle in data for needle in needles):
-            found.append(path)
+    if isinstance(tree, Snapshot):
+        for path in paths:
+            if _may_hold(tree, path, needles):
+                found.append(path)
+    else:
+        for path in files_with(tree.root, paths, needles):
+            if tree.real(path) in (path, None):
+                found.append(path)
     return found
+
+
+def _may_hold(snapshot: Snapshot, path: str, needles: Sequence[bytes]) -> bool:
+    try:
+        data = snapshot.read(path) or b""
+    except OSError:
+        return True
+    if b"\0" in data[:8]:  # UTF-16 or UTF-32
+        data = data.replace(b"\0", b"")
+    return any(needle in data for needle in needles)

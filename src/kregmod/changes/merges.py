@@ -36,13 +36,19 @@ def check_merge(merge: Inventory, parents: list[Inventory], ancestors: list[Inve
         names.update(parent.kernels)
     slips = []
     for name in names:
-        if len({_where(side, name) for side in (merge, *parents)}) > 1:
-            slip = _lost(name, merge, parents, ancestors) or _brought_back(name, merge, parents, ancestors)
-            lacking = [side for side in (merge, *parents, *ancestors) if name not in side.kernels]
-            if slip and not any(side.may_hide(slip.kernel) for side in lacking):
-                slips.append(slip)
+        conditions = {_where(side, name) for side in (merge, *parents)}
+        if len(conditions) == 1:
+            continue
+        slip = _lost(name, merge, parents, ancestors) or _brought_back(name, merge, parents, ancestors)
+        if slip and not _may_be_hidden(name, slip.kernel, [merge, *parents, *ancestors]):
+            slips.append(slip)
     slips.sort(key=lambda slip: (slip.kind != LOST, sort_key(slip.kernel.signature)))
     return MergeCheck(merge, parents, slips)
+
+
+def _may_be_hidden(name: KernelName, kernel: Registered, sides: list[Inventory]) -> bool:
+    """Whether a side that seems to lack the kernel may have it in code that was not understood."""
+    return any(name not in side.kernels and side.may_hide(kernel) for side in sides)
 
 
 def _where(inventory: Inventory, name: KernelName) -> str:
@@ -51,14 +57,21 @@ def _where(inventory: Inventory, name: KernelName) -> str:
 
 
 def _joined(operator: str, inventories: list[Inventory], name: KernelName) -> str:
-    return "(" + (f" {operator} ".join(f"({_where(side, name)})" for side in inventories) or _NEVER) + ")"
+    terms = []
+    for side in inventories:
+        terms.append(f"({_where(side, name)})")
+    condition = f" {operator} ".join(terms) or _NEVER
+    return f"({condition})"
 
 
 def _lost(name: KernelName, merge: Inventory, parents: list[Inventory], ancestors: list[Inventory]) -> Slip | None:
     kept = _joined("&&", parents, name)
     added = f"{_joined('||', parents, name)} && !{_joined('||', ancestors, name)}"
     missing = f"({kept} || {added}) && !({_where(merge, name)})"
-    having = [parent for parent in parents if may_hold(f"({_where(parent, name)}) && {missing}")]
+    having = []
+    for parent in parents:
+        if may_hold(f"({_where(parent, name)}) && {missing}"):
+            having.append(parent)
     if not having or (name not in merge.kernels and _is_re_ranged(name, merge, parents)):
         return None
     kernel = as_one(having[0].kernels[name])
@@ -74,7 +87,10 @@ def _brought_back(
     if name not in merge.kernels:
         return None
     old_and_here = f"({_where(merge, name)}) && {_joined('&&', ancestors, name)}"
-    removing = [parent for parent in parents if may_hold(f"{old_and_here} && !({_where(parent, name)})")]
+    removing = []
+    for parent in parents:
+        if may_hold(f"{old_and_here} && !({_where(parent, name)})"):
+            removing.append(parent)
     if not removing:
         return None
     kernel = as_one(merge.kernels[name])
@@ -88,13 +104,25 @@ def _is_re_ranged(name: KernelName, merge: Inventory, parents: list[Inventory]) 
     """Where both sides divided a range, the merge has to divide it anew. Then it still has each opset."""
     if name.since is None:
         return False
+    in_merge = _ranges(merge, name)
+    for parent in parents:
+        if _ranges(parent, name) == in_merge:
+            return False
     covered: set[int] = set()
-    for other in merge.kernels:
-        if other.family == name.family and other.since is not None:
-            covered.update(range(other.since, (other.until or other.since) + 1))
-    is_one_parents = any(_ranges(merge, name) == _ranges(parent, name) for parent in parents)
-    return covered.issuperset(range(name.since, (name.until or name.since) + 1)) and not is_one_parents
+    for other in in_merge:
+        covered.update(_opsets(other))
+    return covered.issuperset(_opsets(name))
+
+
+def _opsets(name: KernelName) -> range:
+    if name.since is None:
+        return range(0)
+    return range(name.since, (name.until or name.since) + 1)
 
 
 def _ranges(inventory: Inventory, like: KernelName) -> set[KernelName]:
-    return {name for name in inventory.kernels if name.family == like.family}
+    names = set()
+    for name in inventory.kernels:
+        if name.family == like.family:
+            names.add(name)
+    return names

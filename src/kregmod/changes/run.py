@@ -69,7 +69,7 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     before = inventory(base)
     after = inventory(revision) if revision else inventories.by_label[WORKING_TREE]
     findings = inventories.findings()
-    if not findings and not any(side.tables or side.kernels for side in inventories.by_label.values()):
+    if not findings and inventories.are_empty():
         raise KregmodError(f"neither side has a table of {tree.config.table_type}, so there is nothing to compare")
     merge = None
     if parents:
@@ -97,7 +97,10 @@ class _Working(Tree):
 def _parents_of_merge(tree: Tree, commit: str) -> list[str]:
     """Empty for any other commit. The object itself is read, since a shallow clone hides the parents that it lacks."""
     header = git(tree.root, "cat-file", "commit", commit).partition(b"\n\n")[0]
-    parents = [line.split()[1].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+    parents = []
+    for line in header.split(b"\n"):
+        if line.startswith(b"parent "):
+            parents.append(line.split()[1].decode())
     return parents if len(parents) > 1 else []
 
 
