@@ -11,6 +11,7 @@ from kregmod.sync.messages import SYNC_MESSAGES
 
 
 def all_messages() -> dict[str, Message]:
-    of_codemods = [message for codemod in installed_codemods() for message in codemod.messages]
-    own = (*ENGINE_MESSAGES, *AUDIT_MESSAGES, *SYNC_MESSAGES, *CHANGES_MESSAGES)
-    return {message.code: message for message in (*own, *of_codemods)}
+    messages = [*ENGINE_MESSAGES, *AUDIT_MESSAGES, *SYNC_MESSAGES, *CHANGES_MESSAGES]
+    for codemod in installed_codemods():
+        messages += codemod.messages
+    return {message.code: message for message in messages}

@@ -12,6 +12,7 @@ from kregmod.audit.support import CPU
 from kregmod.kernels.family import short_provider
 from kregmod.kernels.opsets import onnx_domain
 from kregmod.messages import count
+from kregmod.report.markdown import table_row
 from kregmod.report.text import table_lines
 
 _MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": "."}
@@ -27,12 +28,16 @@ def text_lines(coverage: Coverage, sentences: list[str], width: int) -> Iterator
     for providers in _batches(coverage.providers, room):
         cells = [["OPERATOR", "REV", *map(short_provider, providers)]]
         for name, row in zip(names, coverage.rows, strict=True):
-            cells.append([name, str(row.version), *(_MARKS[row.states[provider]] for provider in providers)])
+            cells.append([name, str(row.version), *_marks(row, providers, _MARKS)])
         yield from table_lines(cells)
         yield ""
     yield from textwrap.wrap(_LEGEND, width)
     for sentence in sentences:
         yield from textwrap.wrap(sentence, width, subsequent_indent="    ")
+
+
+def _marks(row: Row, providers: list[str], marks: dict[State, str]) -> list[str]:
+    return [marks[row.states[provider]] for provider in providers]
 
 
 def _batches(providers: list[str], room: int) -> list[list[str]]:
@@ -49,51 +54,62 @@ def _batches(providers: list[str], room: int) -> list[list[str]]:
 
 
 def markdown_lines(coverage: Coverage, sentences: list[str]) -> Iterator[str]:
-    yield _markdown_row(["Operator", "Revision", *map(short_provider, coverage.providers)])
-    yield _markdown_row(["---", "---:", *(":-:" for _ in coverage.providers)])
+    centred = [":-:"] * len(coverage.providers)
+    yield table_row(["Operator", "Revision", *map(short_provider, coverage.providers)])
+    yield table_row(["---", "---:", *centred])
     for row in coverage.rows:
-        marks = [_MARKDOWN_MARKS[row.states[provider]] for provider in coverage.providers]
-        yield _markdown_row([operator_name(*row.operator), str(row.version), *marks])
+        marks = _marks(row, coverage.providers, _MARKDOWN_MARKS)
+        yield table_row([operator_name(*row.operator), str(row.version), *marks])
     for sentence in sentences:
         yield ""
         yield sentence
 
 
-def _markdown_row(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
 def fallback_sentences(coverage: Coverage, opset: int) -> Iterator[str]:
     """What falls back to the CPU in a model of that opset."""
     for provider in coverage.providers:
-        rows = _fallbacks(coverage, provider)
-        missing = [row.operator.name for row in rows if row.states[provider] == "missing"]
-        unserved = []
-        for row in coverage.rows:
-            if row.states[provider] == "missing" and not row.cpu_has:
-                unserved.append(row.operator.name)
-        name = short_provider(provider)
-        if provider != CPU:
-            sentence = f"At opset {opset}, {name} leaves {count(len(rows), 'operator')} to the CPU"
-            yield sentence + (f"; it has other revisions of {', '.join(missing)}." if missing else ".")
-        if unserved:
-            neither = "the CPU has no" if provider == CPU else f"neither {name} nor the CPU has a"
-            yield f"At opset {opset}, {neither} kernel for {', '.join(unserved)}."
+        yield from _fallbacks_of(provider, coverage.rows, opset)
 
 
-def _fallbacks(coverage: Coverage, provider: str) -> list[Row]:
-    return [row for row in coverage.rows if row.falls_back(provider)]
+def _fallbacks_of(provider: str, rows: list[Row], opset: int) -> Iterator[str]:
+    falling_back = 0
+    missing = []  # the provider has other revisions of these, and the CPU has this one
+    unserved = []  # the same, but the CPU lacks it too
+    for row in rows:
+        if row.falls_back(provider):
+            falling_back += 1
+        if row.states[provider] != "missing":
+            continue
+        if row.cpu_has:
+            missing.append(row.operator.name)
+        else:
+            unserved.append(row.operator.name)
+    name = short_provider(provider)
+    if provider != CPU:
+        sentence = f"At opset {opset}, {name} leaves {count(falling_back, 'operator')} to the CPU"
+        if missing:
+            sentence += f"; it has other revisions of {', '.join(missing)}"
+        yield f"{sentence}."
+    if unserved:
+        neither = "the CPU has no" if provider == CPU else f"neither {name} nor the CPU has a"
+        yield f"At opset {opset}, {neither} kernel for {', '.join(unserved)}."
 
 
 def json_fields(coverage: Coverage, opset: int | None) -> dict[str, Any]:
     revisions = []
     for row in coverage.rows:
+        states = {}
+        falling_back = []
+        for provider in coverage.providers:
+            states[provider] = row.states[provider]
+            if row.falls_back(provider):
+                falling_back.append(provider)
         revision = {
             "domain": onnx_domain(row.operator.domain),
             "operator": row.operator.name,
             "version": row.version,
-            "providers": {provider: row.states[provider] for provider in coverage.providers},
-            "falls_back": [provider for provider in coverage.providers if row.falls_back(provider)],
+            "providers": states,
+            "falls_back": falling_back,
         }
         revisions.append(revision)
     return {"opset": opset, "providers": coverage.providers, "revisions": revisions}

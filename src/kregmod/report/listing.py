@@ -15,7 +15,7 @@ from kregmod.cpp.text import show
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.family import short_provider
 from kregmod.kernels.signature import Signature
-from kregmod.report.text import printable
+from kregmod.report.text import column_widths, padded, printable
 
 _WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no other
 _INDENT = " " * 8
@@ -49,7 +49,9 @@ def as_object(item: Listed, pairing: Pairing, *, with_definitions: bool) -> dict
     fields = item.signature._asdict()
     fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": item.table}
     if with_definitions:
-        fields["definitions"] = [_definition_object(definition, pairing) for definition in item.definitions]
+        fields["definitions"] = []
+        for definition in item.definitions:
+            fields["definitions"].append(_definition_object(definition, pairing))
     return fields
 
 
@@ -67,9 +69,13 @@ def text_lines(items: Sequence[Listed], pairing: Pairing, width: int, *, with_de
     """The kernels of each file under its name. What does not fit goes on the next line."""
     for path, grouped in groupby(items, key=lambda item: item.path):
         group = list(grouped)
-        heading = ["LINE", "PROVIDER", "OPERATOR", "OPSETS", "TYPES", "GUARDS" if any(i.guards for i in group) else ""]
-        rows = [_cells(item) for item in group]
-        widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(heading, *rows, strict=True)]
+        heading = ["LINE", "PROVIDER", "OPERATOR", "OPSETS", "TYPES", ""]
+        rows = []
+        for item in group:
+            rows.append(_cells(item))
+            if item.guards:
+                heading[-1] = "GUARDS"
+        widths = [min(size, _WIDEST_COLUMN) for size in column_widths([heading, *rows])]
         yield printable(pairing.tree.display(path))
         yield from _row(heading, widths, width)
         for item, cells in zip(group, rows, strict=True):
@@ -92,7 +98,7 @@ def _cells(item: Listed) -> list[str]:
 
 def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
     *fixed, guards = cells
-    line = "  " + "  ".join(cell.ljust(size) for cell, size in zip(fixed, widths, strict=False))
+    line = "  " + padded(fixed, widths)
     whole = f"{line}  {guards}".rstrip()
     if len(whole) <= width:
         return [whole]

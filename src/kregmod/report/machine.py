@@ -52,20 +52,24 @@ def plan_fields(plan: Plan, *, written: bool) -> dict[str, Any]:
 
 def with_pending(plan: Plan) -> list[Finding]:
     """The findings, and one for each change."""
-    pending = [
-        PENDING.at(
-            change.path, (first_changed_line(change), 1), f"kregmod would change this: {describe_change(plan, change)}"
-        )
-        for change in plan.changes
-    ]
-    return sorted([*plan.findings, *pending])
+    findings = list(plan.findings)
+    for change in plan.changes:
+        cause = f"kregmod would change this: {describe_change(plan, change)}"
+        findings.append(PENDING.at(change.path, (first_changed_line(change), 1), cause))
+    return sorted(findings)
 
 
 def to_sarif(tree: Tree, findings: Sequence[Finding], messages: Mapping[str, Message]) -> str:
-    codes = sorted({finding.code for finding in findings} & messages.keys())
-    driver = {"name": "kregmod", "version": __version__, "rules": [_sarif_rule(messages[code]) for code in codes]}
     columns = _Columns(tree)
-    results = [_sarif_result(tree, finding, columns.of(finding)) for finding in findings]
+    codes = set()
+    results = []
+    for finding in findings:
+        codes.add(finding.code)
+        results.append(_sarif_result(tree, finding, columns.of(finding)))
+    rules = []
+    for code in sorted(codes & messages.keys()):
+        rules.append(_sarif_rule(messages[code]))
+    driver = {"name": "kregmod", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "utf16CodeUnits", "results": results}
     return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 

@@ -1,6 +1,7 @@
 """What the Markdown reports share."""
 
 import re
+from collections.abc import Iterable
 
 from kregmod.report.text import printable
 
@@ -16,3 +17,7 @@ _MARKUP = re.compile(
 def escaped(text: str) -> str:
     """Source text and file names stay text: no markup, links, mentions or table cells."""
     return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", printable(text))
+
+
+def table_row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -49,7 +49,9 @@ def describe_change(plan: Plan, change: Change) -> str:
 
 
 def total_counts(plan: Plan) -> Counter[str]:
-    totals = Counter({tally.key: 0 for tally in plan.tallies})
+    totals: Counter[str] = Counter()
+    for tally in plan.tallies:
+        totals[tally.key] = 0
     for change in plan.changes:
         totals.update(change.counts)
     return totals
@@ -82,7 +84,11 @@ def _lines_of_one_file(name: str, group: list[Finding], *, verbose: bool) -> Ite
 
 def tally(findings: Sequence[Finding]) -> str:
     severities = Counter(finding.severity for finding in findings)
-    return ", ".join(count(severities[name], name) for name in reversed(_COLOURS) if severities[name])
+    parts = []
+    for severity in reversed(_COLOURS):
+        if severities[severity]:
+            parts.append(count(severities[severity], severity))
+    return ", ".join(parts)
 
 
 def summary_lines(plan: Plan, *, written: bool, verbose: bool) -> Iterator[str]:
@@ -127,8 +133,25 @@ def coloured_patch(patch: bytes) -> bytes:
 
 def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Columns, with the first row as their heading."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells = []
+    for row in rows:
+        cells.append([printable(cell) for cell in row])
+    widths = column_widths(cells)
     for index, row in enumerate(cells):
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        line = padded(row, widths).rstrip()
         yield line if index else style(line, bold=True)
+
+
+def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    widths = []
+    for column in zip(*rows, strict=True):
+        widths.append(len(max(column, key=len)))
+    return widths
+
+
+def padded(cells: Sequence[str], widths: Sequence[int]) -> str:
+    """One row of a table, or its first few cells."""
+    parts = []
+    for cell, width in zip(cells, widths, strict=False):
+        parts.append(cell.ljust(width))
+    return "  ".join(parts)

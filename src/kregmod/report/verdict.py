@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from kregmod.messages import count
-from kregmod.report.markdown import escaped
+from kregmod.report.markdown import escaped, table_row
 from kregmod.report.text import printable, table_lines
 from kregmod.verify.results import FileResult, Verdict
 
@@ -16,11 +16,17 @@ _NAMES_SHOWN = 10
 
 
 def _totals(results: Sequence[FileResult]) -> list[str]:
-    cells = []
-    for field in ("tables", "entries", "lines_removed", "configurations"):
-        total = sum(getattr(result, field) for result in results)
-        cells.append(f"{total:,}")
-    return cells
+    tables = entries = lines_removed = configurations = 0
+    for result in results:
+        tables += result.tables
+        entries += result.entries
+        lines_removed += result.lines_removed
+        configurations += result.configurations
+    return [f"{tables:,}", f"{entries:,}", f"{lines_removed:,}", f"{configurations:,}"]
+
+
+def _compared(verdict: Verdict) -> list[FileResult]:
+    return [result for result in verdict.files if result.status != "unchanged"]
 
 
 def _sizes(result: FileResult) -> str:
@@ -31,7 +37,7 @@ def _sizes(result: FileResult) -> str:
 
 
 def _rows(verdict: Verdict, name: Callable[[str], str]) -> list[list[str]]:
-    files = [result for result in verdict.files if result.status != "unchanged"]
+    files = _compared(verdict)
     if not files:
         return []
     rows = [list(_HEADINGS)]
@@ -39,7 +45,8 @@ def _rows(verdict: Verdict, name: Callable[[str], str]) -> list[list[str]]:
         how = f" ({', '.join(result.methods)})" if result.status == "proved" else ""
         rows.append([name(result.path), *_totals([result]), _sizes(result), result.status + how])
     rows.append(["Total", *_totals(files), "", ""])
-    if not any(result.object_bytes for result in files):
+    has_sizes = any(result.object_bytes for result in files)
+    if not has_sizes:
         for row in rows:
             del row[_SIZES]
     return rows
@@ -50,7 +57,8 @@ def _remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str]
         for reason in result.reasons:
             yield f"{name(result.path)}: {result.status}: {plain(reason)}"
     yield from _reader_remarks(verdict, name, plain)
-    if unchanged := sum(result.status == "unchanged" for result in verdict.files):
+    unchanged = len(verdict.files) - len(_compared(verdict))
+    if unchanged:
         yield f"Not compiled, since they are as in the base: {count(unchanged, 'file')} with tables."
     if verdict.not_checked:
         names = ", ".join(map(name, verdict.not_checked[:_NAMES_SHOWN]))
@@ -61,7 +69,8 @@ def _remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str]
 
 
 def _reader_remarks(verdict: Verdict, name: Callable[[str], str], plain: Callable[[str], str]) -> Iterator[str]:
-    if reader := verdict.reader:
+    reader = verdict.reader
+    if reader:
         for reason in reader.reasons:
             yield f"{name(reader.script)}: {reader.status}: {plain(reason)}"
         if reader.status == "proved":
@@ -80,7 +89,8 @@ def _conclusion(verdict: Verdict) -> str:
     if verdict.status == "proved":
         return f"Proved: {_claims(verdict, base)}."
     lead = "Different from" if verdict.status == "differs" else "Could not compare with"
-    sentences = [f"{lead} {base}.", _tally("Files", [result.status for result in verdict.files])]
+    files = [result.status for result in verdict.files]
+    sentences = [f"{lead} {base}.", _tally("Files", files)]
     readers = [result.status for result in verdict.commands]
     if verdict.reader:
         readers.append(verdict.reader.status)
@@ -95,19 +105,27 @@ def _tally(subject: str, statuses: Sequence[str]) -> str:
 
 
 def _claims(verdict: Verdict, base: str) -> str:
-    proved = [result for result in verdict.files if result.status == "proved"]
+    files = tables = policies = 0
+    for result in verdict.files:
+        if result.status != "proved":
+            continue
+        tables += result.tables
+        policies += result.policies
+        if result.tables:
+            files += 1
     claims = []
-    if with_tables := [result for result in proved if result.tables]:
-        tables = count(sum(result.tables for result in with_tables), "table")
-        files = count(len(with_tables), "file")
-        claims.append(f"{tables} in {files} register the same kernels as {base}, in the same namespaces and order")
-    if policies := sum(result.policies for result in proved):
-        claims.append(f"{count(policies, 'type test')} {'answers' if policies == 1 else 'answer'} as in {base}")
+    if files:
+        subject = f"{count(tables, 'table')} in {count(files, 'file')}"
+        claims.append(f"{subject} register the same kernels as {base}, in the same namespaces and order")
+    if policies:
+        verb = "answers" if policies == 1 else "answer"
+        claims.append(f"{count(policies, 'type test')} {verb} as in {base}")
     return "; ".join(claims) or f"no table differs from {base}, and the readers see the same"
 
 
 def text_lines(verdict: Verdict, display: Callable[[str], str]) -> Iterator[str]:
-    if rows := _rows(verdict, display):
+    rows = _rows(verdict, display)
+    if rows:
         yield from table_lines(rows)
         yield ""
     yield from map(printable, _remarks(verdict, display, str))
@@ -116,11 +134,12 @@ def text_lines(verdict: Verdict, display: Callable[[str], str]) -> Iterator[str]
 
 def markdown_lines(verdict: Verdict) -> Iterator[str]:
     yield from ("## Kernel registration tables", "", f"**{_conclusion(verdict)}**", "")
-    if rows := _rows(verdict, escaped):
+    rows = _rows(verdict, escaped)
+    if rows:
         numbers = ["---:"] * (len(rows[0]) - 2)
         rows.insert(1, ["---", *numbers, "---"])
         for row in rows:
-            yield f"| {' | '.join(row)} |"
+            yield table_row(row)
         yield ""
     for remark in _remarks(verdict, escaped, escaped):
         yield f"- {remark}"
