@@ -21,7 +21,8 @@ from kregmod.sync import messages
 from kregmod.sync.ambient import Ambient
 from kregmod.sync.choice import TableChoice
 from kregmod.sync.drift import guards_of
-from kregmod.sync.registry import Place, Registry
+from kregmod.sync.place import Place
+from kregmod.sync.registry import Registry
 from kregmod.sync.steps import Addition
 
 
@@ -97,8 +98,10 @@ class Additions:
     def _rule_out_hidden_entries(self, definition: Definition) -> None:
         provider, _, operator = definition.signature[:3]
         has_siblings = bool(self._registry.siblings(definition))
-        for path in self._registry.unread_for(provider, operator if has_siblings else ""):
-            raise Declined(messages.NOT_SYNCED, f"its entry or its table may be in {path}, which was not understood")
+        unread = self._registry.unread_for(provider, operator if has_siblings else "")
+        if unread:
+            cause = f"its entry or its table may be in {unread[0]}, which was not understood"
+            raise Declined(messages.NOT_SYNCED, cause)
         for place in self._registry.tables_for(provider):
             for entry in place.table.entries:
                 if entry.kind == "other" and operator.encode() in WORD.findall(entry.spelling):
@@ -118,8 +121,8 @@ class Additions:
     def _addition(self, place: Place, definition: Definition, guards: Guards, known: Guards = ()) -> Addition:
         if not can_hold(guards + place.table.guards):
             raise Declined(messages.NOT_SYNCED, f"it is defined under `{spelled(guards)}`, where {place} is off")
-        granted = tuple(guard for guard in granted_by_folder(place.path) if guard not in known)
-        guards = tuple(guard for guard in beyond(guards, place.table.guards) if guard not in granted)
+        granted = _other_than(granted_by_folder(place.path), known)
+        guards = _other_than(beyond(guards, place.table.guards), granted)
         for name in IDENTIFIER.findall(" ".join(beyond(guards, known))):
             if name.encode() in self._macros_of(definition.path) - self._macros_of(place.path):
                 cause = f"its #if tests {name}, which {definition.path} gets from a #define that {place.path} lacks"
@@ -155,5 +158,13 @@ def _without(guards: Guards, dropped: Guards, old: Guards) -> Guards:
     """Less those that only repeated a guard which the definition has lost."""
     if not dropped:
         return guards
-    rest = tuple(guard for guard in old if guard not in dropped)
-    return tuple(guard for guard in guards if implies(rest, (guard,)) or not implies(old, (guard,)))
+    rest = _other_than(old, dropped)
+    kept = []
+    for guard in guards:
+        if implies(rest, (guard,)) or not implies(old, (guard,)):
+            kept.append(guard)
+    return tuple(kept)
+
+
+def _other_than(guards: Guards, unwanted: Guards) -> Guards:
+    return tuple(guard for guard in guards if guard not in unwanted)

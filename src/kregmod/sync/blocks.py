@@ -42,20 +42,31 @@ def with_directives(text: Text, rows: list[NewRow]) -> list[bytes]:
 def _heading_above(row: NewRow) -> list[bytes]:
     if not row.guards or row.outer_indent is None:
         return list(row.heading)
-    return [row.outer_indent + line.lstrip() if line else line for line in row.heading]
+    lines = []
+    for line in row.heading:
+        lines.append(row.outer_indent + line.lstrip() if line else line)
+    return lines
 
 
 def _directive(text: Text, guard: str) -> bytes:
     """`#ifdef A` or `#if defined(A)`: as the file writes this condition, else as it writes others."""
     simple = _DEFINED.fullmatch(guard)
-    if simple:
-        macro = simple[2].encode()
-        tests = [item for item in text.directives if item.name.startswith(b"if")]
-        alike = [item for item in tests if macro in item.body] or tests
-        short = [item for item in alike if item.name != b"if"]
-        if 2 * len(short) >= len(alike):
-            return (b"#ifndef " if simple[1] else b"#ifdef ") + macro
+    if simple and _prefers_ifdef(text, simple[2].encode()):
+        keyword = b"#ifndef " if simple[1] else b"#ifdef "
+        return keyword + simple[2].encode()
     return b"#if " + guard.encode()
+
+
+def _prefers_ifdef(text: Text, macro: bytes) -> bool:
+    of_any = []
+    of_macro = []
+    for directive in text.directives:
+        if directive.name.startswith(b"if"):
+            of_any.append(directive.name)
+            if macro in directive.body:
+                of_macro.append(directive.name)
+    names = of_macro or of_any
+    return 2 * names.count(b"if") <= len(names)
 
 
 def tidied(guards: Guards) -> Guards:

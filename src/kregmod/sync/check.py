@@ -27,7 +27,9 @@ def misnamed_class(result: Source, additions: list[Addition]) -> str | None:
 
 def misplaced_comma(before: Source, after: Source) -> str | None:
     """The reader of entries is lenient about commas, as each branch of an #if may have its own."""
-    return "a table would have a comma too many or too few" if _odd_commas(after) > _odd_commas(before) else None
+    if _odd_commas(after) > _odd_commas(before):
+        return "a table would have a comma too many or too few"
+    return None
 
 
 def _odd_commas(source: Source) -> int:
@@ -35,7 +37,8 @@ def _odd_commas(source: Source) -> int:
     number = 0
     for table in source.tables:
         number += len(_EMPTY_ELEMENT.findall(text.code, *table.initializer))
-        for end in {entry.end for entry in table.entries}:
+        ends = {entry.end for entry in table.entries}  # the entries of one macro share theirs
+        for end in ends:
             if text.code[text.next_code(end)] not in b",}":
                 number += 1
     return number

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 
 from kregmod.cpp.implication import implies
 from kregmod.cpp.preprocessor import Guards, shared_guards
@@ -12,7 +12,8 @@ from kregmod.kernels.definition import Definition
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.lookup import shared_length
 from kregmod.kernels.model import Table
-from kregmod.sync.registry import Place, Registry
+from kregmod.sync.place import Place
+from kregmod.sync.registry import Registry
 from kregmod.workspace.tree import SOURCES
 
 _CLEAR_MAJORITY = 0.75  # of the operators in a folder
@@ -42,9 +43,12 @@ class TableChoice:
         return places
 
     def _by_operator(self, places: list[Place], definition: Definition) -> list[Place]:
-        siblings = self._registry.siblings(definition)
-        of_operator = {item.table for item in siblings}
-        of_type = {item.table for item in siblings if item.signature.types == definition.signature.types}
+        of_operator = set()
+        of_type = set()
+        for item in self._registry.siblings(definition):
+            of_operator.add(item.table)
+            if item.signature.types == definition.signature.types:
+                of_type.add(item.table)
         places = _narrowed(places, lambda place: place.table in of_operator)
         return _narrowed(places, lambda place: place.table in of_type)
 
@@ -62,13 +66,20 @@ class TableChoice:
         votes: Counter[Table] = Counter()
         while folder and not votes:
             folder = posixpath.dirname(folder)
-            for path in self._registry.tree.files:
-                if path.endswith(SOURCES) and posixpath.dirname(path) == folder:
-                    votes.update(table for _, table in self._tables_of(path, definition) if table in tables)
+            for table in self._votes_in(folder, definition):
+                if table in tables:
+                    votes[table] += 1
         for table, number in votes.items():
             if number >= max(_CLEAR_MAJORITY * votes.total(), _FEWEST_FOR_A_MAJORITY):
                 return [tables[table]]
         return _narrowed(places, lambda place: place.table in votes)
+
+    def _votes_in(self, folder: str, like: Definition) -> Iterator[Table]:
+        """A table for each operator of each source in the folder."""
+        for path in self._registry.tree.files:
+            if path.endswith(SOURCES) and posixpath.dirname(path) == folder:
+                for _, table in self._tables_of(path, like):
+                    yield table
 
     def _tables_of(self, path: str, like: Definition) -> set[tuple[str, Table]]:
         """The operators of a file that belong to the same provider, with the tables that hold them."""
@@ -77,7 +88,8 @@ class TableChoice:
             found: set[tuple[str, Table]] = set()
             for other in self._index.of_file(path).definitions:
                 if other.signature.provider == provider:
-                    found.update((other.signature.operator, item.table) for item in self._registry.entries(other))
+                    for item in self._registry.entries(other):
+                        found.add((other.signature.operator, item.table))
             self._votes[path, provider] = found
         return self._votes[path, provider]
 
@@ -87,8 +99,10 @@ def _narrowed(places: list[Place], test: Callable[[Place], bool]) -> list[Place]
 
 
 def _best(places: list[Place], score: Callable[[Place], int]) -> list[Place]:
-    highest = max(map(score, places), default=0)
-    return [place for place in places if score(place) == highest]
+    by_score = defaultdict(list)
+    for place in places:
+        by_score[score(place)].append(place)
+    return by_score[max(by_score)] if places else []
 
 
 def _has_domain(place: Place, definition: Definition) -> bool:
@@ -104,11 +118,16 @@ def _by_guards(places: list[Place], guards: Guards) -> list[Place]:
     """A table under an #if of its own, such as the FP16 one, takes the kernels under that #if, and no others."""
     if len(places) < 2:
         return places
-    common = shared_guards([place.table.guards for place in places])
-    places = _narrowed(places, lambda place: implies(guards + common, place.table.guards))
-    return _narrowed(
-        places, lambda place: not implies(common, place.table.guards) and implies(guards, place.table.guards)
-    )
+    stacks = [place.table.guards for place in places]
+    common = shared_guards(stacks)
+
+    def is_on(place: Place) -> bool:
+        return implies(guards + common, place.table.guards)
+
+    def is_meant_for_it(place: Place) -> bool:
+        return not implies(common, place.table.guards) and implies(guards, place.table.guards)
+
+    return _narrowed(_narrowed(places, is_on), is_meant_for_it)
 
 
 def _by_nearness(places: list[Place], definition: Definition) -> list[Place]:

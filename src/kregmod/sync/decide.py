@@ -6,17 +6,19 @@ from collections import defaultdict
 
 from kregmod.cpp.implication import equivalent
 from kregmod.kernels.definition import Definition
-from kregmod.kernels.family import Family, family_of, overlap, title
+from kregmod.kernels.family import Family, family_of, title
 from kregmod.kernels.index import Registration
 from kregmod.messages import Finding, Message
 from kregmod.sync import messages
 from kregmod.sync.additions import Additions, Declined
 from kregmod.sync.drift import Drift
 from kregmod.sync.omissions import Omissions
-from kregmod.sync.registry import Place, Registry
+from kregmod.sync.place import Place
+from kregmod.sync.registry import Registry
 from kregmod.sync.request import Request
 from kregmod.sync.sight import Sight
 from kregmod.sync.steps import Step
+from kregmod.sync.succession import find_predecessors
 
 
 class Decisions:
@@ -42,38 +44,38 @@ class Decisions:
                 self._leaving.add(drift.definition.kernel.key)
             elif drift.before:
                 self._reguarded.add(drift.definition.identifier)
-        predecessors = self._predecessors(drifts)
+        predecessors = find_predecessors(drifts, self._gone)
         for number, drift in enumerate(drifts):
-            try:
-                if (drift.after and drift.before) or (drift.after and self._is_due_for_guards(drift)):
-                    self._reguard(drift)
-                elif drift.after:
-                    self._add(drift, predecessors.get(number))
-            except Declined as declined:
-                if self._is_wanted(drift.definition, *self._registry.tables_for(drift.definition.signature.provider)):
-                    self._report(declined.message, drift.definition, declined.cause)
-                self._keep(predecessors.get(number), declined.message)
-        replaced = {step.removal.entry for step in self.steps if step.removal}
+            if drift.after:
+                self._follow(drift, predecessors.get(number))
+        self._remove_the_gone()
+
+    def _follow(self, drift: Drift, predecessor: Drift | None) -> None:
+        """For a kernel that is defined now."""
+        definition = drift.definition
+        try:
+            if drift.before or self._is_due_for_guards(drift):
+                self._reguard(drift)
+            else:
+                self._add(drift, predecessor)
+        except Declined as declined:
+            places = self._registry.tables_for(definition.signature.provider)
+            if self._is_wanted(definition, *places):
+                self._report(declined.message, definition, declined.cause)
+            self._keep(predecessor, declined.message)
+
+    def _remove_the_gone(self) -> None:
+        replaced = set()
+        for step in self.steps:
+            if step.removal:
+                replaced.add(step.removal.entry)
         for family in self._gone.values():
             for drift in family:
-                self._remove(drift, [item for item in self._entries(drift) if item.entry not in replaced])
-
-    def _predecessors(self, drifts: list[Drift]) -> dict[int, Drift]:
-        """For each new kernel, by its number, the one of its family that went: best, one that started with it."""
-        found: dict[int, Drift] = {}
-        free = {family: list(gone) for family, gone in self._gone.items()}
-        for must_start_alike in (True, False):
-            for number, drift in enumerate(drifts):
-                signature = drift.definition.signature
-                if drift.before or number in found:
-                    continue
-                for old in free.get(family_of(signature), []):
-                    former = old.definition.signature
-                    if former.since == signature.since or (not must_start_alike and overlap(former, signature)):
-                        found[number] = old
-                        free[family_of(signature)].remove(old)
-                        break
-        return found
+                entries = []
+                for item in self._entries(drift):
+                    if item.entry not in replaced:
+                        entries.append(item)
+                self._remove(drift, entries)
 
     def _keep(self, predecessor: Drift | None, message: Message) -> None:
         """If the successor is refused, the old entry stays to mark its place, and the link error shows it."""
@@ -145,7 +147,9 @@ class Decisions:
     def _doubt(self, drift: Drift) -> str | None:
         if not drift.is_recent and self._sight.absent_file():
             return f"{self._sight.absent_file()} is not checked out"
-        paths = {definition.path for definition in drift.before} if drift.is_recent else set()
+        if not drift.is_recent:
+            return self._sight.doubt(drift.definition.signature, ())
+        paths = {definition.path for definition in drift.before}
         return self._sight.doubt(drift.definition.signature, paths)
 
     def _remove(self, drift: Drift, entries: list[Registration]) -> None:
@@ -180,9 +184,10 @@ class Decisions:
 
     def _is_wanted(self, definition: Definition, *places: Place) -> bool:
         """A path selects the kernels that are defined there, and those whose table is there."""
-        return any(map(self._tree.is_targeted, [definition.path, *(place.path for place in places)]))
+        if self._tree.is_targeted(definition.path):
+            return True
+        return any(self._tree.is_targeted(place.path) for place in places)
 
     def _report(self, message: Message, definition: Definition, cause: str) -> None:
-        self.findings.append(
-            message.at(definition.path, definition.position, f"{title(definition.signature)}: {cause}")
-        )
+        name = title(definition.signature)
+        self.findings.append(message.at(definition.path, definition.position, f"{name}: {cause}"))

@@ -12,10 +12,12 @@ from kregmod.engine.draft import Draft
 from kregmod.kernels.comments import commented_declarations
 from kregmod.kernels.model import Declaration, Kernel, Table
 from kregmod.sync.blocks import NewRow, tidied
+from kregmod.sync.layout import laid_out
 from kregmod.sync.lines import Gap, Lines
-from kregmod.sync.listing import Listing, Mates, Row, Spot
+from kregmod.sync.listing import Listing
 from kregmod.sync.rows import heading_lines, order_of, replace_row
-from kregmod.sync.spelling import Call, Speller, laid_out, macro_of_declaration
+from kregmod.sync.spelling import Call, Speller, macro_of_declaration
+from kregmod.sync.spots import Mates, Row, Spot
 from kregmod.sync.steps import Addition, Refused
 
 

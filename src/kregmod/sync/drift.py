@@ -13,7 +13,7 @@ from kregmod.kernels.definition import Definition, FileDefinitions, Gap
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.edited import files_in_question, units_of
 from kregmod.workspace.snapshot import Snapshot
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import CPP_FILES, Tree
 
 
 class KernelClass(NamedTuple):
@@ -81,3 +81,7 @@ class Comparison:
         self.paths = files_in_question([self.base_index, index], changed)
         self.before = Side(units_of(self.base_index, self.paths).values())
         self.after = Side(units_of(index, self.paths).values())
+
+    @property
+    def changed_cpp_files(self) -> int:
+        return sum(path.endswith(CPP_FILES) for path in self.changed)

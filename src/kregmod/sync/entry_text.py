@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from kregmod.kernels.model import Entry
-from kregmod.sync.listing import Spot
 from kregmod.sync.spelling import Call, Speller
+from kregmod.sync.spots import Spot
 from kregmod.sync.steps import Addition
 
 
@@ -19,7 +19,10 @@ def model_entry(addition: Addition, spot: Spot | None) -> Entry | None:
     registrations = addition.place.registrations
     if spot is None or not registrations:
         return None
-    alike = [item for item in registrations if item.signature[:2] == addition.kernel.signature[:2]]
+    alike = []
+    for item in registrations:
+        if item.signature[:2] == addition.kernel.signature[:2]:
+            alike.append(item)
     nearest = min(alike or registrations, key=lambda item: abs(item.entry.start - spot.row.start))
     return nearest.entry
 
@@ -29,9 +32,10 @@ def entry_text(addition: Addition, model: Entry | None) -> Call:
     source = addition.place.source
     speller = Speller(source)
     offset = model.start if model else addition.place.table.initializer.start
-    wrapped = speller.wrapper_call(addition.kernel, offset, model.wrapper) if model and model.wrapper else None
-    if wrapped:
-        return wrapped
+    if model and model.wrapper:
+        wrapped = speller.wrapper_call(addition.kernel, offset, model.wrapper)
+        if wrapped:
+            return wrapped
     name = speller.class_name(addition.kernel, offset, model.alias if model else b"")
     opening = model.spelling if model and model.spelling else source.template + b"<"
     plain = name.between(opening, b">")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import partial
 
 from kregmod.engine.draft import Draft
@@ -14,10 +15,12 @@ from kregmod.kernels.source import Source
 from kregmod.messages import Finding
 from kregmod.sync import messages
 from kregmod.sync.limits import ruled_out
-from kregmod.sync.listing import Mates
 from kregmod.sync.registry import Registry
 from kregmod.sync.rewrite import Rewrite
+from kregmod.sync.spots import Mates
 from kregmod.sync.steps import Step
+
+Refusals = list[tuple[Step, str]]  # each with its reason
 
 
 def plan_files(
@@ -28,37 +31,68 @@ def plan_files(
     stopped: list[FilePlan] = []
     while True:
         refused = ruled_out(steps)
-        plans = []
-        for path in sorted(sources) if not refused else ():
-            own = [step for step in steps if path in step.paths]
-            if own:
-                plan, refusal = _rewrite_file(project, index, path, sources[path], own)
-                plans.append(plan)
-                refused += [refusal] if refusal else []
-        failed = [plan for plan in plans if not plan.changes]
-        if not refused and not failed:
-            return [*stopped, *plans], steps
+        plans: list[FilePlan] = []
+        if not refused:
+            plans, refused = _rewrite_files(project, index, sources, steps)
         if refused:
-            stopped.append(FilePlan("", (), tuple(_refusal(step, reason) for step, reason in refused)))
-            dropped = {id(step) for step, _ in refused}
-            steps = [step for step in steps if id(step) not in dropped]
-        else:
-            stopped += failed
-            steps = [step for step in steps if step.paths.isdisjoint(plan.path for plan in failed)]
+            stopped.append(_plan_of_refusals(refused))
+            steps = _without_refused(steps, refused)
+            continue
+        failed = [plan for plan in plans if not plan.changes]
+        if not failed:
+            return [*stopped, *plans], steps
+        stopped += failed
+        steps = _outside(steps, failed)
 
 
-def _rewrite_file(
-    project: Project, index: Definitions, path: str, source: Source, steps: list[Step]
-) -> tuple[FilePlan, tuple[Step, str] | None]:
-    draft = Draft(project, path, source)
-    rewrite = Rewrite(draft, steps, partial(_file_mates, index))
-    return finish(draft, [rewrite]), rewrite.refused
+def _rewrite_files(
+    project: Project, index: Definitions, sources: dict[str, Source], steps: list[Step]
+) -> tuple[list[FilePlan], Refusals]:
+    by_path = defaultdict(list)
+    for step in steps:
+        for path in step.paths:
+            by_path[path].append(step)
+    plans = []
+    refused = []
+    for path in sorted(by_path):
+        draft = Draft(project, path, sources[path])
+        rewrite = Rewrite(draft, by_path[path], partial(_file_mates, index))
+        plans.append(finish(draft, [rewrite]))
+        if rewrite.refused:
+            refused.append(rewrite.refused)
+    return plans, refused
+
+
+def _without_refused(steps: list[Step], refused: Refusals) -> list[Step]:
+    dropped = {id(step) for step, _ in refused}
+    kept = []
+    for step in steps:
+        if id(step) not in dropped:
+            kept.append(step)
+    return kept
+
+
+def _outside(steps: list[Step], failed: list[FilePlan]) -> list[Step]:
+    """The steps that edit none of these files."""
+    paths = {plan.path for plan in failed}
+    kept = []
+    for step in steps:
+        if step.paths.isdisjoint(paths):
+            kept.append(step)
+    return kept
 
 
 def _file_mates(index: Definitions, definition: Definition) -> Mates:
     keys = [other.kernel.key for other in index.of_file(definition.path).definitions]
     number = keys.index(definition.kernel.key) if definition.kernel.key in keys else len(keys)
     return Mates(keys[:number], keys[number + 1 :])
+
+
+def _plan_of_refusals(refused: Refusals) -> FilePlan:
+    findings = []
+    for step, reason in refused:
+        findings.append(_refusal(step, reason))
+    return FilePlan("", (), tuple(findings))
 
 
 def _refusal(step: Step, reason: str) -> Finding:

@@ -58,7 +58,9 @@ def _included_entries(step: Step) -> str | None:
 
 
 def _shared_macro(entry: Entry, table: Table, removed: set[Entry]) -> str | None:
-    for other in table.entries if entry.wrapper else ():
+    if not entry.wrapper:
+        return None
+    for other in table.entries:
         if other.start == entry.start and other not in removed:
             return f"`{show(entry.wrapper)}` stands for other entries too, which stay"
     return None

@@ -11,7 +11,7 @@ from kregmod.cpp.preprocessor import Conditional, Guards
 from kregmod.cpp.text import Span, blank, end_of
 from kregmod.engine.draft import Draft
 from kregmod.sync.blocks import NewRow, with_directives
-from kregmod.sync.listing import Spot
+from kregmod.sync.spots import Spot
 
 _BLANKS = re.compile(rb"[ \t]*")
 
@@ -36,8 +36,11 @@ class Lines:
         if spot.is_before:
             return self._gap_before(spot.row.start, guards, within)
         if spot.heading:  # the new one stands in no block that its model is outside of
-            guards = tuple(guard for guard in self._source.guards_at(spot.heading.start) if implies(guards, (guard,)))
-            guards = self._source.guards_at(max(within, 0)) + guards
+            shared = self._source.guards_at(max(within, 0))
+            for guard in self._source.guards_at(spot.heading.start):
+                if implies(guards, (guard,)):
+                    shared += (guard,)
+            guards = shared
         return self.gap_after(spot.row.end, guards, within)
 
     def gap_after(self, end: int, guards: Guards, within: int) -> Gap:
@@ -77,11 +80,14 @@ class Lines:
     def _joining(self, offset: int, guards: Guards) -> Gap:
         """If a block under just these guards starts at `offset`, the row goes to its end."""
         here = self._source.guards_at(offset)
-        for conditional in self._source.preprocessor.conditionals if beyond(guards, here) else ():
+        if not beyond(guards, here):
+            return Gap(offset, here)
+        for conditional in self._source.preprocessor.conditionals:
             if conditional.span.start >= offset and not self._text.data[offset : conditional.span.start].strip():
                 for _, body in conditional.branches():
                     inside = self._source.guards_at(body.start)
-                    is_flat = not any(brace in self._text.code[body.start : body.end] for brace in b"{}")
+                    code = self._text.code[body.start : body.end]
+                    is_flat = b"{" not in code and b"}" not in code
                     if is_flat and equivalent(inside, here + guards):
                         return Gap(self._text.line_start(body.end), inside)
         return Gap(offset, here)
@@ -116,8 +122,10 @@ class Lines:
             last = following = offset
             while following in past_removal:
                 following = past_removal[following]
-                last = following if following in self._new else last
-            joined[last] += [row._replace(order=(offset, *row.order)) for row in rows]
+                if following in self._new:
+                    last = following
+            for row in rows:
+                joined[last].append(row._replace(order=(offset, *row.order)))
         self._new = joined
 
     def _insert(self, offset: int, lines: list[bytes]) -> None:
@@ -132,8 +140,10 @@ class Lines:
                 blank(before, max(span.start - start, 0), span.end - start)
         kept = len(text.data[start:offset].rstrip())
         opening = [b""] if before.strip() else []
-        if any(start + kept <= span.end <= offset for span in self._removed):
-            kept = offset - start  # the removal takes the blanks
+        for span in self._removed:
+            if start + kept <= span.end <= offset:
+                kept = offset - start  # the removal takes the blanks
+                break
         self._draft.replace(start + kept, offset, text.newline.join([*opening, *lines, self.indent_for(offset)]))
 
     def indent_for(self, offset: int) -> bytes:
@@ -161,4 +171,6 @@ class Lines:
             return True
         branches = self._source.preprocessor.branches_at
         here = branches(span.start)
-        return bool(here) and any(branches(offset)[: len(here)] == here for offset in self._new)
+        if not here:
+            return False
+        return any(branches(offset)[: len(here)] == here for offset in self._new)

@@ -7,13 +7,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
-from kregmod.cpp.implication import equivalent, implies
+from kregmod.cpp.implication import equivalent
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import Span, Text
-from kregmod.kernels.model import Kernel
 from kregmod.kernels.signature import Signature
+from kregmod.sync.spots import Heading, Mates, Row, Spot, alphabetical, in_opset_order, last_fitting, open_to
 
 _HEADING = re.compile(
     rb"""(?P<lead> // \s* opset [ ]? ) (?P<first> \d+ )          # // Opset 22
@@ -22,42 +21,6 @@ _HEADING = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_FEWEST_SORTED = 5  # operators; fewer may be in order by chance
-_SORTED_SHARE = 0.9
-
-
-class Row(NamedTuple):
-    start: int
-    end: int
-    guards: Guards
-    kernel: Kernel
-    signature: Signature
-
-
-class Heading(NamedTuple):
-    start: int
-    first: int
-    last: int
-    lead: bytes
-    stop: bytes
-
-    def worded_for(self, opset: int) -> bytes:
-        return b"%b%d%b" % (self.lead, opset, self.stop)
-
-
-class Spot(NamedTuple):
-    """Beside a row, and perhaps under a new heading."""
-
-    row: Row
-    is_before: bool = False
-    heading: Heading | None = None  # the one to model the new heading on
-
-
-class Mates(NamedTuple):
-    """The keys of the kernels that one file defines, above and below a new one."""
-
-    above: list[bytes]
-    below: list[bytes]
 
 
 class Listing:
@@ -77,16 +40,27 @@ class Listing:
             return spot
         relatives = self._by_operator[signature[:3]]
         if relatives:
-            return _in_opset_order(relatives, signature, guards)
-        placeholder = self.beside_placeholder(signature)
-        if placeholder:
-            return placeholder
-        rows = [row for row in self.rows if row.signature[:2] == signature[:2]] or self.rows
-        keys = {*mates.above, *mates.below}
-        of_file = [row for row in rows if row.kernel.key in keys]
-        return _alphabetical(rows, signature) or Spot(_last_fitting(of_file or _open_to(rows, guards), guards))
+            return in_opset_order(relatives, signature, guards)
+        return self._beside_placeholder(signature) or self._among_strangers(signature, guards, mates)
 
-    def beside_placeholder(self, signature: Signature) -> Spot | None:
+    def _among_strangers(self, signature: Signature, guards: Guards, mates: Mates) -> Spot:
+        """For an operator's first row: in the alphabet, else after the kernels of its file, else at the end."""
+        of_domain = []
+        for row in self.rows:
+            if row.signature[:2] == signature[:2]:
+                of_domain.append(row)
+        rows = of_domain or self.rows
+        spot = alphabetical(rows, signature)
+        if spot:
+            return spot
+        keys = {*mates.above, *mates.below}
+        of_file = []
+        for row in rows:
+            if row.kernel.key in keys:
+                of_file.append(row)
+        return Spot(last_fitting(of_file or open_to(rows, guards), guards))
+
+    def _beside_placeholder(self, signature: Signature) -> Spot | None:
         """Above the operator's commented-out rows."""
         for row in self._commented:
             if row.signature[:3] == signature[:3]:
@@ -95,32 +69,43 @@ class Listing:
 
     def beside_siblings(self, signature: Signature, guards: Guards, mates: Mates) -> Spot | None:
         """Among the other types of the same opset: after the one whose definition it follows, else after all."""
-        siblings = [row for row in self._by_operator[signature[:3]] if row.signature.since == signature.since]
+        siblings = []
+        fitting = {}
+        for row in self._by_operator[signature[:3]]:
+            if row.signature.since == signature.since:
+                siblings.append(row)
+                if equivalent(row.guards, guards):
+                    fitting[row.kernel.key] = row
         if not siblings:
             return None
-        fitting = {row.kernel.key: row for row in siblings if equivalent(row.guards, guards)}
-        above = [fitting[key] for key in mates.above if key in fitting]
-        below = [fitting[key] for key in mates.below if key in fitting]
+        above = _rows_of(mates.above, fitting)
+        below = _rows_of(mates.below, fitting)
         if above and below:
             return Spot(above[-1])
         if below:
             return Spot(min(below), is_before=True)
-        return Spot(_last_fitting(siblings, guards))
+        return Spot(last_fitting(siblings, guards))
 
     def under_heading(self, signature: Signature, guards: Guards) -> Spot | None:
         since = signature.since or 0
         if not self._sections or signature.domain != self._headed_domain:
             return None
-        earlier = [(heading, rows) for heading, rows in self._sections if heading.first <= since]
+        earlier = []
+        for heading, rows in self._sections:
+            if heading.first <= since:
+                earlier.append((heading, rows))
         if not earlier:
             return None
         heading, rows = max(earlier, key=lambda section: section[0].first)
         if since > heading.last:
             return Spot(rows[-1], heading=heading)
-        relatives = [row for row in rows if row.signature[:3] == signature[:3]]
+        relatives = []
+        for row in rows:
+            if row.signature[:3] == signature[:3]:
+                relatives.append(row)
         if relatives:
-            return _in_opset_order(relatives, signature, guards)
-        return _alphabetical(rows, signature) or Spot(rows[-1])
+            return in_opset_order(relatives, signature, guards)
+        return alphabetical(rows, signature) or Spot(rows[-1])
 
     def find(self, key: bytes) -> Row | None:
         for row in self.rows:
@@ -135,23 +120,26 @@ class Listing:
     @cached_property
     def _sections(self) -> list[tuple[Heading, list[Row]]]:
         """The headings that head something: a comment above a single kernel may look like one."""
+        headings = self._headings()
+        starts = [row.start for row in self.rows]
+        limits = [heading.start for heading in headings]
+        limits.append(self._span.end)
+        sections = []
+        for heading, (start, end) in zip(headings, pairwise(limits), strict=True):
+            rows = self.rows[bisect_left(starts, start) : bisect_left(starts, end)]
+            if _fits_most(heading, rows):
+                sections.append((heading, rows))
+        return sections
+
+    def _headings(self) -> list[Heading]:
         headings = []
         for comment in self._text.comments_in(*self._span):
             match = _HEADING.match(self._text.data, *comment)
             if match and self._text.starts_line(comment.start):
                 first = int(match["first"])
-                headings.append(
-                    Heading(comment.start, first, int(match["last"] or first), match["lead"], match["stop"])
-                )
-        starts = [row.start for row in self.rows]
-        limits = [*(heading.start for heading in headings), self._span.end]
-        sections = []
-        for heading, (start, end) in zip(headings, pairwise(limits), strict=True):
-            rows = self.rows[bisect_left(starts, start) : bisect_left(starts, end)]
-            fitting = [row for row in rows if heading.first <= (row.signature.since or 0) <= heading.last]
-            if rows and 2 * len(fitting) >= len(rows):
-                sections.append((heading, rows))
-        return sections
+                last = int(match["last"] or first)
+                headings.append(Heading(comment.start, first, last, match["lead"], match["stop"]))
+        return headings
 
     @cached_property
     def _headed_domain(self) -> str:
@@ -160,35 +148,13 @@ class Listing:
         return rows[0].signature.domain
 
 
-def _last_fitting(rows: list[Row], guards: Guards) -> Row:
-    """Best is a row under the same guards, whose #if the new one can join."""
-    alike = [row for row in rows if equivalent(row.guards, guards)]
-    return (alike or rows)[-1]
+def _rows_of(keys: list[bytes], by_key: dict[bytes, Row]) -> list[Row]:
+    return [by_key[key] for key in keys if key in by_key]
 
 
-def _open_to(rows: list[Row], guards: Guards) -> list[Row]:
-    return [row for row in rows if implies(guards, row.guards)] or rows
-
-
-def _in_opset_order(relatives: list[Row], signature: Signature, guards: Guards) -> Spot:
-    """After the operator's earlier opsets; where each type has a run of its own, after that type's."""
-    changes_of_type = sum(one.signature.types != other.signature.types for one, other in pairwise(relatives))
-    changes_of_opset = sum(one.signature.since != other.signature.since for one, other in pairwise(relatives))
-    if changes_of_type < changes_of_opset:
-        of_type = [row for row in relatives if row.signature.types == signature.types]
-        if not of_type:
-            return Spot(_last_fitting(relatives, guards))
-        relatives = of_type
-    earlier = [row for row in relatives if (row.signature.since or 0) <= (signature.since or 0)]
-    return Spot(earlier[-1]) if earlier else Spot(relatives[0], is_before=True)
-
-
-def _alphabetical(rows: list[Row], signature: Signature) -> Spot | None:
-    names = list(dict.fromkeys(row.signature.operator.lower() for row in rows))
-    in_order = sum(one < other for one, other in pairwise(names))
-    if len(names) < _FEWEST_SORTED or in_order < _SORTED_SHARE * (len(names) - 1):
-        return None
-    for number, row in enumerate(rows):
-        if row.signature.operator.lower() > signature.operator.lower():
-            return Spot(rows[number - 1]) if number else Spot(row, is_before=True)
-    return Spot(rows[-1])
+def _fits_most(heading: Heading, rows: list[Row]) -> bool:
+    fitting = 0
+    for row in rows:
+        if heading.first <= (row.signature.since or 0) <= heading.last:
+            fitting += 1
+    return bool(rows) and 2 * fitting >= len(rows)

@@ -48,5 +48,8 @@ class Omissions:
             return self._registry
         paths = {*self._registry.paths, *self._comparison.paths}
         template = base.config.entry_template.encode()
-        naming = [path for path in sorted(paths) if template in self._comparison.base_index.text_of(path)]
+        naming = []
+        for path in sorted(paths):
+            if template in self._comparison.base_index.text_of(path):
+                naming.append(path)
         return Registry(base, self._comparison.base_index, Includes(base), naming)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.outline import Namespace
-from kregmod.cpp.text import show
 from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.definition import Definition
 from kregmod.kernels.definitions import Definitions
@@ -24,32 +22,10 @@ from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.uses_in_code import uses_in_code
 from kregmod.messages import Finding
 from kregmod.messages.engine import UNREADABLE
+from kregmod.sync.place import Place, places_in
 from kregmod.workspace.tree import Tree
 
 _pasted_name = cache(pasted_name)
-
-
-class Place(NamedTuple):
-    """One table."""
-
-    path: str
-    source: Source
-    table: Table
-    registrations: tuple[Registration, ...]
-    namespaces: frozenset[Namespace]  # of the classes that it names
-
-    @property
-    def names(self) -> list[str]:
-        """Its function's, if it has one, and its own."""
-        owner = self.source.owner(self.table)
-        return [show(owner.name), show(self.table.name)] if owner else [show(self.table.name)]
-
-    @property
-    def position(self) -> tuple[int, int]:
-        return self.source.text.position(self.table.start)
-
-    def __str__(self) -> str:
-        return f"{self.names[0]} ({self.path}:{self.position[0]})"
 
 
 class CodeUse(NamedTuple):
@@ -80,7 +56,7 @@ class Registry:
         self._load(provider)
         found = []
         for place in self.places.values():
-            if not place.registrations or any(item.signature.provider == provider for item in place.registrations):
+            if not place.registrations or place.has_kernels_of(provider):
                 found.append(place)
         return found
 
@@ -95,7 +71,11 @@ class Registry:
         """The entries of the same provider, domain and operator."""
         signature = definition.signature
         self._load(signature.provider)
-        return [item for item in self._entries[signature.operator] if item.signature[:3] == signature[:3]]
+        found = []
+        for item in self._entries[signature.operator]:
+            if item.signature[:3] == signature[:3]:
+                found.append(item)
+        return found
 
     def entries(self, definition: Definition, *, anywhere: bool = False) -> list[Registration]:
         """The entries that name this class; `anywhere`, also those that name its like in another namespace."""
@@ -118,10 +98,18 @@ class Registry:
         """Where code outside the tables names a kernel of the same provider, domain and operator."""
         signature = definition.signature
         self._load(signature.provider)
-        return [use for use in self._uses[signature.operator] if use.kernel.signature[:3] == signature[:3]]
+        found = []
+        for use in self._uses[signature.operator]:
+            if use.kernel.signature[:3] == signature[:3]:
+                found.append(use)
+        return found
 
     def uses(self, definition: Definition) -> list[CodeUse]:
-        return [use for use in self.operator_uses(definition) if self.names(use.kernel, use.path, definition)]
+        found = []
+        for use in self.operator_uses(definition):
+            if self.names(use.kernel, use.path, definition):
+                found.append(use)
+        return found
 
     def names(self, kernel: Kernel, path: str, definition: Definition) -> bool:
         """Whether a file means the defined class by this kernel."""
@@ -144,7 +132,9 @@ class Registry:
 
     def _may_concern(self, data: bytes, provider: str) -> bool:
         """A file that calls no class-name macro itself may name any provider through a header's macros."""
-        return provider.encode() in data or not any(piece in data for piece in self._class_name_pieces)
+        if provider.encode() in data:
+            return True
+        return not any(piece in data for piece in self._class_name_pieces)
 
     @cached_property
     def _class_name_pieces(self) -> list[bytes]:
@@ -184,7 +174,7 @@ class Registry:
     def _add(self, provider: Provider) -> None:
         for item in provider.registrations:
             self._entries[item.signature.operator].append(item)
-        for place in _places(provider):
+        for place in places_in(provider):
             self.places[place.table] = place
             for entry in commented_entries(provider.source, place.table):
                 if entry.kernel:
@@ -192,13 +182,3 @@ class Registry:
         for reference, kernel in uses_in_code(provider.source):
             position = provider.source.text.position(reference.start)
             self._uses[kernel.signature.operator].append(CodeUse(provider.path, position, kernel))
-
-
-def _places(provider: Provider) -> Iterator[Place]:
-    for table in provider.source.tables:
-        registrations = tuple(item for item in provider.registrations if item.table is table)
-        namespaces: set[Namespace] = set()
-        for item in registrations:
-            namespaces |= item.homes - {LOCAL}
-        namespaces = namespaces or {provider.lookup.context(table)}
-        yield Place(provider.path, provider.source, table, registrations, frozenset(namespaces))

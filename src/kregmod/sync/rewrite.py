@@ -9,7 +9,6 @@ from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import Span
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
-from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.index import Registration
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.source import Source
@@ -18,11 +17,13 @@ from kregmod.sync.check import misnamed_class, misplaced_comma
 from kregmod.sync.comments import entry_indent, realign_comments, reindent_comments
 from kregmod.sync.declarations import Declarations
 from kregmod.sync.entry_text import entry_text, may_declare, model_entry
+from kregmod.sync.layout import laid_out
 from kregmod.sync.lines import Gap, Lines
-from kregmod.sync.listing import Listing, Row, Spot
-from kregmod.sync.registry import Place
-from kregmod.sync.rows import commented_row, heading_lines, order_of, replace_row
-from kregmod.sync.spelling import Call, Speller, laid_out
+from kregmod.sync.listing import Listing
+from kregmod.sync.place import Place
+from kregmod.sync.rows import commented_row, heading_lines, listing_of, order_of, replace_row
+from kregmod.sync.spelling import Call, Speller
+from kregmod.sync.spots import Row, Spot
 from kregmod.sync.steps import Addition, FileMates, Refused, Step
 from kregmod.workspace.patterns import matches
 
@@ -46,38 +47,49 @@ class Rewrite(Codemod):
         self.refused: tuple[Step, str] | None = None  # the draft is then of no use
 
     def plan(self, draft: Draft) -> None:
-        staying: Counter[bytes] = Counter()
-        for table in draft.source.tables:
-            staying.update(entry.kernel.key for entry in table.entries if entry.kernel)
-        released = []
-        for step in self._steps:
-            former: list[Declaration] = []
-            if step.removal and step.removal.path == draft.path:
-                staying[step.removal.kernel.key] -= 1
-                if not staying[step.removal.kernel.key]:
-                    former = self._declarations.release(step.removal.kernel)
-            released.append(former)
-        for step, former in zip(self._steps, released, strict=True):
+        for step, former in zip(self._steps, self._release_declarations(), strict=True):
             try:
                 self._carry_out(step, former)
             except Refused as refusal:
                 self.refused = step, str(refusal)
                 return
-        for start, end in {(entry.start, entry.end) for entry in self._deleted}:
+        spans = {Span(entry.start, entry.end) for entry in self._deleted}  # the entries of one macro share theirs
+        for start, end in spans:
             self._lines.remove(start, end)
         self._add_missing_commas()
         self._lines.write()
         reindent_comments(draft, draft.source.tables)
         realign_comments(draft)
 
+    def _release_declarations(self) -> list[list[Declaration]]:
+        """For each step, the declarations of a kernel whose last entry it removes."""
+        staying: Counter[bytes] = Counter()
+        for table in self._draft.source.tables:
+            for entry in table.entries:
+                if entry.kernel:
+                    staying[entry.kernel.key] += 1
+        released = []
+        for step in self._steps:
+            former: list[Declaration] = []
+            removal, _ = step.part_in(self._draft.path)
+            if removal:
+                staying[removal.kernel.key] -= 1
+                if not staying[removal.kernel.key]:
+                    former = self._declarations.release(removal.kernel)
+            released.append(former)
+        return released
+
     def check(self, draft: Draft, result: Source) -> str | None:
-        additions = [step.addition for step in self._steps if step.addition and step.addition.place.path == draft.path]
+        additions = []
+        for step in self._steps:
+            _, addition = step.part_in(draft.path)
+            if addition:
+                additions.append(addition)
         return misnamed_class(result, additions) or misplaced_comma(draft.source, result)
 
     def _carry_out(self, step: Step, former: list[Declaration]) -> None:
         draft = self._draft
-        removal = step.removal if step.removal and step.removal.path == draft.path else None
-        addition = step.addition if step.addition and step.addition.place.path == draft.path else None
+        removal, addition = step.part_in(draft.path)
         if removal:
             draft.will_remove(removal.table, removal.entry)
             self._deleted.add(removal.entry)
@@ -129,10 +141,13 @@ class Rewrite(Codemod):
     def _gap(self, addition: Addition, spot: Spot | None) -> Gap:
         table = addition.place.table
         guards = table.guards + addition.guards
-        if spot is None:
-            sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
-            return self._lines.gap_after(max([table.initializer.start + 1, *sentinels]), guards, table.start)
-        return self._lines.gap_at(spot, guards, table.start)
+        if spot:
+            return self._lines.gap_at(spot, guards, table.start)
+        end = table.initializer.start + 1
+        for entry in table.entries:
+            if entry.kind == "sentinel":
+                end = max(end, entry.end)
+        return self._lines.gap_after(end, guards, table.start)
 
     def _insert(self, addition: Addition, call: Call, spot: Spot | None, gap: Gap) -> Guards:
         """Gives the guards that the entry will have."""
@@ -149,24 +164,23 @@ class Rewrite(Codemod):
         """The last entry may lack one."""
         for table in self._listings:
             last_gap = max(filter(table.initializer.holds, self._lines.gaps), default=0)
-            ends = {entry.end for entry in table.entries if entry not in self._deleted and entry.end <= last_gap}
+            ends = set()
+            for entry in table.entries:
+                if entry not in self._deleted and entry.end <= last_gap:
+                    ends.add(entry.end)
             for end in sorted(ends):
                 if not self._text.code.startswith(b",", self._text.next_code(end)):
                     self._draft.insert(end, b",")
 
     def _listing(self, place: Place) -> Listing:
         if place.table not in self._listings:
-            rows = []
-            for item in place.registrations:
-                rows.append(Row(item.entry.start, item.entry.end, item.entry.guards, item.kernel, item.signature))
-            commented = []
-            for entry in commented_entries(place.source, place.table):
-                row = commented_row(self._text, entry)
-                commented += [row] if row else []
-            self._listings[place.table] = Listing(self._text, rows, place.table.initializer, commented)
+            self._listings[place.table] = listing_of(place)
         return self._listings[place.table]
 
 
 def _stands_alone(entry: Entry, table: Table) -> bool:
     """Whether its text is its own, and not that of a macro which stands for several entries."""
-    return not entry.wrapper or sum(other.start == entry.start for other in table.entries) == 1
+    if not entry.wrapper:
+        return True
+    starts = [other.start for other in table.entries]
+    return starts.count(entry.start) == 1

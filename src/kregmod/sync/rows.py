@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from kregmod.cpp.text import Span, Text
 from kregmod.engine.draft import Draft
+from kregmod.kernels.comments import commented_entries
 from kregmod.kernels.model import Entry
-from kregmod.sync.listing import Listing, Row, Spot
-from kregmod.sync.spelling import Call, laid_out
+from kregmod.sync.layout import laid_out
+from kregmod.sync.listing import Listing
+from kregmod.sync.place import Place
+from kregmod.sync.spelling import Call
+from kregmod.sync.spots import Row, Spot
 from kregmod.sync.steps import Addition
 
 
@@ -17,6 +21,19 @@ def replace_row(draft: Draft, old: Row | Span, call: Call, listing: Listing, *, 
     lines = laid_out(call.between(b"", kept_tail), indent, text, listing.around(old.start))
     written = text.newline.join(lines).removeprefix(indent).removesuffix(kept_tail)
     draft.replace(old.start, old.end, written)
+
+
+def listing_of(place: Place) -> Listing:
+    text = place.source.text
+    rows = []
+    for item in place.registrations:
+        rows.append(Row(item.entry.start, item.entry.end, item.entry.guards, item.kernel, item.signature))
+    commented = []
+    for entry in commented_entries(place.source, place.table):
+        row = commented_row(text, entry)
+        if row:
+            commented.append(row)
+    return Listing(text, rows, place.table.initializer, commented)
 
 
 def commented_row(text: Text, entry: Entry) -> Row | None:

@@ -8,18 +8,15 @@ from kregmod.engine.codemod import Tally
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
-from kregmod.kernels.definition import Gap
 from kregmod.kernels.definitions import Definitions
 from kregmod.kernels.source import file_is_skipped
-from kregmod.messages import Finding
-from kregmod.messages.engine import READING, UNREADABLE
-from kregmod.sync import messages
 from kregmod.sync.additions import Additions
 from kregmod.sync.ambient import Ambient
 from kregmod.sync.choice import TableChoice
 from kregmod.sync.decide import Decisions
 from kregmod.sync.drift import Comparison, Drift, KernelClass, drifts_between
 from kregmod.sync.files import plan_files
+from kregmod.sync.gaps import gap_findings
 from kregmod.sync.omissions import Omissions
 from kregmod.sync.registry import Registry
 from kregmod.sync.request import Request
@@ -30,14 +27,13 @@ from kregmod.sync.words import WordSearch
 from kregmod.workspace.git import work_tree
 from kregmod.workspace.revision import changed_since, find_commit, is_known
 from kregmod.workspace.snapshot import Blobs, Snapshot
-from kregmod.workspace.tree import CPP_FILES, Tree
+from kregmod.workspace.tree import Tree
 
 TALLIES = (
     Tally("entries_added", "entry", "entries", "added"),
     Tally("entries_replaced", "entry", "entries", "replaced"),
     Tally("entries_removed", "entry", "entries", "removed"),
 )
-_GAP_MESSAGES = {**READING, UNREADABLE.code: UNREADABLE}
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,7 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     changed = drifts_between(comparison.before.definitions, comparison.after.definitions) if comparison else []
     table_words = [tree.config.entry_template.encode(), tree.config.table_type.encode()]
     search = WordSearch(tree, index, [*table_words, *map(str.encode, _operators_that_may_lose(changed))])
-    naming = {tree.real(path) or path for path in search.files_with(table_words)}  # links count once
-    registry = Registry(tree, index, project.includes, sorted(naming))
+    registry = Registry(tree, index, project.includes, _real_paths(tree, search.files_with(table_words)))
     old_kernels = OldKernels(request, index, registry) if request.covers_old_kernels else None
     old: list[Drift] = []
     if old_kernels:
@@ -68,9 +63,10 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     sight = Sight(search, project.includes, comparison, _operators_that_may_lose([*changed, *old]))
     recent = []
     if comparison and changed:
-        unchanged = sight.in_unchanged_files({drift.definition.signature.provider for drift in changed})
-        recent = recent_drifts(comparison, unchanged, registry)
-        recent = [drift for drift in recent if request.selects(drift.definition.signature)]
+        providers = {drift.definition.signature.provider for drift in changed}
+        for drift in recent_drifts(comparison, sight.in_unchanged_files(providers), registry):
+            if request.selects(drift.definition.signature):
+                recent.append(drift)
 
     choice = TableChoice(registry, index, request.tables)
     additions = Additions(registry, index, project.includes, choice, Ambient(registry, index, recent))
@@ -78,14 +74,16 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     decisions.decide(_merged(recent, old, tree, index))
     plans, steps = plan_files(project, index, registry, decisions.steps)
 
-    findings = [*decisions.findings, *registry.findings, *_gap_findings(tree, index, comparison, request)]
-    findings += old_kernels.findings if old_kernels else []
-    plans.append(FilePlan("", (), tuple(findings), len(registry.places) - sum(plan.tables for plan in plans)))
+    findings = [*decisions.findings, *registry.findings, *gap_findings(tree, index, comparison, request)]
+    if old_kernels:
+        findings += old_kernels.findings
+    tables_edited = sum(plan.tables for plan in plans)
+    plans.append(FilePlan("", (), tuple(findings), len(registry.places) - tables_edited))
     return Sync(
         plan=combine(tree, plans, TALLIES),
         steps=steps,
         base=comparison.base.commit if comparison else None,
-        changed_files=sum(path.endswith(CPP_FILES) for path in comparison.changed) if comparison else 0,
+        changed_files=comparison.changed_cpp_files if comparison else 0,
         changed_kernels=len(recent),
         requested_definitions=len(old_kernels.selected) if old_kernels else None,
     )
@@ -104,8 +102,18 @@ def _has_commit(tree: Tree) -> bool:
     return work_tree(tree.root) is not None and is_known(tree.root, "HEAD")
 
 
+def _real_paths(tree: Tree, paths: list[str]) -> list[str]:
+    """A file that links lead to counts once."""
+    real = {tree.real(path) or path for path in paths}
+    return sorted(real)
+
+
 def _operators_that_may_lose(drifts: list[Drift]) -> set[str]:
-    return {drift.definition.signature.operator for drift in drifts if drift.before}
+    operators = set()
+    for drift in drifts:
+        if drift.before:
+            operators.add(drift.definition.signature.operator)
+    return operators
 
 
 def _merged(recent: list[Drift], old: list[Drift], tree: Tree, index: Definitions) -> list[Drift]:
@@ -118,32 +126,16 @@ def _merged(recent: list[Drift], old: list[Drift], tree: Tree, index: Definition
     for drift in old:
         if KernelClass(drift.definition.identifier, drift.definition.namespace) not in settled:
             drifts.append(drift)
-    paths = {drift.definition.path for drift in drifts}
-    opted_out = {path for path in paths if tree.is_excluded(path) or _skips_whole_file(index.text_of(path))}
-    return [drift for drift in drifts if drift.definition.path not in opted_out]
+    is_opted_out: dict[str, bool] = {}
+    wanted = []
+    for drift in drifts:
+        path = drift.definition.path
+        if path not in is_opted_out:
+            is_opted_out[path] = tree.is_excluded(path) or _skips_whole_file(index.text_of(path))
+        if not is_opted_out[path]:
+            wanted.append(drift)
+    return wanted
 
 
 def _skips_whole_file(data: bytes) -> bool:
     return file_is_skipped(data) and b"skip-file" in data
-
-
-def _gap_findings(tree: Tree, index: Definitions, comparison: Comparison | None, request: Request) -> list[Finding]:
-    """What could not be read, now or in the base."""
-    gaps: list[Gap] = list(index.gaps) if request.covers_old_kernels else []
-    gaps += comparison.after.gaps if comparison else []
-    findings: dict[tuple[str, str], Finding] = {}
-    for gap in gaps:
-        findings.setdefault((gap.path, gap.code), _GAP_MESSAGES.get(gap.code, messages.UNSEEN).at(*_told(gap)))
-    for gap in comparison.before.gaps if comparison else []:
-        path, _, cause = _told(gap)
-        findings.setdefault((gap.path, gap.code), messages.BASE_UNSEEN.at(path, (1, 1), f"in the base, {cause}"))
-    reported = []
-    for finding in findings.values():
-        if not tree.is_excluded(finding.path) and not file_is_skipped(index.text_of(finding.path)):
-            reported.append(finding)
-    return reported
-
-
-def _told(gap: Gap) -> tuple[str, tuple[int, int], str]:
-    cause = f"no included header defines {gap.cause}" if gap.code == "unknown-macro" else gap.cause
-    return gap.path, gap.position, cause

@@ -16,7 +16,7 @@ from kregmod.kernels.family import short_provider
 from kregmod.kernels.generated import ROCM, generated_from
 from kregmod.kernels.includes import Includes
 from kregmod.kernels.signature import Signature
-from kregmod.sync.drift import Comparison, Side
+from kregmod.sync.drift import Comparison
 from kregmod.sync.opaque import OpaqueCall, opaque_calls
 from kregmod.sync.words import WordSearch
 from kregmod.workspace.tree import CPP_FILES
@@ -60,9 +60,14 @@ class Sight:
             providers = providers | {ROCM, generated_from(ROCM) or ROCM}
         paths = set(self._in_question)
         for naming in self._naming.values():
-            paths.update(path for path in naming if not self._is_foreign(path, providers))
-        units = units_of(self._index, sorted(paths))
-        return Side(unit for path, unit in units.items() if path not in self._in_question).definitions
+            for path in naming:
+                if not self._is_foreign(path, providers):
+                    paths.add(path)
+        definitions = []
+        for path, unit in units_of(self._index, sorted(paths)).items():
+            if path not in self._in_question:
+                definitions += unit.definitions
+        return definitions
 
     def _is_foreign(self, path: str, providers: set[str]) -> bool:
         """Whether a file names another provider, and has none of these in its text or its path."""

@@ -10,8 +10,8 @@ from kregmod.kernels.definition import Definition
 from kregmod.kernels.index import Registration
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.kernels.signature import Signature
-from kregmod.sync.listing import Mates
-from kregmod.sync.registry import Place
+from kregmod.sync.place import Place
+from kregmod.sync.spots import Mates
 
 
 class Addition(NamedTuple):
@@ -52,6 +52,15 @@ class Step(NamedTuple):
         if self.addition:
             paths.add(self.addition.place.path)
         return paths
+
+    def part_in(self, path: str) -> Step:
+        """Without a part that edits another file."""
+        removal, addition = self
+        if removal and removal.path != path:
+            removal = None
+        if addition and addition.place.path != path:
+            addition = None
+        return Step(removal, addition)
 
 
 class Refused(Exception):

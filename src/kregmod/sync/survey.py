@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from kregmod.cpp.macro_scope import can_hold
@@ -30,15 +30,21 @@ def recent_drifts(comparison: Comparison, unchanged: list[Definition], registry:
         return drifts
     twins_before = generated_definitions(before, comparison.base.read)
     twins_after = generated_definitions(after, registry.tree.read)
-    written = {definition.identifier for definition in after}
-    was_written = {definition.identifier for definition in before}
-    generated = {twin.identifier for twin in twins_after}
-    # A kernel that the build now generates, in place of a hand-written one, is still there.
-    drifts = [drift for drift in drifts if drift.after or drift.definition.identifier not in generated]
+    written = _identifiers([*before, *after])
+    generated = _identifiers(twins_after)
+    found = []
+    for drift in drifts:
+        # A kernel that the build now generates, in place of a hand-written one, is still there.
+        if drift.after or drift.definition.identifier not in generated:
+            found.append(drift)
     for drift in drifts_between(_compiled(twins_before), _compiled(twins_after)):
-        if drift.definition.identifier not in written | was_written and not (drift.before and drift.after):
-            drifts.append(drift._replace(is_generated=True))
-    return drifts
+        if drift.definition.identifier not in written and not (drift.before and drift.after):
+            found.append(drift._replace(is_generated=True))
+    return found
+
+
+def _identifiers(definitions: Iterable[Definition]) -> set[bytes]:
+    return {definition.identifier for definition in definitions}
 
 
 def _compiled(twins: list[Definition]) -> list[Definition]:
@@ -61,13 +67,16 @@ class OldKernels:
         self._twins: list[Definition] = []
         if _has_generated_provider(registry):
             self._twins = _compiled(generated_definitions(index.all, registry.tree.read))
-        self.selected = [definition for definition in index.all if request.selects(definition.signature)]
+        self.selected: list[Definition] = []
+        for definition in index.all:
+            if request.selects(definition.signature):
+                self.selected.append(definition)
 
     def drifts(self) -> Iterator[Drift]:
         for definitions in by_class(self.selected).values():
             yield Drift([], definitions, is_recent=False)
         if self._request.names_provider(ROCM):
-            written = {definition.identifier for definition in self._index.all}
+            written = _identifiers(self._index.all)
             for kernel, definitions in by_class(self._twins).items():
                 if kernel.identifier not in written and self._request.selects(definitions[0].signature):
                     yield Drift([], definitions, is_recent=False, is_generated=True)
@@ -75,28 +84,31 @@ class OldKernels:
 
     def _undefined(self) -> Iterator[Drift]:
         definitions = [*self._index.all, *self._twins]
-        defined = {definition.identifier for definition in definitions}
         operators = {(item.signature.provider, item.signature.operator) for item in definitions}
-        undefined = []
-        for item in self._entries:
-            if can_hold(item.entry.guards) and self._index.identifier(item.kernel, item.path) not in defined:
-                undefined.append(item)
+        undefined = self._entries_without(_identifiers(definitions))
         unseen = _mostly_unseen(self._entries, undefined)
+        out_of_sight = defaultdict(list)
         for item in undefined:
             signature = item.signature
-            if not self._request.selects(signature) or signature.provider in unseen:
+            if not self._request.selects(signature):
                 continue
-            if (signature.provider, signature.operator) in operators or self._request.names_exactly(signature):
+            if signature.provider in unseen:
+                out_of_sight[signature.provider].append(item)
+            elif (signature.provider, signature.operator) in operators or self._request.names_exactly(signature):
                 yield Drift([self._as_if_defined(item)], [], is_recent=False)
             else:
                 cause = f"{title(signature)} has no definition, but nor has any kernel of its operator in this tree"
                 self._report(item, f"{cause}; `--operator {signature.operator}` removes it")
-        for provider in sorted(unseen):
-            items = [item for item in undefined if item.signature.provider == provider]
-            items = [item for item in items if self._request.selects(item.signature)]
-            if items:
-                entries = count(len(items), "entry", "entries")
-                self._report(items[0], f"{entries} of {short_provider(provider)} may be defined outside the tree")
+        for provider, items in sorted(out_of_sight.items()):
+            entries = count(len(items), "entry", "entries")
+            self._report(items[0], f"{entries} of {short_provider(provider)} may be defined outside the tree")
+
+    def _entries_without(self, defined: set[bytes]) -> list[Registration]:
+        undefined = []
+        for item in self._entries:
+            if can_hold(item.entry.guards) and self._index.identifier(item.kernel, item.path) not in defined:
+                undefined.append(item)
+        return undefined
 
     def _report(self, item: Registration, cause: str) -> None:
         is_skipped = self._registry.places[item.table].source.is_skipped(item.table.start)
@@ -111,19 +123,22 @@ class OldKernels:
 
     def reject_unknown_names(self, former: list[Definition]) -> None:
         """A misspelt name must not read as "nothing to do". `former` are definitions of the base."""
-        signatures = {item.signature for item in (*self._index.all, *former)}
-        signatures.update(item.signature for item in self._entries)
-        operators = {signature.operator for signature in signatures}
-        providers = {signature.provider for signature in signatures}
-        providers |= set(map(short_provider, providers))
+        items: list[Definition | Registration] = [*self._index.all, *former, *self._entries]
+        operators = set()
+        providers = set()
+        for item in items:
+            operators.add(item.signature.operator)
+            providers.add(item.signature.provider)
+            providers.add(short_provider(item.signature.provider))
+        self._require_matches("operator", self._request.operators, operators)
+        self._require_matches("provider", self._request.providers, providers)
+
+    def _require_matches(self, kind: str, patterns: tuple[str, ...], names: set[str]) -> None:
         unread = " that could be read" if self._index.gaps or self._registry.findings else ""
-        for kind, patterns, names in (
-            ("operator", self._request.operators, operators),
-            ("provider", self._request.providers, providers),
-        ):
-            for pattern in patterns:
-                if not any(matches(name, (pattern,)) for name in names):
-                    raise KregmodError(f"no definition or entry{unread} has the {kind} '{pattern}'")
+        for pattern in patterns:
+            is_known = any(matches(name, (pattern,)) for name in names)
+            if not is_known:
+                raise KregmodError(f"no definition or entry{unread} has the {kind} '{pattern}'")
 
 
 def _mostly_unseen(entries: Iterable[Registration], undefined: list[Registration]) -> set[str]:
