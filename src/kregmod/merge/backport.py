@@ -44,7 +44,8 @@ def merge_into_old_style(
         return plain
     if _other_code_undone(migrator, old) is old:
         base, new = _other_code_undone(migrator, base), _other_code_undone(migrator, new)
-    if obstacles := migrator.align_other_code((base, old, new)).obstacles:
+    obstacles = migrator.align_other_code((base, old, new)).obstacles
+    if obstacles:
         raise CannotCarry(obstacles[0])
     carried = _carry_over(migrator, base, old, new, with_old_first)
     fault = None if carried.conflicts else _fault_of(migrator, carried, base, old, new)
@@ -69,8 +70,11 @@ def _carry_over(migrator: Migrator, base: Source, old: Source, new: Source, merg
     for source in (base, new):
         local = migrator.read(undo_tables(migrator.project, migrator.path, source, old))
         undone.append(migrator.read(without_declarations(local, source, base)))
-    wrapped = [migrator.read(wrapped_like(old, undone[0], source)) for source in undone]
-    old_base, old_new = map(migrator.read, with_chains_of(old, *wrapped))
+    wrapped = []
+    for source in undone:
+        wrapped.append(migrator.read(wrapped_like(old, undone[0], source)))
+    base_text, new_text = with_chains_of(old, *wrapped)
+    old_base, old_new = migrator.read(base_text), migrator.read(new_text)
     merged = merge_apart(old_base, old, old_new, merge)
     if merged is None:
         raise CannotCarry("the change touches other lines than entries, which differ on this branch")

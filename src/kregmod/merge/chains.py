@@ -38,16 +38,26 @@ class _Chains:
         own, others = self.by_subject.get(subject, []), base.by_subject[subject]
         if len(own) == len(others):
             return own[index]
-        wanted = base.names(others[index]).keys()
-        same = [chain for chain in own if self.names(chain).keys() == wanted]
-        rivals = [chain for chain in others if base.names(chain).keys() == wanted]
+        wanted = set(base.names(others[index]))
+        same = self._with_types(own, wanted)
+        rivals = base._with_types(others, wanted)
         return same[0] if len(same) == len(rivals) == 1 else None
+
+    def _with_types(self, chains: list[Chain], types: set[str]) -> list[Chain]:
+        found = []
+        for chain in chains:
+            if self.names(chain).keys() == types:
+                found.append(chain)
+        return found
 
     def text(self, start: int, end: int) -> bytes:
         return self.source.text.data[start:end]
 
     def gaps(self, chain: Chain) -> list[bytes]:
-        return [self.text(left.span.end, right.span.start) for left, right in pairwise(chain.terms)]
+        gaps = []
+        for left, right in pairwise(chain.terms):
+            gaps.append(self.text(left.span.end, right.span.start))
+        return gaps
 
     def is_unbroken(self, chain: Chain) -> bool:
         """Whether nothing but its operator stands between its terms."""
@@ -66,7 +76,8 @@ def with_chains_of(old: Source, base: Source, new: Source) -> tuple[bytes, bytes
     base_edits, new_edits = [], []
     for subject, chains in in_base.by_subject.items():
         for index, chain in enumerate(chains):
-            model, changed = in_old.counterpart(in_base, subject, index), in_new.counterpart(in_base, subject, index)
+            model = in_old.counterpart(in_base, subject, index)
+            changed = in_new.counterpart(in_base, subject, index)
             if model is None or len(model.terms) < 2 or len(chain.terms) < 2 or not in_base.is_unbroken(chain):
                 continue
             if old.text.directives_in(*_extent(model)):
@@ -91,15 +102,24 @@ def _changed_like(
     if not in_new.is_unbroken(changed):
         return None
     after, present = in_new.names(changed), in_old.names(model)
-    dropped = [term for name, term in present.items() if name in before and name not in after]
-    added = [term for name, term in after.items() if name not in before and name not in present]
+    dropped = _terms_of(present, before.keys() - after.keys())
+    added = _terms_of(after, after.keys() - before.keys() - present.keys())
     if not dropped and not added:
         return in_old.text(*_extent(model))
     if not in_old.is_unbroken(model) or len(present) != len(model.terms) or len(dropped) == len(model.terms):
         return None
-    terms = [in_old.text(*term.span) for term in model.terms if term not in dropped]
-    terms += [in_new.text(*term.span) for term in added]
+    terms = []
+    for term in model.terms:
+        if term not in dropped:
+            terms.append(in_old.text(*term.span))
+    for term in added:
+        terms.append(in_new.text(*term.span))
     return _joined(terms, in_old.gaps(model))
+
+
+def _terms_of(terms: dict[str, Term], names: set[str]) -> list[Term]:
+    """In the order of their chain."""
+    return [term for name, term in terms.items() if name in names]
 
 
 def _joined(terms: Sequence[bytes], gaps: Sequence[bytes]) -> bytes:

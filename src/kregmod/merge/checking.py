@@ -23,8 +23,7 @@ def fault_of_merge(versions: Sequence[Source], result: Source) -> str | None:
 
 def _fault_of_facts(versions: Sequence[Source], result: Source) -> str | None:
     common = common_to(versions)
-    base, ours, theirs = (facts_of(source, common) for source in versions)
-    merged = facts_of(result, common)
+    base, ours, theirs, merged = [facts_of(source, common) for source in (*versions, result)]
     for fact in {**theirs, **ours, **base, **merged}:
         change = merged[fact] - base[fact]
         least, most = _combined_change(ours[fact] - base[fact], theirs[fact] - base[fact])

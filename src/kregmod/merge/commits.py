@@ -49,4 +49,7 @@ def files_holding(folder: Path, commit: str, words: Iterable[bytes], suffixes: I
         return []
     globs = [f"*{suffix}" for suffix in suffixes]
     found = run_git(folder, "grep", "-l", "-z", "-F", "--no-full-name", *patterns, commit, "--", *globs).stdout
-    return [os.fsdecode(row).removeprefix(commit + ":") for row in found.split(b"\0") if row]
+    paths = []
+    for row in os.fsdecode(found).split("\0")[:-1]:
+        paths.append(row.removeprefix(commit + ":"))
+    return paths

@@ -12,6 +12,7 @@ from kregmod.engine.undo.declaring import declare
 from kregmod.kernels.comments import commented_declarations
 from kregmod.kernels.model import Declaration, Entry, Kernel, Table
 from kregmod.kernels.source import Source
+from kregmod.merge.identity import kernel_keys
 from kregmod.merge.migrating import CannotCarry, Migrator
 from kregmod.merge.remarks import prose_of, wording_of
 
@@ -40,12 +41,13 @@ def with_declarations(migrator: Migrator, result: Source, base: Source, old: Sou
     draft = Draft(migrator.project, migrator.path, result)
     settled: set[tuple[Kernel | None, Guards]] = set()
     for table in old.tables:
-        settled.update((entry.kernel, entry.guards) for entry in table.entries)
+        for entry in table.entries:
+            settled.add((entry.kernel, entry.guards))
     known = _declared(result) | _declared(base)
     for table in result.tables:
         wanted = _undeclared(draft, table, settled)
         declare(draft, table, wanted)
-        known.update(entry.kernel.key for entry in wanted if entry.kernel)
+        known |= kernel_keys(wanted)
     for declaration in new.declarations:
         if declaration.kernel.key not in known:
             _add(draft, declaration)
@@ -56,8 +58,11 @@ def with_declarations(migrator: Migrator, result: Source, base: Source, old: Sou
 
 def _comments_above(source: Source, declaration: Declaration) -> list[Span]:
     text = source.text
-    above = text.comments_in(text.previous_code(declaration.start), declaration.start)
-    return [comment for comment in above if text.starts_line(comment.start)]
+    above = []
+    for comment in text.comments_in(text.previous_code(declaration.start), declaration.start):
+        if text.starts_line(comment.start):
+            above.append(comment)
+    return above
 
 
 def _undeclared(draft: Draft, table: Table, settled: set[tuple[Kernel | None, Guards]]) -> set[Entry]:
@@ -106,9 +111,7 @@ def _removals(result: Source, base: Source, old: Source, new: Source) -> Iterato
 def _registered(source: Source) -> set[bytes]:
     keys = set()
     for table in source.tables:
-        for entry in table.entries:
-            if entry.kernel:
-                keys.add(entry.kernel.key)
+        keys |= kernel_keys(table.entries)
     return keys
 
 

@@ -32,12 +32,14 @@ class Common(NamedTuple):
 
 
 def common_to(versions: Sequence[Source]) -> Common:
-    base, ours, theirs = (_guards_by_kernel(source) for source in versions)
+    base, ours, theirs = [_guards_by_kernel(source) for source in versions]
     shifted: set[str] = set()
     for side in (ours, theirs):
         for kernel in base.keys() & side.keys():
             shifted |= base[kernel] ^ side[kernel]
-    tables = set.intersection(*(set(identities(source)) for source in versions))
+    tables = set(identities(versions[0]))
+    for source in versions[1:]:
+        tables &= identities(source).keys()
     return Common(tables, base.keys() & ours.keys() & theirs.keys(), shifted)
 
 
@@ -60,7 +62,11 @@ def facts_of(source: Source, common: Common) -> Counter[Fact]:
 
 
 def includes_of(source: Source) -> set[bytes]:
-    return {directive.body.strip() for directive in source.text.directives if directive.name == b"include"}
+    includes = set()
+    for directive in source.text.directives:
+        if directive.name == b"include":
+            includes.add(directive.body.strip())
+    return includes
 
 
 def _entries(source: Source, common: Common) -> Counter[Fact]:

@@ -21,14 +21,26 @@ Style = dict[Identity, TableForm]
 def style_of(source: Source, codemods: Sequence[Codemod]) -> Style:
     style = {}
     for key, table in identities(source).items():
-        shown = frozenset(codemod.name for codemod in codemods if codemod.shown_by(source, table))
-        style[key] = TableForm(shown, None if table.function else table.name)
+        shown = set()
+        for codemod in codemods:
+            if codemod.shown_by(source, table):
+                shown.add(codemod.name)
+        style[key] = TableForm(frozenset(shown), None if table.function else table.name)
     return style
 
 
 def lacks(one: Style, other: Style) -> bool:
     """Whether some table is migrated further in `other` than in `one`."""
-    return any(other[key].codemods - one[key].codemods for key in one.keys() & other.keys())
+    shared = one.keys() & other.keys()
+    return any(other[key].codemods - one[key].codemods for key in shared)
+
+
+def codemods_anywhere(style: Style) -> set[str]:
+    """Those that some table has been through."""
+    names: set[str] = set()
+    for form in style.values():
+        names |= form.codemods
+    return names
 
 
 def target_style(base: Style, ours: Style, theirs: Style) -> Style:
@@ -53,6 +65,7 @@ def target_style(base: Style, ours: Style, theirs: Style) -> Style:
 
 
 def _common_codemods(style: Style) -> frozenset[str]:
-    if not style:
-        return frozenset()
-    return frozenset.intersection(*(form.codemods for form in style.values()))
+    common = frozenset(codemods_anywhere(style))
+    for form in style.values():
+        common &= form.codemods
+    return common

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.merge.identity import Identity, identities
+from kregmod.merge.identity import Identity, identities, kernel_keys
 from kregmod.merge.text_merge import Merged, Versions
 
 Merge = Callable[..., Merged]  # takes the base, the old and the new version, and options of `git merge-file`
@@ -40,9 +40,9 @@ def merge_apart(base: Source, old: Source, new: Source, merge: Merge) -> MergedA
             continue
         target = in_old[key]
         changed = _rows(new, in_new[key], old, target) if key in in_new else b""
-        texts = _without_moved_comments(
-            Versions(_rows(base, table, old, target), _rows(old, target, old, target), changed)
-        )
+        base_rows = _rows(base, table, old, target)
+        old_rows = _rows(old, target, old, target)
+        texts = _without_moved_comments(Versions(base_rows, old_rows, changed))
         if key in in_new:
             mark = b"{/* kregmod: table %d */}" % len(rows)
             rows[mark] = texts
@@ -50,8 +50,11 @@ def merge_apart(base: Source, old: Source, new: Source, merge: Merge) -> MergedA
         else:
             stand_ins[table] = texts.base.removesuffix(base.text.newline)
     frame = merge(Versions(_frame(base, stand_ins), _frame(old, stand_ins), _frame(new, stand_ins)))
-    if frame.conflicts or any(frame.data.count(mark) != 1 for mark in rows):
+    if frame.conflicts:
         return None
+    for mark in rows:
+        if frame.data.count(mark) != 1:
+            return None
     return _filled(frame.data, rows, merge, old.text.newline)
 
 
@@ -61,13 +64,9 @@ def _counterparts(in_base: Mapping[Identity, Table], side: Source) -> dict[Ident
     gone, fresh = in_base.keys() - tables.keys(), tables.keys() - in_base.keys()
     if len(gone) == len(fresh) == 1:
         key, table = gone.pop(), tables[fresh.pop()]
-        if _kernels(in_base[key]) & _kernels(table):
+        if kernel_keys(in_base[key].entries) & kernel_keys(table.entries):
             tables[key] = table
     return tables
-
-
-def _kernels(table: Table) -> set[bytes]:
-    return {entry.kernel.key for entry in table.entries if entry.kernel}
 
 
 def _frame(source: Source, stand_ins: Mapping[Table, bytes]) -> bytes:

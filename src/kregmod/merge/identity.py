@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
-from kregmod.kernels.model import Table
+from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.source import Source
 
 Identity = tuple[object, int]  # a table's function, and its number among that function's tables
@@ -21,3 +22,11 @@ def identities(source: Source) -> dict[Identity, Table]:
         numbers[owner] += 1
         found[owner, numbers[owner]] = table
     return found
+
+
+def kernel_keys(entries: Iterable[Entry]) -> set[bytes]:
+    keys = set()
+    for entry in entries:
+        if entry.kernel:
+            keys.add(entry.kernel.key)
+    return keys

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod, ScriptCodemod
+from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.file_plan import finish, plan_file
 from kregmod.engine.project import Project
@@ -41,7 +41,8 @@ class Migrator:
         self.project = Project(tree)
         self.codemods: list[Codemod] = []
         for codemod in migration_codemods():
-            if any(codemod.wants(data, tree.config) for data in versions):
+            is_wanted = any(codemod.wants(data, tree.config) for data in versions)
+            if is_wanted:
                 self.codemods.append(codemod)
 
     def read(self, data: bytes) -> Source:
@@ -63,7 +64,11 @@ class Migrator:
             draft.outcomes[table].preferred_name = target[key].name
             for name in target[key].codemods:
                 offers.setdefault(name, set()).add(table)
-        plan = finish(draft, [codemod for codemod in self.codemods if codemod.name in offers], offers)
+        offered = []
+        for codemod in self.codemods:
+            if codemod.name in offers:
+                offered.append(codemod)
+        plan = finish(draft, offered, offers)
         stuck = any(draft.outcomes[tables[key]].refused for key in required & tables.keys())
         for finding in plan.findings:
             if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):
@@ -81,39 +86,18 @@ class Migrator:
         drafts = [Draft(self.project, self.path, source) for source in sources]
         for codemod in self.codemods:
             codemod.align(drafts[0], drafts[1:])
+        texts = []
         obstacles = []
+        differed = False
         for draft in drafts:
-            obstacles += [finding.cause for finding in draft.findings]
-        versions = Versions(*(draft.result() for draft in drafts))
-        return Alignment(versions, obstacles, any(draft.counts for draft in drafts))
+            texts.append(draft.result())
+            for finding in draft.findings:
+                obstacles.append(finding.cause)
+            if draft.counts:
+                differed = True
+        return Alignment(Versions(*texts), obstacles, differed)
 
     def migrate_fully(self, data: bytes) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
         plan = plan_file(self._with_scripts, self.codemods, self.path, data)
         return {change.path: change.after for change in plan.changes}
-
-
-def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
-    """Where a side has taught a script the new spelling, all versions learn it."""
-    for codemod in migration_codemods():
-        if not isinstance(codemod, ScriptCodemod):
-            continue
-        base, ours, theirs = (codemod.inspect(path, data, tree.config) for data in versions)
-        if max(ours.patched, theirs.patched) > base.patched:
-            versions = Versions(*map(_patcher(tree, path, codemod, len(base.findings)), versions))
-    return versions
-
-
-def _patcher(tree: Tree, path: str, codemod: ScriptCodemod, known_findings: int) -> Callable[[bytes], bytes]:
-    def patched(data: bytes) -> bytes:
-        if codemod.inspect(path, data, tree.config).patches:
-            data = codemod.patch(data, tree.config)
-        report = codemod.inspect(path, data, tree.config)
-        if report.patches:
-            raise CannotCarry("the patched script still needs patching")
-        refusals = [finding for finding in report.findings if finding.severity != "note"]
-        if refusals and len(report.findings) > known_findings:
-            raise CannotCarry(f"the script may misread migrated files: {refusals[-1].cause}")
-        return data
-
-    return patched

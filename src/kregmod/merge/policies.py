@@ -13,7 +13,7 @@ from kregmod.engine.undo.overlay import OverlaidProject
 from kregmod.merge.backport import merge_into_old_style
 from kregmod.merge.commits import Commits, blob, files_holding
 from kregmod.merge.migrating import CannotCarry, Migrator
-from kregmod.merge.text_merge import Labels, TextMerger, Versions
+from kregmod.merge.text_merge import MARKER_SIZE, Labels, TextMerger, Versions
 from kregmod.merge.undoing import other_inverses, undo_together
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
@@ -31,13 +31,17 @@ def family_in(tree: Tree, commits: Commits) -> tuple[Family, bool] | None:
     for old_is_ours in (True, False):
         predicates: set[bytes] = set()
         for header in headers:
-            base, ours, theirs = (_predicates(project, header, _read(tree.root, commit, header)) for commit in commits)
+            base = _predicates(project, header, _read(tree.root, commits.base, header))
+            ours = _predicates(project, header, _read(tree.root, commits.ours, header))
+            theirs = _predicates(project, header, _read(tree.root, commits.theirs, header))
             old, new = (ours, theirs) if old_is_ours else (theirs, ours)
             if base and not old:
                 predicates |= base | new
         if predicates:
             paths = _holding(tree.root, commits, predicates, CPP_FILES)
-            base_files, our_files, their_files = (_texts(tree.root, commit, paths) for commit in commits)
+            base_files = _texts(tree.root, commits.base, paths)
+            our_files = _texts(tree.root, commits.ours, paths)
+            their_files = _texts(tree.root, commits.theirs, paths)
             return (base_files, our_files, their_files), old_is_ours
     return None
 
@@ -74,12 +78,14 @@ def _predicates(project: Project, header: str, data: bytes | None) -> set[bytes]
 
 def carry_family(top: Path, tree: Tree, family: Family, *, old_is_ours: bool) -> dict[str, bytes | None]:
     """The merged files, with None for one that must go. Raises `CannotCarry` unless each merges cleanly."""
-    old_files, new_files = (family[1], family[2]) if old_is_ours else (family[2], family[1])
-    everywhere = dict.fromkeys({*family[0], *old_files, *new_files})
+    base_files, our_files, their_files = family
+    old_files, new_files = (our_files, their_files) if old_is_ours else (their_files, our_files)
+    everywhere = dict.fromkeys({*base_files, *old_files, *new_files})
     project = OverlaidProject(Project(tree), everywhere)
-    absent = family[0].keys() - old_files.keys()
-    base, new = undo_together(project, family[0], absent), undo_together(project, new_files, absent)
-    merger = TextMerger(top, Labels(), 7)
+    absent = base_files.keys() - old_files.keys()
+    base = undo_together(project, base_files, absent)
+    new = undo_together(project, new_files, absent)
+    merger = TextMerger(top, Labels(), MARKER_SIZE)
     results: dict[str, bytes | None] = {}
     for path, changed in new.texts.items():
         if path in absent:

@@ -37,25 +37,33 @@ def prose_of(source: Source) -> set[bytes]:
 
 
 def fault_of_comments(versions: Sequence[Source], result: Source) -> str | None:
-    base, ours, theirs = remarks = [list(_remarks(source)) for source in versions]
+    base, ours, theirs = [list(_remarks(source)) for source in versions]
     merged = list(_remarks(result))
     fault = _lost_change(base, ours, theirs, merged) or _lost_change(base, theirs, ours, merged)
     if fault:
         return fault
-    known = set().union(*remarks)
-    on_kernels = {remark.wording for remark in known if remark.kernel}
+    known = {*base, *ours, *theirs}
     # A heading such as "Opset 13" stands among both declarations and entries. One in its right place will do.
-    astray = on_kernels - {remark.wording for remark in merged if remark.kernel and remark in known}
+    astray = _on_kernels(known) - _on_kernels(known.intersection(merged))
     for remark in merged:
         if remark.kernel and remark.wording in astray:
             return f'the comment "{show(remark.wording)}" would stand at another kernel'
     return None
 
 
+def _on_kernels(remarks: set[Remark]) -> set[bytes]:
+    wordings = set()
+    for remark in remarks:
+        if remark.kernel:
+            wordings.add(remark.wording)
+    return wordings
+
+
 def _lost_change(base: list[Remark], side: list[Remark], other: list[Remark], merged: list[Remark]) -> str | None:
     before, in_side, in_other, after = map(_counted, (base, side, other, merged))
     # The migration drops a paragraph that the table has with other line breaks.
-    running_text = b" %b " % b" ".join(remark.wording for remark in merged)
+    wordings = [remark.wording for remark in merged]
+    running_text = b" %b " % b" ".join(wordings)
     for wording in sorted(before.keys() | in_side.keys()):
         added = in_side[wording] - before[wording]
         added_by_other = in_other[wording] - before[wording]

@@ -11,8 +11,9 @@ from kregmod.merge.commits import blob
 from kregmod.merge.headers import add_missing_headers
 from kregmod.merge.identity import identities
 from kregmod.merge.index import Resolution, Unmerged, check_out, delete, read_checked_out, stage, with_lf
-from kregmod.merge.migrating import Migrator, align_script
-from kregmod.merge.text_merge import Labels, Versions
+from kregmod.merge.migrating import Migrator
+from kregmod.merge.scripts import align_script
+from kregmod.merge.text_merge import MARKER_SIZE, Labels, Versions
 from kregmod.merge.three_way import is_migration_of, merge_across_migration, tree_around
 from kregmod.workspace.revision import is_known
 from kregmod.workspace.search import sources_with
@@ -97,7 +98,7 @@ class Removals:
         renamed = blob(self._top, f":0:{successor}") or b""
         if read_checked_out(self._top, successor) != with_lf(renamed):
             return None
-        merged = merge_across_migration(self._top, successor, Versions(base, kept, renamed), Labels(), 7)
+        merged = merge_across_migration(self._top, successor, Versions(base, kept, renamed), Labels(), MARKER_SIZE)
         if merged.conflicts or not merged.aligned:
             return None
         check_out(self._top, successor, merged.data)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -20,25 +18,15 @@ from kregmod.merge.index import (
     unmerged_files,
     with_lf,
 )
+from kregmod.merge.markers import is_as_git_left_it, merger_like, sides_of
 from kregmod.merge.migrating import CannotCarry
-from kregmod.merge.policies import carry_family, family_in
+from kregmod.merge.policies import Family, carry_family, family_in
 from kregmod.merge.removals import Removals
-from kregmod.merge.text_merge import REASON_MARK, Labels, TextMerger, Versions
+from kregmod.merge.text_merge import Versions
 from kregmod.merge.three_way import merge_across_migration, tree_around
 from kregmod.messages.errors import KregmodError
-from kregmod.workspace.git import git_line, run_git
+from kregmod.workspace.git import git_line
 from kregmod.workspace.tree import CPP_FILES, HEADERS
-
-_MARKER = re.compile(rb"(?m)^(<{7,}|\|{7,}|>{7,}) ?(.*)")
-_CONFLICT = re.compile(
-    rb"""
-    ^<{7,}.*\n  (?P<ours>(?s:.*?))       # <<<<<<< HEAD, and our lines
-    (?: ^\|{7,}.*\n (?s:.*?) )?          # ||||||| base, and its lines
-    ^={7,}\n    (?P<theirs>(?s:.*?))     # =======, and their lines
-    ^>{7,}.*\n?                          # >>>>>>> topic
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
 
 
 def resolve(paths: Sequence[Path]) -> Iterator[Resolution]:
@@ -68,24 +56,41 @@ def _carry_policies(top: Path, wanted: Mapping[str, Unmerged]) -> dict[str, Reso
         found = family_in(tree, commits)
     except KregmodError:  # such as bad settings, which the merge of each file reports
         return {}
+    if found is None:
+        return {}
+    family, old_is_ours = found
     prefix = sources[0].removesuffix(relative)
-    members = {prefix + path for files in found[0] for path in files} if found else set()
-    conflicted = sorted(members.intersection(wanted))
-    if found is None or not conflicted:
+    conflicted = sorted(_paths_of(family, prefix).intersection(wanted))
+    if not conflicted:
         return {}
     try:
-        merged = carry_family(top, tree, found[0], old_is_ours=found[1])
+        merged = carry_family(top, tree, family, old_is_ours=old_is_ours)
         texts = {prefix + path: data for path, data in merged.items()}
         _require_unedited(top, commits, texts)
-    except (CannotCarry, Unreadable) as obstacle:
-        return _left_to_the_user(conflicted, obstacle.cause if isinstance(obstacle, Unreadable) else str(obstacle))
+    except CannotCarry as obstacle:
+        return _left_to_the_user(conflicted, str(obstacle))
+    except Unreadable as problem:
+        return _left_to_the_user(conflicted, problem.cause)
     return _write_family(top, texts, conflicted)
+
+
+def _paths_of(family: Family, prefix: str) -> set[str]:
+    """From the top of the work tree."""
+    paths = set()
+    for files in family:
+        for path in files:
+            paths.add(prefix + path)
+    return paths
 
 
 def _left_to_the_user(conflicted: Sequence[str], cause: str) -> dict[str, Resolution]:
     """A source may still be resolved by itself, as far as it does not need the policy."""
     detail = f"the change to a type policy cannot be carried ({cause}); keep the old header, and edit the chain by hand"
-    return {path: Resolution(path, "conflicted", detail) for path in conflicted if path.endswith(HEADERS)}
+    results = {}
+    for path in conflicted:
+        if path.endswith(HEADERS):
+            results[path] = Resolution(path, "conflicted", detail)
+    return results
 
 
 def _write_family(top: Path, texts: Mapping[str, bytes | None], conflicted: Sequence[str]) -> dict[str, Resolution]:
@@ -106,26 +111,28 @@ def _write_family(top: Path, texts: Mapping[str, bytes | None], conflicted: Sequ
 def _require_unedited(top: Path, commits: Commits, paths: Iterable[str]) -> None:
     for path in paths:
         current = read_checked_out(top, path)
-        base, ours, theirs = (blob(top, f"{commit}:{path}") or b"" for commit in commits)
-        versions = Versions(base, ours, theirs)
-        if not ours and current in (b"", with_lf(theirs)):
+        texts = []
+        for commit in commits:
+            texts.append(blob(top, f"{commit}:{path}") or b"")
+        versions = Versions(*texts)
+        if not versions.ours and current in (b"", with_lf(versions.theirs)):
             continue
-        merger = _merger_like(top, current)
-        if _is_as_git_left_it(merger, path, current, versions):
+        merger = merger_like(top, current)
+        if is_as_git_left_it(merger, path, current, versions):
             continue
         by_driver = merge_across_migration(top, path, versions, merger.labels, merger.marker_size)
-        if _sides(current) != _sides(with_lf(by_driver.data)):
+        if sides_of(current) != sides_of(with_lf(by_driver.data)):
             raise CannotCarry(f"{path} was edited since the merge")
 
 
 def _resolve_text(top: Path, path: str, versions: Versions) -> Resolution:
     current = read_checked_out(top, path)
-    merger = _merger_like(top, current)
+    merger = merger_like(top, current)
     merged = merge_across_migration(top, path, versions, merger.labels, merger.marker_size)
     if not merged.aligned:
         return Resolution(path, "untouched", merged.notice or "the conflict has nothing to do with the migration")
-    if _sides(current) != _sides(with_lf(merged.data)):
-        if not _is_as_git_left_it(merger, path, current, versions):
+    if sides_of(current) != sides_of(with_lf(merged.data)):
+        if not is_as_git_left_it(merger, path, current, versions):
             return Resolution(path, "edited", "it was edited since the merge; `git checkout -m` on it starts afresh")
         check_out(top, path, merged.data)
     if merged.conflicts:
@@ -133,34 +140,3 @@ def _resolve_text(top: Path, path: str, versions: Versions) -> Resolution:
     add_missing_headers(top, path, merged.data)
     stage(top, path)
     return Resolution(path, "resolved", merged.notice or "staged")
-
-
-def _merger_like(top: Path, current: bytes) -> TextMerger:
-    """One that writes the markers that the file has."""
-    labels: dict[bytes, str] = {}
-    size = 0
-    for marker, label in _MARKER.findall(current):
-        labels.setdefault(marker[:1], os.fsdecode(label).partition(REASON_MARK)[0])
-        size = size or len(marker)
-    usual = Labels()
-    found = Labels(labels.get(b"|") or usual.base, labels.get(b"<") or usual.ours, labels.get(b">") or usual.theirs)
-    return TextMerger(top, found, size or 7)
-
-
-def _sides(data: bytes) -> tuple[bytes, bytes]:
-    """The text with each conflict resolved to ours, and to theirs: the same in every style of markers."""
-    return _CONFLICT.sub(rb"\g<ours>", data), _CONFLICT.sub(rb"\g<theirs>", data)
-
-
-def _is_as_git_left_it(merger: TextMerger, path: str, current: bytes, versions: Versions) -> bool:
-    recorded = run_git(merger.top, "cat-file", "blob", f"AUTO_MERGE:{path}")
-    if recorded.returncode == 0 and with_lf(recorded.stdout) == current:
-        return True
-    # Older versions of git, `git am` and `git checkout -m` keep no record, so the merge is made again.
-    # `git merge` compares with one algorithm and `git checkout -m` with the other.
-    for algorithm in ("histogram", "myers"):
-        for style in ("--no-diff3", "--diff3"):
-            again = merger.merge(versions, style, f"--diff-algorithm={algorithm}")
-            if _sides(with_lf(again.data)) == _sides(current):
-                return True
-    return False

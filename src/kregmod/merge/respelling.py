@@ -128,7 +128,12 @@ def _has_includes_in_place(model: Source, original: Source, migrated: Source) ->
     added = after.keys() - _include_lines(original).keys()
     if not added <= in_model.keys():
         return False
-    return [name for name in after if name in in_model] == [name for name in in_model if name in after]
+    return _shared_names(after, in_model) == _shared_names(in_model, after)
+
+
+def _shared_names(lines: dict[bytes, Span], others: dict[bytes, Span]) -> list[bytes]:
+    """In the order of `lines`."""
+    return [name for name in lines if name in others]
 
 
 def _replaced_includes(model: Source, base: Source, original: Source, source: Source) -> Iterator[Edit]:

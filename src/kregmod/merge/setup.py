@@ -6,9 +6,10 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from kregmod.engine.codemod import source_needles
+from kregmod.engine.codemod import Codemod, source_needles
 from kregmod.engine.patch import c_quote
 from kregmod.engine.recipe import migration_codemods
 from kregmod.engine.scripts import find_scripts
@@ -39,36 +40,51 @@ def driver_command() -> str:
 def rewritten_files(tree: Tree) -> list[str]:
     """The files that kregmod rewrites or has rewritten."""
     codemods = migration_codemods()
-    sources = [path for path in selected_sources(tree) if not tree.is_excluded(path)]
     found = set()
-    for path in sources_with(tree, source_needles(codemods, tree.config)):
-        data = read_or_report(tree, path)
-        if isinstance(data, bytes) and any(codemod.wants(data, tree.config) for codemod in codemods):
-            found.add(path)
     # Once a file's type policy is in its header, the file itself shows no sign of it.
-    stems = {stem_of(path) for path in found if path.endswith(HEADERS)}
-    found |= {path for path in sources if path.endswith(SOURCES) and stem_of(path) in stems}
-    found |= {script.path for script in find_scripts(tree, codemods) if not tree.is_excluded(script.path)}
+    header_stems = set()
+    for path in sources_with(tree, source_needles(codemods, tree.config)):
+        if _is_wanted(tree, path, codemods):
+            found.add(path)
+            if path.endswith(HEADERS):
+                header_stems.add(stem_of(path))
+    for path in selected_sources(tree):
+        if path.endswith(SOURCES) and stem_of(path) in header_stems and not tree.is_excluded(path):
+            found.add(path)
+    for script in find_scripts(tree, codemods):
+        if not tree.is_excluded(script.path):
+            found.add(script.path)
     return sorted(found)
+
+
+def _is_wanted(tree: Tree, path: str, codemods: Sequence[Codemod]) -> bool:
+    data = read_or_report(tree, path)
+    if not isinstance(data, bytes):
+        return False
+    return any(codemod.wants(data, tree.config) for codemod in codemods)
 
 
 def install(tree: Tree) -> tuple[list[str], list[str]]:
     """Returns the files that now use the driver, and those that keep a merge attribute of their own."""
-    files = rewritten_files(tree)
-    query = b"".join(os.fsencode(path) + b"\0" for path in files)
+    candidates = rewritten_files(tree)
+    query = b"".join(os.fsencode(path) + b"\0" for path in candidates)
     current = git_fields(tree.root, "check-attr", "-z", "--stdin", "merge", stdin=query)[2::3]
+    files = []
     foreign = []
-    for path, value in zip(files, current, strict=True):
-        if value not in ("unspecified", "kregmod", "set", "text"):
+    for path, value in zip(candidates, current, strict=True):
+        if value in ("unspecified", "kregmod", "set", "text"):
+            files.append(path)
+        else:
             foreign.append(path)
-    files = [path for path in files if path not in foreign]
     prefix = git_line(tree.root, "rev-parse", "--show-prefix")
     git(tree.root, "config", "--local", "merge.kregmod.name", "kregmod: merge across the table migration")
     git(tree.root, "config", "--local", "merge.kregmod.driver", driver_command())
     others, listed = _read_attributes(tree.root)
     # What was listed before stays: another branch or work tree may have that file.
-    lines = sorted({*listed, *(_pattern(prefix + path) + _ATTRIBUTE for path in files)})
-    _write_attributes(tree.root, [*others, _HEADING, *lines])
+    lines = set(listed)
+    for path in files:
+        lines.add(_pattern(prefix + path) + _ATTRIBUTE)
+    _write_attributes(tree.root, [*others, _HEADING, *sorted(lines)])
     return files, foreign
 
 
@@ -98,9 +114,17 @@ def _attributes_file(folder: Path) -> Path:
 def _read_attributes(folder: Path) -> tuple[list[bytes], list[bytes]]:
     """The user's lines, and kregmod's."""
     file = _attributes_file(folder)
-    lines = file.read_bytes().removesuffix(b"\n").split(b"\n") if file.exists() and file.stat().st_size else []
-    ours = [line for line in lines if line.rstrip().endswith(_ATTRIBUTE)]
-    return [line for line in lines if line not in ours and line.rstrip() != _HEADING], ours
+    data = file.read_bytes() if file.exists() else b""
+    if not data:
+        return [], []
+    others = []
+    ours = []
+    for line in data.removesuffix(b"\n").split(b"\n"):
+        if line.rstrip().endswith(_ATTRIBUTE):
+            ours.append(line)
+        elif line.rstrip() != _HEADING:
+            others.append(line)
+    return others, ours
 
 
 def _write_attributes(folder: Path, lines: list[bytes]) -> None:

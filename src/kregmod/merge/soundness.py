@@ -10,9 +10,9 @@ from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.codemod import Codemod
 from kregmod.kernels.lookup import LOCAL, Homes, Lookup
-from kregmod.kernels.model import Kernel
+from kregmod.kernels.model import Kernel, Table
 from kregmod.kernels.source import Source
-from kregmod.merge.forms import style_of
+from kregmod.merge.forms import codemods_anywhere, style_of
 from kregmod.merge.identity import identities
 
 _SPECIFIERS = frozenset(b"static constexpr const inline bool void int auto std class static_assert namespace".split())
@@ -29,7 +29,8 @@ class _Naming(NamedTuple):
 
 def fault_of_names(versions: Sequence[Source], result: Source) -> str | None:
     """What a version gets wrong by itself, or what kregmod cannot see there, is no fault of the merge."""
-    if len(result.unread) > max(len(source.unread) for source in versions):
+    most_unread = max(len(source.unread) for source in versions)
+    if len(result.unread) > most_unread:
         return f"a table could no longer be read: {result.unread[-1].cause}"
     for check in (_fault_of_classes, _fault_of_table_names, _fault_of_new_names, _fault_of_include_guards):
         fault = check(versions, result)
@@ -42,19 +43,21 @@ def new_style_in(result: Source, old: Source, codemods: Sequence[Codemod]) -> st
     """Migrated code needs the header and the scripts that came with the migration."""
     old_style = style_of(old, codemods)
     old_tables = identities(old)
-    anywhere: set[str] = set()
-    for form in old_style.values():
-        anywhere |= form.codemods
+    anywhere = codemods_anywhere(old_style)
     style = style_of(result, codemods)
     for key, table in identities(result).items():
         allowed = old_style[key].codemods if key in old_style else anywhere
         if style[key].codemods - allowed:
             return f"the table `{show(table.name)}` is migrated, and this branch is not"
-        was_inlined = key in old_tables and any(entry.keyword for entry in old_tables[key].entries)
+        was_inlined = key in old_tables and _has_inlined_entry(old_tables[key])
         for entry in table.entries:
             if entry.keyword and table.function and not was_inlined:
                 return f"the entry {entry.kernel} is inlined, and its table is inside a function"
     return None
+
+
+def _has_inlined_entry(table: Table) -> bool:
+    return any(entry.keyword for entry in table.entries)
 
 
 def _fault_of_classes(versions: Sequence[Source], result: Source) -> str | None:
@@ -94,11 +97,13 @@ def _namings(source: Source) -> Iterator[_Naming]:
 
 
 def _fault_of_table_names(versions: Sequence[Source], result: Source) -> str | None:
-    names: set[bytes] = set()
+    _, ours, theirs = versions
+    names = set()
     for source in versions:
-        names.update(table.name for table in source.tables)
+        for table in source.tables:
+            names.add(table.name)
     for name in sorted(names):
-        if _stray_mentions(result, name) > sum(_stray_mentions(side, name) for side in versions[1:]):
+        if _stray_mentions(result, name) > _stray_mentions(ours, name) + _stray_mentions(theirs, name):
             return f"`{show(name)}` would name no table where it is used"
     return None
 
@@ -108,13 +113,14 @@ def _stray_mentions(source: Source, name: bytes) -> int:
     for table in source.tables:
         if table.name == name:
             offsets.discard(table.name_start)
-            offsets -= {use.end - len(name) for use in source.uses(table).found}
+            for use in source.uses(table).found:
+                offsets.discard(use.end - len(name))
     return len(offsets)
 
 
 def _fault_of_new_names(versions: Sequence[Source], result: Source) -> str | None:
     """git may put what one side declares, such as a policy, under an #if or in a namespace of the other side's."""
-    base, ours, theirs = (set(WORD.findall(source.rest)) for source in versions)
+    base, ours, theirs = [set(WORD.findall(source.rest)) for source in versions]
     for side, words in ((versions[1], ours - theirs), (versions[2], theirs - ours)):
         for name in sorted(words - base - _SPECIFIERS):
             is_kept = _is_declared_for_all(side, name) and result.words.offsets(name)

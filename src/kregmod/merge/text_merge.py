@@ -10,6 +10,7 @@ from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import run_git
 
 _USAGE_ERROR = 129
+MARKER_SIZE = 7  # git's default
 REASON_MARK = " -- kregmod: "  # parts a conflict marker's label from the reason for the conflict
 
 
@@ -68,7 +69,10 @@ def merge_file(top: Path, versions: Versions, labels: Labels, marker_size: int, 
         # `git merge` compares with the histogram algorithm; `git merge-file` can from version 2.44.
         result = run_git(top, "merge-file", "--diff-algorithm=histogram", *arguments)  # a later one overrides it
         if result.returncode == _USAGE_ERROR:
-            older = [argument for argument in arguments if not argument.startswith("--diff-algorithm=")]
+            older = []
+            for argument in arguments:
+                if not argument.startswith("--diff-algorithm="):
+                    older.append(argument)
             result = run_git(top, "merge-file", *older)
     if not 0 <= result.returncode < 128:
         raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")

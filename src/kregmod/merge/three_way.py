@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.outline import Namespace
 from kregmod.engine.edits import flatten, splice
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.source import Source
 from kregmod.merge.backport import has_undone_chains, merge_into_old_style
 from kregmod.merge.checking import fault_of_merge
 from kregmod.merge.forms import Style, lacks, style_of, target_style
-from kregmod.merge.migrating import CannotCarry, Migrator, align_script
+from kregmod.merge.migrating import CannotCarry, Migrator
 from kregmod.merge.respelling import follow_migrated_side
+from kregmod.merge.scripts import align_script
 from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
 from kregmod.workspace.tree import Tree, open_tree
 
@@ -104,7 +106,10 @@ def _migrate_tables(migrator: Migrator, sources: Sequence[Source], styles: Seque
         migrated.append(_reread(source, migrator.migrate_tables(source, target, on_both_sides)))
     model = sources[2] if lacks(ours, theirs) else sources[1]
     respelled = follow_migrated_side(model, sources, migrated)
-    return _without_deleted_declarations(list(map(_reread, migrated, respelled)))
+    results = []
+    for source, data in zip(migrated, respelled, strict=True):
+        results.append(_reread(source, data))
+    return _without_deleted_declarations(results)
 
 
 def _reread(source: Source, data: bytes) -> Source:
@@ -113,11 +118,8 @@ def _reread(source: Source, data: bytes) -> Source:
 
 def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
     """The declarations that a migration leaves become neighbours, where unrelated deletions would conflict."""
-    declared = []
-    for source in sources:
-        declared.append({(item.namespace, item.kernel.key) for item in source.declarations})
-    base, ours, theirs = declared
-    deleted = base - (ours & theirs)
+    base, ours, theirs = sources
+    deleted = _declared(base) - (_declared(ours) & _declared(theirs))
     results = []
     for source in sources:
         spans = []
@@ -127,3 +129,7 @@ def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
         data = source.text.data
         results.append(_reread(source, splice(data, flatten(data, deletions(source, spans)))))
     return results
+
+
+def _declared(source: Source) -> set[tuple[Namespace, bytes]]:
+    return {(item.namespace, item.kernel.key) for item in source.declarations}

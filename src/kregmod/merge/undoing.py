@@ -14,7 +14,7 @@ from kregmod.engine.recipe import migration_codemods
 from kregmod.engine.undo.overlay import OverlaidProject
 from kregmod.engine.undo.steps import Step, inverses, undo_file
 from kregmod.kernels.source import Source
-from kregmod.merge.forms import Style, style_of
+from kregmod.merge.forms import Style, codemods_anywhere, style_of
 from kregmod.merge.identity import identities
 from kregmod.merge.migrating import CannotCarry
 from kregmod.workspace.tree import HEADERS
@@ -29,14 +29,22 @@ def _is_about_tables(codemod: Codemod) -> bool:
     return type(codemod).shown_by is not Codemod.shown_by
 
 
+def _codemods(*, about_tables: bool) -> list[Codemod]:
+    codemods = []
+    for codemod in migration_codemods():
+        if _is_about_tables(codemod) == about_tables:
+            codemods.append(codemod)
+    return codemods
+
+
 def other_inverses() -> list[Step]:
     """Those of the codemods for other code than tables, such as type-policy."""
-    return inverses([codemod for codemod in migration_codemods() if not _is_about_tables(codemod)])
+    return inverses(_codemods(about_tables=False))
 
 
 def undo_tables(project: Project, path: str, source: Source, old: Source) -> bytes:
     """Each table loses what its counterpart in `old` lacks, and a new one what all of the old ones lack."""
-    codemods = [codemod for codemod in migration_codemods() if _is_about_tables(codemod)]
+    codemods = _codemods(about_tables=True)
     style = style_of(old, codemods)
     steps = []
     for step in inverses(codemods):
@@ -45,7 +53,7 @@ def undo_tables(project: Project, path: str, source: Source, old: Source) -> byt
 
 
 def _undo_what_is_lacking(codemod: Codemod, old: Source, style: Style, draft: Draft) -> None:
-    is_anywhere = any(codemod.name in form.codemods for form in style.values())
+    is_anywhere = codemod.name in codemods_anywhere(style)
     counterparts = identities(old)
     offered = []
     for key, table in identities(draft.source).items():
@@ -83,7 +91,9 @@ def undo_together(project: Project, texts: Mapping[str, bytes], absent: Collecti
             continue
         plan = undo_file(without_users, _clearing_steps(), path, data)
         cleared[path] = _text_after(plan, data, strict=True)
-        deleted += [change.path for change in plan.changes if change.deletes]
+        for change in plan.changes:
+            if change.deletes:
+                deleted.append(change.path)
     return Undone(cleared, deleted)
 
 
