@@ -13,6 +13,7 @@ from kregmod.cpp.text import WORD, WORD_BYTES, Span, show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import Chain
 from kregmod.kernels.expressions import leaves, operands, unwrapped
+from kregmod.kernels.nested_std import file_that_hides_std
 from kregmod.kernels.obstacle import Obstacle
 from kregmod.kernels.placement import has_c_linkage, obstacle_above
 
@@ -40,7 +41,18 @@ def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
             return unclear(f"`{show(name)}` is a macro here, and the policy has a variable of that name")
     if has_c_linkage(draft.source, chain.item.start):
         return unclear('in `extern "C" {` the predicate cannot be overloaded')
+    if path := _file_that_hides_std(draft, chain):
+        return unclear(f"a `namespace std` in {path} hides the standard library, which a policy needs")
     return None
+
+
+def _file_that_hides_std(draft: Draft, chain: Chain) -> str | None:
+    if any(term.predicate for term in chain.terms):  # its policy is there already
+        return None
+    files = {draft.path: draft.text.data}
+    for path in draft.surroundings.headers:
+        files[path] = draft.project.includes.text_of(path)
+    return file_that_hides_std(files, draft.source.namespace_at(chain.start), {draft.path: chain.item.start})
 
 
 def _with_margins(draft: Draft, chain: Chain) -> Span:
