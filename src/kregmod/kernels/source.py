@@ -12,6 +12,7 @@ from kregmod.cpp.preprocessor import Guards, Preprocessor
 from kregmod.cpp.syntax import Function, Syntax
 from kregmod.cpp.text import Span, Text, blank, words_with
 from kregmod.cpp.words import Words
+from kregmod.kernels.containers import Containers
 from kregmod.kernels.entries import EntryReader
 from kregmod.kernels.macros import Macros
 from kregmod.kernels.model import Entry, Reference, Table
@@ -99,7 +100,9 @@ class Source:
     def _report_strays(self, candidates: list[Candidate]) -> None:
         starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
         known = sorted(candidate.initializer for candidate in candidates)
-        self.unread += stray_entries(self.rest, self.outline, starts, known)
+        containers = Containers(self.rest, [header.rest for header in self.headers], self.template)
+        self.strays = list(stray_entries(self.rest, self.outline, starts, known, containers))
+        self.unread += self.strays
 
     def guards_at(self, offset: int) -> Guards:
         return self.preprocessor.guards_at(offset)
@@ -165,7 +168,7 @@ def _inside(braces: Span) -> Span:
 
 
 def may_hold_tables(data: bytes, config: Config) -> bool:
-    """Whether the table type is there, other than where `using` defines it, or an entry that is not called."""
+    """Whether the table type is there, other than where `using` defines it, or an entry that a container may hold."""
     for _, end in words_with(data, config.table_type.encode()):
         if not data.startswith(b" =", end):
             return True
