@@ -91,5 +91,4 @@ def test_tabs(tmp_path):
 def test_verify_agrees(name, tmp_path):
     migrated(commit(small_tree(tmp_path, before(name))))
     verdict = verify_tree(open_tree([tmp_path]), "HEAD", None, None, 1, lambda *_: None)
-    # An entry that is a plain function needs the real headers.
-    assert verdict.status == ("unknown" if name == "function_as_entry" else "proved"), verdict.files
+    assert verdict.status == "proved", verdict.files

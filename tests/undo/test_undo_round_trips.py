@@ -41,10 +41,11 @@ def test_case_is_proved_and_migrates_again(name, tmp_path):
     assert not re.search(rb"<\s*(class|struct) ", restored)
     assert b"\nstatic const BuildKernel" not in restored
     result = verdict(tmp_path)
-    if restored != before(name):  # an entry that is a plain function needs the real headers
-        assert result.status == ("unknown" if name == "function_as_entry" else "proved"), result.files
+    assert result.status == ("unchanged" if restored == before(name) else "proved"), result.files
     again = snapshot(migrate(tmp_path))["provider.cc"]
-    assert tables_of(again) == tables_of(migrated.replace(b"by_hand", b"register_table"))
+    if name == "half_migrated":  # its table was named by hand, and the old style has no place for such a name
+        migrated = migrated.replace(b"by_hand", b"register_table")
+    assert tables_of(again) == tables_of(migrated)
 
 
 @pytest.mark.parametrize("name", CHANGING)

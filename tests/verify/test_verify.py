@@ -141,7 +141,14 @@ def test_changed_string_in_the_function_that_walks_a_table(tmp_path):
     assert "line 13: this is no part of a migration" in compared(tmp_path, *versions, status=2)
 
 
-def test_harmless_differences_of_a_migration_by_hand(migrated):
+def test_harmless_differences_of_a_migration_by_hand(repository):
+    edit(
+        repository / "include/onnxruntime/core/framework/op_kernel.h",
+        "#pragma once\n",
+        "#pragma once\n#include <gsl/gsl>\n",
+    )
+    migrated = commit(repository, "use GSL, as ONNX Runtime does")
+    kregmod(migrated, "apply")
     edit(migrated / WEBGPU, "(auto& entry", "(const auto& make")
     edit(migrated / WEBGPU, "entry()", "make()")
     edit(migrated / WEBGPU, "\nnamespace onnxruntime", '#include "gsl/gsl"\n\nnamespace onnxruntime')

@@ -156,6 +156,15 @@ class Account:
     def _is_code(self, include: Include) -> bool:
         return include.directive not in self.check_headers and include.directive not in self.library_includes
 
+    def changed_helpers(self) -> dict[Version, list[Item]]:
+        """The helpers that the other side does not have as they are, by the file that has them."""
+        found = {self.version: self.own_helpers}
+        known = {header.text.data for header in self.counterpart.check_headers.values()}
+        for header in self.check_headers.values():
+            if header.text.data not in known:
+                found[header] = header.items
+        return found
+
     def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
         """The definitions that these names need, by the file that has them."""
         found = {self.version: closure(self.version.items, names)}

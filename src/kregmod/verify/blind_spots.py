@@ -8,6 +8,7 @@ from kregmod.cpp.text import WORD, show
 from kregmod.kernels.hiding import hidden_name
 from kregmod.kernels.model import Table
 from kregmod.verify.check_headers import is_at_top_level
+from kregmod.verify.plain_functions import declarations_of
 from kregmod.verify.versions import Version
 
 _OPENS_NAMESPACE = re.compile(rb"\bnamespace\b[^;{]*(?:\{|\Z)")
@@ -17,7 +18,9 @@ def require_plain_surroundings(version: Version) -> None:
     """The namespace of every table and declaration must be the one that it seems to be in."""
     source = version.source
     for problem in source.unread:
-        raise version.doubt(problem.offset, problem.cause)
+        # Beside a table, each kernel that other code names has a probe, and that code must stay the same.
+        if not source.tables or problem not in source.strays:
+            raise version.doubt(problem.offset, problem.cause)
     for reference in source.references if source.tables else ():
         if reference.kernel is None:
             raise version.doubt(reference.start, "this macro may name any kernel")
@@ -64,7 +67,7 @@ def require_known_entries(version: Version) -> None:
         if source.outline.doubtful_from < table.start:
             raise version.doubt(source.outline.doubtful_from, "this #if opens or closes a namespace")
         for entry in table.entries:
-            if entry.kind == "other":
+            if entry.kind == "other" and not declarations_of(version, entry):
                 raise version.doubt(entry.start, f"`{show(entry.spelling)}` needs the real headers")
         for directive in source.text.directives_in(*table.initializer):
             if directive.name == b"include":

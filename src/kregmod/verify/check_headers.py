@@ -10,10 +10,11 @@ from kregmod.cpp.preprocessor import CONDITIONAL, covers
 from kregmod.cpp.text import WORD
 from kregmod.verify.versions import Include, Version
 
+GSL_HEADERS = ("gsl/gsl", "gsl/span")
 LIBRARY_HEADERS = frozenset(
     {
         *("algorithm", "array", "cstddef", "cstdint", "iterator", "span", "stddef.h", "string", "string_view"),
-        *("type_traits", "utility", "gsl/gsl", "gsl/span"),
+        *("type_traits", "utility", *GSL_HEADERS),
     }
 )
 _LARGEST = 20_000  # in bytes; it spares reading the headers that hold a provider's classes

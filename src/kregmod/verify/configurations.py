@@ -10,6 +10,7 @@ from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.verify.account import Account
 from kregmod.verify.pieces import describes_compiler
+from kregmod.verify.plain_functions import function_named
 from kregmod.verify.probes import Probe
 from kregmod.verify.program import Program
 
@@ -45,7 +46,7 @@ def entries_of(probe: Probe | None) -> list[Entry]:
 
 
 def what_it_names(entry: Entry) -> object:
-    return entry.kernel.key if entry.kernel else entry.kind
+    return entry.kernel.key if entry.kernel else (entry.kind, function_named(entry))
 
 
 def choose_configurations(program: Program) -> list[Values]:

@@ -12,9 +12,11 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import show
 from kregmod.verify.compiler import Compiler
 from kregmod.verify.names import hiding_namespaces, names_of_other_includers
+from kregmod.verify.neighbours import clashes_in_other_units, misread_helpers
 from kregmod.verify.policies import has_other_tests
 from kregmod.verify.proof import Comparison
 from kregmod.verify.results import Outcome
+from kregmod.verify.units import Units
 from kregmod.verify.versions import Side, Version
 from kregmod.workspace.tree import HEADERS
 
@@ -38,6 +40,7 @@ class Checker:
         self._changed = changed
         self._compiler = compiler
         self._pool = pool
+        self._units = Units(new.tree)
         self._checks: dict[str, Check] = {}
         self._comparisons: dict[str, Comparison] = {}
         self._other_names = {posixpath.basename(path): path for path in changed if not path.endswith(HEADERS)}
@@ -104,7 +107,7 @@ class Checker:
     def _clashes_elsewhere(self, path: str) -> list[str]:
         if path not in self._clashes and path.endswith(HEADERS):
             try:
-                self._clashes[path] = list(names_of_other_includers(*self.versions(path)))
+                self._clashes[path] = list(names_of_other_includers(self._units, *self.versions(path)))
             except (OSError, Unreadable) as error:
                 self._clashes[path] = [f"{path}: {cause_of(error)}"]
         return self._clashes.get(path, [])
@@ -114,11 +117,17 @@ class Checker:
             try:
                 comparison = self._comparison(path)
                 outcome = comparison.start(self._compiler, self._pool)
-                self._checks[path] = Check(comparison, list(comparison.unaccounted()), outcome)
+                doubts = [*comparison.unaccounted(), *self._doubts_of_neighbours(comparison)]
+                self._checks[path] = Check(comparison, doubts, outcome)
             except (OSError, Unreadable) as error:
                 self._checks[path] = Check(None, [cause_of(error)])
         alone = self._checks[path]
         return Check(alone.comparison, list(alone.doubts), alone.outcome)
+
+    def _doubts_of_neighbours(self, comparison: Comparison) -> Iterator[str]:
+        yield from clashes_in_other_units(self._units, comparison.before, comparison.after)
+        yield from misread_helpers(self._units, comparison.before)
+        yield from misread_helpers(self._units, comparison.after)
 
     def _changed_headers(self, path: str) -> Iterator[str]:
         for version in self.versions(path):

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kregmod.cpp.preprocessor import covers
+from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.verify.account import Account
+from kregmod.verify.check_headers import GSL_HEADERS
 from kregmod.verify.items import Item
 from kregmod.verify.tokens import texts
 from kregmod.verify.versions import Include, Version
@@ -15,6 +16,7 @@ from kregmod.verify.versions import Include, Version
 _HEADERS_BY_WORD = {b"array": "array", b"string_view": "string_view", b"string": "string", b"size_t": "cstddef"}
 # These define size_t too.
 _ALSO_CSTDDEF = ("stddef.h", "cstdio", "cstdlib", "cstring", "array", "string", "string_view", "vector", "span")
+_STAND_INS = {"cstddef": _ALSO_CSTDDEF, "gsl/span": GSL_HEADERS}
 _NAMED_AFTER_THEIR_TYPE = ("array", "span", "string_view")
 # `std :: any_of`, as tokens with spaces between them
 _ALGORITHM = re.compile(
@@ -50,6 +52,7 @@ def lost_includes(before: Version, after: Version) -> Iterator[str]:
 def changed_includes(before: Account, after: Account) -> Iterator[str]:
     """The skeleton has the standard library and the table's type, whether the file includes them or not."""
     yield from _lost_library_includes(before, after)
+    yield from _unknown_libraries(before, after)
     helpers = after.helpers_for(after.validators | after.predicates | after.own_names)
     for header in after.check_headers.values():
         helpers[header] = header.items
@@ -57,6 +60,32 @@ def changed_includes(before: Account, after: Account) -> Iterator[str]:
         for item in items:
             for lacking in _lacking(after.version, file, item):
                 yield f"{file.path}, {file.place(item.span.start)}: {lacking} is needed, and not included above"
+
+
+def _unknown_libraries(before: Account, after: Account) -> Iterator[str]:
+    """Every compiler has the standard library. For any other, the base has to show that the build finds it."""
+    kept = _library_includes(before)
+    for file in after.changed_helpers():
+        for include in file.includes:
+            guards = file.source.guards_at(include.directive.start)
+            is_kept = file is after.version and (include.spelling, guards) in kept
+            is_new = include.spelling in GSL_HEADERS and not is_kept
+            if is_new and not _had_gsl(before.version, include.spelling, guards):
+                place = f"{file.path}, {file.place(include.directive.start)}"
+                yield f"{place}: nothing in the base shows that the build finds <{include.spelling}>"
+
+
+def _had_gsl(base: Version, spelling: str, guards: Guards) -> bool:
+    included = _included_under(base, len(base.text.data), guards).library
+    if spelling in included:
+        return True
+    if included.isdisjoint(GSL_HEADERS):
+        return False
+    # Microsoft's library has all of these headers. A tree's own copy may be another, such as gsl-lite.
+    copied = set()
+    for path in base.side.tree.files:
+        copied.add("/".join(path.split("/")[-2:]))
+    return spelling in copied or copied.isdisjoint(GSL_HEADERS)
 
 
 def _lost_library_includes(before: Account, after: Account) -> Iterator[str]:
@@ -114,8 +143,7 @@ def _lacking(includer: Version, file: Version, item: Item) -> Iterator[str]:
             above.headers.update(earlier.headers)
             break
     for spelling in sorted(_library_needs(item)):
-        spellings = (spelling, *_ALSO_CSTDDEF) if spelling == "cstddef" else (spelling,)
-        if above.library.isdisjoint(spellings):
+        if above.library.isdisjoint([spelling, *_STAND_INS.get(spelling, ())]):
             yield f"<{spelling}>"
     table_type = file.source.table_type
     if file is not includer and table_type in item.words:
@@ -129,8 +157,15 @@ def _declares(file: Version, name: bytes) -> bool:
 
 
 def _library_needs(item: Item) -> set[str]:
-    needs = {spelling for word, spelling in _HEADERS_BY_WORD.items() if word in item.words}
-    if _ALGORITHM.search(b" ".join(texts(item.tokens))):
+    needs = set()
+    for word in item.words & _HEADERS_BY_WORD.keys():
+        needs.add(_HEADERS_BY_WORD[word])
+    written = b" ".join(texts(item.tokens))
+    if b"gsl ::" in written:
+        needs.add("gsl/span")
+    if b"std :: span" in written:
+        needs.add("span")
+    if _ALGORITHM.search(written):
         needs.add("algorithm")
     return needs
 
@@ -141,11 +176,14 @@ def _line_of(file: Version, include: Include) -> bytes:
 
 def _included_above(file: Version, offset: int) -> _Included:
     """What the file includes above a place, in each build that has that place."""
-    guards_at = file.source.preprocessor.guards_at
+    return _included_under(file, offset, file.source.guards_at(offset))
+
+
+def _included_under(file: Version, offset: int, guards: Guards) -> _Included:
     includes = file.side.includes
     found = _Included(set(), set())
     for include in file.includes:
-        if include.directive.start < offset and covers(guards_at(include.directive.start), guards_at(offset)):
+        if include.directive.start < offset and covers(file.source.guards_at(include.directive.start), guards):
             found.library.add(include.spelling)
             found.headers.update(includes.reachable(file.path, _line_of(file, include)))
     for path in found.headers - {file.path}:

@@ -9,9 +9,8 @@ from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.text import WORD, show
 from kregmod.verify.account import Account
 from kregmod.verify.tokens import Token
+from kregmod.verify.units import Units
 from kregmod.verify.versions import Version
-from kregmod.workspace.search import files_with
-from kregmod.workspace.tree import CPP_FILES
 
 _MAY_BE_REPEATED = frozenset({b"inline", b"static", b"template"})
 
@@ -45,7 +44,7 @@ def hiding_namespaces(file: Version, other: Version, code: list[Token]) -> Itera
     """The namespaces that `file` opens and the `other` side lacks, if unchanged code writes their names."""
     written = {token.text for token in code}
     for namespace in sorted(_namespaces(file)):
-        if namespace[-1] in written and not _has_namespace(other, namespace):
+        if namespace[-1] in written and not has_namespace(other, namespace):
             yield f"only one version has the namespace `{show_namespace(namespace)}`, and other code has that name"
 
 
@@ -59,7 +58,7 @@ def _namespaces(version: Version) -> set[Namespace]:
     return found
 
 
-def _has_namespace(version: Version, namespace: Namespace) -> bool:
+def has_namespace(version: Version, namespace: Namespace) -> bool:
     for path in (version.path, *version.headers_naming(namespace[-1])):
         try:
             if namespace in _namespaces(version.side.version(path)):
@@ -69,13 +68,13 @@ def _has_namespace(version: Version, namespace: Namespace) -> bool:
     return False
 
 
-def names_of_other_includers(before: Version, after: Version) -> Iterator[str]:
-    """A header's helpers reach every file that includes it, with a table or without."""
+def names_of_other_includers(units: Units, before: Version, after: Version) -> Iterator[str]:
+    """A header's helpers reach every file that is compiled with it, with a table or without."""
     if not before.text.data or not after.text.data:
         return
     for having, lacking in ((before, after), (after, before)):
         names = _helper_names(having) - _helper_names(lacking)
-        for path, name in _includers_naming(lacking, names):
+        for path, name in _companions_naming(units, lacking, names):
             if name in WORD.findall(having.side.read(path) or b""):
                 yield f"only one version of {after.path} defines `{show(name)}`, and {path} has that name"
 
@@ -84,13 +83,10 @@ def _helper_names(version: Version) -> set[bytes]:
     return {item.name for item in version.items if item.is_helper}
 
 
-def _includers_naming(header: Version, names: set[bytes]) -> Iterator[tuple[str, bytes]]:
+def _companions_naming(units: Units, header: Version, names: set[bytes]) -> Iterator[tuple[str, bytes]]:
     if not names:
         return
-    side = header.side
-    sources = [path for path in side.tree.files if path.endswith(CPP_FILES) and path != header.path]
-    for path in files_with(side.tree.root, sources, sorted(names)):
-        data = side.read(path) or b""
-        written = names.intersection(WORD.findall(data))
-        if written and header.path in side.includes.reachable(path, data):
-            yield path, min(written)
+    companions = sorted(units.companions(header.side, header.path))
+    for name in sorted(names):
+        for path in header.side.includes.naming(companions, name):
+            yield path, name

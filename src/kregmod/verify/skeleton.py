@@ -15,6 +15,7 @@ from kregmod.cpp.text import WORD, Span, squeeze
 from kregmod.kernels.model import Reference, Table
 from kregmod.verify.account import Account
 from kregmod.verify.pieces import Pieces, within
+from kregmod.verify.plain_functions import add_functions
 from kregmod.verify.probes import Probe, class_name, is_specialization
 
 _SITE = b"constexpr int %b(int kregmod_probe, kregmod::Step kregmod_step) {"
@@ -58,6 +59,7 @@ class Skeleton:
                 self.pieces.add(name.start, self._specialization(b"void"))
         for reference in source.references:
             self._add_reference(reference)
+        add_functions(self.pieces, self._account.version)
         for table in source.tables:
             self._add_table(table)
         for span in self._account.assertions if with_assertions else ():

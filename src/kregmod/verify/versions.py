@@ -23,7 +23,7 @@ _DEFINE = re.compile(
     """,
     re.VERBOSE,
 )
-_ANGLED_INCLUDE = re.compile(rb"(?<!//)(?<!// )#[ \t]*include[ \t]*<([\w./]+)>")  # #include <array>
+_LIVE_INCLUDE = re.compile(rb'(?<!//)(?<!// )#[ \t]*include[ \t]*["<]([\w./]+)[">]')  # #include <array>
 _PREDICATE = re.compile(
     rb"""
     bool\s+(\w+)\s*\(\s*                                             # bool IsSlowType(
@@ -37,6 +37,7 @@ _PREDICATE = re.compile(
 class Definition(NamedTuple):
     """A `#define`, whatever its guards."""
 
+    offset: int
     body: bytes
     free_words: frozenset[bytes]  # those of the body that are not parameters
 
@@ -76,14 +77,15 @@ class Side:
     def definitions(self, path: str) -> list[tuple[bytes, Definition]]:
         if path not in self._definitions:
             found = self._definitions[path] = []
-            for name, parameters, body in _DEFINE.findall(self.includes.text_of(path)):
+            for match in _DEFINE.finditer(self.includes.text_of(path)):
+                name, parameters, body = match.groups(b"")
                 free = frozenset(WORD.findall(body)).difference(WORD.findall(parameters))
-                found.append((name, Definition(body, free)))
+                found.append((name, Definition(match.start(), body, free)))
         return self._definitions[path]
 
     def library_includes(self, path: str) -> set[str]:
         if path not in self._library_includes:
-            found = _ANGLED_INCLUDE.findall(self.includes.text_of(path))
+            found = _LIVE_INCLUDE.findall(self.includes.text_of(path))
             self._library_includes[path] = {spelling.decode() for spelling in found}
         return self._library_includes[path]
 
