@@ -111,6 +111,16 @@ def test_resolve_keeps_a_deleted_file(repository, reason):
     assert snapshot(repository) == before
 
 
+def test_resolve_goes_on_past_a_deleted_script_that_it_cannot_align(repository):
+    branch(repository, "topic", lambda tree: git(tree, "rm", READER, CPU))
+    migrate(repository)
+    with (repository / READER).open("a") as script:
+        script.write('\n\nelsewhere.configure("BuildKernelCreateInfo<ONNX")\n')
+    git(commit(repository), "merge", "topic", status=1)
+    files = report(repository, "resolve", status=1)["files"]
+    assert {file["path"]: file["status"] for file in files} == {CPU: "resolved", READER: "untouched"}
+
+
 @pytest.mark.parametrize("renamer", ["topic", "main"])
 @pytest.mark.parametrize("threshold", ["10%", "100%"], ids=["git sees it", "git does not"])
 @pytest.mark.parametrize("command", ["merge topic", "rebase main topic"])

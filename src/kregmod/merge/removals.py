@@ -11,7 +11,7 @@ from kregmod.merge.commits import blob
 from kregmod.merge.headers import add_missing_headers
 from kregmod.merge.identity import identities
 from kregmod.merge.index import Resolution, Unmerged, check_out, delete, read_checked_out, stage, with_lf
-from kregmod.merge.migrating import Migrator
+from kregmod.merge.migrating import CannotCarry, Migrator
 from kregmod.merge.scripts import align_script
 from kregmod.merge.text_merge import MARKER_SIZE, Labels, Versions
 from kregmod.merge.three_way import is_migration_of, merge_across_migration, tree_around
@@ -57,7 +57,10 @@ class Removals:
         base, kept = self._texts[path]
         tree, relative = tree_around(self._top, path)
         if relative.endswith(".py"):
-            return align_script(tree, relative, Versions(base, kept, base)).base == kept
+            try:
+                return align_script(tree, relative, Versions(base, kept, base)).base == kept
+            except CannotCarry:
+                return False
         # Aligning follows a migration by hand or by another release, but leaves out the text of a new policy.
         if is_migration_of(Migrator(tree, relative, (base, kept)), base, kept):
             return True
