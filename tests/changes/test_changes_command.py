@@ -133,6 +133,14 @@ def test_merge(base, ours, theirs, result, lost, back, tmp_path):
         assert "".join(item["operator"] for item in merge["brought_back"]) == back
 
 
+@pytest.mark.parametrize(("result", "lost"), [("A 1-4; A 5-8; A 9-{}", []), ("A 1-4; A 5-7; A 9-{}", [1, 5])])
+def test_merge_of_ranges_that_end_at_the_largest_int(result, lost, tmp_path):
+    sides = ["A 1-{}", "A 1-4; A 5-{}", "A 1-8; A 9-{}", result]
+    merged(tmp_path, *(side.format(2**31 - 1) for side in sides))
+    merge = as_json(tmp_path, "changes", "HEAD", status=int(bool(lost)))["merge"]
+    assert [item["since"] for item in merge["lost"]] == lost
+
+
 def test_merge_for_people_and_in_a_shallow_clone(tmp_path):
     work = merged(tmp_path / "work", "A 1; B 1", "A 1; B 1", "A 1; D 1", "A 1; B 1")
     theirs = git(work, "rev-parse", "theirs")[:10]

@@ -108,16 +108,15 @@ def _is_re_ranged(name: KernelName, merge: Inventory, parents: list[Inventory]) 
     for parent in parents:
         if _ranges(parent, name) == in_merge:
             return False
-    covered: set[int] = set()
+    spans = []
     for other in in_merge:
-        covered.update(_opsets(other))
-    return covered.issuperset(_opsets(name))
-
-
-def _opsets(name: KernelName) -> range:
-    if name.since is None:
-        return range(0)
-    return range(name.since, (name.until or name.since) + 1)
+        if other.since is not None:
+            spans.append((other.since, other.until or other.since))
+    first_uncovered = name.since
+    for first, last in sorted(spans):
+        if first <= first_uncovered <= last:
+            first_uncovered = last + 1
+    return first_uncovered > (name.until or name.since)
 
 
 def _ranges(inventory: Inventory, like: KernelName) -> set[KernelName]:
