@@ -26,6 +26,11 @@ def test_nothing_to_do_says_what_it_looked_at(tree):
     assert "2 definitions selected; 1 table read" in invoke(tree, "sync", "--all").output
 
 
+def test_range_of_named_constants(tree):
+    sync(write(tree, {OPS: definitions("Abs 13; Neg 13; Sin kFirst-kLast")}))
+    assert text_of(tree) == source(hoisted("Abs 13; Neg 13; Sin kFirst-kLast"))
+
+
 def test_untracked_deleted_and_moved_files(tmp_path):
     others = {CPU + "sin.cc": definitions("Sin 7"), CPU + "omitted.cc": definitions("Tan 7")}
     repository(tmp_path, "Abs 13; Neg 13", hoisted("Abs 13; Neg 13; Sin 7"), others)

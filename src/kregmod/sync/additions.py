@@ -141,9 +141,10 @@ class Additions:
         """A plugin's macros close every range, but its table writes a single opset without the end."""
         signature = definition.signature
         options = [definition.kernel]
-        if signature.since == signature.until and b"VERSIONED_" in definition.kernel.macro:
+        only_opset = signature.since if signature.since == signature.until else None
+        if only_opset is not None and b"VERSIONED_" in definition.kernel.macro:
             arguments = definition.kernel.arguments.split(b",")
-            arguments.remove(b"%d" % (signature.since or 0))
+            arguments.remove(b"%d" % only_opset)
             macro = definition.kernel.macro.replace(b"VERSIONED_", b"")
             shorter = place.source.macros.kernel(macro, b",".join(arguments), place.table.start)
             if shorter:
