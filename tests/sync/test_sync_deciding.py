@@ -215,6 +215,18 @@ def test_rocm_follows_what_is_generated_from_cuda(tmp_path):
     assert [item["operator"] for item in sync(tmp_path, "--provider", "rocm")["entries"]] == ["Sin"]
 
 
+def test_rocm_loses_every_kernel_of_a_file_that_is_no_longer_generated(tmp_path):
+    tables = {table_path(name): source(hoisted("Abs 6", provider=name)) for name in ("cuda", "rocm")}
+    repository(tmp_path, "", "", {ops_path("cuda"): definitions("Abs 6", "cuda")} | tables)
+    edits = {
+        ops_path("cuda"): definitions("Abs 6; Sin 7", "cuda"),
+        "cmake/onnxruntime_rocm_hipify.cmake": 'set(provider_excluded_files "ops.cc")\n',
+    }
+    sync(write(tmp_path, edits))
+    assert text_of(tmp_path, table_path("cuda")) == source(hoisted("Abs 6; Sin 7", provider="cuda"))
+    assert text_of(tmp_path, table_path("rocm")) == source(hoisted("", provider="rocm"))
+
+
 def test_table_by_domain_guards_namespace_and_folder(tmp_path):
     half = "#ifdef FP16; Abs 13 half; #endif"
     tables = (

@@ -26,7 +26,7 @@ _PROVIDER_ARGUMENT = re.compile(rb"ExecutionProvider\s*,")
 
 
 class Sight:
-    """`operators` are those that it will be asked about, so that one search serves them all."""
+    """`operators` are those that it will probably be asked about, so that one search serves them all."""
 
     def __init__(
         self, search: WordSearch, includes: Includes, comparison: Comparison | None, operators: set[str]
@@ -42,8 +42,11 @@ class Sight:
 
     @cached_property
     def _naming(self) -> dict[str, set[str]]:
+        return self._files_naming(self._operators)
+
+    def _files_naming(self, operators: set[str]) -> dict[str, set[str]]:
         """For each operator, the files that give it to a macro."""
-        found: dict[str, set[str]] = {operator: set() for operator in self._operators}
+        found: dict[str, set[str]] = {operator: set() for operator in operators}
         if not found:
             return found
         names = [operator.encode() for operator in found]
@@ -79,6 +82,8 @@ class Sight:
 
     def doubt(self, signature: Signature, former_paths: Collection[str]) -> str | None:
         """Why a kernel may be defined although no definition was found. `former_paths` had one in the base."""
+        if signature.operator not in self._naming:  # a generated kernel can go while its source stays the same
+            self._naming.update(self._files_naming({signature.operator}))
         for path in sorted({*former_paths, *self._naming[signature.operator], *self._in_question}):
             if path in self._in_question or not self._is_foreign(path, {signature.provider}):
                 doubt = self._doubt_in(path, signature, former_paths)
