@@ -100,8 +100,9 @@ class Unlisted:
         for provider, group in by_provider.items():
             name = short_provider(provider) or "a provider"
             cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"
-            related = tuple({definition.path for definition in group})
-            yield Observation(messages.NO_TABLE, group[0].path, group[0].position, cause, name, "", name, related)
+            paths = {definition.path for definition in group}
+            first = group[0]
+            yield Observation(messages.NO_TABLE, first.path, first.position, cause, name, "", name, tuple(paths))
 
     @cached_property
     def _first_entries(self) -> dict[str, tuple[str, tuple[int, int]]]:

@@ -61,12 +61,12 @@ class Inventories:
         config = selection.config
         self._needles = [config.entry_template.encode(), config.table_type.encode()]
         self._header_needles = [*self._needles, *map(fixed_part, config.class_name_macros)]
-        self.by_label = {label: Inventory(label) for label in trees}
+        self.by_label: dict[str, Inventory] = {}
         self._unchanged: dict[str, Reading] = {}
         self._shares_readings = not self._macros_may_differ()
         paths = self._naming_files()
         for label, tree in trees.items():
-            self._read_tables(tree, paths, self.by_label[label])
+            self.by_label[label] = self._read_tables(label, tree, paths)
         self._read_self_registering()
 
     def are_empty(self) -> bool:
@@ -110,13 +110,15 @@ class Inventories:
         headers = _ending(sorted(self._changed), HEADERS)
         return any(_holding(tree, headers, self._header_needles) for tree in self._trees.values())
 
-    def _read_tables(self, tree: Tree, paths: list[str], inventory: Inventory) -> None:
+    def _read_tables(self, label: str, tree: Tree, paths: list[str]) -> Inventory:
+        inventory = Inventory(label)
         includes = Includes(tree)
         for path in paths:
             reading = self._unchanged.get(path) or read_file(tree, includes, path)
             if self._shares_readings and path not in self._changed:
                 self._unchanged[path] = reading
             inventory.add(reading)
+        return inventory
 
     def _read_self_registering(self) -> None:
         """Some plugins have no table: the macro that defines a kernel registers it."""

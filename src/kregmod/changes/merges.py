@@ -75,7 +75,7 @@ def _lost(name: KernelName, merge: Inventory, parents: list[Inventory], ancestor
     if not having or (name not in merge.kernels and _is_re_ranged(name, merge, parents)):
         return None
     kernel = as_one(having[0].kernels[name])
-    labels = [parent.label for parent in having]
+    labels = _labels(having)
     if name in merge.kernels:
         return Slip(LOST, kernel, labels, is_partial=True, other_guards=as_one(merge.kernels[name]).guards)
     return Slip(LOST, kernel, labels, is_partial=False)
@@ -94,10 +94,14 @@ def _brought_back(
     if not removing:
         return None
     kernel = as_one(merge.kernels[name])
-    labels = [parent.label for parent in removing]
+    labels = _labels(removing)
     if name in removing[0].kernels:
         return Slip(BROUGHT_BACK, kernel, labels, True, as_one(removing[0].kernels[name]).guards)
     return Slip(BROUGHT_BACK, kernel, labels, is_partial=False)
+
+
+def _labels(sides: list[Inventory]) -> list[str]:
+    return [side.label for side in sides]
 
 
 def _is_re_ranged(name: KernelName, merge: Inventory, parents: list[Inventory]) -> bool:

@@ -52,9 +52,12 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     ancestors = _ancestors(tree, parents) if parents else []
 
     blobs = Blobs(tree.root)
+    commits = {}
     snapshots = {}
     for commit in dict.fromkeys([base, named, *parents, *ancestors]):
-        snapshots[commit[:_SHORT]] = Snapshot(tree, commit, blobs)
+        label = commit[:_SHORT]
+        commits[label] = commit
+        snapshots[label] = Snapshot(tree, commit, blobs)
     changed = _differing(list(snapshots.values()))
     trees: dict[str, Tree] = dict(snapshots)
     if revision is None:
@@ -74,7 +77,6 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     merge = None
     if parents:
         merge = check_merge(inventory(named), list(map(inventory, parents)), list(map(inventory, ancestors)))
-    commits = {label: snapshot.commit for label, snapshot in snapshots.items()}
     return Changes(base, revision, before, after, differences(before, after), merge, commits, findings)
 
 

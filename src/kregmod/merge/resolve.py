@@ -47,7 +47,10 @@ def resolve(paths: Sequence[Path]) -> Iterator[Resolution]:
 
 def _carry_policies(top: Path, wanted: Mapping[str, Unmerged]) -> dict[str, Resolution]:
     """A policy's header and its users are resolved together, or not at all."""
-    sources = [path for path in wanted if path.endswith(CPP_FILES)]
+    sources = []
+    for path in wanted:
+        if path.endswith(CPP_FILES):
+            sources.append(path)
     commits = stopped_commits(top) if sources else None
     if commits is None:
         return {}

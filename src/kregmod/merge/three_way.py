@@ -52,7 +52,7 @@ def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
     """Whether `old`, brought to the form of `new`, is `new`."""
     before, after = migrator.read(old), migrator.read(new)
     sources = (before, after, before)
-    styles = [style_of(source, migrator.codemods) for source in sources]
+    styles = _styles(migrator, sources)
     try:
         aligned, obstacles, _ = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
     except CannotCarry:
@@ -64,7 +64,8 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     sources = _read_versions(migrator, versions) if migrator.codemods else []
     if not sources:
         return merger.merge(versions)
-    base, ours, theirs = styles = [style_of(source, migrator.codemods) for source in sources]
+    styles = _styles(migrator, sources)
+    base, ours, theirs = styles
     if lacks(ours, base) or lacks(theirs, base):
         return merge_into_old_style(migrator, sources, merger, old_is_ours=lacks(ours, base))
     for side in sources[1:]:
@@ -79,6 +80,10 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
         if fault:
             raise CannotCarry(fault)
     return merged
+
+
+def _styles(migrator: Migrator, sources: Sequence[Source]) -> list[Style]:
+    return [style_of(source, migrator.codemods) for source in sources]
 
 
 def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:

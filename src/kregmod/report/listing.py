@@ -75,7 +75,9 @@ def text_lines(items: Sequence[Listed], pairing: Pairing, width: int, *, with_de
             rows.append(_cells(item))
             if item.guards:
                 heading[-1] = "GUARDS"
-        widths = [min(size, _WIDEST_COLUMN) for size in column_widths([heading, *rows])]
+        widths = []
+        for size in column_widths([heading, *rows]):
+            widths.append(min(size, _WIDEST_COLUMN))
         yield printable(pairing.tree.display(path))
         yield from _row(heading, widths, width)
         for item, cells in zip(group, rows, strict=True):

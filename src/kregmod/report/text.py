@@ -135,7 +135,8 @@ def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Columns, with the first row as their heading."""
     cells = []
     for row in rows:
-        cells.append([printable(cell) for cell in row])
+        safe = [printable(cell) for cell in row]
+        cells.append(safe)
     widths = column_widths(cells)
     for index, row in enumerate(cells):
         line = padded(row, widths).rstrip()

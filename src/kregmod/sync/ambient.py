@@ -86,7 +86,7 @@ class Ambient:
         for path in self._nearest_sources(definition.path):
             for kernel in self._listed(path, place):
                 if set(common).issubset(kernel.guards):
-                    return tuple(guard for guard in common if guard in kernel.surplus)
+                    return _among(common, kernel.surplus)
         return ()
 
     def _nearest_sources(self, origin: str) -> Iterator[str]:
@@ -109,3 +109,7 @@ class Ambient:
                 if item.table is place.table and can_hold(guards):
                     surplus = beyond(guards, place.table.guards + guards_of(definitions))
                     yield _Listed(item.signature.operator, guards, surplus)
+
+
+def _among(guards: list[str], others: Guards) -> Guards:
+    return tuple(guard for guard in guards if guard in others)

@@ -38,7 +38,10 @@ def plan_files(
             stopped.append(_plan_of_refusals(refused))
             steps = _without_refused(steps, refused)
             continue
-        failed = [plan for plan in plans if not plan.changes]
+        failed = []
+        for plan in plans:
+            if not plan.changes:
+                failed.append(plan)
         if not failed:
             return [*stopped, *plans], steps
         stopped += failed

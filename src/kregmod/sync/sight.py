@@ -46,10 +46,13 @@ class Sight:
 
     def _files_naming(self, operators: set[str]) -> dict[str, set[str]]:
         """For each operator, the files that give it to a macro."""
-        found: dict[str, set[str]] = {operator: set() for operator in operators}
-        if not found:
+        found: dict[str, set[str]] = {}
+        names = []
+        for operator in operators:
+            found[operator] = set()
+            names.append(operator.encode())
+        if not names:
             return found
-        names = [operator.encode() for operator in found]
         for path in self._search.files_with(names):
             data = self._index.text_of(path).replace(b"\0", b"")
             for name in names:
