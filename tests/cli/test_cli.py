@@ -252,10 +252,9 @@ def test_completion():
     assert complete("kregmod explain reader-b") == ["plain,reader-blind"]
 
 
-def test_check_on_a_migrated_tree_does_not_load_libcst(example):
-    kregmod(example, "apply")
-    imports = run(sys.executable, "-X", "importtime", "-m", "kregmod", "check", "-j1", cwd=example).stderr
-    assert "kregmod.engine.planner" in imports
+def test_a_lone_literal_does_not_load_libcst(example):
+    imports = run(sys.executable, "-X", "importtime", "-m", "kregmod", "diff", "-j1", cwd=example).stderr
+    assert "build_scripts.transform" in imports
     assert "libcst" not in imports
 
 

@@ -5,6 +5,12 @@ import sys
 import pytest
 
 import kregmod
+from kregmod.plugin import Config
+from kregmod_codemods.build_scripts.modules import Module
+from kregmod_codemods.build_scripts.rewriting import rewritten
+from kregmod_codemods.build_scripts.script_text import ScriptText
+from kregmod_codemods.build_scripts.spelling import spelling_of
+from kregmod_codemods.build_scripts.transform import patch_script
 from support import READER, codes, commit, provider, run, small_tree, write
 
 OLD = "BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,"
@@ -88,6 +94,17 @@ def test_accepts_both(name, tmp_path):
     assert result.decode() == after
     assert answers(before, NEW) != answers(before, OLD)
     assert answers(result, OLD, NEW, *OTHERS) == answers(before, OLD, OLD, *OTHERS)
+
+
+@pytest.mark.parametrize("prefix", ["", "r", "b", "Rb", "u"])
+@pytest.mark.parametrize("quote", "\"'")
+@pytest.mark.parametrize("text", [P, f"  &{P}_OPERATOR_", "BuildKernelCreateInfo< ONNX", f"{P} # {P}"])
+def test_a_lone_literal_is_patched_as_libcst_would(prefix, quote, text):
+    data = f"line.startswith({prefix}{quote}{text}{quote})"
+    spelling = spelling_of(Config())
+    (fix,) = Module("tool.py", data.encode(), spelling).matchers.fixes
+    by_libcst = rewritten(fix, ScriptText(data), spelling)
+    assert patch_script(data.encode(), Config()).decode() == f"line.startswith({by_libcst})"
 
 
 def test_regex_through_a_constant(tmp_path):

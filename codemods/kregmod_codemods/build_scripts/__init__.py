@@ -76,7 +76,6 @@ class BuildScripts(ScriptCodemod):
         return ScriptReport(0, 0, (SCRIPT_UNPATCHABLE.at(path, (line, 1), cause),), by_line=True)
 
     def patch(self, data: bytes, config: Config) -> bytes:
-        # Importing LibCST takes longer than a whole `kregmod check`, so it waits until a script needs it.
         from kregmod_codemods.build_scripts.transform import patch_script
 
         return patch_script(data, config)

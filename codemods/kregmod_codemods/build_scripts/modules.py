@@ -14,6 +14,7 @@ from typing import NamedTuple
 from kregmod.plugin import ScriptFiles
 from kregmod_codemods.build_scripts.constants import UNKNOWN
 from kregmod_codemods.build_scripts.matchers import Matchers, find_matchers
+from kregmod_codemods.build_scripts.script_text import ScriptText
 from kregmod_codemods.build_scripts.spelling import SKIP, Spelling
 
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -79,15 +80,12 @@ class Module:
         return find_matchers(self, self._spelling)
 
     @cached_property
-    def _lines(self) -> list[bytes]:
-        return decode_source(self.data).encode().splitlines(keepends=True)  # `ast` counts columns in UTF-8
+    def _text(self) -> ScriptText:
+        return ScriptText(decode_source(self.data))
 
     def written(self, node: ast.expr) -> str:
         """The source of an expression. `ast.get_source_segment` would split the whole script each time."""
-        lines = self._lines[node.lineno - 1 : node.end_lineno]
-        lines[-1] = lines[-1][: node.end_col_offset]
-        lines[0] = lines[0][node.col_offset :]
-        return b"".join(lines).decode(errors="replace")
+        return self._text.written(node)
 
     def is_skipped(self, node: ast.AST) -> bool:
         if self.is_left_out:
