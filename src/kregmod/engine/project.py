@@ -13,7 +13,7 @@ from kregmod.kernels.includes import Includes
 from kregmod.kernels.source import Source
 from kregmod.kernels.validators import Validator, read_validators
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.search import files_with
+from kregmod.workspace.search import NO_SIEVE
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
 
@@ -25,6 +25,7 @@ class Project:
         self.includes = Includes(tree)
         self.scripts = scripts
         self.with_tests = with_tests
+        self.sieve = NO_SIEVE
         self._sources: dict[str, Source | None] = {}
         self._searches: dict[tuple[bytes, ...], list[str]] = {}
 
@@ -75,7 +76,7 @@ class Project:
         key = tuple(words)
         if key not in self._searches:
             sources = [path for path in self.tree.files if path.endswith(CPP_FILES)]
-            self._searches[key] = files_with(self.tree.root, sources, words)
+            self._searches[key] = self.sieve.files_with(self.tree.root, sources, words)
         return self._searches[key]
 
     @cached_property
@@ -83,7 +84,7 @@ class Project:
         """Those in the tree's headers."""
         headers = [path for path in self.tree.files if path.endswith(HEADERS)]
         found = []
-        for path in sorted(files_with(self.tree.root, headers, [VALIDATOR])):
+        for path in sorted(self.sieve.files_with(self.tree.root, headers, [VALIDATOR])):
             if source := self.source(path):
                 found += read_validators(path, source)
         return found

@@ -6,8 +6,7 @@ from kregmod.cpp.preprocessor import covers
 from kregmod.cpp.text import Span
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-
-VALIDATOR = b"IsKernelRegistrationTableValid"
+from kregmod.workspace.settings import VALIDATOR as VALIDATOR
 
 
 def check_of(source: Source, table: Table) -> int | None:

@@ -7,7 +7,7 @@ as this, but has no wheel for the newest Python. And reading in chunks keeps mem
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,33 +16,35 @@ from kregmod.workspace.tree import CPP_FILES, Tree
 _CHUNK = 120 * 1024
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
+_LONG_WORD = 16
 _WIDE_GAPS = (b"", b"\0", b"\0\0\0")  # between the letters in UTF-8, UTF-16 and UTF-32
-
-
-class _Needle(NamedTuple):
-    text: bytes
-    rare_byte: int
 
 
 class Needles:
     """Some words, ready to be searched for."""
 
     def __init__(self, words: Iterable[bytes]) -> None:
-        self._needles: list[_Needle] = []
+        needed: list[bytes] = []
+        self._by_rare_byte: dict[int, list[bytes]] = {}
         for word in sorted(set(words), key=len):
-            if not any(needle.text in word for needle in self._needles):
-                self._needles.append(_Needle(word, _rarest_byte(word)))
-        self.longest = max((len(needle.text) for needle in self._needles), default=0)
+            if not any(shorter in word for shorter in needed):
+                needed.append(word)
+                self._by_rare_byte.setdefault(_rarest_byte(word), []).append(word)
+        self.longest = max(map(len, needed), default=0)
 
     def are_in(self, data: bytes) -> bool:
         """Finding one byte is far quicker than finding a word, and rules out the large files of hex numbers."""
-        for text, rare_byte in self._needles:
+        for rare_byte, words in self._by_rare_byte.items():
             first = data.find(rare_byte)
             if first < 0:
                 continue
-            start = max(first - len(text), 0)
-            if data.find(text, start, data.rfind(rare_byte) + len(text)) >= 0:
-                return True
+            start = first - self.longest if first > self.longest else 0
+            end = data.rfind(rare_byte) + self.longest
+            for word in words:
+                # Python's backward search needs no preparation, which pays unless the word is long.
+                search = data.rfind if len(word) < _LONG_WORD else data.find
+                if search(word, start, end) >= 0:
+                    return True
         return False
 
 
@@ -101,10 +103,30 @@ def selected_sources(tree: Tree) -> list[str]:
     return list(filter(tree.is_targeted, sources))
 
 
-def sources_with(tree: Tree, words: Iterable[bytes]) -> list[str]:
+class Sieve(NamedTuple):
+    """What one search has ruled out, so that later ones for some of its words need not read those files again."""
+
+    words: frozenset[bytes] = frozenset()
+    lacking: frozenset[str] = frozenset()  # the files that hold none of the words
+
+    def files_with(self, root: Path, paths: Iterable[str], words: Sequence[bytes]) -> list[str]:
+        if self.words.issuperset(words):
+            paths = [path for path in paths if path not in self.lacking]
+        return files_with(root, paths, words)
+
+
+NO_SIEVE = Sieve()
+
+
+def sift(root: Path, paths: Sequence[str], words: Collection[bytes]) -> Sieve:
+    holding = files_with(root, paths, list(words))
+    return Sieve(frozenset(words), frozenset(paths).difference(holding))
+
+
+def sources_with(tree: Tree, words: Iterable[bytes], sieve: Sieve = NO_SIEVE) -> list[str]:
     """The selected files that hold a word. A file that several links lead to is there once."""
     found = set()
-    for path in files_with(tree.root, selected_sources(tree), list(words)):
+    for path in sieve.files_with(tree.root, selected_sources(tree), list(words)):
         target = tree.real(path) or path
         if not tree.is_excluded(path) and not tree.is_excluded(target):
             found.add(target)

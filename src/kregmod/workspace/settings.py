@@ -13,6 +13,7 @@ from kregmod.workspace.setting import Setting, Value
 
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
+VALIDATOR = b"IsKernelRegistrationTableValid"
 IDENTIFIER = r"[A-Za-z_]\w*"
 QUALIFIED_NAME = rf"{IDENTIFIER}(::{IDENTIFIER})*"
 
@@ -80,8 +81,8 @@ class Config:
 
     @property
     def vocabulary(self) -> frozenset[bytes]:
-        """The words by which this tree's code names kernels and types."""
-        return frozenset({self.table_type.encode(), self.entry_template.encode(), self.type_lookup_name})
+        """The words by which this tree's code names kernels, types and the check of a table."""
+        return frozenset({self.table_type.encode(), self.entry_template.encode(), self.type_lookup_name, VALIDATOR})
 
     def get(self, setting: Setting[Value]) -> Value:
         """The value of a codemod's setting."""
