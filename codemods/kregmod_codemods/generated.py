@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from functools import cache
 from pathlib import Path
 from string import Template
 
@@ -11,8 +12,13 @@ from kregmod_codemods.shared import TEST_FOLDERS
 
 
 def render(template: str, **values: str) -> bytes:
-    text = (Path(__file__).parent / "templates" / template).read_text(encoding="utf-8")
-    return Template(text).substitute(values).encode(errors="surrogateescape")
+    return _template(template).substitute(values).encode(errors="surrogateescape")
+
+
+@cache
+def _template(name: str) -> Template:
+    file = Path(__file__).parent / "templates" / name
+    return Template(file.read_text(encoding="utf-8"))
 
 
 def in_namespace(namespace: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 
 from kregmod_codemods.build_scripts.constants import name_of
 from kregmod_codemods.build_scripts.spelling import Spelling
@@ -21,9 +22,11 @@ _ENDS_OF_AN_ENTRY = (")>,", ">,")
 def gathers_lines(script: ast.Module, spelling: Spelling) -> bool:
     """Also true for a script that does not look for entries at all."""
     searches = _searches(script, spelling)
+    if not searches:
+        return True
     safe: set[ast.AST] = set()
     for function in _functions(script):
-        for loop in ast.walk(function):
+        for loop in _nodes(function):
             if isinstance(loop, ast.While) and _collects_an_entry(function, loop):
                 safe.update(_served_by(script, function, loop))
             elif isinstance(loop, ast.For) and _adds_up_a_call(loop):
@@ -32,14 +35,19 @@ def gathers_lines(script: ast.Module, spelling: Spelling) -> bool:
     return searches <= safe
 
 
+@lru_cache(maxsize=256)  # the same functions and loops are searched for one thing after another
+def _nodes(root: ast.AST) -> list[ast.AST]:
+    return list(ast.walk(root))
+
+
 def _functions(script: ast.Module) -> list[ast.FunctionDef]:
-    return [node for node in ast.walk(script) if isinstance(node, ast.FunctionDef)]
+    return [node for node in _nodes(script) if isinstance(node, ast.FunctionDef)]
 
 
 def _telling_strings(root: ast.AST, spelling: Spelling) -> set[ast.AST]:
     found: set[ast.AST] = set()
     docstrings: set[ast.AST] = set()
-    for node in ast.walk(root):
+    for node in _nodes(root):
         if isinstance(node, ast.Expr):
             docstrings.add(node.value)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
@@ -53,26 +61,26 @@ def _searches(script: ast.Module, spelling: Spelling) -> set[ast.AST]:
     """The strings that name entries or their macros; for a constant of the module, the places that use it."""
     found = _telling_strings(script, spelling)
     for statement in script.body:
-        if not isinstance(statement, ast.Assign) or found.isdisjoint(ast.walk(statement)):
+        if not isinstance(statement, ast.Assign) or found.isdisjoint(_nodes(statement)):
             continue
         uses = _uses(script, name_of(statement.targets[0]))
         if uses:
-            found.difference_update(ast.walk(statement))
+            found.difference_update(_nodes(statement))
             found.update(uses)
     return found
 
 
 def _uses(root: ast.AST, name: str | None) -> list[ast.Name]:
-    names = [node for node in ast.walk(root) if isinstance(node, ast.Name)]
+    names = [node for node in _nodes(root) if isinstance(node, ast.Name)]
     return [node for node in names if node.id == name and isinstance(node.ctx, ast.Load)]
 
 
 def _calls(root: ast.AST, name: str) -> list[ast.Call]:
-    return [node for node in ast.walk(root) if isinstance(node, ast.Call) and name_of(node.func) == name]
+    return [node for node in _nodes(root) if isinstance(node, ast.Call) and name_of(node.func) == name]
 
 
 def _collects_an_entry(function: ast.FunctionDef, loop: ast.While) -> bool:
-    constants = [node.value for node in ast.walk(function) if isinstance(node, ast.Constant)]
+    constants = [node.value for node in _nodes(function) if isinstance(node, ast.Constant)]
     if not _calls(loop, "endswith") or not any(value in _ENDS_OF_AN_ENTRY for value in constants):
         return False
     for append in _calls(loop, "append"):
@@ -86,7 +94,7 @@ def _collects_an_entry(function: ast.FunctionDef, loop: ast.While) -> bool:
 def _adds_up_a_call(loop: ast.For) -> bool:
     """Whether it looks for `)` in a sum of lines, and nowhere else."""
     sums = set()
-    for node in ast.walk(loop):
+    for node in _nodes(loop):
         if isinstance(node, ast.AugAssign) and _uses(node.value, name_of(loop.target)):
             sums.add(name_of(node.target))
     searched = set()
@@ -98,7 +106,7 @@ def _adds_up_a_call(loop: ast.For) -> bool:
 
 def _takes_one_line(function: ast.FunctionDef, collected: str | None) -> bool:
     """Looking at the last line is how the loop finds the end."""
-    for node in ast.walk(function):
+    for node in _nodes(function):
         if isinstance(node, ast.Subscript) and name_of(node.value) == collected and ast.unparse(node.slice) != "-1":
             return True
     return False
@@ -109,16 +117,16 @@ def _served_by(script: ast.Module, gatherer: ast.FunctionDef, loop: ast.While) -
     for function in _functions(script):
         for test, statements in _branches(function):
             if function is gatherer and _leads_to(statements, loop):
-                yield from ast.walk(test)
+                yield from _nodes(test)
                 yield from _below(statements, loop)
             elif function is not gatherer and statements and _is_only_a_call(statements[0], gatherer.name):
-                yield from ast.walk(test)
-                yield from ast.walk(gatherer)
+                yield from _nodes(test)
+                yield from _nodes(gatherer)
 
 
 def _branches(function: ast.FunctionDef) -> Iterator[tuple[ast.expr, list[ast.stmt]]]:
     """Each test, with what runs for a line that passes it."""
-    for node in ast.walk(function):
+    for node in _nodes(function):
         block = getattr(node, "body", None)
         for index, statement in enumerate(block if isinstance(block, list) else ()):
             if not isinstance(statement, ast.If):
@@ -135,14 +143,14 @@ def _leads_to(statements: list[ast.stmt], loop: ast.While) -> bool:
     for statement in statements:
         if statement is loop:
             return True
-        if not isinstance(statement, ast.Assign) or any(isinstance(node, ast.Call) for node in ast.walk(statement)):
+        if not isinstance(statement, ast.Assign) or any(isinstance(node, ast.Call) for node in _nodes(statement)):
             return False
     return False
 
 
 def _below(statements: list[ast.stmt], loop: ast.While) -> Iterator[ast.AST]:
     for statement in statements[statements.index(loop) :]:
-        yield from ast.walk(statement)
+        yield from _nodes(statement)
 
 
 def _is_only_a_call(statement: ast.stmt, name: str) -> bool:

@@ -15,8 +15,8 @@ STRING = rb"""(?x:
 )"""
 # `'a'`, `'\n'`
 _CHARACTER = rb"'(?:[^'\\\n]|\\.){1,16}'"
-# The first byte of whatever may need masking. A plain set is searched for much faster than alternatives are.
-_TOKEN_START = re.compile(rb"""[/"'#]""")
+# Turns the first byte of whatever may need masking into `/`, since one byte is searched for much faster than a set.
+_TOKEN_STARTS = bytes.maketrans(b"\"'#", b"///")
 # A line comment, a string, a character, `/*` or `#`.
 _TOKEN = re.compile(rb"%b | %b | %b | /\* | \#" % (_LINE_COMMENT, STRING, _CHARACTER), re.VERBOSE)
 # `#define A "b" /* c */ // d`
@@ -51,6 +51,7 @@ class Masker:
 
     def __init__(self, data: bytes, start: int) -> None:
         self._data = data
+        self._starts = data.translate(_TOKEN_STARTS)
         self.masked = bytearray(data)
         self.comments: list[Span] = []
         self.directives: list[Directive] = []
@@ -59,8 +60,7 @@ class Masker:
 
     def _mask(self, position: int, stop: int, *, in_directive: bool) -> None:
         data = self._data
-        while candidate := _TOKEN_START.search(data, position, stop):
-            start = candidate.start()
+        while (start := self._starts.find(_SLASH, position, stop)) >= 0:
             token = _TOKEN.match(data, start, stop)
             first = data[start]
             if token is None:

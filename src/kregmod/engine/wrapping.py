@@ -22,15 +22,17 @@ def rewrap(draft: Draft, table: Table, entry: Entry, growth: int, limit: int) ->
     text = draft.text
     start, end = text.line_start(entry.start), text.line_end(entry.end)
     shift = draft.outcomes[table].indent_change
-    if end - start + growth + shift <= limit and b"\t" not in text.data[start:end]:  # nearly always
+    if end - start + growth + shift <= limit and b"\t" not in text.data[start:end]:  # most entries
+        return False
+    lines = text.data[start:end].splitlines()
+    widest = max(map(_width, lines))
+    if not widest <= limit < widest + growth + shift:
         return False
     call = _CALL.fullmatch(text.data, entry.site, entry.end)
     if not call or not _stands_alone(text, entry):
         return False
-    lines = text.data[start:end].splitlines()
-    widest = max(map(_width, lines))
     is_broken_already = text.ends_line(call.start("arguments"))
-    if is_broken_already or not widest <= limit < widest + growth + shift:
+    if is_broken_already:
         return False
     head = text.data[start : call.start("arguments")]
     if b"\n" in head or _width(head) + growth + shift > limit:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
@@ -169,7 +169,12 @@ def _inside(braces: Span) -> Span:
 
 def may_hold_tables(data: bytes, config: Config) -> bool:
     """Whether the table type is there, other than where `using` defines it, or an entry that a container may hold."""
-    for _, end in words_with(data, config.table_type.encode()):
+    return _may_hold_tables(data, config.table_type.encode(), config.entry_template.encode())
+
+
+@lru_cache(maxsize=1)  # each codemod asks about the same file
+def _may_hold_tables(data: bytes, table_type: bytes, template: bytes) -> bool:
+    for _, end in words_with(data, table_type):
         if not data.startswith(b" =", end):
             return True
-    return entry_pattern(config.entry_template.encode()).search(data) is not None
+    return entry_pattern(template).search(data) is not None

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kregmod_codemods.build_scripts.flow.values import (
+    FROM_TEXT,
     MARKS,
     NOTHING,
     PLAIN,
@@ -24,6 +25,8 @@ from kregmod_codemods.build_scripts.flow.values import (
 from kregmod_codemods.build_scripts.modules import Module, Problem, Program
 
 _PASSES_WITH_NEW_CONSTANTS = 3  # after these, constants that keep growing count as unknown
+_CONTAINERS = (Kind.COLLECTION, Kind.MAPPING, Kind.TUPLE)
+_CHANGING = FROM_TEXT.union(MARKS)
 _OFTEN = {
     Control.MENTION: "this runs for declarations as well as entries, and the migration removes the declarations",
     Control.LINE: "this runs for lines other than entries, which the migration adds, moves and removes",
@@ -142,7 +145,7 @@ class Machine:
 
     def contents(self, value: Value) -> Value:
         """The value with all that it holds, at any depth."""
-        if not has(value, Kind.COLLECTION, Kind.MAPPING, Kind.TUPLE):
+        if not has(value, *_CONTAINERS):
             return value
         found = set(value)
         pending = list(value)
@@ -163,7 +166,7 @@ class Machine:
         """What a migration may change in the value, the most telling first."""
         found = []
         for atom in self.contents(value):
-            if atom.kind >= Kind.FILE or atom.kind in MARKS:
+            if atom.kind in _CHANGING:
                 found.append(atom)
         return sorted(found, key=lambda atom: (-atom.kind, describe(atom)))
 

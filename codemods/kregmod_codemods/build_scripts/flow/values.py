@@ -86,6 +86,7 @@ REPEATED = one(Kind.PER_MENTION)
 STATE = one(Kind.CHANGED, "state that depends on other lines")
 ENTRY_TEST = one(Kind.TEST, (Control.ENTRY, Control.LINE))
 MARKS = (Kind.PER_LINE, Kind.PER_MENTION, Kind.UNORDERED)
+FROM_TEXT = frozenset(kind for kind in Kind if kind >= Kind.FILE)
 LINES = (Kind.LINE, Kind.ENTRY, Kind.MENTION)
 
 _DESCRIPTIONS = {
@@ -138,7 +139,7 @@ def union(values: list[Value]) -> Value:
 
 def from_text(value: Value) -> Value:
     """The possibilities that a migration may change."""
-    return frozenset(atom for atom in value if atom.kind >= Kind.FILE)
+    return frozenset(atom for atom in value if atom.kind in FROM_TEXT)
 
 
 def known_strings(value: Value) -> list[str] | None:
