@@ -18,6 +18,8 @@ FILES = ("a.cc", ".hidden/b.cc", "build/c.cc", "sub/z.cc", "sub/build/d.cc", "su
         b"sub/*\n!sub/z.cc\n",
         b"\xef\xbb\xbfa.cc\r\nbuild\r\n",
         b"a.cc",
+        b"/sub/build/*\n/s*b/z.cc\n",
+        b"sub/**/d.cc\n/\\build/c.cc\n",
         b"*\n!*/\n!*.gen.cc\n",
         b"*.cc\n!sub\n!/[a-c].cc\n",
         b"sub/**\n!z.cc  \n",

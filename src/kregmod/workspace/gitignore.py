@@ -25,6 +25,7 @@ _MARKS_OF_ANOTHER_TREE = (".git", "pyvenv.cfg")
 class _Rule(NamedTuple):
     folder: str  # of its .gitignore, from the top of the walk, with a final /
     pattern: str  # without a leading ! or a final /
+    within: str  # what the path of every folder with a matching name starts with
     hint: str  # text that every matching name holds
     ignores: bool
     folders_only: bool
@@ -63,15 +64,18 @@ def _parse(folder: str, line: str) -> _Rule:
     if not written.endswith("\\ "):
         written = written.rstrip(" ")
     pattern = written.removesuffix("/")
-    last_name = _WILDCARDS.sub("*", pattern).rpartition("/")[2]
+    plain = _WILDCARDS.sub("*", pattern)
+    fixed_start = plain.removeprefix("/").partition("*")[0]
+    within = folder + fixed_start[: fixed_start.rfind("/") + 1]
+    last_name = plain.rpartition("/")[2]
     hint = max(last_name.split("*"), key=len)
-    return _Rule(folder, pattern, hint, ignores=not line.startswith("!"), folders_only=pattern != written)
+    return _Rule(folder, pattern, within, hint, ignores=not line.startswith("!"), folders_only=pattern != written)
 
 
 def _kept(folder: str, is_folder: dict[str, bool], rules: Sequence[_Rule]) -> Iterator[str]:
     """The paths of one folder's entries that are not ignored. Those of folders end in /."""
     all_names = "/".join(is_folder)
-    relevant = [rule for rule in rules if rule.hint in all_names]
+    relevant = [rule for rule in rules if rule.hint in all_names and folder.startswith(rule.within)]
     ignored = {".git"}
     for rule in relevant:  # the last one that matches decides
         for name in is_folder:
