@@ -161,6 +161,16 @@ def test_runs_at_once(example, finished):
     assert snapshot(example) == finished
 
 
+def test_header_that_the_listing_lacks(example, finished):
+    """As when another run writes it just after this one has listed the tree."""
+    header = "onnxruntime/core/framework/kernel_registration_validation.h"
+    (example / header).write_bytes(finished[header])
+    (example / ".gitignore").write_text(header)
+    kregmod(example, "apply")
+    (example / ".gitignore").unlink()
+    assert snapshot(example) == finished
+
+
 def test_plan_that_another_run_carried_out(example, finished):
     first, second = api.plan(example), api.plan(example)
     api.apply(first)

@@ -17,7 +17,7 @@ from kregmod_codemods.shared import (
 )
 from kregmod_codemods.validate_tables.choice import VALIDATOR, Choice, Chooser
 from kregmod_codemods.validate_tables.gtest import create_test
-from kregmod_codemods.validate_tables.header import create_header
+from kregmod_codemods.validate_tables.header import create_header, is_there_unlisted
 from kregmod_codemods.validate_tables.messages import FOREIGN_HEADER, NOT_CHECKABLE
 from kregmod_codemods.validate_tables.obstacles import is_checkable
 from kregmod_codemods.validate_tables.settings import (
@@ -87,7 +87,7 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
             choice = chooser.for_new_check(table)
         else:
             choice = None
-        if choice is chooser.generated and (obstacle := _obstacle_to_generating(draft, choice.path)):
+        if choice is chooser.generated and (obstacle := _obstacle_to_generating(draft, choice)):
             draft.report(FOREIGN_HEADER, table.start, obstacle)
             return None
         if choice and not is_checked:
@@ -107,8 +107,11 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         return check_of(source, table) is not None
 
 
-def _obstacle_to_generating(draft: Draft, header: str) -> str | None:
+def _obstacle_to_generating(draft: Draft, choice: Choice) -> str | None:
+    header = choice.path
     if draft.project.exists(header):
+        if is_there_unlisted(draft, header, with_sentinel=choice.takes_sentinel):
+            return None
         return f"{header} exists, but has no form of {VALIDATOR.decode()} for this table"
     return f"{header} is needed, but excluded" if draft.project.is_excluded(header) else None
 

@@ -75,11 +75,22 @@ def header_text(standard: int, namespace: str, *, with_sentinel: bool) -> bytes:
     return text.replace(b"\n\n\n", b"\n\n").rstrip() + b"\n"
 
 
+def _text_for(draft: Draft, path: str, *, with_sentinel: bool) -> bytes:
+    namespace = draft.config.get(VALIDATION_NAMESPACE)
+    return header_text(cxx_standard(draft, path), namespace, with_sentinel=with_sentinel)
+
+
 def create_header(draft: Draft, path: str, *, with_sentinel: bool) -> None:
     if not draft.project.exists(path):
-        namespace = draft.config.get(VALIDATION_NAMESPACE)
-        text = header_text(cxx_standard(draft, path), namespace, with_sentinel=with_sentinel)
-        create_like_neighbours(draft, path, text)
+        create_like_neighbours(draft, path, _text_for(draft, path, with_sentinel=with_sentinel))
+
+
+def is_there_unlisted(draft: Draft, path: str, *, with_sentinel: bool) -> bool:
+    """Whether the header is as it would be written, but git ignores it or another run has only just written it."""
+    if path in draft.project.files:
+        return False
+    data = (draft.project.read(path) or b"").replace(b"\r\n", b"\n")
+    return is_unedited(data) and _text_for(draft, path, with_sentinel=with_sentinel) in data
 
 
 def is_unedited(data: bytes) -> bool:
