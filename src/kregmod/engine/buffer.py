@@ -17,6 +17,7 @@ class EditBuffer:
         self._edits: list[Edit] = []
         self._moves: list[Move] = []
         self._deleted: list[tuple[int, int]] = []
+        self.padding: dict[int, bytes] = {}  # by the start of the line, for comments that were moved to the right
 
     def replace(self, start: int, end: int, text: bytes) -> None:
         self._edits.append(Edit(start, end, text))
@@ -26,9 +27,16 @@ class EditBuffer:
 
     def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
         """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
-        text = b"".join(line + self.text.newline for line in lines)
+        text = b"".join(self._in_column(offset, line) + self.text.newline for line in lines)
         edits = self._leading if first else self._edits
         edits.append(Edit(offset, offset, text))
+
+    def _in_column(self, offset: int, line: bytes) -> bytes:
+        """A line that is aligned with the comment below it moves with that."""
+        if offset not in self.padding:
+            return line
+        indent = self.text.indent(offset)
+        return line.replace(indent, indent + self.padding[offset]) if line.startswith(indent) else line
 
     def move(self, offset: int, parts: Iterable[bytes | Moved]) -> None:
         """Inserts new text and ranges of the file, which carry their edits along. Delete each range too."""

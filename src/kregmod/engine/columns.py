@@ -110,5 +110,7 @@ class Columns:
             padding = widest_after - widest_before - self._growth[line]
             if padding > 0:
                 self._draft.insert(mark, b" " * padding)
+                if self._text.starts_line(mark):
+                    self._draft.padding[line] = b" " * padding
             elif padding < 0 and data.endswith(b" " * (1 - padding), 0, mark):
                 self._draft.replace(mark + padding, mark, b"")
