@@ -57,11 +57,12 @@ def test_case_registers_the_same(name, tmp_path, execute):
     assert [execute("c++", source, *flags) for flags in configurations] == printed
 
 
-# In `comments`, clang-format aligns a commented-out entry with the remark above it, which `apply` does not follow.
-@pytest.mark.parametrize("name", sorted(set(CHANGING) - {"comments"}))
+@pytest.mark.parametrize("name", CHANGING)
 def test_formatted_case_stays_formatted(name, tmp_path):
     formatted = run("clang-format", STYLE, input=before(name), text=False).stdout
-    _, restored = there_and_back(small_tree(tmp_path, formatted))
+    migrated, restored = there_and_back(small_tree(tmp_path, formatted))
+    if name == "comments":  # a remark is carried to a commented-out entry, whose column moves
+        assert run("clang-format", STYLE, input=migrated, text=False).stdout.decode() == migrated.decode()
     assert run("clang-format", STYLE, input=restored, text=False).stdout.decode() == restored.decode()
 
 

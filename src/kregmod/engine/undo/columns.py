@@ -16,7 +16,11 @@ def remove_words(draft: Draft, words: Mapping[Span, int]) -> None:
     """`words` has, for each, the end of the entry that it stands in."""
     columns = Columns(draft)
     for word, end in words.items():
-        columns.remove(word)
+        is_commented_out = any(comment.holds(word.start) for comment in _comments_on_line(draft, word.start))
+        if is_commented_out:  # its comment starts where it did
+            draft.replace(word.start, word.end, b"")
+        else:
+            columns.remove(word)
         for spaces in _spare_indents(draft, word, end):
             columns.remove(spaces)
     for table in draft.source.tables:
@@ -25,6 +29,10 @@ def remove_words(draft: Draft, words: Mapping[Span, int]) -> None:
     for macro in draft.source.macros.own:
         if any(macro.span.holds(word.start) for word in words):
             columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *macro.span))
+
+
+def _comments_on_line(draft: Draft, end: int) -> list[Span]:
+    return draft.text.comments_in(draft.text.line_start(end), end)
 
 
 def _spare_indents(draft: Draft, word: Span, end: int) -> list[Span]:
