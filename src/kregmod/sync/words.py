@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from kregmod.kernels.definitions import Definitions
-from kregmod.workspace.search import files_with
+from kregmod.workspace.search import sift
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 
@@ -15,11 +15,9 @@ class WordSearch:
     def __init__(self, tree: Tree, index: Definitions, expected: Collection[bytes]) -> None:
         self.tree = tree
         self.index = index
-        self._expected = set(expected)
         self._sources = [path for path in tree.files if path.endswith(CPP_FILES)]
-        self._hits = files_with(tree.root, self._sources, sorted(expected))
+        self._sieve = sift(tree.root, self._sources, expected)
 
     def files_with(self, words: Collection[bytes]) -> list[str]:
         """Of the whole tree, since a kernel and its entry are in different files."""
-        paths = self._hits if self._expected.issuperset(words) else self._sources
-        return files_with(self.tree.root, paths, sorted(words))
+        return self._sieve.files_with(self.tree.root, self._sources, sorted(words))
