@@ -34,6 +34,11 @@ def own_policy(above):
     return before, after | {"slow.cc": text, "slow.h": before["slow.h"]}
 
 
+def moved_below(header):
+    before = changed(TABLES[1], '"checks.h"\n', '"checks.h"\n#include "above.h"\n') | {"above.h": header}
+    return before, changed(before, '"checks.h"\n#include "above.h"', '"above.h"\n#include "checks.h"')
+
+
 def without_a_declaration():
     user = f"{UNITY}namespace onnxruntime {{ void More() {{ Add(BuildKernelCreateInfo<{name('Neg')}>()); }} }}\n"
     before = {"provider.cc": provider("Abs", declarations=declaration("Abs") + declaration("Neg")), "unit.cc": user}
@@ -69,6 +74,7 @@ SLIPS = {
     "macro of another includer": (policies(unit_cc='#define name 1\n#include "slow.h"\n'), "macro of unit.cc"),
     "macro for the namespace": (policies(above="#define internal 1\n"), "`internal` is a macro of above.h"),
     "macro in a validator": (tables(unit_cc='#include "b.h"\n' + UNITY, b_h="#define table 1\n"), "macro of b.h"),
+    "include that moves below a macro": (moved_below("#define table 1\n"), "`table` is a macro of above.h"),
     "macro of the system": (policies(*[("kSlow", "BUFSIZ")] * 2, above="#include <cstdio>\n"), "`BUFSIZ` may be"),
     "nested std": (policies(above="namespace onnxruntime::std {}\n"), "`namespace std` of above.h"),
     "gsl in the file": (with_gsl(tables(), "provider.cc", "gsl/gsl"), "line 1: nothing in the base shows"),

@@ -99,8 +99,10 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
             return "a function would test for other types"
         if not draft.counts["chains_replaced"]:
             return None
-        old = [header.source for header in draft.companions.values()]
-        new = [Source(header.result(), draft.config) for header in draft.companions.values()]
+        old, new = [], []
+        for header in draft.companions.values():
+            old.append(header.source)
+            new.append(Source(header.result(), draft.config))
         same = tested_types(draft, draft.source, old) == tested_types(draft, result, new)
         return None if same else "a function would test for other types"
 

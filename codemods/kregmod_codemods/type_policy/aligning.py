@@ -51,7 +51,7 @@ def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
     The table may be in another file, so a comparison that the other side added stays beside the call,
     and one that it removed cannot be carried.
     """
-    original, ours, theirs = versions = [_Version(draft) for draft in (base, *sides)]
+    original, ours, theirs = map(_Version, (base, *sides))
     for one, other in ((ours, theirs), (theirs, ours)):
         for chain, predicate in _replaced_chains(original, one):
             if not _new_predicate(chain, original.source, other.source):  # or both sides have migrated it
@@ -59,7 +59,7 @@ def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
         _refuse_new_uses(original, one, other)
     if read_policies(ours.source).keys() != read_policies(theirs.source).keys():
         base.counts["policies_on_one_side"] += 1  # so that the merge is checked, even if no chain is replaced
-    for version in versions:
+    for version in (original, ours, theirs):
         replace_with_calls(version.draft, version.calls)
 
 
@@ -84,14 +84,17 @@ def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> No
         base.draft.report(POLICY_UNCLEAR, chain.start, f"one side calls {show(predicate)} for a chain, but {obstacle}")
         return
     literals = _literals(chain)
-    terms = [term for term in twins[0].terms if term.literal in literals]
+    terms = []
+    for term in twins[0].terms:
+        if term.literal in literals:
+            terms.append(term)
     base.calls.append((chain, predicate))
     old.calls.append((twins[0].with_terms(terms), predicate))
 
 
 def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list[Chain]:
     """The other side may have renamed the chain's function."""
-    known = {_subject(other) for other in base.chains}
+    known = set(map(_subject, base.chains))
     found = []
     for other in old.chains:
         same_test = (other.operand, other.negated) == (chain.operand, chain.negated)
@@ -103,8 +106,7 @@ def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list
 def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
     """A side that lacks the base's policies, as in a backport, lacks their tables and includes too."""
     policies = read_policies(base.source)
-    lacking = {predicate for predicate in policies if not old.source.mentions(_predicate(predicate))}
-    lacking.update(predicate for _, predicate in _replaced_chains(old, base))
+    lacking = _lacking_policies(base, old)
     if not lacking:
         return
     needed = set()
@@ -122,6 +124,16 @@ def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
             0,
             f"the change needs the policy {show(predicate)}, and one side has none: run `kregmod resolve`",
         )
+
+
+def _lacking_policies(base: _Version, old: _Version) -> set[bytes]:
+    lacking = set()
+    for call in read_policies(base.source):
+        if not old.source.mentions(_predicate(call)):
+            lacking.add(call)
+    for _, call in _replaced_chains(old, base):
+        lacking.add(call)
+    return lacking
 
 
 def _predicate(call: bytes) -> bytes:
@@ -146,7 +158,6 @@ def _new_predicate(chain: Chain, before: Source, after: Source) -> bytes | None:
             continue
         for call in _CALL.finditer(after.text.code, *body):
             rest = b"".join(after.text.code[call.end() : min(call.end() + _LONGEST_OPERAND, body.end)].split())
-            if rest.startswith(chain.operand + b")"):
+            if rest.startswith(chain.operand + b")") and not before.mentions(_predicate(call[1])):
                 found.add(call[1])
-    new = [call for call in found if not before.mentions(_predicate(call))]
-    return new[0] if len(new) == 1 else None
+    return found.pop() if len(found) == 1 else None

@@ -60,7 +60,10 @@ def _other_users(draft: Draft, policy: Policy) -> list[str]:
 
 def _is_named(code: bytes, directives: list[Directive], policy: Policy) -> bool:
     pattern = re.compile(rb"\b(?:%b)\b" % b"|".join(_names(policy)))
-    return any(pattern.search(text) for text in (code, *(directive.body for directive in directives)))
+    for directive in directives:
+        if pattern.search(directive.body):
+            return True
+    return pattern.search(code) is not None
 
 
 def _need(draft: Draft, definition: Definition, users: list[str]) -> str | None:

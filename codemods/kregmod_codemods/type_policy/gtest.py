@@ -39,10 +39,11 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
     listed = _sample(policy)
     condition = _condition(policy)
     all_canonical = all(spelled(home, name) == name for name in policy.names)
+    first, second = sorted(["gtest/gtest.h", lookup.include])
     text = render(
         "policy_test.cc.in",
         header=home.project.include_spelling(home.path, path),
-        includes="\n".join(f'#include "{name}"' for name in sorted(("gtest/gtest.h", lookup.include))),
+        includes=f'#include "{first}"\n#include "{second}"',
         stem=policy.stem,
         predicate=predicate,
         table=policy.table.decode(),
@@ -62,8 +63,8 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
 def _usings(policy: Policy) -> str:
     if not policy.internal:
         return ""
-    lines = [b"using %b::%b;\n" % (policy.internal, name) for name in (policy.predicate, policy.table)]
-    return b"".join(lines).decode() + "\n"
+    namespace = policy.internal.decode()
+    return f"using {namespace}::{policy.predicate.decode()};\nusing {namespace}::{policy.table.decode()};\n\n"
 
 
 def _short(name: str) -> str:

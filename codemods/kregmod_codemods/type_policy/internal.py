@@ -32,14 +32,24 @@ def _distinct_words(header: Draft) -> list[str]:
     """Those of its name, after those of as many folders as tell it from its namesakes."""
     own = _words(header.path, 1)
     ending = own[-1] if own else ""
-    others = [path for path in header.project.files if path.endswith(_HEADERS) and ending in path.lower()]
-    others = [path for path in others if path != header.path]
+    others = []
+    for path in header.project.files:
+        if path.endswith(_HEADERS) and ending in path.lower() and path != header.path:
+            others.append(path)
     for depth in range(1, header.path.count("/") + 2):
         own = _words(header.path, depth)
-        others = [path for path in others if _words(path, depth) == own]
+        others = _namesakes(others, own, depth)
         if not others:
             return own
     return words_of(header.path.encode(errors="replace"))
+
+
+def _namesakes(paths: list[str], words: list[str], depth: int) -> list[str]:
+    found = []
+    for path in paths:
+        if _words(path, depth) == words:
+            found.append(path)
+    return found
 
 
 def _words(path: str, depth: int) -> list[str]:

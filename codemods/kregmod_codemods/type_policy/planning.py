@@ -33,8 +33,7 @@ class PolicyPlanner:
     def plan(self) -> None:
         draft, source = self._draft, self._draft.source
         for chain in find_chains(source, set(self._stock.known)):
-            compares = any(term.literal is not None for term in chain.terms)
-            if len(chain.terms) > 1 and compares and not source.is_skipped(chain.start):
+            if len(chain.terms) > 1 and _literals(chain) and not source.is_skipped(chain.start):
                 self._plan_chain(chain)
         for offset in stray_chains(source):
             if not source.is_skipped(offset):
@@ -78,7 +77,9 @@ class PolicyPlanner:
         draft = self._draft
         as_written = draft.config.get(TYPE_NAMES) == "literal"
         written = _literals(chain)
-        names = set(written) if as_written else {spelled(draft, name) for name in written}
+        names = set()
+        for name in written:
+            names.add(name if as_written else spelled(draft, name))
         policy = self._stock.policy_for(chain, tuple(sorted(names)))
         if policy is None:
             return
@@ -97,4 +98,8 @@ class PolicyPlanner:
 
 
 def _literals(chain: Chain) -> list[str]:
-    return [term.literal for term in chain.terms if term.literal is not None]
+    found = []
+    for term in chain.terms:
+        if term.literal is not None:
+            found.append(term.literal)
+    return found

@@ -84,6 +84,7 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
     """Writes the policy at the start of a line."""
     text = draft.text
     relation = "as they were written for" if literal else "in the spelling of"
+    rows = [f'    "{name}",\n' for name in policy.names]
     block = render(
         "policy.h.in",
         comment=f"Sorted type names, {relation} {draft.config.type_lookup}.",
@@ -91,7 +92,7 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
         table=policy.table.decode(),
         table_check=policy.table_check.decode(),
         predicate=policy.predicate.decode(),
-        names="".join(f'    "{name}",\n' for name in policy.names),
+        names="".join(rows),
         variable="inline constexpr" if policy.internal else "static constexpr",
         function="constexpr" if policy.internal else "static constexpr",
         overload="inline" if policy.internal else "[[maybe_unused]] static inline",
@@ -112,6 +113,10 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
     draft.insert_lines(offset, lines)
 
 
+def _quoted(name: str) -> bytes:
+    return f'"{name}"'.encode()
+
+
 def _gap_before(draft: Draft, literal: Span) -> bytes:
     text = draft.text
     return text.newline + text.indent(literal.start) if text.starts_line(literal.start) else b" "
@@ -124,7 +129,7 @@ def refill(draft: Draft, policy: Policy, names: Sequence[str]) -> bool:
         return False
     separator = b"," + _gap_before(draft, first)
     draft.replace(policy.size.start, policy.size.end, b"%d" % len(names))
-    draft.replace(first.start, last.end, separator.join(f'"{name}"'.encode() for name in names))
+    draft.replace(first.start, last.end, separator.join(map(_quoted, names)))
     return True
 
 
@@ -134,7 +139,7 @@ def extend(draft: Draft, policy: Policy, names: Iterable[str]) -> None:
     new = sorted(set(names) - set(policy.names))
     draft.replace(policy.size.start, policy.size.end, b"%d" % (len(policy.names) + len(new)))
     for name in new:
-        quoted = f'"{name}"'.encode()
+        quoted = _quoted(name)
         if following := _literal_after(policy, name):
             draft.insert(text.lead_start(following.start), quoted + b"," + _gap_before(draft, following))
         elif text.code.startswith(b",", last.end):

@@ -9,7 +9,6 @@ from string import digits
 from kregmod.plugin import (
     Chain,
     Draft,
-    Span,
     add_includes,
     build_guards,
     covers,
@@ -49,7 +48,7 @@ class Stock:
 
     def policy_for(self, chain: Chain, names: tuple[str, ...]) -> Policy | None:
         """One that stands for these names and the predicates that the chain calls; None after a refusal."""
-        called = {term.predicate for term in chain.terms if term.predicate}
+        called = {term.predicate for term in chain.terms} - {b""}
         policy = self._fold(chain, called, names) if called else self._find_or_define(chain, names)
         if policy:
             self._called.add(policy.call)
@@ -74,9 +73,9 @@ class Stock:
     def _other_user(self, chain: Chain, file: Draft, policy: Policy) -> str | None:
         """A file in which code other than the chain uses the policy."""
         draft = self._draft
-        if _is_used(draft, policy, [term.span for term in chain.terms]):
+        if _is_used(draft, policy, chain):
             return draft.path
-        if file is not draft and _is_used(file, policy, []):
+        if file is not draft and _is_used(file, policy, None):
             return file.path
         if not file.is_header:
             return None
@@ -142,9 +141,12 @@ class Stock:
             self._numbers[base] += 1
             if self._numbers[base] > 1:
                 policy = policy._replace(stem=f"{base}{self._numbers[base]}")
-            names = (policy.predicate, policy.table, policy.table_check)
-            if policy.call not in self.known and not any(is_taken(self._draft, name) for name in names):
+            if policy.call not in self.known and not self._is_taken(policy):
                 return policy
+
+    def _is_taken(self, policy: Policy) -> bool:
+        names = (policy.predicate, policy.table, policy.table_check)
+        return any(is_taken(self._draft, name) for name in names)
 
     def _stem(self, chain: Chain, *, shared: bool) -> str:
         assert chain.function
@@ -160,13 +162,17 @@ class Stock:
         return "".join(map(str.capitalize, words)).removesuffix("Type") + "Type"
 
 
-def _is_used(file: Draft, policy: Policy, apart_from: list[Span]) -> bool:
+def _is_used(file: Draft, policy: Policy, apart_from: Chain | None) -> bool:
     """Whether a function other than the policy's own names it."""
     source = file.source
     for head, body in heads_and_bodies(source):
         if source.mentions(policy.predicate, head) or source.mentions(policy.table_check, head):
             continue
         for offset in source.mentions(policy.predicate, body) + source.mentions(policy.table, body):
-            if not any(span.start <= offset < span.end for span in apart_from):
+            if apart_from is None or not _is_in_a_term(apart_from, offset):
                 return True
     return False
+
+
+def _is_in_a_term(chain: Chain, offset: int) -> bool:
+    return any(term.span.start <= offset < term.span.end for term in chain.terms)

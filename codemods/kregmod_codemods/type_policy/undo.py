@@ -38,7 +38,8 @@ def predicates_of(project: Project) -> list[bytes]:
     found = []
     for path in project.sources_with([TABLE_TYPE]):
         if source := project.source(path):
-            found += [policy.predicate for policy in read_policies(source).values()]
+            for policy in read_policies(source).values():
+                found.append(policy.predicate)
     return found
 
 
@@ -54,7 +55,7 @@ def restore_chains(draft: Draft) -> None:
             if cause := _doubt(draft, definition, definitions, call):
                 draft.report(CALL_NEEDED, offset, cause)
             else:
-                names[call] = [_short(draft, name) for name in definition.policy.names]
+                names[call] = _short_names(draft, definition)
                 pending.add(offset)
     for chain in find_chains(draft.source, set(names)) if pending else ():
         if calls := _calls_in(chain, pending):
@@ -74,10 +75,12 @@ def _restore(draft: Draft, chain: Chain, names: dict[bytes, Sequence[str]]) -> N
 def _calls(draft: Draft, definition: Definition) -> list[int]:
     """Where the file names the predicate, outside the policy itself."""
     source = draft.source
-    offsets = source.mentions(definition.policy.predicate)
-    if definition.path == draft.path:
-        offsets = [offset for offset in offsets if not _is_its_own(draft, definition, offset)]
-    return [offset for offset in offsets if not source.is_skipped(offset)]
+    found = []
+    for offset in source.mentions(definition.policy.predicate):
+        is_its_own = definition.path == draft.path and _is_its_own(draft, definition, offset)
+        if not is_its_own and not source.is_skipped(offset):
+            found.append(offset)
+    return found
 
 
 def _is_its_own(draft: Draft, definition: Definition, offset: int) -> bool:
@@ -89,8 +92,9 @@ def _is_its_own(draft: Draft, definition: Definition, offset: int) -> bool:
 def _calls_in(chain: Chain, offsets: set[int]) -> set[int]:
     found: set[int] = set()
     for term in chain.terms:
-        if term.predicate:
-            found.update(offset for offset in offsets if term.span.start <= offset < term.span.end)
+        for offset in offsets:
+            if term.predicate and term.span.start <= offset < term.span.end:
+                found.add(offset)
     return found
 
 
@@ -101,7 +105,8 @@ def _doubt(draft: Draft, definition: Definition, definitions: Sequence[Definitio
     if definition.span is None:
         return f"{name} in {definition.path} is not as kregmod wrote it"
     full_name = b"::".join(filter(None, (*policy.namespace, policy.call)))
-    has_namesake = sum(other.policy.predicate == policy.predicate for other in definitions) > 1
+    predicates = [other.policy.predicate for other in definitions]
+    has_namesake = predicates.count(policy.predicate) > 1
     is_hidden = definition.path != draft.path and is_declared_outside(draft.source, policy, Span(0, 0))
     if has_namesake or is_hidden or not (b"::" + full_name).endswith(b"::" + call.lstrip(b":")):
         return f"`{show(call)}` may be another function than the one in {definition.path}"
@@ -111,10 +116,14 @@ def _doubt(draft: Draft, definition: Definition, definitions: Sequence[Definitio
     return None
 
 
-def _short(draft: Draft, name: str) -> str:
+def _short_names(draft: Draft, definition: Definition) -> list[str]:
     """`float16` for `tensor(float16)`, as chains are written."""
-    element = name.removeprefix("tensor(").removesuffix(")")
-    return element if canonical_type(element, draft.config.extra_element_types) == name else name
+    found = []
+    for name in definition.policy.names:
+        element = name.removeprefix("tensor(").removesuffix(")")
+        is_the_same = canonical_type(element, draft.config.extra_element_types) == name
+        found.append(element if is_the_same else name)
+    return found
 
 
 def tests_the_same(draft: Draft, result: Source) -> bool:

@@ -8,10 +8,11 @@ from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.text import WORD, Directive, blank
 from kregmod.kernels.model import Table
 from kregmod.verify.assertions import functions_called, table_assertions
-from kregmod.verify.check_headers import LIBRARY_HEADERS, check_header, is_at_top_level
 from kregmod.verify.condition_reader import ConditionReader
-from kregmod.verify.items import Item, closure
+from kregmod.verify.items import Item, closure, names_of
+from kregmod.verify.judged_directives import helper_headers, library_includes, table_macros
 from kregmod.verify.probes import Probe, read_probes
+from kregmod.verify.tokens import texts
 from kregmod.verify.type_tests import Condition, TypeTest
 from kregmod.verify.versions import Include, Version
 
@@ -34,8 +35,11 @@ class Account:
         for item in closure(self.version.items, self._reader.predicates):
             if item.is_function and self.source.config.type_lookup_name not in item.words:
                 bodies.add(self.source.outline.body_at(item.span.end - 1))
-        found = self._reader.conditions()
-        return [item for item in found if self.source.outline.body_at(item.span.start) not in bodies]
+        found = []
+        for condition in self._reader.conditions():
+            if self.source.outline.body_at(condition.span.start) not in bodies:
+                found.append(condition)
+        return found
 
     @cached_property
     def tests(self) -> list[TypeTest]:
@@ -62,11 +66,12 @@ class Account:
     def own_helpers(self) -> list[Item]:
         """The validators and policies that only this version has."""
         wanted = self.validators | self.predicates | self.version.side.predicates(self.version.path)
-        if self.version.is_header:
-            wanted |= {item.name for item in self.version.items if item.is_function and item.is_constant}
+        for item in self.version.items:
+            if self.version.is_header and item.is_function and item.is_constant:
+                wanted.add(item.name)
         known = _all_words(self.counterpart.version)
         candidates = closure(self.version.items, wanted - known)
-        names = {item.name for item in candidates if item.name} - known
+        names = names_of(candidates) - known
         found = []
         for item in candidates:
             if item.name in names or (item.is_assertion and item.words & names):
@@ -75,7 +80,7 @@ class Account:
 
     @property
     def own_names(self) -> set[bytes]:
-        return {item.name for item in self.own_helpers if item.name}
+        return names_of(self.own_helpers)
 
     @cached_property
     def _used(self) -> set[bytes]:
@@ -87,7 +92,7 @@ class Account:
             blank(code, *item.span)
         for condition in self.conditions:
             blank(code, *condition.span)
-            code += b" " + b" ".join(token.text for token in condition.tokens)
+            code += b" " + b" ".join(texts(condition.tokens))
         for directive in self.source.text.directives:
             if directive.name != b"include":
                 code += b" " + directive.body
@@ -103,7 +108,11 @@ class Account:
     @cached_property
     def macro_directives(self) -> list[Directive]:
         """The directives that may set a macro."""
-        return [directive for directive in self.source.text.directives if directive.name not in CONDITIONAL]
+        found = []
+        for directive in self.source.text.directives:
+            if directive.name not in CONDITIONAL:
+                found.append(directive)
+        return found
 
     @cached_property
     def tables_by_name(self) -> dict[bytes, list[Table]]:
@@ -120,62 +129,68 @@ class Account:
         for include in other.version.includes:
             if include.directive not in other._helper_headers:
                 ordinary.update(include.headers)
-        return {directive: file for directive, file in self._helper_headers.items() if file.path not in ordinary}
+        found = {}
+        for directive, header in self._helper_headers.items():
+            if header.path not in ordinary:
+                found[directive] = header
+        return found
 
     @cached_property
     def _helper_headers(self) -> dict[Directive, Version]:
-        found = {}
-        for include in self.version.includes:
-            if header := check_header(self.version, include, self._used):
-                found[include.directive] = header
-        return found
+        return helper_headers(self.version, self._used)
+
+    @cached_property
+    def check_header_paths(self) -> set[str]:
+        return {header.path for header in self.check_headers.values()}
+
+    @cached_property
+    def check_header_texts(self) -> set[bytes]:
+        return {header.text.data for header in self.check_headers.values()}
 
     @cached_property
     def library_includes(self) -> dict[Directive, str]:
-        found = {}
-        for include in self.version.includes:
-            if include.spelling in LIBRARY_HEADERS and not include.headers and is_at_top_level(self.version, include):
-                found[include.directive] = include.spelling
-        return found
+        return library_includes(self.version)
 
     @cached_property
     def table_macros(self) -> set[bytes]:
         """The macros that serve only tables and declarations, such as wrappers of entries."""
-        macros = self.source.macros
-        if self.version.is_header or not self.source.tables:
-            return set()
-        last_include = max((item.directive.start for item in self.version.includes if self._is_code(item)), default=0)
-        names = {macro.name for macro in macros.own} & macros.naming
-        names -= {macro.name for macro in macros.own if macro.span.start < last_include}
-        used = set(WORD.findall(self.source.rest))
-        for directive in self.source.text.directives:
-            if directive.name not in (b"define", b"undef"):
-                used.update(WORD.findall(directive.body))
-        return names - used - self.version.words_through_macros(used)
+        includes = self._code_includes_above(len(self.source.text.data))
+        return table_macros(self.version, includes[-1].directive.start if includes else 0)
 
-    def _is_code(self, include: Include) -> bool:
-        return include.directive not in self.check_headers and include.directive not in self.library_includes
+    def _code_includes_above(self, offset: int) -> list[Include]:
+        """Those that no migration touches."""
+        found = []
+        for include in self.version.includes:
+            is_judged = include.directive in self.check_headers or include.directive in self.library_includes
+            if include.directive.start < offset and not is_judged:
+                found.append(include)
+        return found
 
     def changed_helpers(self) -> dict[Version, list[Item]]:
-        """The helpers that the other side does not have as they are, by the file that has them."""
+        """The helpers that the other side lacks, or has below other includes, by the file that has them."""
         found = {self.version: self.own_helpers}
-        known = {header.text.data for header in self.counterpart.check_headers.values()}
-        for header in self.check_headers.values():
-            if header.text.data not in known:
+        known = set(map(self.counterpart._setting, self.counterpart.check_headers))
+        for directive, header in self.check_headers.items():
+            if self._setting(directive) not in known:
                 found[header] = header.items
         return found
 
+    def _setting(self, include: Directive) -> tuple[bytes, int]:
+        return self.check_headers[include].text.data, len(self._code_includes_above(include.start))
+
     def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
         """The definitions that these names need, by the file that has them."""
-        found = {self.version: closure(self.version.items, names)}
+        own = closure(self.version.items, names)
+        found = {self.version: own} if own else {}
         wanted = set(names)
-        for item in found[self.version]:
+        for item in own:
             wanted |= item.words & self._reader.predicates
         for name in sorted(wanted):
             for path in self.version.headers_naming(name):
                 header = self.version.side.version(path)
-                found[header] = closure(header.items, wanted)
-        return {file: items for file, items in found.items() if items}
+                if items := closure(header.items, wanted):
+                    found[header] = items
+        return found
 
 
 def accounts(before: Version, after: Version) -> tuple[Account, Account]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels.hiding import hidden_name
 from kregmod.kernels.model import Table
@@ -79,9 +80,17 @@ def require_known_entries(version: Version) -> None:
         _require_plain_guards(version, table)
 
 
+def guard_stacks(table: Table) -> set[Guards]:
+    """Those of a table and of its entries."""
+    stacks = {table.guards}
+    for entry in table.entries:
+        stacks.add(entry.guards)
+    return stacks
+
+
 def tested_macros(table: Table) -> set[bytes]:
     found: set[bytes] = set()
-    for guards in {table.guards, *(entry.guards for entry in table.entries)}:
+    for guards in guard_stacks(table):
         found.update(WORD.findall(" ".join(guards).encode()))
     return found
 

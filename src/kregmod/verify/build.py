@@ -133,10 +133,8 @@ def _compare_tables(comparison: Comparison, before: _Compilation, after: _Compil
         return Outcome(differences=list(dict.fromkeys(differences)))
     if not isinstance(after.compile(_CANARY), Rejection):
         raise CannotTell("the compiler does not reject a program that is wrong on purpose")
-    old_text, new_text = (
-        with_assertions(comparison.before, old_expected),
-        with_assertions(comparison.after, new_expected),
-    )
+    old_text = with_assertions(comparison.before, old_expected)
+    new_text = with_assertions(comparison.after, new_expected)
     outcome = _compile_both(before, old_text, after, new_text)
     if new_expected and not outcome.differences:
         outcome.configurations = 1
@@ -149,8 +147,14 @@ def _expand(account: Account, compilation: _Compilation) -> Expansion | Rejectio
 
 
 def _changes(owner: str, old: list[Element], new: list[Element]) -> list[str]:
-    was, now = [element.spelling for element in old], [element.spelling for element in new]
-    if was == now:
+    if _spellings(old) == _spellings(new):
         return []
-    names = list_changes(owner, [entry_name(item.entry) for item in old], [entry_name(item.entry) for item in new])
-    return names or list_changes(owner, [text.decode() for text in was], [text.decode() for text in now])
+    return list_changes(owner, _names(old), _names(new)) or list_changes(owner, _spellings(old), _spellings(new))
+
+
+def _spellings(elements: list[Element]) -> list[str]:
+    return [element.spelling.decode(errors="backslashreplace") for element in elements]
+
+
+def _names(elements: list[Element]) -> list[str]:
+    return [entry_name(element.entry) for element in elements]

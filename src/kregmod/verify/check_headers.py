@@ -40,18 +40,13 @@ def check_header(version: Version, include: Include, used: Collection[bytes]) ->
         return None
     if not _holds_only_helpers(header) or not _brings_nothing_new(header, version):
         return None
-    for name in names_of(header):
+    for name in header.helper_names | header.macro_names:
         if name in used:
             return None
         for other in version.headers_naming(name):
             if other != path and not _is_another_check_header(version, other, name):
                 return None
     return header
-
-
-def names_of(header: Version) -> set[bytes]:
-    helpers = {item.name for item in header.items if item.is_helper}
-    return helpers | {macro.name for macro in header.source.macros.own}
 
 
 def _is_another_check_header(version: Version, path: str, name: bytes) -> bool:
@@ -77,9 +72,10 @@ def _holds_only_helpers(header: Version) -> bool:
         is_once = directive.name == b"pragma" and directive.body.strip() == b"once"
         if not is_once and directive.name not in (*CONDITIONAL, b"include", b"define", b"undef"):
             return False
-    if not header.items or not all(item.is_helper or item.is_assertion for item in header.items):
-        return False
-    return _keeps_its_macros_to_itself(header)
+    for item in header.items:
+        if not item.is_helper and not item.is_assertion:
+            return False
+    return bool(header.items) and _keeps_its_macros_to_itself(header)
 
 
 def _keeps_its_macros_to_itself(header: Version) -> bool:
@@ -89,27 +85,38 @@ def _keeps_its_macros_to_itself(header: Version) -> bool:
         if directive.name in CONDITIONAL:
             used.update(WORD.findall(directive.body))
     used |= header.words_through_macros(used)
-    macros = header.source.macros.own
-    defined = {macro.name for macro in macros if macro.body is not None}
-    for macro in macros:
-        if macro.name not in used & defined or macro.name == b"NDEBUG" or not macro.name.isupper():
-            return False
-    return True
+    defined = set()
+    for macro in header.source.macros.own:
+        if macro.body is not None:
+            defined.add(macro.name)
+    names = header.macro_names
+    return names <= used & defined and b"NDEBUG" not in names and all(map(bytes.isupper, names))
 
 
 def _brings_nothing_new(header: Version, includer: Version) -> bool:
     """Whether it includes only the standard library, and what the includer has above it anyway."""
-    above: set[str] = set()
-    guards_at = includer.source.guards_at
-    places = [guards_at(include.directive.start) for include in includer.includes if header.path in include.headers]
-    for include in includer.includes:
-        if header.path in include.headers:
-            break
-        if all(covers(guards_at(include.directive.start), guards) for guards in places):
-            for path in include.headers:
-                above.update([path], includer.side.includes.reachable(path, includer.side.includes.text_of(path)))
+    above = _headers_above(header, includer)
     for include in header.includes:
         known = above.issuperset(include.headers) if include.headers else include.spelling in LIBRARY_HEADERS
         if not known or not is_at_top_level(header, include):
             return False
     return True
+
+
+def _headers_above(header: Version, includer: Version) -> set[str]:
+    """Those that the includer has above the header, in each build that has the header."""
+    guards_at = includer.source.guards_at
+    includes = includer.side.includes
+    places = []
+    for include in includer.includes:
+        if header.path in include.headers:
+            places.append(guards_at(include.directive.start))
+    above: set[str] = set()
+    for include in includer.includes:
+        if header.path in include.headers:
+            break
+        guards = guards_at(include.directive.start)
+        if all(covers(guards, place) for place in places):
+            for path in include.headers:
+                above.update([path], includes.reachable(path, includes.text_of(path)))
+    return above

@@ -63,7 +63,7 @@ def _lines(output: bytes, folder: Path) -> list[str]:
 
 def _judge(command: str, before: _Run, after: _Run) -> CommandResult:
     if before.code:
-        said = [line for line in before.output + before.errors if line.strip()] or ["no message"]
+        said = list(filter(str.strip, before.output + before.errors)) or ["no message"]
         if before == after:  # it may have read nothing
             return CommandResult(command, "unknown", [f"it fails on both sides, with {before.code}: {said[-1]}"])
         return CommandResult(

@@ -21,6 +21,9 @@ from kregmod.verify.results import CannotTell
 _TIME_LIMIT = 1800
 _USUAL = ("c++", "g++", "clang++", "clang-cl")
 _EXTRA = "the extra kregmod[zig] brings one: run `pip install '.[zig]'` in the clone of kregmod"
+_ERROR = re.compile(r"\berror\b")
+_CL = re.compile(r"(clang-)?cl(-\d+)?(\.exe)?")  # clang-cl-19.exe
+_NEW_ENOUGH = re.compile(r"[-/]std[=:]\w+\+\+(?:17|1z|2\w|latest)")  # -std=gnu++17
 _DIFFERS = re.compile(r"kregmod_differs<(\d+), ?(\d+)>")  # kregmod_differs<3, 17>
 _CANARY = b"""
 template <class T> constexpr kregmod::Identity Make() { return {0, kregmod::Spelling<T>()}; }
@@ -38,18 +41,23 @@ class Rejection(NamedTuple):
     @property
     def first_error(self) -> str:
         lines = self.output.splitlines() or ["no message"]
-        errors = [line for line in lines if re.search(r"\berror\b", line)]
+        errors = list(filter(_ERROR.search, lines))
         return re.sub(r"kregmod_(?:old|new)::", "", (errors or lines)[0])
 
     @property
     def differences(self) -> dict[int, int]:
         """For each comparison that failed, the first position at which it did."""
-        return {int(number): int(position) for number, position in _DIFFERS.findall(self.output)}
+        found = {}
+        for number, position in _DIFFERS.findall(self.output):
+            found[int(number)] = int(position)
+        return found
 
 
 def takes_msvc_options(command: Sequence[str]) -> bool:
-    programs = [PureWindowsPath(word).name.lower() for word in command[:2]]
-    return "--driver-mode=cl" in command or any(re.fullmatch(r"(clang-)?cl(-\d+)?(\.exe)?", name) for name in programs)
+    for word in command[:2]:
+        if _CL.fullmatch(PureWindowsPath(word).name.lower()):
+            return True
+    return "--driver-mode=cl" in command
 
 
 def run_compiler(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> bytes | Rejection:
@@ -89,7 +97,9 @@ def find_compiler(given: str | None, scratch: Path, *, large: bool = False) -> C
         return _tried(_words(given), scratch)
     # GCC walks a namespace's names for each template that it instantiates there, so its time grows quadratically.
     names = ("clang++", *_USUAL) if large else _USUAL
-    candidates = [[name] for name in names if shutil.which(name)]
+    candidates = []
+    for name in filter(shutil.which, names):
+        candidates.append([name])
     if preferred := os.environ.get("CXX"):
         candidates = [_words(preferred)]
     if find_spec("ziglang"):
@@ -145,5 +155,6 @@ def _option_sets(command: list[str]) -> list[list[str]]:
         options, standards = ["-c", "-w", "-o", "skeleton.o"], ["-std=c++20"]
     else:
         options, standards = ["-fsyntax-only", "-w"], ["-std=c++20", "-std=c++17"]
-    chosen = [word for word in command if re.fullmatch(r"[-/]std[=:]\w+\+\+(?:17|1z|2\w|latest)", word)]
-    return [options] if chosen else [[*options, standard] for standard in standards]
+    if any(map(_NEW_ENOUGH.fullmatch, command)):
+        return [options]
+    return [[*options, standard] for standard in standards]

@@ -71,7 +71,7 @@ class ConditionReader:
         node = unwrapped(written)
         if test := self._test(node, negated):
             return test
-        if any(self._source.words.offsets(name, span_of(node)) for name in self._names):
+        if self._may_hold_a_test(node):
             if operator_of(node) in _NEGATIONS:
                 return self._part(node.named_children[0], not negated)
             if operator_of(node) in _JOINS:
@@ -82,6 +82,9 @@ class ConditionReader:
         if written.type in _LOOSER_THAN_NOT:  # the opposite of `n > 3` is not `!n > 3`
             tokens = [Token(b"(", written.start_byte), *tokens, Token(b")", written.end_byte)]
         return Other(written.start_byte, [Token(b"!", written.start_byte), *tokens])
+
+    def _may_hold_a_test(self, node: Node) -> bool:
+        return any(self._source.words.offsets(name, span_of(node)) for name in self._names)
 
     def _join(self, node: Node, negated: bool) -> Part:
         written_sign = _JOINS[operator_of(node)]

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import IDENTIFIER, Values, all_of, any_of, may_hold, satisfy, without_calls
 from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.verify.account import Account
+from kregmod.verify.blind_spots import guard_stacks
+from kregmod.verify.items import Item
 from kregmod.verify.pieces import describes_compiler
 from kregmod.verify.plain_functions import function_named
 from kregmod.verify.probes import Probe
 from kregmod.verify.program import Program
+from kregmod.verify.versions import Version
 
 
 class _Mention(NamedTuple):
@@ -45,6 +49,10 @@ def entries_of(probe: Probe | None) -> list[Entry]:
     return found
 
 
+def guards_of(entries: list[Entry]) -> set[Guards]:
+    return {entry.guards for entry in entries}
+
+
 def what_it_names(entry: Entry) -> object:
     return entry.kernel.key if entry.kernel else (entry.kind, function_named(entry))
 
@@ -52,8 +60,11 @@ def what_it_names(entry: Entry) -> object:
 def choose_configurations(program: Program) -> list[Values]:
     """A few configurations, among which each goal holds at least once."""
     # The base is no program where it names a class and has no declaration of it.
-    broken = {condition for condition in _undeclared(program.before) if may_hold(condition)}
-    buildable = " && ".join(f"!({condition})" for condition in sorted(broken)) or "1"
+    conditions = []
+    for broken in sorted(set(_undeclared(program.before))):
+        if may_hold(broken):
+            conditions.append(f"!({broken})")
+    buildable = " && ".join(conditions) or "1"
     chosen: list[Values] = [satisfy(buildable) or {}]
     for goal in dict.fromkeys(_goals(program)):
         for index, values in enumerate([*chosen, {}]):
@@ -84,10 +95,12 @@ def _goals(program: Program) -> Iterator[str]:
 def _stacks(account: Account) -> Iterator[Guards]:
     source = account.source
     for table in source.tables:
-        yield from {table.guards, *(entry.guards for entry in table.entries)}
+        yield from guard_stacks(table)
     if source.tables:
-        yield from (reference.guards for reference in source.references)
-        yield from (macro.guards for macro in source.macros.own)
+        for reference in source.references:
+            yield reference.guards
+        for macro in source.macros.own:
+            yield macro.guards
 
 
 def _probe_stacks(program: Program) -> Iterator[Guards]:
@@ -95,7 +108,7 @@ def _probe_stacks(program: Program) -> Iterator[Guards]:
     for pair in program.probes:
         for probe in filter(None, pair):
             yield probe.guards
-            for guards in {entry.guards for entry in entries_of(probe)}:
+            for guards in guards_of(entries_of(probe)):
                 yield tuple(dict.fromkeys(guards + probe.guards))
 
 
@@ -125,16 +138,21 @@ def _mentions(account: Account) -> Iterator[_Mention]:
 def _undeclared(account: Account) -> Iterator[str]:
     """Where a kernel is named while all of its declarations are off."""
     for mention in _mentions(account):
-        places = account.version.lookup.declared.get(mention.kernel.key, [])
-        stacks = [place.guards for place in places if place.offset < mention.offset]
-        if stacks and not mention.declares and not any(covers(guards, mention.guards) for guards in stacks):
+        stacks = []
+        is_declared = mention.declares
+        for place in account.version.lookup.declared.get(mention.kernel.key, []):
+            if place.offset < mention.offset:
+                stacks.append(place.guards)
+                is_declared = is_declared or covers(place.guards, mention.guards)
+        if stacks and not is_declared:
             yield f"{all_of(mention.guards)} && !({any_of(stacks)})"
 
 
 def _where_lookup_varies(account: Account) -> Iterator[str]:
     for mention in _mentions(account):
         places = account.version.lookup.declared.get(mention.kernel.key, [])
-        if len({place.namespace for place in places}) > 1:
+        homes = {place.namespace for place in places}
+        if len(homes) > 1:
             for place in places:
                 yield f"{all_of(mention.guards)} && ({all_of(place.guards)})"
                 yield f"{all_of(mention.guards)} && !({all_of(place.guards)})"
@@ -142,25 +160,43 @@ def _where_lookup_varies(account: Account) -> Iterator[str]:
 
 def _where_helpers_vary(program: Program, account: Account) -> Iterator[str]:
     """Each assertion and type test, with each condition on and off that guards a helper or its #include."""
-    guards_at = account.source.preprocessor.guards_at
-    callers = {guards_at(span.start) for span in account.assertions}
-    callers.update(guards_at(test.offset) for test in account.tests if program.tests)
-    stacks = {()} | {guards_at(directive.start) for directive in account.check_headers}
+    guards_at = account.source.guards_at
+    callers = set()
+    for span in account.assertions:
+        callers.add(guards_at(span.start))
+    for test in account.tests if program.tests else ():
+        callers.add(guards_at(test.offset))
+    stacks: set[Guards] = {()}
+    for directive in account.check_headers:
+        stacks.add(guards_at(directive.start))
     for file, items in program.helpers[account].items():
-        own = {macro.name.decode() for macro in file.source.macros.own}
-        offsets = [macro.span.start for macro in file.source.macros.own]
-        for item in items:
-            offsets += [token.offset for token in item.tokens]
-        for guards in {file.source.preprocessor.guards_at(offset) for offset in offsets}:
-            stacks.add(tuple(guard for guard in guards if _is_a_setting(guard, own)))
-        for include in account.version.includes:
-            if file.path in include.headers:
-                stacks.add(guards_at(include.directive.start))
+        stacks |= _helper_stacks(account.version, file, items)
     for caller in sorted(callers or {()}):
         for guards in sorted(stacks):
             yield f"{all_of(caller)} && {all_of(guards)}"
             yield f"{all_of(caller)} && !({all_of(guards)})"
 
 
-def _is_a_setting(guard: str, own: set[str]) -> bool:
-    return any(name not in own and not describes_compiler(name) for name in IDENTIFIER.findall(without_calls(guard)))
+def _helper_stacks(includer: Version, file: Version, items: list[Item]) -> set[Guards]:
+    """The guards of a file's #include, and the settings around its macros and helpers."""
+    written = set()
+    for macro in file.source.macros.own:
+        written.add(file.source.guards_at(macro.span.start))
+    for item in items:
+        for token in item.tokens:
+            written.add(file.source.guards_at(token.offset))
+    stacks = set()
+    for guards in written:
+        stacks.add(tuple(filter(partial(_is_a_setting, file), guards)))
+    for include in includer.includes:
+        if file.path in include.headers:
+            stacks.add(includer.source.guards_at(include.directive.start))
+    return stacks
+
+
+def _is_a_setting(file: Version, guard: str) -> bool:
+    """Whether it tests a macro that a build may set."""
+    for name in IDENTIFIER.findall(without_calls(guard)):
+        if name.encode() not in file.macro_names and not describes_compiler(name):
+            return True
+    return False

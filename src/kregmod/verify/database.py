@@ -129,7 +129,7 @@ class Redirection:
         """A precompiled header is read from its source. CMake's names the tree's headers by their full paths."""
         if option == "-include-pch":
             option, path = "-include", os.path.splitext(path)[0]
-            if not (self._unit.folder / path).is_file() or any(word == path for word in self._unit.arguments):
+            if not (self._unit.folder / path).is_file() or path in self._unit.arguments:
                 return []
         original = self._in_copy(path) or self._unit.folder / path
         root = os.fsencode(self._root.as_posix() + "/")

@@ -33,10 +33,15 @@ def _mark(offset: int) -> Edit:
 
 def marked(account: Account) -> bytes:
     """The file, for the preprocessor alone."""
-    offsets = {probe.span.start for probe in account.probes if probe.is_use}
+    offsets = set()
+    for probe in account.probes:
+        if probe.is_use:
+            offsets.add(probe.span.start)
     for table in account.source.tables:
-        offsets.update([table.start, table.initializer.end - 1], (entry.start for entry in table.entries))
-    text = splice(account.source.text.data, [_mark(offset) for offset in sorted(offsets)])
+        offsets.update([table.start, table.initializer.end - 1])
+        for entry in table.entries:
+            offsets.add(entry.start)
+    text = splice(account.source.text.data, list(map(_mark, sorted(offsets))))
     return text + b"\n\nkregmod_mark_%d\n" % (len(account.source.text.data) + 1)
 
 
@@ -54,8 +59,10 @@ class Expansion:
         """The table that a probe gets in this build."""
         if probe is None or (probe.is_use and probe.span.start not in self._after):
             return None
-        present = [table for table in probe.tables if table.start in self._after]
-        return present[-1] if present else None
+        for table in reversed(probe.tables):
+            if table.start in self._after:
+                return table
+        return None
 
     def elements(self, table: Table) -> list[Element]:
         lookup = self._version.lookup
@@ -94,7 +101,7 @@ def _qualified(spelling: bytes, template_homes: Homes, class_homes: Homes) -> by
 def _qualifier(homes: Homes) -> bytes:
     if len(homes) != 1 or LOCAL in homes:
         return b""
-    return b"".join(name + b"::" for name in (b"", *filter(None, min(homes))))
+    return b"::".join([b"", *filter(None, min(homes)), b""])
 
 
 def with_assertions(account: Account, expected: dict[Table, tuple[list[Element], bytes]]) -> bytes:

@@ -43,7 +43,10 @@ class Checker:
         self._units = Units(new.tree)
         self._checks: dict[str, Check] = {}
         self._comparisons: dict[str, Comparison] = {}
-        self._other_names = {posixpath.basename(path): path for path in changed if not path.endswith(HEADERS)}
+        self._other_names: dict[str, str] = {}  # the changed files that are no headers
+        for path in changed:
+            if not path.endswith(HEADERS):
+                self._other_names[posixpath.basename(path)] = path
         self._clashes: dict[str, list[str]] = {}
         self.covered: set[str] = set()  # the changed headers that some check takes into account
 
@@ -87,9 +90,7 @@ class Checker:
         check = self._start_alone(path)
         if check.comparison is None:
             return check
-        own_headers: set[str] = set()
-        for account in (check.comparison.before, check.comparison.after):
-            own_headers.update(header.path for header in account.check_headers.values())
+        own_headers = _check_headers(check.comparison)
         self.covered |= own_headers
         for header in sorted(set(self._changed_headers(path)) - own_headers):
             self.covered.add(header)
@@ -131,7 +132,9 @@ class Checker:
 
     def _changed_headers(self, path: str) -> Iterator[str]:
         for version in self.versions(path):
-            yield from (header for header in version.headers if header in self._changed)
+            for header in version.headers:
+                if header in self._changed:
+                    yield header
 
     def _changed_fragments(self, path: str) -> Iterator[str]:
         """Changed files that are included although they are not named like headers."""
@@ -148,14 +151,15 @@ class Checker:
         for inner, outer in ((header.before, includer.before), (header.after, includer.after)):
             yield from hiding_namespaces(inner.version, outer.counterpart.version, includer.remainders[1])
             for name in sorted(inner.own_names):
-                others = [other for other in outer.version.headers_naming(name) if other != path]
+                others = set(outer.version.headers_naming(name)) - {path}
                 if outer.uses_word(name) or others:
                     yield f"only one version of {path} defines `{show(name)}`, and other code has that name"
 
 
-def _check_headers(comparison: Comparison | None) -> Iterator[str]:
-    for account in (comparison.before, comparison.after) if comparison else ():
-        yield from (header.path for header in account.check_headers.values())
+def _check_headers(comparison: Comparison | None) -> set[str]:
+    if comparison is None:
+        return set()
+    return comparison.before.check_header_paths | comparison.after.check_header_paths
 
 
 def cause_of(error: OSError | Unreadable) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.verify.account import Account
 from kregmod.verify.check_headers import GSL_HEADERS
-from kregmod.verify.items import Item
+from kregmod.verify.items import Item, names_of
 from kregmod.verify.tokens import texts
 from kregmod.verify.versions import Include, Version
 
@@ -37,14 +37,15 @@ def lost_includes(before: Version, after: Version) -> Iterator[str]:
     """The includes that lead nowhere now."""
     if not before.text.data:
         return
-    found_before = {include.spelling: bool(include.headers) for include in before.includes}
+    found_before = {}
+    for include in before.includes:
+        found_before[include.spelling] = bool(include.headers)
     for include in after.includes:
         if include.headers or not include.directive.body.strip().startswith(b'"'):
             continue
         is_new = include.spelling not in found_before
-        if found_before.get(include.spelling) or (
-            is_new and after.side.includes.is_missing(include.spelling, after.path)
-        ):
+        is_misspelled = is_new and after.side.includes.is_missing(include.spelling, after.path)
+        if is_misspelled or found_before.get(include.spelling):
             place = after.place(include.directive.start)
             yield f'it no longer compiles: {place} includes "{include.spelling}", which is not in the tree'
 
@@ -148,12 +149,8 @@ def _lacking(includer: Version, file: Version, item: Item) -> Iterator[str]:
     table_type = file.source.table_type
     if file is not includer and table_type in item.words:
         declaring = set(includer.headers_naming(table_type)) - {file.path}
-        if declaring and declaring.isdisjoint(above.headers) and not _declares(file, table_type):
+        if declaring and declaring.isdisjoint(above.headers) and table_type not in names_of(file.items):
             yield min(declaring)
-
-
-def _declares(file: Version, name: bytes) -> bool:
-    return any(item.name == name for item in file.items)
 
 
 def _library_needs(item: Item) -> set[str]:

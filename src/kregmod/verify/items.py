@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, blank
 from kregmod.kernels.source import Source
-from kregmod.verify.tokens import Token, code_tokens, texts, words
+from kregmod.verify.tokens import Token, code_tokens, has_directives, texts, words
 
 MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")
 _CONSTANT = re.compile(rb"constexpr|consteval|\w*CONST(?:EXPR|EVAL)\w*")
@@ -61,13 +61,17 @@ class Item:
         return self.outside[0] == b"static_assert"
 
     @property
+    def has_directives(self) -> bool:
+        return has_directives(self.tokens)
+
+    @property
     def is_function(self) -> bool:
         tail = self._parts[1]
         return bool(self.name) and tail[0] == b"(" and tail[-1] == b"{"
 
     @property
     def is_constant(self) -> bool:
-        return any(_CONSTANT.fullmatch(text) for text in self._parts[0][:-1])
+        return any(map(_CONSTANT.fullmatch, self._parts[0][:-1]))
 
     @cached_property
     def is_helper(self) -> bool:
@@ -149,21 +153,17 @@ def _ends_item(outside: list[bytes], following: bytes) -> bool:
     return bool(is_macro_call) and outside.count(b"(") == outside.count(b")") and following not in (b";", b"{")
 
 
-def closure(items: Iterable[Item], names: Collection[bytes]) -> list[Item]:
+def names_of(items: Iterable[Item]) -> set[bytes]:
+    return {item.name for item in items} - {b""}
+
+
+def closure(items: Sequence[Item], names: Collection[bytes]) -> list[Item]:
     """The helpers with these names, those that they name in turn, and the assertions about any of them."""
     helpers: dict[bytes, list[Item]] = {}
-    assertions: dict[bytes, list[Item]] = {}
     for item in items:
-        if item.is_assertion:
-            for word in item.words:
-                assertions.setdefault(word, []).append(item)
-        elif item.is_helper:
+        if item.is_helper:
             helpers.setdefault(item.name, []).append(item)
-    # An assertion may reach a table of names only through a function that checks it.
-    for word in assertions.keys() & helpers.keys():
-        for checker in helpers[word]:
-            for checked in checker.words & helpers.keys() - {word}:
-                assertions[checked] = [*assertions.get(checked, []), *assertions[word]]
+    assertions = _assertions_by_subject(items, helpers)
     found: set[Item] = set()
     pending = list(names)
     while pending:
@@ -173,3 +173,18 @@ def closure(items: Iterable[Item], names: Collection[bytes]) -> list[Item]:
                 found.add(item)
                 pending += item.words
     return sorted(found, key=lambda item: item.span)
+
+
+def _assertions_by_subject(items: Sequence[Item], helpers: dict[bytes, list[Item]]) -> dict[bytes, list[Item]]:
+    """An assertion may reach a table of names only through a function that checks it."""
+    found: dict[bytes, list[Item]] = {}
+    for item in items:
+        if not item.is_assertion:
+            continue
+        subjects = set(item.words)
+        for word in item.words & helpers.keys():
+            for checker in helpers[word]:
+                subjects |= checker.words
+        for word in subjects:
+            found.setdefault(word, []).append(item)
+    return found

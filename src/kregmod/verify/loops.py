@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kregmod.cpp.text import WORD
 from kregmod.verify.items import MACRO_NAME
-from kregmod.verify.tokens import Token, texts, words
+from kregmod.verify.tokens import Token, has_directives, texts, words
 from kregmod.verify.versions import Version
 
 TABLE = b"the table"  # starts the token that stands for a use of a table
@@ -28,7 +28,9 @@ def with_plain_loops(version: Version, tokens: list[Token]) -> list[Token]:
     for index, token in enumerate(tokens):
         if token.text.startswith(TABLE) and texts(tokens[index - 1 : index + 2 : 2]) == [b":", b")"]:
             dropped.update(_rename(version, result, index))
-    return [token for index, token in enumerate(result) if index not in dropped]
+    for index in sorted(dropped, reverse=True):
+        del result[index]
+    return result
 
 
 def _rename(version: Version, tokens: list[Token], table: int) -> range:
@@ -42,7 +44,7 @@ def _rename(version: Version, tokens: list[Token], table: int) -> range:
         return range(0)
     body = range(table + 2, _statement_end(tokens, table + 2))
     inside = tokens[body.start : body.stop]
-    has_branches = any(token.text.startswith(b"#") for token in inside) and not _is_balanced(version, inside)
+    has_branches = has_directives(inside) and not _is_balanced(version, inside)
     if has_branches or name in version.macros or name in version.words_through_macros(words(inside)):
         return range(0)
     only_called = True

@@ -8,7 +8,7 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.text import WORD, show
 from kregmod.verify.account import Account
-from kregmod.verify.tokens import Token
+from kregmod.verify.tokens import Token, texts
 from kregmod.verify.units import Units
 from kregmod.verify.versions import Version
 
@@ -18,10 +18,9 @@ _MAY_BE_REPEATED = frozenset({b"inline", b"static", b"template"})
 def helpers_named_by_headers(account: Account) -> Iterator[str]:
     """A member or an overload of that name may be called in the helper's place."""
     version = account.version
-    own_headers = {header.path for header in account.check_headers.values()}
     for name in sorted(account.own_names):
         for path in version.headers_naming(name):
-            if path not in own_headers and path != version.path:
+            if path not in account.check_header_paths and path != version.path:
                 yield f"only one version defines `{show(name)}`, and {path} has that name too"
 
 
@@ -42,7 +41,7 @@ def repeated_definitions(account: Account) -> Iterator[str]:
 
 def hiding_namespaces(file: Version, other: Version, code: list[Token]) -> Iterator[str]:
     """The namespaces that `file` opens and the `other` side lacks, if unchanged code writes their names."""
-    written = {token.text for token in code}
+    written = set(texts(code))
     for namespace in sorted(_namespaces(file)):
         if namespace[-1] in written and not has_namespace(other, namespace):
             yield f"only one version has the namespace `{show_namespace(namespace)}`, and other code has that name"
@@ -73,14 +72,10 @@ def names_of_other_includers(units: Units, before: Version, after: Version) -> I
     if not before.text.data or not after.text.data:
         return
     for having, lacking in ((before, after), (after, before)):
-        names = _helper_names(having) - _helper_names(lacking)
+        names = having.helper_names - lacking.helper_names
         for path, name in _companions_naming(units, lacking, names):
             if name in WORD.findall(having.side.read(path) or b""):
                 yield f"only one version of {after.path} defines `{show(name)}`, and {path} has that name"
-
-
-def _helper_names(version: Version) -> set[bytes]:
-    return {item.name for item in version.items if item.is_helper}
 
 
 def _companions_naming(units: Units, header: Version, names: set[bytes]) -> Iterator[tuple[str, bytes]]:

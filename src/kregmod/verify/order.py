@@ -12,8 +12,7 @@ def in_canonical_order(version: Version, tokens: list[Token]) -> list[list[bytes
     ordered = []
     functions: list[Item] = []
     for item in split_items(tokens, version.source.outline):
-        has_directives = any(token.text.startswith(b"#") for token in item.tokens)
-        if item.is_function and not has_directives and item.name not in version.macros:
+        if item.is_function and not item.has_directives and item.name not in version.macros:
             functions.append(item)
         else:
             ordered += _sorted_by_depth(version, functions)

@@ -10,12 +10,14 @@ from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
 from kregmod.cpp.text import Directive, Span
 from kregmod.verify.items import Item
+from kregmod.verify.tokens import texts
 from kregmod.verify.versions import Version
 
 
 def within(namespace: Namespace, text: bytes) -> bytes:
-    opening = b"".join(b"namespace %b { " % name for name in namespace)
-    return opening + text + b" }" * len(namespace)
+    for name in reversed(namespace):
+        text = b"namespace %b { %b }" % (name, text)
+    return text
 
 
 def setting_name(macro: str, unchanged: Collection[str]) -> str:
@@ -74,7 +76,7 @@ class Pieces:
         for item in items:
             span = item.span
             if item.is_function and not item.is_constant:
-                split = next(token.offset for token in item.tokens if token.text == b"bool")
+                split = item.tokens[texts(item.tokens).index(b"bool")].offset
                 self.add_span(Span(span.start, split), self._version.text.data)
                 self.add(split, b"KREGMOD_CONSTEXPR")
                 span = Span(split, span.end)

@@ -13,7 +13,6 @@ from kregmod.verify.items import Item
 from kregmod.verify.pieces import Pieces
 from kregmod.verify.purity import is_pure
 from kregmod.verify.skeleton import path_to, site_macro
-from kregmod.verify.tokens import texts
 from kregmod.verify.type_tests import TypeTest
 from kregmod.workspace.settings import Config
 
@@ -43,7 +42,7 @@ class TestPair(NamedTuple):
 
 def changed_tests(before: Account, after: Account) -> list[TestPair]:
     """The tests that ask in another way, or whose policy changed. The other code tells whether they correspond."""
-    if [test.operand for test in before.tests] != [test.operand for test in after.tests]:
+    if _operands(before) != _operands(after):
         return []
     same_policies = _policy_text(before) == _policy_text(after)
     pairs = []
@@ -51,6 +50,14 @@ def changed_tests(before: Account, after: Account) -> list[TestPair]:
         if old.question != new.question or (new.predicates and not same_policies):
             pairs.append(TestPair(old, new))
     return pairs
+
+
+def _operands(account: Account) -> list[list[bytes]]:
+    return [test.operand for test in account.tests]
+
+
+def _questions(account: Account) -> list[object]:
+    return [test.question for test in account.tests]
 
 
 def shields(tests: Iterable[TestPair]) -> list[TestPair]:
@@ -67,16 +74,17 @@ def _policy_text(account: Account) -> list[object]:
     """The policies, with the directives and namespaces around them."""
     found: list[object] = []
     for file, items in account.helpers_for(account.predicates | account.unread_predicates).items():
-        found.append([(directive.name, directive.body.split()) for directive in file.text.directives])
+        for directive in file.text.directives:
+            found.append((directive.name, directive.body.split()))
         for item in items:
-            guards = [file.source.preprocessor.guards_at(token.offset) for token in item.tokens]
-            found.append((file.source.outline.namespace_at(item.span.start), guards, texts(item.tokens)))
+            found.append(file.source.outline.namespace_at(item.span.start))
+            for token in item.tokens:
+                found.append((file.source.guards_at(token.offset), token.text))
     return found
 
 
 def has_other_tests(before: Account, after: Account) -> bool:
-    same_questions = [test.question for test in before.tests] == [test.question for test in after.tests]
-    if not same_questions or before.predicates != after.predicates:
+    if _questions(before) != _questions(after) or before.predicates != after.predicates:
         return True
     return _look_ups(before) != _look_ups(after) or _policy_text(before) != _policy_text(after)
 
@@ -92,7 +100,9 @@ def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test
     source = account.source
     if not is_pure(account.version, test.operand):
         raise account.version.doubt(test.offset, "the operand of this test may have side effects")
-    terms = [predicate + b"(type)" for predicate in test.predicates]
+    terms = []
+    for predicate in test.predicates:
+        terms.append(predicate + b"(type)")
     for literal in test.literals:
         name = canonical(literal, source.config.extra_element_types)
         if name is None:
@@ -111,8 +121,11 @@ def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item
     for pair in pairs:
         written += pair.before.literals + pair.after.literals
     for element in sorted(ELEMENT_TYPES.union(config.extra_element_types)):
-        written += [shape.format(element) for shape in _SHAPES]
-    names = [canonical(name, config.extra_element_types) or name for name in written]
+        for shape in _SHAPES:
+            written.append(shape.format(element))
+    names = []
+    for name in written:
+        names.append(canonical(name, config.extra_element_types) or name)
     for item in helpers:
         for token in item.tokens:
             if token.text.startswith(b'"') and not item.is_assertion:

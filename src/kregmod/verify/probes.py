@@ -10,7 +10,7 @@ from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Span, show
-from kregmod.kernels.model import Kernel, Reference, Table
+from kregmod.kernels.model import Kernel, Reference, Table, Use
 from kregmod.kernels.source import Source
 
 _UNUSED = "a table that the file does not use"
@@ -61,7 +61,7 @@ def _table_probes(source: Source) -> list[Probe]:
     guards_at = source.preprocessor.guards_at
     found: dict[int, Probe] = {}
     for table in source.tables:
-        uses = [use for use in source.uses(table).found if not use.asserted]
+        uses = _uses_at_run_time(source, table)
         for use in uses:
             twins = found[use.start].tables if use.start in found else ()
             span = Span(use.start, use.end)
@@ -71,6 +71,14 @@ def _table_probes(source: Source) -> list[Probe]:
             end = table.end - 1
             found[end] = Probe(Span(end, end), table.guards, _UNUSED, table.name, (table,))
     return list(found.values())
+
+
+def _uses_at_run_time(source: Source, table: Table) -> list[Use]:
+    found = []
+    for use in source.uses(table).found:
+        if not use.asserted:
+            found.append(use)
+    return found
 
 
 def _single_probes(source: Source) -> list[Probe]:
@@ -97,20 +105,26 @@ def kernels_in(source: Source) -> list[Kernel]:
         if reference.kernel:
             found.append(reference.kernel)
     for table in source.tables:
-        found += [entry.kernel for entry in table.entries if entry.kernel]
+        for entry in table.entries:
+            if entry.kernel:
+                found.append(entry.kernel)
     return found
 
 
 def _pasted_prefixes(source: Source) -> tuple[bytes, ...]:
     """A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`."""
-    return tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
+    prefixes = set()
+    for kernel in kernels_in(source):
+        provider, _, _ = kernel.arguments.partition(b",")
+        prefixes.add(provider + b"_")
+    return tuple(prefixes)
 
 
 def pair_probes(before: list[Probe], after: list[Probe]) -> list[ProbePair]:
     """By function and order. A function that has more or fewer uses than before is left out."""
     old, new = _by_owner(before), _by_owner(after)
-    gone = [owner for owner in old if owner not in new and owner != _UNUSED]
-    added = [owner for owner in new if owner not in old and owner != _UNUSED]
+    gone = _owners_only_in(old, new)
+    added = _owners_only_in(new, old)
     if len(gone) == len(added):  # renamed, which the comparison of the other code reports
         for was, now in zip(gone, added, strict=True):
             new[was] = new.pop(now)
@@ -118,12 +132,28 @@ def pair_probes(before: list[Probe], after: list[Probe]) -> list[ProbePair]:
     for owner in {**old, **new}:
         if len(old[owner]) == len(new[owner]):
             pairs += map(ProbePair, old[owner], new[owner])
-        elif owner == _UNUSED:
-            continue
-        elif not new[owner]:
-            pairs += [ProbePair(probe, None) for probe in old[owner] if probe.tables]
-        elif not old[owner]:
-            pairs += [ProbePair(None, probe) for probe in new[owner] if probe.tables]
+        elif owner != _UNUSED and not (old[owner] and new[owner]):
+            pairs += _without_counterparts(old[owner], new[owner])
+    return pairs
+
+
+def _owners_only_in(one: dict[str, list[Probe]], other: dict[str, list[Probe]]) -> list[str]:
+    found = []
+    for owner in one:
+        if owner not in other and owner != _UNUSED:
+            found.append(owner)
+    return found
+
+
+def _without_counterparts(old: list[Probe], new: list[Probe]) -> list[ProbePair]:
+    """Each use of a table is compared with nothing, which shows what is lost or gained."""
+    pairs = []
+    for probe in old:
+        if probe.tables:
+            pairs.append(ProbePair(probe, None))
+    for probe in new:
+        if probe.tables:
+            pairs.append(ProbePair(None, probe))
     return pairs
 
 

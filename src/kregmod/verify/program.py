@@ -14,7 +14,7 @@ from kregmod.verify.items import Item
 from kregmod.verify.pieces import Pieces, describes_compiler, setting_name
 from kregmod.verify.policies import TestPair
 from kregmod.verify.prelude import prelude
-from kregmod.verify.probes import ProbePair
+from kregmod.verify.probes import Probe, ProbePair
 from kregmod.verify.skeleton import Skeleton, site_macro
 from kregmod.verify.tokens import texts
 from kregmod.verify.versions import Version
@@ -36,6 +36,7 @@ _HEADERS_BY_WORD = {
 }
 _LIBRARY_NAME = re.compile(rb"\b(?:std|gsl)\s*::\s*(?:ranges\s*::\s*)?(\w+)")  # std::ranges::find gives find
 _UNQUALIFIED = frozenset({b"size_t", b"DataType", b"gsl"})
+_CAPITALIZED = re.compile(rb"[A-Z].")
 _TEMPLATE_PARAMETER = re.compile(rb"\b(?:typename|class) (\w+)")
 _STRING = b"""
 namespace kregmod {
@@ -67,7 +68,7 @@ class Program:
         self.tests = [*tests, *policies.shields(tests)]
         self.helpers = {before: self._helpers(before), after: self._helpers(after)}
         self._homes: dict[Namespace, int] = {}
-        self._unchanged = {macro.name.decode() for macro in (*before.source.macros.own, *after.source.macros.own)}
+        self._unchanged = set(map(bytes.decode, before.version.macro_names | after.version.macro_names))
         items = [*self._items(before), *self._items(after)]
         self.type_names = policies.type_names(after.source.config, tests, items) if tests else []
         self._words = {b"string"} if tests else set()
@@ -108,24 +109,27 @@ class Program:
         known = {source.template, source.table_type}
         named: set[bytes] = set()
         for file, items in self.helpers[self.after].items():
-            known.update(macro.name for macro in file.source.macros.own)
+            known |= file.macro_names
             for item in items:
                 known.add(item.name)
                 known.update(_TEMPLATE_PARAMETER.findall(b" ".join(item.outside)))
-                named.update(word for word in item.words if word[:1].isupper() and len(word) > 1)
+                named.update(filter(_CAPITALIZED.match, item.words))
         if self.after.version.is_header:  # it may count on what its includers have
             return bool(named - known)
-        files = {file.path for file in self.helpers[self.after]}
-        return any(not files.issuperset(self.after.version.headers_naming(word)) for word in named - known)
+        headers = set()
+        for word in named - known:
+            headers.update(self.after.version.headers_naming(word))
+        for file in self.helpers[self.after]:
+            headers.discard(file.path)
+        return bool(headers)
 
     def _helpers(self, account: Account) -> dict[Version, list[Item]]:
         names = account.validators | account.own_names
         if self.tests:
             names |= account.predicates
         found = account.helpers_for(names)
-        known = {header.text.data for header in account.counterpart.check_headers.values()}
         for header in account.check_headers.values():
-            if header in found or header.text.data not in known:
+            if header in found or header.text.data not in account.counterpart.check_header_texts:
                 found[header] = header.items
         return found
 
@@ -158,14 +162,15 @@ class Program:
             if value is not None:
                 settings.append(b"#define %b %d\n" % (setting_name(name, self._unchanged).encode(), value))
         text = b"".join(settings) + skeleton
-        return text + b"".join(b"#undef %b\n" % name for name in sorted(set(_DEFINED.findall(text))))
+        endings = []
+        for name in sorted(set(_DEFINED.findall(text))):
+            endings.append(b"#undef %b\n" % name)
+        return text + b"".join(endings)
 
     def _skeleton(self, account: Account, wrapper: bytes, *, with_assertions: bool) -> bytes:
-        side = 0 if account is self.before else 1
         skeleton = Skeleton(account, wrapper, self._unchanged)
         if account.source.tables:
-            probes = {number: probe for number, pair in enumerate(self.probes) if (probe := pair[side])}
-            skeleton.add_tables(probes, with_assertions=with_assertions)
+            skeleton.add_tables(self._probes_of(account), with_assertions=with_assertions)
         for number, pair in enumerate(self.tests, start=len(self.probes)):
             test = pair.before if account is self.before else pair.after
             policies.add_test(skeleton.pieces, account, wrapper, number, test)
@@ -179,9 +184,18 @@ class Program:
         opening = b"namespace std {}\nnamespace %b { namespace std { using namespace ::std; %b }\n" % (wrapper, string)
         return opening + _GLOBAL_NAME.sub(b"::%b::" % wrapper, text) + b"}\n"
 
+    def _probes_of(self, account: Account) -> dict[int, Probe]:
+        """By their numbers."""
+        found = {}
+        for number, pair in enumerate(self.probes):
+            probe = pair.before if account is self.before else pair.after
+            if probe:
+                found[number] = probe
+        return found
+
     def _add_header(self, pieces: Pieces, includer: Version, header: Version, items: list[Item], number: int) -> None:
         """Puts the header's helpers at the first #include that leads to it in the configuration."""
-        unchanged = self._unchanged | {macro.name.decode() for macro in header.source.macros.own}
+        unchanged = self._unchanged | set(map(bytes.decode, header.macro_names))
         for directive in header.text.directives:
             unchanged.update(filter(describes_compiler, IDENTIFIER.findall(directive.body.decode(errors="replace"))))
         inner = Pieces(header, unchanged)

@@ -91,8 +91,7 @@ class Comparison:
         for account in (self.before, self.after):
             if account.source.tables or account.source.unread or account.own_helpers:
                 return True
-        old, new = ({file.text.data for file in side.check_headers.values()} for side in (self.before, self.after))
-        return bool(self.tests) or old != new
+        return bool(self.tests) or self.before.check_header_texts != self.after.check_header_texts
 
     def _collect(self, runs: dict[str, Future[list[str]]]) -> Outcome:
         outcome = Outcome()

@@ -19,10 +19,7 @@ _TIME_LIMIT = 120
 
 def compare_readers(tree: Tree, base: Revision, paths: Sequence[str], scratch: Path) -> ReaderResult | None:
     """None if the tree has no reader."""
-    wanted = [tree.config.registration_reader] if tree.config.registration_reader else []
-    script = next(
-        (path for path in (*tree.files, *base.changed) if path.endswith(".py") and matches(path, wanted)), None
-    )
+    script = _find_script(tree, base)
     if script is None or not (old_text := base.read(script) or tree.read(script)):
         return None
     if not {script, *paths} & set(base.changed):
@@ -40,13 +37,27 @@ def compare_readers(tree: Tree, base: Revision, paths: Sequence[str], scratch: P
     for path in paths:
         old, new = before.get(str(tree.root / path), []), after.get(str(tree.root / path), [])
         if old != new:
-            lost, gained = list(Counter(old) - Counter(new)), list(Counter(new) - Counter(old))
-            example = f"it misses {lost[0]}" if lost else f"it adds {gained[0]}" if gained else "in another order"
-            reasons.append(f"{path}: it saw {len(old):,} registrations and sees {len(new):,}; {example}")
+            reasons.append(f"{path}: it saw {len(old):,} registrations and sees {len(new):,}; {_example(old, new)}")
     totals = sum(map(len, before.values())), sum(map(len, after.values()))
     if totals == (0, 0):  # it reads none of these files, which proves nothing
         return ReaderResult(script, "unchanged")
     return ReaderResult(script, "differs" if reasons else "proved", totals, reasons)
+
+
+def _find_script(tree: Tree, base: Revision) -> str | None:
+    wanted = tree.config.registration_reader
+    for path in (*tree.files, *base.changed) if wanted else ():
+        if path.endswith(".py") and matches(path, [wanted]):
+            return path
+    return None
+
+
+def _example(old: list[str], new: list[str]) -> str:
+    if lost := list(Counter(old) - Counter(new)):
+        return f"it misses {lost[0]}"
+    if gained := list(Counter(new) - Counter(old)):
+        return f"it adds {gained[0]}"
+    return "in another order"
 
 
 def _run(

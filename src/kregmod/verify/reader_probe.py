@@ -23,14 +23,18 @@ def main() -> None:
     rows: list[str] = []
 
     def record(_self: object, _lines: object, *values: object, **named: object) -> None:
-        rows.append(" ".join(str(value) for value in (*values, *named.values()) if value is not None))
+        words = []
+        for value in (*values, *named.values()):
+            if value is not None:
+                words.append(str(value))
+        rows.append(" ".join(words))
 
     with contextlib.redirect_stdout(sys.stderr):
         exec(compile(Path(job["text"]).read_bytes(), job["script"], "exec"), vars(reader))
         recorder = type("Recorder", (reader.RegistrationProcessor,), {"process_registration": record})
         own = None
         if hasattr(reader, "get_kernel_registration_files"):
-            own = {os.path.realpath(path) for path in reader.get_kernel_registration_files(None, True)}
+            own = set(map(os.path.realpath, reader.get_kernel_registration_files(None, True)))
         for name, file in job["files"].items():
             if own is None or os.path.realpath(name) in own:
                 rows = seen[name] = []

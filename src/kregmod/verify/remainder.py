@@ -31,7 +31,8 @@ def remainder(account: Account, numbers: Mapping[int, int]) -> list[Token]:
             tokens.append(Token(b"%b %d" % (TABLE, numbers[probe.span.start]), start))
     for condition in account.conditions:
         blank(code, *condition.span)
-        tokens += [Token(token.text, condition.span.start) for token in condition.tokens]
+        for token in condition.tokens:
+            tokens.append(Token(token.text, condition.span.start))
     tokens += code_tokens(source.text, Span(0, len(code)), bytes(code))
     for directive in source.text.directives:
         if not is_judged(account, directive):
@@ -43,12 +44,15 @@ def remainder(account: Account, numbers: Mapping[int, int]) -> list[Token]:
 
 def _judged_spans(account: Account) -> list[Span]:
     source = account.source
-    spans = [*account.assertions, *(item.span for item in account.own_helpers)]
+    spans = list(account.assertions)
+    for item in account.own_helpers:
+        spans.append(item.span)
     for table in source.tables:
         if table.function is None or is_statement(source, table.start):
             spans.append(Span(table.start, table.end))
     if source.tables:
-        spans += [Span(declaration.start, declaration.end) for declaration in source.declarations]
+        for declaration in source.declarations:
+            spans.append(Span(declaration.start, declaration.end))
     if _has_plain_namespaces(account):
         spans += namespace_braces(source.outline)
     return spans
@@ -57,7 +61,8 @@ def _judged_spans(account: Account) -> list[Span]:
 def _has_plain_namespaces(account: Account) -> bool:
     """Whether it is enough to know the namespace of each token, however often that is closed and opened."""
     outline = account.source.outline
-    return outline.doubtful_from == len(account.source.text.data) and not any(block.inline for block in outline.blocks)
+    has_inline = any(block.inline for block in outline.blocks)
+    return outline.doubtful_from == len(account.source.text.data) and not has_inline
 
 
 def _qualified_start(account: Account, offset: int) -> int:
@@ -87,7 +92,10 @@ def _directive(account: Account, directive: Directive) -> Token:
 
 def _without_keywords(account: Account, tokens: list[Token]) -> list[Token]:
     """Drops the `class` before a kernel that has a probe."""
-    probed = {probe.span.start for probe in account.probes if probe.expression.startswith((b"class ", b"struct "))}
+    probed = set()
+    for probe in account.probes:
+        if probe.expression.startswith((b"class ", b"struct ")):
+            probed.add(probe.span.start)
     kept: list[Token] = []
     for token in tokens:
         if token.offset in probed and texts(kept[-2:]) in ([b"<", b"class"], [b"<", b"struct"]):

@@ -65,8 +65,9 @@ class Verdict:
 
     @property
     def status(self) -> Status:
-        found = {result.status for result in self.files}
-        found.update(result.status for result in self.commands)
+        found = {file.status for file in self.files}
+        for command in self.commands:
+            found.add(command.status)
         if self.reader:
             found.add(self.reader.status)
         for status in _WORST_FIRST:

@@ -44,17 +44,36 @@ def verify_tree(
                 progress(done, len(checks), path)
                 outcomes = builds.pop(path).result() if path in builds else []
                 results.append(_judge(_counted(checker, path), check, outcomes, expected_build=database is not None))
-            with_tables = sorted(result.path for result in results if result.tables or not result.policies)
+            with_tables = _read_by_scripts(results)
             results += _compiled_only(builds)
         finally:
             pool.shutdown(cancel_futures=True)
         reader = compare_readers(tree, base, with_tables, scratch / "reader") if with_tables else None
         commands = compare_commands(old, changed, scratch)
     results.sort(key=lambda result: result.path)
-    others = {path for path in base.changed if path.endswith(CPP_FILES) and tree.is_selected(path)}
-    others -= checker.covered | {result.path for result in results}
+    others = _not_checked(tree, base, results) - checker.covered
     compiled = sorted(others.intersection(builds))
     return Verdict(base.commit, " ".join(found.command), results, reader, sorted(others), commands, compiled)
+
+
+def _read_by_scripts(results: list[FileResult]) -> list[str]:
+    """All but the files that were checked for their type tests alone."""
+    paths = []
+    for result in results:
+        if result.tables or not result.policies:
+            paths.append(result.path)
+    return sorted(paths)
+
+
+def _not_checked(tree: Tree, base: Revision, results: list[FileResult]) -> set[str]:
+    """The changed sources without a result."""
+    paths = set()
+    for path in base.changed:
+        if path.endswith(CPP_FILES) and tree.is_selected(path):
+            paths.add(path)
+    for result in results:
+        paths.discard(result.path)
+    return paths
 
 
 def _has_large_file(tree: Tree, paths: list[str]) -> bool:
@@ -86,7 +105,9 @@ def _counted(checker: Checker, path: str) -> FileResult:
     before, after = checker.versions(path)
     entries = 0
     for table in after.source.tables:
-        entries += sum(entry.kind != "sentinel" for entry in table.entries)
+        for entry in table.entries:
+            if entry.kind != "sentinel":
+                entries += 1
     removed = before.text.data.count(b"\n") - after.text.data.count(b"\n")
     return FileResult(path, "unchanged", len(after.source.tables), entries, removed)
 
@@ -131,10 +152,7 @@ def _judge(result: FileResult, check: Check, builds: list[Outcome], *, expected_
     skeleton = check.outcome()
     differences = list(skeleton.differences)
     doubts = list(check.doubts)
-    for path, header in check.headers.items():
-        outcome = header.outcome()
-        differences += [f"{path}, {text}" for text in outcome.differences]
-        doubts += [f"it includes {path}: {text}" for text in (*header.doubts, outcome.doubt) if text]
+    _add_headers(check, differences, doubts)
     for outcome in builds:
         differences += outcome.differences
         doubts += [outcome.doubt] if outcome.doubt else []
@@ -159,6 +177,16 @@ def _judge(result: FileResult, check: Check, builds: list[Outcome], *, expected_
     elif expected_build and not built and result.tables:
         result.reasons = ["by its skeleton only: the build does not compile its tables"]
     return result
+
+
+def _add_headers(check: Check, differences: list[str], doubts: list[str]) -> None:
+    """What is wrong with a changed header is wrong with the file that includes it."""
+    for path, header in check.headers.items():
+        outcome = header.outcome()
+        for text in outcome.differences:
+            differences.append(f"{path}, {text}")
+        for text in filter(None, [*header.doubts, outcome.doubt]):
+            doubts.append(f"it includes {path}: {text}")
 
 
 def _build_suffices(check: Check) -> bool:

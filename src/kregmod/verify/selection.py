@@ -28,10 +28,11 @@ def open_sides(tree: Tree, base: Revision) -> tuple[Side, Side]:
 def candidates(tree: Tree, base: Revision) -> list[str]:
     """The selected files that may hold a table, a chain of type comparisons or a call of a changed policy."""
     table_type = tree.config.table_type.encode()
-    changed = [path for path in base.changed if path.endswith(CPP_FILES)]
     needles = {table_type}
     paths = set()
-    for path in changed:
+    for path in base.changed:
+        if not path.endswith(CPP_FILES):
+            continue
         old, new = base.read(path) or b"", tree.read(path) or b""
         if path.endswith(HEADERS):
             needles |= predicates_in(old) | predicates_in(new)
@@ -40,7 +41,8 @@ def candidates(tree: Tree, base: Revision) -> list[str]:
             paths.add(path)
     paths.update(sources_with(tree, needles))
     paths -= _follow_renames(tree, base, paths)
-    return sorted({tree.real(path) or path for path in paths})
+    targets = {tree.real(path) or path for path in paths}
+    return sorted(targets)
 
 
 def _follow_renames(tree: Tree, base: Revision, paths: set[str]) -> set[str]:
@@ -69,6 +71,9 @@ def _functions_with_tables(tree: Tree, data: bytes) -> frozenset[str]:
         return frozenset()
     try:
         source = Source(data, tree.config)
-        return frozenset(owner_name(source, source.owner(table)) for table in source.tables)
+        names = set()
+        for table in source.tables:
+            names.add(owner_name(source, source.owner(table)))
+        return frozenset(names)
     except Unreadable:
         return frozenset()

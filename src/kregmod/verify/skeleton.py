@@ -115,9 +115,10 @@ class Skeleton:
         """The skeleton's tables are all constexpr, so an assertion about one that is not gets a stand-in."""
 
         def renamed(word: re.Match[bytes]) -> bytes:
-            tables = self._account.tables_by_name.get(word[0], [])
-            above = [table for table in tables if table.start < span.start]
-            is_plain = above and b"constexpr" not in above[-1].specifiers
+            is_plain = False
+            for table in self._account.tables_by_name.get(word[0], []):
+                if table.start < span.start:  # the last of those counts
+                    is_plain = b"constexpr" not in table.specifiers
             return word[0] + b"_at_run_time" if is_plain else word[0]
 
         self._add_statement(span.start, WORD.sub(renamed, self._source.text.code[span.start : span.end]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from kregmod.cpp.conditions import any_of, may_hold
@@ -34,22 +34,39 @@ def changed_traits(before: Account, after: Account, pairs: list[ProbePair]) -> I
 
 
 def _changes(before: Account, old: Probe, after: Account, new: Probe) -> Iterator[str]:
-    if {_head(before, table) for table in old.tables} != {_head(after, table) for table in new.tables}:
+    if _each(_head, before, old) != _each(_head, after, new):
         yield "has another type, attribute or linkage, or other code may know it by its name"
-    was, now = any_of(table.guards for table in old.tables), any_of(table.guards for table in new.tables)
+    was, now = _existence(old), _existence(new)
     if was != now and may_hold(f"!({was}) != !({now})"):
         yield "exists under other guards than before"
-    if {_macro_state(before, table) for table in old.tables} != {_macro_state(after, table) for table in new.tables}:
+    if _each(_macro_state, before, old) != _each(_macro_state, after, new):
         yield "has moved past a directive that may change its entries or guards"
     if _structs(before, old) != _structs(after, new):
         yield "calls a kernel `class` that was a `struct`, or the reverse, which MSVC links differently"
+    yield from _changed_names(before, old, after, new)
+
+
+def _changed_names(before: Account, old: Probe, after: Account, new: Probe) -> Iterator[str]:
+    outer: dict[bytes, Table] = {}  # the base's tables at namespace scope
+    for table in old.tables:
+        if table.function is None:
+            outer.setdefault(table.name, table)
     for table in new.tables:
-        is_new = not any(table.name == other.name and not other.function for other in old.tables)
-        if is_new and (rival := _rival(after, table, new)):
+        if table.name not in outer and (rival := _rival(after, table, new)):
             yield f"has a name that {rival} uses too"
-    visible = [table for table in old.tables if before.version.is_header and not table.function]
-    if visible and not new.tables[0].function and _full_name(visible[0]) != _full_name(new.tables[0]):
-        yield "has another name, and is in a header"
+    if before.version.is_header and new.tables[0].function is None:
+        for table in outer.values():
+            if _full_name(table) != _full_name(new.tables[0]):
+                yield "has another name, and is in a header"
+
+
+def _each(trait: Callable[[Account, Table], object], account: Account, probe: Probe) -> set[object]:
+    return {trait(account, table) for table in probe.tables}
+
+
+def _existence(probe: Probe) -> str:
+    """The condition under which one of its tables exists."""
+    return any_of(table.guards for table in probe.tables)
 
 
 def _full_name(table: Table) -> tuple[bytes, ...]:
@@ -116,7 +133,9 @@ def _structs(account: Account, probe: Probe) -> set[bytes]:
     for table in probe.tables:
         for entry in table.entries:
             places = account.version.lookup.declared.get(entry.kernel.key, []) if entry.kernel else []
-            keywords = {entry.keyword, *(place.keyword for place in places)}
+            keywords = {entry.keyword}
+            for place in places:
+                keywords.add(place.keyword)
             if entry.kernel and b"struct" in keywords:
                 structs.add(entry.kernel.key)
     return structs
@@ -134,7 +153,8 @@ def _rival(account: Account, table: Table, probe: Probe) -> str | None:
     known = set()
     for twin in account.tables_by_name[table.name]:
         known.add(twin.name_start)
-        known.update(use.start for use in source.uses(twin).found)
+        for use in source.uses(twin).found:
+            known.add(use.start)
     for offset in source.words.offsets(table.name):
         if offset not in known and (in_class or not source.outline.body_at(offset)):
             return version.place(offset)

@@ -86,7 +86,7 @@ class Side:
     def library_includes(self, path: str) -> set[str]:
         if path not in self._library_includes:
             found = _LIVE_INCLUDE.findall(self.includes.text_of(path))
-            self._library_includes[path] = {spelling.decode() for spelling in found}
+            self._library_includes[path] = set(map(bytes.decode, found))
         return self._library_includes[path]
 
     def predicates(self, path: str) -> set[bytes]:
@@ -112,6 +112,19 @@ class Version:
     @cached_property
     def items(self) -> list[Item]:
         return read_items(self.source)
+
+    @cached_property
+    def helper_names(self) -> set[bytes]:
+        names = set()
+        for item in self.items:
+            if item.is_helper:
+                names.add(item.name)
+        return names
+
+    @cached_property
+    def macro_names(self) -> set[bytes]:
+        """Those that the file itself defines or undefines."""
+        return {macro.name for macro in self.source.macros.own}
 
     @cached_property
     def headers(self) -> list[str]:

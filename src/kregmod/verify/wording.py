@@ -10,7 +10,7 @@ from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.text import show
 from kregmod.kernels.model import Entry
 from kregmod.verify.account import Account
-from kregmod.verify.configurations import entries_of, holds
+from kregmod.verify.configurations import entries_of, guards_of, holds
 from kregmod.verify.probes import Probe
 from kregmod.verify.program import Program
 
@@ -22,7 +22,10 @@ def entry_name(entry: Entry) -> str:
     if entry.kernel is None:
         return {"sentinel": "the sentinel", "null": "a null entry"}.get(entry.kind, show(entry.spelling))
     arguments = show(entry.kernel.arguments).split(",")
-    numbers = [index for index, argument in enumerate(arguments) if argument.isdigit()]
+    numbers = []
+    for index, argument in enumerate(arguments):
+        if argument.isdigit():
+            numbers.append(index)
     if not numbers or numbers[-1] == len(arguments) - 1:
         return str(entry.kernel)
     first = numbers[0]
@@ -78,8 +81,12 @@ def _active(probe: Probe | None, values: Values) -> list[Entry]:
     if probe is None or not holds(probe.guards, values):
         return []
     entries = entries_of(probe)
-    on = {guards for guards in {entry.guards for entry in entries} if holds(guards, values)}
-    return [entry for entry in entries if entry.guards in on]
+    is_on = {guards: holds(guards, values) for guards in guards_of(entries)}
+    found = []
+    for entry in entries:
+        if is_on[entry.guards]:
+            found.append(entry)
+    return found
 
 
 def _names(probe: Probe | None, entries: list[Entry], values: Values) -> list[str]:
