@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 # The `push_back` of `table.push_back(`.
 _APPENDS = re.compile(
@@ -26,6 +27,7 @@ _CONSTRUCTS = re.compile(
 )
 _CALLEE = re.compile(rb"\b (?P<name> \w+ ) \s* (?: <[^;(){}]*> \s* )? \Z", re.VERBOSE)  # `Box<Fn>`
 _VARIABLE = re.compile(rb"\b (?P<type> \w+ ) [\s&]+ \w+ \s* \Z", re.VERBOSE)  # `auto info`
+_CLASS = re.compile(rb"\b(?:class|struct|using)\s+(\w+)")
 _LOOK_BACK = 120
 
 
@@ -57,8 +59,14 @@ class Containers:
         callee = _CALLEE.search(self._code, max(opening - _LOOK_BACK, 0), opening)
         if callee is None or self._template.endswith(callee["name"]):
             return False
-        declaration = re.compile(rb"\b(?:class|struct|using)\s+%b\b" % callee["name"])
-        return any(map(declaration.search, (self._code, *self._headers)))
+        return callee["name"] in self._classes
+
+    @cached_property
+    def _classes(self) -> set[bytes]:
+        names = set()
+        for code in (self._code, *self._headers):
+            names.update(_CLASS.findall(code))
+        return names
 
 
 def follows(pattern: re.Pattern[bytes], code: bytes, offset: int) -> bool:
