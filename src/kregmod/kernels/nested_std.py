@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
@@ -25,19 +26,22 @@ def file_that_hides_std(files: Mapping[str, bytes], namespace: Namespace, ends: 
     return None
 
 
-def _homes_of_std(data: bytes, end: int) -> Iterator[Namespace]:
+@lru_cache(maxsize=2048)  # files share most of their headers
+def _homes_of_std(data: bytes, end: int) -> list[Namespace]:
     """The namespaces, other than the global one, that have a `std`."""
     if not _STD.search(data, 0, end):
-        return
+        return []
     try:
         text = Text(data)
         outline = Outline(text, Preprocessor(text))
     except Unreadable:  # as good as a header outside the tree
-        return
+        return []
+    homes = []
     for match in _STD.finditer(text.code, 0, end):
         home = (*outline.namespace_at(match.start()), *WORD.findall(match["outer"]))
         if home and not outline.body_at(match.start()):
-            yield home
+            homes.append(home)
+    return homes
 
 
 def _is_in_sight(home: Namespace, namespace: Namespace, files: Mapping[str, bytes]) -> bool:

@@ -26,9 +26,15 @@ class Units:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        self._inclusions: dict[tuple[Side, str], list[Inclusion]] = {}
 
     def inclusions(self, side: Side, path: str) -> list[Inclusion]:
         """Each #include that leads to a file, directly or not."""
+        if (side, path) not in self._inclusions:
+            self._inclusions[side, path] = self._find_inclusions(side, path)
+        return self._inclusions[side, path]
+
+    def _find_inclusions(self, side: Side, path: str) -> list[Inclusion]:
         found = []
         seen = {path}
         pending = [path]
