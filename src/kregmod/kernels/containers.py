@@ -27,7 +27,9 @@ _CONSTRUCTS = re.compile(
 )
 _CALLEE = re.compile(rb"\b (?P<name> \w+ ) \s* (?: <[^;(){}]*> \s* )? \Z", re.VERBOSE)  # `Box<Fn>`
 _VARIABLE = re.compile(rb"\b (?P<type> \w+ ) [\s&]+ \w+ \s* \Z", re.VERBOSE)  # `auto info`
-_CLASS = re.compile(rb"\b(?:class|struct|using)\s+(\w+)")
+_KEYWORDS = (b"class", b"struct", b"using")
+# `class Box`. One pattern for each keyword, because a fixed first word is searched for much faster.
+_CLASSES = [re.compile(rb"%b (?<! \w%b ) \s+ (\w+)" % (word, word), re.VERBOSE) for word in _KEYWORDS]
 _LOOK_BACK = 120
 
 
@@ -65,7 +67,8 @@ class Containers:
     def _classes(self) -> set[bytes]:
         names = set()
         for code in (self._code, *self._headers):
-            names.update(_CLASS.findall(code))
+            for pattern in _CLASSES:
+                names.update(pattern.findall(code))
         return names
 
 
