@@ -27,7 +27,9 @@ class EditBuffer:
 
     def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
         """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
-        text = b"".join(self._in_column(offset, line) + self.text.newline for line in lines)
+        text = b""
+        for line in lines:
+            text += self._in_column(offset, line) + self.text.newline
         edits = self._leading if first else self._edits
         edits.append(Edit(offset, offset, text))
 

@@ -85,8 +85,10 @@ def replace_with_calls(draft: Draft, replacements: Iterable[tuple[Chain, bytes]]
     going: dict[tuple[Node, bool], set[Node]] = defaultdict(set)
     rewritten: dict[tuple[Node, bool], list[Span]] = defaultdict(list)
     for chain, predicate in replacements:
-        going[chain.root, chain.negated].update(term.node for term in chain.terms[1:])
-        rewritten[chain.root, chain.negated] += _write_call(draft, chain, predicate)
+        condition = chain.root, chain.negated
+        for term in chain.terms[1:]:
+            going[condition].add(term.node)
+        rewritten[condition] += _write_call(draft, chain, predicate)
     for (root, negated), nodes in going.items():
         cuts = list(_cuts(root, negated, nodes))
         for cut in cuts:

@@ -114,7 +114,9 @@ def _with_additions(expected: _Meaning, outcome: Outcome, candidates: Counter[_M
 
 def _adds_exactly(old: Sequence[_Row], new: Sequence[_Row], outcome: Outcome) -> bool:
     """Whether `new` has the old rows in their order, and between them the declared entries and no others."""
-    missing = Counter((kernel.key, guards) for kernel, guards in outcome.added)
+    declared: Counter[tuple[bytes | str, Guards]] = Counter()
+    for kernel, guards in outcome.added:
+        declared[kernel.key, guards] += 1
     found: Counter[tuple[bytes | str, Guards]] = Counter()
     matched = 0
     for row in new:
@@ -124,7 +126,7 @@ def _adds_exactly(old: Sequence[_Row], new: Sequence[_Row], outcome: Outcome) ->
             return False
         else:
             found[row.key, row.guards] += 1
-    return matched == len(old) and dict(found) == dict(missing)
+    return matched == len(old) and found == declared
 
 
 def _references(source: Source, lookup: Lookup) -> Counter[object]:

@@ -20,7 +20,9 @@ def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: 
 
     An entry within `line_length` stays within it, unless a program may read the file line by line.
     """
-    columns = Columns(draft, 0 if draft.project.is_read_by_line(draft.path) else line_length)
+    if draft.project.is_read_by_line(draft.path):
+        line_length = 0
+    columns = Columns(draft, line_length)
     pending = dict(insertions)
     for table in draft.source.tables:
         columns.insert_in_table(table, pending)
@@ -33,7 +35,8 @@ def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: 
         else:
             draft.insert(site, inserted)
     for body in sorted(bodies):
-        columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *body))
+        backslashes = [splice.start() for splice in _SPLICE.finditer(draft.text.data, *body)]
+        columns.realign(backslashes)
 
 
 class Columns:
@@ -55,7 +58,8 @@ class Columns:
             else:
                 self.insert(entry.site, entry.end, inserted)
         if len(pending) < before:
-            self.realign(comment.start for comment in self._text.comments_in(*table.initializer))
+            comment_starts = [comment.start for comment in self._text.comments_in(*table.initializer)]
+            self.realign(comment_starts)
 
     def insert(self, site: int, end: int, inserted: bytes) -> None:
         data = self._text.data
@@ -101,7 +105,8 @@ class Columns:
         if len(group) < 2:
             return
         data = self._text.data
-        widest_before = widest_after = 0
+        widest_before = 0
+        widest_after = 0
         for line, mark in group:
             width = len(data[line:mark].rstrip())
             widest_before = max(widest_before, width)

@@ -95,7 +95,10 @@ class Draft(EditBuffer):
         named = self.source.macros.kernel(macro.strip(), arguments[:-1] if opening else None, table.start)
         if named is None:
             raise ValueError(f"{name!r} is no call of a class-name macro")
-        self.outcomes[table].added.append((named[1], table.guards if guards is None else guards))
+        _, kernel = named
+        if guards is None:
+            guards = table.guards
+        self.outcomes[table].added.append((kernel, guards))
 
     def will_remove(self, table: Table, entry: Entry) -> None:
         """Declares that the edits remove an entry."""

@@ -43,14 +43,19 @@ class Move(NamedTuple):
 def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> list[Edit]:
     """Sorted edits that do not overlap, with the moves written out. Insertions at one offset keep their order."""
     inside, outside = _sort_into_ranges(edits, moves)
-    deleted = sorted(edit for edit in outside if not edit.text)
+    deleted = []
+    for edit in outside:
+        if not edit.text:
+            deleted.append(edit)
+    deleted.sort()
     for move in moves:
         text = b""
         for part in move.parts:
             text += part if isinstance(part, bytes) else _render(data, part, inside[part])
         outside.append(Edit(move.offset, move.offset, text))
     outside.sort(key=_RANGE)
-    return _ordered([_past_deletion(edit, deleted) for edit in outside])
+    placed = [_past_deletion(edit, deleted) for edit in outside]
+    return _ordered(placed)
 
 
 def _sort_into_ranges(edits: Iterable[Edit], moves: Sequence[Move]) -> tuple[dict[Moved, list[Edit]], list[Edit]]:

@@ -59,7 +59,10 @@ def plan_file(project: Project, codemods: Sequence[Codemod], path: str, data: by
 
 
 def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data: bytes) -> FilePlan:
-    interested = [codemod for codemod in codemods if codemod.wants(data, project.tree.config)]
+    interested = []
+    for codemod in codemods:
+        if codemod.wants(data, project.tree.config):
+            interested.append(codemod)
     searchable = b"\0" not in data[:8] and len(data) <= MAX_FILE_BYTES
     if searchable and not interested:
         return FilePlan(path)
@@ -135,7 +138,9 @@ def plan_script(script: Script, config: Config) -> FilePlan:
     if again.patches or (again.findings and not script.report.findings):
         fault = CHECK_FAILED.at(script.path, (1, 1), "the patched script still needs patching")
         return FilePlan(script.path, (), (fault,))
-    counts = {tally.key: script.report.patches for tally in script.codemod.tallies[:1]}
+    counts = {}
+    if script.codemod.tallies:
+        counts[script.codemod.tallies[0].key] = script.report.patches
     change = Change(script.path, script.data, line_edits(script.data, after), counts, Stage.SCRIPT)
     return FilePlan(script.path, (change,), script.report.findings)
 

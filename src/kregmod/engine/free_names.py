@@ -72,7 +72,8 @@ class FreeNames:
         for table in source.tables:
             if table.function and table.name == name:  # it is about to lose that name
                 offsets.discard(table.name_start)
-                offsets.difference_update(use.start for use in source.uses(table).found)
+                for use in source.uses(table).found:
+                    offsets.discard(use.start)
         occupied = _Occupied()
         for offset in offsets:
             if source.text.qualifier_before(offset):

@@ -6,6 +6,7 @@ import re
 
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards, condition_of, covers
+from kregmod.cpp.text import Directive
 from kregmod.engine.draft import Draft
 from kregmod.kernels.placement import has_c_linkage
 from kregmod.kernels.source import Source
@@ -17,13 +18,20 @@ _CXX_ONLY = re.compile(rb"\b(?:namespace|class|template)\b|::")
 def is_included_at(draft: Draft, name: bytes, offset: int, likely: bytes) -> bool:
     """Whether an include above the offset, in force there, is `likely` or leads to a header that holds the name."""
     source = draft.source
-    usable = []
-    for directive in source.text.directives_in(0, offset):
-        if directive.name == b"include" and covers(source.guards_at(directive.start), source.guards_at(offset)):
-            usable.append(directive)
-    if any(directive.body.strip() == likely for directive in usable):
-        return True
-    return any(draft.surroundings.brings(directive, name) for directive in usable)
+    includes = includes_in_force(source, offset, source.guards_at(offset))
+    for include in includes:  # this first, since it reads no header
+        if include.body.strip() == likely:
+            return True
+    return any(draft.surroundings.brings(include, name) for include in includes)
+
+
+def includes_in_force(source: Source, end: int, guards: Guards) -> list[Directive]:
+    """The includes above `end` that count wherever these guards hold."""
+    includes = []
+    for directive in source.text.directives_in(0, end):
+        if directive.name == b"include" and covers(source.guards_at(directive.start), guards):
+            includes.append(directive)
+    return includes
 
 
 def _include_guard_end(source: Source) -> int | None:
@@ -52,7 +60,8 @@ def _can_hold_code(header: Source) -> bool:
     text = header.text
     if header.is_skipped(0) or b"__cplusplus" in text.data or not _CXX_ONLY.search(text.code):
         return False
-    return _include_guard_end(header) is not None or any(item.body.split() == [b"once"] for item in text.directives)
+    has_pragma_once = any(directive.body.split() == [b"once"] for directive in text.directives)
+    return has_pragma_once or _include_guard_end(header) is not None
 
 
 def own_header(draft: Draft, offset: int) -> Draft | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from kregmod.cpp.preprocessor import Guards, covers, shared_guards
 from kregmod.cpp.text import Directive, Text
 from kregmod.engine.draft import Draft
+from kregmod.engine.headers import includes_in_force
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import stem_of
 
@@ -17,17 +18,19 @@ _STANDARD = re.compile(rb"<\w+>")
 def add_includes(draft: Draft, spellings: Iterable[bytes], users: Iterable[int], after: int = 0) -> None:
     """Adds those that are missing, such as `<array>` or `"a/b.h"`, below `after`, for the code at each offset."""
     source, text = draft.source, draft.text
-    guards = shared_guards([source.guards_at(offset) for offset in users])
-    missing = sorted(spelling for spelling in spellings if not _is_included(source, spelling, guards))
+    guards_of_users = [source.guards_at(offset) for offset in users]
+    guards = shared_guards(guards_of_users)
     usable = []
     for directive in text.directives_in(0, text.next_code(0)):
         if covers(source.guards_at(directive.end), guards):
             usable.append(directive)
-    includes = [directive for directive in usable if directive.name == b"include"]
+    includes = _includes_among(usable)
     if includes and not draft.is_header:
         after = max(after, _end_of_leading(draft, includes))
     homeless = []
-    for spelling in missing:
+    for spelling in sorted(spellings):
+        if _is_included(source, spelling, guards):
+            continue
         offset = _among_its_kind(text, includes, spelling, after)
         if offset is None:
             homeless.append(spelling)
@@ -35,6 +38,10 @@ def add_includes(draft: Draft, spellings: Iterable[bytes], users: Iterable[int],
             draft.insert_lines(offset, [b"#include " + spelling], first=True)
     if homeless:
         _add_block(draft, homeless, usable, after)
+
+
+def _includes_among(directives: Sequence[Directive]) -> list[Directive]:
+    return [directive for directive in directives if directive.name == b"include"]
 
 
 def _end_of_leading(draft: Draft, includes: Sequence[Directive]) -> int:
@@ -48,11 +55,8 @@ def _end_of_leading(draft: Draft, includes: Sequence[Directive]) -> int:
 def _is_included(source: Source, spelling: bytes, guards: Guards) -> bool:
     # An include below the first table comes too late for it.
     first_need = source.tables[0].start if source.tables else source.text.next_code(0)
-    for directive in source.text.directives_in(0, first_need):
-        named = directive.name == b"include" and directive.body.strip() == spelling
-        if named and covers(source.guards_at(directive.start), guards):
-            return True
-    return False
+    includes = includes_in_force(source, first_need, guards)
+    return any(include.body.strip() == spelling for include in includes)
 
 
 def _kind(spelling: bytes) -> bytes:
@@ -74,18 +78,24 @@ def _runs(text: Text, includes: Sequence[Directive], kind: bytes) -> list[list[D
 
 def _among_its_kind(text: Text, includes: Sequence[Directive], spelling: bytes, after: int) -> int | None:
     """The line in the run with the most similar path at which the fewest includes are out of order with it."""
-    runs = [run for run in _runs(text, includes, _kind(spelling)) if run[-1].end >= after]
+    runs = []
+    for run in _runs(text, includes, _kind(spelling)):
+        if run[-1].end >= after:
+            runs.append(run)
     if not runs:
         return None
     # Of equally similar runs the last wins, since the first is often the file's own header.
     run = max(reversed(runs), key=lambda run: _shared_folders(run, spelling))
-    places = [] if run[0].start < after else [(0, _line_above(text, run[0]))]
+    places = []  # the disorder at each, and its offset
+    if run[0].start >= after:
+        places.append((0, _line_above(text, run[0])))
     disorder = 0
     for include in run:
         disorder += 1 if include.body.strip() > spelling else -1
         if include.end >= after:
             places.append((disorder, text.next_line(include.end)))
-    return min(places)[1]
+    _, best = min(places)
+    return best
 
 
 def _shared_folders(run: Sequence[Directive], spelling: bytes) -> int:
@@ -93,10 +103,11 @@ def _shared_folders(run: Sequence[Directive], spelling: bytes) -> int:
     folders = spelling.split(b"/")[:-1]
     while folders:
         prefix = b"/".join(folders) + b"/"
-        if any(include.body.strip().startswith(prefix) for include in run):
-            break
+        for include in run:
+            if include.body.strip().startswith(prefix):
+                return len(folders)
         folders.pop()
-    return len(folders)
+    return 0
 
 
 def _line_above(text: Text, directive: Directive) -> int:
@@ -105,17 +116,23 @@ def _line_above(text: Text, directive: Directive) -> int:
     return text.line_start(lead if text.data[text.start : lead].strip() else directive.start)
 
 
+def _first_quoted(includes: Sequence[Directive], after: int) -> Directive | None:
+    for include in includes:
+        if include.start >= after and include.body.strip().startswith(b'"'):
+            return include
+    return None
+
+
 def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], after: int) -> None:
     """Standard headers go below other angled ones and above quoted ones, as cpplint asks; others go last."""
     text = draft.text
     lines = [b"#include " + spelling for spelling in spellings]
-    includes = [directive for directive in usable if directive.name == b"include"]
-    following = []
-    if _STANDARD.fullmatch(spellings[0]):
-        following = [item for item in includes if item.start >= after and item.body.strip().startswith(b'"')]
-    if following:
-        offset = _line_above(text, following[0])
-        if not any(text.next_line(item.end) == offset for item in includes):
+    includes = _includes_among(usable)
+    quoted = _first_quoted(includes, after)
+    if quoted and _STANDARD.fullmatch(spellings[0]):
+        offset = _line_above(text, quoted)
+        follows_an_include = any(text.next_line(include.end) == offset for include in includes)
+        if not follows_an_include:
             lines.append(b"")
         draft.insert_lines(offset, lines, first=True)
     elif includes:

@@ -44,8 +44,9 @@ def _has_inlined_entry(tables: Sequence[Table], keywords: dict[int, bytes]) -> b
 
 def _for_entries(draft: Draft, eligible: set[Table]) -> dict[int, bytes]:
     source = draft.source
-    if any(reference.kernel is None for reference in source.references):
-        return {}
+    for reference in source.references:
+        if reference.kernel is None:  # it may name any class
+            return {}
     allowed = {b"class"}
     if not draft.is_scraped and not draft.project.readers(draft.path):  # the patched scripts know `class` alone
         allowed.add(b"struct")
@@ -141,7 +142,8 @@ def _unused_wrapper_sites(draft: Draft) -> Iterator[int]:
     opening = re.compile(rb"\b%b\s*<\s*(\w+)\s*\(" % source.template)
     called: set[bytes] = set()
     for table in source.tables:
-        called.update(entry.wrapper for entry in table.entries)
+        for entry in table.entries:
+            called.add(entry.wrapper)
     for macro in macros.own:
         if macro.name in called or _misleads_a_scraper(draft, macro):
             continue

@@ -78,12 +78,14 @@ def _local_name(draft: Draft, table: Table, function: Function) -> Obstacle | No
     if entry := first_run_time_entry(source, table):
         return Obstacle("unknown-entry", entry.start, f"`{show(entry.spelling)}` may depend on the function")
     spellings = {entry.spelling for entry in table.entries}
-    words = {source.template, *WORD.findall(b" ".join((table.type, table.bound, *spellings)))}
+    written = b" ".join((table.type, table.bound, *spellings))
+    words = {source.template, *WORD.findall(written)}
     local = words & table.local_names
     # Of names other than the table's type and template, any mention in the function may be a declaration.
     for word in _free_words(table) - {source.template}:
-        elsewhere = any(not table.start <= offset < table.end for offset in source.mentions(word, function.item))
-        if elsewhere or is_member(draft.lookup, table):
+        in_function = source.mentions(word, function.item)
+        in_table = source.mentions(word, Span(table.start, table.end))
+        if len(in_function) > len(in_table) or is_member(draft.lookup, table):
             local.add(word)
     if local:
         cause = f"`{show(min(local))}` may be a name of the function, its template or its class"

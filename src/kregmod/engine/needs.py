@@ -64,7 +64,10 @@ class _Judge:
             if entry.kernel:
                 self._entries[entry.kernel.key].append((table, entry, homes))
         namespace = self._draft.outcomes[table].namespace
-        self._outer[table] = set[Namespace]().union(*lookup.levels(namespace, table.start)) - {namespace}
+        searched: set[Namespace] = set()
+        for level in lookup.levels(namespace, table.start):
+            searched |= level
+        self._outer[table] = searched - {namespace}
         for outer in self._outer[table]:
             self._maybe_defined[table].update(lookup.macro_arguments.get(outer, ()))
 

@@ -37,7 +37,8 @@ def line_edits(before: bytes, after: bytes) -> list[Edit]:
         for index, line in enumerate(new):
             if line != old[index]:
                 edits.append(Edit(offsets[index], offsets[index + 1], line))
-        if set(old).isdisjoint(edit.text for edit in edits):  # no line has only moved
+        new_lines = {edit.text for edit in edits}
+        if new_lines.isdisjoint(old):  # no line has only moved
             return edits
     from difflib import SequenceMatcher
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kregmod.cpp.preprocessor import covers, shared_guards
 from kregmod.cpp.text import Directive
 from kregmod.engine.draft import Draft
-from kregmod.engine.headers import build_guards
+from kregmod.engine.headers import build_guards, includes_in_force
 from kregmod.engine.project import Project
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
@@ -22,8 +22,11 @@ class Access(NamedTuple):
 
 def find_validators(draft: Draft) -> list[Validator]:
     """Those of the file itself, and of all the tree's headers."""
-    others = [validator for validator in draft.project.validators if validator.path != draft.path]
-    return read_validators(draft.path, draft.source) + others
+    validators = read_validators(draft.path, draft.source)
+    for validator in draft.project.validators:
+        if validator.path != draft.path:
+            validators.append(validator)
+    return validators
 
 
 def is_declared_at(draft: Draft, validator: Validator, offset: int) -> bool:
@@ -31,11 +34,10 @@ def is_declared_at(draft: Draft, validator: Validator, offset: int) -> bool:
     source = draft.source
     if validator.path == draft.path:
         return validator.start < offset
-    for directive in source.text.directives_in(0, offset):
-        if directive.name == b"include" and covers(source.guards_at(directive.start), source.guards_at(offset)):
-            line = source.text.data[directive.start : directive.end]
-            if validator.path in draft.project.includes.reachable(draft.path, line):
-                return True
+    for include in includes_in_force(source, offset, source.guards_at(offset)):
+        line = source.text.data[include.start : include.end]
+        if validator.path in draft.project.includes.reachable(draft.path, line):
+            return True
     return False
 
 
@@ -49,9 +51,10 @@ def access_to(draft: Draft, validator: Validator, table: Table) -> Access | None
     if home is draft.source:
         start = table.function.item.start if table.function else table.start
         return Access(needs_include=False) if validator.start < start else None
-    after = _end_of_prerequisites(draft, validator, home) if holds_only_constants(home) else None
-    if after is not None:
-        return Access(needs_include=True, after=after)
+    if holds_only_constants(home):
+        after = _end_of_prerequisites(draft, validator, home)
+        if after is not None:
+            return Access(needs_include=True, after=after)
     return Access(needs_include=False) if _first_include_of(draft, [validator.path]) else None
 
 
@@ -96,7 +99,10 @@ def _headers_with_table_type(draft: Draft) -> list[str]:
     found = []
     for path in draft.surroundings.headers_naming(name):
         header = draft.project.source(path)
-        if header and any(item.name == name for item in header.support_names):
+        if header is None:
+            continue
+        declared = {item.name for item in header.support_names}
+        if name in declared:
             found.append(path)
     return found
 
@@ -104,7 +110,8 @@ def _headers_with_table_type(draft: Draft) -> list[str]:
 def _first_include_of(draft: Draft, targets: Collection[str]) -> Directive | None:
     """The first include at the top of the file that leads to one of these headers in every build of its tables."""
     source = draft.source
-    guards = shared_guards([table.guards for table in source.tables])
+    guards_of_tables = [table.guards for table in source.tables]
+    guards = shared_guards(guards_of_tables)
     seen: set[str] = set()
     for directive in source.text.directives_in(0, source.text.next_code(0)):
         if covers(source.guards_at(directive.start), guards):
@@ -124,7 +131,9 @@ def _always_leads_to(project: Project, start: str, targets: Collection[str], see
             continue
         seen.add(path)
         below = project.includes.reachable(path, project.includes.text_of(path))
-        header = project.source(path) if any(target in below for target in targets) else None
+        if set(targets).isdisjoint(below):
+            continue
+        header = project.source(path)
         if header:
             pending += _unconditional_includes(project, path, header)
     return False

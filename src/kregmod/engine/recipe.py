@@ -55,12 +55,15 @@ def choose_recipe(
     wanted = _split_at_commas(only)
     unwanted = _split_at_commas(skip)
     _require_known([*wanted, *unwanted, *config.skip, *recipes[name]])
-    chosen = set(wanted) or set(recipes[name]) - set(config.skip)
-    chosen -= set(unwanted)
-    codemods = tuple(codemod for codemod in installed_codemods() if codemod.name in chosen)
+    by_default = set(recipes[name]) - set(config.skip)
+    chosen = set(wanted) or by_default
+    codemods = []
+    for codemod in installed_codemods():
+        if codemod.name in chosen and codemod.name not in unwanted:
+            codemods.append(codemod)
     values = dict(config.recipes[name].parameters) if name in config.recipes else {}
     values.update(parameters or {})
-    return Recipe(name, codemods, values, with_tests)
+    return Recipe(name, tuple(codemods), values, with_tests)
 
 
 def _split_at_commas(items: Iterable[str]) -> list[str]:

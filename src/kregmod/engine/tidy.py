@@ -77,8 +77,9 @@ def _with_emptied_containers(source: Source, spans: list[Span]) -> list[Span]:
         is_touched = index < len(starts) and starts[index] < container.span.end
         if is_touched and _is_empty(container, remaining) and _only_echoes(source.text, container.marks):
             for mark in container.marks:
-                spans.append(_lines_of(source.text, mark))
-                blank(remaining, *spans[-1])
+                lines = _lines_of(source.text, mark)
+                spans.append(lines)
+                blank(remaining, *lines)
     return _merged(spans)
 
 
@@ -89,7 +90,8 @@ def _is_empty(container: _Container, remaining: bytearray) -> bool:
 def _conditionals(source: Source) -> Iterator[_Container]:
     for conditional in source.preprocessor.conditionals:
         marks = [Span(directive.start, directive.end) for directive in conditional.directives]
-        if all(source.text.starts_line(mark.start) for mark in marks):
+        have_own_lines = all(source.text.starts_line(mark.start) for mark in marks)
+        if have_own_lines:
             bodies = [body for _, body in conditional.branches()]
             yield _Container(conditional.span, bodies, marks)
 

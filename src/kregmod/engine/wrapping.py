@@ -43,7 +43,8 @@ def rewrap(draft: Draft, table: Table, entry: Entry, growth: int, limit: int) ->
     rows = _fill(arguments, text.data[call.end("arguments") : end], limit - shift - _width(indent))
     if rows is None:
         return False
-    draft.replace(*call.span("arguments"), b"".join(text.newline + indent + row for row in rows))
+    line_break = text.newline + indent
+    draft.replace(*call.span("arguments"), line_break + line_break.join(rows))
     return True
 
 
@@ -59,9 +60,12 @@ def _stands_alone(text: Text, entry: Entry) -> bool:
     if not text.comments_in(entry.end, end):
         return True
     line_above = text.line_start(text.line_start(entry.start) - 1)
-    near = text.comments_in(line_above, text.line_end(text.next_line(end)))
-    trailing = [comment for comment in near if text.ends_line(comment.end) and not text.starts_line(comment.start)]
-    return len(trailing) == 1
+    end_of_line_below = text.line_end(text.next_line(end))
+    trailing_comments = 0
+    for comment in text.comments_in(line_above, end_of_line_below):
+        if text.ends_line(comment.end) and not text.starts_line(comment.start):
+            trailing_comments += 1
+    return trailing_comments == 1
 
 
 def _fill(arguments: list[bytes], tail: bytes, room: int) -> list[bytes] | None:

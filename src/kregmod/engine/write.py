@@ -51,7 +51,9 @@ class _Write:
         if self.change.deletes:
             _stage(self._temporary, self.target, b"")  # a locked folder shows before any file is replaced
             return
-        self._new_folders = [folder for folder in self.target.parents if not folder.exists()]
+        for folder in self.target.parents:
+            if not folder.exists():
+                self._new_folders.append(folder)
         self.target.parent.mkdir(parents=True, exist_ok=True)
         _stage(self._temporary, self.target, self.change.after)
 
