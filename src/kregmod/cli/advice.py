@@ -10,6 +10,7 @@ from kregmod.workspace.git import GitMissing, work_tree
 if TYPE_CHECKING:
     from kregmod.engine.plan import Plan
 
+_CONFLICT = "conflict-markers"
 _SET_UP = "`kregmod git-setup` lets old-style branches rebase without conflicts; each clone needs it once."
 
 
@@ -23,12 +24,12 @@ def next_step(plan: Plan) -> str:
 
 def with_advice_on_conflicts(plan: Plan) -> Plan:
     """Tells a clone that has stopped in a conflict how to avoid the next one."""
-    has_conflicts = any(finding.code == "conflict-markers" for finding in plan.findings)
+    has_conflicts = any(finding.code == _CONFLICT for finding in plan.findings)
     if not has_conflicts or not _lacks_the_merge_driver(plan):
         return plan
     findings = []
     for finding in plan.findings:
-        if finding.code == "conflict-markers":
+        if finding.code == _CONFLICT:
             finding = finding._replace(remedy=f"{finding.remedy} {_SET_UP}")
         findings.append(finding)
     return replace(plan, findings=tuple(findings))

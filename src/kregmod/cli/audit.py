@@ -54,8 +54,11 @@ def audit(
         if findings:
             say([*finding_lines(tree, findings), ""])
         say([_summary(result, base)])
+    status = exit_status(findings)
     has_warning = any(finding.severity == "warning" for finding in findings)
-    sys.exit(max(exit_status(findings), int(has_warning)))
+    if status == 0 and has_warning:
+        status = 1
+    sys.exit(status)
 
 
 def _finding_objects(result: Audit) -> list[dict[str, Any]]:

@@ -34,10 +34,19 @@ def _expanded(_context: click.Context, _parameter: click.Parameter, paths: tuple
         return paths
     expanded: list[Path] = []
     for path in paths:
-        pattern = os.path.expandvars(os.path.expanduser(path))
-        matching = [] if path.exists() else sorted(glob.glob(pattern, recursive=True))
-        expanded += [Path(name) for name in matching] or [path]
+        expanded += _matching(path)
     return tuple(expanded)
+
+
+def _matching(path: Path) -> list[Path]:
+    """The path itself, if it exists or nothing matches it."""
+    if path.exists():
+        return [path]
+    pattern = os.path.expandvars(os.path.expanduser(path))
+    names = sorted(glob.glob(pattern, recursive=True))
+    if not names:
+        return [path]
+    return [Path(name) for name in names]
 
 
 config_option = click.option(

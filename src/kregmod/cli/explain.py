@@ -17,9 +17,14 @@ from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines
 
 
-def _names(_context: object = None, _parameter: object = None, typed: str = "") -> list[str]:
-    names = (*(codemod.name for codemod in installed_codemods()), *all_messages())
-    return [name for name in names if name.startswith(typed)]
+def _names() -> list[str]:
+    names = [codemod.name for codemod in installed_codemods()]
+    names += all_messages()
+    return names
+
+
+def _completions(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    return [name for name in _names() if name.startswith(typed)]
 
 
 def _example(before: str, after: str) -> list[str]:
@@ -27,7 +32,7 @@ def _example(before: str, after: str) -> list[str]:
 
 
 @click.command()
-@click.argument("name", required=False, shell_complete=_names)
+@click.argument("name", required=False, shell_complete=_completions)
 def explain(name: str | None) -> None:
     """Describe a codemod or a message code, or list them all."""
     codemods = {codemod.name: codemod for codemod in installed_codemods()}
@@ -36,8 +41,7 @@ def explain(name: str | None) -> None:
         say(_index("CODEMOD", codemods.items()))
         say(["", *_index("MESSAGE", sorted(messages.items()))])
     elif codemod := codemods.get(name):
-        codes = ", ".join(message.code for message in codemod.messages) or "none"
-        say([f"{name}: {codemod.summary}", *_example(codemod.before, codemod.after), "", f"Messages: {codes}"])
+        say(_codemod_lines(codemod))
     elif message := messages.get(name):
         heading = f"{name} ({message.severity}): {message.summary}"
         say([heading, message.remedy, *_example(message.before, message.after)])
@@ -45,6 +49,12 @@ def explain(name: str | None) -> None:
         close = get_close_matches(name, _names(), n=1)
         hint = f" Did you mean '{close[0]}'?" if close else ""
         raise KregmodError(f"no codemod or message is called '{name}'.{hint} `kregmod explain` lists them.")
+
+
+def _codemod_lines(codemod: Codemod) -> list[str]:
+    codes = [message.code for message in codemod.messages]
+    listed = ", ".join(codes) or "none"
+    return [f"{codemod.name}: {codemod.summary}", *_example(codemod.before, codemod.after), "", f"Messages: {listed}"]
 
 
 def _index(heading: str, items: Iterable[tuple[str, Codemod | Message]]) -> Iterator[str]:

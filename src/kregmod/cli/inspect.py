@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from kregmod.audit.support import Support, check_opset
 from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options
 from kregmod.cpp.text import show
 from kregmod.kernels.family import short_provider
+from kregmod.kernels.index import Provider
 from kregmod.messages import Finding, exit_status
 from kregmod.report import coverage as coverage_report
 from kregmod.report import listing, machine
@@ -62,7 +63,10 @@ def list_registrations(
         say([machine.to_json(tree.root, registrations=rows, findings=machine.finding_objects(left_out))])
     else:
         say(listing.text_lines(items, pairing, _width(), with_definitions=with_definitions))
-        say(finding_lines(tree, left_out, verbose=False) if items or left_out else ["No kernel was found."], err=True)
+        if items or left_out:
+            say(finding_lines(tree, left_out, verbose=False), err=True)
+        else:
+            say(["No kernel was found."], err=True)
     sys.exit(exit_status(left_out))
 
 
@@ -90,7 +94,11 @@ def coverage(
     pairing = pair_up(tree, jobs)
     whole = coverage_of(Support(pairing.offers, opset), opset)
     names = _providers_shown(pairing, whole.providers, providers)
-    chosen = Coverage(names, [row for row in whole.rows if _passes(operators, row.operator.name)])
+    rows = []
+    for row in whole.rows:
+        if _passes(operators, row.operator.name):
+            rows.append(row)
+    chosen = Coverage(names, rows)
     sentences = list(coverage_report.fallback_sentences(chosen, opset)) if opset else []
     shown = chosen.only_missing() if missing else chosen
     left_out = _left_out(pairing, with_definitions=False)
@@ -109,17 +117,35 @@ def coverage(
 
 
 def _providers_shown(pairing: Pairing, providers: list[str], patterns: Sequence[str]) -> list[str]:
-    """Those with a kernel in the selected files. One that only tests have is shown on request."""
-    is_selected = cache(pairing.tree.is_selected)
-    offers = [offer for offer in pairing.offers if is_selected(offer.path)]
-    outside_tests = [offer for offer in offers if not offer.is_in_test]
-    present = {offer.provider for offer in (offers if patterns else outside_tests or offers)}
-    candidates = [name for name in providers if name in present]
-    shown = [name for name in candidates if _is_provider(patterns, name)]
+    present = _providers_present(pairing, with_tests=bool(patterns))
+    candidates = []
+    shown = []
+    for name in providers:
+        if name not in present:
+            continue
+        candidates.append(short_provider(name))
+        if _is_provider(patterns, name):
+            shown.append(name)
     if candidates and not shown:
-        names = ", ".join(map(short_provider, candidates))
+        names = ", ".join(candidates)
         raise click.BadParameter(f"the providers with ONNX operators are {names}", param_hint="--provider")
     return shown
+
+
+def _providers_present(pairing: Pairing, *, with_tests: bool) -> set[str]:
+    """Those with a kernel in the selected files. One that only tests have counts on request, or if no other does."""
+    is_selected = cache(pairing.tree.is_selected)
+    anywhere = set()
+    outside_tests = set()
+    for offer in pairing.offers:
+        if not is_selected(offer.path):
+            continue
+        anywhere.add(offer.provider)
+        if not offer.is_in_test:
+            outside_tests.add(offer.provider)
+    if with_tests or not outside_tests:
+        return anywhere
+    return outside_tests
 
 
 def _width() -> int:
@@ -127,7 +153,9 @@ def _width() -> int:
 
 
 def _passes(patterns: Sequence[str], name: str) -> bool:
-    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+    if not patterns:
+        return True
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 def _is_provider(patterns: Sequence[str], provider: str) -> bool:
@@ -136,10 +164,15 @@ def _is_provider(patterns: Sequence[str], provider: str) -> bool:
 
 def _left_out(pairing: Pairing, with_definitions: bool) -> list[Finding]:
     findings = unread(pairing) if with_definitions else list(pairing.index.unread)
-    for path, source, _, _ in pairing.index.providers:
-        for table in source.tables:
-            for entry in table.entries:
-                if entry.kind == "other":
-                    cause = f"`{show(entry.spelling)}` is not listed"
-                    findings.append(UNKNOWN_ENTRIES.at(path, source.text.position(entry.start), cause))
+    for provider in pairing.index.providers:
+        findings += _unknown_entries(provider)
     return [finding for finding in findings if pairing.tree.is_selected(finding.path)]
+
+
+def _unknown_entries(provider: Provider) -> Iterator[Finding]:
+    source = provider.source
+    for table in source.tables:
+        for entry in table.entries:
+            if entry.kind == "other":
+                cause = f"`{show(entry.spelling)}` is not listed"
+                yield UNKNOWN_ENTRIES.at(provider.path, source.text.position(entry.start), cause)

@@ -21,10 +21,12 @@ _MOST_JOBS = 4
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
     for argument in arguments:
-        if argument.startswith("@"):
-            yield from filter(None, map(os.fsdecode, Path(argument[1:]).read_bytes().splitlines()))
-        else:
+        if not argument.startswith("@"):
             yield argument
+            continue
+        for line in Path(argument[1:]).read_bytes().splitlines():
+            if line:
+                yield os.fsdecode(line)
 
 
 @click.command()

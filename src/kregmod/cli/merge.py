@@ -35,7 +35,8 @@ def git_setup(folder: Path, remove: bool) -> None:
         return
     tree = open_tree([open_tree([folder]).root])
     files, foreign = setup.install(tree)
-    say(f"{printable(tree.display(path))} keeps the merge attribute that it has." for path in foreign)
+    for path in foreign:
+        say([f"{printable(tree.display(path))} keeps the merge attribute that it has."])
     say([f"Installed the merge driver for {count(len(files), 'file')}. Run this again after adding a provider."])
 
 
@@ -72,17 +73,24 @@ def resolve(paths: tuple[Path, ...], style: str) -> None:
     Resolved files are staged. A file that was edited since the merge is left alone.
     """
     results = list(resolve_conflicts(paths))
-    left = [result for result in results if result.status != "resolved"]
+    left = 0
+    for result in results:
+        if result.status != "resolved":
+            left += 1
     top = Path(git_line(Path.cwd(), "rev-parse", "--show-toplevel"))
     has_driver = setup.is_installed(top)
     if style == "json":
-        say([to_json(top, files=[result._asdict() for result in results], driver_installed=has_driver)])
+        files = [result._asdict() for result in results]
+        say([to_json(top, files=files, driver_installed=has_driver)])
     else:
-        say(printable(f"{result.path}: {result.status}: {result.detail}") for result in results)
+        for result in results:
+            say([printable(f"{result.path}: {result.status}: {result.detail}")])
         if not has_driver:
             say(["This clone has no merge driver for the migration; `kregmod git-setup` installs it."])
         if left:
-            say([f"{count(len(left), 'file')} left for you."])
+            say([f"{count(left, 'file')} left for you."])
+        elif results:
+            say([_NEXT_STEP])
         else:
-            say([_NEXT_STEP if results else "No file is conflicted."])
+            say(["No file is conflicted."])
     sys.exit(1 if left else 0)
