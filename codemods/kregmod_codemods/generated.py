@@ -23,7 +23,8 @@ def _template(name: str) -> Template:
 
 def in_namespace(namespace: str) -> dict[str, str]:
     """The `open` and `close` values of a template. Blocks nest, since C++14 has no `namespace a::b`."""
-    opening = closing = ""
+    opening = ""
+    closing = ""
     for name in filter(None, namespace.split("::")):
         opening += f"namespace {name} {{\n"
         closing = f"}}  // namespace {name}\n" + closing
@@ -41,9 +42,14 @@ def tests_naming(draft: Draft, word: bytes) -> list[str]:
     """The tree's tests that hold a word."""
     found = []
     for path in draft.project.sources_with([word]):
-        is_named_so = posixpath.splitext(path)[0].endswith("_test")
-        if is_named_so or (
-            matches(path, draft.config.get(TEST_FOLDERS)) and b"TEST" in (draft.project.read(path) or b"")
-        ):
+        if _is_test(draft, path):
             found.append(path)
     return found
+
+
+def _is_test(draft: Draft, path: str) -> bool:
+    if posixpath.splitext(path)[0].endswith("_test"):
+        return True
+    if not matches(path, draft.config.get(TEST_FOLDERS)):
+        return False
+    return b"TEST" in (draft.project.read(path) or b"")

@@ -19,7 +19,13 @@ _BOM = b"\xef\xbb\xbf"
 _TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|/\*(?s:.*?)\*/\n)")
 _LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
 _ONCE = re.compile(rb"(?m)^#\s*pragma\s+once")
-_GUARD = re.compile(rb"(?m)^#\s*ifndef\s+(\w+)\s*\n#\s*define\s+\1\s*$")
+_GUARD = re.compile(
+    rb"""
+    ^ \# \s* ifndef \s+ (\w+) \s* \n    # #ifndef A_H
+    \# \s* define \s+ \1 \s* $          # #define A_H
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 
 
 class _Neighbour(NamedTuple):
@@ -34,28 +40,35 @@ def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
         return
     neighbours = _neighbours(draft.project, path) or [_read(draft.path, draft.text.data)]
     if path.endswith(_HEADERS):
-        body = _guarded(path, body, [item for item in neighbours if item.path.endswith(_HEADERS)])
+        body = _guarded(path, body, neighbours)
     if heading := _licence(neighbours):
         body = heading + b"\n" + body
-    newline = _most_common([item.newline for item in neighbours])
-    draft.create(path, body.replace(b"\n", newline))
+    newlines = [neighbour.newline for neighbour in neighbours]
+    draft.create(path, body.replace(b"\n", _most_common(newlines)))
 
 
 @lru_cache(maxsize=8)  # each provider asks about the same header
 def _neighbours(project: Project, path: str) -> list[_Neighbour]:
     """Files of the same kind in its folder, else any C++ there."""
     folder = posixpath.dirname(path)
+    same_kind = _HEADERS if path.endswith(_HEADERS) else _SOURCES
+    return _sample(project, folder, same_kind) or _sample(project, folder, _HEADERS + _SOURCES)
+
+
+def _sample(project: Project, folder: str, suffixes: tuple[str, ...]) -> list[_Neighbour]:
+    """A few files, evenly spread over those of the folder."""
     prefix = posixpath.join(folder, "")
-    beside = [other for other in project.files if other.startswith(prefix) and "/" not in other[len(prefix) :]]
-    for suffixes in (_HEADERS if path.endswith(_HEADERS) else _SOURCES, _HEADERS + _SOURCES):
-        paths = sorted(other for other in beside if other.endswith(suffixes))
-        found = []
-        for other in paths[:: 1 + len(paths) // _SAMPLE]:
-            if source := project.read(other):
-                found.append(_read(other, source))
-        if found:
-            return found
-    return []
+    paths = []
+    for path in project.files:
+        if path.startswith(prefix) and path.endswith(suffixes) and "/" not in path[len(prefix) :]:
+            paths.append(path)
+    paths.sort()
+    stride = 1 + len(paths) // _SAMPLE
+    found = []
+    for path in paths[::stride]:
+        if data := project.read(path):
+            found.append(_read(path, data))
+    return found
 
 
 def _read(path: str, data: bytes) -> _Neighbour:
@@ -85,9 +98,15 @@ def _legal_part(comment: bytes) -> bytes:
     return b"//\n".join(paragraphs)
 
 
-def _guarded(path: str, body: bytes, headers: list[_Neighbour]) -> bytes:
-    with_pragma = [header for header in headers if _ONCE.search(header.text)]
-    if 2 * len(with_pragma) > len(headers):
+def _guarded(path: str, body: bytes, neighbours: list[_Neighbour]) -> bytes:
+    headers = []
+    with_pragma = 0
+    for neighbour in neighbours:
+        if neighbour.path.endswith(_HEADERS):
+            headers.append(neighbour)
+            if _ONCE.search(neighbour.text):
+                with_pragma += 1
+    if 2 * with_pragma > len(headers):
         return b"#pragma once\n\n" + body
     name = _guard_name(path, headers)
     return b"#ifndef %b\n#define %b\n\n%b\n#endif  // %b\n" % (name, name, body, name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections import defaultdict
 from functools import lru_cache
 
 from kregmod.plugin import Draft, Project
@@ -30,13 +31,18 @@ def cxx_standard(draft: Draft, path: str) -> int:
 
 @lru_cache(maxsize=8)  # each provider asks about the same header
 def _from_cmake(project: Project, path: str) -> int:
-    modules = [name for name in project.files if name.endswith(".cmake")]
+    modules: dict[str, list[str]] = defaultdict(list)  # by their folders
+    for name in project.files:
+        if name.endswith(".cmake"):
+            modules[posixpath.dirname(name)].append(name)
     folder = path
     while folder:
         folder = posixpath.dirname(folder)
-        places = (folder, posixpath.join(folder, "cmake"))
-        projects = [posixpath.join(place, "CMakeLists.txt") for place in places]
-        near = [name for name in modules if posixpath.dirname(name) in places]
+        projects = []
+        near = []
+        for place in (folder, posixpath.join(folder, "cmake")):
+            projects.append(posixpath.join(place, "CMakeLists.txt"))
+            near += modules[place]
         # A project that sets the variable may still name other standards in flags, to probe the compiler.
         for pattern, paths in ((_VARIABLE, projects), (_VARIABLE, near), (_FLAG, projects), (_FLAG, near)):
             if standards := _named(project, pattern, paths):

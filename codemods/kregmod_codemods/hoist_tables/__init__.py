@@ -82,10 +82,17 @@ def _local_tables(source: Source) -> list[list[Table]]:
     return list(twins.values())
 
 
+def _first_allowed(twins: list[Table], allowed: set[Table]) -> Table:
+    """The first of all, if none is."""
+    for table in twins:
+        if table in allowed:
+            return table
+    return twins[0]
+
+
 def _obstacle(draft: Draft, twins: list[Table], allowed: set[Table]) -> Obstacle | None:
     if not allowed.issuperset(twins):
-        left = [table for table in twins if table in allowed] or twins
-        return Obstacle("unclear-use", left[0].start, "its twin stays in place")
+        return Obstacle("unclear-use", _first_allowed(twins, allowed).start, "its twin stays in place")
     for table in twins:
         if obstacle := obstacle_to_moving(draft, table):
             return obstacle

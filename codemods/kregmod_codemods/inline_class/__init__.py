@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from kregmod.plugin import (
     Codemod,
@@ -84,7 +84,9 @@ static const BuildKernelCreateInfoFn table[] = {
         restore_declarations(draft)
 
     def shown_by(self, source: Source, table: Table) -> bool:
-        return table.function is None and any(entry.keyword for entry in table.entries)
+        if table.function:
+            return False
+        return any(entry.keyword for entry in table.entries)
 
 
 def _is_old_style(table: Table) -> bool:
@@ -101,11 +103,16 @@ def _eligible(draft: Draft) -> list[Table]:
             draft.report(NEEDS_CODEMOD, table.start, cause + "; it needs hoist-tables")
     for script in draft.project.readers(draft.path):
         if script.obstacle:
-            if pending := list(filter(_is_old_style, tables)):
-                cause = f"{script.path} may read this file as text, and {script.obstacle}"
-                draft.report(_SCRIPT_NOT_PATCHED, pending[0].start, cause)
+            _report_first_old_style(draft, tables, f"{script.path} may read this file as text, and {script.obstacle}")
             return []
     return tables
+
+
+def _report_first_old_style(draft: Draft, tables: list[Table], cause: str) -> None:
+    for table in tables:
+        if _is_old_style(table):
+            draft.report(_SCRIPT_NOT_PATCHED, table.start, cause)
+            return
 
 
 def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dict[int, Entry | None]:
@@ -116,7 +123,7 @@ def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dic
         declaration = need.declaration
         if need.cause:
             message, cause = DECLARATION_NEEDED, need.cause
-        elif draft.is_scraped and any(_is_behind_a_macro(entry, declaration) for entry in need.entries):
+        elif draft.is_scraped and _is_behind_a_macro(declaration, need.entries):
             message, cause = DECLARATION_SCRAPED, "a script reads it from this file, and its entry is behind a macro"
         elif not need.entries and not removes_unregistered:
             message, cause = UNREGISTERED, "no table registers it"
@@ -128,5 +135,6 @@ def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dic
     return going
 
 
-def _is_behind_a_macro(entry: Entry, declaration: Declaration) -> bool:
-    return bool(entry.wrapper or entry.alias) or entry.kernel != declaration.kernel
+def _is_behind_a_macro(declaration: Declaration, entries: Sequence[Entry]) -> bool:
+    """Whether some entry of the class does not spell it as the declaration does."""
+    return any(entry.wrapper or entry.alias or entry.kernel != declaration.kernel for entry in entries)

@@ -70,7 +70,20 @@ def teaches_old_style(draft: Draft, start: int, end: int) -> bool:
     """Whether a comment shows a forward declaration."""
     if draft.text.data.find(b"class", start, end) < 0:
         return False
-    return any(names_kernels(draft.source, name) for name in _DECLARES.findall(draft.text.data, start, end))
+    macros = _DECLARES.findall(draft.text.data, start, end)
+    return any(names_kernels(draft.source, macro) for macro in macros)
+
+
+def is_said(draft: Draft, paragraph: Paragraph, said: set[bytes]) -> bool:
+    """Whether these wordings hold that of the paragraph, as a whole or line by line."""
+    data = draft.text.data
+    if wording(data[paragraph[0].start : paragraph[-1].end]) in said:
+        return True
+    for start, end in paragraph:
+        line = wording(data[start:end])
+        if line and line not in said:
+            return False
+    return True
 
 
 def line_above(draft: Draft, entry: Entry) -> int | None:

@@ -46,7 +46,11 @@ def _with_entries(draft: Draft, tables: list[Table], declarations: list[Declarat
     for entry in candidates:
         if entry.kernel:
             entries.setdefault(entry.kernel.key, entry)
-    return {item.start: entries[item.kernel.key] for item in declarations if item.kernel.key in entries}
+    found = {}
+    for declaration in declarations:
+        if declaration.kernel.key in entries:
+            found[declaration.start] = entries[declaration.kernel.key]
+    return found
 
 
 def _blocks(draft: Draft, declarations: list[Declaration]) -> list[list[Declaration]]:
@@ -163,15 +167,22 @@ class _Remover:
     def _carry_between(
         self, previous: Declaration, following: Declaration | None, stop: int, *, drop_heading: bool
     ) -> None:
-        text = self._text
         for paragraph in self._prose(previous.end, stop):
-            # A comment that touches only the declaration above it closes what stands there.
-            touches = text.next_line(text.trail_end(previous.end)) == text.line_start(paragraph[0].start)
-            ends_branch = any(item.name not in _OPENING for item in text.directives_in(paragraph[-1].end, stop))
-            if touches and (ends_branch or _BLANK_LINE.match(text.data, text.next_line(paragraph[-1].end) - 1)):
+            if self._closes(paragraph, previous, stop):
                 self._carry(paragraph, previous, below=True)
             elif following:
                 self._carry(paragraph, following, drop_heading=drop_heading)
+
+    def _closes(self, paragraph: Paragraph, previous: Declaration, stop: int) -> bool:
+        """A comment that touches only the declaration above it closes what stands there."""
+        text = self._text
+        if text.next_line(text.trail_end(previous.end)) != text.line_start(paragraph[0].start):
+            return False
+        end = paragraph[-1].end
+        for directive in text.directives_in(end, stop):
+            if directive.name not in _OPENING:  # the branch ends
+                return True
+        return _BLANK_LINE.match(text.data, text.next_line(end) - 1) is not None
 
     def _carry(
         self, paragraph: Paragraph, owner: Declaration, *, below: bool = False, drop_heading: bool = False
@@ -187,7 +198,7 @@ class _Remover:
         start, end = paragraph[0].start, paragraph[-1].end
         if PINNED.search(text.data, start, end) or prose.teaches_old_style(draft, start, end):
             return
-        if not self._is_said(paragraph):
+        if not prose.is_said(draft, paragraph, self._said):
             place = prose.line_below(draft, entry) if below else prose.line_above(draft, entry)
             if place is None:
                 return
@@ -195,11 +206,3 @@ class _Remover:
             moved = text.data[start:end].replace(b"\n" + text.indent(start), b"\n" + indent)
             draft.insert_lines(place, [indent + moved])
         draft.delete(start, end)
-
-    def _is_said(self, paragraph: Paragraph) -> bool:
-        """Whether a table says the same already, as a whole or line by line."""
-        data = self._text.data
-        if wording(data[paragraph[0].start : paragraph[-1].end]) in self._said:
-            return True
-        lines = {wording(data[start:end]) for start, end in paragraph}
-        return lines - {b""} <= self._said

@@ -32,8 +32,13 @@ class Chooser:
         """The generated header as it is, or as it would be written."""
         draft = self._draft
         path = header_path(draft)
-        if forms := [validator for validator in self._validators if validator.path == path]:
-            return Choice(path, forms[0].namespace, any(form.takes_sentinel for form in forms))
+        forms = []
+        for validator in self._validators:
+            if validator.path == path:
+                forms.append(validator)
+        if forms:
+            takes_sentinel = any(form.takes_sentinel for form in forms)
+            return Choice(path, forms[0].namespace, takes_sentinel)
         names = draft.config.get(VALIDATION_NAMESPACE).encode().split(b"::")
         return Choice(path, tuple(filter(None, names)), needs_sentinel_form(draft))
 
@@ -55,12 +60,15 @@ class Chooser:
 
     def includes(self, header: str) -> bool:
         text, spelling = self._draft.text, self.spelling(header)
-        directives = text.directives_in(0, len(text.data))
-        return any(directive.name == b"include" and directive.body.strip() == spelling for directive in directives)
+        for directive in text.directives_in(0, len(text.data)):
+            if directive.name == b"include" and directive.body.strip() == spelling:
+                return True
+        return False
 
     def for_new_check(self, table: Table) -> Choice:
         """One that takes the sentinel is best, for a table that has one."""
-        for takes_sentinel in (True, False) if table.has_sentinel else (False,):
+        forms = (True, False) if table.has_sentinel else (False,)
+        for takes_sentinel in forms:
             for validator in self._validators:
                 if validator.takes_sentinel != takes_sentinel or not self._is_eligible(validator):
                     continue
@@ -79,10 +87,10 @@ class Chooser:
         is_outside_the_roots = self.spelling(validator.path).startswith(b'"../')
         if is_generated(draft, validator):
             return not is_outside_the_roots and not draft.config.get(VALIDATION_HEADER)
+        if validator not in hand_made_validators(draft):
+            return False
         # The reducer compiles a copy of the file in another folder.
-        return validator in hand_made_validators(draft) and not (
-            is_outside_the_roots and draft.project.readers(draft.path)
-        )
+        return not (is_outside_the_roots and draft.project.readers(draft.path))
 
     def for_lost_include(self, table: Table) -> Choice | None:
         """The header that the table's check needs, if nothing above the check declares its validator."""
@@ -92,9 +100,13 @@ class Chooser:
             return None
         first = draft.source.mentions(VALIDATOR)[0]
         qualifier = draft.text.qualifier_before(check) or _named_by_using(draft, first)
-        meant = [validator for validator in self._validators if _may_mean(qualifier, validator.namespace)]
-        if any(is_declared_at(draft, validator, check) for validator in meant):
-            return None
+        meant = []
+        for validator in self._validators:
+            if not _may_mean(qualifier, validator.namespace):
+                continue
+            if is_declared_at(draft, validator, check):
+                return None
+            meant.append(validator)
         has_two_arguments = b"," in draft.text.code[check : draft.text.code.find(b")", check)]
         for validator in meant:
             in_scope = qualifier or draft.outcomes[table].namespace[: len(validator.namespace)] == validator.namespace

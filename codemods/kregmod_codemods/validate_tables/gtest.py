@@ -20,12 +20,17 @@ def create_test(draft: Draft, header: Choice) -> None:
     path = test_path(draft, posixpath.splitext(name)[0] + "_test.cc")
     if project.exists(path) or tests_naming(draft, os.fsencode(name)):
         return
-    # The tests of a hand-made validator fill the CPU registry too.
-    includes, registry = ([], "") if tests_naming(draft, VALIDATOR) else _registry_test(draft, path)
+    includes: list[str] = []
+    registry = ""
+    if not tests_naming(draft, VALIDATOR):  # the tests of a hand-made validator fill the CPU registry too
+        includes, registry = _registry_test(draft, path)
+    include_lines = ""
+    for spelling in sorted([*includes, "gtest/gtest.h"]):
+        include_lines += f'#include "{spelling}"\n'
     text = render(
         "validation_test.cc.in",
         header=project.include_spelling(header.path, path),
-        includes="".join(f'#include "{spelling}"\n' for spelling in sorted([*includes, "gtest/gtest.h"])),
+        includes=include_lines,
         sentinel=render("sentinel_test.cc.in").decode() if header.takes_sentinel else "\n",
         registry=registry,
         **in_namespace(b"::".join(header.namespace).decode()),
@@ -39,11 +44,16 @@ def _registry_test(draft: Draft, test: str) -> tuple[list[str], str]:
     function = draft.config.get(REGISTRY_TEST_FUNCTION)
     name = function.rpartition(":")[2]
     spellings = draft.config.get(REGISTRY_TEST_INCLUDES)
-    headers: list[str] = []
+    includes = []
+    is_declared = False
     for spelling in spellings:
-        headers += project.locate(spelling, draft.path)[:1]
-    if len(headers) == len(spellings) and any(name.encode() in (project.read(path) or b"") for path in headers):
-        includes = [project.include_spelling(path, test) for path in headers]
+        headers = project.locate(spelling, draft.path)
+        if not headers:
+            continue
+        includes.append(project.include_spelling(headers[0], test))
+        if name.encode() in (project.read(headers[0]) or b""):
+            is_declared = True
+    if is_declared and len(includes) == len(spellings):
         return includes, render("registry_test.cc.in", function=function).decode()
     cause = f"no run-time test of the CPU registry: `registry-test-includes` does not lead to {name}"
     draft.findings.append(TEST_LEFT_OUT.at(test, (1, 1), cause))

@@ -26,7 +26,16 @@ _FRAME = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_PREAMBLE = re.compile(rb"(?:\s|//.*\n|/\*(?s:.*?)\*/|#pragma once|#ifndef (\w+)\n#define \1\n)*#include <cstddef>")
+_PREAMBLE = re.compile(
+    rb"""
+    (?: \s | //.*\n | /\*(?s:.*?)\*/                # // Copyright
+      | \#pragma[ ]once                             # #pragma once
+      | \#ifndef[ ](\w+) \n \#define[ ]\1 \n        # or an include guard
+    )*
+    \#include[ ]<cstddef>
+    """,
+    re.VERBOSE,
+)
 
 
 def is_generated(draft: Draft, validator: Validator) -> bool:

@@ -16,7 +16,7 @@ def is_checkable(draft: Draft, table: Table) -> bool:
         draft.report(NULL_ENTRY, null.start, "this entry is null")
     elif padding := _padding(draft, table):
         draft.report(FIXED_SIZE, table.start, padding)
-    elif not any(entry.guards == table.guards for entry in table.entries):
+    elif _number_always_on(table) == 0:
         draft.report(MAY_BE_EMPTY, table.start, "the table may be empty in some configuration")
     elif table.entries[0].kind != "sentinel" and (late := _first(table, "sentinel")):
         draft.report(NOT_CHECKABLE, late.start, "the sentinel is not the first entry")
@@ -32,14 +32,22 @@ def _first(table: Table, kind: str) -> Entry | None:
     return None
 
 
+def _number_always_on(table: Table) -> int:
+    """How many entries the table has in every configuration."""
+    number = 0
+    for entry in table.entries:
+        if entry.guards == table.guards:
+            number += 1
+    return number
+
+
 def _padding(draft: Draft, table: Table) -> str | None:
     """Why a table of fixed size may hold null entries."""
     if not table.bound:
         return None
     if not table.bound.isdigit():
         return f"the size `{show(table.bound)}` may be larger than the number of entries"
-    always_on = [entry for entry in table.entries if entry.guards == table.guards]
-    if int(table.bound) > len(always_on):
+    if int(table.bound) > _number_always_on(table):
         return "the table is padded with null entries, at least in some configuration"
     if draft.project.readers(draft.path):
         return "the table has a fixed size, and a reduced build may remove entries"

@@ -15,7 +15,7 @@ _CONTINUED = _ALIGNED + b"    "
 def add_check(draft: Draft, table: Table, validator: Choice) -> None:
     text = draft.text
     line_break = text.newline + text.indent(table.start)
-    statement = b"".join(line_break + line for line in _lines(draft, table, validator))
+    statement = line_break + line_break.join(_lines(draft, table, validator))
     end = text.trail_end(table.end)
     if text.ends_line(end):
         draft.insert(end, statement)

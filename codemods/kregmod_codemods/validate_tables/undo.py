@@ -40,9 +40,19 @@ def remove_checks(draft: Draft) -> None:
             draft.counts[CHECKS_REMOVED.key] += 1
     for table in allowed:
         _report_other_checks(draft, table, calls)
-    directives = text.directives_in(0, len(text.data))
-    if not calls and not any(VALIDATOR in directive.body for directive in directives):
-        remove_includes(draft, [directive for directive in directives if _is_for_checks(draft, directive)])
+    if not calls:
+        _remove_includes_for_checks(draft)
+
+
+def _remove_includes_for_checks(draft: Draft) -> None:
+    """Unless a macro still names the validator."""
+    going = []
+    for directive in draft.text.directives_in(0, len(draft.text.data)):
+        if VALIDATOR in directive.body:
+            return
+        if _is_for_checks(draft, directive):
+            going.append(directive)
+    remove_includes(draft, going)
 
 
 def _table_above(draft: Draft, name: bytes, offset: int) -> Table | None:
@@ -98,8 +108,13 @@ def _is_for_checks(draft: Draft, directive: Directive) -> bool:
 
 def _is_passed_on(draft: Draft) -> bool:
     """Whether a file that includes this header may have the validator through it."""
-    includers = dependents(draft.project, draft.path) if draft.is_header else []
-    return any(VALIDATOR in (draft.project.read(path) or b"") for path in includers)
+    if not draft.is_header:
+        return False
+    for includer in dependents(draft.project, draft.path):
+        data = draft.project.read(includer) or b""
+        if VALIDATOR in data:
+            return True
+    return False
 
 
 def remove_header(draft: Draft) -> None:
