@@ -141,9 +141,8 @@ def _self_registering(unit: FileDefinitions, known: set[str]) -> Reading:
         if item.registers_itself:
             reading.registered.append(Registered(item.signature, item.guards, item.path, item.position[0]))
     for gap in unit.gaps:
-        cause = f"no included header defines {gap.cause}" if gap.code == "unknown-macro" else gap.cause
         if gap.path not in known:
-            reading.blind.append(Blind(gap.path, gap.position, cause))
+            reading.blind.append(Blind(gap.path, gap.position, gap.explanation))
     return reading
 
 

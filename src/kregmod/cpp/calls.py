@@ -36,7 +36,7 @@ def _end_of_arguments(code: bytes, offset: int) -> int:
     """In `PICK(a)(b)`, the second list may be that of the macro that the first picks."""
     try:
         while call := split_call(code, offset):
-            offset = call[1]
+            offset = call.end
     except ExpansionError:
         return len(code)
     return offset

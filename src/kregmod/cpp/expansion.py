@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kregmod.cpp.defines import PAINT, Define
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.macros import Call, call_arguments
 
 _NAME = re.compile(rb"\w+%b?" % PAINT)
-_OPENING = re.compile(rb"\s*\(")
 _ENDING = re.compile(rb"\s*\Z")
-_PUNCTUATION = re.compile(rb"[(),]")
 _COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions use up the budget too
 _MOST_NESTED_ARGUMENTS = 100
 
@@ -33,26 +33,12 @@ class _Context:
     position: int = 0
 
 
-def split_call(text: bytes, offset: int) -> tuple[list[bytes], int] | None:
-    """The arguments of the call whose `(` is next after `offset`, and the end of the call."""
-    opening = _OPENING.match(text, offset)
-    if not opening:
-        return None
-    arguments = []
-    start = opening.end()
-    depth = 0
-    for mark in _PUNCTUATION.finditer(text, start):
-        sign = mark[0]
-        if sign == b"(":
-            depth += 1
-        elif depth == 0:
-            arguments.append(text[start : mark.start()].strip())
-            start = mark.end()
-            if sign == b")":
-                return arguments, start
-        elif sign == b")":
-            depth -= 1
-    raise ExpansionError("a ( is never closed")
+def split_call(text: bytes, offset: int) -> Call | None:
+    """`call_arguments` for text that is being expanded, where an offset would mean no place in the file."""
+    try:
+        return call_arguments(text, offset)
+    except Unreadable:
+        raise ExpansionError("a ( is never closed") from None
 
 
 class Expander:

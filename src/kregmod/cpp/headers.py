@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.defines import Define, read_define
 from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.locating import Locator
 from kregmod.cpp.preprocessor import Guards, Preprocessor
 from kregmod.cpp.text import Text
 
@@ -85,9 +85,7 @@ class Headers:
     def __init__(self, paths: Iterable[str], headers: Sequence[str], read: Read) -> None:
         self._headers = headers
         self._read = read
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for path in paths:
-            self._by_name[path.rpartition("/")[2]].append(path)
+        self._locator = Locator(paths)
         self._skimmed: dict[str, Skimmed] = {}
         self._parsed: dict[str, Directives] = {}
         self._includers: dict[str, set[str]] = {}
@@ -107,7 +105,8 @@ class Headers:
         return self._skimmed[path]
 
     def _skim(self, path: str, data: bytes) -> Skimmed:
-        included, macros = [], []
+        included = []
+        macros = []
         for match in _DIRECTIVE.finditer(data):
             before = data[data.rfind(b"\n", 0, match.start()) + 1 : match.start()]
             if before and before.removeprefix(BOM_UTF8).strip():
@@ -124,22 +123,9 @@ class Headers:
         return self._parsed[path]
 
     def locate(self, spelling: bytes, includer: str) -> list[str]:
-        """The files that an include may mean: the one beside the includer, else the nearest whose paths end so."""
+        """The files that an include may mean. `spelling` has its quotes or brackets."""
         written = os.fsdecode(spelling[1:-1]).replace("\\", "/")
-        named = self._by_name.get(written.rpartition("/")[2])
-        if not named:
-            return []
-        folder = includer[: includer.rfind("/") + 1]
-        neighbour = posixpath.normpath(folder + written) if "./" in written else folder + written
-        if spelling.startswith(b'"') and neighbour in named:
-            return [neighbour]
-        found = [path for path in named if path == written or path.endswith("/" + written)]
-        while len(found) > 1 and folder:
-            near = [path for path in found if path.startswith(folder)]
-            if near:
-                return near
-            folder = folder[: folder.rfind("/", 0, -1) + 1]
-        return found
+        return self._locator.locate(written, includer, beside=spelling.startswith(b'"'))
 
     def macros(self) -> Iterator[tuple[str, bytes, bytes]]:
         """The header, name and raw text of each macro."""
@@ -160,7 +146,8 @@ class Headers:
     def includers(self, header: str) -> set[str]:
         """The header, and those that include it at any depth and in any configuration."""
         if header not in self._includers:
-            found, pending = {header}, [header]
+            found = {header}
+            pending = [header]
             while pending:
                 fresh = self._direct_includers[pending.pop()] - found
                 found |= fresh

@@ -33,6 +33,13 @@ def end_of(pattern: re.Pattern[bytes], data: bytes | bytearray, offset: int) -> 
     return match.end() if match else offset
 
 
+def position_in(data: bytes, offset: int) -> tuple[int, int]:
+    """Line and column, from 1, in a file that could not be made a `Text`."""
+    line = data.count(b"\n", 0, offset) + 1
+    column = offset - data.rfind(b"\n", 0, offset)
+    return line, column
+
+
 def offsets_of(data: bytes, piece: bytes) -> list[int]:
     """Every place at which `piece` starts."""
     offsets = []

@@ -31,6 +31,13 @@ class Gap(NamedTuple):
     code: str  # `unknown-macro`, `include-cycle`, or the code of an `Unreadable`
     cause: str  # for `unknown-macro`, its name
 
+    @property
+    def explanation(self) -> str:
+        """The cause, worded for a message."""
+        if self.code == "unknown-macro":
+            return f"no included header defines {self.cause}"
+        return self.cause
+
 
 class FileDefinitions(NamedTuple):
     definitions: list[Definition]

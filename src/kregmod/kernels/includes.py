@@ -1,6 +1,5 @@
 """Follows a file's includes through the tree, to the headers that declare kernels, templates or their macros."""
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.locating import Locator, folder_of
 from kregmod.cpp.scopes import brace_surplus, macro_bodies
 from kregmod.cpp.text import words_with
 from kregmod.kernels.macros import fixed_part
 from kregmod.kernels.source import Source, may_hold_tables
 from kregmod.workspace.settings import Config
-from kregmod.workspace.tree import HEADERS, Tree, folders_above
+from kregmod.workspace.tree import HEADERS, Tree
 
 # `#include "a/b.h"`, `#include <a/b.h>`
 _INCLUDE = re.compile(
@@ -57,7 +57,6 @@ class Includes:
         self._needles = _needles(tree.config)
         self._headers: dict[str, _Header] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
-        self._found: dict[str, list[str]] = {}
         self._macros: dict[str, dict[bytes, list[bytes]]] = {}
         self._surplus: dict[str, int] = {}
 
@@ -142,51 +141,17 @@ class Includes:
             yield from self.locate(spelling, path, beside=bool(quoted))
 
     def locate(self, spelling: str, includer: str, *, beside: bool = True) -> list[str]:
-        """The files that an include may mean: the one beside the includer, else the nearest whose paths end so."""
-        named = self._by_name.get(_file_name(spelling))
-        if not named:
-            return []
-        if beside:
-            neighbour = _folder(includer) + spelling
-            if "./" in spelling:
-                neighbour = posixpath.normpath(neighbour)
-            if neighbour in named:
-                return [neighbour]
-        if spelling not in self._found:
-            self._found[spelling] = [path for path in named if f"/{path}".endswith("/" + spelling)]
-        return _nearest(self._found[spelling], includer)
+        """The headers that an include may mean. Unlike for definitions, an included source does not count."""
+        return self._locator.locate(spelling, includer, beside=beside)
 
     def is_missing(self, spelling: str, includer: str) -> bool:
         """Whether an include names a folder of the tree, unlike `gsl/gsl`, but no file in it."""
         if not spelling.endswith(HEADERS) or self.locate(spelling, includer):
             return False
-        folder = "/" + _folder(spelling)
+        folder = "/" + folder_of(spelling)
         return folder == "/" or any(folder in f"/{path}" for path in self._tree.files)
 
     @cached_property
-    def _by_name(self) -> dict[str, dict[str, None]]:
-        """The paths of the headers, in the tree's order, by their file names."""
-        found: dict[str, dict[str, None]] = defaultdict(dict)
-        for path in self._tree.files:
-            if path.endswith(HEADERS):
-                found[_file_name(path)][path] = None
-        return found
-
-
-def _file_name(path: str) -> str:
-    return path[path.rfind("/") + 1 :]
-
-
-def _folder(path: str) -> str:
-    """With its final slash; empty at the root."""
-    return path[: path.rfind("/") + 1]
-
-
-def _nearest(paths: list[str], includer: str) -> list[str]:
-    """Those of the paths that share the deepest folder with the includer."""
-    if len(paths) > 1:
-        for folder in folders_above(includer):
-            near = [path for path in paths if path.startswith(folder + "/")]
-            if near:
-                return near
-    return paths
+    def _locator(self) -> Locator:
+        headers = [path for path in self._tree.files if path.endswith(HEADERS)]
+        return Locator(headers)

@@ -36,8 +36,17 @@ def fixed_part(pattern: str) -> bytes:
 
 
 @cache
-def _matches(name: bytes, patterns: tuple[str, ...]) -> bool:
+def is_class_name(name: bytes, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
+
+
+def key_prefix(name: bytes, patterns: tuple[str, ...]) -> bytes | None:
+    """What the keys of a class-name macro's kernels start with; None for any other name."""
+    if not is_class_name(name, patterns):
+        return None
+    if is_class_name(name, (ORT_CLASS_NAME_MACROS,)):
+        return b""  # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class
+    return name + b":"
 
 
 @lru_cache(maxsize=_KERNELS_REMEMBERED)
@@ -90,7 +99,7 @@ class Macros(MacroTable):
         return exported
 
     def is_class_name(self, name: bytes) -> bool:
-        return _matches(name, self._patterns)
+        return is_class_name(name, self._patterns)
 
     @cached_property
     def naming(self) -> frozenset[bytes]:
@@ -128,21 +137,13 @@ class Macros(MacroTable):
     def kernel(self, name: bytes, arguments: bytes | None, offset: int, depth: int = 0) -> tuple[bytes, Kernel] | None:
         """The class that `name(arguments)` stands for, with the keyword that an alias macro puts before it."""
         if name not in self._key_prefixes:
-            self._key_prefixes[name] = self._key_prefix(name)
+            self._key_prefixes[name] = key_prefix(name, self._patterns)
         prefix = self._key_prefixes[name]
         if prefix is None:
             return self._aliased_kernel(name, arguments, offset, depth)
         if arguments is None:
             return None
         return _named_kernel(prefix, name, squeeze(arguments))
-
-    def _key_prefix(self, name: bytes) -> bytes | None:
-        """What the keys of a class-name macro's kernels start with; None for any other name."""
-        if not self.is_class_name(name):
-            return None
-        if _matches(name, (ORT_CLASS_NAME_MACROS,)):
-            return b""  # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class
-        return name + b":"
 
     def _aliased_kernel(
         self, name: bytes, arguments: bytes | None, offset: int, depth: int

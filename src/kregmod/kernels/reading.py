@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
+from kregmod.cpp.spans import position_in
 from kregmod.messages import Finding
 from kregmod.messages.engine import READING, UNREADABLE
 from kregmod.workspace.tree import Tree
@@ -19,5 +20,4 @@ def read_or_report(tree: Tree, path: str) -> bytes | Finding:
 
 
 def finding_of(problem: Unreadable, path: str, data: bytes) -> Finding:
-    position = data.count(b"\n", 0, problem.offset) + 1, problem.offset - data.rfind(b"\n", 0, problem.offset)
-    return READING[problem.code].at(path, position, problem.cause)
+    return READING[problem.code].at(path, position_in(data, problem.offset), problem.cause)

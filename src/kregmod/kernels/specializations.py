@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
@@ -15,8 +14,8 @@ from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Guards, Preprocessor, shared_guards
 from kregmod.cpp.text import WORD, Text, squeeze
 from kregmod.cpp.variants import Variant
+from kregmod.kernels.macros import is_class_name, key_prefix
 from kregmod.kernels.model import Kernel
-from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 
 _PLAIN_ARGUMENTS = re.compile(rb"[\w,]+")
 _PASTED_NAME = re.compile(
@@ -45,11 +44,6 @@ def _mention(template: bytes) -> re.Pattern[bytes]:
         % template,
         re.VERBOSE,
     )
-
-
-@cache
-def is_class_name(name: bytes, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
 
 
 def specializations(variants: Sequence[Variant], template: bytes, patterns: tuple[str, ...]) -> list[Specialization]:
@@ -110,9 +104,9 @@ def _kernel(name: bytes, arguments: bytes | None, patterns: tuple[str, ...]) -> 
     if arguments is None:
         return _from_identifier(name)
     arguments = squeeze(arguments)
-    if not is_class_name(name, patterns) or not _PLAIN_ARGUMENTS.fullmatch(arguments):
+    prefix = key_prefix(name, patterns)
+    if prefix is None or not _PLAIN_ARGUMENTS.fullmatch(arguments):
         return None
-    prefix = b"" if is_class_name(name, (ORT_CLASS_NAME_MACROS,)) else name + b":"
     return Kernel(prefix + arguments.replace(b",", b"_"), name, arguments)
 
 

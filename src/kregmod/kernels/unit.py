@@ -16,6 +16,7 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macro_scope import UnreadableHeader, can_hold, joined
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Conditional, Guards
+from kregmod.cpp.spans import position_in
 from kregmod.cpp.text import WORD, Span
 from kregmod.cpp.variants import Variant
 from kregmod.kernels.defining_macros import with_pieces
@@ -70,7 +71,7 @@ class Unit:
             directives = Directives(data)
             outline = Outline(directives.text, directives.preprocessor)
         except Unreadable as problem:
-            self._gaps.append(Gap(path, _position(data, problem.offset), problem.code, problem.cause))
+            self._gaps.append(Gap(path, position_in(data, problem.offset), problem.code, problem.cause))
             return
         conditionals = sorted(directives.preprocessor.conditionals, key=lambda conditional: conditional.span)
         code = outline.structure.replace(b"\\", b" ")
@@ -135,7 +136,7 @@ class Unit:
             cause = problem.cause if isinstance(problem, Unreadable) else problem
             self._gap(file, call.start, "unparsable", f"this macro call cannot be expanded: {cause}")
         except UnreadableHeader as header:
-            position = _position(self._tree.headers.read(header.path), header.problem.offset)
+            position = position_in(self._tree.headers.read(header.path), header.problem.offset)
             self._gaps.append(Gap(header.path, position, header.problem.code, header.problem.cause))
 
     def _define(self, file: _File, call: Span, guards: Guards) -> None:
@@ -194,7 +195,3 @@ def _inside(outer: Namespace, inner: Namespace) -> Namespace:
     if inner and inner[0] in outer:
         return outer[: outer.index(inner[0])] + inner
     return outer + inner
-
-
-def _position(data: bytes, offset: int) -> tuple[int, int]:
-    return data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)

@@ -15,9 +15,9 @@ from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD
 from kregmod.cpp.variants import Configurations, Variant
 from kregmod.kernels.defining_macros import DefiningMacros, base_macros, simplified
+from kregmod.kernels.macros import is_class_name
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.signature import pasted_name
-from kregmod.kernels.specializations import is_class_name
 from kregmod.workspace.settings import Config
 
 _BUDGET = 4 * 1024 * 1024  # bytes of expansions for each unit

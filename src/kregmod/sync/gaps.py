@@ -25,16 +25,12 @@ def gap_findings(tree: Tree, index: Definitions, comparison: Comparison | None, 
     findings: dict[tuple[str, str], Finding] = {}
     for gap in present:
         message = _MESSAGES.get(gap.code, messages.UNSEEN)
-        findings.setdefault((gap.path, gap.code), message.at(gap.path, gap.position, _cause(gap)))
+        findings.setdefault((gap.path, gap.code), message.at(gap.path, gap.position, gap.explanation))
     for gap in former:
-        finding = messages.BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {_cause(gap)}")
+        finding = messages.BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}")
         findings.setdefault((gap.path, gap.code), finding)
     reported = []
     for finding in findings.values():
         if not tree.is_excluded(finding.path) and not file_is_skipped(index.text_of(finding.path)):
             reported.append(finding)
     return reported
-
-
-def _cause(gap: Gap) -> str:
-    return f"no included header defines {gap.cause}" if gap.code == "unknown-macro" else gap.cause
