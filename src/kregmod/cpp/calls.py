@@ -15,7 +15,7 @@ from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor
 from kregmod.cpp.text import WORD, Span, blank
 from kregmod.cpp.variants import Variant
 
-_WORD_OR_CALL = re.compile(rb"(\w+)(\s*\()?")
+_WORD_OR_CALL = re.compile(rb"(?P<name>\w+)(?P<opening>\s*\()?")
 _MOST_BRANCH_CHOICES = 64
 
 
@@ -24,12 +24,18 @@ def calls_with(code: bytes, outline: Outline, names: Set[bytes]) -> Iterator[Spa
     position = 0
     for body in (*outline.bodies, Span(len(code), len(code))):
         stop = body.start
-        if position < stop and not names.isdisjoint(WORD.findall(code, position, stop)):
+        if position < stop and _holds_a_name(code, position, stop, names):
             while word := _WORD_OR_CALL.search(code, position, stop):
-                position = _end_of_arguments(code, word.end(1)) if word[2] else word.end()
-                if word[1] in names or (word[2] and not names.isdisjoint(WORD.findall(code, word.end(), position))):
+                position = word.end()
+                if word["opening"]:
+                    position = _end_of_arguments(code, word.end("name"))
+                if word["name"] in names or _holds_a_name(code, word.end(), position, names):
                     yield Span(word.start(), position)
         position = max(position, body.end)
+
+
+def _holds_a_name(code: bytes, start: int, end: int, names: Set[bytes]) -> bool:
+    return not names.isdisjoint(WORD.findall(code, start, end))
 
 
 def _end_of_arguments(code: bytes, offset: int) -> int:
@@ -63,9 +69,10 @@ def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tupl
     """For each way through an #if, its guard and the branches that it leaves out."""
     bodies = [body for _, body in conditional.branches()]
     ways = []
-    for body in bodies:
-        others = [other for other in bodies if other != body]
+    for index, body in enumerate(bodies):
+        others = bodies[:index] + bodies[index + 1 :]
         ways.append((preprocessor.guards_at(body.start)[-1], others))
     if conditional.directives[-2].name != b"else":
-        ways.append((all_of(tuple(f"!({guard})" for guard, _ in ways)), bodies))
+        negations = tuple(f"!({guard})" for guard, _ in ways)
+        ways.append((all_of(negations), bodies))
     return ways

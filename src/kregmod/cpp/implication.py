@@ -36,17 +36,19 @@ def either(alternatives: Iterable[Guards]) -> Guards:
     rests = [beyond(stack, shared) for stack in stacks]
     if implies(shared, (any_of(rests),)):
         return shared
-    return (*shared, " || ".join(_operand(rest) for rest in rests))
+    operands = [_operand(rest) for rest in rests]
+    return (*shared, " || ".join(operands))
 
 
 def spelled(guards: Guards) -> str:
     """As one condition."""
     if len(guards) == 1:
         return guards[0]
-    return " && ".join(_operand((guard,)) for guard in guards)
+    operands = [_operand((guard,)) for guard in guards]
+    return " && ".join(operands)
 
 
 def _operand(guards: Guards) -> str:
     condition = spelled(guards)
-    is_compound = any(operator in condition for operator in ("&&", "||", "?"))
+    is_compound = "&&" in condition or "||" in condition or "?" in condition
     return f"({condition})" if is_compound else condition

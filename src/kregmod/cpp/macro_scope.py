@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import all_of, may_hold
 from kregmod.cpp.defines import Define
-from kregmod.cpp.headers import Headers
+from kregmod.cpp.headers import Directives, Headers
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.preprocessor import Guards
 
@@ -29,6 +29,13 @@ class _Included(NamedTuple):
 
 def joined(first: Guards, second: Guards) -> Guards:
     return tuple(dict.fromkeys(first + second))
+
+
+def under_guards(define: Define, outer: Guards) -> Define:
+    """The #define of a file that is included under these guards."""
+    if not outer:
+        return define
+    return replace(define, guards=joined(outer, define.guards))
 
 
 def can_hold(guards: Guards) -> bool:
@@ -67,7 +74,8 @@ class MacroScope:
         history: list[Define] = []
         for _, define in events:
             is_default = f"!defined({name.decode()})" in define.guards
-            if not (is_default and history and history[-1].body is not None and not history[-1].guards):
+            is_defined_for_certain = bool(history) and history[-1].body is not None and not history[-1].guards
+            if not (is_default and is_defined_for_certain):
                 history.append(define)
         return history
 
@@ -80,16 +88,24 @@ class MacroScope:
                     visible.append(included._replace(path=header, guards=()))
                     break
         if len(visible) > 1:  # only then do the order and the guards of the includes decide anything
-            visible = list(self._in_order({header.path for header in visible}))
+            wanted = {header.path for header in visible}
+            visible = list(self._in_order(wanted))
         events = []
         for order, header, guards in visible:
             for define in self.defines_in(header, name):
-                events.append((order, replace(define, guards=joined(guards, define.guards)) if guards else define))
+                events.append((order, under_guards(define, guards)))
         return events
 
     def defines_in(self, header: str, name: bytes) -> list[Define]:
+        found = []
+        for _, define in self._parse(header).defines:
+            if define.name == name:
+                found.append(define)
+        return found
+
+    def _parse(self, header: str) -> Directives:
         try:
-            return [define for _, define in self._headers.parse(header).defines if define.name == name]
+            return self._headers.parse(header)
         except Unreadable as problem:
             raise UnreadableHeader(header, problem) from None
 
@@ -108,13 +124,11 @@ class MacroScope:
                 seen[included.path] = included.guards
                 if included.path in wanted:
                     pending.append((included, True))
-                pending += [(inner, False) for inner in reversed(self._includes_of(included))]
+                for inner in reversed(self._includes_of(included)):
+                    pending.append((inner, False))
 
     def _includes_of(self, header: _Included) -> list[_Included]:
-        try:
-            parsed = self._headers.parse(header.path)
-        except Unreadable as problem:
-            raise UnreadableHeader(header.path, problem) from None
+        parsed = self._parse(header.path)
         found = []
         for offset, spelling in parsed.includes:
             guards = joined(header.guards, parsed.guards_at(offset))

@@ -64,7 +64,11 @@ class Chain:
                 groups[-1].append(terms[leaf])
             elif not self.reader.is_pure(leaf, subscripts=False):
                 groups.append([])
-        return [self.with_terms(group) for group in groups if group]
+        runs = []
+        for group in groups:
+            if group:
+                runs.append(self.with_terms(group))
+        return runs
 
 
 def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chain]:
@@ -82,17 +86,27 @@ def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chai
                 seen.add(chain.start)
                 for term in chain.terms:
                     seen.update(source.mentions(name, term.span))
-    # Where the parser had to guess, it may also have put the function's other chains together wrongly.
-    misread = {chain.item for chain in found if not chain.understood}
     found.sort(key=lambda chain: chain.start)
-    return [replace(chain, understood=chain.item not in misread) for chain in found]
+    return _with_doubt_spread(found)
+
+
+def _with_doubt_spread(chains: list[Chain]) -> list[Chain]:
+    """Where the parser had to guess, it may also have put the function's other chains together wrongly."""
+    misread = set()
+    for chain in chains:
+        if not chain.understood:
+            misread.add(chain.item)
+    return [replace(chain, understood=chain.item not in misread) for chain in chains]
 
 
 def stray_chains(source: Source) -> list[int]:
     """Where chains stand that the syntax tree does not reach: in macros, and outside functions."""
     lookup = source.config.type_lookup.encode()
     pattern = re.compile(_TWO_LOOKUPS % (lookup, lookup), re.VERBOSE)
-    in_macros = [directive.start for directive in source.text.directives if pattern.search(directive.body)]
+    in_macros = []
+    for directive in source.text.directives:
+        if pattern.search(directive.body):
+            in_macros.append(directive.start)
     statements = set()
     for match in pattern.finditer(source.text.code):
         if not source.outline.body_at(match.start()):
@@ -117,7 +131,8 @@ def _chains_at(source: Source, reader: TermReader, name: Span) -> Iterator[Chain
             by_operand[squeeze(reader.written(unwrapped(term.operand)))].append(term)
     understood = not root.has_error and all(node.type != "ERROR" for node in path)
     callers = tuple(_callers(source, path[: index + 1]))
-    function, item = source.syntax.function(body, path), source.syntax.item(body)
+    function = source.syntax.function(body, path)
+    item = source.syntax.item(body)
     for operand, terms in by_operand.items():
         yield Chain(root, function, item, operand, negated, tuple(terms), understood, callers, reader)
 

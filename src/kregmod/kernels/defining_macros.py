@@ -13,6 +13,10 @@ from kregmod.cpp.text import WORD
 _BASE_MACRO = re.compile(rb"ONNX_OPERATOR_(\w*)KERNEL_EX")
 _BASE_KINDS = (b"", b"TYPED_", b"TWO_TYPED_", b"THREE_TYPED_")
 _PASTED = re.compile(rb"(\w+)[\s\\]*##|##[\s\\]*(?=(\w+))")
+_FUNCTION_HEAD = rb"""
+    \b %b \s* < [^{};]* > \s*       # BuildKernelCreateInfo<CLASS_NAME(a, b)>
+    \( [^(){};]* \) [\w\s]* \{      # () noexcept {
+"""
 _BRACE = re.compile(rb"[{}]")
 _SHORTEST_AFFIX = 3
 _SHORTEST_NEEDLE = 5
@@ -116,7 +120,9 @@ def needles_for(names: Set[bytes]) -> list[bytes] | None:
             return None
         counts: Counter[bytes] = Counter()
         for name in remaining:
-            counts.update(piece for piece in name.split(b"_") if len(piece) >= _SHORTEST_NEEDLE)
+            for piece in name.split(b"_"):
+                if len(piece) >= _SHORTEST_NEEDLE:
+                    counts[piece] += 1
         needle = remaining[0]
         if counts and max(counts.values()) > 1:
             needle = counts.most_common(1)[0][0]
@@ -137,7 +143,7 @@ def simplified(define: Define, template: bytes, defining: Set[bytes]) -> Define:
 
 
 def _without_function_bodies(body: bytes, template: bytes) -> bytes:
-    head = re.compile(rb"\b%b\s*<[^{};]*>\s*\([^(){};]*\)[\w\s]*\{" % template)
+    head = re.compile(_FUNCTION_HEAD % template, re.VERBOSE)
     position = 0
     while found := head.search(body, position):
         position = found.end()

@@ -24,8 +24,14 @@ class Definitions:
     """Lazy: asking about one file skims the tree's headers, but reads no other source."""
 
     def __init__(self, paths: Iterable[str], read: Read, config: Config) -> None:
-        self._paths = [path for path in paths if path.endswith(CPP_FILES)]
-        self._headers = Headers(self._paths, [path for path in self._paths if path.endswith(HEADERS)], read)
+        self._paths: list[str] = []
+        self._header_paths: list[str] = []
+        for path in paths:
+            if path.endswith(CPP_FILES):
+                self._paths.append(path)
+            if path.endswith(HEADERS):
+                self._header_paths.append(path)
+        self._headers = Headers(self._paths, self._header_paths, read)
         self._macros = TreeMacros(self._headers, config)
         self._config = config
         self._files: dict[str, FileDefinitions] = {}
@@ -94,7 +100,9 @@ class Definitions:
     def incomplete_files(self) -> list[str]:
         """The files that may define more than was found."""
         found = {gap.path for gap in self.gaps}
-        found.update(path for path, unit in self._files.items() if unit.gaps)
+        for path, unit in self._files.items():
+            if unit.gaps:
+                found.add(path)
         return sorted(found)
 
     def text_of(self, path: str) -> bytes:
@@ -112,13 +120,19 @@ class Definitions:
             included = self.of_file(path).fragments
             if not path.endswith(HEADERS) or self._headers.skim(path).is_guarded:
                 fragments |= included
-        return [self.of_file(path) for path in self._paths if path not in fragments]
+        units = []
+        for path in self._paths:
+            if path not in fragments:
+                units.append(self.of_file(path))
+        return units
 
     def affected_by(self, changed: Collection[str]) -> list[str]:
         """The files whose definitions may differ once these differ: they, and those that include one of them."""
-        affected = {path for path in changed if path.endswith(CPP_FILES)}
+        affected: set[str] = set()
         through: set[str] = set()
-        for path in affected:
+        for path in changed:
+            if path.endswith(CPP_FILES):
+                affected.add(path)
             if path.endswith(HEADERS):
                 through |= self._headers.includers(path)
         if not through:
@@ -133,11 +147,14 @@ class Definitions:
         """The index of another revision, which takes over what the changed files cannot bear on."""
         other = Definitions(paths, read, self._config)
         stale = {*self.affected_by(changed), *other.affected_by(changed)}
-        if self._macros.defining.names == other._macros.defining.names:
-            for path, unit in self._files.items():
-                if path not in stale and unit.fragments.isdisjoint(changed):
-                    other._files[path] = unit
-            other._unit_macros = {path: macros for path, macros in self._unit_macros.items() if path in other._files}
+        if self._macros.defining.names != other._macros.defining.names:
+            return other
+        for path, unit in self._files.items():
+            if path in stale or not unit.fragments.isdisjoint(changed):
+                continue
+            other._files[path] = unit
+            if path in self._unit_macros:
+                other._unit_macros[path] = self._unit_macros[path]
         return other
 
     def _is_affected(self, path: str, through: set[str], is_global: bool) -> bool:
@@ -171,8 +188,8 @@ class Definitions:
     def _fragment_names(self) -> set[bytes]:
         """The names of the headers without an include guard that may define kernels for their includers."""
         names = set()
-        for path in self._paths:
-            if path.endswith(HEADERS) and self._is_defining_fragment(path):
+        for path in self._header_paths:
+            if self._is_defining_fragment(path):
                 for includer in self._headers.includers(path):
                     if not self._headers.skim(includer).is_guarded:
                         names.add(includer.rpartition("/")[2].encode(errors="surrogateescape"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from kregmod.cpp.limits import Unreadable
@@ -13,14 +14,20 @@ from kregmod.workspace.tree import CPP_FILES, HEADERS
 
 def files_in_question(indexes: Collection[Definitions], changed: Collection[str]) -> list[str]:
     """The changed C++ files, and those whose definitions a changed header may bear on."""
-    files = {path for path in changed if path.endswith(CPP_FILES)}
-    headers = [path for path in files if path.endswith(HEADERS) and _bears_on_includers(indexes, path)]
-    for index in indexes:
+    files = set()
+    headers_by_state: dict[Definitions, list[str]] = defaultdict(list)
+    for path in changed:
+        if path.endswith(CPP_FILES):
+            files.add(path)
+        if not path.endswith(HEADERS) or not _bears_on_includers(indexes, path):
+            continue
         # An unchanged file reaches its first changed header alike in every state that has that header.
-        present = [header for header in headers if index.text_of(header)]
-        headers = [header for header in headers if header not in present]
-        if present:
-            files.update(index.affected_by(present))
+        for index in indexes:
+            if index.text_of(path):
+                headers_by_state[index].append(path)
+                break
+    for index, headers in headers_by_state.items():
+        files.update(index.affected_by(headers))
     return sorted(files)
 
 
@@ -29,7 +36,11 @@ def units_of(index: Definitions, paths: Collection[str]) -> dict[str, FileDefini
     fragments: set[str] = set()
     for path in paths:
         fragments |= index.of_file(path).fragments - {path}
-    return {path: index.of_file(path) for path in paths if path not in fragments}
+    units = {}
+    for path in paths:
+        if path not in fragments:
+            units[path] = index.of_file(path)
+    return units
 
 
 def _bears_on_includers(indexes: Collection[Definitions], header: str) -> bool:
@@ -44,5 +55,6 @@ def _bears_on_includers(indexes: Collection[Definitions], header: str) -> bool:
             directives = Text(data).directives
         except Unreadable:
             return True
-        versions.add(tuple((directive.name, directive.body.strip()) for directive in directives))
+        lines = [(directive.name, directive.body.strip()) for directive in directives]
+        versions.add(tuple(lines))
     return len(versions) > 1

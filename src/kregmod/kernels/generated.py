@@ -67,9 +67,13 @@ def _twin(definition: Definition) -> Definition:
         return text.replace(_CUDA.encode(), ROCM.encode())
 
     key, macro, arguments = definition.kernel
+    namespace = []
+    for name in definition.namespace:
+        namespace.append(b"rocm" if name == b"cuda" else name)
+    guards = [guard.replace("CUDA", "ROCM") for guard in definition.guards]
     return definition._replace(
-        namespace=tuple(b"rocm" if name == b"cuda" else name for name in definition.namespace),
-        guards=tuple(guard.replace("CUDA", "ROCM") for guard in definition.guards),
+        namespace=tuple(namespace),
+        guards=tuple(guards),
         kernel=Kernel(renamed(key), macro, renamed(arguments)),
         signature=definition.signature._replace(provider=ROCM),
         identifier=renamed(definition.identifier),

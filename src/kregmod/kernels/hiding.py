@@ -31,7 +31,10 @@ def hidden_name(source: Source, lookup: Lookup, table: Table) -> Unreadable | No
         calls = source.words.offsets(macro.name, above)
         if calls:
             return _problem(calls[0], f"the macro `{show(macro.name)}` brings names into the function")
-    keys = {entry.kernel.key for entry in table.entries if entry.kernel}
+    keys = set()
+    for entry in table.entries:
+        if entry.kernel:
+            keys.add(entry.kernel.key)
     for reference in source.references_in(table.function.item.start, table.start):
         if reference.kernel is None or _declares_one_of(reference, keys):
             return _problem(reference.start, "the function may have a kernel class of its own")

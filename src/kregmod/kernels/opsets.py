@@ -57,9 +57,14 @@ def _table() -> _Table:
     table = _Table({}, {}, frozenset().union(*type_sets))
     for name, versions in stored["operators"].items():
         domain, operator = name.split(":")
-        found = [Revision(1, is_onnx=False)] if operator in _EARLY_SCHEMAS and "1" not in versions else []
+        found = []
+        if operator in _EARLY_SCHEMAS and "1" not in versions:
+            found.append(Revision(1, is_onnx=False))
         for version, types in versions.items():
-            found.append(Revision(int(version), frozenset() if types is None else type_sets[types], types is None))
+            if types is None:
+                found.append(Revision(int(version), is_deprecated=True))
+            else:
+                found.append(Revision(int(version), type_sets[types]))
         table.operators[domain, operator] = found
         table.newest[domain] = max(table.newest.get(domain, 0), found[-1].version)
     return table
@@ -98,8 +103,10 @@ def was_added_late(operator: str, version: int) -> bool:
 
 def revision_at(history: list[Revision], opset: int) -> Revision | None:
     """The version of a node in a model of that opset."""
-    earlier = [revision for revision in history if revision.version <= opset]
-    return earlier[-1] if earlier else None
+    for revision in reversed(history):
+        if revision.version <= opset:
+            return revision
+    return None
 
 
 def matches(signature: Signature, version: int) -> bool:
@@ -126,12 +133,15 @@ def allows(revision: Revision, signature: Signature) -> bool:
 
 def forbidden_type(signature: Signature) -> str | None:
     """A type of the kernel that ONNX allows in none of the revisions that it matches."""
-    matched = []
+    allowed: set[str] = set()
     for revision in revisions(signature.domain, signature.operator):
-        if matches(signature, revision.version):
-            matched.append(revision)
+        if not matches(signature, revision.version):
+            continue
+        if not revision.types:  # it may allow any
+            return None
+        allowed |= revision.types
     for name in element_types(signature.types):
-        if matched and all(revision.types and name not in revision.types for revision in matched):
+        if allowed and name not in allowed:
             return name
     return None
 

@@ -27,7 +27,9 @@ class RevisionIndex(KernelIndex):
         self._changed = set(revision.changed)
         self._has_same_headers = not any(path.endswith(HEADERS) for path in self._changed)
         paths = set(current.paths) - self._changed
-        paths.update(path for path in self._changed if path.endswith(CPP_FILES) and self._may_hold_tables(path))
+        for path in self._changed:
+            if path.endswith(CPP_FILES) and self._may_hold_tables(path):
+                paths.add(path)
         self.paths = sorted(paths)
         self.definitions = current.definitions.as_of(self.tree.files, self.contents, self._changed)
 

@@ -56,18 +56,22 @@ def specializations(variants: Sequence[Variant], template: bytes, patterns: tupl
             found[item.kernel, item.inner].append(item._replace(guards=variant.guards))
     merged = []
     for (kernel, inner), items in found.items():
-        guards = () if len(items) == len(variants) else _either([item.guards for item in items])
-        merged.append(Specialization(kernel, inner, guards, all(item.registers_itself for item in items)))
+        stacks = [item.guards for item in items]
+        guards = () if len(items) == len(variants) else _either(stacks)
+        registers_itself = all(item.registers_itself for item in items)
+        merged.append(Specialization(kernel, inner, guards, registers_itself))
     return merged
 
 
 def _either(stacks: list[Guards]) -> Guards:
+    """Goes by the guards' spelling alone, whereas `implication.either` searches for what they mean."""
     if len(stacks) == 1:
         return stacks[0]
     shared = shared_guards(stacks)
     rests = []
     for guards in stacks:
-        rests.append(tuple(guard for guard in guards if guard not in shared))
+        rest = [guard for guard in guards if guard not in shared]
+        rests.append(tuple(rest))
     return (*shared, any_of(rests))
 
 
@@ -116,5 +120,9 @@ def _from_identifier(identifier: bytes) -> Kernel | None:
     if not parts:
         return None
     arguments = b",".join(filter(None, parts.group("provider", "domain", "since", "until", "types", "operator")))
-    kind = (b"VERSIONED_" if parts["until"] else b"") + (b"TYPED_" if parts["types"] else b"")
+    kind = b""
+    if parts["until"]:
+        kind += b"VERSIONED_"
+    if parts["types"]:
+        kind += b"TYPED_"
     return Kernel(arguments.replace(b",", b"_"), b"ONNX_OPERATOR_%bKERNEL_CLASS_NAME" % kind, arguments)

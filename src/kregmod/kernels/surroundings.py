@@ -151,7 +151,10 @@ class Surroundings:
     def _includers(self, path: str, seen: set[str]) -> Iterator[_Includer]:
         """Each file that includes `path`, directly or through fragments."""
         name = os.fsencode(posixpath.basename(path))
-        others = [other for other in self._tree.files if other.endswith(CPP_FILES) and other not in seen]
+        others = []
+        for other in self._tree.files:
+            if other.endswith(CPP_FILES) and other not in seen:
+                others.append(other)
         for includer in files_with(self._tree.root, others, [name]):
             try:
                 text = Text(self._tree.read(includer) or b"")

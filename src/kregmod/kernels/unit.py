@@ -76,7 +76,7 @@ class Unit:
         conditionals = sorted(directives.preprocessor.conditionals, key=lambda conditional: conditional.span)
         code = outline.structure.replace(b"\\", b" ")
         file = _File(path, directives, outline, code, conditionals, namespace, guards)
-        self.macros.expect([define for _, define in directives.defines])
+        self.macros.expect(directives)
         self._open.append(path)
         for offset, event in self._events(file):
             if isinstance(event, Define):
@@ -170,7 +170,10 @@ class Unit:
             call = Span(call.start, file.directives.text.next_code(call.end) + 1)
         first = bisect_left(file.conditionals, call.start, key=lambda conditional: conditional.span.start)
         last = bisect_left(file.conditionals, call.end, key=lambda conditional: conditional.span.start)
-        inside = [conditional for conditional in file.conditionals[first:last] if conditional.span.end <= call.end]
+        inside = []
+        for conditional in file.conditionals[first:last]:
+            if conditional.span.end <= call.end:
+                inside.append(conditional)
         return spellings(code, call, file.directives.preprocessor, inside)
 
     def _note_hidden_branches(self, file: _File) -> None:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 
 from kregmod.cpp.defines import Define
 from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge
-from kregmod.cpp.headers import Headers
-from kregmod.cpp.macro_scope import MacroScope, UnreadableHeader, joined
+from kregmod.cpp.headers import Directives, Headers
+from kregmod.cpp.macro_scope import MacroScope, UnreadableHeader, under_guards
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD
 from kregmod.cpp.variants import Configurations, Variant
@@ -38,7 +37,8 @@ class TreeMacros:
 
     @cached_property
     def defining(self) -> DefiningMacros:
-        return DefiningMacros(self.template, [(name, body) for _, name, body in self.headers.macros()])
+        macros = [(name, body) for _, name, body in self.headers.macros()]
+        return DefiningMacros(self.template, macros)
 
     def simplified(self, define: Define, defining: set[bytes]) -> Define:
         if define not in self._simplified:
@@ -67,9 +67,12 @@ class UnitMacros:
         self.own_defining: set[bytes] = set()
         self.defining = tree.defining.names  # the names that may lead to a definition
 
-    def expect(self, defines: Iterable[Define]) -> None:
-        """Takes note of macros that `define` will be told of later."""
-        self.expect_raw([(define.name, define.body or b"") for define in defines])
+    def expect(self, directives: Directives) -> None:
+        """Takes note of a file's macros, which `define` will be told of later."""
+        macros = []
+        for _, define in directives.defines:
+            macros.append((define.name, define.body or b""))
+        self.expect_raw(macros)
 
     def expect_raw(self, macros: Sequence[tuple[bytes, bytes]]) -> None:
         known = len(self._expected)
@@ -78,7 +81,7 @@ class UnitMacros:
             self.defining = self._tree.defining.with_own(self._expected)
 
     def define(self, define: Define, outer: Guards) -> None:
-        self._scope.define(replace(define, guards=joined(outer, define.guards)) if outer else define)
+        self._scope.define(under_guards(define, outer))
         if define.name in self.defining:
             self.own_defining.add(define.name)
         self._forget()
