@@ -16,6 +16,10 @@ class Value(NamedTuple):
     parts: tuple[ast.expr, ...]  # the literals and constant names that it is made of
     is_bytes: bool = False
 
+    def through(self, name: ast.expr) -> Value:
+        """The same text, reached by the name of a constant."""
+        return self._replace(parts=(name, *self.parts))
+
 
 def name_of(node: ast.AST) -> str | None:
     """`PREFIX`, `self.PREFIX` and `Reader.PREFIX` all go by their last name."""
@@ -29,7 +33,7 @@ def name_of(node: ast.AST) -> str | None:
 class Constants:
     def __init__(self, nodes: list[ast.AST]) -> None:
         bindings: Counter[str | None] = Counter()
-        self.values: dict[str, ast.expr] = {}
+        assigned: dict[str, ast.expr] = {}
         for node in nodes:
             if isinstance(node, ast.arg):
                 bindings[node.arg] += 1
@@ -39,8 +43,11 @@ class Constants:
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 name = name_of(targets[0])
                 if name and len(targets) == 1:
-                    self.values[name] = node.value
-        self.values = {name: value for name, value in self.values.items() if bindings[name] == 1}
+                    assigned[name] = node.value
+        self.values: dict[str, ast.expr] = {}  # of the names that are bound only once
+        for name, value in assigned.items():
+            if bindings[name] == 1:
+                self.values[name] = value
 
     def string(self, node: ast.expr, depth: int = 0) -> Value:
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
@@ -49,8 +56,7 @@ class Constants:
         name = name_of(node)
         if depth < _MAX_DEPTH:
             if name in self.values:
-                value = self.string(self.values[name], depth + 1)
-                return value._replace(parts=(node, *value.parts))
+                return self.string(self.values[name], depth + 1).through(node)
             if isinstance(node, ast.FormattedValue) and node.conversion < 0 and not node.format_spec:
                 return self.string(node.value, depth)
             if isinstance(node, ast.JoinedStr):
@@ -87,5 +93,6 @@ class Constants:
         if name in self.values and depth < _MAX_DEPTH:
             items, many = self.alternatives(self.values[name], depth + 1)
             if many:
-                return [(node, value._replace(parts=(node, *value.parts))) for _, value in items], True
+                named = [(node, value.through(node)) for _, value in items]
+                return named, True
         return [(node, self.string(node))], False

@@ -8,13 +8,22 @@ import re
 from kregmod.plugin import Config, ScriptFiles, matches
 from kregmod_codemods.build_scripts.spelling import SKIP, Spelling
 
-_COMMENT = re.compile(r"\s*(?:#|//|/\*|\*\s|::|@?(?i:rem)\s)")
-_MESSAGE = re.compile(r"\s*(?:@?echo|printf|message|Write-\w+|console\.\w+)\b(?!.*(?:\||\$\(|`|&&|;.))")
+# The start of `# text`, ` * text` or `@REM text`.
+_COMMENT = re.compile(r"\s* (?: \# | // | /\* | \*\s | :: | @?(?i:rem)\s )", re.VERBOSE)
+# `echo "Reading the tables"`
+_MESSAGE = re.compile(
+    r"""
+    \s* (?: @?echo | printf | message | Write-\w+ | console\.\w+ ) \b
+    (?! .* (?: \| | \$\( | ` | && | ;. ) )      # with no other command on its line
+    """,
+    re.VERBOSE,
+)
 
 
 def first_search(data: bytes, spelling: Spelling) -> int | None:
     """The number of the first line that names entries, declarations or tables, other than in a comment or message."""
-    lines = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1", "replace").split("\n")
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1"
+    lines = data.decode(encoding, "replace").split("\n")
     found = None
     skip_next = False
     seen_code = False
@@ -41,4 +50,6 @@ def is_accounted_for(path: str, data: bytes, config: Config, neighbours: ScriptF
         if matches(path, [script]):
             listed = True
             inputs = [*inputs, *named]
-    return (listed or bool(inputs)) and all(matches(name, config.scraped_files) for name in inputs)
+    if not listed and not inputs:
+        return False
+    return all(matches(name, config.scraped_files) for name in inputs)

@@ -12,9 +12,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import TypeVar
 
 from kregmod_codemods.build_scripts.constants import name_of
 from kregmod_codemods.build_scripts.spelling import Spelling
+
+_Node = TypeVar("_Node", bound=ast.AST)
 
 _ENDS_OF_AN_ENTRY = (")>,", ">,")
 
@@ -25,7 +28,7 @@ def gathers_lines(script: ast.Module, spelling: Spelling) -> bool:
     if not searches:
         return True
     safe: set[ast.AST] = set()
-    for function in _functions(script):
+    for function in _all(ast.FunctionDef, script):
         for loop in _nodes(function):
             if isinstance(loop, ast.While) and _collects_an_entry(function, loop):
                 safe.update(_served_by(script, function, loop))
@@ -40,8 +43,8 @@ def _nodes(root: ast.AST) -> list[ast.AST]:
     return list(ast.walk(root))
 
 
-def _functions(script: ast.Module) -> list[ast.FunctionDef]:
-    return [node for node in _nodes(script) if isinstance(node, ast.FunctionDef)]
+def _all(kind: type[_Node], root: ast.AST) -> list[_Node]:
+    return [node for node in _nodes(root) if isinstance(node, kind)]
 
 
 def _telling_strings(root: ast.AST, spelling: Spelling) -> set[ast.AST]:
@@ -71,17 +74,20 @@ def _searches(script: ast.Module, spelling: Spelling) -> set[ast.AST]:
 
 
 def _uses(root: ast.AST, name: str | None) -> list[ast.Name]:
-    names = [node for node in _nodes(root) if isinstance(node, ast.Name)]
-    return [node for node in names if node.id == name and isinstance(node.ctx, ast.Load)]
+    uses = []
+    for node in _all(ast.Name, root):
+        if node.id == name and isinstance(node.ctx, ast.Load):
+            uses.append(node)
+    return uses
 
 
 def _calls(root: ast.AST, name: str) -> list[ast.Call]:
-    return [node for node in _nodes(root) if isinstance(node, ast.Call) and name_of(node.func) == name]
+    return [call for call in _all(ast.Call, root) if name_of(call.func) == name]
 
 
 def _collects_an_entry(function: ast.FunctionDef, loop: ast.While) -> bool:
-    constants = [node.value for node in _nodes(function) if isinstance(node, ast.Constant)]
-    if not _calls(loop, "endswith") or not any(value in _ENDS_OF_AN_ENTRY for value in constants):
+    knows_the_end = any(constant.value in _ENDS_OF_AN_ENTRY for constant in _all(ast.Constant, function))
+    if not knows_the_end or not _calls(loop, "endswith"):
         return False
     for append in _calls(loop, "append"):
         collected = name_of(append.func.value) if isinstance(append.func, ast.Attribute) else None
@@ -114,7 +120,7 @@ def _takes_one_line(function: ast.FunctionDef, collected: str | None) -> bool:
 
 def _served_by(script: ast.Module, gatherer: ast.FunctionDef, loop: ast.While) -> Iterator[ast.AST]:
     """The nodes that pick the lines for this loop, or read what it has gathered."""
-    for function in _functions(script):
+    for function in _all(ast.FunctionDef, script):
         for test, statements in _branches(function):
             if function is gatherer and _leads_to(statements, loop):
                 yield from _nodes(test)
@@ -128,13 +134,15 @@ def _branches(function: ast.FunctionDef) -> Iterator[tuple[ast.expr, list[ast.st
     """Each test, with what runs for a line that passes it."""
     for node in _nodes(function):
         block = getattr(node, "body", None)
-        for index, statement in enumerate(block if isinstance(block, list) else ()):
+        if not isinstance(block, list):
+            continue
+        for index, statement in enumerate(block):
             if not isinstance(statement, ast.If):
                 continue
             is_negated = isinstance(statement.test, ast.UnaryOp) and isinstance(statement.test.op, ast.Not)
             if not is_negated:
                 yield statement.test, statement.body
-            elif isinstance(block, list) and isinstance(statement.body[-1], ast.Continue):
+            elif isinstance(statement.body[-1], ast.Continue):
                 yield statement.test, block[index + 1 :]
 
 
@@ -143,7 +151,7 @@ def _leads_to(statements: list[ast.stmt], loop: ast.While) -> bool:
     for statement in statements:
         if statement is loop:
             return True
-        if not isinstance(statement, ast.Assign) or any(isinstance(node, ast.Call) for node in _nodes(statement)):
+        if not isinstance(statement, ast.Assign) or _all(ast.Call, statement):
             return False
     return False
 

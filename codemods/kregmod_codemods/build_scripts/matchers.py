@@ -100,10 +100,11 @@ class _Finder:
     def _missing(self, items: list[tuple[ast.expr, Value]], siblings: set[str]) -> list[ast.expr | Value] | None:
         """What a test for these strings lacks; None if it is no test for entries, or that cannot be written."""
         spelling = self._spelling
-        have = siblings | {value.text for _, value in items}
+        texts = [value.text for _, value in items]
+        have = siblings.union(texts)
         new_ones = set(filter(spelling.is_new, have))
-        for _, value in items:
-            if spelling.is_new(value.text):
+        for text in texts:
+            if spelling.is_new(text):
                 self._result.patched += 1
         if not any(map(spelling.is_old, have)):
             return None
@@ -119,9 +120,8 @@ class _Finder:
             else:
                 return None
             new_ones.add(new)
-        if all(spelling.is_neutral(value.text) and not spelling.is_new(value.text) for _, value in items):
-            return None
-        return additions
+        tells_the_spellings_apart = any(spelling.is_new(text) or not spelling.is_neutral(text) for text in texts)
+        return additions if tells_the_spellings_apart else None
 
     def _siblings(self, test: ast.expr) -> set[str]:
         """The strings that the other operands of an enclosing `or` test for, or of an `and` of negations."""
@@ -133,12 +133,19 @@ class _Finder:
         if not isinstance(parent, ast.BoolOp) or isinstance(parent.op, ast.And) != negated:
             return set()
         if parent not in self._tested_together:
-            texts = self._tested_together[parent] = set()
-            for operand in parent.values:
-                needle = _needle(operand.operand if isinstance(operand, ast.UnaryOp) else operand)
-                if needle is not None:
-                    texts.update(value.text for _, value in self._constants.alternatives(needle)[0])
+            self._tested_together[parent] = self._tested_by(parent)
         return self._tested_together[parent]
+
+    def _tested_by(self, tests: ast.BoolOp) -> set[str]:
+        texts = set()
+        for operand in tests.values:
+            needle = _needle(operand.operand if isinstance(operand, ast.UnaryOp) else operand)
+            if needle is None:
+                continue
+            items, _ = self._constants.alternatives(needle)
+            for _, value in items:
+                texts.add(value.text)
+        return texts
 
     def _alternatives(self, node: ast.expr, needle: ast.expr, siblings: set[str]) -> None:
         items, many = self._constants.alternatives(node)

@@ -89,7 +89,9 @@ class _Rewriter:
 def _extended(elements: Sequence[cst.BaseElement], additions: list[cst.BaseExpression]) -> list[cst.BaseElement]:
     """Where elements have lines of their own, the new ones go first, so that each comment stays beside its element."""
     comma = elements[0].comma
-    if isinstance(comma, cst.Comma) and isinstance(space := comma.whitespace_after, cst.ParenthesizedWhitespace):
-        space = space.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=())
-        return [*(cst.Element(item, cst.Comma(whitespace_after=space)) for item in additions), *elements]
-    return [*elements[:-1], elements[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT), *map(cst.Element, additions)]
+    if isinstance(comma, cst.Comma) and isinstance(comma.whitespace_after, cst.ParenthesizedWhitespace):
+        line_break = comma.whitespace_after.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=())
+        new_lines = [cst.Element(item, cst.Comma(whitespace_after=line_break)) for item in additions]
+        return [*new_lines, *elements]
+    last = elements[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT)
+    return [*elements[:-1], last, *map(cst.Element, additions)]

@@ -10,7 +10,14 @@ from functools import cache, cached_property
 from kregmod.plugin import Config
 from kregmod_codemods.build_scripts.constants import UNKNOWN
 
-SKIP = re.compile(rb"(?://|/\*|#|::|\b[Rr][Ee][Mm])\s*kregmod:\s*skip\b(-file\b)?")  # in any language's comments
+# `# kregmod: skip`, `REM kregmod: skip-file`
+SKIP = re.compile(
+    rb"""
+    (?: // | /\* | \# | :: | \b[Rr][Ee][Mm] ) \s*   # any language's comment
+    kregmod: \s* skip\b ( -file\b )?
+    """,
+    re.VERBOSE,
+)
 _OPTIONAL_CLASS = r"(?:class\s+)?"
 _GAP = r"(?:\\{1,2}s[*+?]?|\[[ ]\]\*|[ ][*?]?)*"  # white space, as text or as a pattern
 _LESS = r"(?:\\{0,2}<|\[<\])"
@@ -37,14 +44,17 @@ class Spelling:
         self.template = template
         self._table_type = table_type
         self._macros = macros
-        self._heads = []  # ONNX_OPERATOR
-        self._tails = []  # KERNEL_CLASS_NAME
+        self._heads: list[str] = []  # ONNX_OPERATOR
+        self._first_words: list[str] = []  # ONNX
+        self._tail_ends: list[str] = []  # CLASS_NAME
         for pattern in macros:
-            self._heads.append(pattern.partition("*")[0].rstrip("_"))
-            self._tails.append(pattern.rpartition("*")[2].lstrip("_"))
-        self._heads = list(filter(None, self._heads))
-        self._tails = list(filter(None, self._tails))
-        self._first_words = [head.lstrip("_").partition("_")[0] for head in self._heads]  # ONNX
+            head = pattern.partition("*")[0].rstrip("_")
+            if head:
+                self._heads.append(head)
+                self._first_words.append(head.lstrip("_").partition("_")[0])
+            tail = pattern.rpartition("*")[2].lstrip("_")
+            if tail:
+                self._tail_ends.append("_".join(tail.split("_")[-2:]))
         # Without its first word the template still finds entries, unless little is left of it.
         self._template_end = re.sub(r"^[A-Z][a-z]+(?=\w{12})", "", template)
         words = "|".join(self._first_words) or "(?!)"
@@ -57,14 +67,11 @@ class Spelling:
     def needles(self) -> tuple[bytes, ...]:
         """A script that names entries, declarations or tables holds one of these."""
         words = {self._template_end, _TABLE_NAME, *self._heads, *self._tail_ends}
-        words.update("<" + word for word in self._first_words)
+        for word in self._first_words:
+            words.add("<" + word)
         if self._template_end not in self._table_type:
             words.add(self._table_type)
         return tuple(word.encode() for word in sorted(words))
-
-    @cached_property
-    def _tail_ends(self) -> list[str]:
-        return ["_".join(tail.split("_")[-2:]) for tail in self._tails]  # CLASS_NAME
 
     @cached_property
     def other_lines(self) -> tuple[str, ...]:
@@ -88,12 +95,20 @@ class Spelling:
 
     @cached_property
     def _new(self) -> re.Pattern[str]:
-        after_template = rf"{self.template}{_GAP}{_LESS}{_GAP}{_CLOSING_GROUPS}{_GAP}[(?:]*class(?!\w)"
-        before_macro = rf"{_LESS}{_GAP}[(?:]*class(?:\\{{1,2}}s\+| )(?:\)\?)?[(?:]*{self._macro}"
-        return re.compile(f"{after_template}|{before_macro}")
+        return re.compile(
+            rf"""
+            {self.template}{_GAP}{_LESS}{_GAP}{_CLOSING_GROUPS}{_GAP}     # BuildKernelCreateInfo<
+            [(?:]*class(?!\w)                                             # class
+            | {_LESS}{_GAP}[(?:]*class(?:\\{{1,2}}s\+|[ ])(?:\)\?)?       # or <(?:class\s+)?
+            [(?:]*{self._macro}                                           # ONNX
+            """,
+            re.VERBOSE,
+        )
 
     def may_name_entries(self, data: bytes) -> bool:
-        return self.template.encode() in data or any(f"<{word}".encode() in data for word in self._first_words)
+        if self.template.encode() in data:
+            return True
+        return any(f"<{word}".encode() in data for word in self._first_words)
 
     def is_telling(self, text: str) -> bool:
         """Whether the text names entries, declarations or tables."""
@@ -159,8 +174,14 @@ class Spelling:
         return self._new.search(text) is not None
 
     def is_declaration(self, text: str) -> bool:
-        keyword = r"(?<![<:\w])class(?:\\s[*+]?| \+?)+[(?:]*(?:P<\w+>)?"
-        return self.template not in text and re.search(f"{keyword}(?:{self._any_head})", text) is not None
+        if self.template in text:
+            return False
+        declaration = rf"""
+            (?<![<:\w]) class (?: \\s[*+]? | [ ]\+? )+    # class\s+
+            [(?:]* (?: P<\w+> )?                          # (?P<macro>
+            (?: {self._any_head} )                        # ONNX_OPERATOR
+        """
+        return re.search(declaration, text, re.VERBOSE) is not None
 
     def is_old_pattern(self, text: str) -> bool:
         return self._pattern.search(text) is not None

@@ -31,7 +31,10 @@ _MAPPINGS = ("dict", "defaultdict", "OrderedDict", "Counter")
 _PATHS = ("Path", "PurePath", "join", "joinpath", "abspath", "realpath", "normpath", "resolve", "glob", "rglob", "str")
 _WITHOUT_EFFECT = ("int", "float", "bool", "isinstance", "min", "max", "abs", "range", "len", "any", "all", "sum")
 _FLAGS = {"re.S": DOT_ALL, "re.DOTALL": DOT_ALL, "re.M": "(?m)", "re.MULTILINE": "(?m)", "re.A": "", "re.ASCII": ""}
-_SHOWS_TEXT = re.compile(r"\b(?:e?grep|rg|awk|sed|wc|head|tail|cat|findstr|perl|show|\w+sum)\b")
+# The `show` of `git show HEAD:a.cc`.
+_SHOWS_TEXT = re.compile(
+    r"\b (?: e?grep | rg | awk | sed | wc | head | tail | cat | findstr | perl | show | \w+sum ) \b", re.VERBOSE
+)
 
 
 def call(machine: Machine, node: ast.AST, dotted: str, arguments: Arguments) -> Value:

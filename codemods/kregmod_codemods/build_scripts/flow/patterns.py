@@ -22,8 +22,17 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # What may come before the first word, such as `^\s*(`.
-_LEAD = r"(?:\(\?[ms]+\)|\^|\\b|(?:\\s|\[ \\t\]|\[ \]| )[*+]|\.\*\??|\((?:\?:|\?P<\w+>|(?!\?)))*"
-_OPENING = r"(?:\(\?[ms]+\)|\\b|\\w[*+]|\((?:\?:|\?P<\w+>|(?!\?)))*"
+_LEAD = r"""(?x:
+    \(\?[ms]+\) | \^ | \\b                              # flags or an anchor
+    | (?: \\s | \[[ ]\\t\] | \[[ ]\] | [ ] ) [*+]       # white space
+    | \.\*\??                                           # any text
+    | \( (?: \?: | \?P<\w+> | (?!\?) )                  # the start of a group
+)*"""
+# What may come before a bracket, a comma or a digit, such as `\b(\w+`.
+_OPENING = r"""(?x:
+    \(\?[ms]+\) | \\b | \\w[*+]                         # flags, an anchor or a word
+    | \( (?: \?: | \?P<\w+> | (?!\?) )                  # the start of a group
+)*"""
 _OPTIONAL_CLASS = re.compile(r"\((?:\?:)?class(?:\\s[+*]?| \+?)\)\?")  # (?:class\s+)?
 _PUNCTUATION = re.compile(_OPENING + r"(?:\\\(|\\\)|,|\\d)(?![*?{])")
 _BEYOND_THE_ENTRY = re.compile(
