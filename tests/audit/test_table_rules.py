@@ -109,6 +109,13 @@ def test_suppression_by_name(example):
     assert "cannot ignore 'nope'" in kregmod(example, "audit", "--ignore", "nope", status=2).stderr
 
 
+@pytest.mark.parametrize("name", ["ci/audit.toml", "../audit.toml"])
+def test_unused_suppression_points_at_the_settings_in_use(example, name):
+    write(example, {"kregmod.toml": "", name: 'audit-ignore = ["local-class"]'})
+    findings = report(example, "audit", "--config", name, status=1)["findings"]
+    assert [item["path"] for item in findings if item["code"] == "unused-ignore"] == [name]
+
+
 def test_file_that_cannot_be_read_is_not_passed_over(tmp_path):
     write(tmp_path, {"a.cc": provider("Abs").encode("utf-16")})
     for command in ("audit", "list"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.audit import messages
@@ -31,8 +32,14 @@ class Audit(NamedTuple):
 
 
 def audit_tree(
-    tree: Tree, ignore: Sequence[str] = (), base: str | None = None, opset: int | None = None, jobs: int = 1
+    tree: Tree,
+    ignore: Sequence[str] = (),
+    base: str | None = None,
+    opset: int | None = None,
+    jobs: int = 1,
+    config: Path | None = None,
 ) -> Audit:
+    """`config` is the file that the tree's settings came from, if the user named one."""
     suppressions = [*tree.config.audit_ignore, *ignore]
     check_codes(suppressions)
     check_opset(opset)
@@ -58,7 +65,7 @@ def audit_tree(
         findings.append(_nothing_found(tree))
 
     if baseline is None:
-        findings += unused_suppressions(tree, suppressions, observations)
+        findings += unused_suppressions(tree, suppressions, observations, config)
     else:
         observations = list(baseline.new(observations))
     members = grouped(_kept(tree, suppressions, observations))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation
@@ -38,14 +40,28 @@ def _suppresses(suppression: str, item: Observation) -> bool:
     return any(matches(path, [name]) for path in paths)
 
 
-def unused_suppressions(tree: Tree, suppressions: Sequence[str], observations: Sequence[Observation]) -> list[Finding]:
+def unused_suppressions(
+    tree: Tree, suppressions: Sequence[str], observations: Sequence[Observation], config: Path | None
+) -> list[Finding]:
+    """The findings point at `config`, or else at the root's own settings."""
     if "" not in tree.targets or messages.UNUSED_IGNORE.code in suppressions:
         return []
-    file = config_file(tree.root)
+    path = _settings_path(tree, config)
     findings = []
     for suppression in set(suppressions) - {messages.NOTHING_AUDITED.code}:
         is_used = any(_suppresses(suppression, item) for item in observations)
         if not is_used:
             cause = f"'{suppression}' suppresses nothing"
-            findings.append(messages.UNUSED_IGNORE.at(file.name if file else ".", (1, 1), cause))
+            findings.append(messages.UNUSED_IGNORE.at(path, (1, 1), cause))
     return findings
+
+
+def _settings_path(tree: Tree, config: Path | None) -> str:
+    """From the root, like the path of any finding."""
+    if config is None:
+        own = config_file(tree.root)
+        return own.name if own else "."
+    file = config.parent.resolve() / config.name
+    if file.anchor != tree.root.anchor:  # on another drive
+        return file.as_posix()
+    return Path(os.path.relpath(file, tree.root)).as_posix()

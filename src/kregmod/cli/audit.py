@@ -41,7 +41,7 @@ def audit(
     Exits with 1 on a warning or worse.
     """
     tree = open_tree(paths, config, exclude)
-    result = audit_tree(tree, ignore, base, opset, jobs)
+    result = audit_tree(tree, ignore, base, opset, jobs, config)
     findings = result.findings
     if style == "json":
         counts = {"registrations": result.registrations, "definitions": result.definitions}
