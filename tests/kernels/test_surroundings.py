@@ -53,6 +53,8 @@ def test_a_macro_may_use_a_namespace(tmp_path):
         ({"a.cc": '#include "b.h"\nIN\nint here;', "b.h": "#define IN namespace b {"}, "the macro `IN` opens"),
         ({"a.cc": '#include "b.h"\nint here;', "b.h": "namespace b {"}, '#include "b.h" opens'),
         ({"a.h": "int here;", "b.cc": 'namespace b {\n#include "a.h"\n}'}, "b.cc includes this file inside"),
+        ({"a.cc": '#include "c\\b.h"\nIN\nint here;', "c/b.h": "#define IN namespace b {"}, "the macro `IN` opens"),
+        ({"c/a.h": "int here;", "b.cc": 'namespace b {\n#include "c\\a.h"\n}'}, "b.cc includes this file inside"),
         ({"a.h": "int here;", "b.inc": '#include "a.h"', "c.cc": 'void f() {\n#include "b.inc"\n}'}, "c.cc includes"),
         ({"a.h": "int here;", "b.cc": '#include "a.h"\n{'}, "b.cc may include this file, and cannot be read"),
         ({"a.inc": "int here;", "b.cc": "// a.inc"}, "no file of the tree includes this fragment"),

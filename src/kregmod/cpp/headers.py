@@ -124,7 +124,7 @@ class Headers:
 
     def locate(self, spelling: bytes, includer: str) -> list[str]:
         """The files that an include may mean. `spelling` has its quotes or brackets."""
-        written = os.fsdecode(spelling[1:-1]).replace("\\", "/")
+        written = os.fsdecode(spelling[1:-1])
         return self._locator.locate(written, includer, beside=spelling.startswith(b'"'))
 
     def macros(self) -> Iterator[tuple[str, bytes, bytes]]:

@@ -13,6 +13,7 @@ class Locator:
 
     def locate(self, spelling: str, includer: str, *, beside: bool) -> list[str]:
         """The file `beside` the includer, for a quoted include; else the nearest whose paths end so."""
+        spelling = spelling.replace("\\", "/")  # as compilers for Windows read it
         named = self._by_name.get(_file_name(spelling))
         if not named:
             return []

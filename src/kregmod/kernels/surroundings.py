@@ -175,7 +175,7 @@ def _includes_of(text: Text, name: bytes) -> list[int]:
     """Where a file with this name is included."""
     places = []
     for directive in text.directives:
-        spelling = directive.body.strip()[1:-1]
+        spelling = directive.body.strip()[1:-1].replace(b"\\", b"/")
         if directive.name == b"include" and posixpath.basename(spelling) == name:
             places.append(directive.start)
     return places
