@@ -10,6 +10,9 @@ from string import Template
 from kregmod.plugin import Draft, matches
 from kregmod_codemods.shared import TEST_FOLDERS
 
+# `/* text */`. It cannot run on to the end of a later comment, and take the code between them for its own.
+BLOCK_COMMENT = rb"/\*(?:[^*]|\*(?!/))*\*/"
+
 
 def render(template: str, **values: str) -> bytes:
     return _template(template).substitute(values).encode(errors="surrogateescape")

@@ -125,6 +125,15 @@ def test_header_stays(example, reason):
     assert "validation.h" not in (example / CPU).read_text()
 
 
+@pytest.mark.parametrize("path", [HEADER, TEST])
+def test_code_between_two_comments_is_no_licence_heading(example, path):
+    file = migrate(example, with_tests=True) / path
+    edited = b"/* Ours. */\nint ours;\n/* Theirs. */\n" + file.read_bytes()
+    file.write_bytes(edited)
+    assert "still-needed" in undo(example)
+    assert file.read_bytes() == edited
+
+
 def test_hand_made_validator_stays_and_loses_its_include(tmp_path):
     validator = (
         "#pragma once\n#include <cstddef>\nnamespace onnxruntime::checks {\ntemplate <typename T, std::size_t N>\n"

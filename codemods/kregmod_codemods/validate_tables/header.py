@@ -7,7 +7,7 @@ import re
 from itertools import product
 
 from kregmod.plugin import Draft, Validator, find_validators, matches
-from kregmod_codemods.generated import in_namespace, render
+from kregmod_codemods.generated import BLOCK_COMMENT, in_namespace, render
 from kregmod_codemods.neighbours import create_like_neighbours
 from kregmod_codemods.shared import TEST_FOLDERS
 from kregmod_codemods.standard import cxx_standard
@@ -28,12 +28,13 @@ _FRAME = re.compile(
 )
 _PREAMBLE = re.compile(
     rb"""
-    (?: \s | //.*\n | /\*(?s:.*?)\*/                # // Copyright
+    (?: \s | //.*\n | %b                            # // Copyright
       | \#pragma[ ]once                             # #pragma once
       | \#ifndef[ ](\w+) \n \#define[ ]\1 \n        # or an include guard
     )*
     \#include[ ]<cstddef>
-    """,
+    """
+    % BLOCK_COMMENT,
     re.VERBOSE,
 )
 
