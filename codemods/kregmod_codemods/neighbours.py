@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from kregmod.plugin import Draft, Project
+from kregmod_codemods.generated import BLOCK_COMMENT
 
 _Habit = TypeVar("_Habit")
 
@@ -16,7 +17,7 @@ _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 _SOURCES = (".cc", ".cpp", ".cxx")
 _SAMPLE = 9
 _BOM = b"\xef\xbb\xbf"
-_TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|/\*(?s:.*?)\*/\n)")
+_TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|%b)" % BLOCK_COMMENT)
 _LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
 _ONCE = re.compile(rb"(?m)^#\s*pragma\s+once")
 _GUARD = re.compile(
@@ -91,9 +92,11 @@ def _licence(neighbours: list[_Neighbour]) -> bytes:
 
 
 def _legal_part(comment: bytes) -> bytes:
-    """Without the last paragraphs of a line comment, where they describe the one file."""
+    """As whole lines, without the last paragraphs of a line comment where they describe the one file."""
+    if comment.startswith(b"/*"):
+        return comment + b"\n"
     paragraphs = comment.split(b"//\n")
-    while comment.startswith(b"//") and not _LEGAL.search(paragraphs[-1]):
+    while not _LEGAL.search(paragraphs[-1]):
         paragraphs.pop()
     return b"//\n".join(paragraphs)
 

@@ -50,6 +50,10 @@ def migrate(tree, **options):
             "// All about NAME.\n#ifndef ACME_NAME_H\n#define ACME_NAME_H\n#endif\n",
             "#ifndef ACME_KERNEL_REGISTRATION_VALIDATION_H\n",
         ),
+        (
+            "/* Copyright Acme. */ \n#pragma once\nint NAME(); /* Fast. */\n",
+            "/* Copyright Acme. */\n\n#pragma once\n\n",
+        ),
         ("int NAME();\n", "#ifndef KERNEL_REGISTRATION_VALIDATION_H_\n"),
         ("\ufeff// Copyright Acme.\r\n\r\n#pragma once\r\n", "// Copyright Acme.\r\n\r\n#pragma once\r\n"),
     ],
