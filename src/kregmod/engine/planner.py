@@ -38,9 +38,10 @@ def make_plan(tree: Tree, search: Search, recipe: Recipe, *, jobs: int = 1, prog
     search.finish_listing()
     job = _Job(Project(tree, with_tests=recipe.with_tests), recipe.codemods)
     jobs = min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)
-    with Workers(job, jobs - 1) as workers:
+    # The planners start later than the patcher, and so inherit the sieve and the headers.
+    with Workers(job, min(jobs - 1, 1)) as patcher, Workers(job, jobs - 1) as planners:
         # Inspecting and then patching the scripts is the longest chain of work, so it starts first.
-        inspection = workers.submit(_inspect_scripts, None)
+        inspection = patcher.submit(_inspect_scripts, None)
         job.project.sieve = search.finish_sifting()
         paths = sources_with(tree, source_needles(recipe.codemods, tree.config), job.project.sieve)
         paths.sort(key=tree.size, reverse=True)
@@ -51,11 +52,11 @@ def make_plan(tree: Tree, search: Search, recipe: Recipe, *, jobs: int = 1, prog
         patching: dict[int, _Pending] = {}
         for number, script in enumerate(scripts):
             if script.patchable and tree.is_selected(script.path):
-                patching[number] = _start_script(workers, script, number)
-        plans = _plan_sources(workers, paths, progress)
+                patching[number] = _start_script(patcher, script, number)
+        plans = _plan_sources(planners, paths, progress)
         for number, script in enumerate(scripts):
             if number not in patching and _reads_a_table(script, plans):
-                patching[number] = _start_script(workers, script, number)
+                patching[number] = _start_script(patcher, script, number)
         for number, pending in patching.items():
             plans = _with_script(plans, scripts[number], pending())
     return combine(tree, plans, _tallies(recipe))
