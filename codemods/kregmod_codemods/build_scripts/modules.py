@@ -7,7 +7,7 @@ import posixpath
 import re
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import decode_source
 from typing import NamedTuple
 
@@ -100,6 +100,11 @@ class Module:
         return Problem(self.path, (getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1), cause)
 
 
+@lru_cache(maxsize=8)  # a patched script is analysed again, with the same importers
+def _neighbour(path: str, data: bytes, spelling: Spelling) -> Module:
+    return Module(path, data, spelling)
+
+
 def _strings(statement: ast.stmt) -> Iterator[str]:
     for node in ast.walk(statement):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -159,7 +164,7 @@ class Program:
             try:
                 data = self._neighbours.read(path)
                 self.size += len(data)
-                self._modules[path] = Module(path, data, self.spelling)
+                self._modules[path] = _neighbour(path, data, self.spelling)
             except (*UNPARSABLE, OSError):
                 self._modules[path] = None
         return self._modules.get(path)
