@@ -13,6 +13,7 @@ from kregmod.cpp.scopes import brace_surplus, macro_bodies
 from kregmod.cpp.text import words_with
 from kregmod.kernels.macros import fixed_part
 from kregmod.kernels.source import Source, may_hold_tables
+from kregmod.workspace.search import Needles
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import HEADERS, Tree
 
@@ -33,19 +34,11 @@ class _Header(NamedTuple):
     source: Source | None  # set if it says something about kernels
 
 
-def _needles(config: Config) -> list[bytes]:
-    """The fewest texts of which a header holds one if it says something about kernels."""
-    names = {config.entry_template.encode(), config.table_type.encode()}
-    names.update(map(fixed_part, config.class_name_macros))
-    needles: list[bytes] = []
-    for name in sorted(names, key=len):
-        if not _holds_any(name, needles):
-            needles.append(name)
-    return needles
-
-
-def _holds_any(data: bytes, needles: Sequence[bytes]) -> bool:
-    return any(needle in data for needle in needles)
+def _needles(config: Config) -> Needles:
+    """A header holds one if it says something about kernels."""
+    names = [config.entry_template.encode(), config.table_type.encode()]
+    names += map(fixed_part, config.class_name_macros)
+    return Needles(names)
 
 
 class Includes:
@@ -131,7 +124,7 @@ class Includes:
         # One that cannot be read is as good as a header outside the tree; it is reported if it is selected.
         with suppress(OSError, Unreadable):
             data = self._read(path) or b""
-            if _holds_any(data, self._needles):
+            if self._needles.are_in(data):
                 source = Source(data, self._tree.config)
         return _Header(data, list(self.direct(path, data)), source)
 

@@ -50,8 +50,9 @@ def key_prefix(name: bytes, patterns: tuple[str, ...]) -> bytes | None:
 
 
 @lru_cache(maxsize=_KERNELS_REMEMBERED)
-def _named_kernel(prefix: bytes, macro: bytes, arguments: bytes) -> tuple[bytes, Kernel] | None:
+def _named_kernel(prefix: bytes, macro: bytes, written: bytes) -> tuple[bytes, Kernel] | None:
     """Remembered, because a run meets each kernel in its declaration, its entry and the planned output."""
+    arguments = squeeze(written)
     odd_bytes = arguments.translate(None, _PLAIN)
     if odd_bytes:
         return None
@@ -143,7 +144,7 @@ class Macros(MacroTable):
             return self._aliased_kernel(name, arguments, offset, depth)
         if arguments is None:
             return None
-        return _named_kernel(prefix, name, squeeze(arguments))
+        return _named_kernel(prefix, name, arguments)
 
     def _aliased_kernel(
         self, name: bytes, arguments: bytes | None, offset: int, depth: int

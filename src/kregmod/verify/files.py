@@ -20,7 +20,15 @@ from kregmod.verify.units import Units
 from kregmod.verify.versions import Side, Version
 from kregmod.workspace.tree import HEADERS
 
-_INCLUDED_NAME = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\n]*/)?([^">/\n]+)')  # "a/kernels.cc" gives kernels.cc
+# The `kernels.cc` of `#include "a/kernels.cc"`, with either kind of slash
+_INCLUDED_NAME = re.compile(
+    rb"""
+    \# [ \t]* include [ \t]* ["<]
+    (?: [^">\n]* [/\\] )?
+    ( [^">/\\\n]+ )
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,6 +31,14 @@ _JOBS_AHEAD = 2  # so that a worker has its next job while this process is busy 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _process_context() -> Any:
+    """Forking spares each worker from loading kregmod again. Since Python 3.14 it must be asked for."""
+    from multiprocessing import get_context
+
+    is_safe = sys.platform == "linux" and threading.active_count() == 1
+    return get_context("fork" if is_safe else None)
 
 
 def _serve(context: object, pipe: Connection, parents_end: Connection) -> None:
@@ -88,10 +98,9 @@ class Workers(Generic[Context]):
             least_busy.send(self._waiting.pop(oldest))
 
     def _start(self) -> None:
-        from multiprocessing import Pipe, Process
-
-        ours, theirs = Pipe()
-        self._processes.append(Process(target=_serve, args=(self._context, theirs, ours), daemon=True))
+        context = _process_context()
+        ours, theirs = context.Pipe()
+        self._processes.append(context.Process(target=_serve, args=(self._context, theirs, ours), daemon=True))
         self._processes[-1].start()
         theirs.close()
         self._assigned[ours] = deque()
