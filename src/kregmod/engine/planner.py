@@ -21,7 +21,6 @@ from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import Workers
 
 Progress = Callable[[int, int, str], None]  # done, total, and what was last done
-_Pending = Callable[[], FilePlan]
 
 _FILES_WORTH_A_PROCESS = 50
 
@@ -36,30 +35,23 @@ class _Job(NamedTuple):
 def make_plan(tree: Tree, search: Search, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
     tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
     search.finish_listing()
-    job = _Job(Project(tree, with_tests=recipe.with_tests), recipe.codemods)
+    project = Project(tree, with_tests=recipe.with_tests)
+    job = _Job(project, recipe.codemods)
     jobs = min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)
     # The planners start later than the patcher, and so inherit the sieve and the headers.
     with Workers(job, min(jobs - 1, 1)) as patcher, Workers(job, jobs - 1) as planners:
-        # Inspecting and then patching the scripts is the longest chain of work, so it starts first.
+        # Planning must wait for the inspection of the scripts, so that starts first.
         inspection = patcher.submit(_inspect_scripts, None)
-        job.project.sieve = search.finish_sifting()
-        paths = sources_with(tree, source_needles(recipe.codemods, tree.config), job.project.sieve)
+        patching = patcher.submit(_patch_selected_scripts, None)
+        project.sieve = search.finish_sifting()
+        paths = sources_with(tree, source_needles(recipe.codemods, tree.config), project.sieve)
         paths.sort(key=tree.size, reverse=True)
-        if jobs > 1:  # planning must wait for the scripts, so do once here what each planner would repeat
-            _read_headers(job.project, paths[:_FILES_WORTH_A_PROCESS])
-        scripts = inspection()
-        job.project.scripts = scripts
-        patching: dict[int, _Pending] = {}
-        for number, script in enumerate(scripts):
-            if script.patchable and tree.is_selected(script.path):
-                patching[number] = _start_script(patcher, script, number)
+        if jobs > 1:
+            _read_headers(project, paths[:_FILES_WORTH_A_PROCESS])
+        project.scripts = inspection()
         plans = _plan_sources(planners, paths, progress)
-        for number, script in enumerate(scripts):
-            if number not in patching and _reads_a_table(script, plans):
-                patching[number] = _start_script(patcher, script, number)
-        for number, pending in patching.items():
-            plans = _with_script(plans, scripts[number], pending())
-    return combine(tree, plans, _tallies(recipe))
+        patches = patching()
+    return combine(tree, _with_scripts(project, plans, patches), _tallies(recipe))
 
 
 def _tallies(recipe: Recipe) -> list[Tally]:
@@ -90,6 +82,7 @@ def _plan_path(job: _Job, path: str) -> FilePlan:
 
 
 def _read_headers(project: Project, paths: Sequence[str]) -> None:
+    """Does once, while the scripts are inspected, what each planner would repeat."""
     for path in paths:
         data = read_or_report(project.tree, path)
         if isinstance(data, bytes) and may_hold_tables(data, project.tree.config):
@@ -102,15 +95,33 @@ def _inspect_scripts(job: _Job, _: None) -> Sequence[Script]:
     return job.project.scripts
 
 
-def _start_script(patcher: Workers[_Job], script: Script, number: int) -> _Pending:
-    if script.patchable and script.report.patches:
-        return patcher.submit(_patch_script, number)
-    findings = script.report.findings if script.patchable else ()
-    return lambda: FilePlan(script.path, (), findings)
+def _patch_selected_scripts(job: _Job, _: None) -> dict[int, FilePlan]:
+    """By the script's place in the project's list."""
+    tree = job.project.tree
+    patches = {}
+    for number, script in enumerate(job.project.scripts):
+        if tree.is_selected(script.path):
+            patches[number] = _patch_script(script, tree)
+    return patches
 
 
-def _patch_script(job: _Job, number: int) -> FilePlan:
-    return plan_script(job.project.scripts[number], job.project.tree.config)
+def _patch_script(script: Script, tree: Tree) -> FilePlan:
+    if not script.patchable:
+        return FilePlan(script.path)
+    if script.report.patches:
+        return plan_script(script, tree.config)
+    return FilePlan(script.path, (), script.report.findings)
+
+
+def _with_scripts(project: Project, plans: list[FilePlan], patches: dict[int, FilePlan]) -> list[FilePlan]:
+    """A script that was not selected is patched too if it reads a table that was."""
+    patches = dict(patches)
+    for number, script in enumerate(project.scripts):
+        if number not in patches and _reads_a_table(script, plans):
+            patches[number] = _patch_script(script, project.tree)
+    for number, patched in patches.items():
+        plans = _with_script(plans, project.scripts[number], patched)
+    return plans
 
 
 def _reads_a_table(script: Script, plans: Sequence[FilePlan]) -> bool:

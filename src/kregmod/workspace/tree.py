@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kregmod.messages.errors import KregmodError
@@ -105,9 +105,17 @@ class Tree:
 
     def display(self, path: str) -> str:
         """The path as seen from the current folder."""
-        here = Path.cwd().resolve()
-        related = here.is_relative_to(self.root) or self.root.is_relative_to(here)
-        return os.path.relpath(self.root / path, here) if related else str(self.root / path)
+        place = self.root / path
+        here = _related_folder(self.root, os.getcwd())
+        return os.path.relpath(place, here) if here else str(place)
+
+
+@lru_cache(maxsize=1)
+def _related_folder(root: Path, folder: str) -> Path | None:
+    """The folder without links, if it is above or below the root."""
+    real = Path(folder).resolve()
+    is_related = real.is_relative_to(root) or root.is_relative_to(real)
+    return real if is_related else None
 
 
 def stem_of(path: str) -> str:
