@@ -1,6 +1,6 @@
 """Lists and searches a tree on a spare core while the engine still loads.
 
-This is hand-made, and guesses what the codemods will ask for, since that takes about a tenth off `kregmod diff`.
+This is hand-made, and guesses what the codemods will ask for, since that takes 5 to 10% off `kregmod diff`.
 A wrong guess costs time only.
 """
 
