@@ -165,3 +165,12 @@ def test_plain_function_as_an_entry(tmp_path, execute, above, local, hoisted, st
     printed = execute("c++", tmp_path / "provider.cc", "-w")
     write(tmp_path, before)
     assert (execute("c++", tmp_path / "provider.cc", "-w") == printed) == (status == "proved")
+
+
+@pytest.mark.parametrize("slash", "/\\")
+def test_changed_fragment_behind_either_slash(tmp_path, slash):
+    source = provider("Abs", more=f'#include "parts{slash}limit.ipp"\n')
+    before = {"provider.cc": source, "parts/limit.ipp": "int limit = 1;\n"}
+    status, reasons = verdict(tmp_path, before, changed(before, "limit = 1", "limit = 2"))
+    assert status == "unknown"
+    assert "parts/limit.ipp" in reasons
