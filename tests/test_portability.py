@@ -19,7 +19,7 @@ def strings_in(file):
 def test_no_possessive_or_atomic_group():
     """Python 3.11 before 3.11.5, which Debian 12 has, matches them wrongly: CPython issue 106052."""
     assert POSSESSIVE_OR_ATOMIC_GROUP.search("(?:ab?c)*+")
-    files = [file for folder in ("src", "codemods") for file in (PROJECT / folder).rglob("*.py")]
+    files = list((PROJECT / "src").rglob("*.py"))
     assert files
     for file in files:
         assert not [text for text in strings_in(file) if POSSESSIVE_OR_ATOMIC_GROUP.search(text)], file

@@ -43,8 +43,8 @@ def classes_in(annotation):
 def analysis():
     """mypy knows the class of each object whose member is read."""
     sources = [BuildSource(None, "trespasser", TRESPASSER)]
-    for path in (PROJECT / "codemods").rglob("*.py"):
-        module = ".".join(path.relative_to(PROJECT / "codemods").with_suffix("").parts).removesuffix(".__init__")
+    for path in (PROJECT / "src" / "kregmod_codemods").rglob("*.py"):
+        module = ".".join(path.relative_to(PROJECT / "src").with_suffix("").parts).removesuffix(".__init__")
         sources.append(BuildSource(str(path), module))
     options = Options()
     options.mypy_path = [str(PROJECT / "src")]
