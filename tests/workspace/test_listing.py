@@ -38,6 +38,20 @@ def test_other_trees_are_left_out(tmp_path):
     assert list_files(tmp_path) == ["a.cc"]
 
 
+def test_untracked_environment_is_left_out_in_git(tmp_path):
+    environment = ("tools/env/pyvenv.cfg", "tools/env/lib/b.py", "tools/env/tracked.py")
+    write(tmp_path, dict.fromkeys(("a.cc", "tools/environment.py", *environment), ""))
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "add", "tools/env/tracked.py")
+    assert list_files(tmp_path) == ["a.cc", "tools/env/tracked.py", "tools/environment.py"]
+
+
+def test_root_is_listed_though_it_is_an_environment(tmp_path):
+    write(tmp_path, dict.fromkeys(("a.cc", "pyvenv.cfg"), ""))
+    git(tmp_path, "init", "-q")
+    assert list_files(tmp_path) == ["a.cc", "pyvenv.cfg"]
+
+
 def test_word_across_chunks(tmp_path):
     files = {f"{gap}.cc": b"0" * (120 * 1024 - gap) + b"ToType" for gap in range(8)}
     write(tmp_path, {**files, "none.cc": b"T" * 300_000})
