@@ -5,9 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from click.testing import CliRunner
+
+from kregmod.cli import main
 
 PROJECT = Path(__file__).resolve().parents[1]
 EXAMPLE = PROJECT / "examples" / "runtime"
@@ -42,7 +47,19 @@ def run(*command, cwd=None, status=0, text=True, **options):
     return result
 
 
-def kregmod(cwd, *arguments, **options):
+def kregmod(cwd, *arguments, status=0, text=True, env=None, input=None):
+    """Runs a command in this process, which is several times as quick as starting one."""
+    words = [str(word) for word in arguments]
+    with chdir(cwd), mock.patch.dict(os.environ, env or {}, clear=env is not None):
+        ran = CliRunner().invoke(main, words, input, catch_exceptions=False, prog_name="kregmod")
+    output, errors = (ran.stdout, ran.stderr) if text else (ran.stdout_bytes, ran.stderr_bytes)
+    assert status in (None, ran.exit_code), f"{words} exited with {ran.exit_code}\n{output}\n{errors}"
+    assert "Traceback" not in str(errors)
+    return subprocess.CompletedProcess(words, ran.exit_code, output, errors)
+
+
+def kregmod_process(cwd, *arguments, **options):
+    """For what only a process of its own shows, such as signals, streams and installed codemods."""
     result = run(sys.executable, "-m", "kregmod", *arguments, cwd=cwd, **options)
     assert "Traceback" not in str(result.stderr)
     return result

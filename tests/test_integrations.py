@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 import kregmod as api
-from support import CPU, PROJECT, commit, edit, entry, git, kregmod, provider, run, snapshot, write
+from support import CPU, PROJECT, commit, edit, entry, git, kregmod, kregmod_process, provider, run, snapshot, write
 
 MANUAL = (PROJECT / "docs/integrations.md").read_text(encoding="utf-8")
 LINTERS, AUDIT_LINTER = re.findall(r"(?s)```ini\n(.*?)```", MANUAL)
@@ -162,9 +162,9 @@ def test_make_preview(published, tmp_path):
 def test_a_forks_own_codemod(example, tmp_path):
     run(sys.executable, "-m", "pip", "install", "--target", tmp_path / "site", PROJECT / "examples" / "fork_codemod")
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
-    assert "limits added: 7" in kregmod(example, "apply", env=environment).stdout
-    kregmod(example, "check", env=environment)
-    assert "fixed-size registry" in kregmod(example, "explain", "limit-tables", env=environment).stdout
+    assert "limits added: 7" in kregmod_process(example, "apply", env=environment).stdout
+    kregmod_process(example, "check", env=environment)
+    assert "fixed-size registry" in kregmod_process(example, "explain", "limit-tables", env=environment).stdout
     run("c++", "-std=c++17", "-Iinclude/onnxruntime", "-Ionnxruntime", "-fsyntax-only", CPU, cwd=example)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kregmod.cpp.limits import MAX_FILE_BYTES, MAX_NESTING
-from support import WINDOWS, codes, kregmod, provider, write
+from support import WINDOWS, codes, kregmod_process, provider, write
 
 PLAIN = provider("Abs")
 ENTRY = "#define M0(x) BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, x)>\n"
@@ -37,7 +37,7 @@ def capped():
 def checked(folder, text):
     write(folder, {"provider.cc": text})
     return json.loads(
-        kregmod(folder, "check", "--format", "json", status=1, preexec_fn=None if WINDOWS else capped).stdout
+        kregmod_process(folder, "check", "--format", "json", status=1, preexec_fn=None if WINDOWS else capped).stdout
     )
 
 

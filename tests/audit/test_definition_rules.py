@@ -20,7 +20,7 @@ from kernel_trees import (
     write_kernels,
     write_provider,
 )
-from support import edit, kregmod, need, posix_only, report, run, write
+from support import edit, kregmod, kregmod_process, need, posix_only, report, run, write
 
 ABS, NEG = defined("Abs 13"), defined("Neg 13")
 
@@ -200,4 +200,4 @@ def test_links_pipes_and_excluded_tables(tmp_path):
     write(tmp_path, more)
     (tmp_path / "link.cc").symlink_to("neg.cc")
     os.mkfifo(tmp_path / "pipe.h")
-    assert "1 registration and 2 definitions audited: 1 note" in kregmod(tmp_path, "audit", timeout=60).stdout
+    assert "1 registration and 2 definitions audited: 1 note" in kregmod_process(tmp_path, "audit", timeout=60).stdout

@@ -14,6 +14,7 @@ from support import (
     commit,
     git,
     kregmod,
+    kregmod_process,
     posix_only,
     provider,
     report,
@@ -79,10 +80,10 @@ def test_output_does_not_depend_on_jobs(example):
 
 
 def test_scripts_larger_than_a_pipes_buffer(example):
-    script = 'def is_entry(line):\n    return line.startswith("BuildKernelCreateInfo<ONNX")\n' + "# text\n" * 100_000
+    script = 'print(sum("BuildKernelCreateInfo<ONNX" in line for line in open(input())))\n' + "# text\n" * 100_000
     write(example, {f"onnxruntime/many/p{index}.cc": "" for index in range(60)})
     write(example, {f"tools/large{index}.py": script for index in range(3)})
-    assert "4 matchers patched" in kregmod(example, "diff", "--stat", "-j2", timeout=120).stdout
+    assert "4 matchers patched" in kregmod_process(example, "diff", "--stat", "-j2", timeout=120).stdout
 
 
 def test_workers_started_as_on_windows(example):
@@ -114,7 +115,7 @@ def test_exclude(tmp_path):
 def test_fork_with_other_names(tmp_path):
     renames = {"BuildKernelCreateInfoFn": "Factory", "BuildKernelCreateInfo": "Make", "ONNX_OPERATOR_": "MY_"}
     small_tree(tmp_path, provider("Abs"))
-    write(tmp_path, {"tool.py": 'ok = "".startswith("BuildKernelCreateInfo<ONNX_OPERATOR_")\n'})
+    write(tmp_path, {"tool.py": 'sum("BuildKernelCreateInfo<ONNX_OPERATOR_" in line for line in open(input()))\n'})
     for path, data in snapshot(tmp_path).items():
         for old, new in renames.items():
             data = data.replace(old.encode(), new.encode())
@@ -252,10 +253,12 @@ def test_completion():
     assert complete("kregmod explain reader-b") == ["plain,reader-blind"]
 
 
-def test_a_lone_literal_does_not_load_libcst(example):
-    imports = run(sys.executable, "-X", "importtime", "-m", "kregmod", "diff", "-j1", cwd=example).stderr
-    assert "build_scripts.transform" in imports
-    assert "libcst" not in imports
+def test_libcst_is_loaded_only_to_patch(example):
+    def imports(command):
+        return run(sys.executable, "-X", "importtime", "-m", "kregmod", command, "-j1", cwd=example).stderr
+
+    assert "libcst" in imports("apply")
+    assert "libcst" not in imports("check")
 
 
 @posix_only

@@ -14,6 +14,7 @@ from support import (
     FALLBACK,
     HEADER,
     PROJECT,
+    READER,
     WEBGPU,
     commit,
     edit,
@@ -205,43 +206,27 @@ def main():
             print(re.findall(r"\\w+", "".join(entry).rpartition("(")[2]))
 main()
 """
-ADDS_UP = """import sys
-def calls(name):
-    text = ""
-    for line in open(sys.argv[1]):
-        if text:
-            text += line.strip()
-        elif name in line:
-            text = line[line.find(name):].strip()
-        if text.find(")") >= 0:
-            yield text[text.find("(") + 1 : text.find(")")]
-            text = ""
-print(sorted(set(calls("ONNX_OPERATOR_KERNEL_CLASS_NAME"))))  # kregmod: skip-file
-"""
-SECOND_SEARCH = GATHERS + ANYWHERE
-FIRST_LINE_ONLY = GATHERS.replace('"".join(entry)', "entry[0]")
 
 
 @pytest.mark.parametrize(
-    ("script", "wraps"),
+    ("path", "script", "wraps"),
     [
-        (GATHERS, True),
-        (ADDS_UP, True),
-        (BY_LINE, False),
-        (ANYWHERE, False),
-        (SECOND_SEARCH, False),
-        (FIRST_LINE_ONLY, False),
-        ("# kregmod: skip-file\n" + ANYWHERE, False),
+        (READER, GATHERS, True),
+        (READER, "# kregmod: skip-file\n" + GATHERS, True),
+        (READER, GATHERS + ANYWHERE, False),
+        ("read.py", GATHERS, False),
+        ("read.py", BY_LINE, False),
+        ("read.py", "# kregmod: skip-file\n" + ANYWHERE, False),
     ],
-    ids=["gathers", "adds up", "by line", "anywhere", "second search", "first line only", "vouched for"],
+    ids=["known", "known and vouched for", "second search", "not known", "plain", "vouched for"],
 )
-def test_no_reader_is_upset(tmp_path, script, wraps):
-    write(small_tree(tmp_path, provider("Abs", GROWS)), {"read.py": script})
-    before = run(sys.executable, "read.py", "provider.cc", cwd=tmp_path).stdout
+def test_no_reader_is_upset(tmp_path, path, script, wraps):
+    write(small_tree(tmp_path, provider("Abs", GROWS)), {path: script})
+    before = run(sys.executable, path, "provider.cc", cwd=tmp_path).stdout
     assert GROWS in before
-    migrate(tmp_path)
+    kregmod.apply(kregmod.plan(tmp_path))
     assert (WRAPPED in (tmp_path / "provider.cc").read_text()) == wraps
-    assert run(sys.executable, "read.py", "provider.cc", cwd=tmp_path).stdout == before
+    assert run(sys.executable, path, "provider.cc", cwd=tmp_path).stdout == before
 
 
 @pytest.mark.parametrize(

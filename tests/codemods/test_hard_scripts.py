@@ -9,11 +9,9 @@ import pytest
 
 import kregmod
 from support import (
-    READER,
     codes,
     commit,
     declaration,
-    edit,
     git,
     need,
     provider,
@@ -39,7 +37,7 @@ def hard_scripts(verdict):
     for section in (Path(__file__).parent / "hard_scripts.txt").read_text().split("\n== ")[1:]:
         title, _, body = section.partition("\n")
         if title.startswith(verdict):
-            constant = f'P = "{PREFIX}"\n' if re.search(r"\bP\b", body) else ""
+            constant = f'P = "{PREFIX}"\n' if re.search(r"\bP\b(?!<)", body) else ""
             found.append(pytest.param(PRELUDE + constant + body + "\n", id=title.removeprefix(verdict + " ")))
     return found
 
@@ -161,36 +159,8 @@ def test_sparse_checkout_without_a_script_that_is_patched(tmp_path):
     assert is_migrated(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("path", "old", "new"),
-    [
-        (READER, '"".join(entry).rpartition("(")[2]', '"".join(entry)[40:]'),
-        (READER, "entry = [line]", "entry = [line]\n        print(len(line))"),
-        ("tools/ci_build/reduce_op_kernels.py", "if operator in self.wanted:", 'if "class" in lines[0]:'),
-        ("tools/ci_build/reduce_op_kernels.py", "self.output.append(line)", "print(line)"),
-    ],
-)
-def test_harmful_edit_of_the_reader_or_its_user(path, old, new, example):
-    edit(example / path, old, new)
-    findings = kregmod.plan(example).findings
-    assert {finding.path for finding in findings if finding.code == "script-unpatchable"} == {path}
-    assert "script-not-patched" in codes(findings)
-
-
 def test_a_thousand_matchers(tmp_path):
     tests = f'    if line.strip().startswith("{PREFIX}"): print("entry")\n' * 1000
     before = behaviour(tree_with(tmp_path, {"tool.py": 'for line in open("provider.cc"):\n' + tests}))
     assert migrate(tmp_path) == []
     assert behaviour(tmp_path) == before
-
-
-def test_script_whose_calls_multiply_is_reported(tmp_path):
-    script = COUNTER + "def f0(a, b): return a\n"
-    for level in range(1, 25):
-        script += f"def f{level}(a, b): return f{level - 1}((a, 1), b), f{level - 1}(b, [a]), f{level - 1}([b], a)\n"
-    loops = "".join(
-        f"{' ' * depth}for x{depth} in [1]:\n{' ' * depth} n = [n]\n{' ' * depth} m = 0\n" for depth in range(19)
-    )
-    plan = kregmod.plan(tree_with(tmp_path, {"tool.py": script + loops}))
-    assert codes(plan.findings) == HELD
-    assert "too intricate" in plan.findings[-1].cause

@@ -5,12 +5,6 @@ import sys
 import pytest
 
 import kregmod
-from kregmod.plugin import Config
-from kregmod_codemods.build_scripts.modules import Module
-from kregmod_codemods.build_scripts.rewriting import rewritten
-from kregmod_codemods.build_scripts.script_text import ScriptText
-from kregmod_codemods.build_scripts.spelling import spelling_of
-from kregmod_codemods.build_scripts.transform import patch_script
 from support import READER, codes, commit, provider, run, small_tree, write
 
 OLD = "BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,"
@@ -96,17 +90,6 @@ def test_accepts_both(name, tmp_path):
     assert answers(result, OLD, NEW, *OTHERS) == answers(before, OLD, OLD, *OTHERS)
 
 
-@pytest.mark.parametrize("prefix", ["", "r", "b", "Rb", "u"])
-@pytest.mark.parametrize("quote", "\"'")
-@pytest.mark.parametrize("text", [P, f"  &{P}_OPERATOR_", "BuildKernelCreateInfo< ONNX", f"{P} # {P}"])
-def test_a_lone_literal_is_patched_as_libcst_would(prefix, quote, text):
-    data = f"line.startswith({prefix}{quote}{text}{quote})"
-    spelling = spelling_of(Config())
-    (fix,) = Module("tool.py", data.encode(), spelling).matchers.fixes
-    by_libcst = rewritten(fix, ScriptText(data), spelling)
-    assert patch_script(data.encode(), Config()).decode() == f"line.startswith({by_libcst})"
-
-
 def test_regex_through_a_constant(tmp_path):
     before = f'import re\nTEXT = r"{P}_(\\w+)"\nPATTERN = re.compile(TEXT)\nsees = PATTERN.findall\n'
     assert answers(patched(tmp_path, before), OLD, NEW) == [["OPERATOR_KERNEL_CLASS_NAME"]] * 2
@@ -181,13 +164,16 @@ def test_reported_and_its_files_not_inlined(test, tmp_path):
 
 def test_constant_that_another_script_imports(tmp_path):
     write(tmp_path, {"names.py": f'PREFIX = "{P}"\n', "tool.py": "from names import PREFIX\nline.startswith(PREFIX)\n"})
-    (finding,) = kregmod.plan(tmp_path).findings
-    assert (finding.code, finding.path) == ("script-unpatchable", "tool.py")
+    findings = kregmod.plan(small_tree(tmp_path, provider("Abs"))).findings
+    assert ("script-unpatchable", "tool.py") in [(finding.code, finding.path) for finding in findings]
 
 
 def test_struct_entries_stay_where_a_script_reads_them(tmp_path):
     small_tree(tmp_path, provider("Abs").replace("class ", "struct "))
-    kregmod.apply(kregmod.plan(write(tmp_path, {"tool.py": script(PATCHED["startswith"][0])})))
+    kregmod.apply(
+        kregmod.plan(write(tmp_path, {"tool.py": f'print(sum("{P}" in line for line in open("provider.cc")))'}))
+    )
+    assert b"constexpr" in (tmp_path / "provider.cc").read_bytes()
     assert b"<struct" not in (tmp_path / "provider.cc").read_bytes()
 
 

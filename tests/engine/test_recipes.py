@@ -5,7 +5,7 @@ import os
 import pytest
 
 import kregmod as api
-from support import kregmod, provider, report, small_tree, write
+from support import kregmod, kregmod_process, provider, report, small_tree, write
 
 QUICK = '[recipes.quick]\ncodemods = ["constexpr-tables", "hoist-tables"]\ntable-name = "k{Stem}"\n'
 STAMP = """
@@ -41,8 +41,8 @@ def test_codemod_of_another_recipe_runs_only_there(tree, tmp_path):
         "stamp-1.dist-info/entry_points.txt": "[kregmod.codemods]\nstamp = stamp:Stamp\n",
     }
     environment = {**os.environ, "PYTHONPATH": str(write(tmp_path / "site", distribution))}
-    assert "stamped" not in kregmod(tree, "diff", env=environment).stdout
-    patch = kregmod(tree, "diff", "--recipe", "stamping", env=environment).stdout
+    assert "stamped" not in kregmod_process(tree, "diff", env=environment).stdout
+    patch = kregmod_process(tree, "diff", "--recipe", "stamping", env=environment).stdout
     assert ("stamped" in patch, "constexpr" in patch) == (True, False)
 
 

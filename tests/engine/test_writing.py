@@ -12,7 +12,20 @@ from pathlib import Path
 import pytest
 
 import kregmod as api
-from support import CPU, WINDOWS, copy_example, edit, kregmod, posix_only, provider, report, run, snapshot, write
+from support import (
+    CPU,
+    WINDOWS,
+    copy_example,
+    edit,
+    kregmod,
+    kregmod_process,
+    posix_only,
+    provider,
+    report,
+    run,
+    snapshot,
+    write,
+)
 
 # Runs the real program, with a fault before the Nth replacement of a file.
 FAULTY = """
@@ -95,12 +108,12 @@ def test_write_that_the_system_cuts_short(example, finished, monkeypatch):
 
     monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # its data file would pass the limit too
     before = snapshot(example)
-    result = kregmod(
+    result = kregmod_process(
         example, "apply", status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1900, 1900))
     )
     assert "File too large" in result.stderr
     assert snapshot(example) == before
-    kregmod(example, "apply")
+    kregmod_process(example, "apply")
     assert snapshot(example) == finished
 
 

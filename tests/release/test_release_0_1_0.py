@@ -16,7 +16,22 @@ import pytest
 import kregmod as api
 from kregmod.cli import main
 from kregmod.report.catalogue import all_messages
-from support import CPU, EP, FALLBACK, commit, declaration, edit, entry, git, inlined, kregmod, run, snapshot, write
+from support import (
+    CPU,
+    EP,
+    FALLBACK,
+    commit,
+    declaration,
+    edit,
+    entry,
+    git,
+    inlined,
+    kregmod,
+    kregmod_process,
+    run,
+    snapshot,
+    write,
+)
 
 RELEASE = Path(__file__).parent / "v0_1_0"
 INTERFACE = json.loads((RELEASE / "interface.json").read_text())
@@ -77,8 +92,8 @@ def test_plug_in(old, tmp_path):
         "limit_tables-1.0.dist-info/entry_points.txt": "[kregmod.codemods]\nlimit-tables = limit_tables:LimitTables\n",
     }
     environment = {**os.environ, "PYTHONPATH": str(write(tmp_path / "site", distribution))}
-    assert "limits added: 7" in kregmod(old, "apply", env=environment).stdout
-    kregmod(old, "check", env=environment)
+    assert "limits added: 7" in kregmod_process(old, "apply", env=environment).stdout
+    kregmod_process(old, "check", env=environment)
     run("c++", *INCLUDES, "-fsyntax-only", CPU, cwd=old)
 
 

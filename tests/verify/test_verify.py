@@ -241,7 +241,7 @@ def test_file_that_cannot_be_read_is_not_proved(migrated):
 
 
 def test_help_says_that_it_runs_the_trees_script(tmp_path):
-    assert "runs the tree's own script" in " ".join(kregmod(tmp_path, "verify", "--help").stdout.split())
+    assert "Only the base's are run" in " ".join(kregmod(tmp_path, "verify", "--help").stdout.split())
 
 
 def test_compile_commands(migrated, tmp_path, compiler):

@@ -96,7 +96,7 @@ def test_reader_commands(tmp_path, script, code, expected):
     command = json.dumps(f'"{sys.executable}" "{tmp_path / "count"}"')
     program = f"import os\ntext = open('provider.cc').read()\n{script}\n"
     write(tree, {"count": program, "kregmod.toml": f"reader-commands = [{command}]\n"})
-    lines = kregmod(tree, "verify", status=code).stdout.splitlines()
+    lines = kregmod(tree, "verify", "--run-changed-scripts", status=code).stdout.splitlines()
     assert expected in lines[-2]
     assert lines[-1].startswith(("Proved", "Different", "Could not compare")[code])
 

@@ -10,7 +10,7 @@ from kregmod.audit.links import Links
 from kregmod.audit.observation import Observation
 from kregmod.audit.pairing import Pairing
 from kregmod.audit.ranges import Ranges
-from kregmod.audit.reducer import Readers, reader_problems
+from kregmod.audit.reducer import reader_problems, registration_readers
 from kregmod.audit.revisions import missed_revisions
 from kregmod.audit.support import Support
 from kregmod.audit.type_policies import type_policies
@@ -27,9 +27,9 @@ _GAP_MESSAGES = {**READING, UNREADABLE.code: UNREADABLE, messages.INCLUDE_CYCLE.
 
 def observe_tables(index: KernelIndex) -> Iterator[Observation]:
     """What each file with tables shows by itself."""
-    readers = Readers(index.tree)
+    readers = registration_readers(index.tree)
     for provider in index.providers:
-        reader = readers.of(provider.path)
+        reader = next((script for script in readers if script.reads(provider.path)), None)
         yield from rules.declaration_guards(provider)
         yield from rules.tables(provider, reduced=reader is not None)
         if reader:

@@ -27,6 +27,9 @@ from kregmod.workspace.tree import open_tree
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Also compile the real translation units of this compile_commands.json.",
 )
+@click.option(
+    "--run-changed-scripts", is_flag=True, help="Also run the scripts and `reader-commands` that the change brings."
+)
 @jobs_option
 @format_option("json", "markdown")
 def verify(
@@ -36,6 +39,7 @@ def verify(
     base: str,
     compiler: str | None,
     database: Path | None,
+    run_changed_scripts: bool,
     jobs: int,
     style: str,
 ) -> None:
@@ -43,14 +47,14 @@ def verify(
 
     Type policies must answer as before, and all other code in those files must be the same.
 
-    This also runs the tree's own script (the `registration-reader` setting), in both its versions, to see that it
-    reads the same registrations, and the `reader-commands`. Use it only on a tree whose build you would run.
+    ONNX Runtime's own scripts and the `reader-commands` must print the same. Only the base's are run, with
+    kregmod's patch of them; if the change has others, the result is "could not tell".
 
     Exit codes: 0 the same, 1 different, 2 could not tell.
     """
     tree = open_tree(paths, config, exclude)
     with progress_line() as progress:
-        verdict = verify_tree(tree, base, compiler, database, jobs, progress)
+        verdict = verify_tree(tree, base, compiler, database, jobs, progress, run_changed_scripts=run_changed_scripts)
     if style == "json":
         say([to_json(tree.root, status=verdict.status, **asdict(verdict))])
     else:

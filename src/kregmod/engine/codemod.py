@@ -83,6 +83,9 @@ class ScriptReport(NamedTuple):
     patched: int  # places that accept it already
     findings: tuple[Finding, ...]  # a refusal means that the script would misread migrated files
     by_line: bool = False  # whether it may take entries apart line by line, so that none may be rewrapped
+    names: tuple[str, ...] = ()  # patterns for the files and folders that it names
+    starts_at: tuple[bytes, ...] = ()  # it reads a file from the first mention of one of these
+    needs_unwrapped: bool = False  # whether it is understood only for entries that are on one line each
 
 
 class ScriptFiles(Protocol):
@@ -91,10 +94,6 @@ class ScriptFiles(Protocol):
     def read(self, path: str) -> bytes: ...
 
     def importers(self, path: str) -> list[str]: ...
-
-    def modules_named(self, name: str) -> list[str]: ...
-
-    def is_provider(self, name: str, whole: bool) -> bool: ...
 
     def providers_named_in(self, data: bytes) -> list[str]: ...
 

@@ -32,6 +32,7 @@ class Outcome:
     constexpr: bool
     refused: bool = False
     indent_change: int = 0  # in columns, if it moves
+    heading: bytes = b""  # a comment to put above it, if it moves
     preferred_name: bytes | None = None  # if it gets a new name
     added: list[tuple[Kernel, Guards]] = field(default_factory=list)
     removed: list[Entry] = field(default_factory=list)

@@ -31,6 +31,7 @@ class FilePlan:
     findings: tuple[Finding, ...] = ()
     tables: int = 0
     traceback: str = ""  # of an internal error
+    held_by: tuple[str, ...] = ()  # the scripts that keep the file as it is
 
     @property
     def own_change(self) -> Change | None:
@@ -71,8 +72,7 @@ def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data:
         if not draft.source.is_skipped(problem.offset):
             draft.report(READING[problem.code], problem.offset, problem.cause)
     plan = finish(draft, interested)
-    refusal = script_in_doubt(draft) if plan.tables and plan.own_change else None
-    return plan.stopped_by(refusal) if refusal else plan
+    return unless_held(draft, plan) if plan.tables and plan.own_change else plan
 
 
 def finish(draft: Draft, codemods: Sequence[Codemod], offers: Offers | None = None) -> FilePlan:
@@ -118,14 +118,17 @@ def _hidden_scope(draft: Draft, changes: Sequence[Change]) -> Finding | None:
     return None
 
 
-def script_in_doubt(draft: Draft) -> Finding | None:
+def unless_held(draft: Draft, plan: FilePlan) -> FilePlan:
     """A file with tables stays as it is while a script that is not understood may read it."""
+    refusals = {}
     for script in draft.project.readers(draft.path):
-        if script.doubt:
+        if doubt := script.doubt(draft.source):
             position = draft.text.position(draft.source.tables[0].start)
-            cause = f"{script.path} may read this file as text, and {script.doubt}"
-            return SCRIPT_NOT_PATCHED.at(draft.path, position, cause)
-    return None
+            cause = f"{script.path} may read this file as text, and {doubt}"
+            refusals[script.path] = SCRIPT_NOT_PATCHED.at(draft.path, position, cause)
+    if not refusals:
+        return plan
+    return FilePlan(plan.path, (), tuple(refusals.values()), plan.tables, held_by=tuple(refusals))
 
 
 def plan_script(script: Script, config: Config) -> FilePlan:
@@ -135,7 +138,7 @@ def plan_script(script: Script, config: Config) -> FilePlan:
         again = script.codemod.inspect(script.path, after, config)
     except Exception as error:
         return _internal_error(script.path, error)
-    if again.patches or (again.findings and not script.report.findings):
+    if again.patches or (len(again.findings) > len(script.codemod.inspect(script.path, script.data, config).findings)):
         fault = CHECK_FAILED.at(script.path, (1, 1), "the patched script still needs patching")
         return FilePlan(script.path, (), (fault,))
     counts = {}

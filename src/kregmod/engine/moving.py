@@ -25,12 +25,14 @@ _CHECK = rb"""
     (?: ,\s*"[ ]*" )? \);
 """
 
+_HEADING = b"// The table of %b. A script reads this file from the first mention of that name."
 _Line = bytes | Moved
 
 
 def move_above_function(draft: Draft, tables: Sequence[Table]) -> None:
     """Gives each local table the name and namespace of its outcome, just above its function and that one's comment."""
     _rename(draft, tables)
+    _keep_in_view_of_scripts(draft, tables)
     by_item: dict[Span, list[Table]] = {}
     for table in sorted(tables, key=lambda table: table.start):
         assert table.function
@@ -39,6 +41,23 @@ def move_above_function(draft: Draft, tables: Sequence[Table]) -> None:
     for item, members in by_item.items():
         for namespace, group in groupby(members, key=lambda table: draft.outcomes[table].namespace):
             _place(draft, item, namespace, list(group))
+
+
+def _keep_in_view_of_scripts(draft: Draft, tables: Sequence[Table]) -> None:
+    """A script that reads from the first mention of a function would lose a table that moves above that mention."""
+    for name in draft.project.reading_starts(draft.path):
+        mention = draft.text.data.find(name)
+        for table in sorted(tables, key=lambda table: table.start):
+            assert table.function
+            if draft.text.lead_start(table.function.item.start) <= mention < extent_of(draft.text, table).start:
+                draft.outcomes[table].heading = _HEADING % name
+                break
+
+
+def without_heading(text: Text, start: int) -> int:
+    """The start of a table's extent, below the comment that kept it in view of a script."""
+    heading = re.compile(re.escape(_HEADING) % rb"\w+" + rb"\s+").match(text.data, start)
+    return heading.end() if heading else start
 
 
 def _rename(draft: Draft, tables: Sequence[Table]) -> None:
@@ -132,6 +151,8 @@ def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> li
         start, end = extent_of(text, table)
         draft.delete(start, end)
         draft.outcomes[table].indent_change = len(indent) - len(text.indent(table.start))
+        if heading := draft.outcomes[table].heading:
+            lines.append(indent + heading)
         lines.append(Moved(start, end, text.indent(table.start), indent))
     lines += guard_transition(text, current, ())
     return lines

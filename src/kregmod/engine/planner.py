@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from kregmod.engine.codemod import Codemod, Tally, source_needles
@@ -10,11 +11,11 @@ from kregmod.engine.file_plan import FilePlan, plan_file, plan_script
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import Recipe, installed_codemods
-from kregmod.engine.scripts import Script, find_readers
+from kregmod.engine.scripts import Script, find_readers, remedy_for
 from kregmod.kernels.reading import read_or_report
 from kregmod.kernels.source import may_hold_tables
 from kregmod.messages import Finding
-from kregmod.messages.engine import SCRIPT_NOT_PATCHED
+from kregmod.messages.engine import SCRIPT_NOT_PATCHED, SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
 from kregmod.workspace.head_start import Search
 from kregmod.workspace.search import selected_sources, sources_with
 from kregmod.workspace.tree import Tree
@@ -120,8 +121,36 @@ def _with_scripts(project: Project, plans: list[FilePlan], patches: dict[int, Fi
         if number not in patches and _reads_a_table(script, plans):
             patches[number] = _patch_script(script, project.tree)
     for number, patched in patches.items():
-        plans = _with_script(plans, project.scripts[number], patched)
+        plans = _with_script(plans, project.scripts[number], _as_it_matters(plans, project.scripts[number], patched))
+    for script in project.scripts:
+        plans = _with_remedy(plans, script)
     return plans
+
+
+def _as_it_matters(plans: Sequence[FilePlan], script: Script, patched: FilePlan) -> FilePlan:
+    """A script that is not understood is a refusal only while it holds a file back."""
+    if any(script.path in plan.held_by for plan in plans):
+        return patched
+    doubts = [finding for finding in patched.findings if finding.code == SCRIPT_UNPATCHABLE.code]
+    findings = [finding for finding in patched.findings if finding not in doubts]
+    if doubts and _reads_a_table(script, plans):
+        findings.append(SCRIPT_UNCHECKED.at(doubts[0].path, (doubts[0].line, doubts[0].column), doubts[0].cause))
+    return replace(patched, findings=tuple(findings))
+
+
+def _with_remedy(plans: list[FilePlan], script: Script) -> list[FilePlan]:
+    held = [plan.path for plan in plans if script.path in plan.held_by]
+    if not held or not script.on_disk:
+        return plans
+    remedy = remedy_for(script, held)
+    advised = []
+    for plan in plans:
+        findings = list(plan.findings)
+        if script.path in plan.held_by:
+            index = plan.held_by.index(script.path)
+            findings[index] = findings[index]._replace(remedy=remedy)
+        advised.append(replace(plan, findings=tuple(findings)))
+    return advised
 
 
 def _reads_a_table(script: Script, plans: Sequence[FilePlan]) -> bool:

@@ -99,3 +99,11 @@ class Project:
         if config.reader_commands or matches(path, config.scraped_files):
             return True
         return any(script.report.by_line and script.reads(path) for script in self.scripts)
+
+    def reading_starts(self, path: str) -> list[bytes]:
+        """The names from whose first mention some script reads the file."""
+        names: set[bytes] = set()
+        for script in self.scripts:
+            if script.reads(path):
+                names.update(script.report.starts_at)
+        return sorted(names)

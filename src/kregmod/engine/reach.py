@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from typing import NamedTuple
 
+from kregmod.cpp.locating import folder_of
 from kregmod.cpp.preprocessor import covers, shared_guards
 from kregmod.cpp.text import Directive
 from kregmod.engine.draft import Draft
@@ -151,3 +153,29 @@ def _unconditional_includes(project: Project, path: str, header: Source) -> list
 def _included(project: Project, path: str, source: Source, directive: Directive) -> list[str]:
     """The headers of the tree that a directive may mean."""
     return list(project.includes.direct(path, source.text.data[directive.start : directive.end]))
+
+
+def can_include(draft: Draft, header: str) -> bool:
+    """Whether the file's build shows that it finds a header. A plugin's may have only the public include root."""
+    project = draft.project
+    spelling = project.include_spelling(header, draft.path)
+    root = header.removesuffix(spelling)
+    if root == header or root == folder_of(draft.path) or "include" in root.split("/"):
+        return True
+
+    pending = [(draft.path, draft.source, shared_guards([table.guards for table in draft.source.tables]))]
+    seen = {draft.path}
+    while pending:
+        path, source, guards = pending.pop(0)
+        for include in source.text.directives:
+            if include.name != b"include" or not covers(build_guards(source, include.start), guards):
+                continue
+            written = os.fsdecode(include.body.strip()[1:-1])
+            for found in _included(project, path, source, include):
+                is_beside = found == folder_of(path) + written
+                if found == root + written and not is_beside:
+                    return True
+                if found not in seen and (inner := project.source(found)):
+                    seen.add(found)
+                    pending.append((found, inner, guards))
+    return False

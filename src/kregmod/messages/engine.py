@@ -30,9 +30,24 @@ SCRIPT_NOT_PATCHED = Message(
     "script-not-patched",
     "refusal",
     "A script that reads the file might misread it after the change, so the change is held back.",
-    "Let build-scripts patch it, or fix that line. If the line is harmless, mark it `# kregmod: skip`.",
+    "Let build-scripts patch it. If it cannot, say what the script reads in `script-inputs`, "
+    "or list it in `reader-commands`.",
     "kregmod apply --skip build-scripts",
     "kregmod apply",
+)
+SCRIPT_UNPATCHABLE = Message(
+    "script-unpatchable",
+    "refusal",
+    "A script is neither one of ONNX Runtime's nor plain, so the provider files that it can reach are held back.",
+    "Make it work with both styles and list it in `reader-commands`, so that `kregmod verify` tests it.",
+    "# kregmod.toml",
+    '# kregmod.toml\nreader-commands = ["python3 tools/report.py"]',
+)
+SCRIPT_UNCHECKED = SCRIPT_UNPATCHABLE._replace(
+    code="script-unchecked",
+    severity="note",
+    summary="A script is neither one of ONNX Runtime's nor plain. Its files need no change, so none is held back.",
+    remedy="If it works with the files as they are, list it in `reader-commands`.",
 )
 NO_INVERSE = Message(
     "no-inverse",

@@ -65,7 +65,10 @@ def finding_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = Tr
     for (_, remedy), by_path in groups.items():
         for path, group in by_path.items():
             yield from _lines_of_one_file(printable(tree.display(path)), group, verbose=verbose)
-        yield f"    {style('help:', bold=True)} {remedy}"
+        first, *others = map(printable, remedy.split("\n"))
+        yield f"    {style('help:', bold=True)} {first}"
+        for line in others:
+            yield f"          {line}"
 
 
 def _mildest_first(finding: Finding) -> tuple[int, str]:

@@ -12,7 +12,7 @@ from kregmod.verify.account import Account
 from kregmod.verify.compiler import Rejection, run_compiler
 from kregmod.verify.database import Redirection, Unit
 from kregmod.verify.expansion import Element, Expansion, marked, with_assertions
-from kregmod.verify.mirror import copy_tree
+from kregmod.verify.mirror import copy_files
 from kregmod.verify.proof import Comparison
 from kregmod.verify.results import CannotTell, Outcome
 from kregmod.verify.versions import Side
@@ -37,7 +37,7 @@ class Copy:
                 return path in changed or not path.endswith(SOURCES) or _is_small(file)
             return _is_small(file)
 
-        copy_tree(side, changed, folder, wanted)
+        copy_files(side.tree.root, filter(wanted, side.tree.files), side.read, folder)
 
 
 def _is_small(file: Path) -> bool:

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Callable, Collection
+import stat
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from kregmod.verify.versions import Side
 
-
-def copy_tree(side: Side, changed: Collection[str], copy: Path, wanted: Callable[[str], bool]) -> None:
-    """Only the changed files are read from the side; the others are as on disk."""
+def copy_files(root: Path, paths: Iterable[str], read: Callable[[str], bytes | None], copy: Path) -> None:
+    """Each file has the content that `read` gives, and the mode that it has on disk."""
     copy.mkdir(parents=True)
-    for path in filter(wanted, side.tree.files):
-        original, target = side.tree.root / path, copy / path
+    for path in paths:
+        data = read(path)
+        if data is None:
+            continue
+        target = copy / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        if path in changed:
-            data = side.read(path)
-            if data is not None:
-                target.write_bytes(data)
-                if original.is_file():
-                    shutil.copymode(original, target)
-        elif original.is_file():
-            shutil.copy(original, target)
+        target.write_bytes(data)
+        if (root / path).is_file():
+            target.chmod((root / path).stat().st_mode | stat.S_IWUSR)

@@ -20,7 +20,8 @@ def support_homes(source: Source, name: bytes) -> list[Namespace]:
     homes = set()
     for file in (*source.headers, source):
         for support in file.support_names:
-            if support.name == name and not support.specialization:
+            # A specialization shows where the template is, even if a header that the build generates declares it.
+            if support.name == name:
                 homes.add(support.namespace)
     return sorted(homes or {()})
 

@@ -1,6 +1,6 @@
 """Run as a program: prints, as JSON, what a registration reader sees in some files.
 
-Standard input holds the reader's path, the path of the text to run as it, and the files by their names.
+It runs in the root of a tree. Standard input holds the paths of the reader and the files.
 """
 
 from __future__ import annotations
@@ -15,9 +15,10 @@ from pathlib import Path
 
 def main() -> None:
     job = json.load(sys.stdin)
-    sys.path.insert(0, os.path.dirname(job["script"]))
-    reader = types.ModuleType(Path(job["script"]).stem)
-    reader.__file__ = job["script"]
+    script = Path(job["script"]).resolve()
+    sys.path.insert(0, str(script.parent))
+    reader = types.ModuleType(script.stem)
+    reader.__file__ = str(script)
     sys.modules[reader.__name__] = reader
     seen: dict[str, list[str]] = {}
     rows: list[str] = []
@@ -30,15 +31,19 @@ def main() -> None:
         rows.append(" ".join(words))
 
     with contextlib.redirect_stdout(sys.stderr):
-        exec(compile(Path(job["text"]).read_bytes(), job["script"], "exec"), vars(reader))
+        exec(compile(script.read_bytes(), script, "exec"), vars(reader))
         recorder = type("Recorder", (reader.RegistrationProcessor,), {"process_registration": record})
         own = None
         if hasattr(reader, "get_kernel_registration_files"):
             own = set(map(os.path.realpath, reader.get_kernel_registration_files(None, True)))
-        for name, file in job["files"].items():
-            if own is None or os.path.realpath(name) in own:
+        for name in job["files"]:
+            if os.path.isfile(name) and (own is None or os.path.realpath(name) in own):
+                # The reader opens files in the locale's encoding; what it looks for is ASCII.
+                copy = Path(name + ".ascii")
+                copy.write_bytes(Path(name).read_bytes().decode("ascii", "ignore").encode())
                 rows = seen[name] = []
-                reader.process_kernel_registration_file(file, recorder())
+                reader.process_kernel_registration_file(str(copy), recorder())
+                copy.unlink()
     json.dump(seen, sys.stdout)
 
 

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 from kregmod.cpp.limits import Unreadable
 from kregmod.engine.planner import Progress
 from kregmod.verify.build import Copy, compare_builds
-from kregmod.verify.commands import compare_commands
 from kregmod.verify.compiler import find_compiler
 from kregmod.verify.database import Unit, read_database
 from kregmod.verify.files import Check, Checker, cause_of
-from kregmod.verify.reader import compare_readers
 from kregmod.verify.results import FileResult, Outcome, Verdict
+from kregmod.verify.scripts import compare_scripts
 from kregmod.verify.selection import candidates, open_sides
+from kregmod.verify.trust import Trust
 from kregmod.verify.versions import Side
 from kregmod.workspace.revision import Revision
 from kregmod.workspace.tree import CPP_FILES, Tree
@@ -25,9 +25,18 @@ _LARGE_FILE = 400_000  # in bytes; some 3,000 entries
 
 
 def verify_tree(
-    tree: Tree, revision: str, compiler: str | None, database: Path | None, jobs: int, progress: Progress
+    tree: Tree,
+    revision: str,
+    compiler: str | None,
+    database: Path | None,
+    jobs: int,
+    progress: Progress,
+    *,
+    run_changed_scripts: bool = False,
 ) -> Verdict:
     base = Revision(tree, revision)
+    trust = Trust(tree, base, runs_changed=run_changed_scripts)
+    tree.config = trust.judging_config()
     units = read_database(database) if database else {}
     paths = candidates(tree, base)
     old, new = open_sides(tree, base)
@@ -48,8 +57,9 @@ def verify_tree(
             results += _compiled_only(builds)
         finally:
             pool.shutdown(cancel_futures=True)
-        reader = compare_readers(tree, base, with_tables, scratch / "reader") if with_tables else None
-        commands = compare_commands(old, changed, scratch)
+        reader, commands = compare_scripts(trust, with_tables, scratch)
+
+    results += trust.hidden_by_settings(results)
     results.sort(key=lambda result: result.path)
     others = _not_checked(tree, base, results) - checker.covered
     compiled = sorted(others.intersection(builds))

@@ -26,10 +26,11 @@ class Setting(Generic[Value]):
     pattern: str = ""  # a regular expression for the value, or for each of its items
     expected: str = ""  # what the pattern asks for, to follow "must be"
     is_path: bool = False
+    sample: object = ""  # has the type of a table's values, if its default is empty
 
     def parse(self, written: object) -> Value:
         """The value for what a TOML file holds. The ValueError says what that must be."""
-        value: Value = _like(self.default, written)
+        value: Value = _like(self.default, written, self.sample)
         for item in _items(written):
             if self.pattern and not re.fullmatch(self.pattern, str(item), re.ASCII):
                 raise ValueError(self.expected or f"of the form {self.pattern}")
@@ -38,11 +39,11 @@ class Setting(Generic[Value]):
         return value
 
 
-def _like(default: object, written: object) -> Any:
+def _like(default: object, written: object, sample: object = "") -> Any:
     if isinstance(default, tuple):
         return _strings(written)
     if isinstance(default, dict):
-        return _table(default, written)
+        return _table(default, written, sample)
     if type(written) is not type(default):
         raise ValueError(_KINDS[type(default)])
     return written
@@ -54,11 +55,11 @@ def _strings(written: object) -> tuple[str, ...]:
     raise ValueError("a list of non-empty strings")
 
 
-def _table(default: dict[str, object], written: object) -> dict[str, object]:
+def _table(default: dict[str, object], written: object, sample: object) -> dict[str, object]:
     """A table adds to its default."""
     if not isinstance(written, dict):
         raise ValueError("a table")
-    sample = next(iter(default.values()), "")
+    sample = next(iter(default.values()), sample)
     table = dict(default)
     for key, item in written.items():
         try:

@@ -27,15 +27,6 @@ _FORMS = {
 _PATHS = ("include-roots", "registration-reader")
 
 
-def _reader_inputs() -> dict[str, tuple[str, ...]]:
-    paths = []
-    for provider in ("cpu", "cuda", "rocm"):
-        paths.append(f"onnxruntime/core/providers/{provider}/{provider}_execution_provider.cc")
-        paths.append(f"onnxruntime/contrib_ops/{provider}/{provider}_contrib_kernels.cc")
-        paths.append(f"orttraining/orttraining/training_ops/{provider}/{provider}_training_kernels.cc")
-    return {_READER: tuple(paths)}
-
-
 class RecipeSettings(NamedTuple):
     """A `[recipes.NAME]` table."""
 
@@ -57,7 +48,7 @@ class Config:
 
     registration_reader: str = _READER
     reader_commands: tuple[str, ...] = ()
-    script_inputs: Mapping[str, tuple[str, ...]] = field(default_factory=_reader_inputs)
+    script_inputs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     scraped_files: tuple[str, ...] = (
         "onnxruntime/core/providers/js/js_execution_provider.cc",
         "onnxruntime/contrib_ops/js/js_contrib_kernels.cc",
@@ -74,6 +65,7 @@ class Config:
 
     recipes: Mapping[str, RecipeSettings] = field(default_factory=dict)
     codemod_values: Mapping[str, Any] = field(default_factory=dict)  # by key, for the codemods' own settings
+    origin: Path | None = field(default=None, compare=False)  # the file that they were read from
 
     @property
     def type_lookup_name(self) -> bytes:
@@ -102,9 +94,10 @@ def tree_settings() -> dict[str, Setting[Any]]:
     settings = {}
     for item in fields(Config):
         key = item.name.replace("_", "-")
-        if key not in ("recipes", "codemod-values"):
+        if key not in ("recipes", "codemod-values", "origin"):
             pattern, expected = _FORMS.get(key, ("", ""))
             settings[key] = Setting(key, getattr(defaults, item.name), pattern, expected, key in _PATHS)
+    settings["script-inputs"] = replace(settings["script-inputs"], sample=())
     return settings
 
 
@@ -142,7 +135,7 @@ def load_config(path: Path | None, codemods: Sequence[Any] = ()) -> Config:
             arguments[key.replace("-", "_")] = value
         else:
             codemod_values[key] = value
-    return Config(**arguments, recipes=recipes, codemod_values=codemod_values)
+    return Config(**arguments, recipes=recipes, codemod_values=codemod_values, origin=path)
 
 
 def _parse(written: Mapping[str, object], known: Mapping[str, Setting[Any]], origin: str) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Tree:
         self.config = config
         self.targets = tuple(targets)
         self._real: dict[str, str | None] = {}
-        self._exclude = (*config.exclude, *exclude)
+        self._exclude = tuple(exclude)
 
     @cached_property
     def files(self) -> list[str]:
@@ -42,7 +42,7 @@ class Tree:
         return sorted(set(files)) if any(self.targets) else files
 
     def is_excluded(self, path: str) -> bool:
-        return matches(path, self._exclude)
+        return matches(path, (*self.config.exclude, *self._exclude))
 
     def is_selected(self, path: str) -> bool:
         return self.is_targeted(path) and not self.is_excluded(path)

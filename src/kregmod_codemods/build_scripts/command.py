@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import libcst as cst
 from libcst.codemod import CodemodCommand
 
 from kregmod.plugin import config_for
 from kregmod_codemods.build_scripts import BuildScripts
-from kregmod_codemods.build_scripts.transform import patch_script
 
 
 class AcceptInlinedClass(CodemodCommand):
@@ -15,7 +16,9 @@ class AcceptInlinedClass(CodemodCommand):
 
     def transform_module_impl(self, tree: cst.Module) -> cst.Module:
         config = config_for(self.context.filename or "script.py")
-        for finding in BuildScripts().inspect("script.py", tree.bytes, config).findings:
+        for finding in (
+            BuildScripts().inspect(Path(self.context.filename or "script.py").as_posix(), tree.bytes, config).findings
+        ):
             self.warn(f"{finding.line}:{finding.column}: {finding.cause}")
-        patched = patch_script(tree.bytes, config)
+        patched = BuildScripts().patch(tree.bytes, config)
         return tree if patched == tree.bytes else cst.parse_module(patched)

@@ -30,6 +30,13 @@ def name_of(node: ast.AST) -> str | None:
     return None
 
 
+def text_of(node: ast.AST) -> str:
+    """The text of a string or bytes literal; empty for any other node."""
+    if not isinstance(node, ast.Constant) or not isinstance(node.value, str | bytes):
+        return ""
+    return node.value if isinstance(node.value, str) else node.value.decode("latin-1")
+
+
 class Constants:
     def __init__(self, nodes: list[ast.AST]) -> None:
         bindings: Counter[str | None] = Counter()
@@ -51,8 +58,7 @@ class Constants:
 
     def string(self, node: ast.expr, depth: int = 0) -> Value:
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
-            text = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
-            return Value(text, (node,), isinstance(node.value, bytes))
+            return Value(text_of(node), (node,), isinstance(node.value, bytes))
         name = name_of(node)
         if depth < _MAX_DEPTH:
             if name in self.values:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 
+from kregmod.engine.scripts import listed_inputs
 from kregmod.plugin import Config, ScriptFiles, matches
+from kregmod_codemods.build_scripts.paths import as_patterns
 from kregmod_codemods.build_scripts.spelling import SKIP, Spelling
 
 # The start of `# text`, ` * text` or `@REM text`.
@@ -22,12 +23,10 @@ _MESSAGE = re.compile(
 
 def first_search(data: bytes, spelling: Spelling) -> int | None:
     """The number of the first line that names entries, declarations or tables, other than in a comment or message."""
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1"
-    lines = data.decode(encoding, "replace").split("\n")
     found = None
     skip_next = False
     seen_code = False
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(_lines(data), 1):
         mark = SKIP.search(line.encode()) if "kregmod:" in line else None
         is_comment = bool(_COMMENT.match(line)) or not line.strip()
         if mark and (mark[1] or (is_comment and not seen_code)):
@@ -39,17 +38,21 @@ def first_search(data: bytes, spelling: Spelling) -> int | None:
     return found
 
 
-def is_accounted_for(path: str, data: bytes, config: Config, neighbours: ScriptFiles | None) -> bool:
-    """Whether the settings keep what it reads, or have `verify` compare its output."""
-    for command in config.reader_commands:
-        if posixpath.basename(path) in re.split(r"""[\s/\\"']""", command):
-            return True
-    inputs = neighbours.providers_named_in(data) if neighbours else []
-    listed = False
-    for script, named in config.script_inputs.items():
-        if matches(path, [script]):
-            listed = True
-            inputs = [*inputs, *named]
-    if not listed and not inputs:
-        return False
-    return all(matches(name, config.scraped_files) for name in inputs)
+def named_paths(data: bytes) -> list[str]:
+    words = []
+    for line in _lines(data):
+        if not _COMMENT.match(line) and not _MESSAGE.match(line):
+            words += re.findall(r"[\w./\\*${}%+-]+", line)
+    return as_patterns(words)
+
+
+def _lines(data: bytes) -> list[str]:
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "latin-1"
+    return data.decode(encoding, "replace").split("\n")
+
+
+def reads_only_scraped_files(path: str, data: bytes, config: Config, files: ScriptFiles | None) -> bool:
+    inputs = listed_inputs(config, path)
+    if inputs is None and files:
+        inputs = tuple(files.providers_named_in(data)) or None
+    return inputs is not None and all(matches(name, config.scraped_files) for name in inputs)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from kregmod_codemods.build_scripts.constants import UNKNOWN, Constants, Value, name_of
+from kregmod_codemods.build_scripts.constants import UNKNOWN, Value, name_of
+from kregmod_codemods.build_scripts.script import Script
 from kregmod_codemods.build_scripts.spelling import Spelling
-
-if TYPE_CHECKING:
-    from kregmod_codemods.build_scripts.modules import Module, Problem
 
 _LOOKS_BEHIND = re.compile(r"\(\?<[=!][^)]*<")  # that needs a fixed width, and leaves `class` in the match
 _MATCHING = frozenset({"compile", "match", "fullmatch", "search", "findall", "finditer"})
@@ -31,13 +29,13 @@ class Fix(NamedTuple):
 class Matchers:
     fixes: list[Fix] = field(default_factory=list)
     patched: int = 0
-    problems: list[Problem] = field(default_factory=list)
-    accepting: set[ast.AST] = field(default_factory=set)  # needles whose test takes both spellings once it is fixed
-    patterns: set[ast.AST] = field(default_factory=set)  # the literals that are widened
+    accepting: set[ast.expr] = field(
+        default_factory=set
+    )  # the needles and patterns that take both spellings once fixed
 
 
-def find_matchers(module: Module, spelling: Spelling) -> Matchers:
-    return _Finder(module, spelling).run()
+def find_matchers(script: Script, spelling: Spelling) -> Matchers:
+    return _Finder(script, spelling).run()
 
 
 def _is_pure(node: ast.AST) -> bool:
@@ -59,22 +57,18 @@ def _needle(test: ast.expr) -> ast.expr | None:
 
 
 class _Finder:
-    def __init__(self, module: Module, spelling: Spelling) -> None:
-        self._module = module
+    def __init__(self, script: Script, spelling: Spelling) -> None:
+        self._script = script
+        self._parents = script.parents
+        self._constants = script.constants
         self._spelling = spelling
-        self._parents: dict[ast.AST, ast.AST] = {}
-        self._nodes: list[ast.AST] = [module.tree]
-        for node in self._nodes:
-            for child in ast.iter_child_nodes(node):
-                self._parents[child] = node
-                self._nodes.append(child)
-        self._constants = Constants(self._nodes)
         self._tested_together: dict[ast.BoolOp, set[str]] = {}
+        self._widened: set[ast.expr] = set()
         self._result = Matchers()
 
     def run(self) -> Matchers:
-        for node in self._nodes:
-            if not isinstance(node, ast.Call | ast.Compare) or self._module.is_skipped(node):
+        for node in self._script.nodes:
+            if not isinstance(node, ast.Call | ast.Compare) or self._is_out_of_reach(node):
                 continue
             needle = _needle(node)
             if isinstance(node, ast.Compare):
@@ -88,14 +82,10 @@ class _Finder:
                 self._any_test(node.args[0])
         return self._result
 
-    def _add(self, fix: Fix) -> None:
-        outer: ast.AST = fix.node
-        while isinstance(outer, ast.expr):
-            if isinstance(outer, ast.FormattedValue):  # before Python 3.12, `ast` does not know where it is
-                self._result.problems.append(self._module.problem(fix.node, "this matcher is inside an f-string"))
-                return
-            outer = self._parents[outer]
-        self._result.fixes.append(fix)
+    def _is_out_of_reach(self, node: ast.expr) -> bool:
+        """Before Python 3.12, `ast` does not know where an expression inside an f-string is."""
+        in_f_string = any(isinstance(outer, ast.FormattedValue) for outer in self._script.ancestors(node))
+        return in_f_string or self._script.is_skipped(node)
 
     def _missing(self, items: list[tuple[ast.expr, Value]], siblings: set[str]) -> list[ast.expr | Value] | None:
         """What a test for these strings lacks; None if it is no test for entries, or that cannot be written."""
@@ -113,7 +103,7 @@ class _Finder:
             new = spelling.new(value.text)
             if spelling.is_neutral(value.text) or new.startswith(tuple(new_ones)):
                 continue
-            if spelling.is_old(self._module.written(node)) and _is_pure(node):
+            if spelling.is_old(self._script.text.written(node)) and _is_pure(node):
                 additions.append(node)
             elif UNKNOWN not in value.text:
                 additions.append(value._replace(text=new))
@@ -153,7 +143,7 @@ class _Finder:
         if additions is not None:
             self._result.accepting.add(needle)
         if additions:
-            self._add(Fix("alternative", node, tuple(additions), many))
+            self._result.fixes.append(Fix("alternative", node, tuple(additions), many))
 
     def _any_test(self, node: ast.expr) -> None:
         """`any(line.startswith(prefix) for prefix in PREFIXES)`, and the same with `in`."""
@@ -171,22 +161,24 @@ class _Finder:
             return
         self._result.accepting.add(test.left)
         if additions:
-            self._add(Fix("either", test, tuple(additions)))
+            self._result.fixes.append(Fix("either", test, tuple(additions)))
 
     def _pattern(self, node: ast.expr) -> None:
         spelling = self._spelling
         value = self._constants.string(node)
         if spelling.is_new(value.text):
             self._result.patched += 1
+            if spelling.has_optional_class(value.text):
+                self._result.accepting.add(node)
             return
         if not spelling.is_old_pattern(value.text) or _LOOKS_BEHIND.search(value.text):
             return
         for part in value.parts:
             parent = self._parents[part]
             literal = parent if isinstance(parent, ast.JoinedStr) else part
-            if not isinstance(part, ast.Constant) or literal in self._result.patterns:
+            if not isinstance(part, ast.Constant) or not spelling.is_old_pattern(self._script.text.written(literal)):
                 continue
-            if spelling.is_old_pattern(self._module.written(literal)):
-                self._result.patterns.add(literal)
-                self._result.patterns.update(ast.iter_child_nodes(literal))
-                self._add(Fix("pattern", literal))
+            self._result.accepting.add(node)
+            if literal not in self._widened:
+                self._widened.add(literal)
+                self._result.fixes.append(Fix("pattern", literal))

@@ -1,24 +1,35 @@
-"""Rewrites one expression of a script with LibCST, which keeps its quoting, layout and comments."""
+"""Rewrites the matchers of a script with LibCST, which keeps their quoting, layout and comments."""
 
 from __future__ import annotations
 
 import ast
+import tokenize
 from collections.abc import Sequence
+from io import BytesIO
 
 import libcst as cst
 
 from kregmod_codemods.build_scripts.constants import Value
-from kregmod_codemods.build_scripts.matchers import Fix
-from kregmod_codemods.build_scripts.script_text import ScriptText
+from kregmod_codemods.build_scripts.matchers import Fix, find_matchers
+from kregmod_codemods.build_scripts.script import Script, ScriptText
 from kregmod_codemods.build_scripts.spelling import Spelling
 
 
-def rewritten(fix: Fix, text: ScriptText, spelling: Spelling) -> str:
-    """What replaces the fix's expression."""
-    try:
-        return _Rewriter(text, spelling).code_for(fix)
-    except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
-        raise ValueError(f"LibCST cannot patch the script: {error!r}") from None
+def patch_script(data: bytes, spelling: Spelling) -> bytes:
+    """Every byte outside the expressions that change stays as it was."""
+    encoding = tokenize.detect_encoding(BytesIO(data).readline)[0]
+    text = ScriptText(data.decode(encoding))
+    rewriter = _Rewriter(text, spelling)
+    pieces = []
+    done = 0
+    for fix in sorted(find_matchers(Script("", data), spelling).fixes, key=lambda fix: text.span(fix.node)):
+        start, end = text.span(fix.node)
+        if start < done:
+            raise ValueError("one matcher lies inside another")
+        pieces += [text.data[done:start], rewriter.code_for(fix).encode()]
+        done = end
+    pieces.append(text.data[done:])
+    return b"".join(pieces).decode().encode(encoding)
 
 
 class _Respell(cst.CSTTransformer):

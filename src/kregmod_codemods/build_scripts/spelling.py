@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from kregmod.plugin import Config
-from kregmod_codemods.build_scripts.constants import UNKNOWN
 
 # `# kregmod: skip`, `REM kregmod: skip-file`
 SKIP = re.compile(
@@ -22,10 +21,11 @@ _OPTIONAL_CLASS = r"(?:class\s+)?"
 _GAP = r"(?:\\{1,2}s[*+?]?|\[[ ]\]\*|[ ][*?]?)*"  # white space, as text or as a pattern
 _LESS = r"(?:\\{0,2}<|\[<\])"
 _CLOSING_GROUPS = r"(?:\)(?![*+?{]))*"
+_GROUP = r"\((?:\?:|\?P<\w+>)?"
+_INSIDE_AN_ENTRY = rf"[\w,.*+?) ]|\\[wd(]|\\s[*+]|\[\^,?\),?\]|\(\?:\w+(?:\|\w+)+\)|{_GROUP}(?!\?)"
 _REGEX_SIGNS = re.compile(r"\\[swdS(]|\(\?")
 _VARIANTS = re.compile(r"(?:VERSIONED|TYPED|TWO|THREE)_?")
 _TABLE_NAME = "function_table"  # what nearly every provider calls its table
-_ADDED_WORDS = "class struct static constexpr static_assert include void"
 
 
 def spelling_of(config: Config) -> Spelling:
@@ -74,14 +74,6 @@ class Spelling:
         return tuple(word.encode() for word in sorted(words))
 
     @cached_property
-    def other_lines(self) -> tuple[str, ...]:
-        """Lines that come, go or change, and that a matcher of entries must not find."""
-        return (
-            f"static_assert(IsKernelRegistrationTableValid(table, {self.template}<void>),",
-            f"static constexpr {self._table_type} table[] = {{",
-        )
-
-    @cached_property
     def _pattern(self) -> re.Pattern[str]:
         return re.compile(
             rf"""
@@ -104,11 +96,6 @@ class Spelling:
             """,
             re.VERBOSE,
         )
-
-    def may_name_entries(self, data: bytes) -> bool:
-        if self.template.encode() in data:
-            return True
-        return any(f"<{word}".encode() in data for word in self._first_words)
 
     def is_telling(self, text: str) -> bool:
         """Whether the text names entries, declarations or tables."""
@@ -141,25 +128,8 @@ class Spelling:
                 return True
         return False
 
-    def is_migration_word(self, word: str) -> bool:
-        return word in f"{_ADDED_WORDS} {_TABLE_NAME} {self.template} {self._table_type}"
-
-    def is_same_in_entries(self, text: str, how: str) -> bool:
-        """Whether a test for this text gives the same answer for an entry in either spelling, however indented."""
-        if UNKNOWN in text or "<" in text or not text.strip(" \t"):
-            return False
-        if how == "endswith":
-            return True
-        if text[0] in " \t" and (how == "startswith" or text.lstrip()[0] in self.template[0] + "/ONX"):
-            return False
-        if how == "startswith":
-            return True
-        return text not in "class " and not re.match(r"(?:class|lass|ass|ss|s) ", text) and "  " not in text
-
     def is_sample(self, text: str) -> bool:
-        """Whether the text is harmless beside the others, or C++ that a script generates or tests with."""
-        if not self.is_telling(text):
-            return True
+        """Whether the text is C++ that a script generates or tests with."""
         return bool(re.search(r"\)>,|\);", text)) and not _REGEX_SIGNS.search(text)
 
     def is_old(self, text: str) -> bool:
@@ -173,18 +143,21 @@ class Spelling:
     def is_new(self, text: str) -> bool:
         return self._new.search(text) is not None
 
-    def is_declaration(self, text: str) -> bool:
-        if self.template in text:
-            return False
-        declaration = rf"""
-            (?<![<:\w]) class (?: \\s[*+]? | [ ]\+? )+    # class\s+
-            [(?:]* (?: P<\w+> )?                          # (?P<macro>
-            (?: {self._any_head} )                        # ONNX_OPERATOR
-        """
-        return re.search(declaration, text, re.VERBOSE) is not None
+    def has_optional_class(self, pattern: str) -> bool:
+        return re.search(r"class(?:\\s[+*]|[ ][+*]?)?\)\?", pattern) is not None
 
     def is_old_pattern(self, text: str) -> bool:
         return self._pattern.search(text) is not None
+
+    def is_plain_pattern(self, text: str) -> bool:
+        """Whether a regular expression matches within one entry, and has groups only after the place of `class`."""
+        plain = rf"""
+            \^? (?: \\s\* )? (?: {self.template} (?: \\s\* )? )? \\?< (?: \\s\* )?     # BuildKernelCreateInfo<
+            (?: \(\?:class (?: \\s\+ | [ ] ) \)\? )?                                  # (?:class\s+)?
+            (?= (?: {_GROUP} )* {self._macro} ) (?: {_INSIDE_AN_ENTRY} )*             # (ONNX\w+)\((.*)
+            (?: \\\) [)>,?]* )?                                                       # \)>,
+        """
+        return re.fullmatch(plain, text, re.VERBOSE) is not None
 
     def new(self, text: str) -> str:
         return self._plain.sub(lambda match: match[0] + "class ", text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kregmod.plugin import Codemod, Draft, Project, Source, Table, Tally, add_includes, check_of
+from kregmod.plugin import Codemod, Draft, Project, Source, Table, Tally, add_includes, check_of, show
 from kregmod_codemods.shared import (
     CXX_STANDARD,
     LINE_LENGTH,
@@ -18,7 +18,7 @@ from kregmod_codemods.shared import (
 from kregmod_codemods.validate_tables.choice import VALIDATOR, Choice, Chooser
 from kregmod_codemods.validate_tables.gtest import create_test
 from kregmod_codemods.validate_tables.header import create_header, is_there_unlisted
-from kregmod_codemods.validate_tables.messages import FOREIGN_HEADER, NOT_CHECKABLE
+from kregmod_codemods.validate_tables.messages import FOREIGN_HEADER, NOT_CHECKABLE, VALIDATOR_OUT_OF_REACH
 from kregmod_codemods.validate_tables.obstacles import is_checkable
 from kregmod_codemods.validate_tables.settings import (
     REGISTRY_TEST_FUNCTION,
@@ -52,7 +52,15 @@ static constexpr BuildKernelCreateInfoFn table[] = {
 static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCreateInfo<void>),
               "The disabled entry must come first, and no entry may be null.");
 """
-    messages = (NEEDS_CODEMOD, NOT_CHECKABLE, FOREIGN_HEADER, TEST_LEFT_OUT, TABLE_SHARED, STILL_NEEDED)
+    messages = (
+        NEEDS_CODEMOD,
+        NOT_CHECKABLE,
+        FOREIGN_HEADER,
+        VALIDATOR_OUT_OF_REACH,
+        TEST_LEFT_OUT,
+        TABLE_SHARED,
+        STILL_NEEDED,
+    )
     settings = (
         VALIDATION_HEADER,
         VALIDATION_NAMESPACE,
@@ -89,6 +97,12 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
             choice = None
         if choice is chooser.generated and (obstacle := _obstacle_to_generating(draft, choice)):
             draft.report(FOREIGN_HEADER, table.start, obstacle)
+            return None
+        if choice and not is_checked and not chooser.can_reach(choice):
+            cause = (
+                f"`{show(table.name)}` gets no check: nothing shows that this file's build can include {choice.path}"
+            )
+            draft.report(VALIDATOR_OUT_OF_REACH, table.start, cause)
             return None
         if choice and not is_checked:
             add_check(draft, table, choice)

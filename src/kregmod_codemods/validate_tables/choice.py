@@ -7,12 +7,14 @@ import posixpath
 from functools import cached_property
 from typing import NamedTuple
 
+from kregmod.engine.reach import can_include
 from kregmod.plugin import Draft, Table, Validator, access_to, check_of, find_validators, is_declared_at, is_included_at
 from kregmod_codemods.shared import CXX_STANDARD
 from kregmod_codemods.validate_tables.header import hand_made_validators, header_path, is_generated, needs_sentinel_form
 from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER, VALIDATION_NAMESPACE
 
 VALIDATOR = b"IsKernelRegistrationTableValid"
+_LIBRARY_FOLDERS = ("core/", "contrib_ops/")
 
 
 class Choice(NamedTuple):
@@ -64,6 +66,15 @@ class Chooser:
             if directive.name == b"include" and directive.body.strip() == spelling:
                 return True
         return False
+
+    def can_reach(self, choice: Choice) -> bool:
+        draft = self._draft
+        if not choice.needs_include or self.includes(choice.path):
+            return True
+        # A provider of the library itself is built with all of the library's include roots.
+        root = choice.path.removesuffix(draft.project.include_spelling(choice.path, draft.path))
+        is_in_library = draft.path.startswith(tuple(root + folder for folder in _LIBRARY_FOLDERS))
+        return is_in_library or can_include(draft, choice.path)
 
     def for_new_check(self, table: Table) -> Choice:
         """One that takes the sentinel is best, for a table that has one."""

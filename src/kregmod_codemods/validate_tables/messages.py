@@ -33,3 +33,11 @@ FOREIGN_HEADER = Message(
     "# kregmod.toml",
     '# kregmod.toml\nvalidation-header = "onnxruntime/core/framework/table_check.h"',
 )
+VALIDATOR_OUT_OF_REACH = Message(
+    "validator-out-of-reach",
+    "note",
+    "A file, such as a plugin provider's, may be built without the include root of the validator, so it gets no check.",
+    "Nothing to do. If its build does have that root, include the validator's header and run `apply` again.",
+    '#include "plugin_api.h"',
+    '#include "core/framework/kernel_registration_validation.h"\n#include "plugin_api.h"',
+)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptReport
 from kregmod.engine.recipe import installed_codemods
 from kregmod.engine.scripts.files import TreeScripts
-from kregmod.messages.engine import UNREADABLE
+from kregmod.kernels.source import Source
+from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
-
-_SEARCHES_FOLDERS = re.compile(rb"\b(?:[ir]?glob|walk|listdir|scandir|iterdir)\s*\(")
 
 
 class Script(NamedTuple):
@@ -30,17 +31,7 @@ class Script(NamedTuple):
 
     def reads(self, path: str) -> bool:
         """Whether it may read the file."""
-        return self.inputs is None or self.names(path)
-
-    def names(self, path: str) -> bool:
-        """Whether the configuration or its own text points at the file."""
-        if matches(path, self.inputs or ()):
-            return True
-        # A fork may have added its own provider to the script and not to the configuration.
-        folder, name = posixpath.basename(posixpath.dirname(path)), posixpath.basename(path)
-        listed = any(f"/{folder}/" in f"/{item}" for item in self.inputs or ())
-        words = [name] if listed or not folder else [name, f'"{folder}"', f"'{folder}'"]
-        return any(os.fsencode(word) in self.data for word in words)
+        return self.inputs is None or matches(path, self.inputs)
 
     @property
     def minds_spelling(self) -> bool:
@@ -49,17 +40,18 @@ class Script(NamedTuple):
     def taken_as_patched(self) -> Script:
         if not self.minds_spelling:
             return self
-        return self._replace(report=ScriptReport(0, 1, (), self.report.by_line))
+        return self._replace(report=self.report._replace(patches=0, patched=1, findings=()))
 
-    @property
-    def doubt(self) -> str | None:
-        """Why it is not understood. Then any change to the files that it reads may upset it."""
+    def doubt(self, source: Source) -> str | None:
+        """Why it is not understood. Then any change to a file that it reads may upset it."""
         for finding in self.report.findings:
             if finding.severity != "note":
                 place = "line " if finding.path == self.path else f"{finding.path}:"
                 return f"cannot be patched ({place}{finding.line}: {finding.cause})"
         if self.report.patches and not self.on_disk:
             return "cannot be patched: git tracks it, but it is not on disk (is this a sparse checkout?)"
+        if self.report.needs_unwrapped and _has_a_wrapped_entry(source):
+            return "would take other text from an entry that is wrapped over several lines"
         return None
 
     @property
@@ -84,11 +76,12 @@ def find_readers(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
         inspector = codemod.among(files)
         for path, is_python in files.candidates(needles).items():
             data, report = _inspect(inspector, files, path, is_python)
-            if not (report.patches or report.patched or report.findings or report.by_line):
+            if not (report.patches or report.patched or report.findings or report.by_line or report.starts_at):
                 continue
             on_disk = path not in files.absent
             writable = codemod.name in names and on_disk and not tree.is_excluded(path) and tree.real(path) is not None
-            yield Script(path, data, inspector, report, _inputs(tree, path, data), writable, on_disk)
+            report = _without_what_verify_runs(report, path, tree.config)
+            yield Script(path, data, inspector, report, _inputs(files, path, report), writable, on_disk)
     files.forget_texts()
 
 
@@ -103,12 +96,71 @@ def _inspect(codemod: ScriptCodemod, files: TreeScripts, path: str, is_python: b
     return data, codemod.inspect_foreign(path, data, config)
 
 
-def _inputs(tree: Tree, path: str, data: bytes) -> tuple[str, ...] | None:
-    for script, inputs in tree.config.script_inputs.items():
-        if not matches(path, [script]) or _SEARCHES_FOLDERS.search(data):
+def _has_a_wrapped_entry(source: Source) -> bool:
+    for table in source.tables:
+        for entry in table.entries:
+            if entry.wrapper or entry.end > source.text.line_end(entry.start):
+                return True
+    return False
+
+
+def _without_what_verify_runs(report: ScriptReport, path: str, config: Config) -> ScriptReport:
+    """Whoever lists a script in `reader-commands` claims that it survives the migration, and `verify` tests that."""
+    findings = []
+    for finding in report.findings:
+        if finding.code != SCRIPT_UNPATCHABLE.code or not _is_run(finding.path, config):
+            findings.append(finding)
+    needs_unwrapped = report.needs_unwrapped and not _is_run(path, config)
+    return report._replace(findings=tuple(findings), needs_unwrapped=needs_unwrapped)
+
+
+def _is_run(path: str, config: Config) -> bool:
+    """Whether a command names the script, by its path or, after a `cd`, by the end of its path."""
+    for command in config.reader_commands:
+        try:
+            words = shlex.split(command.replace("\\", "/").replace(";", " "))
+        except ValueError:
             continue
-        is_default = inputs == Config().script_inputs.get(script)
-        if is_default and not any(tree.nearest(path, item) for item in inputs):
-            return None  # a tree with none of the default files is not the one that the default describes
-        return inputs
+        for word in words:
+            if path in (word, word.removeprefix("./")) or path.endswith("/" + word) or word.endswith("/" + path):
+                return True
+    return False
+
+
+def listed_inputs(config: Config, path: str) -> tuple[str, ...] | None:
+    """What `script-inputs` says that a script reads."""
+    for script, inputs in config.script_inputs.items():
+        if matches(path, [script]):
+            return inputs
     return None
+
+
+def _inputs(files: TreeScripts, path: str, report: ScriptReport) -> tuple[str, ...] | None:
+    """The settings have the last word. Without one, it reaches what it names, or everything if it names nothing."""
+    listed = listed_inputs(files.tree.config, path)
+    if listed is not None:
+        return listed
+    for name in report.names:
+        if not name.isidentifier() and files.has_provider(name):
+            return report.names
+    return None
+
+
+def remedy_for(script: Script, held: Sequence[str]) -> str:
+    """What to do about a script that holds files back, with the settings to paste."""
+    command = shlex.quote(script.path)
+    python = "python" if os.name == "nt" else "python3"
+    command = f"{python} {command}" if script.path.endswith(".py") else f"./{command}"
+    return (
+        "If the script survives the migration, put the command that runs it at the top of kregmod.toml; "
+        "`kregmod verify` then tests that:\n"
+        f"reader-commands = {_as_toml([command])}\n"
+        "If it reads fewer files, paste this at the end, and delete the others:\n"
+        "[script-inputs]\n"
+        f"{_as_toml(script.path)} = {_as_toml(sorted(held))}\n"
+        "Otherwise make it work with both styles. Last, `# kregmod: skip` vouches for a line without any test."
+    )
+
+
+def _as_toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)

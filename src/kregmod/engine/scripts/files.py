@@ -6,12 +6,12 @@ import errno
 import os
 import posixpath
 import re
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 
 from kregmod.messages.errors import KregmodError
 from kregmod.workspace.git import git, work_tree
+from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import Needles, files_with
 from kregmod.workspace.tree import CPP_FILES, Tree
 
@@ -138,16 +138,6 @@ class TreeScripts:
         return self._importers[path]
 
     @cached_property
-    def _modules(self) -> dict[str, list[str]]:
-        modules: dict[str, list[str]] = {}
-        for path in self._python:
-            modules.setdefault(_module_name(path), []).append(path)
-        return modules
-
-    def modules_named(self, name: str) -> list[str]:
-        return [] if name in sys.stdlib_module_names else self._modules.get(name, [])
-
-    @cached_property
     def _sources(self) -> dict[str, list[str]]:
         """By the end of their names, which a pattern for them has too."""
         sources: dict[str, list[str]] = {}
@@ -165,9 +155,14 @@ class TreeScripts:
             self._providers[key] = files_with(self.tree.root, named, [self.tree.config.table_type.encode()])
         return self._providers[key]
 
-    def is_provider(self, name: str, whole: bool) -> bool:
-        """Whether a file with a table has this name or, unless `whole`, a name that ends so."""
-        return name.endswith(CPP_FILES) and bool(self._providers_named(name, whole))
+    def has_provider(self, pattern: str) -> bool:
+        """Whether a pattern names a file with a table, or a folder above one."""
+        hint = max(re.split(r"[*?\[\]]", pattern), key=len)
+        for path in self.tree.files:
+            is_named = hint in path and path.endswith(CPP_FILES) and matches(path, [pattern])
+            if is_named and files_with(self.tree.root, [path], [self.tree.config.table_type.encode()]):
+                return True
+        return False
 
     def providers_named_in(self, data: bytes) -> list[str]:
         found = []
@@ -180,3 +175,7 @@ class TreeScripts:
 
 def _module_name(path: str) -> str:
     return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+
+
+def is_script(path: str, data: bytes) -> bool:
+    return path.endswith((".py", ".pyw", *_OTHER_LANGUAGES)) or data.startswith(b"#!")

@@ -12,7 +12,7 @@ from kregmod.cpp.text import Span
 from kregmod.engine.draft import Draft
 from kregmod.engine.edits import Moved
 from kregmod.engine.layout import guard_transition
-from kregmod.engine.moving import extent_of
+from kregmod.engine.moving import extent_of, without_heading
 from kregmod.engine.undo.declaring import bare_branches
 from kregmod.engine.undo.landing import landing
 from kregmod.engine.undo.users import sole_user, words_in
@@ -145,6 +145,6 @@ def _guarded(draft: Draft, item: _Return, indent: bytes) -> list[bytes | Moved]:
         current = branches
         start, end = extent_of(text, table)
         draft.delete(start, end)
-        lines.append(Moved(start, end, text.indent(table.start), indent))
+        lines.append(Moved(without_heading(text, start), end, text.indent(table.start), indent))
     lines += guard_transition(text, current, ())
     return lines

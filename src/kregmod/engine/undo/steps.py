@@ -12,7 +12,7 @@ from kregmod.cpp.text import Text
 from kregmod.engine.change import Change, Stage
 from kregmod.engine.codemod import Codemod, ScriptCodemod
 from kregmod.engine.draft import Draft
-from kregmod.engine.file_plan import FilePlan, finish, script_in_doubt
+from kregmod.engine.file_plan import FilePlan, finish, unless_held
 from kregmod.engine.patch import line_edits, offset_before
 from kregmod.engine.project import Project
 from kregmod.kernels.lookup import LOCAL, Lookup
@@ -97,9 +97,8 @@ class _Undoing:
             self._take(plan)
         changes = self._other_changes
         if self._source is not self._first.source:
-            refusal = script_in_doubt(self._first) if empty.tables else None
-            if refusal:
-                return empty.stopped_by(refusal)
+            if empty.tables and (held := unless_held(self._first, empty)).held_by:
+                return held
             changes = [*changes, self._own_change()]
             self._report_missing_inverses(steps)
         self._report_unread()

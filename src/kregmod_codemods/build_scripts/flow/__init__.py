@@ -1,1 +1,0 @@
-"""Follows provider text through a script, and allows only what a migration cannot change."""

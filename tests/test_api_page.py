@@ -1,0 +1,39 @@
+"""docs/codemod-api.md and `kregmod.plugin` name the same things."""
+
+import inspect
+import re
+import sys
+
+from kregmod import plugin
+from support import PROJECT
+
+PAGE = (PROJECT / "docs" / "codemod-api.md").read_text(encoding="utf-8")
+
+
+def documented():
+    """The members of each class, from the first columns of the tables. Functions are under the empty name."""
+    members = {}
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", PAGE):
+        head, _, *rows = [row.split("|")[1] for row in table.splitlines()]
+        owner = head.strip(" `") if "`" in head else ""
+        members.setdefault(owner, set()).update(re.findall(r"(?:^ |, )`(\w+)", "\n".join(rows), re.MULTILINE))
+    return members
+
+
+def classes_named(name):
+    modules = [module for key, module in sys.modules.items() if key.startswith("kregmod.")]
+    return {vars(module)[name] for module in modules if inspect.isclass(vars(module).get(name))}
+
+
+def has_member(owner, name):
+    if hasattr(owner, name) or name in inspect.get_annotations(owner):
+        return True
+    return any(re.search(rf"self\.{name}\b[^=\n]* = ", inspect.getsource(base)) for base in owner.__mro__[:-1])
+
+
+def test_the_page_and_the_module_agree():
+    members = documented()
+    functions = members.pop("")
+    assert functions <= set(plugin.__all__) <= functions | members.keys()
+    for owner, names in members.items():
+        assert any(all(has_member(found, name) for name in names) for found in classes_named(owner)), owner
