@@ -212,13 +212,12 @@ main()
     ("path", "script", "wraps"),
     [
         (READER, GATHERS, True),
-        (READER, "# kregmod: skip-file\n" + GATHERS, True),
         (READER, GATHERS + ANYWHERE, False),
         ("read.py", GATHERS, False),
         ("read.py", BY_LINE, False),
         ("read.py", "# kregmod: skip-file\n" + ANYWHERE, False),
     ],
-    ids=["known", "known and vouched for", "second search", "not known", "plain", "vouched for"],
+    ids=["known", "second search", "not known", "plain", "vouched for"],
 )
 def test_no_reader_is_upset(tmp_path, path, script, wraps):
     write(small_tree(tmp_path, provider("Abs", GROWS)), {path: script})

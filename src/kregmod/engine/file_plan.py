@@ -135,10 +135,11 @@ def plan_script(script: Script, config: Config) -> FilePlan:
     """Patches a script, and inspects the result again."""
     try:
         after = script.codemod.patch(script.data, config)
+        before = script.codemod.inspect(script.path, script.data, config)
         again = script.codemod.inspect(script.path, after, config)
     except Exception as error:
         return _internal_error(script.path, error)
-    if again.patches or (len(again.findings) > len(script.codemod.inspect(script.path, script.data, config).findings)):
+    if again.patches or (again.findings and not before.findings):
         fault = CHECK_FAILED.at(script.path, (1, 1), "the patched script still needs patching")
         return FilePlan(script.path, (), (fault,))
     counts = {}

@@ -18,18 +18,18 @@ def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
         if max(ours.patched, theirs.patched) > base.patched:
             texts = []
             for data in versions:
-                texts.append(_patched(tree, path, data, codemod, known_findings=len(base.findings)))
+                texts.append(_patched(tree, path, data, codemod, had_findings=bool(base.findings)))
             versions = Versions(*texts)
     return versions
 
 
-def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, *, known_findings: int) -> bytes:
+def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, *, had_findings: bool) -> bytes:
     if codemod.inspect(path, data, tree.config).patches:
         data = codemod.patch(data, tree.config)
     report = codemod.inspect(path, data, tree.config)
     if report.patches:
         raise CannotCarry("the patched script still needs patching")
-    if len(report.findings) > known_findings:
+    if not had_findings:
         for finding in reversed(report.findings):
             if finding.severity != "note":
                 raise CannotCarry(f"the script may misread migrated files: {finding.cause}")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import posixpath
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
