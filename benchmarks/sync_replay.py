@@ -19,18 +19,16 @@ from typing import NamedTuple
 import kregmod
 from kregmod.cpp.implication import either, equivalent
 from kregmod.cpp.preprocessor import Guards
-from kregmod.engine.write import write_changes
-from kregmod.kernels.definitions import Definitions
-from kregmod.kernels.family import Family, family_of
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.index import Index
+from kregmod.kernels.signature import Family, Signature, family_of
 from kregmod.kernels.source import Source
-from kregmod.sync.drift import Comparison, drifts_between
-from kregmod.sync.request import Request
+from kregmod.sync.deciding.changes import SinceBase, changes_between
 from kregmod.sync.run import plan_sync
+from kregmod.sync.steps import Request
 from kregmod.workspace.git import git, git_fields
 from kregmod.workspace.settings import Config
-from kregmod.workspace.snapshot import Blobs, Snapshot
 from kregmod.workspace.tree import SOURCES, Tree
+from kregmod.workspace.writing import write_changes
 from sync_scratch import Files, Scratch
 
 CONFIG = Config()
@@ -126,14 +124,10 @@ class Replay:
     def changed_definitions(self) -> tuple[set[Name], set[Name]]:
         """Those that the commit removed, and those that it added."""
         tree = Tree(self.scratch.root, CONFIG)
-        changed = {path for path in self.parent | self.own if self.parent.get(path) != self.own.get(path)}
-        blobs = Blobs(tree.root)
-        own = Snapshot(tree, self.scratch.commit(self.own), blobs, changed)
-        parent = Snapshot(tree, self.scratch.commit(self.parent), blobs, changed)
-        sides = Comparison(own, Definitions(own.files, own.read, CONFIG), parent, changed)
-        drifts = drifts_between(sides.before.definitions, sides.after.definitions)
-        removed = {name_of(drift.definition.signature) for drift in drifts if not drift.after}
-        added = {name_of(drift.definition.signature) for drift in drifts if not drift.before}
+        sides = SinceBase(Index(tree.at(self.scratch.commit(self.own))), tree.at(self.scratch.commit(self.parent)))
+        changes = changes_between(sides.before, sides.after)
+        removed = {name_of(change.definition.signature) for change in changes if not change.after}
+        added = {name_of(change.definition.signature) for change in changes if not change.before}
         return removed - added, added - removed
 
     def sync(self, kind: str, style: str, migrated: dict[str, str]) -> list[str]:

@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
-from kregmod.plugin import Codemod, Draft, Source, Table, Tally, constant_use, first_run_time_entry, show
+from kregmod.cpp.text import show
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
+from kregmod.kernels.tables.constants import first_run_time_entry
+from kregmod.messages import Tally
 from kregmod_codemods.shared import NOT_CONSTANT, TABLE_SHARED
+from kregmod_codemods.table_users import constant_use
 
 
 class ConstexprTables(Codemod):

@@ -8,7 +8,8 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from kregmod.plugin import Draft, Project
+from kregmod.engine.draft import Draft
+from kregmod.engine.project import Project
 from kregmod_codemods.generated import BLOCK_COMMENT
 
 _Habit = TypeVar("_Habit")

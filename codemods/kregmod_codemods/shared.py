@@ -1,6 +1,7 @@
 """The messages and settings that several codemods share."""
 
-from kregmod.plugin import Message, Setting
+from kregmod.messages import Message
+from kregmod.workspace.setting import Setting
 
 NEEDS_CODEMOD = Message(
     "needs-codemod",
@@ -44,7 +45,6 @@ STILL_NEEDED = Message(
 )
 
 CXX_STANDARD = Setting("cxx-standard", 0, "0|11|14|17|20|23|26", "11, 14, 17, 20, 23 or 26, or 0 to read it from CMake")
-LINE_LENGTH = Setting("line-length", 120, r"\d+", "a number of columns, or 0 for no limit")
 TEST_FOLDERS: Setting[tuple[str, ...]] = Setting(
     "test-folders", ("onnxruntime/test/framework", "onnxruntime/test", "tests", "test"), is_path=True
 )

@@ -7,7 +7,8 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from kregmod.plugin import Draft, Project
+from kregmod.engine.draft import Draft
+from kregmod.engine.project import Project
 from kregmod_codemods.shared import CXX_STANDARD
 
 _DEFAULT = 17

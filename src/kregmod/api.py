@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from kregmod.engine.change import Change
 from kregmod.engine.codemod import MIGRATE, Codemod
 from kregmod.engine.draft import Draft
+from kregmod.engine.edits import Change
 from kregmod.engine.plan import Plan
 from kregmod.engine.planner import make_plan
 from kregmod.engine.recipe import choose_recipe
-from kregmod.engine.write import write_changes
-from kregmod.messages import Finding, Message
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.head_start import Search
-from kregmod.workspace.tree import StrPath, open_tree
+from kregmod.messages import Finding, KregmodError, Message
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import StrPath
+from kregmod.workspace.writing import write_changes
 
 __all__ = ["Change", "Codemod", "Draft", "Finding", "KregmodError", "Message", "Plan", "apply", "plan"]
 
@@ -35,8 +34,7 @@ def plan(
     chosen = choose_recipe(
         tree.config, recipe, only=_listed(only), skip=_listed(skip), parameters=parameters, with_tests=with_tests
     )
-    with Search(tree, jobs) as search:
-        return make_plan(tree, search, chosen, jobs=jobs)
+    return make_plan(tree, chosen, jobs=jobs)
 
 
 def apply(plan: Plan) -> None:

@@ -1,44 +1,42 @@
-"""All that a codemod may use. docs/codemod-api.md describes these names and their public members."""
+"""The public names for a fork's own codemods. docs/codemod-api.md describes these names and their public members."""
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from kregmod.cpp.preprocessor import covers
-from kregmod.cpp.text import Directive, Span, show
-from kregmod.engine.calls import obstacle_to_calling, replace_with_calls
-from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles, ScriptReport, Tally
-from kregmod.engine.columns import insert_at_sites
-from kregmod.engine.draft import Draft
-from kregmod.engine.free_names import FreeNames, classes_of, headers_naming, is_taken
-from kregmod.engine.headers import build_guards, is_included_at, own_header, place_in_header
-from kregmod.engine.including import add_includes
-from kregmod.engine.keywords import names_kernels, safe_keywords
-from kregmod.engine.mobility import destination, obstacle_to_moving
-from kregmod.engine.moving import move_above_function
-from kregmod.engine.needs import declaration_needs
+from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.text import show
+from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles
+from kregmod.engine.draft import Draft, headers_naming, is_taken
+from kregmod.engine.including import add_includes, build_guards, is_included_at
 from kregmod.engine.project import Project
-from kregmod.engine.reach import access_to, find_validators, is_declared_at
-from kregmod.engine.undo.comparisons import replace_with_comparisons
-from kregmod.engine.undo.dependents import dependents, remove_includes, serves_only
-from kregmod.engine.undo.keywords import obstacle_to_declaring, replace_keywords
-from kregmod.engine.undo.returning import move_into_functions
-from kregmod.engine.undo.users import constant_use
+from kregmod.engine.scripts.script import ScriptReport
 from kregmod.kernels.chains import Chain, find_chains, stray_chains
-from kregmod.kernels.checks import check_of
-from kregmod.kernels.comments import commented_declarations, commented_entries
-from kregmod.kernels.constants import first_run_time_entry
-from kregmod.kernels.model import Declaration, Entry, Table
-from kregmod.kernels.obstacle import Obstacle
-from kregmod.kernels.onnx_types import canonical as canonical_type
-from kregmod.kernels.source import Source
-from kregmod.kernels.validators import Validator
-from kregmod.messages import Message
-from kregmod.messages.engine import ENGINE_MESSAGES
+from kregmod.kernels.model import Declaration, Entry, Obstacle, Table
+from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.source import Source, heads_and_bodies
+from kregmod.kernels.tables.checks import Validator, check_of
+from kregmod.kernels.tables.commented import commented_declarations, commented_entries
+from kregmod.kernels.tables.constants import first_run_time_entry
+from kregmod.messages import Message, Tally
+from kregmod.messages.engine import message_for
+from kregmod.workspace.opening import config_for
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.setting import Setting
-from kregmod.workspace.settings import Config, config_file, load_config
-from kregmod.workspace.tree import find_root
+from kregmod.workspace.settings import Config
+from kregmod_codemods.dependents import dependents, remove_includes, serves_only
+from kregmod_codemods.hoist_tables.moving import move_above_function
+from kregmod_codemods.hoist_tables.names import FreeNames, classes_of
+from kregmod_codemods.hoist_tables.obstacles import destination, obstacle_to_moving
+from kregmod_codemods.hoist_tables.undo import move_into_functions
+from kregmod_codemods.inline_class.columns import insert_at_sites
+from kregmod_codemods.inline_class.keywords import names_kernels, safe_keywords
+from kregmod_codemods.inline_class.needs import declaration_needs
+from kregmod_codemods.inline_class.undo import obstacle_to_declaring, replace_keywords
+from kregmod_codemods.table_users import constant_use
+from kregmod_codemods.type_policy.calls import obstacle_to_calling, replace_with_calls
+from kregmod_codemods.type_policy.comparisons import replace_with_comparisons
+from kregmod_codemods.type_policy.header import own_header, place_in_header
+from kregmod_codemods.validate_tables.reach import access_to, find_validators, is_declared_at
 
 __all__ = [
     "Chain",
@@ -103,26 +101,3 @@ __all__ = [
     "show",
     "stray_chains",
 ]
-
-
-def message_for(code: str, own: tuple[Message, ...] = ()) -> Message:
-    """The message with this code, among a codemod's own and kregmod's."""
-    for message in (*own, *ENGINE_MESSAGES):
-        if message.code == code:
-            return message
-    raise KeyError(code)
-
-
-def config_for(path: str) -> Config:
-    """The settings of the tree around a file, for a tool that runs a codemod without kregmod's engine."""
-    root = find_root(Path(path).resolve().parent)
-    return load_config(config_file(root))
-
-
-def heads_and_bodies(source: Source) -> list[tuple[Span, Span]]:
-    """Of each function, class and initializer at namespace scope."""
-    found = []
-    for body in source.outline.bodies:
-        head = Span(source.outline.item(body).start, body.start)
-        found.append((head, body))
-    return found

@@ -5,14 +5,14 @@ import re
 from hypothesis import given, settings
 
 import kregmod
-from kregmod.kernels.index import KernelIndex
-from kregmod.workspace.tree import open_tree
+from kregmod.kernels.index import Index
+from kregmod.workspace.opening import open_tree
 from strategies import providers
 from support import codes, git, small_tree
 
 
 def kernels(folder):
-    (provider,) = KernelIndex(open_tree([folder])).providers
+    (provider,) = Index(open_tree([folder])).providers
     return [(item.kernel, item.homes, item.entry.guards) for item in provider.registrations]
 
 

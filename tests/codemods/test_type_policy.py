@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kregmod
-from kregmod.kernels.onnx_types import canonical
+from kregmod.kernels.onnx_types import canonical_type
 from support import EXAMPLE, FALLBACK, STRICT, codes, edit, need, run, snapshot, write
 
 FALLBACK_HEADER = FALLBACK.replace(".cc", ".h")
@@ -243,7 +243,7 @@ def test_against_the_onnx_library(tmp_path):
     assert "return IsListedType(type);" in (tmp_path / "main.cc").read_text()
     assert answers() == before
     spellings = [*listed, " seq( float ) ", "tensor (int64)", "map(int64, float)", "seq(map(string,tensor(double)))"]
-    assert run(tmp_path / "main", *spellings).stdout.splitlines() == [canonical(name) for name in spellings]
+    assert run(tmp_path / "main", *spellings).stdout.splitlines() == [canonical_type(name) for name in spellings]
 
 
 @pytest.mark.parametrize("own_header", [False, True])

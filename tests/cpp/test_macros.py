@@ -4,14 +4,17 @@ import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
 from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
-from kregmod.cpp.macros import Macro, MacroTable, call_arguments
+from kregmod.cpp.macro_table import MacroTable
+from kregmod.cpp.macros import Macro
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import Span, Text, squeeze
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text, squeeze
+from kregmod.cpp.tokens import call_arguments
 
 
 def table_of(data, inherited=()):
     text = Text(data)
-    return MacroTable(text, Preprocessor(text), inherited)
+    return MacroTable(Preprocessor(text), inherited)
 
 
 def from_a_header(body):
@@ -54,7 +57,7 @@ def test_definitions():
     data = b'#pragma once\n#define\n#define A (x) "B"\n#if C\n#define B( x ,y ) x\n#endif\n'
     table = table_of(data)
     plain, with_parameters = table.own
-    assert (plain.parameters, plain.body, data[slice(*plain.span)]) == (None, b' (x) "" ', b' (x) "B"')
+    assert (plain.parameters, plain.body, data[slice(*plain.span)]) == (None, b' (x) "B"', b' (x) "B"')
     assert (with_parameters.parameters, with_parameters.guards) == ((b"x", b"y"), ("C",))
     assert table.mentions_word(b"x") == table.own
     assert table.mentions_word(b"B") == []

@@ -2,11 +2,14 @@
 
 import pytest
 
+from kregmod.cpp.includes import skim_macros
 from kregmod.cpp.limits import MAX_EXPANSION_DEPTH, MAX_NESTING
+from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.scopes import MacroEffects, Shift, brace_surplus, hidden_scopes, macro_bodies, macro_shifts
-from kregmod.cpp.text import Span, Text
+from kregmod.cpp.scopes import MacroEffects, Shift, brace_surplus, hidden_scopes, macro_shifts
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text
 
 MACROS = rb"""
 #define IN(name) namespace name \
@@ -36,16 +39,16 @@ MACROS = rb"""
     ],
 )
 def test_the_depth_of_a_macro(name, depth):
-    assert MacroEffects(macro_bodies(MACROS)).depth(name) == depth
+    assert MacroEffects(KnownMacros(skim_macros(MACROS))).depth(name) == depth
 
 
 def test_a_long_chain_of_macros_has_no_known_depth():
-    bodies = {b"M%d" % level: [b"M%d" % (level + 1)] for level in range(MAX_EXPANSION_DEPTH + 2)}
-    assert MacroEffects(bodies).depth(b"M0") is None
+    chain = b"".join(b"#define M%d M%d\n" % (level, level + 1) for level in range(MAX_EXPANSION_DEPTH + 2))
+    assert MacroEffects(KnownMacros(skim_macros(chain))).depth(b"M0") is None
 
 
 def test_the_words_of_an_expansion():
-    assert MacroEffects(macro_bodies(MACROS)).words(b"TWICE") == {b"IN", b"a", b"b", b"name", b"namespace"}
+    assert KnownMacros(skim_macros(MACROS)).words([b"TWICE"]) == {b"IN", b"a", b"b", b"namespace"}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +70,7 @@ def test_brace_surplus(data, surplus):
 def test_shifts_by_definition_and_by_name():
     text = Text(b"IN(a) WHOLE\nACME_BEGIN\nvoid f() { OUT } NS_END\nint i = LIST_END;\nBEGINNER\n")
     outline = Outline(text, Preprocessor(text))
-    shifts = macro_shifts(text.code, text, outline, MacroEffects(macro_bodies(MACROS)))
+    shifts = macro_shifts(text.code, text, outline, MacroEffects(KnownMacros(skim_macros(MACROS))))
     found = [(text.code[slice(*shift.place)], shift.depth) for shift in shifts]
     assert found == [(b"IN", 1), (b"ACME_BEGIN", 1), (b"NS_END", -1)]
 

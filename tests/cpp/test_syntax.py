@@ -3,11 +3,12 @@
 import pytest
 
 from kregmod.cpp.limits import MAX_PARSED_BYTES, Unreadable
-from kregmod.cpp.macros import MacroTable
+from kregmod.cpp.macro_table import MacroTable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
+from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Syntax
-from kregmod.cpp.text import Span, Text, words_with
+from kregmod.cpp.text import Text, words_with
 
 
 class NamingMacros(MacroTable):
@@ -24,7 +25,7 @@ class Parsed:
         text = Text(data)
         preprocessor = Preprocessor(text)
         outline = Outline(text, preprocessor)
-        self.syntax = Syntax(text, outline, NamingMacros(text, preprocessor), list(initializers))
+        self.syntax = Syntax(text, outline, NamingMacros(preprocessor), list(initializers))
         start = data.index(b"here")
         self.body = outline.body_at(start)
         self.path = self.syntax.path_to(self.body, Span(start, start + 4))

@@ -7,7 +7,8 @@ import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
-from kregmod.cpp.text import Span, Text, conflict_marker, end_of, show, squeeze, words_with
+from kregmod.cpp.spans import Span, end_of
+from kregmod.cpp.text import Text, conflict_marker, show, squeeze, words_with
 
 
 @pytest.mark.parametrize(

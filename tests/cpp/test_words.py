@@ -2,8 +2,8 @@
 
 import pytest
 
-from kregmod.cpp.text import Span
-from kregmod.cpp.words import Words
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Words
 
 
 @pytest.mark.parametrize("earlier_questions", [0, 100])

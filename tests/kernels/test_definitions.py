@@ -5,13 +5,18 @@
 import re
 import shutil
 from itertools import combinations
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from kernel_trees import FRAMEWORK, INCLUDE, OP_KERNEL, class_name, defined, source
 from kregmod.cpp.conditions import all_of, satisfy
-from kregmod.kernels.definitions import Definitions
+from kregmod.cpp.includes import Includes
+from kregmod.kernels.definitions.files import Definitions
+from kregmod.kernels.definitions.unit import Unit
 from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
 from support import need, run, write
 
 DEFINE = "ONNX_OPERATOR_KERNEL_EX(op, kOnnxDomain, 1, kEp, Builder().Add(1, 2), Kernel<int, int>);"
@@ -23,7 +28,8 @@ OTHER = REG.replace("1, kEp", "2, kEp")
 def index(files):
     files = {FRAMEWORK: OP_KERNEL, **files}
     data = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
-    return Definitions(sorted(data), data.get, Config())
+    with TemporaryDirectory() as empty:
+        return Definitions(Includes(Tree(Path(empty), Config()).with_texts(data)))
 
 
 def deep(levels):
@@ -148,16 +154,12 @@ def test_what_cannot_be_read_is_a_gap(files, code):
     assert found.all[-1].path == "z.cc"
 
 
-def test_one_file_reads_no_other_source():
-    files = {FRAMEWORK: OP_KERNEL, "a.cc": source(defined("Abs 1")), "b.cc": source(defined("Neg 1"))}
-    asked = set()
-
-    def read(path):
-        asked.add(path)
-        return files[path].encode()
-
-    assert len(Definitions(files, read, Config()).of_file("a.cc").definitions) == 1
-    assert asked == {FRAMEWORK, "a.cc"}
+def test_one_file_expands_no_other_source(monkeypatch):
+    found = index({"a.cc": source(defined("Abs 1")), "b.cc": source(defined("Neg 1"))})
+    read, asked = Unit._read, []
+    monkeypatch.setattr(Unit, "_read", lambda unit, path, *rest: asked.append(path) or read(unit, path, *rest))
+    assert len(found.of_file("a.cc").definitions) == 1
+    assert asked == ["a.cc"]
 
 
 def test_files_that_a_header_affects():

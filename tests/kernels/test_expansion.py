@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kregmod.cpp.expansion import Expander
-from kregmod.cpp.headers import Directives
+from kregmod.cpp.includes import skim_macros
 from support import need, run
 
 
@@ -37,6 +37,6 @@ def test_same_tokens(a, b, f, g, v, text):
     macros = f"#define A {a}\n#define B {b}\n#define F(a) {f}\n#define G(a, b) {g}\n#define V(a, ...) {v}\n"
     real = run("g++", "-E", "-P", "-std=c++20", "-xc++", "-", input=f"{macros}{text}\n", status=None)
     if real.returncode == 0:
-        defines = {define.name: define for _, define in Directives(macros.encode()).defines}
+        defines = {define.name: define for define in skim_macros(macros.encode())}
         found = Expander(1 << 26).expand(text.encode(), defines.get).decode()
         assert re.findall(r"\w+|\S", found) == re.findall(r"\w+|\S", real.stdout)

@@ -3,7 +3,7 @@
 import pytest
 
 from kregmod.kernels.model import Kernel
-from kregmod.kernels.onnx_types import canonical
+from kregmod.kernels.onnx_types import canonical_type
 from kregmod.kernels.signature import pasted_name
 
 
@@ -42,8 +42,8 @@ def test_spellings():
     ],
 )
 def test_canonical_type_names(name, spelling):
-    assert canonical(name) == spelling
+    assert canonical_type(name) == spelling
 
 
 def test_a_fork_may_add_element_types():
-    assert canonical("seq(posit8)", ["posit8"]) == "seq(tensor(posit8))"
+    assert canonical_type("seq(posit8)", ["posit8"]) == "seq(tensor(posit8))"

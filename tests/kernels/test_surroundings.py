@@ -2,8 +2,9 @@
 
 import pytest
 
-from kregmod.kernels.includes import Includes
-from kregmod.kernels.surroundings import Surroundings
+from kregmod.cpp.includes import Includes
+from kregmod.kernels.names.surroundings import Surroundings
+from kregmod.kernels.sources import Sources
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 
@@ -18,9 +19,9 @@ def tree_of(root, files):
 def surroundings_of(root, files):
     """Those of the first file."""
     tree = tree_of(root, files)
-    includes = Includes(tree)
+    sources = Sources(tree)
     path = next(iter(files))
-    return Surroundings(tree, includes, path, includes.source(path, tree.read(path)))
+    return Surroundings(sources.includes, path, sources.read(path, tree.read(path)))
 
 
 def test_an_include_means_the_nearest_file(tmp_path):
@@ -29,9 +30,8 @@ def test_an_include_means_the_nearest_file(tmp_path):
     assert includes.locate("../b/x.h", "a/main.cc") == ["b/x.h"]
     assert includes.locate("inc/y.h", "b/src/main.cc") == ["b/inc/y.h"]
     assert sorted(includes.locate("x.h", "main.cc")) == ["a/x.h", "b/x.h"]
-    assert includes.is_missing("inc/z.h", "a/main.cc")
-    assert not includes.is_missing("inc/y.h", "a/main.cc")
-    assert not includes.is_missing("gsl/span.h", "a/main.cc")
+    lines = b'#include "inc/z.h"\n#include "inc/y.h"\n#include "gsl/span.h"\n'
+    assert list(map(includes.is_missing, includes.skim("a/main.cc", lines).includes)) == [True, False, False]
 
 
 def test_headers_are_followed_through_a_cycle(tmp_path):

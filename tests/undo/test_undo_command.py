@@ -7,10 +7,10 @@ import pytest
 from undoing import migrate, undo, undo_plan
 
 from kregmod.engine.recipe import Recipe, choose_recipe
-from kregmod.engine.undo.planner import make_undo_plan
-from kregmod.engine.write import write_changes
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.tree import open_tree
+from kregmod.engine.undo import make_undo_plan
+from kregmod.messages import KregmodError
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.writing import write_changes
 from support import (
     CPU,
     FALLBACK,

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from undoing import comments_of, migrate, tables_of, undo, undo_plan, verdict
 
-from kregmod.kernels.index import KernelIndex
-from kregmod.workspace.tree import open_tree
+from kregmod.kernels.index import Index
+from kregmod.workspace.opening import open_tree
 from strategies import providers
 from support import commit, git, run, small_tree, snapshot
 
@@ -89,7 +89,7 @@ def test_as_users_save_it(name, saved, tmp_path):
 
 
 def kernels(folder):
-    (provider,) = KernelIndex(open_tree([folder])).providers
+    (provider,) = Index(open_tree([folder])).providers
     return [(item.kernel, item.homes, item.entry.guards) for item in provider.registrations]
 
 

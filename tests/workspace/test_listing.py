@@ -3,7 +3,8 @@
 import pytest
 
 from kregmod.workspace.listing import list_files
-from kregmod.workspace.search import files_with
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
 from support import git, write
 
 FILES = ("a.cc", ".hidden/b.cc", "build/c.cc", "sub/z.cc", "sub/build/d.cc", "sub/e.gen.cc", "caf\xe9.cc")
@@ -28,14 +29,14 @@ FILES = ("a.cc", ".hidden/b.cc", "build/c.cc", "sub/z.cc", "sub/build/d.cc", "su
 )
 def test_same_as_git(tmp_path, rules):
     write(tmp_path, dict.fromkeys(FILES, "") | {".gitignore": rules, ".ignore": "*"})
-    walked = list_files(tmp_path)
+    walked = list_files(tmp_path).files
     git(tmp_path, "init", "-q")
-    assert walked == list_files(tmp_path)
+    assert walked == list_files(tmp_path).files
 
 
 def test_other_trees_are_left_out(tmp_path):
     write(tmp_path, dict.fromkeys(("a.cc", "clone/.git/HEAD", "clone/b.cc", "env/pyvenv.cfg", "env/lib/c.cc"), ""))
-    assert list_files(tmp_path) == ["a.cc"]
+    assert list_files(tmp_path).files == ["a.cc"]
 
 
 def test_untracked_environment_is_left_out_in_git(tmp_path):
@@ -43,16 +44,16 @@ def test_untracked_environment_is_left_out_in_git(tmp_path):
     write(tmp_path, dict.fromkeys(("a.cc", "tools/environment.py", *environment), ""))
     git(tmp_path, "init", "-q")
     git(tmp_path, "add", "tools/env/tracked.py")
-    assert list_files(tmp_path) == ["a.cc", "tools/env/tracked.py", "tools/environment.py"]
+    assert list_files(tmp_path).files == ["a.cc", "tools/env/tracked.py", "tools/environment.py"]
 
 
 def test_root_is_listed_though_it_is_an_environment(tmp_path):
     write(tmp_path, dict.fromkeys(("a.cc", "pyvenv.cfg"), ""))
     git(tmp_path, "init", "-q")
-    assert list_files(tmp_path) == ["a.cc", "pyvenv.cfg"]
+    assert list_files(tmp_path).files == ["a.cc", "pyvenv.cfg"]
 
 
 def test_word_across_chunks(tmp_path):
     files = {f"{gap}.cc": b"0" * (120 * 1024 - gap) + b"ToType" for gap in range(8)}
     write(tmp_path, {**files, "none.cc": b"T" * 300_000})
-    assert files_with(tmp_path, [*files, "none.cc"], [b"ToType"]) == list(files)
+    assert Tree(tmp_path, Config()).files_with([*files, "none.cc"], [b"ToType"]) == sorted(files)

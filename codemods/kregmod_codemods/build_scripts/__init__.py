@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from kregmod.engine.codemod import ScriptCodemod, ScriptFiles
+from kregmod.engine.scripts.script import ScriptReport
+from kregmod.messages import Tally
 from kregmod.messages.engine import SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
-from kregmod.plugin import Config, ScriptCodemod, ScriptFiles, ScriptReport, Tally
+from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.spelling import spelling_of
 
 _UNRELATED = ScriptReport(0, 0, ())

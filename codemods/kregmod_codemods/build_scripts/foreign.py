@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 
-from kregmod.engine.scripts import listed_inputs
-from kregmod.plugin import Config, ScriptFiles, matches
+from kregmod.engine.codemod import ScriptFiles
+from kregmod.engine.scripts.finding import listed_inputs
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.paths import as_patterns
 from kregmod_codemods.build_scripts.spelling import SKIP, Spelling
 

@@ -6,15 +6,17 @@ import ast
 import re
 from collections.abc import Iterator
 
+from kregmod.engine.codemod import ScriptFiles
 from kregmod.engine.scripts.known import READER, KnownScript, known_script
+from kregmod.engine.scripts.script import ScriptReport
 from kregmod.messages import Finding
-from kregmod.messages.engine import SCRIPT_UNPATCHABLE
-from kregmod.plugin import Config, ScriptFiles, ScriptReport, message_for
+from kregmod.messages.engine import SCRIPT_UNPATCHABLE, message_for
+from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts import foreign
 from kregmod_codemods.build_scripts.matchers import Matchers, find_matchers
 from kregmod_codemods.build_scripts.paths import Paths, filled_in, widened
 from kregmod_codemods.build_scripts.plain import PlainCheck
-from kregmod_codemods.build_scripts.script import UNPARSABLE, Script
+from kregmod_codemods.build_scripts.script import UNPARSABLE, PythonScript
 from kregmod_codemods.build_scripts.searches import (
     added_search,
     searches,
@@ -32,13 +34,13 @@ def inspect_python(
     path: str, data: bytes, config: Config, files: ScriptFiles | None, *, is_telling: bool
 ) -> ScriptReport:
     try:
-        script = Script(path, data)
+        script = PythonScript(path, data)
         return _inspect(script, config, files)
     except UNPARSABLE as error:
         return _unparsable(path, data, error) if is_telling else _UNRELATED
 
 
-def _inspect(script: Script, config: Config, files: ScriptFiles | None) -> ScriptReport:
+def _inspect(script: PythonScript, config: Config, files: ScriptFiles | None) -> ScriptReport:
     spelling = spelling_of(config)
     if not searches(script, spelling) and not _names_a_provider(script, files):
         return _UNRELATED
@@ -62,13 +64,13 @@ def _inspect(script: Script, config: Config, files: ScriptFiles | None) -> Scrip
     return report._replace(findings=(*report.findings, _finding(script, added, cause)))
 
 
-def _names_a_provider(script: Script, files: ScriptFiles | None) -> bool:
+def _names_a_provider(script: PythonScript, files: ScriptFiles | None) -> bool:
     return files is not None and any(
         files.providers_named_in(f"{text}\n".encode(errors="replace")) for _, text in strings(script)
     )
 
 
-def _as_plain(script: Script, matchers: Matchers, config: Config, report: ScriptReport) -> ScriptReport:
+def _as_plain(script: PythonScript, matchers: Matchers, config: Config, report: ScriptReport) -> ScriptReport:
     check = PlainCheck(script, matchers, spelling_of(config))
     by_line: dict[int, Finding] = {}  # one finding for a line is enough
     for node, cause in check.problems.items():
@@ -80,13 +82,13 @@ def _as_plain(script: Script, matchers: Matchers, config: Config, report: Script
     return report._replace(findings=findings, by_line=looks_at_entries, needs_unwrapped=needs_unwrapped)
 
 
-def _starts(script: Script, known: KnownScript) -> Iterator[bytes]:
+def _starts(script: PythonScript, known: KnownScript) -> Iterator[bytes]:
     for _, text in strings(script):
         if re.fullmatch(known.starts_at, text, re.ASCII):
             yield text.encode()
 
 
-def _of_importers(script: Script, config: Config, files: ScriptFiles | None) -> Iterator[Finding]:
+def _of_importers(script: PythonScript, config: Config, files: ScriptFiles | None) -> Iterator[Finding]:
     """What other scripts do with the lines that the reader hands them, or with a script's constants."""
     is_reader = known_script(script.path, config.registration_reader) is READER
     exported = _exported_searches(script, config)
@@ -94,7 +96,7 @@ def _of_importers(script: Script, config: Config, files: ScriptFiles | None) -> 
         return
     for path in files.importers(script.path):
         try:
-            importer = Script(path, files.read(path))
+            importer = PythonScript(path, files.read(path))
         except (*UNPARSABLE, OSError):
             yield SCRIPT_UNPATCHABLE.at(path, (1, 1), f"this imports {script.path} and cannot be parsed")
             continue
@@ -107,7 +109,7 @@ def _of_importers(script: Script, config: Config, files: ScriptFiles | None) -> 
             yield _finding(importer, use, f"this looks at provider files in its own way, through {script.path}")
 
 
-def _exported_searches(script: Script, config: Config) -> set[str]:
+def _exported_searches(script: PythonScript, config: Config) -> set[str]:
     """The module's constants that name entries, declarations or tables."""
     names = set()
     for literal in searches(script, spelling_of(config)):
@@ -118,7 +120,7 @@ def _exported_searches(script: Script, config: Config) -> set[str]:
     return names
 
 
-def _use_of_names(importer: Script, names: set[str]) -> ast.expr | None:
+def _use_of_names(importer: PythonScript, names: set[str]) -> ast.expr | None:
     for node in importer.nodes:
         match node:
             case ast.Name(id=name) | ast.Attribute(attr=name) if name in names and not importer.is_skipped(node):
@@ -126,7 +128,7 @@ def _use_of_names(importer: Script, names: set[str]) -> ast.expr | None:
     return None
 
 
-def _finding(script: Script, node: ast.AST, cause: str) -> Finding:
+def _finding(script: PythonScript, node: ast.AST, cause: str) -> Finding:
     position = getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1
     return SCRIPT_UNPATCHABLE.at(script.path, position, cause)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from kregmod_codemods.build_scripts.constants import UNKNOWN, Value, name_of
-from kregmod_codemods.build_scripts.script import Script
+from kregmod_codemods.build_scripts.script import PythonScript
 from kregmod_codemods.build_scripts.spelling import Spelling
 
 _LOOKS_BEHIND = re.compile(r"\(\?<[=!][^)]*<")  # that needs a fixed width, and leaves `class` in the match
@@ -34,7 +34,7 @@ class Matchers:
     )  # the needles and patterns that take both spellings once fixed
 
 
-def find_matchers(script: Script, spelling: Spelling) -> Matchers:
+def find_matchers(script: PythonScript, spelling: Spelling) -> Matchers:
     return _Finder(script, spelling).run()
 
 
@@ -57,7 +57,7 @@ def _needle(test: ast.expr) -> ast.expr | None:
 
 
 class _Finder:
-    def __init__(self, script: Script, spelling: Spelling) -> None:
+    def __init__(self, script: PythonScript, spelling: Spelling) -> None:
         self._script = script
         self._parents = script.parents
         self._constants = script.constants

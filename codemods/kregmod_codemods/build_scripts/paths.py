@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.build_scripts.constants import name_of, text_of
-from kregmod_codemods.build_scripts.script import Script
+from kregmod_codemods.build_scripts.script import PythonScript
 from kregmod_codemods.build_scripts.searches import is_prose
 
 _JOINING = ("Path", "PurePath", "join", "joinpath", "glob", "iglob", "rglob", "walk", "listdir", "scandir")
@@ -19,7 +19,7 @@ _LONGEST_PATH = 1000
 
 
 class Paths:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: PythonScript) -> None:
         self._script = script
         self._known: dict[ast.AST, str] = {}
 

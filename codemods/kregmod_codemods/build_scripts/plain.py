@@ -16,7 +16,7 @@ from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.build_scripts.constants import UNKNOWN, name_of, text_of
 from kregmod_codemods.build_scripts.matchers import Matchers
 from kregmod_codemods.build_scripts.paths import Paths
-from kregmod_codemods.build_scripts.script import COMPREHENSIONS, Script
+from kregmod_codemods.build_scripts.script import COMPREHENSIONS, PythonScript
 from kregmod_codemods.build_scripts.searches import parts_of, searches, uses_of_constants
 from kregmod_codemods.build_scripts.spelling import Spelling
 
@@ -48,7 +48,7 @@ class _Loop:
 
 
 class PlainCheck:
-    def __init__(self, script: Script, matchers: Matchers, spelling: Spelling) -> None:
+    def __init__(self, script: PythonScript, matchers: Matchers, spelling: Spelling) -> None:
         self._script = script
         self._matchers = matchers
         self._spelling = spelling

@@ -11,7 +11,7 @@ import libcst as cst
 
 from kregmod_codemods.build_scripts.constants import Value
 from kregmod_codemods.build_scripts.matchers import Fix, find_matchers
-from kregmod_codemods.build_scripts.script import Script, ScriptText
+from kregmod_codemods.build_scripts.script import PythonScript, ScriptText
 from kregmod_codemods.build_scripts.spelling import Spelling
 
 
@@ -22,7 +22,7 @@ def patch_script(data: bytes, spelling: Spelling) -> bytes:
     rewriter = _Rewriter(text, spelling)
     pieces = []
     done = 0
-    for fix in sorted(find_matchers(Script("", data), spelling).fixes, key=lambda fix: text.span(fix.node)):
+    for fix in sorted(find_matchers(PythonScript("", data), spelling).fixes, key=lambda fix: text.span(fix.node)):
         start, end = text.span(fix.node)
         if start < done:
             raise ValueError("one matcher lies inside another")

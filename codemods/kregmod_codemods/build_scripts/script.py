@@ -36,7 +36,7 @@ class ScriptText:
         return self.data[start:end].decode(errors="replace")  # before Python 3.12, places in f-strings are wrong
 
 
-class Script:
+class PythonScript:
     """Raises one of `UNPARSABLE`."""
 
     def __init__(self, path: str, data: bytes) -> None:

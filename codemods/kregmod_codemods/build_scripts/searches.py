@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from kregmod.engine.scripts.known import KnownScript
 from kregmod_codemods.build_scripts.constants import name_of, text_of
 from kregmod_codemods.build_scripts.matchers import Matchers
-from kregmod_codemods.build_scripts.script import Script
+from kregmod_codemods.build_scripts.script import PythonScript
 from kregmod_codemods.build_scripts.spelling import Spelling
 
 _TELLS_PEOPLE = re.compile(r"print|debug|info|warn(ing)?|error|exit|add_argument|ArgumentParser|\w*(Error|Exception)")
@@ -18,7 +18,7 @@ _WORD_THAT_MOVES = re.compile(r"\W*(?:class|struct|static|static_assert|constexp
 _MACRO_FIRST = re.compile(r"\w+_NAME\b")
 
 
-def searches(script: Script, spelling: Spelling) -> list[ast.expr]:
+def searches(script: PythonScript, spelling: Spelling) -> list[ast.expr]:
     """The strings that name entries, declarations or tables, other than prose and generated C++."""
     found = []
     for node, text in strings(script):
@@ -28,7 +28,7 @@ def searches(script: Script, spelling: Spelling) -> list[ast.expr]:
     return found
 
 
-def strings(script: Script) -> Iterator[tuple[ast.expr, str]]:
+def strings(script: PythonScript) -> Iterator[tuple[ast.expr, str]]:
     """The literals, without docstrings and messages."""
     for node in script.nodes:
         text = text_of(node)
@@ -36,7 +36,7 @@ def strings(script: Script) -> Iterator[tuple[ast.expr, str]]:
             yield node, text
 
 
-def is_prose(script: Script, node: ast.AST) -> bool:
+def is_prose(script: PythonScript, node: ast.AST) -> bool:
     parent = script.parents[node]
     if isinstance(parent, ast.JoinedStr) or (isinstance(parent, ast.keyword) and parent.arg != "default"):
         return is_prose(script, parent)
@@ -45,7 +45,7 @@ def is_prose(script: Script, node: ast.AST) -> bool:
     return isinstance(parent, ast.Expr)
 
 
-def parts_of(script: Script, node: ast.AST) -> set[ast.AST]:
+def parts_of(script: PythonScript, node: ast.AST) -> set[ast.AST]:
     """The nodes of an expression, and of the constants that it names."""
     found: set[ast.AST] = set()
     pending = [node]
@@ -58,7 +58,7 @@ def parts_of(script: Script, node: ast.AST) -> set[ast.AST]:
     return found
 
 
-def uses_of_constants(script: Script, literal: ast.expr) -> Iterator[ast.Name]:
+def uses_of_constants(script: PythonScript, literal: ast.expr) -> Iterator[ast.Name]:
     """Where the script reads a constant that is made of a literal, directly or through other constants."""
     pending = [literal]
     seen = set()
@@ -79,7 +79,7 @@ def _is_literal(node: ast.expr | None) -> bool:
     return isinstance(node, ast.Constant | ast.JoinedStr | ast.BinOp | ast.Name | ast.Tuple | ast.List | ast.Set)
 
 
-def added_search(script: Script, known: KnownScript, matchers: Matchers, spelling: Spelling) -> ast.expr | None:
+def added_search(script: PythonScript, known: KnownScript, matchers: Matchers, spelling: Spelling) -> ast.expr | None:
     """A way to look for entries that ONNX Runtime's version of the script does not have."""
     tests: dict[ast.stmt, set[ast.AST]] = {}
     for test in sorted(matchers.accepting, key=lambda test: test.lineno):
@@ -97,7 +97,7 @@ def added_search(script: Script, known: KnownScript, matchers: Matchers, spellin
     return None
 
 
-def use_of_raw_lines(importer: Script) -> ast.expr | None:
+def use_of_raw_lines(importer: PythonScript) -> ast.expr | None:
     """Where a user of the registration reader looks at the lines themselves, and not at what the reader found."""
     for node in importer.nodes:
         if isinstance(node, ast.FunctionDef) and node.name in ("process_registration", "process_other_line"):

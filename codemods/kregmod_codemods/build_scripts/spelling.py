@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from kregmod.plugin import Config
+from kregmod.workspace.settings import Config
 
 # `# kregmod: skip`, `REM kregmod: skip-file`
 SKIP = re.compile(

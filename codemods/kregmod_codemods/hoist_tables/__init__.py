@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from kregmod.plugin import (
-    Codemod,
-    Draft,
-    FreeNames,
-    Obstacle,
-    Source,
-    Table,
-    Tally,
-    destination,
-    message_for,
-    move_above_function,
-    obstacle_to_moving,
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Obstacle, Table
+from kregmod.kernels.source import Source
+from kregmod.messages import Tally
+from kregmod.messages.engine import message_for
+from kregmod_codemods.hoist_tables.messages import (
+    HEADER_TABLE,
+    LOCAL_NAME,
+    TABLES_MADE_LOCAL,
+    UNDO_MESSAGES,
+    UNKNOWN_ENTRY,
 )
-from kregmod_codemods.hoist_tables.messages import HEADER_TABLE, LOCAL_NAME, UNKNOWN_ENTRY
-from kregmod_codemods.hoist_tables.names import TABLE_NAME, table_name
-from kregmod_codemods.hoist_tables.undo import TABLES_MADE_LOCAL, UNDO_MESSAGES, make_tables_local
+from kregmod_codemods.hoist_tables.moving import move_above_function
+from kregmod_codemods.hoist_tables.names import TABLE_NAME, FreeNames, table_name
+from kregmod_codemods.hoist_tables.obstacles import destination, obstacle_to_moving
+from kregmod_codemods.hoist_tables.undo import make_tables_local
 from kregmod_codemods.shared import NOT_CONSTANT
 
 

@@ -1,6 +1,7 @@
 """The messages of hoist-tables."""
 
-from kregmod.plugin import Message
+from kregmod.messages import Message, Tally
+from kregmod_codemods.shared import TABLE_SHARED
 
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "
 
@@ -28,3 +29,29 @@ LOCAL_NAME = Message(
     f"void Register() {{\n  using Kernel = AbsKernel;\n  {_TABLE}{{BuildKernelCreateInfo<Kernel>}};",
     f"using Kernel = AbsKernel;\nvoid Register() {{\n  {_TABLE}{{BuildKernelCreateInfo<Kernel>}};",
 )
+
+
+TABLE_IMMOVABLE = Message(
+    "table-immovable",
+    "refusal",
+    "Inside its function the table might mean something else, so `undo` leaves it at namespace scope.",
+    "It builds as it is. Remove the cause and run `undo` again, or move the table by hand.",
+    "static const BuildKernelCreateInfoFn table[] = {...};\n#undef ENTRY\nvoid Register() {...}",
+    "static const BuildKernelCreateInfoFn table[] = {...};\nvoid Register() {...}\n#undef ENTRY",
+)
+
+
+TABLE_NOT_HOISTED = Message(
+    "table-not-hoisted",
+    "note",
+    "A table is shared and has a name that hoist-tables would not give it, so it was never in a function.",
+    "Nothing to do: it stays at namespace scope.",
+    "static constexpr BuildKernelCreateInfoFn all_kernels[] = {...};",
+    "static const BuildKernelCreateInfoFn all_kernels[] = {...};",
+)
+
+
+UNDO_MESSAGES = (TABLE_SHARED, TABLE_IMMOVABLE, TABLE_NOT_HOISTED)
+
+
+TABLES_MADE_LOCAL = Tally("tables_made_local", "table", "tables", "made local")

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from kregmod.plugin import (
-    Codemod,
-    Declaration,
-    Draft,
-    Entry,
-    Setting,
-    Source,
-    Table,
-    Tally,
-    declaration_needs,
-    insert_at_sites,
-    message_for,
-    safe_keywords,
-    show,
-)
-from kregmod_codemods.inline_class.messages import DECLARATION_NEEDED, DECLARATION_SCRAPED, STALE_COMMENT, UNREGISTERED
-from kregmod_codemods.inline_class.removal import remove_declarations
-from kregmod_codemods.inline_class.undo import (
+from kregmod.cpp.text import show
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.engine.rows import LINE_LENGTH
+from kregmod.kernels.model import Declaration, Entry, Table
+from kregmod.kernels.source import Source
+from kregmod.messages import Tally
+from kregmod.messages.engine import message_for
+from kregmod.workspace.setting import Setting
+from kregmod_codemods.inline_class.columns import insert_at_sites
+from kregmod_codemods.inline_class.keywords import safe_keywords
+from kregmod_codemods.inline_class.messages import (
+    DECLARATION_NEEDED,
+    DECLARATION_SCRAPED,
     DECLARATIONS_ADDED,
     ENTRIES_RESTORED,
     KEYWORD_NEEDED,
-    restore_declarations,
+    STALE_COMMENT,
+    UNREGISTERED,
 )
-from kregmod_codemods.shared import LINE_LENGTH, NEEDS_CODEMOD
+from kregmod_codemods.inline_class.needs import declaration_needs
+from kregmod_codemods.inline_class.removal import remove_declarations
+from kregmod_codemods.inline_class.undo import restore_declarations
+from kregmod_codemods.shared import NEEDS_CODEMOD
 
 REMOVE_UNREGISTERED = Setting("remove-unregistered", False)
 _SCRIPT_NOT_PATCHED = message_for("script-not-patched")

@@ -1,6 +1,6 @@
 """The messages of inline-class."""
 
-from kregmod.plugin import Message
+from kregmod.messages import Message, Tally
 
 _NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 
@@ -36,3 +36,19 @@ STALE_COMMENT = Message(
     f"// To add a kernel, first write class {_NAME}; here.",
     f"// To add a kernel, write BuildKernelCreateInfo<class {_NAME}> below.",
 )
+
+
+KEYWORD_NEEDED = Message(
+    "keyword-needed",
+    "refusal",
+    "A new declaration might name another class than the entry's `class` does, so `undo` leaves the entries.",
+    "Declare the kernel in its namespace yourself, and run `undo` again.",
+    f"BuildKernelCreateInfo<class {_NAME}>,",
+    f"class {_NAME};\n...\nBuildKernelCreateInfo<class {_NAME}>,",
+)
+
+
+ENTRIES_RESTORED = Tally("entries_restored", "entry", "entries", "restored")
+
+
+DECLARATIONS_ADDED = Tally("declarations_added", "declaration", "declarations", "added")

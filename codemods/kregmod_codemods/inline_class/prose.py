@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from kregmod.plugin import Draft, Entry, Span, Table, names_kernels
+from kregmod.cpp.spans import Span
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Entry, Table
+from kregmod_codemods.inline_class.keywords import names_kernels
 
 Paragraph = list[Span]  # comments on consecutive lines
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
-from kregmod.plugin import Declaration, Draft, Entry, Span, Table, commented_declarations, commented_entries
+from kregmod.cpp.spans import Span
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Declaration, Entry, Table
+from kregmod.kernels.tables.commented import commented_declarations, commented_entries
 from kregmod_codemods.inline_class import prose
 from kregmod_codemods.inline_class.messages import STALE_COMMENT
 from kregmod_codemods.inline_class.prose import HEADING, PINNED, Paragraph, wording

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from kregmod.plugin import Draft, Message, Tally, obstacle_to_declaring, replace_keywords
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-_NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
+from kregmod.cpp.preprocessor import CONDITIONAL
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import show
+from kregmod.engine.declaring import declare
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Entry, Obstacle, Table
+from kregmod.kernels.names.lookup import LOCAL
+from kregmod.kernels.tables.commented import commented_declarations, commented_entries
+from kregmod_codemods.inline_class.columns import remove_words
+from kregmod_codemods.inline_class.messages import DECLARATIONS_ADDED, ENTRIES_RESTORED, KEYWORD_NEEDED
 
-KEYWORD_NEEDED = Message(
-    "keyword-needed",
-    "refusal",
-    "A new declaration might name another class than the entry's `class` does, so `undo` leaves the entries.",
-    "Declare the kernel in its namespace yourself, and run `undo` again.",
-    f"BuildKernelCreateInfo<class {_NAME}>,",
-    f"class {_NAME};\n...\nBuildKernelCreateInfo<class {_NAME}>,",
-)
-ENTRIES_RESTORED = Tally("entries_restored", "entry", "entries", "restored")
-DECLARATIONS_ADDED = Tally("declarations_added", "declaration", "declarations", "added")
+_KEYWORD = re.compile(rb"(?:class|struct)\b[ \t]*")
+# `Template< class NAME`, perhaps over the lines of a #define, where splices are blank.
+_IN_A_MACRO = rb"\b %b \s* < \s* (?P<keyword> (?:class|struct) \s+ ) (?P<name> \w+ )"
 
 
 def restore_declarations(draft: Draft) -> None:
@@ -28,3 +33,139 @@ def restore_declarations(draft: Draft) -> None:
     entries, declarations = replace_keywords(draft, tables)
     draft.counts[ENTRIES_RESTORED.key] += entries
     draft.counts[DECLARATIONS_ADDED.key] += declarations
+
+
+class Restored(NamedTuple):
+    """What `replace_keywords` did."""
+
+    entries: int
+    declarations: int
+
+
+def obstacle_to_declaring(draft: Draft, table: Table) -> Obstacle | None:
+    """Why declarations above the table might not name the classes that its keywords name."""
+    declaring = _declaring_entries(draft, table)
+    if not declaring:
+        return None
+    for directive in draft.text.directives_in(table.start, table.end):
+        if directive.name not in CONDITIONAL:
+            return Obstacle("keyword-needed", directive.start, f"this #{show(directive.name)} may change the entries")
+    lookup = draft.lookup
+    outer = set().union(*lookup.levels_of(table)) - {table.namespace}
+    maybe_defined: set[bytes] = set()
+    for namespace in outer:
+        maybe_defined.update(lookup.macro_arguments.get(namespace, ()))
+    homes = dict(zip(table.entries, lookup.homes[table], strict=True))
+    for entry in declaring:
+        assert entry.kernel
+        if table.function or LOCAL in homes[entry]:
+            return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a local class of the function")
+        if homes[entry] != {table.namespace} or entry.kernel.signature.operator.encode() in maybe_defined:
+            return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a class of an outer namespace")
+    return None
+
+
+def _declaring_entries(draft: Draft, table: Table) -> list[Entry]:
+    """Those whose keyword declares their class, at least in some configuration."""
+    levels = draft.lookup.levels_of(table)
+    found: dict[object, Entry] = {}
+    for entry in table.entries:
+        if entry.kernel and entry.keyword and not entry.is_qualified:
+            _, certain = draft.lookup.find(entry.kernel.key, levels, entry.start, entry.guards)
+            if not certain:
+                found.setdefault((entry.kernel.key, entry.guards), entry)
+    return list(found.values())
+
+
+def _only_defined(draft: Draft, table: Table, known: set[bytes]) -> list[Entry]:
+    """Those that only a definition in this file declares. The old style has a declaration for them too."""
+    found = []
+    for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
+        is_inlined = entry.keyword and not entry.is_qualified and table.function is None
+        if entry.kernel and is_inlined and entry.kernel.key not in known and homes == {table.namespace}:
+            known.add(entry.kernel.key)
+            if all(place.offset >= 0 for place in draft.lookup.declared[entry.kernel.key]):
+                found.append(entry)
+    return found
+
+
+def replace_keywords(draft: Draft, tables: Sequence[Table]) -> Restored:
+    """In entries, commented-out entries and the file's wrapper macros. A macro that other code needs keeps its own."""
+    in_macros = dict(_macro_keywords(draft, tables))
+    words = dict(in_macros.values())  # from the span of each keyword to the end of its entry
+    counts: Counter[str] = Counter()
+    known = {item.kernel.key for item in (*draft.source.declarations, *commented_declarations(draft.source))}
+    declared = {declaration.kernel.key for declaration in draft.source.declarations}
+    for table in tables:
+        known.update(entry.kernel.key for entry in table.entries if entry.kernel)
+    for table in tables:
+        for entry in table.entries:
+            if keyword := _own_keyword(draft, entry, draft.text.code):
+                words[keyword] = entry.end
+            if keyword or entry.site in in_macros:
+                counts["entries"] += 1
+        wanted = {*_declaring_entries(draft, table), *_only_defined(draft, table, declared)}
+        counts["declarations"] += len(wanted)
+        declare(draft, table, wanted, _take_commented(draft, table, words, known))
+    remove_words(draft, words)
+    return Restored(counts["entries"], counts["declarations"])
+
+
+def _take_commented(draft: Draft, table: Table, words: dict[Span, int], known: set[bytes]) -> list[Entry]:
+    """Adds their keywords to `words`, and returns those that have no declaration yet."""
+    undeclared = []
+    for entry in commented_entries(draft.source, table):
+        assert entry.kernel
+        keyword = _own_keyword(draft, entry, draft.text.data)
+        if keyword:
+            words[keyword] = entry.end
+        # A scraper reads comments too. It saw the entry with `class`, but not one behind a macro.
+        is_inlined = keyword or (entry.keyword and not draft.is_scraped)
+        if is_inlined and entry.kernel.key not in known and table.function is None:
+            known.add(entry.kernel.key)
+            undeclared.append(entry)
+    return undeclared
+
+
+def _own_keyword(draft: Draft, entry: Entry, text: bytes) -> Span | None:
+    if not entry.keyword or entry.wrapper:
+        return None
+    start = text.rfind(entry.keyword, text.index(b"<", entry.start), entry.site)
+    keyword = _KEYWORD.match(draft.text.data, start) if start >= 0 else None
+    return Span(*keyword.span()) if keyword else None
+
+
+def _macro_keywords(draft: Draft, tables: Sequence[Table]) -> Iterator[tuple[int, tuple[Span, int]]]:
+    """For each site in a #define that can lose its keyword: that keyword, and where its entry ends."""
+    source, text = draft.source, draft.text
+    if draft.is_header or not tables or any(reference.kernel is None for reference in source.references):
+        return
+    needed = _needed_sites(draft, tables)
+    last_include = max((item.start for item in text.directives if item.name == b"include"), default=0)
+    pattern = re.compile(_IN_A_MACRO % source.template, re.VERBOSE)
+    for macro in source.macros.own:
+        is_called = any(entry.wrapper == macro.name for table in tables for entry in table.entries)
+        if macro.span.start < last_include and not is_called:  # it may be meant for the included file
+            continue
+        for match in pattern.finditer(macro.body or b""):
+            site = macro.span.start + match.start("keyword")
+            keyword = _KEYWORD.match(text.data, site)
+            names_kernel = source.macros.is_class_name(match["name"]) or match["name"] in source.macros.naming
+            if keyword and names_kernel and site not in needed:
+                yield site, (Span(*keyword.span()), text.data.find(b">", site, macro.span.end))
+
+
+def _needed_sites(draft: Draft, tables: Sequence[Table]) -> set[int]:
+    """Those of the tables that stay as they are, and of other code that has no declaration."""
+    source, lookup = draft.source, draft.lookup
+    needed: set[int] = set()
+    for table in source.tables:
+        if table not in tables:
+            needed.update(entry.site for entry in table.entries)
+    for reference in source.references:
+        if reference.kernel and reference.role == "use":
+            levels = lookup.levels(reference.namespace, reference.start)
+            _, certain = lookup.find(reference.kernel.key, levels, reference.start, reference.guards)
+            if not certain:
+                needed.add(reference.site)
+    return needed

@@ -5,15 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kregmod.plugin import Codemod, Config, Draft, Project, Source, Tally
-from kregmod_codemods.shared import CXX_STANDARD, LINE_LENGTH, STILL_NEEDED, TEST_FOLDERS
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.engine.project import Project
+from kregmod.engine.rows import LINE_LENGTH
+from kregmod.kernels.source import Source
+from kregmod.messages import Tally
+from kregmod.workspace.settings import Config
+from kregmod_codemods.shared import CXX_STANDARD, STILL_NEEDED, TEST_FOLDERS
 from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
+from kregmod_codemods.type_policy.check import tested_types
 from kregmod_codemods.type_policy.clearing import POLICIES_REMOVED, remove_policies
-from kregmod_codemods.type_policy.comparing import tested_types
 from kregmod_codemods.type_policy.planning import PolicyPlanner
-from kregmod_codemods.type_policy.policies import TABLE_TYPE
-from kregmod_codemods.type_policy.settings import TYPE_NAMES, TYPE_POLICY_NAMES
+from kregmod_codemods.type_policy.policies import TABLE_TYPE, TYPE_NAMES, TYPE_POLICY_NAMES
 from kregmod_codemods.type_policy.undo import (
     CALL_NEEDED,
     CHAINS_RESTORED,

@@ -5,7 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kregmod.plugin import Chain, Draft, Source, find_chains, heads_and_bodies, replace_with_calls, show
+from kregmod.cpp.text import show
+from kregmod.engine.draft import Draft
+from kregmod.kernels.chains import Chain, find_chains
+from kregmod.kernels.source import Source, heads_and_bodies
+from kregmod_codemods.type_policy.calls import replace_with_calls
 from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.policies import read_policies
 

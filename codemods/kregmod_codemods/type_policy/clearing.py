@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 
-from kregmod.plugin import Directive, Draft, Span, Tally, dependents, remove_includes, show
-from kregmod_codemods.generated_tests import needing
+from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.text import show
+from kregmod.engine.draft import Draft
+from kregmod.messages import Tally
+from kregmod_codemods.dependents import dependents, remove_includes
+from kregmod_codemods.generated import needing
 from kregmod_codemods.shared import STILL_NEEDED, named_users
-from kregmod_codemods.type_policy.definitions import Definition, definitions_in
+from kregmod_codemods.type_policy.definitions import PolicyDefinition, definitions_in
 from kregmod_codemods.type_policy.policies import INCLUDES, Policy
 
 POLICIES_REMOVED = Tally("policies_removed", "type policy", "type policies", "removed")
@@ -66,7 +70,7 @@ def _is_named(code: bytes, directives: list[Directive], policy: Policy) -> bool:
     return pattern.search(code) is not None
 
 
-def _need(draft: Draft, definition: Definition, users: list[str]) -> str | None:
+def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str | None:
     text, span = draft.text, definition.span
     if span is None or text.comments_in(*span):
         return ": it was edited"

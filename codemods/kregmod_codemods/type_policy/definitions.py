@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from kregmod.plugin import Draft, Source, Span, headers_naming, heads_and_bodies
+from kregmod.cpp.spans import Span
+from kregmod.cpp.tokens import split_tokens
+from kregmod.engine.draft import Draft, headers_naming
+from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod_codemods.generated import render
 from kregmod_codemods.type_policy.policies import TABLE_TYPE, Policy, read_policies
 
 _SPECIFIERS = "SPECIFIERS"
-_TOKEN = re.compile(rb'"[^"]*"|\w+|\S')
 # What the placeholders of the template may stand for, in any release.
 _WILDCARDS = {
     _SPECIFIERS.encode(): rb"(?:(?:\[\[maybe_unused\]\]|static|inline|constexpr)\s+)+",
@@ -19,20 +21,20 @@ _WILDCARDS = {
 }
 
 
-class Definition(NamedTuple):
+class PolicyDefinition(NamedTuple):
     path: str
     policy: Policy
     span: Span | None  # None if its functions are not as kregmod wrote them
 
 
-def definitions_in(path: str, source: Source) -> list[Definition]:
+def definitions_in(path: str, source: Source) -> list[PolicyDefinition]:
     found = []
     for policy in read_policies(source).values():
-        found.append(Definition(path, policy, _span_of(source, policy)))
+        found.append(PolicyDefinition(path, policy, _span_of(source, policy)))
     return found
 
 
-def definitions_in_reach(draft: Draft) -> list[Definition]:
+def definitions_in_reach(draft: Draft) -> list[PolicyDefinition]:
     """In the file and in its headers."""
     found = definitions_in(draft.path, draft.source)
     for path in headers_naming(draft, b"string_view"):
@@ -77,6 +79,6 @@ def _pattern(policy: Policy) -> re.Pattern[bytes]:
     )
     _heading, _, code = text.partition(b"\n")
     pieces = []
-    for token in _TOKEN.findall(code):
+    for token in split_tokens(code):
         pieces.append(rb'"[ ]*"' if token.startswith(b'"') else _WILDCARDS.get(token, re.escape(token)))
     return re.compile(rb"\s*".join(pieces))

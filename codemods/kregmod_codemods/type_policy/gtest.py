@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kregmod.plugin import Draft, headers_naming
+from kregmod.engine.draft import Draft, headers_naming
 from kregmod_codemods.generated import in_namespace, render, test_path, tests_naming
 from kregmod_codemods.naming import words_of
 from kregmod_codemods.neighbours import create_like_neighbours

@@ -1,6 +1,6 @@
 """The messages of type-policy."""
 
-from kregmod.plugin import Message
+from kregmod.messages import Message
 
 _HALF = 'DataTypeUtils::ToType("float16")'
 _BRAIN = 'DataTypeUtils::ToType("bfloat16")'

@@ -4,44 +4,38 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from kregmod.plugin import (
-    Chain,
-    Draft,
-    Message,
-    canonical_type,
-    find_chains,
-    message_for,
-    obstacle_to_calling,
-    replace_with_calls,
-    show,
-    stray_chains,
-)
+from kregmod.cpp.text import show
+from kregmod.engine.draft import Draft
+from kregmod.kernels.chains import Chain, find_chains, stray_chains
+from kregmod.kernels.onnx_types import canonical_type
+from kregmod.messages import Message
+from kregmod.messages.engine import message_for
 from kregmod_codemods.standard import cxx_standard
 from kregmod_codemods.type_policy import messages
+from kregmod_codemods.type_policy.calls import obstacle_to_calling, replace_with_calls
+from kregmod_codemods.type_policy.choice import PolicyChoice
 from kregmod_codemods.type_policy.gtest import create_test
-from kregmod_codemods.type_policy.policies import spelled
-from kregmod_codemods.type_policy.settings import TYPE_NAMES
-from kregmod_codemods.type_policy.stock import Stock
+from kregmod_codemods.type_policy.policies import TYPE_NAMES, spelled
 
 
 class PolicyPlanner:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._stock = Stock(draft)
+        self._choice = PolicyChoice(draft)
         self._calls: list[tuple[Chain, bytes]] = []
 
     def plan(self) -> None:
         draft, source = self._draft, self._draft.source
-        for chain in find_chains(source, set(self._stock.known)):
+        for chain in find_chains(source, set(self._choice.known)):
             if len(chain.terms) > 1 and _literals(chain) and not source.is_skipped(chain.start):
                 self._plan_chain(chain)
         for offset in stray_chains(source):
             if not source.is_skipped(offset):
                 draft.report(messages.POLICY_UNCLEAR, offset, "the chain is in a macro, or outside any function")
         replace_with_calls(draft, self._calls)
-        self._stock.add_includes()
+        self._choice.add_includes()
         if draft.project.with_tests:
-            for file, policy in self._stock.known.values():
+            for file, policy in self._choice.known.values():
                 create_test(file, policy, report_to=draft)
 
     def _plan_chain(self, chain: Chain) -> None:
@@ -80,7 +74,7 @@ class PolicyPlanner:
         names = set()
         for name in written:
             names.add(name if as_written else spelled(draft, name))
-        policy = self._stock.policy_for(chain, tuple(sorted(names)))
+        policy = self._choice.policy_for(chain, tuple(sorted(names)))
         if policy is None:
             return
         self._calls.append((chain, policy.call))

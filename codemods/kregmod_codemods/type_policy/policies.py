@@ -6,10 +6,22 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kregmod.plugin import Draft, Source, Span, build_guards, canonical_type
+from kregmod.cpp.spans import Span
+from kregmod.engine.draft import Draft
+from kregmod.engine.including import build_guards
+from kregmod.engine.rows import LINE_LENGTH
+from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.source import Source
+from kregmod.workspace.setting import Setting
 from kregmod_codemods.generated import render
-from kregmod_codemods.shared import LINE_LENGTH
 
+TYPE_NAMES = Setting("type-names", "canonical", "canonical|literal", '"canonical" or "literal"')
+TYPE_POLICY_NAMES = Setting(
+    "type-policy-names",
+    {"GetCpuPreferredNodes": "UnsupportedCpuFallbackType"},
+    r"[A-Za-z_]\w*",
+    "a table of C++ identifiers",
+)
 TABLE_TYPE = b"std::array<std::string_view,"
 INCLUDES = (b"<array>", b"<string>", b"<string_view>")
 # std::array<std::string_view, 2> kHalfTypes{"    ", "    "}, with the contents of strings blank

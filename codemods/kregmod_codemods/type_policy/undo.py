@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kregmod.plugin import (
-    Chain,
-    Draft,
-    Message,
-    Project,
-    Source,
-    Span,
-    Tally,
-    canonical_type,
-    find_chains,
-    replace_with_comparisons,
-    show,
-)
-from kregmod_codemods.generated_tests import MARK
-from kregmod_codemods.type_policy.comparing import tested_types
-from kregmod_codemods.type_policy.definitions import Definition, definitions_in_reach, is_declared_outside
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import show
+from kregmod.engine.draft import Draft
+from kregmod.engine.project import Project
+from kregmod.kernels.chains import Chain, find_chains
+from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.source import Source
+from kregmod.messages import Message, Tally
+from kregmod_codemods.generated import MARK
+from kregmod_codemods.type_policy.check import tested_types
+from kregmod_codemods.type_policy.comparisons import replace_with_comparisons
+from kregmod_codemods.type_policy.definitions import PolicyDefinition, definitions_in_reach, is_declared_outside
 from kregmod_codemods.type_policy.policies import TABLE_TYPE, read_policies
 
 CHAINS_RESTORED = Tally("chains_restored", "type chain", "type chains", "restored")
@@ -72,7 +68,7 @@ def _restore(draft: Draft, chain: Chain, names: dict[bytes, Sequence[str]]) -> N
         draft.counts[CHAINS_RESTORED.key] += 1
 
 
-def _calls(draft: Draft, definition: Definition) -> list[int]:
+def _calls(draft: Draft, definition: PolicyDefinition) -> list[int]:
     """Where the file names the predicate, outside the policy itself."""
     source = draft.source
     found = []
@@ -83,7 +79,7 @@ def _calls(draft: Draft, definition: Definition) -> list[int]:
     return found
 
 
-def _is_its_own(draft: Draft, definition: Definition, offset: int) -> bool:
+def _is_its_own(draft: Draft, definition: PolicyDefinition, offset: int) -> bool:
     if definition.span:
         return definition.span.start <= offset < definition.span.end
     return draft.text.code.startswith((b"(std::string_view", b"(const "), offset + len(definition.policy.predicate))
@@ -98,7 +94,9 @@ def _calls_in(chain: Chain, offsets: set[int]) -> set[int]:
     return found
 
 
-def _doubt(draft: Draft, definition: Definition, definitions: Sequence[Definition], call: bytes) -> str | None:
+def _doubt(
+    draft: Draft, definition: PolicyDefinition, definitions: Sequence[PolicyDefinition], call: bytes
+) -> str | None:
     """Why the policy's table may not tell what the call does."""
     policy = definition.policy
     name = show(policy.predicate)
@@ -116,7 +114,7 @@ def _doubt(draft: Draft, definition: Definition, definitions: Sequence[Definitio
     return None
 
 
-def _short_names(draft: Draft, definition: Definition) -> list[str]:
+def _short_names(draft: Draft, definition: PolicyDefinition) -> list[str]:
     """`float16` for `tensor(float16)`, as chains are written."""
     found = []
     for name in definition.policy.names:

@@ -5,28 +5,29 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kregmod.plugin import Codemod, Draft, Project, Source, Table, Tally, add_includes, check_of, show
-from kregmod_codemods.shared import (
-    CXX_STANDARD,
-    LINE_LENGTH,
-    NEEDS_CODEMOD,
-    STILL_NEEDED,
-    TABLE_SHARED,
-    TEST_FOLDERS,
-    TEST_LEFT_OUT,
-)
-from kregmod_codemods.validate_tables.choice import VALIDATOR, Choice, Chooser
+from kregmod.cpp.text import show
+from kregmod.engine.codemod import Codemod
+from kregmod.engine.draft import Draft
+from kregmod.engine.including import add_includes
+from kregmod.engine.project import Project
+from kregmod.engine.rows import LINE_LENGTH
+from kregmod.kernels.model import Table
+from kregmod.kernels.source import Source
+from kregmod.kernels.tables.checks import check_of
+from kregmod.messages import Tally
+from kregmod.workspace.settings import VALIDATOR
+from kregmod_codemods.shared import CXX_STANDARD, NEEDS_CODEMOD, STILL_NEEDED, TABLE_SHARED, TEST_FOLDERS, TEST_LEFT_OUT
+from kregmod_codemods.validate_tables.choice import Choice, Chooser
 from kregmod_codemods.validate_tables.gtest import create_test
 from kregmod_codemods.validate_tables.header import create_header, is_there_unlisted
 from kregmod_codemods.validate_tables.messages import FOREIGN_HEADER, NOT_CHECKABLE, VALIDATOR_OUT_OF_REACH
-from kregmod_codemods.validate_tables.obstacles import is_checkable
 from kregmod_codemods.validate_tables.settings import (
     REGISTRY_TEST_FUNCTION,
     REGISTRY_TEST_INCLUDES,
     VALIDATION_HEADER,
     VALIDATION_NAMESPACE,
 )
-from kregmod_codemods.validate_tables.statement import add_check
+from kregmod_codemods.validate_tables.statement import add_check, is_checkable
 from kregmod_codemods.validate_tables.undo import CHECKS_REMOVED, remove_checks, remove_header
 
 _CALL_WITH_SENTINEL = re.compile(rb"%b\(\s*\w+\s*," % VALIDATOR)

@@ -7,13 +7,16 @@ import posixpath
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.engine.reach import can_include
-from kregmod.plugin import Draft, Table, Validator, access_to, check_of, find_validators, is_declared_at, is_included_at
+from kregmod.engine.draft import Draft
+from kregmod.engine.including import is_included_at
+from kregmod.kernels.model import Table
+from kregmod.kernels.tables.checks import Validator, check_of
+from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.shared import CXX_STANDARD
 from kregmod_codemods.validate_tables.header import hand_made_validators, header_path, is_generated, needs_sentinel_form
+from kregmod_codemods.validate_tables.reach import access_to, can_include, find_validators, is_declared_at
 from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER, VALIDATION_NAMESPACE
 
-VALIDATOR = b"IsKernelRegistrationTableValid"
 _LIBRARY_FOLDERS = ("core/", "contrib_ops/")
 
 
@@ -61,11 +64,8 @@ class Chooser:
         return b'"%b"' % os.fsencode(self._draft.project.include_spelling(header, self._draft.path))
 
     def includes(self, header: str) -> bool:
-        text, spelling = self._draft.text, self.spelling(header)
-        for directive in text.directives_in(0, len(text.data)):
-            if directive.name == b"include" and directive.body.strip() == spelling:
-                return True
-        return False
+        spelling = self.spelling(header)
+        return any(directive.included == spelling for directive in self._draft.text.directives)
 
     def can_reach(self, choice: Choice) -> bool:
         draft = self._draft

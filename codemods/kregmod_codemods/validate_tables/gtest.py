@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 
-from kregmod.plugin import Draft
+from kregmod.engine.draft import Draft
+from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.generated import in_namespace, render, test_path, tests_naming
 from kregmod_codemods.neighbours import create_like_neighbours
 from kregmod_codemods.shared import TEST_LEFT_OUT
-from kregmod_codemods.validate_tables.choice import VALIDATOR, Choice
+from kregmod_codemods.validate_tables.choice import Choice
 from kregmod_codemods.validate_tables.settings import REGISTRY_TEST_FUNCTION, REGISTRY_TEST_INCLUDES
 
 

@@ -6,11 +6,14 @@ import posixpath
 import re
 from itertools import product
 
-from kregmod.plugin import Draft, Validator, find_validators, matches
+from kregmod.engine.draft import Draft
+from kregmod.kernels.tables.checks import Validator
+from kregmod.workspace.patterns import matches
 from kregmod_codemods.generated import BLOCK_COMMENT, in_namespace, render
 from kregmod_codemods.neighbours import create_like_neighbours
 from kregmod_codemods.shared import TEST_FOLDERS
 from kregmod_codemods.standard import cxx_standard
+from kregmod_codemods.validate_tables.reach import find_validators
 from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER, VALIDATION_NAMESPACE
 
 _NAME = "kernel_registration_validation.h"

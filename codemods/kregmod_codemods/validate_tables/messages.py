@@ -1,6 +1,6 @@
 """The messages of validate-tables."""
 
-from kregmod.plugin import Message
+from kregmod.messages import Message
 
 _NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "

@@ -1,6 +1,6 @@
 """The settings of validate-tables."""
 
-from kregmod.plugin import Setting
+from kregmod.workspace.setting import Setting
 
 _QUALIFIED_NAME = r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*"
 

@@ -6,10 +6,14 @@ import os
 import posixpath
 import re
 
-from kregmod.plugin import Directive, Draft, Span, Table, Tally, dependents, remove_includes, serves_only
-from kregmod_codemods.generated_tests import MARK, needing
+from kregmod.cpp.spans import Directive, Span
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
+from kregmod.messages import Tally
+from kregmod.workspace.settings import VALIDATOR
+from kregmod_codemods.dependents import dependents, remove_includes, serves_only
+from kregmod_codemods.generated import MARK, needing
 from kregmod_codemods.shared import STILL_NEEDED, TABLE_SHARED, named_users
-from kregmod_codemods.validate_tables.choice import VALIDATOR
 from kregmod_codemods.validate_tables.header import is_unedited
 from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER
 

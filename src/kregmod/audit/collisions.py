@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about
-from kregmod.audit.pairing import Offer
-from kregmod.cpp.macro_scope import can_hold
-from kregmod.kernels.family import last_opset, title
+from kregmod.cpp.implication import can_hold
+from kregmod.kernels.registry import Offer
+from kregmod.kernels.signature import last_opset, title
 
 
 def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from kregmod.audit.support import CPU, Operator, Support
 from kregmod.kernels import opsets
-from kregmod.kernels.family import short_provider
+from kregmod.kernels.signature import short_provider
+from kregmod.kernels.support import CPU, Operator, Support
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 State = Literal["kernel", "missing", "none"]
 
 
-class Row(NamedTuple):
+class CoverageRow(NamedTuple):
     operator: Operator
     version: int
     states: dict[str, State]  # by provider
@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 class Coverage(NamedTuple):
     providers: list[str]
-    rows: list[Row]
+    rows: list[CoverageRow]
 
     def only_missing(self) -> Coverage:
         rows = []
@@ -52,7 +52,7 @@ def coverage_of(support: Support, opset: int | None) -> Coverage:
             states = {}
             for provider in ordered:
                 states[provider] = _state(support, provider, layouts[operator], version)
-            rows.append(Row(operator, version, states, support.cpu_has(operator, version)))
+            rows.append(CoverageRow(operator, version, states, support.cpu_has(operator, version)))
     return Coverage(ordered, rows)
 
 

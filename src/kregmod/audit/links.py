@@ -2,43 +2,84 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Set
+from difflib import get_close_matches
 
 from kregmod.audit import messages
-from kregmod.audit.nearest import Nearest
 from kregmod.audit.observation import Observation, about, as_note, spelled
-from kregmod.audit.pairing import Pair, Pairing, provider_of
 from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.macro_scope import can_hold
+from kregmod.cpp.implication import can_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.kernels.build_facts import granted_by_folder
-from kregmod.kernels.definition import Definition
-from kregmod.kernels.family import short_provider, title
-from kregmod.kernels.generated import RECIPES, ROCM
-from kregmod.kernels.lookup import LOCAL
-from kregmod.kernels.signature import Signature, signature_of
+from kregmod.kernels.definitions.build import RECIPES, ROCM, granted_by_folder
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.names.lookup import LOCAL
+from kregmod.kernels.registry import Pair, Registry, provider_of
+from kregmod.kernels.signature import Signature, short_provider, signature_of, title
 from kregmod.messages import count
 
+_LEAST_LIKENESS = 0.65
+_MOST_SPELLING_SEARCHES = 25  # each goes through all definitions without an entry
 _MOST_NAMED = 5
+
+
+class Nearest:
+    def __init__(self, registry: Registry) -> None:
+        self._by_operator: dict[tuple[str, str], list[Definition]] = defaultdict(list)
+        for identifier, group in registry.definitions.items():
+            self._by_operator[provider_of(group[0].signature, identifier), group[0].signature.operator] += group
+        self._unlisted = dict.fromkeys(registry.unlisted)
+        self._searches_left = _MOST_SPELLING_SEARCHES
+
+    def of_operator(self, provider: str, operator: str) -> list[Definition]:
+        return self._by_operator.get((provider, operator), [])
+
+    def to(self, provider: str, signature: Signature) -> Definition | None:
+        """One that no entry names comes first."""
+        candidates = self.of_operator(provider, signature.operator) or self._misspelt(signature)
+        return max(candidates, key=lambda other: (other in self._unlisted, _likeness(signature, other)), default=None)
+
+    def _misspelt(self, signature: Signature) -> list[Definition]:
+        """The same kernel of another provider, or those of an operator with a similar name."""
+        if not self._searches_left:
+            return []
+        self._searches_left -= 1
+        by_name = defaultdict(list)
+        for other in self._unlisted:
+            if other.signature._replace(provider=signature.provider) == signature:
+                return [other]
+            if other.signature.provider == signature.provider:
+                by_name[other.signature.operator].append(other)
+        names = get_close_matches(signature.operator, by_name, n=1, cutoff=_LEAST_LIKENESS)
+        return by_name[names[0]] if names else []
+
+
+def _likeness(signature: Signature, definition: Definition) -> tuple[int, int]:
+    other = definition.signature
+    equal_fields = 0
+    for mine, theirs in zip(signature, other, strict=True):
+        if mine == theirs:
+            equal_fields += 1
+    return equal_fields, -abs((signature.since or 0) - (other.since or 0))
 
 
 class Links:
     """`once_in_sight` are the providers whose definitions an earlier revision had."""
 
-    def __init__(self, pairing: Pairing, once_in_sight: Set[str]) -> None:
-        self._pairing = pairing
+    def __init__(self, registry: Registry, once_in_sight: Set[str]) -> None:
+        self._registry = registry
         self._once_in_sight = once_in_sight
-        self._nearest = Nearest(pairing)
-        index = pairing.index.definitions
+        self._nearest = Nearest(registry)
+        index = registry.index.definitions
         self._texts_with_gaps = []
         for path in index.incomplete_files:
-            self._texts_with_gaps.append(index.text_of(path).replace(b"\0", b""))
+            self._texts_with_gaps.append(index.text_of(path))
 
     def observations(self) -> Iterator[Observation]:
         unseen = []
-        out_of_sight = self._pairing.out_of_sight - self._once_in_sight
-        for pair in self._pairing.pairs:
+        out_of_sight = self._registry.out_of_sight - self._once_in_sight
+        for pair in self._registry.pairs:
             if pair.provider in out_of_sight and not pair.definitions:
                 unseen.append(pair)
             elif not can_hold(pair.registration.entry.guards):
@@ -48,11 +89,11 @@ class Links:
                 yield self._undefined(pair.provider, item.signature, item.path, item.position)
             else:
                 yield from self._mismatches(pair)
-        for identifier, use in self._pairing.used_by_code.items():
+        for identifier, use in self._registry.used_by_code.items():
             signature = signature_of(use.kernel)
             provider = provider_of(signature, identifier)
-            is_judged = provider in self._pairing.with_definitions - out_of_sight and can_hold(use.guards)
-            if is_judged and use.needs_definition and identifier not in self._pairing.definitions:
+            is_judged = provider in self._registry.with_definitions - out_of_sight and can_hold(use.guards)
+            if is_judged and use.registers and identifier not in self._registry.definitions:
                 yield self._undefined(provider, signature, use.path, use.position)
         yield from _unseen(unseen)
         yield from self._generated()
@@ -90,7 +131,7 @@ class Links:
             yield about(messages.WRONG_NAMESPACE, *place, cause, item.signature, first.path)
             return
         stacks = [definition.guards for definition in reachable]
-        if () in stacks or item.entry.guards in stacks or first in self._pairing.generated:
+        if () in stacks or item.entry.guards in stacks or first in self._registry.generated:
             return
         if may_hold(f"{all_of(item.entry.guards + _build_facts(pair))} && !({any_of(stacks)})"):
             cause = f"defined under {spelled(stacks)} in {first.path}, but registered under "
@@ -99,8 +140,8 @@ class Links:
 
     def _generated(self) -> Iterator[Observation]:
         pairs = []
-        for pair in self._pairing.pairs:
-            if pair.definitions and pair.definitions[0] in self._pairing.generated:
+        for pair in self._registry.pairs:
+            if pair.definitions and pair.definitions[0] in self._registry.generated:
                 pairs.append(pair)
         if pairs:
             name, first = short_provider(ROCM), pairs[0].registration

@@ -1,4 +1,4 @@
-"""Mistakes in the opset ranges of one provider's kernels for one operator."""
+"""Mistakes in the opset ranges of one provider's kernels for one operator, and the revisions that they miss."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from itertools import permutations
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, operator_name
-from kregmod.audit.pairing import Offer
-from kregmod.audit.support import Operator, Support, last_before, ranges_text, serves
-from kregmod.cpp.macro_scope import can_hold
+from kregmod.cpp.implication import can_hold
 from kregmod.kernels import opsets
+from kregmod.kernels.registry import Offer
+from kregmod.kernels.signature import short_provider
+from kregmod.kernels.support import CPU, Operator, Support, last_before, ranges_text, serves
 from kregmod.messages import Message
 
 
@@ -65,7 +66,7 @@ class Ranges:
             yield _observed(as_note(messages.NO_MATCHING_NODE), offer, cause)
 
     def _matches_a_revision(self, offer: Offer) -> bool:
-        return any(opsets.matches(offer.signature, version) for version in self._versions)
+        return any(opsets.matches_version(offer.signature, version) for version in self._versions)
 
     def _superseded(self) -> Iterator[Observation]:
         starts = dict.fromkeys((_since(offer), offer.guards) for offer in self._offers)
@@ -165,3 +166,37 @@ def _is_kept(types: tuple[str, ...], present: set[tuple[str, ...]]) -> bool:
 
 def _last(offer: Offer) -> int:
     return max(offer.signature.until or 0, _since(offer))
+
+
+def missed_revisions(support: Support, operator: Operator, provider: str) -> Iterator[Observation]:
+    offers = support.kernels[operator][provider]
+    for version in support.missing(provider, operator):
+        earlier = last_before(offers, version)
+        message, which = messages.MISSED_REVISION, "newer"
+        if not earlier:  # a provider may well start late
+            message, which = as_note(message), "older"
+        elif earlier.is_in_test:
+            message = as_note(message)
+        cause = f"{short_provider(provider) or 'the provider'} has no kernel for these {which} revisions"
+        cause += _consequence(support, operator, provider, version)
+        nearest = earlier or offers[0]
+        detail = f"{operator_name(*operator)} {version}"
+        identity = provider, operator, version
+        place = nearest.path, nearest.position
+        yield Observation(message, *place, cause, operator.name, detail, identity, _files(support, operator, provider))
+
+
+def _consequence(support: Support, operator: Operator, provider: str, version: int) -> str:
+    if provider == CPU or not support.has_cpu:
+        return ""
+    if support.cpu_has(operator, version):
+        return ", so their nodes fall back to the CPU"
+    return ", and neither has the CPU"
+
+
+def _files(support: Support, operator: Operator, provider: str) -> tuple[str, ...]:
+    offers = support.kernels[operator][provider]
+    paths: set[str] = set()
+    for offer in offers:
+        paths.update(offer.defined_in)
+    return tuple(paths)

@@ -2,26 +2,60 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.audit import messages
-from kregmod.audit.baseline import Baseline
-from kregmod.audit.grouping import grouped
-from kregmod.audit.observation import Observation
+from kregmod.audit.messages import POLICY_NEVER_MATCHES
+from kregmod.audit.observation import Observation, grouped
 from kregmod.audit.observe import observe_kernels, observe_policies, observe_tables, unread
-from kregmod.audit.pairing import Pairing, whole_index
-from kregmod.audit.support import check_opset
 from kregmod.audit.suppressions import check_codes, is_suppressed, unused_suppressions
-from kregmod.kernels.definition import Definition
-from kregmod.kernels.index import Registration
-from kregmod.messages import Finding
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.git import work_tree
-from kregmod.workspace.revision import Revision
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.index import Index
+from kregmod.kernels.provider import Registration
+from kregmod.kernels.registry import Registry
+from kregmod.kernels.support import check_opset
+from kregmod.messages import Finding, KregmodError
+from kregmod.workspace.git import find_commit, renames_since, work_tree
 from kregmod.workspace.tree import Tree
+
+
+class Baseline:
+    def __init__(self, registry: Registry, base: Tree, opset: int | None) -> None:
+        self._changed = base.differing(registry.tree)
+        index = registry.index.as_of(base)
+        index.definitions.take_over(registry.index.definitions)
+        self._earlier = earlier = Registry(index)
+        self.in_sight = earlier.with_definitions - earlier.out_of_sight
+        self._known = _counted([*observe_tables(index), *observe_kernels(earlier, opset)])
+        self._unread = {(finding.path, finding.code) for finding in unread(earlier)}
+
+    def new(self, observations: Sequence[Observation]) -> Iterator[Observation]:
+        known = self._known.copy()
+        messages = {observation.message for observation in observations}
+        if POLICY_NEVER_MATCHES in messages:  # it takes a pass over the tree
+            known += _counted(observe_policies(self._earlier.index))
+        for observation in observations:
+            key = _key(observation)
+            known[key] -= 1
+            if known[key] < 0:
+                yield observation
+
+    def has(self, finding: Finding) -> bool:
+        """A file that cannot be read counts again once it changes, since the change is not audited."""
+        return (finding.path, finding.code) in self._unread and finding.path not in self._changed
+
+
+def _counted(observations: Iterable[Observation]) -> Counter[object]:
+    return Counter(_key(observation) for observation in observations)
+
+
+def _key(observation: Observation) -> object:
+    identity = observation.identity or (observation.path, observation.subject, observation.detail)
+    return observation.message.code, observation.message.severity, identity
 
 
 class Audit(NamedTuple):
@@ -44,19 +78,19 @@ def audit_tree(
     check_codes(suppressions)
     check_opset(opset)
     revision = None if base is None else _revision(tree, base)
-    index = whole_index(tree)
+    index = Index(tree)
     with index.reading_ahead(jobs):
         observations = [*observe_tables(index), *observe_policies(index)]
-    pairing = Pairing(tree, index)
-    baseline = Baseline(pairing, revision, opset) if revision else None
-    observations += observe_kernels(pairing, opset, baseline.in_sight if baseline else frozenset())
+    registry = Registry(index)
+    baseline = Baseline(registry, revision, opset) if revision else None
+    observations += observe_kernels(registry, opset, baseline.in_sight if baseline else frozenset())
 
     is_selected = cache(tree.is_selected)
-    registrations = _number_selected(pairing.registrations, is_selected)
-    definitions = _number_selected(pairing.written, is_selected)
+    registrations = _number_selected(registry.registrations, is_selected)
+    definitions = _number_selected(registry.written, is_selected)
     is_empty = not (registrations or definitions or _number_selected(observations, is_selected))
     findings = []
-    for finding in unread(pairing):
+    for finding in unread(registry):
         if is_selected(finding.path):
             is_empty = False
             if baseline is None or not baseline.has(finding):
@@ -72,10 +106,14 @@ def audit_tree(
     return Audit(sorted([*findings, *members]), members, registrations, definitions)
 
 
-def _revision(tree: Tree, name: str) -> Revision:
+def _revision(tree: Tree, name: str) -> Tree:
+    """A renamed file has its present name there, so that its findings are not taken for new."""
     if work_tree(tree.root) is None:
         raise KregmodError(f"--base needs git, and {tree.root} is not in a work tree")
-    return Revision(tree, name)
+    commit = find_commit(tree.root, name)
+    base = tree.at(commit)
+    renames = renames_since(tree.root, commit)
+    return base.with_texts({**dict.fromkeys(renames.values()), **{new: base.read(old) for new, old in renames.items()}})
 
 
 def _kept(tree: Tree, suppressions: Sequence[str], observations: Iterable[Observation]) -> Iterator[Observation]:

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation
-from kregmod.messages import Finding
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import Finding, KregmodError
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.settings import config_file
 from kregmod.workspace.tree import Tree

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation
 from kregmod.cpp.expansion import ExpansionError, split_call
-from kregmod.cpp.headers import Read
-from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import WORD, Span, Text, words_with
-from kregmod.kernels.onnx_types import canonical
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import WORD, Text, words_with
+from kregmod.kernels.onnx_types import canonical_type
 from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
 
 _LITERAL = re.compile(
     rb"""" ( (?: b?float | u?int | double | bool | string | complex    # "float16"
@@ -52,21 +53,22 @@ class _Name(NamedTuple):
     spelling: str  # as ToType has it
 
 
-def type_policies(paths: Iterable[str], read: Read, config: Config) -> Iterator[Observation]:
+def type_policies(tree: Tree) -> Iterator[Observation]:
+    config = tree.config
     names: list[_Name] = []
     asking = []
-    for path in paths:
+    for path in tree.cpp_files:
         with suppress(OSError, Unreadable):
-            data = read(path) or b""
+            data = tree.read(path, MAX_FILE_BYTES + 1) or b""
             if _may_hold_policy(data):
-                names += _File(path, data, config).bare_names()
+                names += _PolicyFile(path, data, config).bare_names()
             # One byte is found far quicker than a word, and rules out the huge files of hexadecimal numbers.
             if b"T" in data and (b"Type()" in data or config.type_lookup_name in data):
                 asking.append(path)
     predicates: set[bytes] = set()
     for name in names:
         predicates |= name.owner.predicates
-    callers = _callers(asking, read, config, predicates)
+    callers = _callers(tree, asking, predicates)
     for path, position, owner, written, spelling in names:
         related = _calling(callers, owner)
         if owner.is_compared or related:
@@ -88,30 +90,30 @@ def _calling(callers: list[tuple[str, bytes]], owner: _Owner) -> tuple[str, ...]
 def _may_hold_policy(data: bytes) -> bool:
     for literal in _LITERAL.finditer(data, 0, data.rfind(b'"') + 1):
         before = data[max(literal.start() - _REACH, 0) : literal.start()]
-        if canonical(literal[1].decode()) and _IN_LIST_OR_COMPARISON.search(before):
+        if canonical_type(literal[1].decode()) and _IN_LIST_OR_COMPARISON.search(before):
             return True
     return False
 
 
-def _callers(paths: list[str], read: Read, config: Config, predicates: set[bytes]) -> list[tuple[str, bytes]]:
+def _callers(tree: Tree, paths: list[str], predicates: set[bytes]) -> list[tuple[str, bytes]]:
     """Each file that gives a predicate a node's type."""
     if not predicates:
         return []
     found = []
     for path in paths:
         with suppress(OSError, Unreadable):
-            data = read(path) or b""
+            data = tree.read(path) or b""
             file = None
             for predicate in predicates:
                 if predicate not in data:
                     continue
-                file = file or _File(path, data, config)
+                file = file or _PolicyFile(path, data, tree.config)
                 if file.passes_type_to(predicate):
                     found.append((path, predicate))
     return found
 
 
-class _File:
+class _PolicyFile:
     def __init__(self, path: str, data: bytes, config: Config) -> None:
         self._path = path
         self._extra = config.extra_element_types
@@ -131,7 +133,7 @@ class _File:
     def bare_names(self) -> Iterator[_Name]:
         for literal in _LITERAL.finditer(self._text.data):
             written = literal[1].decode()
-            spelling = canonical(written, self._extra)
+            spelling = canonical_type(written, self._extra)
             body = self._outline.body_at(literal.start())
             if not body or spelling in (None, written) or self._code[literal.start()] != ord('"'):
                 continue

@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note
-from kregmod.audit.pairing import Pairing, provider_of
-from kregmod.kernels.comments import commented_entries
-from kregmod.kernels.definition import Definition
-from kregmod.kernels.family import short_provider
-from kregmod.kernels.index import Provider
+from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
-from kregmod.kernels.signature import Signature, signature_of
+from kregmod.kernels.provider import ProviderFile
+from kregmod.kernels.registry import Registry, provider_of
+from kregmod.kernels.signature import Signature, short_provider, signature_of
 from kregmod.messages import count
 
 
@@ -27,22 +25,22 @@ class _Declared(NamedTuple):
 
 
 class Unlisted:
-    def __init__(self, pairing: Pairing) -> None:
-        self._pairing = pairing
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
         self._listed: dict[tuple[str, str, str], list[Signature]] = defaultdict(list)
         self._tables: dict[str, set[str]] = defaultdict(set)
-        for item, provider, _ in pairing.pairs:
+        for item, provider, _ in registry.pairs:
             self._listed[provider, item.signature.domain, item.signature.operator].append(item.signature)
             self._tables[provider].add(item.path)
 
     def observations(self) -> Iterator[Observation]:
         seen = set()
-        for definition in self._pairing.unlisted:
-            if self._pairing.needs_entry(definition) and definition.identifier not in seen:
+        for definition in self._registry.unlisted:
+            if self._registry.needs_entry(definition) and definition.identifier not in seen:
                 seen.add(definition.identifier)
                 yield self._defined(definition)
         for identifier, declared in self._declared.items():
-            if identifier not in self._pairing.definitions:
+            if identifier not in self._registry.definitions:
                 yield self._only_declared(identifier, declared)
         yield from self._without_tables()
 
@@ -58,7 +56,7 @@ class Unlisted:
             message, cause = as_note(messages.NEVER_REGISTERED), f"defined but in no table; {excuse}"
         else:
             message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
-        if definition in self._pairing.generated:
+        if definition in self._registry.generated:
             message = as_note(message)
             path, position = self._first_entries[provider]
             cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
@@ -82,7 +80,7 @@ class Unlisted:
         signature = signature_of(declared.kernel)
         provider = provider_of(signature, identifier)
         message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is declared, but in no table"
-        if provider in self._pairing.with_definitions:
+        if provider in self._registry.with_definitions:
             message, cause = messages.STALE_DECLARATION, "declared, but neither defined nor in a table"
         elif identifier in self._commented:
             message, cause = as_note(message), "declared, with an entry that is commented out"
@@ -92,10 +90,10 @@ class Unlisted:
 
     def _without_tables(self) -> Iterator[Observation]:
         by_provider = defaultdict(list)
-        for definition in self._pairing.unlisted:
+        for definition in self._registry.unlisted:
             provider = provider_of(definition.signature, definition.identifier)
-            is_registered = definition.registers_itself or definition.identifier in self._pairing.used_by_code
-            if not is_registered and provider not in self._pairing.with_tables:
+            is_registered = definition.registers_itself or definition.identifier in self._registry.used_by_code
+            if not is_registered and provider not in self._registry.with_tables:
                 by_provider[provider].append(definition)
         for provider, group in by_provider.items():
             name = short_provider(provider) or "a provider"
@@ -107,7 +105,7 @@ class Unlisted:
     @cached_property
     def _first_entries(self) -> dict[str, tuple[str, tuple[int, int]]]:
         places: dict[str, tuple[str, tuple[int, int]]] = {}
-        for item, provider, _ in self._pairing.pairs:
+        for item, provider, _ in self._registry.pairs:
             places.setdefault(provider, (item.path, item.position))
         return places
 
@@ -115,40 +113,36 @@ class Unlisted:
     def _declared(self) -> dict[bytes, _Declared]:
         """The forward declarations that nothing in their own file names."""
         found: dict[bytes, _Declared] = {}
-        for file in self._pairing.index.providers:
+        for file in self._registry.index.providers:
             path, source = file.path, file.source
             named = _named_in(file)
             for declaration in source.declarations:
                 if declaration.kernel.key not in named:
                     declared = _Declared(path, source.text.position(declaration.start), declaration.kernel)
-                    found.setdefault(self._pairing.index.definitions.identifier(declaration.kernel, path), declared)
+                    found.setdefault(self._registry.index.definitions.identifier(declaration.kernel, path), declared)
         return found
 
     @cached_property
     def _commented(self) -> set[bytes]:
         found = set()
-        for path, source, _, _ in self._pairing.index.providers:
-            for table in source.tables:
-                for entry in commented_entries(source, table):
-                    if entry.kernel:
-                        found.add(self._pairing.index.definitions.identifier(entry.kernel, path))
+        for file in self._registry.index.providers:
+            for _, entry in file.commented:
+                if entry.kernel:
+                    found.add(self._registry.index.definitions.identifier(entry.kernel, file.path))
         return found
 
     @cached_property
     def _with_hidden_uses(self) -> set[str]:
         found = set()
-        for path, source, _, _ in self._pairing.index.providers:
-            if source.has_unknown_entries:
-                found.add(path)
-            for reference in source.references:
-                if reference.kernel is None:
-                    found.add(path)
+        for file in self._registry.index.providers:
+            if file.source.has_unknown_entries or any(item.kernel is None for item in file.source.references):
+                found.add(file.path)
         return found
 
     @cached_property
     def _partly_read(self) -> set[str]:
         """The providers that may have more entries than were read."""
-        index = self._pairing.index
+        index = self._registry.index
         with_unknown = set()
         for file in index.providers:
             if file.source.has_unknown_entries:
@@ -157,23 +151,15 @@ class Unlisted:
         for provider, paths in self._tables.items():
             if paths & with_unknown:
                 found.add(provider)
-        for path in with_unknown | self._unread_files():
-            data = index.definitions.text_of(path).replace(b"\0", b"")
+        for path in with_unknown | {item.path for item in index.unknown}:
+            data = index.definitions.text_of(path)
             for provider in self._tables:
                 if provider.encode() in data:
                     found.add(provider)
         return found
 
-    def _unread_files(self) -> set[str]:
-        index = self._pairing.index
-        paths = {finding.path for finding in index.unread}
-        for path in index.paths:
-            if index.read(path).provider is None and b"kregmod:" in index.definitions.text_of(path):
-                paths.add(path)  # it asks to be skipped, so nothing is said if it cannot be read
-        return paths
 
-
-def _named_in(file: Provider) -> set[bytes]:
+def _named_in(file: ProviderFile) -> set[bytes]:
     """The keys of the kernels that a file's entries and code name."""
     keys = {item.kernel.key for item in file.registrations}
     for reference in file.source.references:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from kregmod.changes.inventory import Inventory
-from kregmod.changes.reading import Registered
-from kregmod.cpp.implication import either, equivalent
-from kregmod.cpp.macro_scope import can_hold
-from kregmod.kernels.family import Family, overlap
+from kregmod.changes.inventory import Inventory, Registered
+from kregmod.cpp.implication import can_hold
+from kregmod.kernels.comparison import differing_kernels, guards_of, predecessors
 from kregmod.kernels.signature import Signature
 
 KINDS = ("added", "removed", "re-ranged", "re-guarded")
@@ -30,9 +27,7 @@ class Difference(NamedTuple):
 
 
 def as_one(registrations: list[Registered]) -> Registered:
-    """A kernel may be registered in each branch of an #if."""
-    alternatives = [item.guards for item in registrations]
-    return registrations[0]._replace(guards=either(alternatives))
+    return registrations[0]._replace(guards=guards_of(registrations))
 
 
 def sort_key(signature: Signature) -> tuple[object, ...]:
@@ -41,25 +36,29 @@ def sort_key(signature: Signature) -> tuple[object, ...]:
 
 def differences(before: Inventory, after: Inventory) -> list[Difference]:
     found: list[Difference] = []
-    gone: dict[Family, list[Registered]] = defaultdict(list)
-    come: dict[Family, list[Registered]] = defaultdict(list)
-    for name in before.kernels | after.kernels:
-        old = before.kernels.get(name, [])
-        new = after.kernels.get(name, [])
+    gone, come = [], []
+    for old, new in differing_kernels(before.kernels, after.kernels):
         if old and new:
-            found += _of_one_kernel(old, new)
+            found.append(Difference("re-guarded", as_one(old), as_one(new)))
         elif old and not after.may_hide(old[0]):
-            gone[name.family].append(as_one(old))
+            gone.append(as_one(old))
         elif new and not before.may_hide(new[0]):
-            come[name.family].append(as_one(new))
-    for family in gone | come:
-        found += _of_one_family(gone[family], come[family])
+            come.append(as_one(new))
+    found += _came_or_went(gone, come)
+    for name in before.kernels.keys() & after.kernels.keys():
+        found += _second_registrations(before.kernels[name], after.kernels[name])
     return sorted(found, key=lambda item: (KINDS.index(item.kind), sort_key(item.kernel.signature)))
 
 
-def _of_one_kernel(old: list[Registered], new: list[Registered]) -> Iterator[Difference]:
-    if not equivalent(as_one(old).guards, as_one(new).guards):
-        yield Difference("re-guarded", as_one(old), as_one(new))
+def _came_or_went(gone: list[Registered], come: list[Registered]) -> Iterator[Difference]:
+    former = predecessors([item.signature for item in gone], [item.signature for item in come])
+    for number, new in enumerate(come):
+        yield Difference("re-ranged", gone[former[number]], new) if number in former else Difference("added", None, new)
+    for number in set(range(len(gone))).difference(former.values()):
+        yield Difference("removed", gone[number], None)
+
+
+def _second_registrations(old: list[Registered], new: list[Registered]) -> Iterator[Difference]:
     old_duplicates = _duplicates(old)
     new_duplicates = _duplicates(new)
     for item in new_duplicates[len(old_duplicates) :]:
@@ -77,24 +76,3 @@ def _duplicates(registrations: list[Registered]) -> list[Registered]:
                 found.append(item)
                 break
     return found
-
-
-def _start_alike(old: Signature, new: Signature) -> bool:
-    return old.since == new.since
-
-
-def _of_one_family(gone: list[Registered], come: list[Registered]) -> Iterator[Difference]:
-    """A kernel that came in place of one that went is re-ranged: best if both start alike, else if they overlap."""
-    tests: tuple[Callable[[Signature, Signature], bool], ...] = (_start_alike, overlap)
-    for belong_together in tests:
-        for old in list(gone):
-            for new in come:
-                if belong_together(old.signature, new.signature):
-                    gone.remove(old)
-                    come.remove(new)
-                    yield Difference("re-ranged", old, new)
-                    break
-    for old in gone:
-        yield Difference("removed", old, None)
-    for new in come:
-        yield Difference("added", None, new)

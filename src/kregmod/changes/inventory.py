@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.changes.messages import NOT_COMPARED
-from kregmod.changes.reading import Blind, Reading, Registered, read_file
-from kregmod.cpp.macro_scope import can_hold
-from kregmod.kernels.definition import FileDefinitions
-from kregmod.kernels.definitions import Definitions
-from kregmod.kernels.edited import files_in_question, units_of
-from kregmod.kernels.family import Family, family_of
-from kregmod.kernels.includes import Includes
-from kregmod.kernels.macros import fixed_part
+from kregmod.cpp.implication import can_hold
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.text import show
+from kregmod.kernels.comparison import files_in_question, units_of
+from kregmod.kernels.definitions.model import Unknown
+from kregmod.kernels.index import Index
+from kregmod.kernels.provider import ProviderFile
+from kregmod.kernels.signature import Family, Signature, family_of
 from kregmod.messages import Finding
-from kregmod.workspace.search import files_with
-from kregmod.workspace.snapshot import Snapshot
-from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
+from kregmod.workspace.tree import Tree
+
+_ONE_ENTRY = "unknown-entry"  # it is the same wherever its text and guards are the same
 
 
 class KernelName(NamedTuple):
@@ -27,47 +27,75 @@ class KernelName(NamedTuple):
     until: int | None
 
 
+class Registered(NamedTuple):
+    """One registration: an entry, a call outside any table, or a definition that registers itself."""
+
+    signature: Signature
+    guards: Guards
+    path: str
+    line: int
+
+
 class Inventory:
-    def __init__(self, label: str) -> None:
+    """`in_question` are the files whose definitions may differ between the states."""
+
+    def __init__(self, label: str, index: Index, in_question: Sequence[str]) -> None:
         self.label = label
         self.kernels: dict[KernelName, list[Registered]] = defaultdict(list)
-        self.blind: list[Blind] = []
-        self.blind_files: set[str] = set()  # in which more than single entries is not understood
+        self.unknown = [item for item in index.unknown if not index.tree.is_excluded(item.path)]
         self.tables = 0
+        for file in index.files:
+            if not index.tree.is_excluded(file.path):
+                self._add_file(file)
+        reported = {item.path for item in self.unknown}
+        for unit in units_of(index.definitions, in_question).values():
+            self.unknown += [item for item in unit.gaps if item.path not in reported]
+            for item in unit.definitions:
+                if item.registers_itself:  # some plugins have no table
+                    self._add(Registered(item.signature, item.guards, item.path, item.position[0]))
 
-    def add(self, reading: Reading) -> None:
-        for item in reading.registered:
-            if can_hold(item.guards):
-                name = KernelName(family_of(item.signature), item.signature.since, item.signature.until)
-                self.kernels[name].append(item)
-        for blind in reading.blind:
-            self.blind.append(blind)
-            if not blind.is_one_entry:
-                self.blind_files.add(blind.path)
-        self.tables += reading.tables
+    def _add_file(self, file: ProviderFile) -> None:
+        self.tables += len(file.places)
+        self.unknown += _unknown_entries(file)
+        for item in file.registrations:
+            self._add(Registered(item.signature, item.entry.guards, item.path, item.position[0]))
+        for use in file.uses:
+            if use.registers:
+                self._add(Registered(use.signature, use.guards, use.path, use.position[0]))
+
+    def _add(self, item: Registered) -> None:
+        if can_hold(item.guards):
+            self.kernels[KernelName(family_of(item.signature), item.signature.since, item.signature.until)].append(item)
 
     def may_hide(self, kernel: Registered) -> bool:
         """Whether the file that has a kernel on another side was not read in full on this one."""
-        return kernel.path in self.blind_files
+        return any(item.path == kernel.path and item.code != _ONE_ENTRY for item in self.unknown)
+
+
+def _unknown_entries(file: ProviderFile) -> Iterator[Unknown]:
+    text = file.source.text
+    for table in file.source.tables:
+        for entry in table.entries:
+            if entry.kind == "other":
+                condition = f" under `{' && '.join(entry.guards)}`" if entry.guards else ""
+                cause = f"the entry `{show(entry.spelling)}`{condition} names no kernel class"
+                yield Unknown(file.path, text.position(entry.start), _ONE_ENTRY, cause)
+        for directive in text.directives_in(*table.initializer):
+            if directive.included:
+                cause = f"a table includes {show(directive.included)}"
+                yield Unknown(file.path, text.position(directive.start), "unsupported-table", cause)
 
 
 class Inventories:
-    """`changed` has the paths at which any two of the trees differ. Every other file is read once."""
+    """Of several trees, by their labels."""
 
-    def __init__(self, selection: Tree, trees: dict[str, Tree], changed: set[str]) -> None:
-        self._selection = selection
-        self._trees = trees
-        self._changed = set(_ending(changed, CPP_FILES))
-        config = selection.config
-        self._needles = [config.entry_template.encode(), config.table_type.encode()]
-        self._header_needles = [*self._needles, *map(fixed_part, config.class_name_macros)]
-        self.by_label: dict[str, Inventory] = {}
-        self._unchanged: dict[str, Reading] = {}
-        self._shares_readings = not self._macros_may_differ()
-        paths = self._naming_files()
-        for label, tree in trees.items():
-            self.by_label[label] = self._read_tables(label, tree, paths)
-        self._read_self_registering()
+    def __init__(self, trees: dict[str, Tree]) -> None:
+        first = Index(next(iter(trees.values())))
+        indexes = {label: first if tree is first.tree else first.as_of(tree) for label, tree in trees.items()}
+        self._changed = set().union(*map(first.tree.differing, trees.values()))
+        in_question = files_in_question([index.definitions for index in indexes.values()], self._changed)
+        paths = [path for path in in_question if not first.tree.is_excluded(path)]
+        self.by_label = {label: Inventory(label, index, paths) for label, index in indexes.items()}
 
     def are_empty(self) -> bool:
         return not any(side.tables or side.kernels for side in self.by_label.values())
@@ -76,99 +104,22 @@ class Inventories:
         """What was not understood. It is only a note where it is the same in every state."""
         found = {}
         for inventory in self.by_label.values():
-            for blind in inventory.blind:
-                if self._is_everywhere(blind):
-                    cause = f"{blind.cause}; it is the same on every side"
-                    finding = NOT_COMPARED._replace(severity="note").at(blind.path, blind.position, cause)
+            for unknown in inventory.unknown:
+                if self._is_everywhere(unknown):
+                    cause = f"{unknown.explanation}; it is the same on every side"
+                    finding = NOT_COMPARED._replace(severity="note").at(unknown.path, unknown.position, cause)
                 else:
-                    finding = NOT_COMPARED.at(blind.path, blind.position, f"in {inventory.label}, {blind.cause}")
-                found[blind.path, finding.cause] = finding
+                    finding = NOT_COMPARED.at(
+                        unknown.path, unknown.position, f"in {inventory.label}, {unknown.explanation}"
+                    )
+                found[unknown.path, finding.cause] = finding
         return sorted(found.values())
 
-    def _is_everywhere(self, blind: Blind) -> bool:
-        if not blind.is_one_entry:
-            return blind.path not in self._changed
+    def _is_everywhere(self, unknown: Unknown) -> bool:
+        if unknown.code != _ONE_ENTRY:
+            return unknown.path not in self._changed
         numbers = set()
         for inventory in self.by_label.values():
-            causes = [other.cause for other in inventory.blind]
-            numbers.add(causes.count(blind.cause))
+            causes = [other.cause for other in inventory.unknown]
+            numbers.add(causes.count(unknown.cause))
         return len(numbers) == 1
-
-    def _naming_files(self) -> list[str]:
-        """The files that may register kernels in any state."""
-        paths = set()
-        for number, tree in enumerate(self._trees.values()):
-            searched = tree.files if number == 0 else sorted(self._changed)
-            paths.update(_holding(tree, _ending(searched, CPP_FILES), self._needles))
-        return self._not_excluded(sorted(paths))
-
-    def _not_excluded(self, paths: list[str]) -> list[str]:
-        return [path for path in paths if not self._selection.is_excluded(path)]
-
-    def _macros_may_differ(self) -> bool:
-        """Whether a changed header may change the meaning of an unchanged table."""
-        headers = _ending(sorted(self._changed), HEADERS)
-        return any(_holding(tree, headers, self._header_needles) for tree in self._trees.values())
-
-    def _read_tables(self, label: str, tree: Tree, paths: list[str]) -> Inventory:
-        inventory = Inventory(label)
-        includes = Includes(tree)
-        for path in paths:
-            reading = self._unchanged.get(path) or read_file(tree, includes, path)
-            if self._shares_readings and path not in self._changed:
-                self._unchanged[path] = reading
-            inventory.add(reading)
-        return inventory
-
-    def _read_self_registering(self) -> None:
-        """Some plugins have no table: the macro that defines a kernel registers it."""
-        indexes = {}
-        for label, tree in self._trees.items():
-            indexes[label] = Definitions(tree.files, tree.read, tree.config)
-        in_question = files_in_question(indexes.values(), self._changed)
-        paths = self._not_excluded(in_question)
-        for label, index in indexes.items():
-            inventory = self.by_label[label]
-            known = {blind.path for blind in inventory.blind}
-            for unit in units_of(index, paths).values():
-                inventory.add(_self_registering(unit, known))
-
-
-def _self_registering(unit: FileDefinitions, known: set[str]) -> Reading:
-    """`known` are the files that are reported already as not understood."""
-    reading = Reading([], [], 0)
-    for item in unit.definitions:
-        if item.registers_itself:
-            reading.registered.append(Registered(item.signature, item.guards, item.path, item.position[0]))
-    for gap in unit.gaps:
-        if gap.path not in known:
-            reading.blind.append(Blind(gap.path, gap.position, gap.explanation))
-    return reading
-
-
-def _ending(paths: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
-    return [path for path in paths if path.endswith(suffixes)]
-
-
-def _holding(tree: Tree, paths: Sequence[str], needles: Sequence[bytes]) -> list[str]:
-    """The files that hold a needle, and those that cannot be searched."""
-    found = []
-    if isinstance(tree, Snapshot):
-        for path in paths:
-            if _may_hold(tree, path, needles):
-                found.append(path)
-    else:
-        for path in files_with(tree.root, paths, needles):
-            if tree.real(path) in (path, None):
-                found.append(path)
-    return found
-
-
-def _may_hold(snapshot: Snapshot, path: str, needles: Sequence[bytes]) -> bool:
-    try:
-        data = snapshot.read(path) or b""
-    except OSError:
-        return True
-    if b"\0" in data[:8]:  # UTF-16 or UTF-32
-        data = data.replace(b"\0", b"")
-    return any(needle in data for needle in needles)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kregmod.changes.compare import as_one, sort_key
-from kregmod.changes.inventory import Inventory, KernelName
-from kregmod.changes.reading import Registered
+from kregmod.changes.inventory import Inventory, KernelName, Registered
 from kregmod.cpp.conditions import any_of, may_hold
 from kregmod.cpp.preprocessor import Guards
 

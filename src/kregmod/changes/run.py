@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from kregmod.changes.compare import Difference, differences
 from kregmod.changes.inventory import Inventories, Inventory
 from kregmod.changes.merges import MergeCheck, check_merge
-from kregmod.messages import Finding, exit_status
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.git import git, git_line, run_git
-from kregmod.workspace.revision import changed_since, find_commit
-from kregmod.workspace.snapshot import Blobs, Snapshot
+from kregmod.messages import Finding, KregmodError, exit_status
+from kregmod.workspace.git import find_commit, git, git_line, run_git
 from kregmod.workspace.tree import Tree
 
 WORKING_TREE = "the working tree"
@@ -51,20 +48,11 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
         base, revision = parents[0], named
     ancestors = _ancestors(tree, parents) if parents else []
 
-    blobs = Blobs(tree.root)
-    commits = {}
-    snapshots = {}
-    for commit in dict.fromkeys([base, named, *parents, *ancestors]):
-        label = commit[:_SHORT]
-        commits[label] = commit
-        snapshots[label] = Snapshot(tree, commit, blobs)
-    changed = _differing(list(snapshots.values()))
-    trees: dict[str, Tree] = dict(snapshots)
+    commits = {commit[:_SHORT]: commit for commit in (base, named, *parents, *ancestors)}
+    trees = {label: tree.at(commit) for label, commit in commits.items()}
     if revision is None:
-        edited = changed_since(tree, base)
-        changed |= edited
-        trees[WORKING_TREE] = _Working(tree, snapshots[base[:_SHORT]], edited)
-    inventories = Inventories(tree, trees, changed)
+        trees[WORKING_TREE] = tree
+    inventories = Inventories(trees)
 
     def inventory(commit: str) -> Inventory:
         return inventories.by_label[commit[:_SHORT]]
@@ -78,22 +66,6 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     if parents:
         merge = check_merge(inventory(named), list(map(inventory, parents)), list(map(inventory, ancestors)))
     return Changes(base, revision, before, after, differences(before, after), merge, commits, findings)
-
-
-class _Working(Tree):
-    """The working tree. A file that a sparse checkout leaves out is as it is in the base."""
-
-    def __init__(self, tree: Tree, base: Snapshot, edited: set[str]) -> None:
-        super().__init__(tree.root, tree.config)
-        self.files = tree.files
-        self._base = base
-        self._edited = edited
-
-    def read(self, path: str) -> bytes | None:
-        if self.real(path) not in (path, None):
-            return None  # a link; the file that it leads to counts
-        data = super().read(path)
-        return self._base.read(path) if data is None and path not in self._edited else data
 
 
 def _parents_of_merge(tree: Tree, commit: str) -> list[str]:
@@ -112,11 +84,3 @@ def _ancestors(tree: Tree, parents: list[str]) -> list[str]:
     if not ancestors and git_line(tree.root, "rev-parse", "--is-shallow-repository") == "true":
         raise KregmodError("this clone is too shallow to check the merge; deepen it with `git fetch --unshallow`")
     return ancestors
-
-
-def _differing(snapshots: list[Snapshot]) -> set[str]:
-    paths = set()
-    for other in snapshots[1:]:
-        for path, _ in snapshots[0].blob_ids.items() ^ other.blob_ids.items():
-            paths.add(path)
-    return paths

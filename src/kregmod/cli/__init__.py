@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import click
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 from kregmod.version import __version__
 
 _COMMANDS = {

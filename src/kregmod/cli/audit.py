@@ -14,7 +14,7 @@ from kregmod.messages import count, exit_status
 from kregmod.report import machine
 from kregmod.report.catalogue import all_messages
 from kregmod.report.text import finding_lines, printable, tally
-from kregmod.workspace.tree import open_tree
+from kregmod.workspace.opening import open_tree
 
 
 @click.command()

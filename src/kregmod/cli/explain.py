@@ -11,8 +11,7 @@ import click
 from kregmod.cli.common import say
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.recipe import installed_codemods
-from kregmod.messages import Message
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError, Message
 from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines
 

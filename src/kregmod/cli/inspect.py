@@ -13,18 +13,18 @@ import click
 
 from kregmod.audit.coverage import Coverage, coverage_of
 from kregmod.audit.messages import NOTHING_AUDITED, UNKNOWN_ENTRIES
-from kregmod.audit.observe import unread
-from kregmod.audit.pairing import Pairing, pair_up
-from kregmod.audit.support import Support, check_opset
+from kregmod.audit.observe import unread, unread_tables
 from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options
 from kregmod.cpp.text import show
-from kregmod.kernels.family import short_provider
-from kregmod.kernels.index import Provider
+from kregmod.kernels.provider import ProviderFile
+from kregmod.kernels.registry import Registry, read_registry
+from kregmod.kernels.signature import short_provider
+from kregmod.kernels.support import Support, check_opset
 from kregmod.messages import Finding, exit_status
 from kregmod.report import coverage as coverage_report
 from kregmod.report import listing, machine
 from kregmod.report.text import finding_lines
-from kregmod.workspace.tree import open_tree
+from kregmod.workspace.opening import open_tree
 
 _filters = combined(
     click.option("--operator", "operators", multiple=True, metavar="GLOB", help="Only this operator, such as 'Conv*'."),
@@ -50,19 +50,19 @@ def list_registrations(
 ) -> None:
     """Print every registration, through alias and wrapper macros."""
     tree = open_tree(paths, config, exclude)
-    pairing = pair_up(tree, jobs)
+    registry = read_registry(tree, jobs)
     is_selected = cache(tree.is_selected)
     items = []
-    for item in listing.listed_kernels(pairing):
+    for item in listing.listed_kernels(registry):
         is_wanted = _passes(operators, item.signature.operator) and _is_provider(providers, item.provider)
         if is_wanted and is_selected(item.path):
             items.append(item)
-    left_out = _left_out(pairing, with_definitions)
+    left_out = _left_out(registry, with_definitions)
     if style == "json":
-        rows = [listing.as_object(item, pairing, with_definitions=with_definitions) for item in items]
+        rows = [listing.as_object(item, registry, with_definitions=with_definitions) for item in items]
         say([machine.to_json(tree.root, registrations=rows, findings=machine.finding_objects(left_out))])
     else:
-        say(listing.text_lines(items, pairing, _width(), with_definitions=with_definitions))
+        say(listing.text_lines(items, registry, _width(), with_definitions=with_definitions))
         if items or left_out:
             say(finding_lines(tree, left_out, verbose=False), err=True)
         else:
@@ -91,9 +91,9 @@ def coverage(
     """Show which provider has a kernel for which revision of ONNX's operators."""
     check_opset(opset)
     tree = open_tree(paths, config, exclude)
-    pairing = pair_up(tree, jobs)
-    whole = coverage_of(Support(pairing.offers, opset), opset)
-    names = _providers_shown(pairing, whole.providers, providers)
+    registry = read_registry(tree, jobs)
+    whole = coverage_of(Support(registry.offers, opset), opset)
+    names = _providers_shown(registry, whole.providers, providers)
     rows = []
     for row in whole.rows:
         if _passes(operators, row.operator.name):
@@ -101,7 +101,7 @@ def coverage(
     chosen = Coverage(names, rows)
     sentences = list(coverage_report.fallback_sentences(chosen, opset)) if opset else []
     shown = chosen.only_missing() if missing else chosen
-    left_out = _left_out(pairing, with_definitions=False)
+    left_out = _left_out(registry, with_definitions=False)
     if not names:
         left_out.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), "no kernel of an ONNX operator was found"))
     if style == "json":
@@ -116,8 +116,8 @@ def coverage(
     sys.exit(exit_status(left_out))
 
 
-def _providers_shown(pairing: Pairing, providers: list[str], patterns: Sequence[str]) -> list[str]:
-    present = _providers_present(pairing, with_tests=bool(patterns))
+def _providers_shown(registry: Registry, providers: list[str], patterns: Sequence[str]) -> list[str]:
+    present = _providers_present(registry, with_tests=bool(patterns))
     candidates = []
     shown = []
     for name in providers:
@@ -132,12 +132,12 @@ def _providers_shown(pairing: Pairing, providers: list[str], patterns: Sequence[
     return shown
 
 
-def _providers_present(pairing: Pairing, *, with_tests: bool) -> set[str]:
+def _providers_present(registry: Registry, *, with_tests: bool) -> set[str]:
     """Those with a kernel in the selected files. One that only tests have counts on request, or if no other does."""
-    is_selected = cache(pairing.tree.is_selected)
+    is_selected = cache(registry.tree.is_selected)
     anywhere = set()
     outside_tests = set()
-    for offer in pairing.offers:
+    for offer in registry.offers:
         if not is_selected(offer.path):
             continue
         anywhere.add(offer.provider)
@@ -162,14 +162,14 @@ def _is_provider(patterns: Sequence[str], provider: str) -> bool:
     return _passes(patterns, provider) or _passes(patterns, short_provider(provider))
 
 
-def _left_out(pairing: Pairing, with_definitions: bool) -> list[Finding]:
-    findings = unread(pairing) if with_definitions else list(pairing.index.unread)
-    for provider in pairing.index.providers:
+def _left_out(registry: Registry, with_definitions: bool) -> list[Finding]:
+    findings = unread(registry) if with_definitions else unread_tables(registry.index)
+    for provider in registry.index.providers:
         findings += _unknown_entries(provider)
-    return [finding for finding in findings if pairing.tree.is_selected(finding.path)]
+    return [finding for finding in findings if registry.tree.is_selected(finding.path)]
 
 
-def _unknown_entries(provider: Provider) -> Iterator[Finding]:
+def _unknown_entries(provider: ProviderFile) -> Iterator[Finding]:
     source = provider.source
     for table in source.tables:
         for entry in table.entries:

@@ -10,10 +10,10 @@ import click
 
 from kregmod import api
 from kregmod.cli.common import config_option, say
-from kregmod.messages import Finding
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import Finding, KregmodError
 from kregmod.report.machine import lintrunner_line, with_pending
-from kregmod.workspace.tree import Tree, open_tree
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import available_cores
 
 _MOST_JOBS = 4

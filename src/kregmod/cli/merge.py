@@ -9,13 +9,13 @@ import click
 
 from kregmod.cli.common import format_option, say
 from kregmod.merge import driver, setup
-from kregmod.merge.resolve import resolve as resolve_conflicts
+from kregmod.merge.stopped.resolve import resolve as resolve_conflicts
 from kregmod.merge.text_merge import Labels
 from kregmod.messages import count
 from kregmod.report.machine import to_json
 from kregmod.report.text import printable
 from kregmod.workspace.git import git_line
-from kregmod.workspace.tree import open_tree
+from kregmod.workspace.opening import open_tree
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEXT_STEP = "Continue with git, then run `kregmod apply`. On a branch that stays in the old style, run `kregmod undo`."

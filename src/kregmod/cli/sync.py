@@ -9,13 +9,13 @@ import click
 
 from kregmod.cli.common import format_option, say, tree_options
 from kregmod.cli.migrate import print_patch
-from kregmod.engine.write import write_changes
 from kregmod.messages import exit_status
 from kregmod.report import machine, synced
 from kregmod.report.text import summary_lines
-from kregmod.sync.request import Request
 from kregmod.sync.run import plan_sync
-from kregmod.workspace.tree import open_tree
+from kregmod.sync.steps import Request
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.writing import write_changes
 
 
 @click.command()

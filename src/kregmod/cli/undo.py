@@ -11,10 +11,10 @@ from kregmod.cli.advice import with_advice_on_conflicts
 from kregmod.cli.common import format_option, jobs_option, progress_line, say, tree_options
 from kregmod.cli.migrate import print_patch, report_plan
 from kregmod.engine.recipe import choose_recipe
-from kregmod.engine.undo.planner import make_undo_plan
-from kregmod.engine.write import write_changes
+from kregmod.engine.undo import make_undo_plan
 from kregmod.messages import exit_status
-from kregmod.workspace.tree import open_tree
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.writing import write_changes
 
 _NEXT_STEP = (
     "Next: run `kregmod verify`, build, and commit with `git add -A`. Patched scripts stay: they read both styles.",

@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kregmod.cpp.defines import PAINT, Define
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.macros import Call, call_arguments
+from kregmod.cpp.macros import PAINT, Macro, cost_of
+from kregmod.cpp.tokens import Arguments, call_arguments
 
-_NAME = re.compile(rb"\w+%b?" % PAINT)
+_NAME = re.compile(rb'"\w*"|\w+%b?' % PAINT)
 _ENDING = re.compile(rb"\s*\Z")
-_COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions use up the budget too
 _MOST_NESTED_ARGUMENTS = 100
 
 
@@ -33,7 +32,7 @@ class _Context:
     position: int = 0
 
 
-def split_call(text: bytes, offset: int) -> Call | None:
+def split_call(text: bytes, offset: int) -> Arguments | None:
     """`call_arguments` for text that is being expanded, where an offset would mean no place in the file."""
     try:
         return call_arguments(text, offset)
@@ -50,11 +49,11 @@ class Expander:
     def __init__(self, budget: int, is_inert: Callable[[bytes], bool] | None = None) -> None:
         self.budget = budget
         self._is_inert = is_inert
-        self._find: Callable[[bytes], Define | None] = lambda _: None
+        self._find: Callable[[bytes], Macro | None] = lambda _: None
         self._active: set[bytes] = set()
         self._nesting = 0
 
-    def expand(self, text: bytes, find: Callable[[bytes], Define | None]) -> bytes:
+    def expand(self, text: bytes, find: Callable[[bytes], Macro | None]) -> bytes:
         """`find` gives the macro of a name, if there is one."""
         self._find = find
         self._active = set()
@@ -68,18 +67,19 @@ class Expander:
             macro = self._next_macro(stack[-1], output)
             if macro is None:
                 self._active.discard(stack.pop().macro)
+                output.append(b" ")  # what follows is another token
                 continue
             arguments = [] if macro.parameters is None else self._take_arguments(macro, stack)
             if arguments is None:
                 output.append(macro.name + b" ")
                 continue
-            pieces = macro.replacement(arguments, self._expand_argument)
-            self._spend(sum(map(len, pieces)) + _COST_OF_A_CALL)  # before a large argument is copied many times
+            pieces = macro.substitute(arguments, self._expand_argument)
+            self._spend(cost_of(pieces))
             self._active.add(macro.name)
             stack.append(_Context(b"".join(pieces), macro.name))
         return b"".join(output)
 
-    def _next_macro(self, context: _Context, output: list[bytes]) -> Define | None:
+    def _next_macro(self, context: _Context, output: list[bytes]) -> Macro | None:
         """Moves past the next name that can expand, and puts what lies before it in the output."""
         text = context.text
         for word in _NAME.finditer(text, context.position):
@@ -94,7 +94,7 @@ class Expander:
         output.append(text[context.position :])
         return None
 
-    def _take_arguments(self, macro: Define, stack: list[_Context]) -> list[bytes] | None:
+    def _take_arguments(self, macro: Macro, stack: list[_Context]) -> list[bytes] | None:
         # A name at the end of a replacement takes its arguments from the text that follows that call.
         while len(stack) > 1 and _ENDING.match(stack[-1].text, stack[-1].position):
             self._active.discard(stack.pop().macro)

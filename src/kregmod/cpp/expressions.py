@@ -7,20 +7,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from kregmod.cpp.tokens import split_tokens
+
 Values = Mapping[str, int | None]  # None: the macro is not defined
 Evaluate = Callable[[Values], int]
 
-# One of `defined(A)`, `>=` and `1'000u` in `defined(A) >= 1'000u`.
-_TOKEN = re.compile(
-    r"""
-    defined\(\w+\)
-    | \d[\w']*                              # a number
-    | \w+
-    | && | \|\| | [<>=!]= | << | >>
-    | \S
-    """,
-    re.VERBOSE,
-)
 _WORDS = {"and": "&&", "or": "||", "not": "!", "true": "1", "false": "0"}
 # `USE_CUDA`, but no word that the preprocessor itself knows.
 IDENTIFIER = re.compile(
@@ -79,7 +70,12 @@ _UNARY: dict[str, Callable[[int], int]] = {
 
 
 def tokens_of(condition: str) -> list[str]:
-    return [_WORDS.get(token, token) for token in _TOKEN.findall(condition)]
+    tokens: list[str] = []
+    for token in map(bytes.decode, split_tokens(condition.encode("ascii", "replace"))):
+        tokens.append(_WORDS.get(token, token))
+        if tokens[-4:-2] == ["defined", "("] and token == ")":
+            tokens[-4:] = ["".join(tokens[-4:])]
+    return tokens
 
 
 def number_of(token: str) -> int:

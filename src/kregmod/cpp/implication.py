@@ -52,3 +52,7 @@ def _operand(guards: Guards) -> str:
     condition = spelled(guards)
     is_compound = "&&" in condition or "||" in condition or "?" in condition
     return f"({condition})" if is_compound else condition
+
+
+def can_hold(guards: Guards) -> bool:
+    return not guards or may_hold(all_of(guards))

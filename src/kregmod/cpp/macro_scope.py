@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import all_of, may_hold
-from kregmod.cpp.defines import Define
-from kregmod.cpp.headers import Directives, Headers
+from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.preprocessor import Guards, Preprocessor, joined
+from kregmod.workspace.tree import HEADERS
 
 
 class UnreadableHeader(Exception):
@@ -27,32 +27,54 @@ class _Included(NamedTuple):
     guards: Guards
 
 
-def joined(first: Guards, second: Guards) -> Guards:
-    return tuple(dict.fromkeys(first + second))
-
-
-def under_guards(define: Define, outer: Guards) -> Define:
+def under_guards(define: Macro, outer: Guards) -> Macro:
     """The #define of a file that is included under these guards."""
     if not outer:
         return define
     return replace(define, guards=joined(outer, define.guards))
 
 
-def can_hold(guards: Guards) -> bool:
-    return not guards or may_hold(all_of(guards))
+class HeaderMacros:
+    """The macros of all the files that a tree's sources may include."""
+
+    def __init__(self, includes: Includes) -> None:
+        self.includes = includes
+        named = [path for path in includes.tree.files if path.endswith(HEADERS)]
+        self.paths = sorted({*named, *includes.inclusions})
+        self.all: list[tuple[str, Macro]] = []
+        self.defining: dict[bytes, list[str]] = {}  # the files that define or undefine each name
+        self._exact: dict[str, list[Macro]] = {}
+        for path in self.paths:
+            for macro in includes.skim(path).macros:
+                self.all.append((path, macro))
+                files = self.defining.setdefault(macro.name, [])
+                if path not in files[-1:]:
+                    files.append(path)
+
+    def parse(self, header: str) -> Preprocessor:
+        try:
+            return self.includes.parse(header)
+        except Unreadable as problem:
+            raise UnreadableHeader(header, problem) from None
+
+    def named(self, name: bytes, header: str) -> list[Macro]:
+        """With their guards."""
+        if header not in self._exact:
+            self._exact[header] = read_macros(self.parse(header))
+        return [macro for macro in self._exact[header] if macro.name == name]
 
 
 class MacroScope:
     """Is told a file's directives in their order. A header is parsed only when one of its macros is asked for."""
 
-    def __init__(self, headers: Headers) -> None:
+    def __init__(self, headers: HeaderMacros) -> None:
         self._headers = headers
         self._order = 0
-        self._own: dict[bytes, list[tuple[int, Define]]] = defaultdict(list)
+        self._own: dict[bytes, list[tuple[int, Macro]]] = defaultdict(list)
         self._included: list[_Included] = []
-        self._inherited: dict[bytes, list[tuple[int, Define]]] = {}
+        self._inherited: dict[bytes, list[tuple[int, Macro]]] = {}
 
-    def define(self, define: Define) -> None:
+    def define(self, define: Macro) -> None:
         self._order += 1
         if not define.guards:  # it hides all before it
             self._own[define.name].clear()
@@ -63,7 +85,7 @@ class MacroScope:
         self._included.append(_Included(self._order, path, guards))
         self._inherited.clear()
 
-    def history(self, name: bytes) -> list[Define]:
+    def history(self, name: bytes) -> list[Macro]:
         """Each #define and #undef of the name so far, the latest last."""
         if name not in self._own and name not in self._headers.defining:
             return []
@@ -71,7 +93,7 @@ class MacroScope:
             self._inherited[name] = self._from_headers(name)
         events = self._inherited[name] + self._own.get(name, [])
         events.sort(key=lambda event: event[0])
-        history: list[Define] = []
+        history: list[Macro] = []
         for _, define in events:
             is_default = f"!defined({name.decode()})" in define.guards
             is_defined_for_certain = bool(history) and history[-1].body is not None and not history[-1].guards
@@ -79,10 +101,10 @@ class MacroScope:
                 history.append(define)
         return history
 
-    def _from_headers(self, name: bytes) -> list[tuple[int, Define]]:
+    def _from_headers(self, name: bytes) -> list[tuple[int, Macro]]:
         visible = []
         for header in self._headers.defining.get(name, ()):
-            includers = self._headers.includers(header)
+            includers = self._headers.includes.includers(header)
             for included in self._included:
                 if included.path in includers:
                     visible.append(included._replace(path=header, guards=()))
@@ -92,28 +114,15 @@ class MacroScope:
             visible = list(self._in_order(wanted))
         events = []
         for order, header, guards in visible:
-            for define in self.defines_in(header, name):
+            for define in self._headers.named(name, header):
                 events.append((order, under_guards(define, guards)))
         return events
-
-    def defines_in(self, header: str, name: bytes) -> list[Define]:
-        found = []
-        for _, define in self._parse(header).defines:
-            if define.name == name:
-                found.append(define)
-        return found
-
-    def _parse(self, header: str) -> Directives:
-        try:
-            return self._headers.parse(header)
-        except Unreadable as problem:
-            raise UnreadableHeader(header, problem) from None
 
     def _in_order(self, wanted: set[str]) -> Iterator[_Included]:
         """The wanted headers as the preprocessor finishes them, each with the guards of the way to it."""
         on_the_way: set[str] = set()
         for header in wanted:
-            on_the_way |= self._headers.includers(header)
+            on_the_way |= self._headers.includes.includers(header)
         seen: dict[str, Guards] = {}
         pending = [(included, False) for included in reversed(self._included)]
         while pending:
@@ -128,11 +137,11 @@ class MacroScope:
                     pending.append((inner, False))
 
     def _includes_of(self, header: _Included) -> list[_Included]:
-        parsed = self._parse(header.path)
+        parsed = self._headers.parse(header.path)
         found = []
-        for offset, spelling in parsed.includes:
-            guards = joined(header.guards, parsed.guards_at(offset))
-            for path in self._headers.locate(spelling, header.path):
+        for include in self._headers.includes.among(parsed.text.directives, header.path):
+            guards = joined(header.guards, parsed.build_guards_at(include.directive.start))
+            for path in include.headers:
                 found.append(_Included(header.order, path, guards))
         return found
 

@@ -1,41 +1,45 @@
-"""The macros of a file: which definition holds where, and one step of expansion."""
+"""What one `#define` or `#undef` says, and the text that a call of the macro is replaced with."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
-from kregmod.cpp.preprocessor import Guards, Preprocessor, covers
-from kregmod.cpp.text import STRING, WORD, Directive, Span, Text, squeeze
+from kregmod.cpp.masking import PLAIN_STRING, masked_macro
+from kregmod.cpp.preprocessor import Guards, Preprocessor
+from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.text import WORD, squeeze
+from kregmod.cpp.tokens import TOKEN, level_end
 
-# The `ADD(a, b)` of `#define ADD(a, b) a + b`.
-_DEFINE = re.compile(
-    rb"""
-    \s* (?P<name>\w+)
-    (?: \( (?P<parameters>[^()]*) \) )?     # only if no space comes before the bracket
-    """,
-    re.VERBOSE,
-)
-_STRING = re.compile(STRING)
-_PASTE = re.compile(rb"(?<!\s)\s*+##\s*")
-_OPENING = re.compile(rb"\s*\(")
-_PUNCTUATION = re.compile(rb"[(),]")
-_COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions reach the limit too
+PAINT = b"\x01"  # ends a name that was met inside its own expansion, and must never expand again
+_NOTHING = b"\x02"  # a token that `##` can paste, and that leaves no text
+# The `ADD(a, b)` of `#define ADD(a, b) a + b`. Only a bracket with no space before it opens parameters.
+_HEAD = re.compile(rb"\s* (?P<name>\w+) (?: \( (?P<parameters>[^()]*) \) )?", re.VERBOSE)
+_AROUND_OPERATOR = re.compile(rb" ?(##) ?|(#) ")
+_ONE_PASTE = re.compile(rb"\s*\w+(?:\s*##\s*\w+)+\s*")
+_OPTION = re.compile(rb"\b__VA_OPT__\s*\(")
+_COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions use up a budget too
+
+
+class _Part(NamedTuple):
+    """Of a body. `comma` is that of `, ## __VA_ARGS__`, which goes if there are no such arguments."""
+
+    kind: Literal["text", "expanded", "pasted", "quoted", "comma"]
+    text: bytes = b""
+    argument: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Macro:
     name: bytes
-    parameters: tuple[bytes, ...] | None
-    body: bytes | None  # None after #undef
-    span: Span  # of the body; negative for a macro from a header
+    parameters: tuple[bytes, ...] | None  # None for an object-like macro
+    body: bytes | None  # masked, at its own length; None for #undef
+    span: Span  # of the body; negative for a macro that a file has from a header
     guards: Guards = ()
+    is_variadic: bool = False
 
     @property
     def is_inherited(self) -> bool:
@@ -43,157 +47,157 @@ class Macro:
 
     @cached_property
     def words(self) -> frozenset[bytes]:
-        return frozenset(WORD.findall(self.body or b""))
-
-
-class Call(NamedTuple):
-    arguments: list[bytes]
-    end: int
-
-
-def call_arguments(code: bytes, offset: int) -> Call | None:
-    """The arguments of the call whose `(` is next after `offset`, and the end of the call."""
-    opening = _OPENING.match(code, offset)
-    if opening is None:
-        return None
-    arguments = []
-    start = opening.end()
-    depth = 0
-    for mark in _PUNCTUATION.finditer(code, start):
-        sign = mark[0]
-        if sign == b"(":
-            depth += 1
-        elif depth == 0:
-            arguments.append(code[start : mark.start()].strip())
-            start = mark.end()
-            if sign == b")":
-                return Call(arguments, start)
-        elif sign == b")":
-            depth -= 1
-    raise Unreadable("unparsable", offset, "this ( is never closed")
-
-
-class MacroTable:
-    """The macros of one file, after those that it inherits from headers."""
-
-    def __init__(self, text: Text, preprocessor: Preprocessor, inherited: Iterable[Macro] = ()) -> None:
-        self._preprocessor = preprocessor
-        self._formats: dict[Macro, bytes] = {}
-        self._budget = MAX_EXPANSION_BYTES
-        self.own = _definitions(text, preprocessor)
-        self.by_name: dict[bytes, list[Macro]] = {}
-        for macro in (*inherited, *self.own):
-            self.by_name.setdefault(macro.name, []).append(macro)
-
-    def mentions_word(self, word: bytes) -> list[Macro]:
-        """The macros whose bodies hold this identifier."""
-        return self._users.get(word, [])
+        return frozenset(WORD.findall(PLAIN_STRING.sub(b"", self.body or b"")))
 
     @cached_property
-    def _users(self) -> dict[bytes, list[Macro]]:
-        users = defaultdict(list)
-        for macros in self.by_name.values():
-            for macro in macros:
-                for word in macro.words:
-                    users[word].append(macro)
-        return users
+    def free_words(self) -> frozenset[bytes]:
+        """Those that are not parameters."""
+        return self.words.difference(self.parameters or ())
 
-    def candidates(self, name: bytes, offset: int) -> list[Macro]:
-        """The definitions that may be in force at `offset`, latest first."""
-        macros = self.by_name.get(name, [])
-        guards = self._preprocessor.guards_at(offset)
-        found = []
-        above = bisect_left(macros, offset, key=lambda macro: macro.span.start)
-        for index in reversed(range(above)):
-            macro = macros[index]
-            found.append(macro)
-            if not macro.is_inherited and covers(macro.guards, guards):
-                break
-        return found
+    @cached_property
+    def is_one_paste(self) -> bool:
+        """Whether it only pastes one word together, as in `a##_##b`."""
+        return self.parameters is not None and _ONE_PASTE.fullmatch(self.body or b"") is not None
 
-    def definition(self, name: bytes, offset: int) -> Macro | None:
-        """The one definition in force at `offset` in every configuration."""
-        candidates = self.candidates(name, offset)
-        if not candidates:
-            return None
-        latest = candidates[0]
-        if latest.body is None:
-            return None
-        if latest.is_inherited:
-            certain = _all_agree(candidates)
-        else:
-            certain = covers(latest.guards, self._preprocessor.guards_at(offset))
-        return latest if certain else None
+    @property
+    def directive(self) -> bytes:
+        """A #define on one line that says the same."""
+        names = list(self.parameters or ())
+        if self.is_variadic:
+            names[-1] = names[-1].removesuffix(b"__VA_ARGS__") + b"..."
+        head = self.name if self.parameters is None else b"%b(%b)" % (self.name, b",".join(names))
+        return b" ".join([b"#define", head, *(self.body or b"").split()])
 
-    def expand(self, macro: Macro, arguments: list[bytes], offset: int, depth: int) -> bytes | None:
-        """One step of expansion; None if the arguments do not fit."""
-        parameters = list(macro.parameters or ())
-        if parameters and parameters[-1] == b"...":
-            parameters[-1] = b"__VA_ARGS__"
-            named = len(parameters) - 1
-            rest = b",".join(arguments[named:])
-            arguments = [*arguments[:named], rest]
-        is_empty_call = not parameters and arguments == [b""]
-        if len(parameters) != len(arguments) and not is_empty_call:
-            return None
-        if macro not in self._formats:
-            self._formats[macro] = self._format(macro, parameters)
-        pattern = self._formats[macro]
-        self._charge(pattern, arguments, offset, depth)
-        return pattern % dict(zip(parameters, arguments, strict=False))
+    def accepts(self, arguments: Sequence[bytes]) -> bool:
+        count = len(self.parameters or ())
+        if self.is_variadic:
+            return len(arguments) >= count - 1
+        return len(arguments) == count or (count == 0 and list(arguments) == [b""])
 
-    def _charge(self, pattern: bytes, arguments: list[bytes], offset: int, depth: int) -> None:
-        """Takes the most that an expansion can produce from the file's budget, before it is produced."""
-        longest = max(map(len, arguments), default=0)
-        self._budget -= _COST_OF_A_CALL + len(pattern) + longest * pattern.count(b"%(")
-        if depth > MAX_EXPANSION_DEPTH or self._budget < 0:
-            limits = f"{MAX_EXPANSION_DEPTH} levels or {MAX_EXPANSION_BYTES >> 20} MB"
-            raise Unreadable("limit-exceeded", offset, f"macros expand past {limits}")
+    def substitute(self, arguments: list[bytes], expand: Callable[[bytes], bytes]) -> list[bytes]:
+        """The pieces of the body with the arguments in it. One that is not pasted goes through `expand` first."""
+        parts = self._parts
+        comma = b","
+        if self.is_variadic:
+            named = len(self.parameters or ()) - 1
+            if len(arguments) == named or arguments == [b""]:
+                comma = b""
+            arguments = [*arguments[:named], b",".join(arguments[named:])]
+            if b"__VA_OPT__" in self.words and not expand(arguments[-1]).strip():
+                parts = self._parts_without_options
+        pieces = []
+        expanded: dict[int, bytes] = {}
+        for kind, text, index in parts:
+            if kind == "text":
+                pieces.append(text)
+            elif kind == "expanded":
+                if index not in expanded:
+                    expanded[index] = expand(arguments[index])
+                pieces.append(expanded[index])
+            elif kind == "pasted":
+                pieces.append(arguments[index].replace(PAINT, b""))
+            else:
+                pieces.append(comma if kind == "comma" else _quoted(arguments[index]))
+        return pieces
 
-    def _body(self, macro: Macro) -> bytes:
-        """The text that an expansion starts from."""
-        return macro.body or b""
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        return self._split(_with_options(self.body or b"", are_on=True))
 
-    def _format(self, macro: Macro, parameters: list[bytes]) -> bytes:
-        """The body as a format for `%`, with a field for each parameter and with its `##` carried out."""
+    @cached_property
+    def _parts_without_options(self) -> list[_Part]:
+        return self._split(_with_options(self.body or b"", are_on=False))
 
-        def as_field(word: re.Match[bytes]) -> bytes:
-            return b"%(" + word[0] + b")b" if word[0] in parameters else word[0]
+    def _split(self, body: bytes) -> list[_Part]:
+        parameters = self.parameters or ()
+        rest = parameters[-1] if self.is_variadic else None
+        tokens = [b"", *TOKEN.findall(_AROUND_OPERATOR.sub(rb"\1\2", b" ".join(body.split()))), b"", b""]
+        parts: list[_Part] = []
+        text = b""
+        for before, token, after, second in zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False):
+            if (token, after, second) == (b",", b"##", rest):
+                part = _Part("comma")
+            elif token in parameters and before == b"#":
+                part = _Part("quoted", argument=parameters.index(token))
+            elif token in parameters:
+                part = _Part("pasted" if b"##" in (before, after) else "expanded", argument=parameters.index(token))
+            else:
+                is_operator = token == b"##" or (token == b"#" and after in parameters)
+                text += b"" if is_operator or token == _NOTHING else token
+                continue
+            parts += (_Part("text", text), part)
+            text = b""
+        return [*parts, _Part("text", text)]
 
-        escaped = self._body(macro).replace(b"%", b"%%")
-        with_fields = WORD.sub(as_field, escaped)
-        return _PASTE.sub(b"", with_fields)
+
+def _with_options(body: bytes, *, are_on: bool) -> bytes:
+    """With each `__VA_OPT__(...)` replaced by what is in it, or by nothing."""
+    while option := _OPTION.search(body):
+        end = level_end(body, option.end())
+        inside = body[option.end() : end].strip() if are_on else b""
+        body = b" ".join((body[: option.start()], inside or _NOTHING, body[end + 1 :]))
+    return body
 
 
-def _all_agree(macros: list[Macro]) -> bool:
-    meanings = {(macro.parameters, macro.body) for macro in macros}
-    return len(meanings) == 1
+def _quoted(argument: bytes) -> bytes:
+    string = b'"%b"' % argument.replace(PAINT, b"")
+    return string if PLAIN_STRING.fullmatch(string) else b'""'
 
 
-def _definitions(text: Text, preprocessor: Preprocessor) -> list[Macro]:
+def cost_of(pieces: Sequence[bytes]) -> int:
+    """What an expansion takes from a budget. It is known before a large argument is copied many times."""
+    return sum(map(len, pieces)) + _COST_OF_A_CALL
+
+
+def read_macro(directive: Directive, guards: Guards = ()) -> Macro | None:
+    """None for any other directive than #define and #undef."""
+    if directive.name not in (b"define", b"undef"):
+        return None
+    text = masked_macro(directive.body)
+    head = _HEAD.match(text)
+    if head is None:
+        return None
+    span = Span(directive.body_start + head.end(), directive.end)
+    body = text[head.end() :] if directive.name == b"define" else None
+    if head["parameters"] is None:
+        return Macro(head["name"], None, body, span, guards)
+    names = squeeze(head["parameters"])
+    parameters = names.split(b",") if names else []
+    is_variadic = names.endswith(b"...")
+    if is_variadic:
+        parameters[-1] = parameters[-1].removesuffix(b"...") or b"__VA_ARGS__"
+    return Macro(head["name"], tuple(parameters), body, span, guards, is_variadic)
+
+
+def read_macros(file: Preprocessor) -> list[Macro]:
     macros = []
-    for directive in text.directives:
-        if directive.name not in (b"define", b"undef"):
-            continue
-        head = _DEFINE.match(directive.body)
-        if head:
-            macros.append(_macro(directive, head, preprocessor.guards_at(directive.start)))
+    for directive in file.text.directives:
+        if macro := read_macro(directive, file.build_guards_at(directive.start)):
+            macros.append(macro)
     return macros
 
 
-def _macro(directive: Directive, head: re.Match[bytes], guards: Guards) -> Macro:
-    parameters = None
-    if head["parameters"] is not None:
-        names = squeeze(head["parameters"]).split(b",")
-        parameters = tuple(filter(None, names))
-    body = None
-    if directive.name == b"define":
-        body = _STRING.sub(_empty_string, directive.body[head.end() :])
-    span = Span(directive.body_start + head.end(), directive.end)
-    return Macro(head["name"], parameters, body, span, guards)
+class KnownMacros:
+    """Some macros, whatever their order and guards. A name may have several definitions."""
 
+    def __init__(self, macros: Iterable[Macro]) -> None:
+        self.by_name: dict[bytes, list[Macro]] = {}
+        for macro in macros:
+            if macro.body is not None:
+                self.by_name.setdefault(macro.name, []).append(macro)
 
-def _empty_string(string: re.Match[bytes]) -> bytes:
-    """`""`, at the length of the string that it stands for."""
-    length = len(string[0])
-    return b'""'.ljust(length)[:length]
+    def __contains__(self, name: bytes) -> bool:
+        return name in self.by_name
+
+    def bodies(self, name: bytes) -> list[bytes]:
+        return [macro.body or b"" for macro in self.by_name.get(name, ())]
+
+    def words(self, written: Iterable[bytes]) -> set[bytes]:
+        """The identifiers that the macros among these may expand to."""
+        found: set[bytes] = set()
+        pending = list(written)
+        while pending:
+            for macro in self.by_name.get(pending.pop(), ()):
+                pending += macro.free_words - found
+                found |= macro.free_words
+        return found

@@ -33,6 +33,10 @@ _DIRECTIVE = re.compile(
     % (_LINE_COMMENT, STRING, _CHARACTER),
     re.VERBOSE,
 )
+_NOT_CODE = re.compile(
+    rb"%b | /\*[\s\S]*?\*/ | %b | %b | %b" % (_LINE_COMMENT, STRING, _CHARACTER, rb"\\(?=\r?\n)"), re.X
+)
+PLAIN_STRING = re.compile(rb'"\w+"')
 _DIRECTIVE_NAME = re.compile(rb"#\s*(\w*)")
 _SPLICE = re.compile(rb"\\(?=\r?\n)")
 _RAW_PREFIX = re.compile(rb"(?<!\w)(?:u8|[uUL])?R\Z")  # `u8R`
@@ -134,3 +138,16 @@ class Masker:
         self.directives.append(Directive(start, end, name, line[name_end:]))
         blank(self.masked, start, end)
         return end
+
+
+def masked_macro(text: bytes) -> bytes:
+    """The text of a #define without comments, splices and the contents of literals. A string of one word stays."""
+    return _NOT_CODE.sub(_masked_piece, text)
+
+
+def _masked_piece(match: re.Match[bytes]) -> bytes:
+    piece = match[0]
+    if PLAIN_STRING.fullmatch(piece):
+        return piece
+    stand_in = {_QUOTE: b'""', _APOSTROPHE: b"'x'"}.get(piece[0], b"")
+    return stand_in.ljust(len(piece))[: len(piece)]

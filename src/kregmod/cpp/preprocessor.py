@@ -3,11 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from kregmod.cpp.limits import MAX_NESTING, Unreadable
-from kregmod.cpp.text import Directive, Span, Text, show
+from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.text import WORD, Text, show
 
 Guards = tuple[str, ...]  # one C expression for each enclosing branch, outermost first
 
@@ -76,6 +78,7 @@ def shared_guards(stacks: Sequence[Guards]) -> Guards:
 
 class Preprocessor:
     def __init__(self, text: Text) -> None:
+        self.text = text
         self.conditionals: list[Conditional] = []  # inner ones first
         # From each of the offsets on, the branches and the guards with the same index hold.
         self._offsets = [0]
@@ -115,3 +118,27 @@ class Preprocessor:
 
     def branches_at(self, offset: int) -> tuple[Branch, ...]:
         return self._branches[bisect_right(self._offsets, offset) - 1]
+
+    @cached_property
+    def include_guard(self) -> Conditional | None:
+        """The `#ifndef X` that `#define X` follows, if it encloses the whole file."""
+        text = self.text
+        directives = [directive for directive in text.directives if directive.name != b"pragma"]
+        if len(directives) < 3 or directives[1].name != b"define":
+            return None
+        outer = self.conditionals[-1] if self.conditionals else None
+        if outer is None or outer.directives != (directives[0], directives[-1]):
+            return None
+        if text.next_code(0) < outer.span.start or text.next_code(outer.span.end) < len(text.data):
+            return None
+        name = b"".join(WORD.findall(directives[1].body)[:1])
+        return outer if condition_of(directives[0]) == f"!defined({name.decode()})" else None
+
+    def build_guards_at(self, offset: int) -> Guards:
+        """The guards that depend on the build: all but an include guard."""
+        guards = self.guards_at(offset)
+        return guards[1:] if self.include_guard else guards
+
+
+def joined(first: Guards, second: Guards) -> Guards:
+    return tuple(dict.fromkeys(first + second))

@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.limits import MAX_EXPANSION_DEPTH, Unreadable
+from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import STRING, WORD, Span, Text, show
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import WORD, Text, show
 
-MacroBodies = Mapping[bytes, Sequence[bytes]]  # by name; a macro may have several definitions
-
-# `#define BEGIN(name) namespace name {`, with any continuation lines.
-_DEFINITION = re.compile(
-    rb"""
-    \# [ \t]* define [ \t]+ (\w+)
-    ( [^\\\n]* (?: \\ \r? [\s\S] [^\\\n]* )* )
-    """,
-    re.VERBOSE,
-)
-# `"{"`, `'{'`, `// {` or `/* { */`
-_NOT_CODE = re.compile(rb"%b | '.' | //.* | /\* [\s\S]*? \*/" % STRING, re.VERBOSE)
 # For macros from outside the tree, only the name can tell: `ACME_BEGIN_NAMESPACE`, `NS_END`.
 _OPENS = frozenset({b"BEGIN", b"OPEN", b"START", b"ENTER"})
 _CLOSES = frozenset({b"END", b"CLOSE", b"LEAVE", b"EXIT"})
@@ -54,14 +43,6 @@ class HiddenScope(NamedTuple):
     opener: Shift
 
 
-def macro_bodies(data: bytes) -> dict[bytes, list[bytes]]:
-    """Every #define in a file, found without reading it as C++."""
-    bodies = defaultdict(list)
-    for name, body in _DEFINITION.findall(data):
-        bodies[name].append(body)
-    return bodies
-
-
 def last_call(code: bytes) -> bytes:
     """The word at the end of the code, which may have arguments; empty if there is none."""
     call = _LAST_CALL.search(code[-_LONGEST_CALL:])
@@ -72,13 +53,14 @@ def brace_surplus(data: bytes) -> int:
     """How many more braces a file opens than it closes."""
     if data.count(b"{") == data.count(b"}"):
         return 0
+    code = b""
     try:
         text = Text(data)
+        code = text.code
         Outline(text, Preprocessor(text))
     except Unreadable as problem:
         if problem.code != "unparsable":
             return 0
-        code = _NOT_CODE.sub(b"", _DEFINITION.sub(b"", data))
         return code.count(b"{") - code.count(b"}")
     return 0  # the odd brace is in a comment, a string, a macro or an #if branch
 
@@ -86,12 +68,9 @@ def brace_surplus(data: bytes) -> int:
 class MacroEffects:
     """What expanding a macro does to the scope, through the macros that it calls."""
 
-    def __init__(self, bodies: MacroBodies) -> None:
-        self._bodies = bodies
+    def __init__(self, macros: KnownMacros) -> None:
+        self.macros = macros
         self._depths: dict[bytes, int | None] = {}
-
-    def is_macro(self, name: bytes) -> bool:
-        return name in self._bodies
 
     def depth(self, name: bytes, level: int = 0) -> int | None:
         """How many braces it leaves open; None if its definitions disagree."""
@@ -101,20 +80,19 @@ class MacroEffects:
             return None
         self._depths[name] = 0  # a macro is not expanded inside itself
         depths = set()
-        for body in self._bodies[name]:
+        for body in self.macros.bodies(name):
             depths.add(self._depth_of_body(body, level))
         self._depths[name] = depths.pop() if len(depths) == 1 else None
         return self._depths[name]
 
-    def _depth_of_body(self, body: bytes, level: int) -> int | None:
-        code = _NOT_CODE.sub(b"", body)
+    def _depth_of_body(self, code: bytes, level: int) -> int | None:
         opening = code.find(b"{")
         closing = code.find(b"}")
         total = code.count(b"{") - code.count(b"}")
         if total >= 0 and 0 <= closing < opening:
             return None  # `} namespace other {`
         for word in WORD.findall(code):
-            if word not in self._bodies:
+            if word not in self.macros:
                 continue
             inner = self.depth(word, level + 1)
             if inner is None:
@@ -126,24 +104,12 @@ class MacroEffects:
         """Whether it may end in a part of the next declaration, such as `template <class T>` or `static`."""
         if level > _DEEPEST_HEAD:
             return False
-        for body in self._bodies.get(name, ()):
-            code = _NOT_CODE.sub(b"", body).rstrip(b" \t\r\n\\")
+        for body in self.macros.bodies(name):
+            code = body.rstrip()
             last = last_call(code)
             if code.endswith((b">", b"]]")) or last in _HEAD_WORDS or self.starts_a_head(last, level + 1):
                 return True
         return False
-
-    def words(self, name: bytes) -> set[bytes]:
-        """Every identifier that its expansion may hold."""
-        found: set[bytes] = set()
-        pending = [name]
-        while pending:
-            for body in self._bodies.get(pending.pop(), ()):
-                code = _NOT_CODE.sub(b"", body)
-                fresh = set(WORD.findall(code)) - found
-                found |= fresh
-                pending += fresh
-        return found
 
 
 def words_outside_bodies(code: bytes, outline: Outline) -> Iterator[re.Match[bytes]]:
@@ -155,7 +121,7 @@ def macro_shifts(code: bytes, text: Text, outline: Outline, effects: MacroEffect
     """The macros at namespace scope that open or close a brace."""
     for word in words_outside_bodies(code, outline):
         name = word[0]
-        if effects.is_macro(name):
+        if name in effects.macros:
             depth = effects.depth(name)
         elif name.isupper() and _starts_a_statement(text, word.start()):
             depth = _depth_by_name(name)

@@ -19,6 +19,11 @@ class Directive(NamedTuple):
     body: bytes  # what follows the name, with comments and line splices blank
 
     @property
+    def included(self) -> bytes:
+        """What an #include names, with its quotes or angle brackets; empty for any other directive."""
+        return self.body.strip() if self.name == b"include" else b""
+
+    @property
     def body_start(self) -> int:
         return self.end - len(self.body)
 

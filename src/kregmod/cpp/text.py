@@ -1,8 +1,11 @@
 """A file's bytes, and a copy of equal length in which comments, directives and string contents are blank."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -19,7 +22,6 @@ WORD = re.compile(rb"[A-Za-z_]\w*")
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
 SPACES = b" \t\r\n\f\v"
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
-
 _CONFLICT = re.compile(rb"<<<<<<<+(?: .*)?\r?\n")  # `<<<<<<< HEAD`
 _LONE_RETURN = re.compile(rb"\r(?!\r*\n|\Z)")
 # `::a::b::`, at the end of the text.
@@ -34,6 +36,7 @@ _QUALIFIER = re.compile(
 _BLANKS = re.compile(rb"[ \t]*")
 _SPACE = re.compile(rb"\s*")
 _LOOK_BACK = 256
+_SEARCHES_BEFORE_INDEXING = 24
 
 
 def show(text: bytes) -> str:
@@ -195,3 +198,38 @@ def _reject_unreadable(data: bytes) -> None:
     marker = conflict_marker(data)
     if marker is not None:
         raise Unreadable("conflict-markers", marker, "the file holds an unresolved merge conflict")
+
+
+class Words:
+    """Where each identifier stands. A few names are searched for; many are looked up in an index."""
+
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+        self._found: dict[bytes, list[int]] = {}
+        self._indexed = False
+
+    def offsets(self, word: bytes, within: Span | None = None) -> list[int]:
+        if word not in self._found and not self._indexed:
+            if len(self._found) < _SEARCHES_BEFORE_INDEXING:
+                self._search(word)
+            else:
+                self._index()
+        offsets = self._found.get(word, [])
+        if within is None:
+            return offsets
+        first = bisect_left(offsets, within.start)
+        last = bisect_left(offsets, within.end)
+        return offsets[first:last]
+
+    def _search(self, word: bytes) -> None:
+        offsets = []
+        for span in words_with(self._code, word):
+            if span.end - span.start == len(word):
+                offsets.append(span.start)
+        self._found[word] = offsets
+
+    def _index(self) -> None:
+        self._found = defaultdict(list)
+        for match in WORD.finditer(self._code):
+            self._found[match[0]].append(match.start())
+        self._indexed = True

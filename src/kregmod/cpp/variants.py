@@ -1,17 +1,25 @@
-"""The expansions of a text whose macros are defined in different ways under different guards."""
+"""The forms that a macro call takes under different guards: by the #ifs in its arguments, and by its macros."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Set
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import all_of
-from kregmod.cpp.defines import Define
-from kregmod.cpp.expansion import Expander, TooLarge
-from kregmod.cpp.macro_scope import can_hold, joined
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge, split_call
+from kregmod.cpp.implication import can_hold
+from kregmod.cpp.macros import Macro
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor, joined
+from kregmod.cpp.spans import Span, blank
+from kregmod.cpp.text import WORD
 
 _MOST_VARIANTS = 256
+_WORD_OR_CALL = re.compile(rb"(?P<name>\w+)(?P<opening>\s*\()?")
+_MOST_BRANCH_CHOICES = 64
 
 
 class Variant(NamedTuple):
@@ -22,7 +30,7 @@ class Variant(NamedTuple):
 
 
 class _Option(NamedTuple):
-    define: Define | None
+    define: Macro | None
     guards: Guards
 
 
@@ -34,19 +42,19 @@ class _Fork(Exception):
         self.options = options
 
 
-class Configurations:
+class Variants:
     """Expands text under some guards, once for each way in which its macros can be defined there."""
 
-    def __init__(self, expander: Expander, history: Callable[[bytes], list[Define]], guards: Guards) -> None:
+    def __init__(self, expander: Expander, history: Callable[[bytes], list[Macro]], guards: Guards) -> None:
         self._expander = expander
         self._history = history
         self._guards = guards
-        self._certain: dict[bytes, Define | None] = {}
-        self._chosen: dict[bytes, Define | None] = {}
+        self._certain: dict[bytes, Macro | None] = {}
+        self._chosen: dict[bytes, Macro | None] = {}
 
     def expand(self, text: bytes) -> list[Variant]:
         variants = []
-        pending: list[tuple[dict[bytes, Define | None], Guards]] = [({}, ())]
+        pending: list[tuple[dict[bytes, Macro | None], Guards]] = [({}, ())]
         while pending:
             self._chosen, guards = pending.pop()
             try:
@@ -60,7 +68,7 @@ class Configurations:
                 raise TooLarge(f"its macros can be defined in more than {_MOST_VARIANTS} ways")
         return variants
 
-    def _find(self, name: bytes) -> Define | None:
+    def _find(self, name: bytes) -> Macro | None:
         if name in self._certain:
             return self._certain[name]
         if name in self._chosen:
@@ -87,9 +95,68 @@ class Configurations:
             later.append(needed)
         return options
 
-    def _needs(self, name: bytes, define: Define | None) -> Guards:
+    def _needs(self, name: bytes, define: Macro | None) -> Guards:
         """The guards of a #define that do not hold at the call anyway."""
         if define is None:
             return ()
         given = (*self._guards, f"!defined({name.decode()})", f"defined({name.decode()})")
         return tuple(guard for guard in define.guards if guard not in given)
+
+
+def calls_with(code: bytes, outline: Outline, names: Set[bytes]) -> Iterator[Span]:
+    """Each of these names outside any body, with its arguments; or the call that has one among its arguments."""
+    position = 0
+    for body in (*outline.bodies, Span(len(code), len(code))):
+        stop = body.start
+        if position < stop and _holds_a_name(code, position, stop, names):
+            while word := _WORD_OR_CALL.search(code, position, stop):
+                position = word.end()
+                if word["opening"]:
+                    position = _end_of_arguments(code, word.end("name"))
+                if word["name"] in names or _holds_a_name(code, word.end(), position, names):
+                    yield Span(word.start(), position)
+        position = max(position, body.end)
+
+
+def _holds_a_name(code: bytes, start: int, end: int, names: Set[bytes]) -> bool:
+    return not names.isdisjoint(WORD.findall(code, start, end))
+
+
+def _end_of_arguments(code: bytes, offset: int) -> int:
+    """In `PICK(a)(b)`, the second list may be that of the macro that the first picks."""
+    try:
+        while call := split_call(code, offset):
+            offset = call.end
+    except ExpansionError:
+        return len(code)
+    return offset
+
+
+def spellings(code: bytes, call: Span, preprocessor: Preprocessor, inside: list[Conditional]) -> list[Variant]:
+    """The text of a call, once for each choice among the branches of the #ifs in its arguments."""
+    choices = [_branches(conditional, preprocessor) for conditional in inside]
+    if prod(map(len, choices)) > _MOST_BRANCH_CHOICES:
+        raise ExpansionError("its arguments hold too many #ifs")
+    found = []
+    for choice in product(*choices):
+        text = bytearray(code[call.start : call.end])
+        guards: Guards = ()
+        for guard, hidden in choice:
+            guards = joined(guards, (guard,))
+            for start, end in hidden:
+                blank(text, start - call.start, end - call.start)
+        found.append(Variant(bytes(text), guards))
+    return found
+
+
+def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tuple[str, list[Span]]]:
+    """For each way through an #if, its guard and the branches that it leaves out."""
+    bodies = [body for _, body in conditional.branches()]
+    ways = []
+    for index, body in enumerate(bodies):
+        others = bodies[:index] + bodies[index + 1 :]
+        ways.append((preprocessor.guards_at(body.start)[-1], others))
+    if conditional.directives[-2].name != b"else":
+        negations = tuple(f"!({guard})" for guard, _ in ways)
+        ways.append((all_of(negations), bodies))
+    return ways

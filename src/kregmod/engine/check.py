@@ -11,8 +11,9 @@ from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft, Outcome
-from kregmod.kernels.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.model import Table
+from kregmod.kernels.names.lookup import LOCAL, Lookup
+from kregmod.kernels.names.namespaces import Homes
 from kregmod.kernels.source import Source
 
 _NOWHERE: Homes = frozenset()

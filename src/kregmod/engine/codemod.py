@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, Protocol
 
+from kregmod.engine.draft import Draft
+from kregmod.engine.project import Project
+from kregmod.engine.scripts.script import ScriptReport
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source, may_hold_tables
-from kregmod.messages import Finding, Message
+from kregmod.messages import Message, Tally
 from kregmod.workspace.setting import Setting
 from kregmod.workspace.settings import Config
 
-if TYPE_CHECKING:
-    from kregmod.engine.draft import Draft
-    from kregmod.engine.project import Project
-
 MIGRATE = "migrate"
-
-
-class Tally(NamedTuple):
-    """How the summary words one of a codemod's `counts`: "2 tables moved"."""
-
-    key: str
-    singular: str
-    plural: str
-    verb: str
 
 
 class Codemod:
@@ -76,16 +66,6 @@ class Codemod:
 
     def align(self, base: Draft, sides: Sequence[Draft]) -> None:
         """For a merge of code other than tables: edits base, ours and theirs into the migrated side's form."""
-
-
-class ScriptReport(NamedTuple):
-    patches: int  # places that can be taught the new spelling
-    patched: int  # places that accept it already
-    findings: tuple[Finding, ...]  # a refusal means that the script would misread migrated files
-    by_line: bool = False  # whether it may take entries apart line by line, so that none may be rewrapped
-    names: tuple[str, ...] = ()  # patterns for the files and folders that it names
-    starts_at: tuple[bytes, ...] = ()  # it reads a file from the first mention of one of these
-    needs_unwrapped: bool = False  # whether it is understood only for entries that are on one line each
 
 
 class ScriptFiles(Protocol):

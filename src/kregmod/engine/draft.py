@@ -1,25 +1,73 @@
-"""The plan for one file while the codemods add to it."""
+"""The plan for one file while the codemods add to it. All edits are at the offsets of the file as it was read."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards
-from kregmod.engine.buffer import EditBuffer
-from kregmod.engine.change import Change, Stage, deletion
-from kregmod.engine.edits import Edit
+from kregmod.engine.edits import Change, Edit, Move, Moved, Stage, deletion, flatten, splice
 from kregmod.engine.project import Project
-from kregmod.kernels.lookup import Lookup
+from kregmod.engine.tidy import deletions
 from kregmod.kernels.model import Entry, Kernel, Table
+from kregmod.kernels.names.lookup import Lookup
+from kregmod.kernels.names.surroundings import Surroundings
 from kregmod.kernels.source import Source
-from kregmod.kernels.surroundings import Surroundings
 from kregmod.messages import Finding, Message
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.tree import HEADERS
+
+
+class EditBuffer:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.text = source.text
+        self._leading: list[Edit] = []
+        self._edits: list[Edit] = []
+        self._moves: list[Move] = []
+        self._deleted: list[tuple[int, int]] = []
+        self.padding: dict[int, bytes] = {}  # by the start of the line, for comments that were moved to the right
+
+    def replace(self, start: int, end: int, text: bytes) -> None:
+        self._edits.append(Edit(start, end, text))
+
+    def insert(self, offset: int, text: bytes) -> None:
+        self._edits.append(Edit(offset, offset, text))
+
+    def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
+        """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
+        text = b""
+        for line in lines:
+            text += self._in_column(offset, line) + self.text.newline
+        edits = self._leading if first else self._edits
+        edits.append(Edit(offset, offset, text))
+
+    def _in_column(self, offset: int, line: bytes) -> bytes:
+        """A line that is aligned with the comment below it moves with that."""
+        if offset not in self.padding:
+            return line
+        indent = self.text.indent(offset)
+        return line.replace(indent, indent + self.padding[offset]) if line.startswith(indent) else line
+
+    def move(self, offset: int, parts: Iterable[bytes | Moved]) -> None:
+        """Inserts new text and ranges of the file, which carry their edits along. Delete each range too."""
+        self._moves.append(Move(offset, tuple(parts)))
+
+    def delete(self, start: int, end: int) -> None:
+        """Deletes a span, and its lines if nothing else is on them."""
+        self._deleted.append((start, end))
+
+    def edits(self) -> list[Edit]:
+        """In order, with the moves written out. Raises `Overlap` if two claim the same bytes."""
+        edits = [*self._leading, *self._edits, *deletions(self.source, self._deleted)]
+        return flatten(self.text.data, edits, self._moves)
+
+    def result(self) -> bytes:
+        """The file with the edits so far."""
+        return splice(self.text.data, self.edits())
 
 
 @dataclass
@@ -63,7 +111,7 @@ class Draft(EditBuffer):
 
     @cached_property
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.project.tree, self.project.includes, self.path, self.source)
+        return Surroundings(self.project.includes, self.path, self.source)
 
     @property
     def is_header(self) -> bool:
@@ -135,3 +183,16 @@ class Draft(EditBuffer):
         if own.edits and own.after != own.before:
             found.append(own)
         return tuple(found)
+
+
+def headers_naming(draft: Draft, name: bytes) -> list[str]:
+    """The headers of the tree that the file includes, directly or not, and that hold an identifier."""
+    return draft.surroundings.headers_naming(name)
+
+
+def is_taken(draft: Draft, name: bytes) -> bool:
+    """Whether the file, a companion or a header uses an identifier in any way."""
+    for file in (draft, *draft.companions.values()):
+        if file.source.mentions(name) or name in file.source.macros.by_name:
+            return True
+    return bool(headers_naming(draft, name))

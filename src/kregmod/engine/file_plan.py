@@ -6,19 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
-from kregmod.engine.change import Change, Stage
 from kregmod.engine.check import difference
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
-from kregmod.engine.edits import Overlap
+from kregmod.engine.edits import Change, Overlap, Stage
 from kregmod.engine.patch import line_edits
 from kregmod.engine.project import Project
-from kregmod.engine.scripts import Script
+from kregmod.engine.scripts.script import Script
 from kregmod.kernels.model import Table
-from kregmod.kernels.reading import finding_of
-from kregmod.kernels.source import file_is_skipped
+from kregmod.kernels.skips import file_is_skipped
+from kregmod.kernels.sources import finding_of
 from kregmod.messages import Finding
 from kregmod.messages.engine import CHECK_FAILED, READING, SCRIPT_NOT_PATCHED
+from kregmod.workspace.search import is_wide
 from kregmod.workspace.settings import Config
 
 Offers = Mapping[str, Collection[Table]]  # the tables that each codemod may change, by its name
@@ -64,10 +64,10 @@ def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data:
     for codemod in codemods:
         if codemod.wants(data, project.tree.config):
             interested.append(codemod)
-    searchable = b"\0" not in data[:8] and len(data) <= MAX_FILE_BYTES
-    if searchable and not interested:
+    is_searchable = not is_wide(data) and len(data) <= MAX_FILE_BYTES
+    if is_searchable and not interested:
         return FilePlan(path)
-    draft = Draft(project, path, project.includes.source(path, data))
+    draft = Draft(project, path, project.sources.read(path, data))
     for problem in draft.source.unread:
         if not draft.source.is_skipped(problem.offset):
             draft.report(READING[problem.code], problem.offset, problem.cause)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kregmod.cpp.preprocessor import Guards, covers, shared_guards
-from kregmod.cpp.text import Directive, Text
+from kregmod.cpp.spans import Directive
+from kregmod.cpp.text import Text
 from kregmod.engine.draft import Draft
-from kregmod.engine.headers import includes_in_force
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import stem_of
 
@@ -47,7 +47,7 @@ def _includes_among(directives: Sequence[Directive]) -> list[Directive]:
 def _end_of_leading(draft: Draft, includes: Sequence[Directive]) -> int:
     """A source's own header stays ahead of new ones, and so does its first, which may be precompiled."""
     for include in includes:
-        if stem_of(include.body.strip()[1:-1].decode(errors="replace")) == stem_of(draft.path):
+        if stem_of(include.included[1:-1].decode(errors="replace")) == stem_of(draft.path):
             return include.end
     return includes[0].end
 
@@ -56,7 +56,7 @@ def _is_included(source: Source, spelling: bytes, guards: Guards) -> bool:
     # An include below the first table comes too late for it.
     first_need = source.tables[0].start if source.tables else source.text.next_code(0)
     includes = includes_in_force(source, first_need, guards)
-    return any(include.body.strip() == spelling for include in includes)
+    return any(include.included == spelling for include in includes)
 
 
 def _kind(spelling: bytes) -> bytes:
@@ -67,7 +67,7 @@ def _runs(text: Text, includes: Sequence[Directive], kind: bytes) -> list[list[D
     """The includes of one kind, grouped where they stand on consecutive lines."""
     runs: list[list[Directive]] = []
     for include in includes:
-        if _kind(include.body.strip()) != kind:
+        if _kind(include.included) != kind:
             continue
         if runs and text.next_line(runs[-1][-1].end) == text.line_start(include.start):
             runs[-1].append(include)
@@ -91,7 +91,7 @@ def _among_its_kind(text: Text, includes: Sequence[Directive], spelling: bytes, 
         places.append((0, _line_above(text, run[0])))
     disorder = 0
     for include in run:
-        disorder += 1 if include.body.strip() > spelling else -1
+        disorder += 1 if include.included > spelling else -1
         if include.end >= after:
             places.append((disorder, text.next_line(include.end)))
     _, best = min(places)
@@ -104,7 +104,7 @@ def _shared_folders(run: Sequence[Directive], spelling: bytes) -> int:
     while folders:
         prefix = b"/".join(folders) + b"/"
         for include in run:
-            if include.body.strip().startswith(prefix):
+            if include.included.startswith(prefix):
                 return len(folders)
         folders.pop()
     return 0
@@ -118,7 +118,7 @@ def _line_above(text: Text, directive: Directive) -> int:
 
 def _first_quoted(includes: Sequence[Directive], after: int) -> Directive | None:
     for include in includes:
-        if include.start >= after and include.body.strip().startswith(b'"'):
+        if include.start >= after and include.included.startswith(b'"'):
             return include
     return None
 
@@ -143,3 +143,27 @@ def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], af
         code = text.next_code(0)
         first = min(code, text.directives[0].start) if text.directives else code
         draft.insert_lines(text.line_start(text.lead_start(first)), [*lines, b""], first=True)
+
+
+def includes_in_force(source: Source, end: int, guards: Guards) -> list[Directive]:
+    """The includes above `end` that count wherever these guards hold."""
+    includes = []
+    for directive in source.text.directives_in(0, end):
+        if directive.name == b"include" and covers(source.guards_at(directive.start), guards):
+            includes.append(directive)
+    return includes
+
+
+def build_guards(source: Source, offset: int) -> Guards:
+    """The guards at an offset that depend on the build: all but an include guard."""
+    return source.preprocessor.build_guards_at(offset)
+
+
+def is_included_at(draft: Draft, name: bytes, offset: int, likely: bytes) -> bool:
+    """Whether an include above the offset, in force there, is `likely` or leads to a header that holds the name."""
+    source = draft.source
+    includes = includes_in_force(source, offset, source.guards_at(offset))
+    for include in includes:  # this first, since it reads no header
+        if include.included == likely:
+            return True
+    return any(draft.surroundings.brings(include, name) for include in includes)

@@ -8,8 +8,7 @@ from io import BytesIO
 from itertools import accumulate
 from typing import NamedTuple
 
-from kregmod.engine.change import Change
-from kregmod.engine.edits import Edit, splice
+from kregmod.engine.edits import Change, Edit, splice
 
 _CONTEXT = 3
 _NEEDS_QUOTES = re.compile(rb'["\\\x00-\x1f\x7f]')

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from kregmod.engine.change import Change
-from kregmod.engine.codemod import Tally
+from kregmod.engine.edits import Change
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.patch import unified_diff
-from kregmod.messages import Finding
+from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import SHARED_FILE
 from kregmod.workspace.tree import Tree
 

@@ -6,18 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod, Tally, source_needles
+from kregmod.engine.codemod import Codemod, source_needles
 from kregmod.engine.file_plan import FilePlan, plan_file, plan_script
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import Recipe, installed_codemods
-from kregmod.engine.scripts import Script, find_readers, remedy_for
-from kregmod.kernels.reading import read_or_report
+from kregmod.engine.scripts.finding import find_readers, remedy_for
+from kregmod.engine.scripts.script import Script
 from kregmod.kernels.source import may_hold_tables
-from kregmod.messages import Finding
+from kregmod.kernels.sources import read_or_report
+from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import SCRIPT_NOT_PATCHED, SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
-from kregmod.workspace.head_start import Search
-from kregmod.workspace.search import selected_sources, sources_with
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import Workers
 
@@ -33,19 +32,18 @@ class _Job(NamedTuple):
     codemods: Sequence[Codemod]
 
 
-def make_plan(tree: Tree, search: Search, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
+def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
     tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
-    search.finish_listing()
     project = Project(tree, with_tests=recipe.with_tests)
     job = _Job(project, recipe.codemods)
-    jobs = min(jobs, 1 + len(selected_sources(tree)) // _FILES_WORTH_A_PROCESS)
-    # The planners start later than the patcher, and so inherit the sieve and the headers.
+    jobs = min(jobs, 1 + sum(map(tree.is_targeted, tree.cpp_files)) // _FILES_WORTH_A_PROCESS)
+    # The planners start later than the patcher, and so inherit what was searched and the headers.
     with Workers(job, min(jobs - 1, 1)) as patcher, Workers(job, jobs - 1) as planners:
         # Planning must wait for the inspection of the scripts, so that starts first.
         inspection = patcher.submit(_inspect_scripts, None)
         patching = patcher.submit(_patch_selected_scripts, None)
-        project.sieve = search.finish_sifting()
-        paths = sources_with(tree, source_needles(recipe.codemods, tree.config), project.sieve)
+        tree.selected_with(tree.config.vocabulary)  # one pass over the tree serves the later searches too
+        paths = list(filter(tree.is_checked_out, tree.selected_with(source_needles(recipe.codemods, tree.config))))
         paths.sort(key=tree.size, reverse=True)
         if jobs > 1:
             _read_headers(project, paths[:_FILES_WORTH_A_PROCESS])

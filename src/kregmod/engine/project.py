@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from kregmod.cpp.limits import Unreadable
-from kregmod.engine.scripts import Script
-from kregmod.kernels.checks import VALIDATOR
-from kregmod.kernels.includes import Includes
+from kregmod.engine.scripts.script import Script
 from kregmod.kernels.source import Source
-from kregmod.kernels.validators import Validator, read_validators
+from kregmod.kernels.sources import Sources
+from kregmod.kernels.tables.checks import Validator, read_validators
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.search import NO_SIEVE
-from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
+from kregmod.workspace.settings import VALIDATOR
+from kregmod.workspace.tree import HEADERS, Tree
 
 
 class Project:
@@ -22,19 +19,21 @@ class Project:
 
     def __init__(self, tree: Tree, scripts: Sequence[Script] = (), *, with_tests: bool = False) -> None:
         self.tree = tree
-        self.includes = Includes(tree)
+        self.sources = Sources(tree)
+        self.includes = self.sources.includes
         self.scripts = scripts
         self.with_tests = with_tests
-        self.sieve = NO_SIEVE
-        self._sources: dict[str, Source | None] = {}
-        self._searches: dict[tuple[bytes, ...], list[str]] = {}
+
+    def with_texts(self, texts: Mapping[str, bytes | None]) -> Project:
+        """As the tree would be with other contents for some files; None for one that is gone."""
+        return Project(self.tree.with_texts(texts), self.scripts)
 
     @property
     def files(self) -> list[str]:
         return self.tree.files
 
     def exists(self, path: str) -> bool:
-        return os.path.exists(self.tree.root / path)
+        return self.tree.exists(path)
 
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""
@@ -42,23 +41,14 @@ class Project:
 
     def source(self, path: str) -> Source | None:
         """The model of another file; None if it is missing or cannot be read."""
-        if path not in self._sources:
-            self._sources[path] = self._read_source(path)
-        return self._sources[path]
-
-    def _read_source(self, path: str) -> Source | None:
-        try:
-            data = self.tree.read(path)
-            return None if data is None else Source(data, self.tree.config)
-        except (OSError, Unreadable):
-            return None
+        return self.sources.alone(path)
 
     def is_excluded(self, path: str) -> bool:
         return self.tree.is_excluded(path)
 
     def may_edit(self, path: str) -> bool:
-        """False for a file that is excluded, or is a link."""
-        return not self.tree.is_excluded(path) and self.tree.real(path) == path
+        """False for a file that is excluded, is not checked out, or is a link."""
+        return not self.tree.is_excluded(path) and self.tree.is_checked_out(path) and self.tree.real(path) == path
 
     def nearest(self, path: str, relative: str) -> str | None:
         """The file or folder `relative`, in the closest folder above `path` that has it."""
@@ -73,18 +63,14 @@ class Project:
 
     def sources_with(self, words: Sequence[bytes]) -> list[str]:
         """The C++ files of the whole tree that hold one of these. It reads them all."""
-        key = tuple(words)
-        if key not in self._searches:
-            sources = [path for path in self.tree.files if path.endswith(CPP_FILES)]
-            self._searches[key] = self.sieve.files_with(self.tree.root, sources, words)
-        return self._searches[key]
+        return self.tree.files_with(self.tree.cpp_files, words)
 
     @cached_property
     def validators(self) -> list[Validator]:
         """Those in the tree's headers."""
         headers = [path for path in self.tree.files if path.endswith(HEADERS)]
         found = []
-        for path in sorted(self.sieve.files_with(self.tree.root, headers, [VALIDATOR])):
+        for path in self.tree.files_with(headers, [VALIDATOR]):
             if source := self.source(path):
                 found += read_validators(path, source)
         return found

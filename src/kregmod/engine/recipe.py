@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kregmod.engine.codemod import MIGRATE, Codemod
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 from kregmod.workspace.extensions import installed_extensions
 from kregmod.workspace.settings import Config
 

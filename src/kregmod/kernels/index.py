@@ -1,97 +1,105 @@
-"""The one index of a tree's kernels. Each part is read when it is first asked for."""
+"""The one index of a tree's kernels: tables, entries, definitions and what is unknown."""
 
 from __future__ import annotations
 
-import os
-import stat
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
-from kregmod.kernels.definitions import Definitions
-from kregmod.kernels.includes import Includes
-from kregmod.kernels.lookup import Homes, Lookup
+from kregmod.cpp.limits import Unreadable
+from kregmod.kernels.definitions.files import Definitions
+from kregmod.kernels.definitions.model import Definition, Unknown, unknown_at
 from kregmod.kernels.model import Entry, Kernel, Table
-from kregmod.kernels.reading import finding_of, read_or_report
-from kregmod.kernels.signature import Signature
-from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
-from kregmod.messages import Finding
-from kregmod.workspace.search import sources_with
-from kregmod.workspace.tree import Tree
+from kregmod.kernels.names.lookup import LOCAL
+from kregmod.kernels.names.macros import fixed_part
+from kregmod.kernels.provider import CodeUse, Place, ProviderFile, Registration
+from kregmod.kernels.signature import Signature, pasted_name
+from kregmod.kernels.skips import file_is_skipped
+from kregmod.kernels.source import may_hold_tables
+from kregmod.kernels.sources import Sources
+from kregmod.workspace.search import searchable
+from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import Workers
 
 _SHARES_PER_JOB = 4
+_pasted_name = cache(pasted_name)
 
 
-class Registration(NamedTuple):
-    path: str
-    position: tuple[int, int]
-    table: Table
-    entry: Entry
-    kernel: Kernel
-    signature: Signature
-    homes: Homes
+class _Reading(NamedTuple):
+    file: ProviderFile | None
+    unknown: list[Unknown]
 
 
-class Provider(NamedTuple):
-    """One file with tables."""
+@dataclass
+class _OfOperator:
+    """What names the kernels of one provider, domain and operator."""
 
-    path: str
-    source: Source
-    lookup: Lookup
-    registrations: list[Registration]
-
-
-class Reading(NamedTuple):
-    """What one file gave."""
-
-    provider: Provider | None
-    unread: list[Finding]
+    entries: list[Registration] = field(default_factory=list)
+    commented: list[tuple[Place, Entry]] = field(default_factory=list)
+    uses: list[CodeUse] = field(default_factory=list)
 
 
-class KernelIndex:
-    """Of the files that the tree selects."""
+class Index:
+    """Of the whole tree, whatever it selects, since a kernel and its entry are in different files.
+
+    Only the files that bear on a question are parsed.
+    """
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.includes = Includes(tree, self.contents)
-        self._readings: dict[str, Reading] = {}
+        self.sources = Sources(tree)
+        self.includes = self.sources.includes
+        self.places: dict[Table, Place] = {}  # of the files that were read so far
+        self._readings: dict[str, _Reading] = {}
+        self._providers_read: set[str] = set()
+        self._operators: dict[tuple[str, str, str], _OfOperator] = defaultdict(_OfOperator)
+        self._other: Index | None = None
+        self._changed: set[str] = set()
 
-    @cached_property
-    def paths(self) -> list[str]:
-        """The files that may hold tables."""
-        config = self.tree.config
-        return sources_with(self.tree, [config.table_type.encode(), config.entry_template.encode()])
-
-    @cached_property
-    def providers(self) -> list[Provider]:
-        providers = []
-        for path in self.paths:
-            if provider := self.read(path).provider:
-                providers.append(provider)
-        return providers
-
-    @cached_property
-    def unread(self) -> list[Finding]:
-        """What is missing from `providers`, and why."""
-        findings = []
-        for path in self.paths:
-            findings += self.read(path).unread
-        return findings
-
-    @cached_property
-    def registrations(self) -> list[Registration]:
-        registrations = []
-        for provider in self.providers:
-            registrations += provider.registrations
-        return registrations
+    def as_of(self, tree: Tree) -> Index:
+        """The index of another state of the tree. Unless a header differs, the two share the unchanged files."""
+        index = Index(tree)
+        index._changed = tree.differing(self.tree)
+        if not any(path.endswith(HEADERS) for path in index._changed):
+            index._other = self
+        return index
 
     @cached_property
     def definitions(self) -> Definitions:
-        """Of the whole tree, whatever it selects."""
-        return Definitions(self.tree.files, self.contents, self.tree.config)
+        return Definitions(self.includes)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The files that may register kernels."""
+        config = self.tree.config
+        return self.tree.sources_with([config.table_type.encode(), config.entry_template.encode()])
+
+    @cached_property
+    def files(self) -> list[ProviderFile]:
+        """Those of them that could be read."""
+        return [file for path in self.paths if (file := self._read(path).file)]
+
+    @cached_property
+    def providers(self) -> list[ProviderFile]:
+        """Those with tables."""
+        return [file for file in self.files if file.places]
+
+    @cached_property
+    def registrations(self) -> list[Registration]:
+        return [item for file in self.providers for item in file.registrations]
+
+    @cached_property
+    def unknown(self) -> list[Unknown]:
+        """What is missing from `files`, and why."""
+        return [item for path in self.paths for item in self._read(path).unknown]
+
+    @property
+    def unknown_so_far(self) -> list[Unknown]:
+        """The same, of the files that a question has needed."""
+        return [item for reading in self._readings.values() for item in reading.unknown]
 
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
@@ -106,50 +114,103 @@ class KernelIndex:
             for result in results:
                 definitions.adopt(result())
 
-    def contents(self, path: str) -> bytes | None:
-        """No more of a file than can be modelled. None for what is no regular file."""
-        place = f"{self.tree.root}/{path}"
-        try:
-            status = os.stat(place)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        if not stat.S_ISREG(status.st_mode):
-            return None
-        with open(place, "rb", buffering=0) as file:
-            return file.read(min(status.st_size, MAX_FILE_BYTES) + 1)
-
-    def _contents_or_finding(self, path: str) -> bytes | Finding:
-        return read_or_report(self.tree, path)
-
-    def read(self, path: str) -> Reading:
+    def _read(self, path: str) -> _Reading:
         if path not in self._readings:
-            self._readings[path] = self._read(path)
+            is_shared = self._other is not None and path not in self._changed
+            self._readings[path] = self._other._read(path) if self._other and is_shared else self._parse(path)
+            if file := self._readings[path].file:
+                self._add(file)
         return self._readings[path]
 
-    def _read(self, path: str) -> Reading:
-        data = self._contents_or_finding(path)
-        if isinstance(data, Finding):
-            return Reading(None, [data])
-        is_wide_text = b"\0" in data[:8]
-        if not is_wide_text and not may_hold_tables(data, self.tree.config):
-            return Reading(None, [])
+    def _parse(self, path: str) -> _Reading:
+        data = b""
         try:
-            source = self.includes.source(path, data)
+            data = self.includes.read(path)
+            source = self.sources.read(path, data)
         except Unreadable as problem:
-            return Reading(None, [] if file_is_skipped(data) else [finding_of(problem, path, data)])
-        unread = []
-        for unread_table in source.unread:
-            if not source.is_skipped(unread_table.offset):
-                unread.append(finding_of(unread_table, path, data))
-        return Reading(read_provider(path, source) if source.tables else None, unread)
+            if data and not may_hold_tables(searchable(data), self.tree.config):
+                return _Reading(None, [])
+            return _Reading(None, [unknown_at(problem, path, data, is_skipped=file_is_skipped(data))])
+        unknown = []
+        for table in source.unread if may_hold_tables(data, self.tree.config) else ():
+            unknown.append(unknown_at(table, path, data, is_skipped=source.is_skipped(table.offset)))
+        return _Reading(ProviderFile(path, source), unknown)
 
+    def _add(self, file: ProviderFile) -> None:
+        self.places.update({place.table: place for place in file.places})
+        for item in file.registrations:
+            self._operators[item.signature[:3]].entries.append(item)
+        for place, entry in file.commented:
+            if entry.kernel:
+                self._operators[entry.kernel.signature[:3]].commented.append((place, entry))
+        for use in file.uses:
+            self._operators[use.signature[:3]].uses.append(use)
 
-def read_provider(path: str, source: Source) -> Provider:
-    lookup = Lookup(source)
-    registrations = []
-    for table in source.tables:
-        for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
-            if kernel := entry.kernel:
-                position = source.text.position(entry.start)
-                registrations.append(Registration(path, position, table, entry, kernel, kernel.signature, homes))
-    return Provider(path, source, lookup, registrations)
+    def _read_provider(self, provider: str) -> None:
+        if provider not in self._providers_read:
+            self._providers_read.add(provider)
+            for path in self.paths:
+                if self._may_concern(path, provider):
+                    self._read(path)
+
+    def _may_concern(self, path: str, provider: str) -> bool:
+        """A file that calls no class-name macro itself may name any provider through a header's macros."""
+        data = self.includes.text_of(path)
+        pieces = map(fixed_part, self.tree.config.class_name_macros)
+        return provider.encode() in data or not any(piece in data for piece in pieces)
+
+    def _of_operator(self, signature: Signature) -> _OfOperator:
+        self._read_provider(signature.provider)
+        return self._operators[signature[:3]]
+
+    def tables_for(self, provider: str) -> list[Place]:
+        """The provider's tables, and those without a kernel."""
+        self._read_provider(provider)
+        found = []
+        for place in self.places.values():
+            if not place.registrations or any(item.signature.provider == provider for item in place.registrations):
+                found.append(place)
+        return found
+
+    def unread_for(self, provider: str, operator: str = "") -> list[str]:
+        """The files that may register such a kernel where it cannot be seen."""
+        self._read_provider(provider)
+        found = []
+        for path in sorted({item.path for item in self.unknown_so_far}):
+            data = self.includes.text_of(path)
+            if not data or (self._may_concern(path, provider) and operator.encode() in data):
+                found.append(path)
+        return found
+
+    def siblings(self, definition: Definition) -> list[Registration]:
+        """The entries of the same provider, domain and operator."""
+        return self._of_operator(definition.signature).entries
+
+    def entries(self, definition: Definition, *, anywhere: bool = False) -> list[Registration]:
+        """The entries that name this class; `anywhere`, also those that name its like in another namespace."""
+        found = []
+        for item in self.siblings(definition):
+            may_find = not item.homes or LOCAL in item.homes or definition.namespace in item.homes
+            if (anywhere or may_find) and self.names(item.kernel, item.path, definition):
+                found.append(item)
+        return found
+
+    def commented(self, definition: Definition) -> list[tuple[Place, Entry]]:
+        found = []
+        for place, entry in self._of_operator(definition.signature).commented:
+            if entry.kernel and self.names(entry.kernel, place.path, definition):
+                found.append((place, entry))
+        return found
+
+    def operator_uses(self, definition: Definition) -> list[CodeUse]:
+        """Where code outside the tables names a kernel of the same provider, domain and operator."""
+        return self._of_operator(definition.signature).uses
+
+    def uses(self, definition: Definition) -> list[CodeUse]:
+        return [use for use in self.operator_uses(definition) if self.names(use.kernel, use.path, definition)]
+
+    def names(self, kernel: Kernel, path: str, definition: Definition) -> bool:
+        """Whether a file means the defined class by this kernel."""
+        if _pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros
+            return kernel.key == definition.kernel.key
+        return self.definitions.identifier(kernel, path) == definition.identifier

@@ -1,5 +1,7 @@
 """What kregmod knows of a provider file. Offsets are bytes into the file as it was read."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,8 +9,8 @@ from typing import Literal, NamedTuple
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import Span
 from kregmod.kernels.signature import Signature, signature_of
 
 
@@ -110,3 +112,15 @@ class Table:
             return False
         first = self.entries[0]
         return first.kind == "sentinel" and first.guards == self.guards
+
+
+class Obstacle(NamedTuple):
+    code: str  # of the message to report
+    offset: int
+    cause: str
+
+
+def obstacle_of(problem: Unreadable | None) -> Obstacle | None:
+    if problem is None:
+        return None
+    return Obstacle(problem.code, problem.offset, problem.cause)

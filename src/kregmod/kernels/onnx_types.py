@@ -22,7 +22,7 @@ _COMPOUND = re.compile(
 _MAX_LENGTH = 200
 
 
-def canonical(name: str, extra: Collection[str] = ()) -> str | None:
+def canonical_type(name: str, extra: Collection[str] = ()) -> str | None:
     """None for a name that ONNX rejects, or whose meaning depends on how ONNX was built (`opaque`)."""
     elements = ELEMENT_TYPES.union(extra)
     name = name.strip()
@@ -39,7 +39,7 @@ def canonical(name: str, extra: Collection[str] = ()) -> str | None:
         if key.strip() not in elements:
             return None
         prefix = key.strip() + ","
-    value = canonical(inside, extra)
+    value = canonical_type(inside, extra)
     if value is None:
         return None
     return f"{kind}({prefix}{value})"

@@ -109,7 +109,7 @@ def revision_at(history: list[Revision], opset: int) -> Revision | None:
     return None
 
 
-def matches(signature: Signature, version: int) -> bool:
+def matches_version(signature: Signature, version: int) -> bool:
     """As in ONNX Runtime's VerifyVersion, a range without an end matches one version only."""
     if signature.since is None:
         return False
@@ -135,7 +135,7 @@ def forbidden_type(signature: Signature) -> str | None:
     """A type of the kernel that ONNX allows in none of the revisions that it matches."""
     allowed: set[str] = set()
     for revision in revisions(signature.domain, signature.operator):
-        if not matches(signature, revision.version):
+        if not matches_version(signature, revision.version):
             continue
         if not revision.types:  # it may allow any
             return None
@@ -152,4 +152,4 @@ def stands_in_for(listed: Signature, unlisted: Signature) -> bool:
         return False
     if element_types(listed.types) != element_types(unlisted.types):
         return False
-    return matches(listed, unlisted.since) and matches(listed, unlisted.until or unlisted.since)
+    return matches_version(listed, unlisted.since) and matches_version(listed, unlisted.until or unlisted.since)

@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.text import Span, Text
-from kregmod.cpp.words import Words
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text, Words
 from kregmod.kernels.model import Table
 
 # `// kregmod: skip`, `# kregmod: skip-file`

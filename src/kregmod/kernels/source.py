@@ -9,22 +9,20 @@ from functools import cached_property, lru_cache
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Guards, Preprocessor
+from kregmod.cpp.spans import Span, blank
 from kregmod.cpp.syntax import Function, Syntax
-from kregmod.cpp.text import Span, Text, blank, words_with
-from kregmod.cpp.words import Words
-from kregmod.kernels.containers import Containers
-from kregmod.kernels.entries import EntryReader
-from kregmod.kernels.macros import Macros
+from kregmod.cpp.text import Text, Words, words_with
 from kregmod.kernels.model import Entry, Reference, Table
-from kregmod.kernels.references import read_declarations, read_references
+from kregmod.kernels.names.macros import Macros
+from kregmod.kernels.names.references import read_declarations, read_references
+from kregmod.kernels.names.support_names import SupportName, find_support_names
 from kregmod.kernels.skips import SKIP as SKIP
 from kregmod.kernels.skips import file_is_skipped as file_is_skipped
 from kregmod.kernels.skips import skipped_spans
-from kregmod.kernels.strays import entries_outside_tables, entry_pattern, stray_entries
-from kregmod.kernels.support_names import SupportName as SupportName
-from kregmod.kernels.support_names import find_support_names
-from kregmod.kernels.tables import Candidate, TableReader, find_candidates
-from kregmod.kernels.uses import UseReader, Uses
+from kregmod.kernels.tables.arrays import Candidate, TableReader, find_candidates
+from kregmod.kernels.tables.entries import EntryReader
+from kregmod.kernels.tables.loose_entries import Containers, entries_outside_tables, entry_pattern, loose_entries
+from kregmod.kernels.tables.uses import UseReader, Uses
 from kregmod.workspace.settings import Config
 
 
@@ -54,7 +52,7 @@ class Source:
             blank(code, declaration.start, declaration.end)
         self.rest = bytes(code)  # the code without declarations and understood entries
         self.references = list(read_references(self.rest, self.outline, self.preprocessor, self.macros))
-        self._report_strays(candidates)
+        self._report_loose_entries(candidates)
 
         self.words = Words(self.rest)
         self._use_reader = UseReader(self.text, self.outline, self.syntax, self.words, self.tables)
@@ -64,7 +62,7 @@ class Source:
         inherited = []
         for header in self.headers:
             inherited += header.macros.exported
-        return Macros(self.text, self.preprocessor, self.config.class_name_macros, self.template, inherited)
+        return Macros(self.preprocessor, self.config.class_name_macros, self.template, inherited)
 
     def _array_initializers(self, candidates: list[Candidate]) -> list[Span]:
         initializers = []
@@ -97,12 +95,12 @@ class Source:
                     code[entry.start : entry.end] = self.text.code[entry.start : entry.end]
         return code
 
-    def _report_strays(self, candidates: list[Candidate]) -> None:
+    def _report_loose_entries(self, candidates: list[Candidate]) -> None:
         starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
         known = sorted(candidate.initializer for candidate in candidates)
         containers = Containers(self.rest, [header.rest for header in self.headers], self.template)
-        self.strays = list(stray_entries(self.rest, self.outline, starts, known, containers))
-        self.unread += self.strays
+        self.loose_entries = list(loose_entries(self.rest, self.outline, starts, known, containers))
+        self.unread += self.loose_entries
 
     def guards_at(self, offset: int) -> Guards:
         return self.preprocessor.guards_at(offset)
@@ -178,3 +176,12 @@ def _may_hold_tables(data: bytes, table_type: bytes, template: bytes) -> bool:
         if not data.startswith(b" =", end):
             return True
     return entry_pattern(template).search(data) is not None
+
+
+def heads_and_bodies(source: Source) -> list[tuple[Span, Span]]:
+    """Of each function, class and initializer at namespace scope."""
+    found = []
+    for body in source.outline.bodies:
+        head = Span(source.outline.item(body).start, body.start)
+        found.append((head, body))
+    return found

@@ -6,10 +6,10 @@ import os
 import re
 from pathlib import Path
 
-from kregmod.engine.write import write_atomically
 from kregmod.merge.text_merge import Labels, Merged, Versions
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.git import run_git
+from kregmod.workspace.writing import write_atomically
 
 
 def drive(base: Path, ours: Path, theirs: Path, path: str, marker_size: int, given: Labels) -> Merged:

@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod
+from kregmod.engine.codemod import Codemod, ScriptCodemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.file_plan import finish, plan_file
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import migration_codemods
-from kregmod.engine.scripts import find_readers
+from kregmod.engine.scripts.finding import find_readers
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.merge.forms import Style
-from kregmod.merge.identity import Identity, identities
+from kregmod.merge.styles import Identity, Style, identities
 from kregmod.merge.text_merge import Versions
+from kregmod.messages import KregmodError
 from kregmod.messages.engine import CHECK_FAILED
-from kregmod.messages.errors import KregmodError
 from kregmod.workspace.tree import Tree
 
 
@@ -46,7 +45,7 @@ class Migrator:
                 self.codemods.append(codemod)
 
     def read(self, data: bytes) -> Source:
-        return self.project.includes.source(self.path, data)
+        return self.project.sources.read(self.path, data)
 
     @cached_property
     def _with_scripts(self) -> Project:
@@ -101,3 +100,30 @@ class Migrator:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
         plan = plan_file(self._with_scripts, self.codemods, self.path, data)
         return {change.path: change.after for change in plan.changes}
+
+
+def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
+    """Where a side has taught a script the new spelling, all versions learn it."""
+    for codemod in migration_codemods():
+        if not isinstance(codemod, ScriptCodemod):
+            continue
+        base, ours, theirs = [codemod.inspect(path, data, tree.config) for data in versions]
+        if max(ours.patched, theirs.patched) > base.patched:
+            texts = []
+            for data in versions:
+                texts.append(_patched(tree, path, data, codemod, had_findings=bool(base.findings)))
+            versions = Versions(*texts)
+    return versions
+
+
+def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, *, had_findings: bool) -> bytes:
+    if codemod.inspect(path, data, tree.config).patches:
+        data = codemod.patch(data, tree.config)
+    report = codemod.inspect(path, data, tree.config)
+    if report.patches:
+        raise CannotCarry("the patched script still needs patching")
+    if not had_findings:
+        for finding in reversed(report.findings):
+            if finding.severity != "note":
+                raise CannotCarry(f"the script may misread migrated files: {finding.cause}")
+    return data

@@ -8,12 +8,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kregmod.cpp.text import Span, squeeze
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import squeeze
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.merge.assertions import checks_of
-from kregmod.merge.identity import identities
+from kregmod.kernels.tables.checks import checks_of
+from kregmod.merge.styles import identities
 
 
 def follow_migrated_side(model: Source, originals: Sequence[Source], migrated: Sequence[Source]) -> list[bytes]:

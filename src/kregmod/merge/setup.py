@@ -12,12 +12,11 @@ from pathlib import Path
 from kregmod.engine.codemod import Codemod, source_needles
 from kregmod.engine.patch import c_quote
 from kregmod.engine.recipe import migration_codemods
-from kregmod.engine.scripts import find_scripts
-from kregmod.engine.write import write_atomically
-from kregmod.kernels.reading import read_or_report
+from kregmod.engine.scripts.finding import find_scripts
+from kregmod.kernels.sources import read_or_report
 from kregmod.workspace.git import git, git_fields, git_line, run_git
-from kregmod.workspace.search import selected_sources, sources_with
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, stem_of
+from kregmod.workspace.writing import write_atomically
 
 CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmod gives it
 _HEADING = b"# Files for kregmod's merge driver; `kregmod git-setup --remove` takes them out."
@@ -43,12 +42,12 @@ def rewritten_files(tree: Tree) -> list[str]:
     found = set()
     # Once a file's type policy is in its header, the file itself shows no sign of it.
     header_stems = set()
-    for path in sources_with(tree, source_needles(codemods, tree.config)):
+    for path in tree.selected_with(source_needles(codemods, tree.config)):
         if _is_wanted(tree, path, codemods):
             found.add(path)
             if path.endswith(HEADERS):
                 header_stems.add(stem_of(path))
-    for path in selected_sources(tree):
+    for path in tree.cpp_files:
         if path.endswith(SOURCES) and stem_of(path) in header_stems and not tree.is_excluded(path):
             found.add(path)
     for script in find_scripts(tree, codemods):

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 from kregmod.workspace.git import run_git
 
 _USAGE_ERROR = 129

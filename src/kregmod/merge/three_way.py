@@ -10,14 +10,14 @@ from kregmod.cpp.outline import Namespace
 from kregmod.engine.edits import flatten, splice
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.source import Source
-from kregmod.merge.backport import has_undone_chains, merge_into_old_style
-from kregmod.merge.checking import fault_of_merge
-from kregmod.merge.forms import Style, lacks, style_of, target_style
-from kregmod.merge.migrating import CannotCarry, Migrator
+from kregmod.merge.backport.carrying import has_undone_chains, merge_into_old_style
+from kregmod.merge.checks.facts import fault_of_merge
+from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.respelling import follow_migrated_side
-from kregmod.merge.scripts import align_script
+from kregmod.merge.styles import Style, lacks, style_of, target_style
 from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
-from kregmod.workspace.tree import Tree, open_tree
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import Tree
 
 
 def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:

@@ -1,4 +1,4 @@
-"""What kregmod tells people: kinds of message, and the findings that use them."""
+"""What kregmod tells people: kinds of message, the findings that use them, and the one exception."""
 
 from __future__ import annotations
 
@@ -42,3 +42,16 @@ def exit_status(findings: Iterable[Finding]) -> int:
 def count(number: int, singular: str, plural: str = "") -> str:
     noun = singular if number == 1 else plural or singular + "s"
     return f"{number:,} {noun}"
+
+
+class KregmodError(Exception):
+    """A problem that stops a command. Its text is a complete message; commands exit with 2."""
+
+
+class Tally(NamedTuple):
+    """How the summary words one of a codemod's `counts`: "2 tables moved"."""
+
+    key: str
+    singular: str
+    plural: str
+    verb: str

@@ -147,5 +147,13 @@ _READING = (
         "#define REGISTER_ALL(table) for (auto& entry : table) Add(entry)",
     ),
 )
-READING = {message.code: message for message in _READING}
+READING = {message.code: message for message in (*_READING, UNREADABLE)}
 ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, SCRIPT_NOT_PATCHED, NO_INVERSE, PENDING)
+
+
+def message_for(code: str, own: tuple[Message, ...] = ()) -> Message:
+    """The message with this code, among a codemod's own and kregmod's."""
+    for message in (*own, *ENGINE_MESSAGES):
+        if message.code == code:
+            return message
+    raise KeyError(code)

@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from kregmod.audit.coverage import Coverage, Row, State
+from kregmod.audit.coverage import Coverage, CoverageRow, State
 from kregmod.audit.observation import operator_name
-from kregmod.audit.support import CPU
-from kregmod.kernels.family import short_provider
 from kregmod.kernels.opsets import onnx_domain
+from kregmod.kernels.signature import short_provider
+from kregmod.kernels.support import CPU
 from kregmod.messages import count
 from kregmod.report.markdown import table_row
 from kregmod.report.text import table_lines
@@ -36,7 +36,7 @@ def text_lines(coverage: Coverage, sentences: list[str], width: int) -> Iterator
         yield from textwrap.wrap(sentence, width, subsequent_indent="    ")
 
 
-def _marks(row: Row, providers: list[str], marks: dict[State, str]) -> list[str]:
+def _marks(row: CoverageRow, providers: list[str], marks: dict[State, str]) -> list[str]:
     return [marks[row.states[provider]] for provider in providers]
 
 
@@ -71,7 +71,7 @@ def fallback_sentences(coverage: Coverage, opset: int) -> Iterator[str]:
         yield from _fallbacks_of(provider, coverage.rows, opset)
 
 
-def _fallbacks_of(provider: str, rows: list[Row], opset: int) -> Iterator[str]:
+def _fallbacks_of(provider: str, rows: list[CoverageRow], opset: int) -> Iterator[str]:
     falling_back = 0
     missing = []  # the provider has other revisions of these, and the CPU has this one
     unserved = []  # the same, but the CPU lacks it too

@@ -8,13 +8,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from kregmod.audit.observation import operator_name
-from kregmod.audit.pairing import Pairing, provider_of
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import show
-from kregmod.kernels.definition import Definition
-from kregmod.kernels.family import short_provider
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.registry import Registry, provider_of
+from kregmod.kernels.signature import Signature, short_provider
 from kregmod.report.text import column_widths, padded, printable
 
 _WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no other
@@ -31,41 +30,41 @@ class Listed(NamedTuple):
     definitions: list[Definition]
 
 
-def listed_kernels(pairing: Pairing) -> list[Listed]:
+def listed_kernels(registry: Registry) -> list[Listed]:
     """The entries, then the definitions that need none."""
     found = []
-    for item, provider, definitions in pairing.pairs:
+    for item, provider, definitions in registry.pairs:
         place = item.path, item.position[0]
         found.append(Listed(provider, item.signature, item.entry.guards, *place, show(item.table.name), definitions))
-    for definition in pairing.unlisted:
+    for definition in registry.unlisted:
         provider = provider_of(definition.signature, definition.identifier)
-        if definition.registers_itself or provider not in pairing.with_tables:
+        if definition.registers_itself or provider not in registry.with_tables:
             place = definition.path, definition.position[0]
             found.append(Listed(provider, definition.signature, definition.guards, *place, "", [definition]))
     return found
 
 
-def as_object(item: Listed, pairing: Pairing, *, with_definitions: bool) -> dict[str, Any]:
+def as_object(item: Listed, registry: Registry, *, with_definitions: bool) -> dict[str, Any]:
     fields = item.signature._asdict()
     fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": item.table}
     if with_definitions:
         fields["definitions"] = []
         for definition in item.definitions:
-            fields["definitions"].append(_definition_object(definition, pairing))
+            fields["definitions"].append(_definition_object(definition, registry))
     return fields
 
 
-def _definition_object(definition: Definition, pairing: Pairing) -> dict[str, Any]:
+def _definition_object(definition: Definition, registry: Registry) -> dict[str, Any]:
     return {
         "path": definition.path,
         "line": definition.position[0],
         "namespace": show_namespace(definition.namespace) if definition.namespace else "",
         "guards": definition.guards,
-        "generated": definition in pairing.generated,
+        "generated": definition in registry.generated,
     }
 
 
-def text_lines(items: Sequence[Listed], pairing: Pairing, width: int, *, with_definitions: bool) -> Iterator[str]:
+def text_lines(items: Sequence[Listed], registry: Registry, width: int, *, with_definitions: bool) -> Iterator[str]:
     """The kernels of each file under its name. What does not fit goes on the next line."""
     for path, grouped in groupby(items, key=lambda item: item.path):
         group = list(grouped)
@@ -78,12 +77,12 @@ def text_lines(items: Sequence[Listed], pairing: Pairing, width: int, *, with_de
         widths = []
         for size in column_widths([heading, *rows]):
             widths.append(min(size, _WIDEST_COLUMN))
-        yield printable(pairing.tree.display(path))
+        yield printable(registry.tree.display(path))
         yield from _row(heading, widths, width)
         for item, cells in zip(group, rows, strict=True):
             yield from _row(cells, widths, width)
             if with_definitions:
-                yield from _definition_lines(item, pairing)
+                yield from _definition_lines(item, registry)
 
 
 def _cells(item: Listed) -> list[str]:
@@ -111,9 +110,9 @@ def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
     return lines + below
 
 
-def _definition_lines(item: Listed, pairing: Pairing) -> Iterator[str]:
+def _definition_lines(item: Listed, registry: Registry) -> Iterator[str]:
     if not item.definitions:
         yield f"{_INDENT}no definition found"
     for definition in item.definitions:
-        verb = "from" if definition in pairing.generated else "at"
-        yield f"{_INDENT}{verb} {printable(pairing.tree.display(definition.path))}:{definition.position[0]}"
+        verb = "from" if definition in registry.generated else "at"
+        yield f"{_INDENT}{verb} {printable(registry.tree.display(definition.path))}:{definition.position[0]}"

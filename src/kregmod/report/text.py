@@ -12,9 +12,9 @@ from click import style
 from kregmod.messages import Finding, Severity, count
 
 if TYPE_CHECKING:
-    from kregmod.engine.change import Change
-    from kregmod.engine.codemod import Tally
+    from kregmod.engine.edits import Change
     from kregmod.engine.plan import Plan
+    from kregmod.messages import Tally
     from kregmod.workspace.tree import Tree
 
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}

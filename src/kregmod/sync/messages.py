@@ -58,8 +58,8 @@ STILL_NAMED = Message(
     "refusal",
     "A kernel's definition is gone, but code outside the tables still names it, and will not link.",
     "Change that code by hand: `sync` edits only tables and declarations.",
-    f"registry.Register({_ENTRY[:-1].replace('class ', '')}());",
-    f"registry.Register({_ENTRY[:-1].replace('class ', '').replace('13', '14')}());",
+    f"index.Register({_ENTRY[:-1].replace('class ', '')}());",
+    f"index.Register({_ENTRY[:-1].replace('class ', '').replace('13', '14')}());",
 )
 LEFT_OUT = Message(
     "left-out",

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kregmod.engine.codemod import Tally
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
-from kregmod.kernels.definitions import Definitions
-from kregmod.kernels.source import file_is_skipped
-from kregmod.sync.additions import Additions
-from kregmod.sync.ambient import Ambient
-from kregmod.sync.choice import TableChoice
-from kregmod.sync.decide import Decisions
-from kregmod.sync.drift import Comparison, Drift, KernelClass, drifts_between
-from kregmod.sync.files import plan_files
-from kregmod.sync.gaps import gap_findings
-from kregmod.sync.omissions import Omissions
-from kregmod.sync.registry import Registry
-from kregmod.sync.request import Request
-from kregmod.sync.sight import Sight
-from kregmod.sync.steps import Step
-from kregmod.sync.survey import OldKernels, recent_drifts
-from kregmod.sync.words import WordSearch
-from kregmod.workspace.git import work_tree
-from kregmod.workspace.revision import changed_since, find_commit, is_known
-from kregmod.workspace.snapshot import Blobs, Snapshot
+from kregmod.kernels.definitions.files import Definitions
+from kregmod.kernels.definitions.model import Unknown
+from kregmod.kernels.index import Index
+from kregmod.kernels.skips import file_is_skipped
+from kregmod.messages import Finding, Tally
+from kregmod.messages.engine import READING
+from kregmod.sync import messages
+from kregmod.sync.deciding.additions import Additions
+from kregmod.sync.deciding.build_guards import BuildGuards
+from kregmod.sync.deciding.changes import (
+    KernelChange,
+    KernelClass,
+    OldKernels,
+    SinceBase,
+    changes_between,
+    recent_changes,
+)
+from kregmod.sync.deciding.decisions import Decisions, Omissions
+from kregmod.sync.deciding.evidence import Evidence
+from kregmod.sync.deciding.tables import TableChoice
+from kregmod.sync.steps import Request, Step
+from kregmod.sync.writing.files import plan_files
+from kregmod.workspace.git import find_commit, is_known, work_tree
 from kregmod.workspace.tree import Tree
 
 TALLIES = (
@@ -47,95 +50,110 @@ class Sync:
 
 
 def plan_sync(tree: Tree, request: Request) -> Sync:
-    project = Project(tree)
-    index = Definitions(tree.files, tree.read, tree.config)
-    comparison = _compare(tree, index, request)
-    changed = drifts_between(comparison.before.definitions, comparison.after.definitions) if comparison else []
-    table_words = [tree.config.entry_template.encode(), tree.config.table_type.encode()]
-    search = WordSearch(tree, index, [*table_words, *map(str.encode, _operators_that_may_lose(changed))])
-    registry = Registry(tree, index, project.includes, _real_paths(tree, search.files_with(table_words)))
-    old_kernels = OldKernels(request, index, registry) if request.covers_old_kernels else None
-    old: list[Drift] = []
+    index = Index(tree)
+    commit = _base_commit(tree, request)
+    comparison = SinceBase(index, tree.at(commit)) if commit else None
+    changed = changes_between(comparison.before, comparison.after) if comparison else []
+    old_kernels = OldKernels(request, index) if request.covers_old_kernels else None
+    old: list[KernelChange] = []
     if old_kernels:
-        old_kernels.reject_unknown_names(comparison.before.definitions if comparison else [])
-        old += old_kernels.drifts()
+        old_kernels.reject_unknown_names(comparison.before if comparison else [])
+        old += old_kernels.changes()
 
-    sight = Sight(search, project.includes, comparison, _operators_that_may_lose([*changed, *old]))
+    evidence = Evidence(index, comparison, _operators_that_may_lose([*changed, *old]))
     recent = []
     if comparison and changed:
-        providers = {drift.definition.signature.provider for drift in changed}
-        for drift in recent_drifts(comparison, sight.in_unchanged_files(providers), registry):
-            if request.selects(drift.definition.signature):
-                recent.append(drift)
+        providers = {change.definition.signature.provider for change in changed}
+        for change in recent_changes(comparison, evidence.in_unchanged_files(providers), index):
+            if request.selects(change.definition.signature):
+                recent.append(change)
 
-    choice = TableChoice(registry, index, request.tables)
-    additions = Additions(registry, index, project.includes, choice, Ambient(registry, index, recent))
-    decisions = Decisions(request, registry, sight, additions, Omissions(registry, comparison))
-    decisions.decide(_merged(recent, old, tree, index))
-    plans, steps = plan_files(project, index, registry, decisions.steps)
+    choice = TableChoice(index, request.tables)
+    additions = Additions(index, choice, BuildGuards(index, recent))
+    decisions = Decisions(request, index, evidence, additions, Omissions(index, comparison))
+    decisions.decide(_merged(recent, old, tree, index.definitions))
+    plans, steps = plan_files(Project(tree), index, decisions.steps)
 
-    findings = [*decisions.findings, *registry.findings, *gap_findings(tree, index, comparison, request)]
+    findings = [*decisions.findings, *gap_findings(index, comparison, request)]
     if old_kernels:
         findings += old_kernels.findings
     tables_edited = sum(plan.tables for plan in plans)
-    plans.append(FilePlan("", (), tuple(findings), len(registry.places) - tables_edited))
+    plans.append(FilePlan("", (), tuple(findings), len(index.places) - tables_edited))
     return Sync(
         plan=combine(tree, plans, TALLIES),
         steps=steps,
-        base=comparison.base.commit if comparison else None,
+        base=commit,
         changed_files=comparison.changed_cpp_files if comparison else 0,
         changed_kernels=len(recent),
         requested_definitions=len(old_kernels.selected) if old_kernels else None,
     )
 
 
-def _compare(tree: Tree, index: Definitions, request: Request) -> Comparison | None:
-    """None if there is no commit, and the request needs none."""
+def _base_commit(tree: Tree, request: Request) -> str | None:
+    """None if there is none, and the request needs none."""
     if request.base is None and request.covers_old_kernels and not _has_commit(tree):
         return None
-    commit = find_commit(tree.root, request.base or "HEAD")
-    changed = changed_since(tree, commit)
-    return Comparison(tree, index, Snapshot(tree, commit, Blobs(tree.root), changed), changed)
+    return find_commit(tree.root, request.base or "HEAD")
 
 
 def _has_commit(tree: Tree) -> bool:
     return work_tree(tree.root) is not None and is_known(tree.root, "HEAD")
 
 
-def _real_paths(tree: Tree, paths: list[str]) -> list[str]:
-    """A file that links lead to counts once."""
-    real = {tree.real(path) or path for path in paths}
-    return sorted(real)
-
-
-def _operators_that_may_lose(drifts: list[Drift]) -> set[str]:
+def _operators_that_may_lose(changes: list[KernelChange]) -> set[str]:
     operators = set()
-    for drift in drifts:
-        if drift.before:
-            operators.add(drift.definition.signature.operator)
+    for change in changes:
+        if change.before:
+            operators.add(change.definition.signature.operator)
     return operators
 
 
-def _merged(recent: list[Drift], old: list[Drift], tree: Tree, index: Definitions) -> list[Drift]:
+def _merged(
+    recent: list[KernelChange], old: list[KernelChange], tree: Tree, definitions: Definitions
+) -> list[KernelChange]:
     """Each kernel once, and none from a file that is opted out."""
     settled = set()
-    for drift in recent:
-        if not (drift.before and drift.after):
-            settled.add(KernelClass(drift.definition.identifier, drift.definition.namespace))
-    drifts = list(recent)
-    for drift in old:
-        if KernelClass(drift.definition.identifier, drift.definition.namespace) not in settled:
-            drifts.append(drift)
+    for change in recent:
+        if not (change.before and change.after):
+            settled.add(KernelClass(change.definition.identifier, change.definition.namespace))
+    changes = list(recent)
+    for change in old:
+        if KernelClass(change.definition.identifier, change.definition.namespace) not in settled:
+            changes.append(change)
     is_opted_out: dict[str, bool] = {}
     wanted = []
-    for drift in drifts:
-        path = drift.definition.path
+    for change in changes:
+        path = change.definition.path
         if path not in is_opted_out:
-            is_opted_out[path] = tree.is_excluded(path) or _skips_whole_file(index.text_of(path))
+            is_opted_out[path] = tree.is_excluded(path) or _skips_whole_file(definitions.text_of(path))
         if not is_opted_out[path]:
-            wanted.append(drift)
+            wanted.append(change)
     return wanted
 
 
 def _skips_whole_file(data: bytes) -> bool:
     return file_is_skipped(data) and b"skip-file" in data
+
+
+def gap_findings(index: Index, comparison: SinceBase | None, request: Request) -> list[Finding]:
+    """One for each file and kind of gap."""
+    present = list(index.definitions.gaps) if request.covers_old_kernels else []
+    former: list[Unknown] = []
+    if comparison:
+        present += comparison.unknown_after
+        former += comparison.unknown_before
+    findings: dict[tuple[str, str], Finding] = {}
+    for gap in present:
+        message = READING.get(gap.code, messages.UNSEEN)
+        findings.setdefault((gap.path, gap.code), message.at(gap.path, gap.position, gap.explanation))
+    for gap in former:
+        finding = messages.BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}")
+        findings.setdefault((gap.path, gap.code), finding)
+    reported = []
+    for item in index.unknown_so_far:
+        if not item.is_skipped and not index.tree.is_excluded(item.path):
+            reported.append(READING[item.code].at(item.path, item.position, item.cause))
+    for finding in findings.values():
+        if not index.tree.is_excluded(finding.path) and not file_is_skipped(index.includes.text_of(finding.path)):
+            reported.append(finding)
+    return reported

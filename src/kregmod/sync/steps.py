@@ -1,17 +1,46 @@
-"""What is to be done to the tables, before it is spelled and placed."""
+"""What the user asked `sync` for, and what is to be done to the tables before it is spelled and placed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from kregmod.cpp.preprocessor import Guards
-from kregmod.kernels.definition import Definition
-from kregmod.kernels.index import Registration
+from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Entry, Kernel
-from kregmod.kernels.signature import Signature
-from kregmod.sync.place import Place
-from kregmod.sync.spots import Mates
+from kregmod.kernels.provider import Place, Registration
+from kregmod.kernels.signature import Signature, short_provider
+
+
+@dataclass(frozen=True)
+class Request:
+    base: str | None = None  # None: HEAD, if there is one
+    operators: tuple[str, ...] = ()  # patterns, as are the providers
+    providers: tuple[str, ...] = ()
+    everything: bool = False
+    tables: tuple[str, ...] = ()  # the names of tables, or of their functions, that settle a doubt
+
+    @property
+    def covers_old_kernels(self) -> bool:
+        """Whether kernels count that have not changed since the base."""
+        return self.everything or bool(self.operators or self.providers)
+
+    def selects(self, signature: Signature) -> bool:
+        if self.operators and not is_named(signature.operator, self.operators):
+            return False
+        return not self.providers or self.names_provider(signature.provider)
+
+    def names_provider(self, provider: str) -> bool:
+        return is_named(provider, self.providers) or is_named(short_provider(provider), self.providers)
+
+    def names_exactly(self, signature: Signature) -> bool:
+        """By its operator's name, and not by a pattern."""
+        return signature.operator.lower() in map(str.lower, self.operators)
+
+
+def is_named(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 class Addition(NamedTuple):
@@ -65,6 +94,3 @@ class Step(NamedTuple):
 
 class Refused(Exception):
     """A step cannot be taken safely."""
-
-
-FileMates = Callable[[Definition], Mates]

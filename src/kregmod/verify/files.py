@@ -2,42 +2,33 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import show
-from kregmod.verify.compiler import Compiler
-from kregmod.verify.names import hiding_namespaces, names_of_other_includers
-from kregmod.verify.neighbours import clashes_in_other_units, misread_helpers
-from kregmod.verify.policies import has_other_tests
-from kregmod.verify.proof import Comparison
-from kregmod.verify.results import Outcome
-from kregmod.verify.units import Units
-from kregmod.verify.versions import Side, Version
-from kregmod.workspace.tree import HEADERS
-
-# The `kernels.cc` of `#include "a/kernels.cc"`, with either kind of slash
-_INCLUDED_NAME = re.compile(
-    rb"""
-    \# [ \t]* include [ \t]* ["<]
-    (?: [^">\n]* [/\\] )?
-    ( [^">/\\\n]+ )
-    """,
-    re.VERBOSE,
+from kregmod.verify.compilers.compiler import Compiler
+from kregmod.verify.proof import FileComparison
+from kregmod.verify.results import CheckOutcome
+from kregmod.verify.skeleton.policies import has_other_tests
+from kregmod.verify.text.names import (
+    clashes_in_other_units,
+    hiding_namespaces,
+    misread_helpers,
+    names_of_other_includers,
 )
+from kregmod.verify.text.versions import Side, Version
+from kregmod.workspace.tree import HEADERS
 
 
 @dataclass
 class Check:
     """The comparison of one file, under way."""
 
-    comparison: Comparison | None  # None if the file cannot be read
+    comparison: FileComparison | None  # None if the file cannot be read
     doubts: list[str]  # that no compiler can lift
-    outcome: Callable[[], Outcome] = Outcome
+    outcome: Callable[[], CheckOutcome] = CheckOutcome
     headers: dict[str, Check] = field(default_factory=dict)
 
 
@@ -48,22 +39,17 @@ class Checker:
         self._changed = changed
         self._compiler = compiler
         self._pool = pool
-        self._units = Units(new.tree)
         self._checks: dict[str, Check] = {}
-        self._comparisons: dict[str, Comparison] = {}
-        self._other_names: dict[str, str] = {}  # the changed files that are no headers
-        for path in changed:
-            if not path.endswith(HEADERS):
-                self._other_names[posixpath.basename(path)] = path
+        self._comparisons: dict[str, FileComparison] = {}
         self._clashes: dict[str, list[str]] = {}
         self.covered: set[str] = set()  # the changed headers that some check takes into account
 
     def versions(self, path: str) -> tuple[Version, Version]:
         return self._old.version(path), self._new.version(path)
 
-    def _comparison(self, path: str) -> Comparison:
+    def _comparison(self, path: str) -> FileComparison:
         if path not in self._comparisons:
-            self._comparisons[path] = Comparison(*self.versions(path))
+            self._comparisons[path] = FileComparison(*self.versions(path))
         return self._comparisons[path]
 
     def has_subject(self, path: str) -> bool:
@@ -92,7 +78,7 @@ class Checker:
         return any(name in data for name in names)
 
     def is_affected(self, path: str) -> bool:
-        return path in self._changed or any(self._changed_headers(path)) or any(self._changed_fragments(path))
+        return path in self._changed or any(self._changed_includes(path))
 
     def start(self, path: str) -> Check:
         check = self._start_alone(path)
@@ -109,14 +95,15 @@ class Checker:
                 check.headers.pop(nested, None)
         for header in sorted({path, *self._changed_headers(path)}):
             check.doubts += self._clashes_elsewhere(header)
-        for fragment in self._changed_fragments(path):
-            check.doubts.append(f"it includes {fragment}, which changed")
+        for fragment in self._changed_includes(path):
+            if not fragment.endswith(HEADERS):
+                check.doubts.append(f"it includes {fragment}, which changed")
         return check
 
     def _clashes_elsewhere(self, path: str) -> list[str]:
         if path not in self._clashes and path.endswith(HEADERS):
             try:
-                self._clashes[path] = list(names_of_other_includers(self._units, *self.versions(path)))
+                self._clashes[path] = list(names_of_other_includers(*self.versions(path)))
             except (OSError, Unreadable) as error:
                 self._clashes[path] = [f"{path}: {cause_of(error)}"]
         return self._clashes.get(path, [])
@@ -133,26 +120,19 @@ class Checker:
         alone = self._checks[path]
         return Check(alone.comparison, list(alone.doubts), alone.outcome)
 
-    def _doubts_of_neighbours(self, comparison: Comparison) -> Iterator[str]:
-        yield from clashes_in_other_units(self._units, comparison.before, comparison.after)
-        yield from misread_helpers(self._units, comparison.before)
-        yield from misread_helpers(self._units, comparison.after)
+    def _doubts_of_neighbours(self, comparison: FileComparison) -> Iterator[str]:
+        yield from clashes_in_other_units(comparison.before, comparison.after)
+        yield from misread_helpers(comparison.before)
+        yield from misread_helpers(comparison.after)
 
-    def _changed_headers(self, path: str) -> Iterator[str]:
-        for version in self.versions(path):
-            for header in version.headers:
-                if header in self._changed:
-                    yield header
+    def _changed_headers(self, path: str) -> list[str]:
+        return [header for header in self._changed_includes(path) if header.endswith(HEADERS)]
 
-    def _changed_fragments(self, path: str) -> Iterator[str]:
-        """Changed files that are included although they are not named like headers."""
-        version = self._new.version(path)
-        for file in (path, *version.headers):
-            for name in _INCLUDED_NAME.findall(self._new.includes.text_of(file)):
-                if fragment := self._other_names.get(name.decode(errors="replace")):
-                    yield fragment
+    def _changed_includes(self, path: str) -> list[str]:
+        old, new = self.versions(path)
+        return sorted({*old.headers, *new.headers}.intersection(self._changed))
 
-    def _captured_names(self, includer: Comparison, path: str, header: Comparison | None) -> Iterator[str]:
+    def _captured_names(self, includer: FileComparison, path: str, header: FileComparison | None) -> Iterator[str]:
         """A helper that a header gained or lost must not be one more overload of what other code calls."""
         if header is None:
             return
@@ -164,7 +144,7 @@ class Checker:
                     yield f"only one version of {path} defines `{show(name)}`, and other code has that name"
 
 
-def _check_headers(comparison: Comparison | None) -> set[str]:
+def _check_headers(comparison: FileComparison | None) -> set[str]:
     if comparison is None:
         return set()
     return comparison.before.check_header_paths | comparison.after.check_header_paths

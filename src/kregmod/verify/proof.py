@@ -6,26 +6,27 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from functools import cached_property
 
-from kregmod.cpp.conditions import Undecided, Values
+from kregmod.cpp.conditions import Undecided
+from kregmod.cpp.expressions import Values
 from kregmod.cpp.text import show
-from kregmod.verify.account import Account, accounts
-from kregmod.verify.blind_spots import require_known_entries, require_plain_surroundings
-from kregmod.verify.compiler import Compiler
-from kregmod.verify.configurations import choose_configurations, describe, entries_of, what_it_names
-from kregmod.verify.includes import changed_includes, lost_includes
-from kregmod.verify.names import helpers_named_by_headers, hiding_namespaces, repeated_definitions
-from kregmod.verify.policies import changed_tests
-from kregmod.verify.probes import pair_probes
-from kregmod.verify.program import Program
-from kregmod.verify.remainder import first_difference, remainder
-from kregmod.verify.results import CannotTell, Outcome
-from kregmod.verify.tokens import Token
-from kregmod.verify.traits import changed_traits
-from kregmod.verify.versions import Version
-from kregmod.verify.wording import describe_difference
+from kregmod.cpp.tokens import Token
+from kregmod.verify.compilers.compiler import Compiler
+from kregmod.verify.results import CannotTell, CheckOutcome
+from kregmod.verify.skeleton.configurations import choose_configurations, describe, entries_of, what_it_names
+from kregmod.verify.skeleton.limits import require_known_entries, require_plain_surroundings
+from kregmod.verify.skeleton.policies import changed_tests
+from kregmod.verify.skeleton.program import Program
+from kregmod.verify.skeleton.wording import describe_difference
+from kregmod.verify.text.account import Account, accounts
+from kregmod.verify.text.includes import changed_includes, lost_includes
+from kregmod.verify.text.names import helpers_named_by_headers, hiding_namespaces, repeated_definitions
+from kregmod.verify.text.probes import pair_probes
+from kregmod.verify.text.remainder import first_difference, remainder
+from kregmod.verify.text.traits import changed_traits
+from kregmod.verify.text.versions import Version
 
 
-class Comparison:
+class FileComparison:
     def __init__(self, before: Version, after: Version) -> None:
         self.before, self.after = accounts(before, after)
         self.probes = pair_probes(self.before.probes, self.after.probes)
@@ -68,12 +69,12 @@ class Comparison:
         if len(self.before.tests) != len(self.after.tests):
             yield "the tests of types have no counterparts"
 
-    def start(self, compiler: Compiler, pool: Executor) -> Callable[[], Outcome]:
+    def start(self, compiler: Compiler, pool: Executor) -> Callable[[], CheckOutcome]:
         """Starts the compiler in each configuration. The function that it returns waits for that."""
         if lost := list(lost_includes(self.before.version, self.after.version)):
-            return lambda: Outcome(differences=lost)
+            return lambda: CheckOutcome(differences=lost)
         if not self._needs_compiler():
-            return Outcome
+            return CheckOutcome
         try:
             for account in (self.before, self.after):
                 require_plain_surroundings(account.version)
@@ -83,7 +84,7 @@ class Comparison:
             for values in choose_configurations(program):
                 runs[describe(values)] = pool.submit(_compare, program, values, compiler)
         except (CannotTell, Undecided) as doubt:
-            outcome = Outcome(doubt=str(doubt))
+            outcome = CheckOutcome(doubt=str(doubt))
             return lambda: outcome
         return lambda: self._collect(runs)
 
@@ -93,8 +94,8 @@ class Comparison:
                 return True
         return bool(self.tests) or self.before.check_header_texts != self.after.check_header_texts
 
-    def _collect(self, runs: dict[str, Future[list[str]]]) -> Outcome:
-        outcome = Outcome()
+    def _collect(self, runs: dict[str, Future[list[str]]]) -> CheckOutcome:
+        outcome = CheckOutcome()
         said = set()
         for configuration, run in runs.items():
             try:

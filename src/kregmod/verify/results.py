@@ -15,7 +15,7 @@ class CannotTell(Exception):
 
 
 @dataclass
-class Outcome:
+class CheckOutcome:
     """Of one way of checking one file."""
 
     configurations: int = 0  # those in which both versions compiled and agreed

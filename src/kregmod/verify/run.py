@@ -9,16 +9,17 @@ from tempfile import TemporaryDirectory
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.engine.planner import Progress
-from kregmod.verify.build import Copy, compare_builds
-from kregmod.verify.compiler import find_compiler
-from kregmod.verify.database import Unit, read_database
+from kregmod.messages import KregmodError
+from kregmod.verify.compilers.build import Copy, compare_builds
+from kregmod.verify.compilers.compiler import find_compiler
+from kregmod.verify.compilers.database import CompileCommand, read_database
 from kregmod.verify.files import Check, Checker, cause_of
-from kregmod.verify.results import FileResult, Outcome, Verdict
-from kregmod.verify.scripts import compare_scripts
-from kregmod.verify.selection import candidates, open_sides
-from kregmod.verify.trust import Trust
-from kregmod.verify.versions import Side
-from kregmod.workspace.revision import Revision
+from kregmod.verify.results import CheckOutcome, FileResult, Verdict
+from kregmod.verify.scripts.commands import compare_scripts
+from kregmod.verify.scripts.trust import Trust
+from kregmod.verify.selection import candidates, renamed_files
+from kregmod.verify.text.versions import Side
+from kregmod.workspace.git import find_commit, work_tree
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 _LARGE_FILE = 400_000  # in bytes; some 3,000 entries
@@ -34,16 +35,23 @@ def verify_tree(
     *,
     run_changed_scripts: bool = False,
 ) -> Verdict:
-    base = Revision(tree, revision)
+    if work_tree(tree.root) is None:
+        raise KregmodError(f"{tree.root} is not in a git work tree, so there is no revision to compare with")
+    commit = find_commit(tree.root, revision)
+    base = tree.at(commit)
     trust = Trust(tree, base, runs_changed=run_changed_scripts)
     tree.config = trust.judging_config()
     units = read_database(database) if database else {}
-    paths = candidates(tree, base)
-    old, new = open_sides(tree, base)
-    changed = {*base.changed, *base.renamed_away}
+    changed = tree.differing(base)
+    renamed = renamed_files(tree, base, commit)
+    # The base has a renamed file under both names, since its includes use the old one.
+    base.config = tree.config
+    base = base.with_texts({path: base.read(former) for path, former in renamed.items()})
+    paths = [path for path in candidates(tree, base) if path not in renamed.values()]
+    old, new = Side(base, "in the base, "), Side(tree, "")
     with TemporaryDirectory(prefix="kregmod-") as name:
         scratch = Path(name).resolve()
-        found = find_compiler(compiler, scratch, large=_has_large_file(tree, paths))
+        found = find_compiler(compiler, scratch, large=any(tree.size(path) > _LARGE_FILE for path in paths))
         pool = ThreadPoolExecutor(jobs)
         try:
             checker = Checker(old, new, changed, found, pool)
@@ -61,9 +69,9 @@ def verify_tree(
 
     results += trust.hidden_by_settings(results)
     results.sort(key=lambda result: result.path)
-    others = _not_checked(tree, base, results) - checker.covered
+    others = _not_checked(tree, changed.difference(renamed.values()), results) - checker.covered
     compiled = sorted(others.intersection(builds))
-    return Verdict(base.commit, " ".join(found.command), results, reader, sorted(others), commands, compiled)
+    return Verdict(commit, " ".join(found.command), results, reader, sorted(others), commands, compiled)
 
 
 def _read_by_scripts(results: list[FileResult]) -> list[str]:
@@ -75,23 +83,15 @@ def _read_by_scripts(results: list[FileResult]) -> list[str]:
     return sorted(paths)
 
 
-def _not_checked(tree: Tree, base: Revision, results: list[FileResult]) -> set[str]:
+def _not_checked(tree: Tree, changed: set[str], results: list[FileResult]) -> set[str]:
     """The changed sources without a result."""
     paths = set()
-    for path in base.changed:
+    for path in changed:
         if path.endswith(CPP_FILES) and tree.is_selected(path):
             paths.add(path)
     for result in results:
         paths.discard(result.path)
     return paths
-
-
-def _has_large_file(tree: Tree, paths: list[str]) -> bool:
-    for path in paths:
-        file = tree.root / path
-        if file.is_file() and file.stat().st_size > _LARGE_FILE:
-            return True
-    return False
 
 
 def _start_checks(checker: Checker, paths: list[str], changed: set[str]) -> tuple[list[FileResult], dict[str, Check]]:
@@ -127,9 +127,9 @@ def _start_builds(
     sides: tuple[Side, Side],
     changed: set[str],
     checks: dict[str, Check],
-    units: dict[Path, list[Unit]],
+    units: dict[Path, list[CompileCommand]],
     scratch: Path,
-) -> dict[str, Future[list[Outcome]]]:
+) -> dict[str, Future[list[CheckOutcome]]]:
     tree = sides[1].tree
     paths = []
     for path in sorted({*changed, *checks}):
@@ -146,7 +146,7 @@ def _start_builds(
     return builds
 
 
-def _compiled_only(builds: dict[str, Future[list[Outcome]]]) -> Iterator[FileResult]:
+def _compiled_only(builds: dict[str, Future[list[CheckOutcome]]]) -> Iterator[FileResult]:
     """A changed file with no table and no policy has a result only if it does not compile."""
     for path, build in builds.items():
         for outcome in build.result():
@@ -158,7 +158,7 @@ def _compiled_only(builds: dict[str, Future[list[Outcome]]]) -> Iterator[FileRes
                 break
 
 
-def _judge(result: FileResult, check: Check, builds: list[Outcome], *, expected_build: bool) -> FileResult:
+def _judge(result: FileResult, check: Check, builds: list[CheckOutcome], *, expected_build: bool) -> FileResult:
     skeleton = check.outcome()
     differences = list(skeleton.differences)
     doubts = list(check.doubts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 
 ENTRY_POINT_GROUP = "kregmod.codemods"
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 
 # git sets these for its hooks, and they hold only for the folder in which the hook starts.
 _LOCATION_VARIABLES = (
@@ -67,3 +67,26 @@ def work_tree(folder: Path) -> Path | None:
         if (outer / ".git").exists():
             return outer
     return None
+
+
+def is_known(folder: Path, name: str) -> bool:
+    """Whether git has an object of this name, such as `MERGE_HEAD`."""
+    return run_git(folder, "rev-parse", "--verify", "--quiet", name).returncode == 0
+
+
+def find_commit(folder: Path, name: str) -> str:
+    found = run_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    if found.returncode == 0:
+        return found.stdout.decode().strip()
+    if work_tree(folder):
+        git(folder, "rev-parse", "--git-dir")  # git's own complaint about a clone says more
+    elif run_git(folder, "rev-parse", "--git-dir").returncode:
+        raise KregmodError(f"{folder} is not in a git repository, so there is no revision '{name}' to compare with")
+    raise KregmodError(f"git knows no commit '{name}'")
+
+
+def renames_since(folder: Path, commit: str) -> dict[str, str]:
+    """For each file that was renamed since a commit, the path that it had."""
+    options = "-z", "--name-status", "--find-renames", "--diff-filter=R", "--relative"
+    fields = git_fields(folder, "diff", *options, commit, "--")
+    return dict(zip(fields[2::3], fields[1::3], strict=True))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 
 _WILDCARDS = re.compile(r"\[.*\]|\\.?|[*?]")
 _MARKS_OF_ANOTHER_TREE = (".git", "pyvenv.cfg")

@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from kregmod.workspace.git import GitMissing, git_fields, work_tree
 
+_UNTRACKED = "?"
+_LEFT_OUT = "S"  # by a sparse checkout
 
-def list_files(folder: Path) -> list[str]:
-    """Sorted paths relative to `folder`, with /. Submodules and other nested clones are trees of their own."""
-    names: set[str] = set()
+
+class FileList(NamedTuple):
+    """Paths are relative to the folder, with /."""
+
+    files: list[str]  # sorted
+    tracked: set[str]
+    not_checked_out: set[str]
+
+
+def list_files(folder: Path) -> FileList:
+    """Submodules and other nested clones are trees of their own."""
+    rows = []
     if work_tree(folder):
         with suppress(GitMissing):
-            names.update(git_fields(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
-    names.discard("./")
-    names -= _installed_files(folder, names)
-    if not names:  # git lists nothing in an ignored folder, but someone who names one means it
+            rows = git_fields(folder, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+    states = {row[2:]: row[0] for row in rows if not row.endswith("/")}
+    tracked = {path for path, state in states.items() if state != _UNTRACKED}
+    left_out = {path for path, state in states.items() if state == _LEFT_OUT and not os.path.lexists(folder / path)}
+    untracked = states.keys() - tracked
+    environments = tuple(path.removesuffix("pyvenv.cfg") for path in states if path.endswith("/pyvenv.cfg"))
+    files = [*tracked, *(path for path in untracked if not path.startswith(environments))]
+    if not files:  # git lists nothing in an ignored folder, but someone who names one means it
         from kregmod.workspace.gitignore import walk
 
-        names.update(walk(folder))
-    return sorted(names)
-
-
-def _installed_files(folder: Path, listed: set[str]) -> set[str]:
-    """The untracked files in virtual environments, which git lists unless someone ignored them."""
-    marks = [name for name in listed if name.endswith("/pyvenv.cfg")]
-    if not marks:
-        return set()
-    environments = tuple(mark.removesuffix("pyvenv.cfg") for mark in marks)
-    inside = {name for name in listed if name.startswith(environments)}
-    tracked = git_fields(folder, "ls-files", "-z", "--cached")
-    return inside.difference(tracked)
+        files += walk(folder)
+    return FileList(sorted(files), tracked, left_out)

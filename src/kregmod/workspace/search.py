@@ -7,17 +7,12 @@ as this, but has no wheel for the newest Python. And reading in chunks keeps mem
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
-from typing import NamedTuple
-
-from kregmod.workspace.tree import CPP_FILES, Tree
+from collections.abc import Iterable
 
 _CHUNK = 120 * 1024
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
 _LONG_WORD = 16
-_WIDE_GAPS = (b"", b"\0", b"\0\0\0")  # between the letters in UTF-8, UTF-16 and UTF-32
 
 
 class Needles:
@@ -55,79 +50,26 @@ def _rarest_byte(word: bytes) -> int:
     return word[0]
 
 
-def files_with(root: Path, paths: Iterable[str], words: Sequence[bytes]) -> list[str]:
-    """The files that hold a word, also as UTF-16 or UTF-32, and those that exist but cannot be searched."""
-    plain = Needles(words)
-    wide = Needles(_in_any_width(words))
-    prefix = os.path.join(root, "")
-    found = []
-    for path in paths:
-        try:
-            is_found = _holds(prefix + path, plain, wide)
-        except OSError:
-            is_found = os.path.isfile(prefix + path)
-        if is_found:
-            found.append(path)
-    return found
+def is_wide(data: bytes) -> bool:
+    """Whether a text is UTF-16 or UTF-32."""
+    return b"\0" in data[:8]
 
 
-def _in_any_width(words: Sequence[bytes]) -> list[bytes]:
-    spellings = []
-    for word in words:
-        letters = [bytes([byte]) for byte in word]
-        for gap in _WIDE_GAPS:
-            spellings.append(gap.join(letters))
-    return spellings
+def searchable(data: bytes) -> bytes:
+    """A text in which ASCII words can be found, however wide its characters are."""
+    return data.replace(b"\0", b"") if is_wide(data) else data
 
 
-def _holds(path: str, plain: Needles, wide: Needles) -> bool:
-    descriptor = os.open(path, _FLAGS)
+def file_holds(file: str, needles: Needles) -> bool:
+    descriptor = os.open(file, _FLAGS)
     try:
         chunk = os.read(descriptor, _CHUNK)
-        needles = wide if b"\0" in chunk[:8] else plain
-        while not needles.are_in(chunk):
+        has_gaps = is_wide(chunk)
+        while not needles.are_in(chunk.replace(b"\0", b"") if has_gaps else chunk):
             if len(chunk) < _CHUNK:
                 return False
-            os.lseek(descriptor, -needles.longest, os.SEEK_CUR)  # a word may lie across two chunks
+            os.lseek(descriptor, -4 * needles.longest, os.SEEK_CUR)  # a word may lie across two chunks
             chunk = os.read(descriptor, _CHUNK)
         return True
     finally:
         os.close(descriptor)
-
-
-def selected_sources(tree: Tree) -> list[str]:
-    """The C++ files that the command was given, excluded or not."""
-    sources = [path for path in tree.files if path.endswith(CPP_FILES)]
-    if "" in tree.targets:
-        return sources
-    return list(filter(tree.is_targeted, sources))
-
-
-class Sieve(NamedTuple):
-    """What one search has ruled out, so that later ones for some of its words need not read those files again."""
-
-    words: frozenset[bytes] = frozenset()
-    lacking: frozenset[str] = frozenset()  # the files that hold none of the words
-
-    def files_with(self, root: Path, paths: Iterable[str], words: Sequence[bytes]) -> list[str]:
-        if self.words.issuperset(words):
-            paths = [path for path in paths if path not in self.lacking]
-        return files_with(root, paths, words)
-
-
-NO_SIEVE = Sieve()
-
-
-def sift(root: Path, paths: Sequence[str], words: Collection[bytes]) -> Sieve:
-    holding = files_with(root, paths, list(words))
-    return Sieve(frozenset(words), frozenset(paths).difference(holding))
-
-
-def sources_with(tree: Tree, words: Iterable[bytes], sieve: Sieve = NO_SIEVE) -> list[str]:
-    """The selected files that hold a word. A file that several links lead to is there once."""
-    found = set()
-    for path in sieve.files_with(tree.root, selected_sources(tree), list(words)):
-        target = tree.real(path) or path
-        if not tree.is_excluded(path) and not tree.is_excluded(target):
-            found.add(target)
-    return sorted(found)

@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 from kregmod.workspace.extensions import installed_extensions
 from kregmod.workspace.setting import Setting, Value
 
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
 VALIDATOR = b"IsKernelRegistrationTableValid"
-IDENTIFIER = r"[A-Za-z_]\w*"
-QUALIFIED_NAME = rf"{IDENTIFIER}(::{IDENTIFIER})*"
+_IDENTIFIER = r"[A-Za-z_]\w*"
+_QUALIFIED_NAME = rf"{_IDENTIFIER}(::{_IDENTIFIER})*"
 
 _READER = "tools/ci_build/op_registration_utils.py"
 _FORMS = {
-    "table-type": (IDENTIFIER, "a C++ identifier"),
-    "entry-template": (IDENTIFIER, "a C++ identifier"),
+    "table-type": (_IDENTIFIER, "a C++ identifier"),
+    "entry-template": (_IDENTIFIER, "a C++ identifier"),
     "class-name-macros": (r"[\w*]*\w{2}[\w*]*", "a list of macro names, in which * stands for any text"),
-    "type-lookup": (QUALIFIED_NAME, "a C++ function name"),
+    "type-lookup": (_QUALIFIED_NAME, "a C++ function name"),
 }
 _PATHS = ("include-roots", "registration-reader")
 

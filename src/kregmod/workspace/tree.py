@@ -4,42 +4,139 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.git import work_tree
-from kregmod.workspace.listing import list_files
+from kregmod.workspace.blobs import Blob, BlobStore, blobs_in
+from kregmod.workspace.disk import Disk
+from kregmod.workspace.git import git_fields, work_tree
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.root import find_root as find_root
-from kregmod.workspace.settings import Config, config_file, load_config
+from kregmod.workspace.search import Needles, searchable
+from kregmod.workspace.settings import Config
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
 CPP_FILES = SOURCES + HEADERS
 StrPath = str | os.PathLike[str]
+Content = bytes | Blob | None
+_READ_AHEAD = 200  # files for each run of git; searches go through a tree in the order of its paths
 
 
 class Tree:
-    """Paths are relative to `root` and written with / on every system."""
+    """Files and their bytes: those on disk, or with other contents for some paths, as in a commit or a plan.
+
+    Paths are relative to `root` and written with / on every system.
+    """
 
     def __init__(self, root: Path, config: Config, targets: Sequence[str] = ("",), exclude: Sequence[str] = ()) -> None:
         self.root = root
         self.config = config
         self.targets = tuple(targets)
-        self._real: dict[str, str | None] = {}
+        self._targets = frozenset(targets)
         self._exclude = tuple(exclude)
+        self._disk = Disk(root, targets)
+        self._store = BlobStore(root)
+        self._own: dict[str, Content] = {}
+
+    def at(self, commit: str) -> Tree:
+        """The same folder, as it is in a commit."""
+        blobs = blobs_in(self.root, "ls-tree", "-r", commit)
+        if work_tree(self.root) is None:  # a bare repository
+            return self._with({**dict.fromkeys(self._disk.listing.files), **blobs})
+        return self._with({path: blobs.get(path) for path in self._differing_on_disk(commit)})
+
+    def _differing_on_disk(self, *commit: str) -> set[str]:
+        options = "-z", "--name-only", "--no-renames", "--relative"
+        listing = self._disk.listing
+        return {*git_fields(self.root, "diff", *options, *commit, "--"), *(set(listing.files) - listing.tracked)}
+
+    def with_texts(self, texts: Mapping[str, bytes | None]) -> Tree:
+        """This tree with other contents for some files; None for one that is gone."""
+        return self._with({**self._own, **texts})
+
+    def _with(self, own: dict[str, Content]) -> Tree:
+        tree = Tree(self.root, self.config, self.targets, self._exclude)
+        tree._disk, tree._store, tree._own = self._disk, self._store, own
+        return tree
+
+    def differing(self, other: Tree) -> set[str]:
+        """The paths at which this tree may differ from another one that was made from the same."""
+        return {path for path, _ in self._own.items() ^ other._own.items()}
 
     @cached_property
     def files(self) -> list[str]:
-        files = list_files(self.root)
-        for target in filter(None, self.targets):
-            if not (self.root / target).is_dir():
-                files.append(target)
-            elif not any(path.startswith(target + "/") for path in files):  # ignored, but named
-                files += [f"{target}/{path}" for path in list_files(self.root / target)]
-        return sorted(set(files)) if any(self.targets) else files
+        if not self._own:
+            return self._disk.listing.files
+        gone = {path for path, content in self._own.items() if content is None}
+        return sorted({*self._disk.listing.files, *self._own} - gone)
+
+    @cached_property
+    def cpp_files(self) -> list[str]:
+        return [path for path in self.files if path.endswith(CPP_FILES)]
+
+    @cached_property
+    def _elsewhere(self) -> dict[str, Content]:
+        """The files that are not read from disk. Those that a sparse checkout leaves out come from git."""
+        left_out = self._disk.listing.not_checked_out
+        staged = blobs_in(self.root, "ls-files", "--stage") if left_out else {}
+        return {**{path: staged.get(path) for path in left_out}, **self._own}
+
+    def is_checked_out(self, path: str) -> bool:
+        return path not in self._disk.listing.not_checked_out
+
+    def exists(self, path: str) -> bool:
+        """Of a file or a folder."""
+        if path in self._elsewhere:
+            return self._elsewhere[path] is not None
+        return os.path.exists(self.root / path) or any(other.startswith(path + "/") for other in self._elsewhere)
+
+    def read(self, path: str, limit: int | None = None) -> bytes | None:
+        """None if there is no such file. No more than `limit` bytes are read from disk. Raises `OSError`."""
+        if self._elsewhere and self._disk.is_link(path):
+            path = self.real(path) or path
+        if path not in self._elsewhere:
+            return self._disk.read(path, limit)
+        content = self._elsewhere[path]
+        if not isinstance(content, Blob):
+            return content
+        if content not in self._store:
+            start = bisect_right(self._stored_sources, content)
+            following = self._stored_sources[start : start + _READ_AHEAD]
+            self._store.fetch([content, *(blob for blob in following if blob not in self._store)])
+        return self._store.get(content)
+
+    @cached_property
+    def _stored_sources(self) -> list[Blob]:
+        blobs = [content for content in self._elsewhere.values() if isinstance(content, Blob)]
+        return sorted(blob for blob in blobs if blob.path.endswith(CPP_FILES))
+
+    def files_with(self, paths: Iterable[str], words: Iterable[bytes]) -> list[str]:
+        """Those of the files that hold a word, and those that exist but cannot be searched. Sorted."""
+        paths, words = set(paths), frozenset(words)
+        found = self._disk.files_with(paths.difference(self._elsewhere), words)
+        needles = Needles(words)
+        for path in sorted(paths.intersection(self._elsewhere)):
+            try:
+                if needles.are_in(searchable(self.read(path) or b"")):
+                    found.add(path)
+            except OSError:
+                found.add(path)
+        return sorted(found)
+
+    def sources_with(self, words: Iterable[bytes]) -> list[str]:
+        """The C++ files of the whole tree that hold a word. A file that several links lead to is there once."""
+        return sorted({self.real(path) or path for path in self.files_with(self.cpp_files, words)})
+
+    def selected_with(self, words: Iterable[bytes]) -> list[str]:
+        """The same, of the files that the command was given."""
+        found = set()
+        for path in self.files_with(filter(self.is_targeted, self.cpp_files), words):
+            target = self.real(path) or path
+            if not self.is_excluded(path) and not self.is_excluded(target):
+                found.add(target)
+        return sorted(found)
 
     def is_excluded(self, path: str) -> bool:
         return matches(path, (*self.config.exclude, *self._exclude))
@@ -50,20 +147,8 @@ class Tree:
     def is_targeted(self, path: str) -> bool:
         return "" in self._targets or path in self._targets or not self._targets.isdisjoint(folders_above(path))
 
-    @cached_property
-    def _targets(self) -> frozenset[str]:
-        return frozenset(self.targets)
-
-    def read(self, path: str) -> bytes | None:
-        """None if there is no such file."""
-        try:
-            with open(os.path.join(self.root, path), "rb", buffering=0) as file:
-                return file.read()
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            return None
-
     def size(self, path: str) -> int:
-        """0 for a file that is missing or out of reach."""
+        """On disk; 0 for a file that is missing or out of reach."""
         try:
             return os.stat(os.path.join(self.root, path)).st_size
         except OSError:
@@ -71,18 +156,13 @@ class Tree:
 
     def real(self, path: str) -> str | None:
         """The file behind any links; None if that lies outside the tree."""
-        if path not in self._real:
-            target = os.path.realpath(os.path.join(self.root, path))
-            prefix = os.path.join(self.root, "")
-            inside = target.startswith(prefix)
-            self._real[path] = target.removeprefix(prefix).replace(os.sep, "/") if inside else None
-        return self._real[path]
+        return path if self._own.get(path) is not None else self._disk.real(path)
 
     def nearest(self, path: str, relative: str) -> str | None:
         """The file or folder `relative`, in the closest folder above `path` that has it."""
         for folder in folders_above(path):
             place = posixpath.join(folder, relative)
-            if os.path.exists(os.path.join(self.root, place)):
+            if self.exists(place):
                 return place
         return None
 
@@ -129,47 +209,6 @@ def folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, exclude: Sequence[str] = ()) -> Tree:
-    """The tree around some files or folders; by default, around the current folder."""
-    targets = [_resolved(path) for path in paths or (".",)]
-    root = find_root(_common_folder(targets))
-    settings = Path(config) if config else config_file(root)
-    relative = [_below(root, target) for target in targets]
-    return Tree(root, load_config(settings), relative, _exclusions(root, exclude))
-
-
-def _resolved(path: StrPath) -> Path:
-    target = Path(os.path.realpath(path))
-    if not target.exists():
-        raise KregmodError(f"{os.fspath(path)}: no such file or folder")
-    return target
-
-
-def _below(root: Path, place: Path) -> str:
-    return "" if place == root else place.relative_to(root).as_posix()
-
-
-def _common_folder(targets: Sequence[Path]) -> Path:
-    folders = {}  # a linter may pass every file of the tree, so look at each folder once
-    for target in targets:
-        folders[target if target.is_dir() else target.parent] = target
-    try:
-        common = Path(os.path.commonpath(list(folders)))
-    except ValueError:
-        raise KregmodError("the paths are on different drives; give one tree at a time") from None
-    top = work_tree(common)
-    for folder, target in folders.items():
-        if work_tree(folder) != top:
-            raise KregmodError(f"{target} is in another clone than {common}; give one tree at a time")
-    return common
-
-
-def _exclusions(root: Path, exclude: Sequence[str]) -> list[str]:
-    """A path from the current folder is as good as a pattern from the root."""
-    patterns = []
-    for pattern in exclude:
-        patterns.append(pattern.replace(os.sep, "/"))
-        place = Path(os.path.realpath(pattern))
-        if place.is_relative_to(root):
-            patterns.append("/" + (_below(root, place) or "*"))
-    return patterns
+def folder_of(path: str) -> str:
+    """With its final slash; empty at the root."""
+    return path[: path.rfind("/") + 1]

@@ -16,7 +16,7 @@ from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from kregmod.messages.errors import KregmodError
+from kregmod.messages import KregmodError
 
 if TYPE_CHECKING:
     from multiprocessing import Process

@@ -1,18 +1,15 @@
-"""Finds and reads the scripts of a tree, from git's index where a tracked one is not on disk."""
+"""Finds and reads the scripts of a tree."""
 
 from __future__ import annotations
 
-import errno
 import os
 import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from kregmod.messages.errors import KregmodError
-from kregmod.workspace.git import git, work_tree
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.search import Needles, files_with
+from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 _OTHER_LANGUAGES = (
@@ -22,43 +19,33 @@ _OTHER_LANGUAGES = (
 _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
 _SHORTEST_STEM = 4  # `*.cc` is every source, and no provider in particular
-_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_CHUNK = 120 * 1024
+_LONGEST_FIRST_LINE = 256
 
 
 class TreeScripts:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.absent: dict[str, bytes | None] = {}  # tracked but not on disk; None if git cannot give it either
         self._python: list[str] = []
         self._others: list[str] = []
         self._texts: dict[str, bytes] = {}
         self._importers: dict[str, list[str]] = {}
         self._providers: dict[tuple[str, bool], list[str]] = {}
         configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
-        self._configured = {path for path in configured if os.path.isfile(tree.root / path)}
+        self._configured = {path for path in configured if path and tree.exists(path)}
         self._sort({*tree.files, *self._configured})
 
     def _sort(self, paths: set[str]) -> None:
         """Reads what may be a script, and tells Python from the other languages."""
-        missing = []
         for path in paths:
-            named = path.endswith((".py", ".pyw")) or path.endswith(_OTHER_LANGUAGES)
-            if not named and path.rfind(".") > path.rfind("/") and path not in self._configured:
+            is_named = path.endswith((".py", ".pyw", *_OTHER_LANGUAGES))
+            if not is_named and path.rfind(".") > path.rfind("/") and path not in self._configured:
                 continue
             try:
-                self._note(path, self._from_disk(path, named))
-            except (FileNotFoundError, NotADirectoryError):
-                missing.append(path)
+                if is_named or (self.tree.read(path, _LONGEST_FIRST_LINE) or b"").startswith(b"#!"):
+                    self._note(path, self.read(path))
             except OSError:
-                if path.endswith(".py") and os.path.isfile(self.tree.root / path):
+                if path.endswith(".py"):
                     self._python.append(path)
-        self.absent = self._from_index(missing)
-        for path, data in self.absent.items():
-            if data is not None:
-                self._note(path, data)
-            elif path.endswith(".py"):
-                self._python.append(path)
 
     def _note(self, path: str, data: bytes) -> None:
         if path.endswith((".py", ".pyw")) or _PYTHON_LINE.match(data):
@@ -67,37 +54,7 @@ class TreeScripts:
             self._others.append(path)
         else:
             return
-        self._texts[path] = data.replace(b"\0", b"") if b"\0" in data[:8] else data  # UTF-16 is searched too
-
-    def _from_disk(self, path: str, is_script: bool) -> bytes:
-        descriptor = os.open(f"{self.tree.root}/{path}", _FLAGS)
-        try:
-            chunks = [os.read(descriptor, _CHUNK)]
-            while len(chunks[-1]) == _CHUNK and (is_script or chunks[0].startswith(b"#!")):
-                chunks.append(os.read(descriptor, _CHUNK))
-            return b"".join(chunks)
-        finally:
-            os.close(descriptor)
-
-    def _from_index(self, missing: list[str]) -> dict[str, bytes | None]:
-        paths = [path for path in missing if "\n" not in path and not os.path.islink(self.tree.root / path)]
-        if not paths or work_tree(self.tree.root) is None:
-            return {}
-        requests = "".join(f":./{path}\n" for path in paths)
-        found: dict[str, bytes | None] = dict.fromkeys(paths)
-        try:
-            answer = git(self.tree.root, "cat-file", "--batch", stdin=os.fsencode(requests))
-        except KregmodError:
-            return found
-        offset = 0
-        for path in paths:
-            start = answer.index(b"\n", offset) + 1
-            size = answer[offset:start].split()[-1]
-            offset = start
-            if size.isdigit():
-                found[path] = answer[start : start + int(size)]
-                offset += int(size) + 1
-        return found
+        self._texts[path] = searchable(data)
 
     def candidates(self, words: Sequence[bytes]) -> dict[str, bool]:
         """The scripts that hold a word or name a provider file, and whether each is Python."""
@@ -117,12 +74,7 @@ class TreeScripts:
         self._texts = {}
 
     def read(self, path: str) -> bytes:
-        if path not in self.absent:
-            return self.tree.read(path) or b""
-        data = self.absent[path]
-        if data is None:
-            raise OSError(errno.ENOENT, "git tracks it, but it is neither on disk nor among git's objects")
-        return data
+        return self.tree.read(path) or b""
 
     def importers(self, path: str) -> list[str]:
         """The Python scripts that may import this one."""
@@ -152,7 +104,7 @@ class TreeScripts:
             ending = "/" + name if whole else name
             paths = self._sources.get(name[-_SHORTEST_STEM - 3 :], [])
             named = [path for path in paths if ("/" + path).endswith(ending)]
-            self._providers[key] = files_with(self.tree.root, named, [self.tree.config.table_type.encode()])
+            self._providers[key] = self.tree.files_with(named, [self.tree.config.table_type.encode()])
         return self._providers[key]
 
     def has_provider(self, pattern: str) -> bool:
@@ -160,7 +112,7 @@ class TreeScripts:
         hint = max(re.split(r"[*?\[\]]", pattern), key=len)
         for path in self.tree.files:
             is_named = hint in path and path.endswith(CPP_FILES) and matches(path, [pattern])
-            if is_named and files_with(self.tree.root, [path], [self.tree.config.table_type.encode()]):
+            if is_named and self.tree.files_with([path], [self.tree.config.table_type.encode()]):
                 return True
         return False
 

@@ -11,7 +11,7 @@ class KnownScript(NamedTuple):
     path: str
     inputs: tuple[str, ...] = ()  # the provider files that it reads; a fork's copy may name more
     entry_tests: int = 0  # the statements that test a line for the start of an entry
-    macro_use: str = ""  # what it does with the name of a class-name macro; see `Script.use_of` in build-scripts
+    macro_use: str = ""  # what it does with the name of a class-name macro; see `PythonScript.use_of` in build-scripts
     gathers_lines: bool = True  # so that entries may be rewrapped
     starts_at: str = ""  # it reads a file from the first mention of one of its strings that match this pattern
     arguments: tuple[str, ...] | None = None  # to run it from the root; None if it runs only as part of a build

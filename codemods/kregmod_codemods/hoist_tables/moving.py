@@ -1,0 +1,180 @@
+"""Moves tables out of their function, with their comments, `#if` branches and uses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+from kregmod.cpp.outline import Block, Namespace
+from kregmod.cpp.preprocessor import Branch
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text
+from kregmod.engine.draft import Draft
+from kregmod.engine.edits import Moved
+from kregmod.engine.rows import guard_transition
+from kregmod.kernels.model import Table
+from kregmod.workspace.settings import VALIDATOR
+from kregmod_codemods.hoist_tables.obstacles import blocks_to_leave
+
+_SWITCHES_OFF = re.compile(rb"clang-format off|NOLINTBEGIN")
+_SWITCHES_ON = re.compile(rb"clang-format on|NOLINTEND")
+# static_assert(ns::IsKernelRegistrationTableValid(table, Build<void>), "...");
+_CHECK = rb"""
+    static_assert\( \s* [\w:]* %b
+    \( %b (?: ,\s*\w+<void> )? \)
+    (?: ,\s*"[ ]*" )? \);
+"""
+
+_HEADING = b"// The table of %b. A script reads this file from the first mention of that name."
+_Line = bytes | Moved
+
+
+def move_above_function(draft: Draft, tables: Sequence[Table]) -> None:
+    """Gives each local table the name and namespace of its outcome, just above its function and that one's comment."""
+    _rename(draft, tables)
+    _keep_in_view_of_scripts(draft, tables)
+    by_item: dict[Span, list[Table]] = {}
+    for table in sorted(tables, key=lambda table: table.start):
+        assert table.function
+        by_item.setdefault(table.function.item, []).append(table)
+        draft.outcomes[table].local = False
+    for item, members in by_item.items():
+        for namespace, group in groupby(members, key=lambda table: draft.outcomes[table].namespace):
+            _place(draft, item, namespace, list(group))
+
+
+def _keep_in_view_of_scripts(draft: Draft, tables: Sequence[Table]) -> None:
+    """A script that reads from the first mention of a function would lose a table that moves above that mention."""
+    for name in draft.project.reading_starts(draft.path):
+        mention = draft.text.data.find(name)
+        for table in sorted(tables, key=lambda table: table.start):
+            assert table.function
+            if draft.text.lead_start(table.function.item.start) <= mention < extent_of(draft.text, table).start:
+                draft.outcomes[table].heading = _HEADING % name
+                break
+
+
+def without_heading(text: Text, start: int) -> int:
+    """The start of a table's extent, below the comment that kept it in view of a script."""
+    heading = re.compile(re.escape(_HEADING) % rb"\w+" + rb"\s+").match(text.data, start)
+    return heading.end() if heading else start
+
+
+def _rename(draft: Draft, tables: Sequence[Table]) -> None:
+    uses: dict[Span, bytes] = {}  # the tables in the branches of an #if share theirs
+    for table in tables:
+        spelling = _spelling_in_function(draft, table)
+        for use in draft.source.uses(table).found:
+            uses[Span(use.start, use.end)] = spelling
+        draft.replace(table.name_start, table.name_start + len(table.name), draft.outcomes[table].name)
+        if b"static" not in table.specifiers:
+            first = min([table.type_span, *table.specifiers.values()])
+            draft.insert(first.start, b"static ")
+    for use_span, spelling in uses.items():
+        draft.replace(use_span.start, use_span.end, spelling)
+
+
+def _spelling_in_function(draft: Draft, table: Table) -> bytes:
+    outcome = draft.outcomes[table]
+    context = draft.lookup.context(table)
+    named = tuple(filter(None, outcome.namespace))
+    named_context = tuple(filter(None, context))
+    if context[: len(outcome.namespace)] == outcome.namespace or named_context[: len(named)] == named:
+        return outcome.name
+    return b"::".join((b"", *named, outcome.name))
+
+
+def _place(draft: Draft, item: Span, namespace: Namespace, tables: list[Table]) -> None:
+    text = draft.text
+    anchor, left = _anchor(draft, item, namespace)
+    indent = text.indent(anchor)
+    outside = draft.source.namespace_at(anchor)
+    if left and left[-1].parent:
+        outside = left[-1].parent.path
+    entered = namespace[len(outside) :]
+    depth = len(draft.source.preprocessor.branches_at(item.start))
+    lines = _guarded(draft, tables, depth, b"" if left or entered else indent)
+    lines = _outside_of(text, left, _inside_of(entered, lines))
+    parts: list[_Line] = []
+    for line in (*lines, b""):
+        if isinstance(line, Moved):
+            parts.append(line.new_indent)
+        parts += (line, text.newline)
+    if text.starts_line(anchor):
+        draft.move(text.line_start(anchor), parts)
+    else:
+        draft.move(anchor, [text.newline, *parts, indent])
+
+
+def _inside_of(names: Namespace, lines: list[_Line]) -> list[_Line]:
+    for name in reversed(names):
+        label = (b"namespace " + name).rstrip()
+        lines = [label + b" {", *lines, b"}  // " + label]
+    return lines
+
+
+def _outside_of(text: Text, blocks: list[Block], lines: list[_Line]) -> list[_Line]:
+    """Closes the blocks before the lines, and opens them again after."""
+    if not blocks:
+        return lines
+    lines = [b"", *lines, b""]
+    for block in reversed(blocks):
+        names = block.path[len(block.parent.path) :] if block.parent else ()
+        indent = text.indent(block.head)
+        closing = (b"}  // namespace " + b"::".join(names)).rstrip()
+        lines = [indent + closing, *lines, indent + text.data[block.head : block.open + 1]]
+    return lines
+
+
+def _anchor(draft: Draft, item: Span, namespace: Namespace) -> tuple[int, list[Block]]:
+    """Where the tables go, and the blocks to close there. A block that starts with the function stays whole."""
+    text = draft.text
+    start = item.start
+    left = blocks_to_leave(draft, item, namespace)
+    while left and text.next_code(left[0].open + 1) == start and not text.directives_in(left[0].head, start):
+        start = left.pop(0).head
+    return text.lead_start(start), left
+
+
+def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> list[_Line]:
+    """The tables with their comments, under the `#if` branches that they had inside the function."""
+    text = draft.text
+    lines: list[_Line] = []
+    current: tuple[Branch, ...] = ()
+    for table in tables:
+        branches = draft.source.preprocessor.branches_at(table.start)[depth:]
+        directives = guard_transition(text, current, branches)
+        if lines and not directives:
+            lines.append(b"")
+        lines += directives
+        current = branches
+        start, end = extent_of(text, table)
+        draft.delete(start, end)
+        draft.outcomes[table].indent_change = len(indent) - len(text.indent(table.start))
+        if heading := draft.outcomes[table].heading:
+            lines.append(indent + heading)
+        lines.append(Moved(start, end, text.indent(table.start), indent))
+    lines += guard_transition(text, current, ())
+    return lines
+
+
+def extent_of(text: Text, table: Table) -> Span:
+    """The table with its comments, and with a check of it that follows directly."""
+    start, end = text.lead_start(table.start), table.end
+    check = re.compile(_CHECK % (VALIDATOR, table.name), re.VERBOSE).match(text.code, text.next_code(end))
+    if check and not text.directives_in(end, check.end()):
+        end = check.end()
+    if text.ends_line(text.trail_end(end)):
+        end = text.trail_end(end)
+    # Markers that switch a tool off and on again move together, or stay together.
+    for opener in text.comments_in(start, table.start):
+        if not _SWITCHES_OFF.search(text.data, *opener):
+            continue
+        below = text.comments_in(end, text.next_code(end))
+        if below and _SWITCHES_ON.search(text.data, *below[0]) and not text.data[end : below[0].start].strip():
+            end = below[0].end
+        else:
+            others = text.comments_in(opener.end, table.start)
+            start = others[0].start if others else table.start
+    return Span(start, end)

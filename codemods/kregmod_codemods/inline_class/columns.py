@@ -1,0 +1,162 @@
+"""Inserts words into entries or takes them out, and keeps the columns around them aligned."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from kregmod.cpp.spans import Span
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Table
+from kregmod_codemods.inline_class.keywords import macro_at
+from kregmod_codemods.inline_class.wrapping import rewrap
+
+_SPLICE = re.compile(rb"\\\r?\n")
+
+
+def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: int = 0) -> None:
+    """Continuation lines, trailing comments and the backslashes of a `#define` stay aligned.
+
+    An entry within `line_length` stays within it, unless a program may read the file line by line.
+    """
+    if draft.project.is_read_by_line(draft.path):
+        line_length = 0
+    columns = Columns(draft, line_length)
+    pending = dict(insertions)
+    for table in draft.source.tables:
+        columns.insert_in_table(table, pending)
+    bodies: set[Span] = set()
+    for site, inserted in pending.items():
+        body = macro_at(draft.source, site).span if draft.source.macros.own else None
+        if body and body.holds(site):
+            bodies.add(body)
+            columns.insert(site, draft.text.data.find(b">", site, body.end), inserted)
+        else:
+            draft.insert(site, inserted)
+    for body in sorted(bodies):
+        backslashes = [splice.start() for splice in _SPLICE.finditer(draft.text.data, *body)]
+        columns.realign(backslashes)
+
+
+class Columns:
+    def __init__(self, draft: Draft, line_length: int = 0) -> None:
+        self._draft = draft
+        self._line_length = line_length
+        self._text = draft.text
+        self._growth: Counter[int] = Counter()  # by the start of the line
+
+    def insert_in_table(self, table: Table, pending: dict[int, bytes]) -> None:
+        """Takes the sites of the table's own entries out of `pending`."""
+        before = len(pending)
+        for entry in table.entries:
+            if entry.wrapper or entry.site not in pending:
+                continue
+            inserted = pending.pop(entry.site)
+            if self._line_length and rewrap(self._draft, table, entry, len(inserted), self._line_length):
+                self._draft.insert(entry.site, inserted)
+            else:
+                self.insert(entry.site, entry.end, inserted)
+        if len(pending) < before:
+            comment_starts = [comment.start for comment in self._text.comments_in(*table.initializer)]
+            self.realign(comment_starts)
+
+    def insert(self, site: int, end: int, inserted: bytes) -> None:
+        data = self._text.data
+        self._draft.insert(site, inserted)
+        self._growth[data.rfind(b"\n", 0, site) + 1] += len(inserted)
+        if data.find(b"\n", site, end) >= 0:
+            self._shift_continuations(site, end, len(inserted))
+
+    def remove(self, span: Span) -> None:
+        self._draft.replace(span.start, span.end, b"")
+        self._growth[self._text.line_start(span.start)] -= span.end - span.start
+
+    def _shift_continuations(self, site: int, end: int, width: int) -> None:
+        """Moves the lines up to `end` that are aligned to something after the site."""
+        text = self._text
+        line = text.next_line(site)
+        column = len(text.data[text.line_start(site) : site].expandtabs())
+        if text.data[site:line].rstrip(b"\\\r\n \t").endswith(b"("):
+            return
+        while line < end:
+            indent = text.indent(line)
+            if len(indent.expandtabs()) >= column and not text.ends_line(line):
+                self._draft.insert(line + len(indent), b" " * width)
+                self._growth[line] += width
+            line = text.next_line(line)
+
+    def realign(self, marks: Iterable[int]) -> None:
+        """Keeps trailing comments or backslashes in one column, where they were."""
+        text = self._text
+        group: list[Span] = []  # from the start of a line to its mark
+        for mark in marks:
+            line = text.line_start(mark)
+            if group:
+                previous = group[-1]
+                if text.next_line(previous.end) != line or previous.end - previous.start != mark - line:
+                    self._realign_group(group)
+                    group = []
+            if group or not text.starts_line(mark):
+                group.append(Span(line, mark))
+        self._realign_group(group)
+
+    def _realign_group(self, group: list[Span]) -> None:
+        if len(group) < 2:
+            return
+        data = self._text.data
+        widest_before = 0
+        widest_after = 0
+        for line, mark in group:
+            width = len(data[line:mark].rstrip())
+            widest_before = max(widest_before, width)
+            widest_after = max(widest_after, width + self._growth[line])
+        for line, mark in group:
+            padding = widest_after - widest_before - self._growth[line]
+            if padding > 0:
+                self._draft.insert(mark, b" " * padding)
+                if self._text.starts_line(mark):
+                    self._draft.padding[line] = b" " * padding
+            elif padding < 0 and data.endswith(b" " * (1 - padding), 0, mark):
+                self._draft.replace(mark + padding, mark, b"")
+
+
+def remove_words(draft: Draft, words: Mapping[Span, int]) -> None:
+    """`words` has, for each, the end of the entry that it stands in."""
+    columns = Columns(draft)
+    for word, end in words.items():
+        is_commented_out = any(comment.holds(word.start) for comment in _comments_on_line(draft, word.start))
+        if is_commented_out:  # its comment starts where it did
+            draft.replace(word.start, word.end, b"")
+        else:
+            columns.remove(word)
+        for spaces in _spare_indents(draft, word, end):
+            columns.remove(spaces)
+    for table in draft.source.tables:
+        if any(table.initializer.holds(word.start) for word in words):
+            columns.realign(comment.start for comment in draft.text.comments_in(*table.initializer))
+    for macro in draft.source.macros.own:
+        if any(macro.span.holds(word.start) for word in words):
+            columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *macro.span))
+
+
+def _comments_on_line(draft: Draft, end: int) -> list[Span]:
+    return draft.text.comments_in(draft.text.line_start(end), end)
+
+
+def _spare_indents(draft: Draft, word: Span, end: int) -> list[Span]:
+    """As many spaces as the word is wide, in each further line that is aligned to something after it."""
+    text = draft.text
+    line = text.next_line(word.end)
+    if line >= end or text.data[word.end : line].rstrip(b"\\\r\n \t").endswith(b"("):
+        return []
+    width = word.end - word.start
+    column = len(text.data[text.line_start(word.start) : word.end].expandtabs())
+    found = []
+    while line < end:
+        indent = text.indent(line)
+        is_aligned = len(indent.expandtabs()) >= column and indent.endswith(b" " * width)
+        if is_aligned and not text.ends_line(line):
+            found.append(Span(line + len(indent) - width, line + len(indent)))
+        line = text.next_line(line)
+    return found

@@ -1,0 +1,158 @@
+"""Where `class` or `struct` can be written without changing what an entry names, or what a script reads."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kregmod.cpp.macros import Macro
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Entry, Table
+from kregmod.kernels.names.namespaces import Homes
+from kregmod.kernels.source import Source
+from kregmod.kernels.tables.commented import commented_entries
+
+_LITERAL_VERSION = re.compile(rb",\s*\d+\s*,")
+
+
+def safe_keywords(draft: Draft, tables: Sequence[Table]) -> dict[int, bytes]:
+    """The keyword that each site lacks: in entries, in their wrapper macros, and in commented-out entries."""
+    keywords = _for_entries(draft, set(tables))
+    if _has_inlined_entry(tables, keywords):
+        for site in _unused_wrapper_sites(draft):
+            keywords[site] = b"class"
+    if draft.is_scraped:  # a scraper reads comments too, so there they must stay as they are
+        return keywords
+    for table in tables:
+        for entry in commented_entries(draft.source, table):
+            if not entry.kernel or entry.keyword or entry.wrapper or entry.spelling:
+                continue
+            if keyword := _keyword(draft, entry.kernel.key):
+                keywords[entry.site] = keyword
+    return keywords
+
+
+def _has_inlined_entry(tables: Sequence[Table], keywords: dict[int, bytes]) -> bool:
+    for table in tables:
+        for entry in table.entries:
+            if entry.keyword or entry.site in keywords:
+                return True
+    return False
+
+
+def _for_entries(draft: Draft, eligible: set[Table]) -> dict[int, bytes]:
+    source = draft.source
+    for reference in source.references:
+        if reference.kernel is None:  # it may name any class
+            return {}
+    allowed = {b"class"}
+    if not draft.is_scraped and not draft.project.readers(draft.path):  # the patched scripts know `class` alone
+        allowed.add(b"struct")
+    undeclared = _undeclared_in_refused_tables(draft)
+    wanted: dict[int, bytes] = {}
+    votes: dict[int, set[bytes]] = defaultdict(set)
+    for table in source.tables:
+        for entry, keyword in _candidates(draft, table, undeclared):
+            if entry.wrapper:
+                votes[entry.site].add(keyword)
+            if table in eligible and keyword in allowed and entry.site >= 0:
+                wanted[entry.site] = keyword
+    _drop_disputed(draft, wanted, votes)
+    return wanted
+
+
+def _candidates(draft: Draft, table: Table, undeclared: set[bytes]) -> Iterator[tuple[Entry, bytes]]:
+    """Each entry without a keyword, and the one that it could take; empty if none."""
+    outcome = draft.outcomes[table]
+    own = frozenset({outcome.namespace})
+    for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
+        if entry.keyword:
+            continue
+        if not entry.kernel or entry.is_qualified or (not homes and entry.kernel.key in undeclared):
+            yield entry, b""
+        elif (homes == own and not outcome.local) or _finds_the_same(draft, table, entry, homes):
+            yield entry, _keyword(draft, entry.kernel.key)
+        else:
+            yield entry, b""
+
+
+def _drop_disputed(draft: Draft, wanted: dict[int, bytes], votes: dict[int, set[bytes]]) -> None:
+    """All the users of a wrapper macro share its site, so they must agree."""
+    for reference in draft.source.references:
+        if reference.site in votes and reference.kernel:
+            found = draft.lookup.homes_of(reference)
+            votes[reference.site].add(_keyword(draft, reference.kernel.key) if found else b"")
+    for site, keywords in votes.items():
+        if site in wanted and (len(keywords) > 1 or _misleads_a_scraper(draft, macro_at(draft.source, site))):
+            del wanted[site]
+
+
+def _misleads_a_scraper(draft: Draft, macro: Macro) -> bool:
+    """`class` before a literal version would read as one more kernel."""
+    return draft.is_scraped and _LITERAL_VERSION.search(macro.body or b"") is not None
+
+
+def _undeclared_in_refused_tables(draft: Draft) -> set[bytes]:
+    """A table behind a local `using` may mean another class of the name, so no entry may declare one for it to find."""
+    keys = set()
+    for table, outcome in draft.outcomes.items():
+        if not (outcome.local and table.usings):
+            continue
+        for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
+            if entry.kernel and not homes:
+                keys.add(entry.kernel.key)
+    return keys
+
+
+def _keyword(draft: Draft, key: bytes) -> bytes:
+    """What every declaration of the class says; empty if they differ or one is an alias."""
+    places = draft.lookup.declared.get(key)
+    if not places:
+        return b"class"
+    for place in places:
+        if place.keyword != places[0].keyword:
+            return b""
+    return places[0].keyword
+
+
+def _finds_the_same(draft: Draft, table: Table, entry: Entry, homes: Homes) -> bool:
+    """Where a plain name would not be found, one with a keyword declares a new class."""
+    outcome = draft.outcomes[table]
+    if not entry.kernel or not homes:
+        return not outcome.local
+    if not outcome.local and outcome.namespace in homes:
+        return True
+    _, certain = draft.lookup.find(entry.kernel.key, draft.lookup.levels_of(table), entry.start, entry.guards)
+    return certain
+
+
+def macro_at(source: Source, site: int) -> Macro:
+    """The file's own macro whose body holds a site."""
+    own = source.macros.own
+    return own[bisect_right(own, site, key=lambda macro: macro.span.start) - 1]
+
+
+def _unused_wrapper_sites(draft: Draft) -> Iterator[int]:
+    """A wrapper macro that nothing uses yet takes `class` too, so that its first entry needs no declaration."""
+    source, macros = draft.source, draft.source.macros
+    if draft.is_header:
+        return
+    opening = re.compile(rb"\b%b\s*<\s*(\w+)\s*\(" % source.template)
+    called: set[bytes] = set()
+    for table in source.tables:
+        for entry in table.entries:
+            called.add(entry.wrapper)
+    for macro in macros.own:
+        if macro.name in called or _misleads_a_scraper(draft, macro):
+            continue
+        for site in opening.finditer(macro.body or b""):
+            used = macros.mentions_word(macro.name) or source.mentions(macro.name)
+            if not used and macros.is_class_name(site[1]):
+                yield macro.span.start + site.start(1)
+
+
+def names_kernels(source: Source, macro: bytes) -> bool:
+    """Whether a macro is a class-name macro, or leads to one."""
+    return macro in source.macros.naming or source.macros.is_class_name(macro)

@@ -1,0 +1,78 @@
+"""Whether an operand is one of ONNX's type pointers. A policy takes any string, but a chain compares addresses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kregmod.cpp.spans import Span
+from kregmod.cpp.tokens import level_end
+from kregmod.engine.draft import Draft
+from kregmod.kernels.chains import Chain
+from kregmod.kernels.source import Source
+
+# The `types` of `node->types[i]`, or the `Type` of `input.Type()`, at the end of the text.
+_LAST_NAME = re.compile(
+    rb"""
+    (?P<name> \w+ ) \s* (?P<call> \( [^()]* \) )?
+    (?: \s* \[ [^\[\]]* \] )* [\s)]* \Z
+    """,
+    re.VERBOSE,
+)
+_POINTER = rb"(?: \b DataType \b | \b string \s* (?:const\s*)? \* )"
+# What precedes the name in `const std::string* type` or `const std::vector<DataType>& types`.
+_DECLARED_AS_POINTER = re.compile(_POINTER + rb"(?: [\s>&*] | , \s* \w+ \s* > | \bconst\b )* \Z", re.VERBOSE)
+_DECLARED_AS_POINTER_TO_POINTER = re.compile(_POINTER + rb"\s* (?:const\s*)? \* (?: \s | const )* \Z", re.VERBOSE)
+_DECLARED_AS_AUTO = re.compile(rb"\b auto \b (?: [\s&*] | \bconst\b )* \Z", re.VERBOSE)
+_DECLARED_AS_TEXT = re.compile(rb"\b (?: string | string_view | char ) \b (?: [\s>&*] | \bconst\b )* \Z", re.VERBOSE)
+_INITIALIZER = re.compile(rb"\s* [=:] \s* (?P<value> [^;{]* )", re.VERBOSE)  # of a variable, or of a range `for`
+_LOOK_BACK = 120
+_LONGEST_TRAIL = 4
+
+
+def is_type_pointer(draft: Draft, chain: Chain) -> bool:
+    """Judged by the declaration of its last name: in the function, else in the file, else in a header."""
+    assert chain.function
+    return _is_pointer(draft, chain.operand, Span(chain.function.item.start, chain.start), _LONGEST_TRAIL)
+
+
+def _is_pointer(draft: Draft, expression: bytes, above: Span, steps: int) -> bool:
+    expression = expression.strip().lstrip(b"(")
+    last = _LAST_NAME.search(expression)
+    if last is None or not steps or expression.startswith((b"&", b'"')):
+        return False
+    is_dereferenced = expression.startswith(b"*")
+    if last["call"] and last["name"] in (b"Type", draft.config.type_lookup_name):
+        return not is_dereferenced
+    if expression[: last.start()].rstrip().endswith((b".", b"->")):  # a local variable of that name says nothing
+        above = Span(above.start, above.start)
+    for source, offset in _mentions(draft, last["name"], above):
+        head = source.text.code[max(offset - _LOOK_BACK, 0) : offset]
+        initializer = _INITIALIZER.match(source.text.code, offset + len(last["name"]))
+        value = initializer["value"] if initializer else b""
+        value = value[: level_end(value, 0)]  # the range of a `for` ends with its head
+        if is_dereferenced and _DECLARED_AS_POINTER_TO_POINTER.search(head):
+            return True
+        if _DECLARED_AS_POINTER.search(head):
+            return not is_dereferenced and not value.startswith((b"&", b"new "))
+        if _DECLARED_AS_TEXT.search(head):
+            return False
+        if _DECLARED_AS_AUTO.search(head):
+            is_local = source is draft.source and not is_dereferenced
+            return is_local and _is_pointer(draft, value, Span(above.start, offset), steps - 1)
+    return False
+
+
+def _mentions(draft: Draft, name: bytes, above: Span) -> Iterator[tuple[Source, int]]:
+    """The nearest come first."""
+    source = draft.source
+    for offset in reversed(source.mentions(name, above)):
+        yield source, offset
+    for offset in source.mentions(name):
+        if not above.holds(offset) and source.function_at(offset) is None:
+            yield source, offset
+    for path in draft.surroundings.headers_naming(name):
+        header = draft.project.source(path)
+        if header:
+            for offset in header.mentions(name):
+                yield header, offset

@@ -1,0 +1,274 @@
+"""Which file of a tree includes which, and the macros that each defines. Few files are ever parsed for that."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from codecs import BOM_UTF8
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
+from kregmod.cpp.macros import KnownMacros, Macro, read_macro
+from kregmod.cpp.preprocessor import Preprocessor
+from kregmod.cpp.scopes import brace_surplus
+from kregmod.cpp.spans import Directive
+from kregmod.cpp.text import Text, words_with
+from kregmod.workspace.search import searchable
+from kregmod.workspace.tree import SOURCES, Tree, folder_of
+
+# `#include "a/b.h"` or `#define TWICE(x) x x`, with any continuation lines.
+_DIRECTIVE = re.compile(rb"\#[ \t]*(include|define|undef)\b([^\n\\]*(?:\\(?:\r?\n)?[^\n\\]*)*)")
+_SPELLING = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
+_ONCE = re.compile(
+    rb"""\# \s* pragma \s+ once                                        # #pragma once
+       | \# \s* if (?: ndef \s+ | \s* ! \s* defined [\s(]* ) (\w+)     # #ifndef A_H
+         [^\n]* \s* \# \s* define \s+ \1 \b                            # #define A_H
+    """,
+    re.VERBOSE,
+)
+_TEXTS_KEPT = 1024
+_ENDING_LENGTH = 6
+
+
+class Include(NamedTuple):
+    directive: Directive
+    spelling: str  # without quotes or angle brackets; empty if a macro gives it
+    headers: list[str]  # the files of the tree that it may mean
+
+
+@dataclass
+class Skimmed:
+    """What a search of a file's bytes shows, under any guards."""
+
+    includes: list[Include]
+    defines: list[Directive]
+
+    @cached_property
+    def included(self) -> list[str]:
+        return [header for include in self.includes for header in include.headers]
+
+    @cached_property
+    def macros(self) -> list[Macro]:
+        return list(filter(None, map(read_macro, self.defines)))
+
+
+class Includes:
+    """Any file that is included counts, whatever its extension."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._texts: dict[str, bytes] = {}
+        self._skimmed: dict[str, Skimmed] = {}
+        self._parsed: dict[str, Preprocessor] = {}
+        self._by_ending: dict[str, list[str]] = {}
+        self._includers: dict[str, set[str]] = {}
+        self._guarded: dict[str, bool] = {}
+        self._surplus: dict[str, int] = {}
+        self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
+
+    def read(self, path: str) -> bytes:
+        """No more than can be modelled; empty if there is no such file. Raises `Unreadable`."""
+        if path in self._texts:
+            return self._texts[path]
+        try:
+            data = self.tree.read(path, MAX_FILE_BYTES + 1) or b""
+        except OSError as error:
+            raise Unreadable("unreadable", 0, error.strerror or str(error)) from None
+        if len(self._texts) < _TEXTS_KEPT and not path.endswith(SOURCES):
+            self._texts[path] = data
+        return data
+
+    def text_of(self, path: str) -> bytes:
+        """For searching. Empty for a file that cannot be read."""
+        try:
+            return searchable(self.read(path))
+        except Unreadable:
+            return b""
+
+    def parse(self, path: str) -> Preprocessor:
+        """Raises `Unreadable`."""
+        if path not in self._parsed:
+            self._parsed[path] = Preprocessor(Text(self.read(path)))
+        return self._parsed[path]
+
+    def skim(self, path: str, data: bytes | None = None) -> Skimmed:
+        """Of the file as it is in the tree, or with other `data`."""
+        if data is not None:
+            return self._skim(path, data)
+        if path not in self._skimmed:
+            self._skimmed[path] = self._skim(path, self.text_of(path))
+        return self._skimmed[path]
+
+    def _skim(self, path: str, data: bytes) -> Skimmed:
+        directives = list(_skim_directives(data))
+        return Skimmed(self.among(directives, path), [item for item in directives if item.name != b"include"])
+
+    def is_guarded(self, path: str) -> bool:
+        """Against being included twice."""
+        if path not in self._guarded:
+            self._guarded[path] = _ONCE.search(self.text_of(path)) is not None
+        return self._guarded[path]
+
+    def among(self, directives: Iterable[Directive], includer: str) -> list[Include]:
+        return [self.resolve(directive, includer) for directive in directives if directive.name == b"include"]
+
+    def resolve(self, directive: Directive, includer: str) -> Include:
+        """Any other directive than #include means no file."""
+        written = _SPELLING.match(directive.included)
+        if written is None:
+            return Include(directive, "", [])
+        spelling = os.fsdecode(written[1] or written[2])
+        return Include(directive, spelling, self.locate(spelling, includer, beside=bool(written[1])))
+
+    def locate(self, spelling: str, includer: str, *, beside: bool = True) -> list[str]:
+        """The file `beside` the includer, for a quoted include; else the nearest whose paths end so."""
+        spelling = spelling.replace("\\", "/")  # as compilers for Windows read it
+        named = self._by_name.get(spelling.rpartition("/")[2])
+        if not named:
+            return []
+        folder = folder_of(includer)
+        neighbour = posixpath.normpath(folder + spelling) if "./" in spelling else folder + spelling
+        if beside and neighbour in named:
+            return [neighbour]
+        if spelling not in self._by_ending:
+            self._by_ending[spelling] = _ending_in(named, spelling.rpartition("./")[2])
+        return _nearest(self._by_ending[spelling], folder)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.tree.files:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
+
+    def is_missing(self, include: Include) -> bool:
+        """Whether a quoted include names a folder of the tree, unlike `gsl/gsl`, but no file in it."""
+        if include.headers or not include.directive.included.startswith(b'"') or "." not in include.spelling:
+            return False
+        folder = "/" + folder_of(include.spelling)
+        return folder == "/" or any(folder in f"/{path}" for path in self.tree.files)
+
+    def walk(self, starts: Iterable[str], *, surely: bool = False) -> Iterator[tuple[str, Include]]:
+        """The includes of these files and of all that they may lead to, each with its file.
+
+        With `surely`, only those that mean one file, and count in every build.
+        """
+        pending = deque(dict.fromkeys(starts))
+        seen = set(pending)
+        while pending:
+            path = pending.popleft()
+            for include in self._sure_includes(path) if surely else self.skim(path).includes:
+                yield path, include
+                for header in include.headers:
+                    if header not in seen:
+                        seen.add(header)
+                        pending.append(header)
+
+    def _sure_includes(self, path: str) -> Iterator[Include]:
+        with suppress(Unreadable):
+            file = self.parse(path)
+            for include in self.among(file.text.directives, path):
+                if len(include.headers) == 1 and not file.build_guards_at(include.directive.start):
+                    yield include
+
+    def closure(self, starts: Iterable[str]) -> set[str]:
+        """These files, and all that they may include."""
+        found = set(starts)
+        for _, include in self.walk(list(found)):
+            found.update(include.headers)
+        return found
+
+    def reachable(self, path: str, data: bytes | None = None) -> list[str]:
+        """The other files that one may include, directly or not."""
+        return sorted(self.closure(self.skim(path, data).included) - {path})
+
+    @cached_property
+    def inclusions(self) -> dict[str, list[tuple[str, Include]]]:
+        """For each file, the includes that may mean it, each with its file. It reads the whole tree."""
+        found: dict[str, list[tuple[str, Include]]] = {}
+        for path, include in self.walk(self.tree.cpp_files):
+            for header in include.headers:
+                found.setdefault(header, []).append((path, include))
+        return found
+
+    def includers(self, path: str) -> set[str]:
+        """The file, and those that may include it at any depth."""
+        if path not in self._includers:
+            found = {path}
+            pending = [path]
+            while pending:
+                fresh = {includer for includer, _ in self.inclusions.get(pending.pop(), ())} - found
+                found |= fresh
+                pending += fresh
+            self._includers[path] = found
+        return self._includers[path]
+
+    def companions(self, path: str) -> list[str]:
+        """The files that may be compiled together with one, apart from those that it includes itself."""
+        return sorted(self.closure(self.includers(path)) - self.closure([path]))
+
+    def macros(self, path: str, data: bytes | None = None) -> KnownMacros:
+        """Those of a file and of all that it may include."""
+        macros = []
+        for header in self.reachable(path, data):
+            macros += self.skim(header).macros
+        return KnownMacros([*macros, *self.skim(path, data).macros])
+
+    def brace_surplus(self, path: str) -> int:
+        """How many more braces a file opens than it closes."""
+        if path not in self._surplus:
+            self._surplus[path] = brace_surplus(self.text_of(path))
+        return self._surplus[path]
+
+    def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
+        """Those of the files that hold an identifier, if only in a comment."""
+        ending = word[-_ENDING_LENGTH:]  # generated names end alike, so one search of each file serves them all
+        known = self._endings[ending]
+        found = []
+        for path in paths:
+            if path not in known:
+                data = self.text_of(path)
+                known[path] = {data[start:end] for start, end in words_with(data, ending)}
+            if word in known[path]:
+                found.append(path)
+        return found
+
+
+def _ending_in(paths: list[str], ending: str) -> list[str]:
+    found = []
+    for path in paths:
+        if path == ending or path.endswith("/" + ending):
+            found.append(path)
+    return found
+
+
+def _nearest(paths: list[str], folder: str) -> list[str]:
+    """Those of the paths that are below the folder, or else below the nearest folder above it."""
+    while len(paths) > 1 and folder:
+        near = [path for path in paths if path.startswith(folder)]
+        if near:
+            return near
+        folder = folder_of(folder.removesuffix("/"))
+    return paths
+
+
+def _skim_directives(data: bytes) -> Iterator[Directive]:
+    """The includes and defines, with their comments and splices. One in a block comment counts too."""
+    start = data.find(b"#")
+    while start >= 0:
+        before = data[data.rfind(b"\n", 0, start) + 1 : start].removeprefix(BOM_UTF8).strip()
+        match = _DIRECTIVE.match(data, start) if not before or before.endswith(b"*/") else None
+        if match:
+            yield Directive(start, match.end(), match[1], match[2])
+        start = data.find(b"#", match.end() if match else start + 1)
+
+
+def skim_macros(data: bytes) -> list[Macro]:
+    """Every #define and #undef of a text, found without reading it as C++."""
+    return list(filter(None, map(read_macro, _skim_directives(data))))

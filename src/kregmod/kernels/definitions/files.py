@@ -1,0 +1,179 @@
+"""Every kernel definition of a tree or a revision, found without a compiler or a build."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.text import WORD, words_with
+from kregmod.kernels.definitions.defining_macros import needles_for
+from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown
+from kregmod.kernels.definitions.unit import Unit
+from kregmod.kernels.definitions.unit_macros import TreeMacros, UnitMacros
+from kregmod.kernels.model import Kernel
+from kregmod.workspace.search import searchable
+from kregmod.workspace.tree import CPP_FILES, HEADERS
+
+_NOTHING = FileDefinitions([], [])
+_FEWEST_TO_SHARE = 500  # files
+
+
+class Definitions:
+    """Lazy: asking about one file skims the tree, and expands no other source."""
+
+    def __init__(self, includes: Includes) -> None:
+        self._includes = includes
+        self._config = includes.tree.config
+        self._macros = TreeMacros(includes)
+        self._header_paths = self._macros.headers.paths
+        self.paths = sorted({*includes.tree.cpp_files, *self._header_paths})
+        self._files: dict[str, FileDefinitions] = {}
+        self._unit_macros: dict[str, UnitMacros] = {}
+
+    def of_file(self, path: str) -> FileDefinitions:
+        """What a file defines, also in the fragments that it includes. Empty if there is no such file."""
+        if path not in self._files:
+            self._files[path] = self._read(path)
+        return self._files[path]
+
+    def _read(self, path: str) -> FileDefinitions:
+        try:
+            data = self._includes.read(path)
+            if not self._may_define(data):
+                return _NOTHING
+            unit = Unit(self._macros, path, data)
+        except Unreadable as problem:
+            return FileDefinitions([], [Unknown(path, (1, 1), problem.code, problem.cause)])
+        self._unit_macros[path] = unit.macros
+        return unit.result()
+
+    def shares(self, count: int) -> list[list[str]]:
+        """The tree's files in parts that other processes can read. What all of them need is read first."""
+        if len(self.paths) < _FEWEST_TO_SHARE:
+            return []
+        self._may_define(b"")  # skims the headers
+        return [self.paths[start::count] for start in range(count)]
+
+    def of_share(self, paths: list[str]) -> dict[str, FileDefinitions]:
+        """Leaves out the files with tables, whose macros `identifier` will need in the first process."""
+        found = {}
+        for path in paths:
+            data = self.text_of(path)
+            if data and not self._may_define(data):
+                found[path] = _NOTHING
+            elif self._config.table_type.encode() not in data:
+                found[path] = self.of_file(path)
+        return found
+
+    def adopt(self, share: dict[str, FileDefinitions]) -> None:
+        self._files.update(share)
+
+    def identifier(self, kernel: Kernel, path: str) -> bytes:
+        """The class that a file means by a kernel, to compare with a definition's `identifier`."""
+        if path not in self._unit_macros:
+            self._unit_macros[path] = Unit(self._macros, path, self._includes.read(path)).macros
+        return self._unit_macros[path].identifier(kernel)
+
+    @cached_property
+    def all(self) -> list[Definition]:
+        """In the order of paths, then of places."""
+        found = []
+        for unit in self._units:
+            found += unit.definitions
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def gaps(self) -> list[Unknown]:
+        found: set[Unknown] = set()
+        for unit in self._units:
+            found.update(unit.gaps)
+        return sorted(found)
+
+    @property
+    def incomplete_files(self) -> list[str]:
+        """The files that may define more than was found."""
+        found = {gap.path for gap in self.gaps}
+        for path, unit in self._files.items():
+            if unit.gaps:
+                found.add(path)
+        return sorted(found)
+
+    def text_of(self, path: str) -> bytes:
+        return self._includes.text_of(path)
+
+    @cached_property
+    def _units(self) -> list[FileDefinitions]:
+        """A fragment counts where it is included, and not on its own."""
+        fragments: set[str] = set()
+        for path in self.paths:
+            included = self.of_file(path).fragments
+            if not path.endswith(HEADERS) or self._includes.is_guarded(path):
+                fragments |= included
+        units = []
+        for path in self.paths:
+            if path not in fragments:
+                units.append(self.of_file(path))
+        return units
+
+    def affected_by(self, changed: Collection[str]) -> list[str]:
+        """The files whose definitions may differ once these differ: they, and those that include one of them."""
+        affected = {path for path in changed if self.is_cpp(path)}
+        through = set().union(*map(self._includes.includers, affected))
+        if not affected.isdisjoint(self._macros.base_headers):
+            through = set(self.paths)
+        for path in through - affected:
+            if self._may_define(self.text_of(path)):
+                affected.add(path)
+        return sorted(affected)
+
+    def is_cpp(self, path: str) -> bool:
+        return path.endswith(CPP_FILES) or path in self._includes.inclusions
+
+    def is_guarded(self, path: str) -> bool:
+        return self._includes.is_guarded(path)
+
+    def take_over(self, other: Definitions) -> None:
+        """Spares the reading of what the differences from another state of the tree cannot bear on."""
+        if self._macros.defining.names != other._macros.defining.names:
+            return
+        changed = self._includes.tree.differing(other._includes.tree)
+        stale = {*self.affected_by(changed), *other.affected_by(changed)}
+        for path in other._files.keys() - stale:
+            self._files[path] = other._files[path]
+        for path in other._unit_macros.keys() - stale:
+            self._unit_macros[path] = other._unit_macros[path]
+
+    def _may_define(self, data: bytes) -> bool:
+        data = searchable(data)
+        return self._mentions_macro(data) or any(name in data for name in self._fragment_names)
+
+    def _mentions_macro(self, data: bytes) -> bool:
+        if self._needles is None:
+            return any(map(self._macros.defining.may_lead, set(WORD.findall(data))))
+        for needle in self._needles:
+            # Finding one byte is far quicker than finding a word, and rules out the large files of hex numbers.
+            if max(needle.replace(b"_", b"0")) in data:
+                for start, end in words_with(data, needle):
+                    if self._macros.defining.may_lead(data[start:end]):
+                        return True
+        return False
+
+    @cached_property
+    def _needles(self) -> list[bytes] | None:
+        return needles_for(self._macros.defining.names)
+
+    @cached_property
+    def _fragment_names(self) -> set[bytes]:
+        """The names of the headers without an include guard that may define kernels for their includers."""
+        names = set()
+        for path in self._includes.inclusions:
+            if self._is_defining_fragment(path):
+                for includer in self._includes.includers(path):
+                    if includer in self._includes.inclusions and not self._includes.is_guarded(includer):
+                        names.add(includer.rpartition("/")[2].encode(errors="surrogateescape"))
+        return names
+
+    def _is_defining_fragment(self, path: str) -> bool:
+        return not self._includes.is_guarded(path) and self._mentions_macro(self.text_of(path))

@@ -1,0 +1,200 @@
+"""Reads the kernel definitions of one translation unit."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from contextlib import suppress
+from typing import NamedTuple
+
+from kregmod.cpp.expansion import ExpansionError, TooLarge
+from kregmod.cpp.implication import can_hold
+from kregmod.cpp.includes import Include
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.macro_scope import UnreadableHeader
+from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.outline import Namespace, Outline
+from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor, joined
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import WORD, Text
+from kregmod.cpp.variants import Variant, calls_with, spellings
+from kregmod.kernels.definitions.defining_macros import with_pieces
+from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
+from kregmod.kernels.definitions.specializations import specializations
+from kregmod.kernels.definitions.unit_macros import TreeMacros, UnitMacros
+from kregmod.kernels.signature import signature_of
+
+_WRITTEN_OUT = re.compile(rb"\s*<[^{};]*\{")  # what follows the template's name in a specialization
+_MOST_FRAGMENTS = 2_000
+_DEEPEST_FRAGMENT = 100
+
+
+class _File(NamedTuple):
+    """The unit's own file, or a fragment with what holds where it is included."""
+
+    path: str
+    directives: Preprocessor
+    outline: Outline
+    code: bytes  # the outline's, without line splices
+    conditionals: list[Conditional]  # by their starts
+    namespace: Namespace
+    guards: Guards
+
+    def guards_at(self, offset: int) -> Guards:
+        return joined(self.guards, self.directives.build_guards_at(offset))
+
+    def namespace_at(self, offset: int) -> Namespace:
+        return self.namespace + self.outline.namespace_at(offset)
+
+
+class _GivenUp(Exception):
+    """A limit is reached, and the gap is recorded."""
+
+
+class Unit:
+    def __init__(self, tree: TreeMacros, path: str, data: bytes) -> None:
+        self._tree = tree
+        self._includes = tree.includes
+        self.macros = UnitMacros(tree, len(data))
+        self._definitions: list[Definition] = []
+        self._gaps: list[Unknown] = []
+        self._open: list[str] = []
+        self._fragments: list[str] = []
+        with suppress(_GivenUp):
+            self._read(path, data, (), ())
+
+    def result(self) -> FileDefinitions:
+        return FileDefinitions(self._definitions, list(dict.fromkeys(self._gaps)), frozenset(self._fragments))
+
+    def _read(self, path: str, data: bytes, namespace: Namespace, guards: Guards) -> None:
+        try:
+            directives = Preprocessor(Text(data))
+            outline = Outline(directives.text, directives)
+        except Unreadable as problem:
+            self._gaps.append(unknown_at(problem, path, data))
+            return
+        conditionals = sorted(directives.conditionals, key=lambda conditional: conditional.span)
+        code = outline.structure.replace(b"\\", b" ")
+        file = _File(path, directives, outline, code, conditionals, namespace, guards)
+        self._open.append(path)
+        for _, event in self._events(file):
+            if isinstance(event, Macro):
+                self.macros.define(event, file.guards)
+            elif isinstance(event, Span):
+                self._call(file, event)
+            else:
+                self._include(file, event)
+        self._open.pop()
+        self._note_hidden_branches(file)
+
+    def _events(self, file: _File) -> list[tuple[int, Macro | Include | Span]]:
+        macros = read_macros(file.directives)
+        self.macros.expect(macros)
+        events: list[tuple[int, Macro | Include | Span]] = [(macro.span.start, macro) for macro in macros]
+        for include in self._includes.among(file.directives.text.directives, file.path):
+            events.append((include.directive.start, include))
+            for path in include.headers:
+                if not self._includes.is_guarded(path):
+                    self.macros.expect(self._includes.skim(path).macros)
+        for call in calls_with(file.code, file.outline, with_pieces(self.macros.defining)):
+            events.append((call.start, call))
+        return sorted(events, key=lambda event: event[0])
+
+    def _include(self, file: _File, include: Include) -> None:
+        offset = include.directive.start
+        for path in include.headers:
+            self.macros.include(path, file.guards_at(offset))
+            if file.outline.body_at(offset) or not self._is_fragment(path):
+                continue
+            if path in self._open:
+                cycle = " includes ".join([*self._open[self._open.index(path) :], path])
+                self._gap(file, offset, "include-cycle", f"{cycle}, and no include guard ends that")
+                continue
+            self._fragments.append(path)
+            if len(self._fragments) > _MOST_FRAGMENTS or len(self._open) > _DEEPEST_FRAGMENT:
+                self._gap(file, offset, "limit-exceeded", "files without an include guard are included without bounds")
+                raise _GivenUp
+            self._read(path, self._includes.read(path), file.namespace_at(offset), file.guards_at(offset))
+
+    def _is_fragment(self, path: str) -> bool:
+        """Whether an included file has to be read in place, because its meaning may depend on the includer."""
+        if not self._includes.is_guarded(path):
+            return True
+        if path in self._fragments or path in self._open:
+            return False
+        return any(name in self._includes.text_of(path) for name in self.macros.own_defining)
+
+    def _call(self, file: _File, call: Span) -> None:
+        guards = file.guards_at(call.start)
+        if not can_hold(guards):
+            return
+        try:
+            self._define(file, call, guards)
+        except TooLarge as problem:
+            self._gap(file, call.start, "limit-exceeded", str(problem))
+            raise _GivenUp from None
+        except (ExpansionError, Unreadable) as problem:
+            cause = problem.cause if isinstance(problem, Unreadable) else problem
+            self._gap(file, call.start, "unparsable", f"this macro call cannot be expanded: {cause}")
+        except UnreadableHeader as header:
+            self._gaps.append(unknown_at(header.problem, header.path, self._includes.text_of(header.path)))
+
+    def _define(self, file: _File, call: Span, guards: Guards) -> None:
+        variants = []
+        for text, chosen in self._spellings(file, call):
+            if can_hold(guards + chosen):
+                for variant in self.macros.expand(text, joined(guards, chosen)):
+                    variants.append(Variant(variant.text, joined(chosen, variant.guards)))
+        position = file.directives.text.position(call.start)
+        for item in specializations(variants, self._tree.template, self._tree.class_name_macros):
+            definition = Definition(
+                path=file.path,
+                position=position,
+                namespace=_inside(file.namespace_at(call.start), item.inner),
+                guards=joined(guards, item.guards),
+                kernel=item.kernel,
+                signature=signature_of(item.kernel),
+                identifier=self.macros.identifier(item.kernel),
+                registers_itself=item.registers_itself,
+            )
+            self._definitions.append(definition)
+        for name in self.macros.unknown_calls(variants):
+            self._gap(file, call.start, "unknown-macro", name.decode())
+
+    def _spellings(self, file: _File, call: Span) -> list[Variant]:
+        code = file.code
+        written_out = _WRITTEN_OUT.match(code, call.end)
+        if written_out:
+            call = Span(call.start, written_out.end())
+        elif code.startswith(b"{", file.directives.text.next_code(call.end)):  # the macro gives only the head
+            call = Span(call.start, file.directives.text.next_code(call.end) + 1)
+        first = bisect_left(file.conditionals, call.start, key=lambda conditional: conditional.span.start)
+        last = bisect_left(file.conditionals, call.end, key=lambda conditional: conditional.span.start)
+        inside = []
+        for conditional in file.conditionals[first:last]:
+            if conditional.span.end <= call.end:
+                inside.append(conditional)
+        return spellings(code, call, file.directives, inside)
+
+    def _note_hidden_branches(self, file: _File) -> None:
+        """Of #if branches that each open a bracket, the outline keeps one."""
+        code = file.directives.text.code
+        if code == file.outline.structure:
+            return
+        for conditional in file.conditionals:
+            for _, body in conditional.branches():
+                is_hidden = file.outline.structure[body.start : body.end].isspace()
+                may_define = is_hidden and not self.macros.defining.isdisjoint(WORD.findall(code, *body))
+                if may_define and can_hold(file.guards_at(body.start)):
+                    cause = "this #if branch leaves a bracket open, so only the first branch is read"
+                    self._gap(file, body.start, "unparsable", cause)
+
+    def _gap(self, file: _File, offset: int, code: str, cause: str) -> None:
+        self._gaps.append(Unknown(file.path, file.directives.text.position(offset), code, cause))
+
+
+def _inside(outer: Namespace, inner: Namespace) -> Namespace:
+    """In `a::b`, the qualifier `a::c` means `a::c`."""
+    if inner and inner[0] in outer:
+        return outer[: outer.index(inner[0])] + inner
+    return outer + inner

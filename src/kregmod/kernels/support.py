@@ -1,0 +1,134 @@
+"""Which revisions of which operators each provider has kernels for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kregmod.kernels import opsets
+from kregmod.kernels.opsets import Revision
+from kregmod.kernels.registry import Offer
+from kregmod.messages import KregmodError
+
+CPU = "kCpuExecutionProvider"
+
+
+class Operator(NamedTuple):
+    domain: str  # as kernels write it
+    name: str
+
+    @property
+    def history(self) -> list[Revision]:
+        return opsets.revisions(self.domain, self.name)
+
+    @property
+    def in_onnx_layout(self) -> Operator:
+        """The operator of which this may be the channels-last form."""
+        return Operator("kOnnxDomain", self.name) if opsets.onnx_domain(self.domain) == opsets.ONNX else self
+
+
+def check_opset(opset: int | None) -> None:
+    newest = opsets.newest_known(opsets.ONNX)
+    if opset and opset > newest:
+        raise KregmodError(f"--opset {opset}: this version of kregmod knows ONNX up to opset {newest}")
+
+
+class Support:
+    """`opset` stands in for the newest `ai.onnx` opset that a kernel names."""
+
+    def __init__(self, offers: Iterable[Offer], opset: int | None = None) -> None:
+        self.kernels: dict[Operator, dict[str, list[Offer]]] = defaultdict(dict)  # then by provider
+        self._newest: dict[str, int] = defaultdict(int)
+        self.has_cpu = False
+        for offer in sorted(offers, key=lambda offer: (offer.signature.since or 0, offer.signature.until or 0)):
+            signature = offer.signature
+            if signature.since is None:
+                continue
+            operator = Operator(signature.domain, signature.operator)
+            self.kernels[operator].setdefault(offer.provider, []).append(offer)
+            self._note_opsets(operator, signature.since, signature.until or 0)
+            if offer.provider == CPU:
+                self.has_cpu = True
+        if opset:
+            self._newest[opsets.ONNX] = opset
+
+    def _note_opsets(self, operator: Operator, *named: int) -> None:
+        domain = opsets.onnx_domain(operator.domain)
+        if domain and operator.history:
+            for opset in named:
+                if opset <= opsets.newest_known(domain):
+                    self._newest[domain] = max(self._newest[domain], opset)
+
+    def newest(self, domain: str) -> int:
+        """The last opset that the tree supports, of a domain as kernels write it."""
+        return self._newest[opsets.onnx_domain(domain) or ""]
+
+    def history(self, operator: Operator) -> list[Revision]:
+        """Without a revision that the tree's own ONNX may lack, unless the tree shows that it has it."""
+        found = []
+        for revision in operator.history:
+            is_doubtful = opsets.was_added_late(operator.name, revision.version)
+            is_newest = self.newest(operator.domain) <= revision.version
+            if not (is_doubtful and is_newest) or self._anyone_has(operator, revision.version):
+                found.append(revision)
+        return found
+
+    def _anyone_has(self, operator: Operator, version: int) -> bool:
+        providers = self.kernels.get(operator, {})
+        return any(self.has(provider, operator, version) for provider in providers)
+
+    def needed(self, operator: Operator) -> list[Revision]:
+        """The revisions of ONNX that a node can have, in a model that the tree supports."""
+        history = self.history(operator)
+        oldest = opsets.revision_at(history, opsets.oldest_opset(opsets.onnx_domain(operator.domain) or ""))
+        first = oldest.version if oldest else 1
+        last = self.newest(operator.domain)
+        needed = []
+        for revision in history:
+            if first <= revision.version <= last and revision.is_onnx and not revision.is_deprecated:
+                needed.append(revision)
+        return needed
+
+    def has(self, provider: str, operator: Operator, version: int) -> bool:
+        """For some type."""
+        offers = self.kernels.get(operator, {}).get(provider, ())
+        return serves(offers, version)
+
+    def cpu_has(self, operator: Operator, version: int) -> bool:
+        return self.has(CPU, operator.in_onnx_layout, version)
+
+    def missing(self, provider: str, operator: Operator) -> list[int]:
+        versions = []
+        for revision in self.needed(operator):
+            if not self.has(provider, operator, revision.version):
+                versions.append(revision.version)
+        return versions
+
+
+def serves(offers: Iterable[Offer], version: int) -> bool:
+    """Whether one of the kernels matches a node of this version."""
+    return any(opsets.matches_version(offer.signature, version) for offer in offers)
+
+
+def last_before(offers: Iterable[Offer], version: int) -> Offer | None:
+    """The last of the kernels whose range starts before this version."""
+    last = None
+    for offer in offers:
+        if (offer.signature.since or 0) < version:
+            last = offer
+    return last
+
+
+def ranges_text(numbers: Iterable[int]) -> str:
+    """`6-8, 13` for 6, 7, 8 and 13."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    texts = []
+    for run in runs:
+        texts.append(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}")
+    return ", ".join(texts)

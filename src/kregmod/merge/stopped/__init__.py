@@ -1,0 +1,1 @@
+"""Resolves a merge or a rebase that has stopped, from what git recorded."""

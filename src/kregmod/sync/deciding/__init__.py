@@ -1,0 +1,1 @@
+"""Which entries come and go, in which table and under which guards."""

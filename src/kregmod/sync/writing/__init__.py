@@ -1,0 +1,1 @@
+"""Where each row goes in its file, and how it is spelled."""

@@ -1,0 +1,162 @@
+"""Turns the steps into a checked plan for each file, less those that a table's shape rules out."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import partial
+
+from kregmod.cpp.implication import equivalent
+from kregmod.cpp.text import show
+from kregmod.engine.draft import Draft
+from kregmod.engine.file_plan import FilePlan, finish
+from kregmod.engine.project import Project
+from kregmod.kernels.definitions.files import Definitions
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.index import Index
+from kregmod.kernels.model import Entry, Table
+from kregmod.kernels.signature import title
+from kregmod.kernels.source import Source
+from kregmod.messages import Finding
+from kregmod.sync import messages
+from kregmod.sync.steps import Step
+from kregmod.sync.writing.listing import Mates
+from kregmod.sync.writing.rewrite import Rewrite
+
+Refusals = list[tuple[Step, str]]  # each with its reason
+
+
+def plan_files(project: Project, index: Index, steps: list[Step]) -> tuple[list[FilePlan], list[Step]]:
+    """Drops the steps that cannot be taken until the rest can, so that no step is ever half done."""
+    sources = {place.path: place.source for place in index.places.values()}
+    stopped: list[FilePlan] = []
+    while True:
+        refused = ruled_out(steps)
+        plans: list[FilePlan] = []
+        if not refused:
+            plans, refused = _rewrite_files(project, index.definitions, sources, steps)
+        if refused:
+            stopped.append(_plan_of_refusals(refused))
+            steps = _without_refused(steps, refused)
+            continue
+        failed = []
+        for plan in plans:
+            if not plan.changes:
+                failed.append(plan)
+        if not failed:
+            return [*stopped, *plans], steps
+        stopped += failed
+        steps = _outside(steps, failed)
+
+
+def _rewrite_files(
+    project: Project, definitions: Definitions, sources: dict[str, Source], steps: list[Step]
+) -> tuple[list[FilePlan], Refusals]:
+    by_path = defaultdict(list)
+    for step in steps:
+        for path in step.paths:
+            by_path[path].append(step)
+    plans = []
+    refused = []
+    for path in sorted(by_path):
+        draft = Draft(project, path, sources[path])
+        rewrite = Rewrite(draft, by_path[path], partial(_file_mates, definitions))
+        plans.append(finish(draft, [rewrite]))
+        if rewrite.refused:
+            refused.append(rewrite.refused)
+    return plans, refused
+
+
+def _without_refused(steps: list[Step], refused: Refusals) -> list[Step]:
+    dropped = {id(step) for step, _ in refused}
+    kept = []
+    for step in steps:
+        if id(step) not in dropped:
+            kept.append(step)
+    return kept
+
+
+def _outside(steps: list[Step], failed: list[FilePlan]) -> list[Step]:
+    """The steps that edit none of these files."""
+    paths = {plan.path for plan in failed}
+    kept = []
+    for step in steps:
+        if step.paths.isdisjoint(paths):
+            kept.append(step)
+    return kept
+
+
+def _file_mates(definitions: Definitions, definition: Definition) -> Mates:
+    keys = [other.kernel.key for other in definitions.of_file(definition.path).definitions]
+    number = keys.index(definition.kernel.key) if definition.kernel.key in keys else len(keys)
+    return Mates(keys[:number], keys[number + 1 :])
+
+
+def _plan_of_refusals(refused: Refusals) -> FilePlan:
+    findings = []
+    for step, reason in refused:
+        findings.append(_refusal(step, reason))
+    return FilePlan("", (), tuple(findings))
+
+
+def _refusal(step: Step, reason: str) -> Finding:
+    cause = f"{title(step.signature)}: {reason}"
+    if step.removal:
+        return messages.NOT_SYNCED.at(step.removal.path, step.removal.position, cause)
+    assert step.addition
+    return messages.NOT_SYNCED.at(step.addition.place.path, step.addition.place.position, cause)
+
+
+def ruled_out(steps: list[Step]) -> list[tuple[Step, str]]:
+    """The steps that cannot be taken together with the others, each with the reason."""
+    removed: dict[Table, set[Entry]] = defaultdict(set)
+    growing: set[Table] = set()
+    for removal, addition in steps:
+        if removal:
+            removed[removal.table].add(removal.entry)
+        if addition:
+            growing.add(addition.place.table)
+    found = []
+    for step in steps:
+        reason = _fixed_size(step) or _included_entries(step)
+        if step.removal and not reason:
+            table = step.removal.table
+            reason = _shared_macro(step.removal.entry, table, removed[table])
+            if table not in growing and len(removed[table]) >= len(table.entries):
+                reason = f"`{show(table.name)}` would be empty, which C++ does not allow"
+        if reason:
+            found.append((step, reason))
+    return found
+
+
+def _fixed_size(step: Step) -> str | None:
+    """Only a replacement in place keeps the number of entries in every configuration."""
+    removal, addition = step
+    tables = [removal.table] if removal else []
+    if addition:
+        tables.append(addition.place.table)
+        guards = addition.place.table.guards + addition.guards
+        if removal and removal.table is addition.place.table and equivalent(removal.entry.guards, guards):
+            return None
+    for table in tables:
+        if table.bound:
+            return f"`{show(table.name)}` has the fixed size {show(table.bound)}"
+    return None
+
+
+def _included_entries(step: Step) -> str | None:
+    if step.addition is None or step.removal:
+        return None
+    place = step.addition.place
+    for directive in place.source.text.directives_in(*place.table.initializer):
+        if directive.name == b"include":
+            return f"{place} includes {show(directive.body)}, which may hold its entry"
+    return None
+
+
+def _shared_macro(entry: Entry, table: Table, removed: set[Entry]) -> str | None:
+    if not entry.wrapper:
+        return None
+    for other in table.entries:
+        if other.start == entry.start and other not in removed:
+            return f"`{show(entry.wrapper)}` stands for other entries too, which stay"
+    return None

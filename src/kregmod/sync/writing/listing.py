@@ -1,0 +1,265 @@
+"""A table's entries or a file's declarations, as rows under opset headings: where a new row belongs."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from kregmod.cpp.implication import equivalent, implies
+from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.model import Kernel
+from kregmod.kernels.signature import Signature
+
+_FEWEST_SORTED = 5  # operators; fewer may be in order by chance
+_SORTED_SHARE = 0.9
+_HEADING = re.compile(
+    rb"""(?P<lead> // \s* opset [ ]? ) (?P<first> \d+ )          # // Opset 22
+         (?: \s* (?: - | to ) \s* (?P<last> \d+ ) )?             # // opset 1 to 9
+         (?P<stop> [.:]? ) \s* \Z
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Row(NamedTuple):
+    start: int
+    end: int
+    guards: Guards
+    kernel: Kernel
+    signature: Signature
+
+
+class Heading(NamedTuple):
+    start: int
+    first: int
+    last: int
+    lead: bytes
+    stop: bytes
+
+    def worded_for(self, opset: int) -> bytes:
+        return b"%b%d%b" % (self.lead, opset, self.stop)
+
+
+class Anchor(NamedTuple):
+    """Beside a row, and perhaps under a new heading."""
+
+    row: Row
+    is_before: bool = False
+    heading: Heading | None = None  # the one to model the new heading on
+
+
+class Mates(NamedTuple):
+    """The keys of the kernels that one file defines, above and below a new one."""
+
+    above: list[bytes]
+    below: list[bytes]
+
+
+def last_fitting(rows: list[Row], guards: Guards) -> Row:
+    """Best is a row under the same guards, whose #if the new one can join."""
+    for row in reversed(rows):
+        if equivalent(row.guards, guards):
+            return row
+    return rows[-1]
+
+
+def open_to(rows: list[Row], guards: Guards) -> list[Row]:
+    """The rows that are on wherever a row under these guards is; all of them if none is."""
+    found = []
+    for row in rows:
+        if implies(guards, row.guards):
+            found.append(row)
+    return found or rows
+
+
+def in_opset_order(relatives: list[Row], signature: Signature, guards: Guards) -> Anchor:
+    """After the operator's earlier opsets; where each type has a run of its own, after that type's."""
+    if _are_grouped_by_type(relatives):
+        of_type = []
+        for row in relatives:
+            if row.signature.types == signature.types:
+                of_type.append(row)
+        if not of_type:
+            return Anchor(last_fitting(relatives, guards))
+        relatives = of_type
+    for row in reversed(relatives):
+        if (row.signature.since or 0) <= (signature.since or 0):
+            return Anchor(row)
+    return Anchor(relatives[0], is_before=True)
+
+
+def _are_grouped_by_type(rows: list[Row]) -> bool:
+    changes_of_type = changes_of_opset = 0
+    for one, other in pairwise(rows):
+        if one.signature.types != other.signature.types:
+            changes_of_type += 1
+        if one.signature.since != other.signature.since:
+            changes_of_opset += 1
+    return changes_of_type < changes_of_opset
+
+
+def alphabetical(rows: list[Row], signature: Signature) -> Anchor | None:
+    """None unless the rows are in the order of their operators' names."""
+    if not _are_sorted(rows):
+        return None
+    for number, row in enumerate(rows):
+        if row.signature.operator.lower() > signature.operator.lower():
+            return Anchor(rows[number - 1]) if number else Anchor(row, is_before=True)
+    return Anchor(rows[-1])
+
+
+def _are_sorted(rows: list[Row]) -> bool:
+    names = dict.fromkeys(row.signature.operator.lower() for row in rows)
+    in_order = 0
+    for one, other in pairwise(names):
+        if one < other:
+            in_order += 1
+    return len(names) >= _FEWEST_SORTED and in_order >= _SORTED_SHARE * (len(names) - 1)
+
+
+FileMates = Callable[[Definition], Mates]
+
+
+class Listing:
+    def __init__(self, text: Text, rows: list[Row], span: Span, commented: list[Row]) -> None:
+        self.rows = rows
+        self._commented = commented
+        self._text = text
+        self._span = span
+        self._by_operator: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
+        for row in rows:
+            self._by_operator[row.signature[:3]].append(row)
+
+    def anchor(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor | None:
+        """None if there is no row."""
+        anchor = self.beside_siblings(signature, guards, mates) or self.under_heading(signature, guards)
+        if anchor or not self.rows:
+            return anchor
+        relatives = self._by_operator[signature[:3]]
+        if relatives:
+            return in_opset_order(relatives, signature, guards)
+        return self._beside_placeholder(signature) or self._among_strangers(signature, guards, mates)
+
+    def _among_strangers(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor:
+        """For an operator's first row: in the alphabet, else after the kernels of its file, else at the end."""
+        of_domain = []
+        for row in self.rows:
+            if row.signature[:2] == signature[:2]:
+                of_domain.append(row)
+        rows = of_domain or self.rows
+        anchor = alphabetical(rows, signature)
+        if anchor:
+            return anchor
+        keys = {*mates.above, *mates.below}
+        of_file = []
+        for row in rows:
+            if row.kernel.key in keys:
+                of_file.append(row)
+        return Anchor(last_fitting(of_file or open_to(rows, guards), guards))
+
+    def _beside_placeholder(self, signature: Signature) -> Anchor | None:
+        """Above the operator's commented-out rows."""
+        for row in self._commented:
+            if row.signature[:3] == signature[:3]:
+                return Anchor(row, is_before=True)
+        return None
+
+    def beside_siblings(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor | None:
+        """Among the other types of the same opset: after the one whose definition it follows, else after all."""
+        siblings = []
+        fitting = {}
+        for row in self._by_operator[signature[:3]]:
+            if row.signature.since == signature.since:
+                siblings.append(row)
+                if equivalent(row.guards, guards):
+                    fitting[row.kernel.key] = row
+        if not siblings:
+            return None
+        above = _rows_of(mates.above, fitting)
+        below = _rows_of(mates.below, fitting)
+        if above and below:
+            return Anchor(above[-1])
+        if below:
+            return Anchor(min(below), is_before=True)
+        return Anchor(last_fitting(siblings, guards))
+
+    def under_heading(self, signature: Signature, guards: Guards) -> Anchor | None:
+        since = signature.since or 0
+        if not self._sections or signature.domain != self._headed_domain:
+            return None
+        earlier = []
+        for heading, rows in self._sections:
+            if heading.first <= since:
+                earlier.append((heading, rows))
+        if not earlier:
+            return None
+        heading, rows = max(earlier, key=lambda section: section[0].first)
+        if since > heading.last:
+            return Anchor(rows[-1], heading=heading)
+        relatives = []
+        for row in rows:
+            if row.signature[:3] == signature[:3]:
+                relatives.append(row)
+        if relatives:
+            return in_opset_order(relatives, signature, guards)
+        return alphabetical(rows, signature) or Anchor(rows[-1])
+
+    def find(self, key: bytes) -> Row | None:
+        for row in self.rows:
+            if row.kernel.key == key:
+                return row
+        return None
+
+    def around(self, offset: int) -> list[Row]:
+        """The rows, from the nearest on."""
+        return sorted(self.rows, key=lambda row: abs(row.start - offset))
+
+    @cached_property
+    def _sections(self) -> list[tuple[Heading, list[Row]]]:
+        """The headings that head something: a comment above a single kernel may look like one."""
+        headings = self._headings()
+        starts = [row.start for row in self.rows]
+        limits = [heading.start for heading in headings]
+        limits.append(self._span.end)
+        sections = []
+        for heading, (start, end) in zip(headings, pairwise(limits), strict=True):
+            rows = self.rows[bisect_left(starts, start) : bisect_left(starts, end)]
+            if _fits_most(heading, rows):
+                sections.append((heading, rows))
+        return sections
+
+    def _headings(self) -> list[Heading]:
+        headings = []
+        for comment in self._text.comments_in(*self._span):
+            match = _HEADING.match(self._text.data, *comment)
+            if match and self._text.starts_line(comment.start):
+                first = int(match["first"])
+                last = int(match["last"] or first)
+                headings.append(Heading(comment.start, first, last, match["lead"], match["stop"]))
+        return headings
+
+    @cached_property
+    def _headed_domain(self) -> str:
+        """Each domain counts its opsets by itself."""
+        _, rows = self._sections[-1]
+        return rows[0].signature.domain
+
+
+def _rows_of(keys: list[bytes], by_key: dict[bytes, Row]) -> list[Row]:
+    return [by_key[key] for key in keys if key in by_key]
+
+
+def _fits_most(heading: Heading, rows: list[Row]) -> bool:
+    fitting = 0
+    for row in rows:
+        if heading.first <= (row.signature.since or 0) <= heading.last:
+            fitting += 1
+    return bool(rows) and 2 * fitting >= len(rows)

@@ -1,0 +1,1 @@
+"""Finds and runs compilers, also with the flags of a real build."""

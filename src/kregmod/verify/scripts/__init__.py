@@ -1,0 +1,1 @@
+"""The programs that read provider files, run before and after the change."""

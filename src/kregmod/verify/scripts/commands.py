@@ -1,0 +1,154 @@
+"""Runs the programs that read provider files, in copies of the base and of the change, and compares what they do."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from kregmod.engine.scripts.known import KNOWN_SCRIPTS, KnownScript
+from kregmod.verify.results import CannotTell, CommandResult, ReaderResult
+from kregmod.verify.scripts.reader import compare_readers
+from kregmod.verify.scripts.trust import Trust
+from kregmod.workspace.copying import copy_files
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.tree import CPP_FILES
+
+_TIME_LIMIT = 600
+_LOG_TIME = re.compile(r"^\d{4}-\d\d-\d\d [\d:,.]+")
+
+
+class _Execution(NamedTuple):
+    code: int
+    output: list[str]
+    errors: list[str]
+
+
+def compare_scripts(
+    trust: Trust, with_tables: Sequence[str], scratch: Path
+) -> tuple[ReaderResult | None, list[CommandResult]]:
+    """The result of the registration reader, and those of the other known scripts and the `reader-commands`."""
+    reader = trust.find(trust.reader) if with_tables else None
+    known = _known_to_run(trust) if with_tables else {}
+    if not trust.changed:
+        results = [CommandResult(command, "unchanged") for command in trust.commands]
+        return ReaderResult(reader, "unchanged") if reader else None, results
+
+    old, new = _copies(trust, [*with_tables, *_needs(reader, known)], scratch)
+    results = trust.unrun_commands()
+    with ThreadPoolExecutor(2) as pool:
+        for path, script in known.items():
+            words = [sys.executable, path, *(script.arguments or ())]
+            results.append(trust.unrun(path, [path]) or _compare(pool, path, words, old, new))
+        for command in trust.commands:
+            results.append(trust.unrun(command, trust.named_in(command)) or _compare(pool, command, command, old, new))
+    if reader is None:
+        return None, results
+    if unrun := trust.unrun(reader, [reader]):
+        return ReaderResult(reader, unrun.status, reasons=unrun.reasons), results
+    if trust.changed.isdisjoint([reader, *with_tables]):
+        return ReaderResult(reader, "unchanged"), results
+    return compare_readers(reader, with_tables, old, new), results
+
+
+def _known_to_run(trust: Trust) -> dict[str, KnownScript]:
+    found = {}
+    for script in KNOWN_SCRIPTS:
+        if script.arguments is not None and (path := trust.find(script.path)):
+            found[path] = script
+    return found
+
+
+def _needs(reader: str | None, known: Mapping[str, KnownScript]) -> list[str]:
+    """The files and folders without which these scripts cannot run."""
+    needs = [posixpath.dirname(path) or "*" for path in (reader, *known) if path]
+    for script in known.values():
+        needs += (*script.inputs, *script.also_reads)
+    return needs
+
+
+def _copies(trust: Trust, needs: Sequence[str], scratch: Path) -> tuple[Path, Path]:
+    """A command may read anything, and so gets the whole tree."""
+    name = trust.tree.root.name
+    old, new = scratch / "base" / name, scratch / "change" / name
+    paths = sorted({*trust.base.files, *trust.tree.files})
+    if not trust.commands:
+        paths = [path for path in paths if matches(path, needs)]
+        paths += [path for path in needs if path.endswith(CPP_FILES)]  # some are in a submodule
+    for tree, folder in zip(trust.trees(), (old, new), strict=True):
+        copy_files(tree, paths, folder)
+    return old, new
+
+
+def _compare(pool: Executor, name: str, command: str | list[str], old: Path, new: Path) -> CommandResult:
+    """A string is a command line from the settings, and a list runs a known script."""
+    try:
+        before, after = pool.map(partial(_run, command), (old, new))
+    except CannotTell as doubt:
+        return CommandResult(name, "unknown", [str(doubt)])
+    if isinstance(command, str):
+        return _judge(name, before, after)
+
+    # ONNX Runtime's scripts log with the time of day, and some fail in its own tree.
+    before, after = _without_times(before), _without_times(after)
+    if before.code and before == after:
+        return CommandResult(name, "unchanged", [f"it fails alike on both sides, so it shows nothing: {_said(before)}"])
+    return _judge(name, before, after)
+
+
+def _without_times(run: _Execution) -> _Execution:
+    return run._replace(errors=[_LOG_TIME.sub("", line) for line in run.errors])
+
+
+def _said(run: _Execution) -> str:
+    lines = list(filter(str.strip, run.output + run.errors))
+    return lines[-1] if lines else "no message"
+
+
+def _run(command: str | list[str], folder: Path) -> _Execution:
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0"}
+    try:
+        result = subprocess.run(
+            command,
+            shell=isinstance(command, str),
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+            timeout=_TIME_LIMIT,
+        )
+    except subprocess.TimeoutExpired:
+        raise CannotTell(f"no answer in {_TIME_LIMIT} seconds") from None
+    return _Execution(result.returncode, _lines(result.stdout, folder), _lines(result.stderr, folder))
+
+
+def _lines(output: bytes, folder: Path) -> list[str]:
+    """Without the name of the folder, which differs between the two runs."""
+    text = output.decode(errors="backslashreplace")
+    return text.replace(str(folder), ".").replace(folder.as_posix(), ".").split("\n")
+
+
+def _judge(command: str, before: _Execution, after: _Execution) -> CommandResult:
+    if before.code:
+        if before == after:  # it may have read nothing
+            return CommandResult(command, "unknown", [f"it fails on both sides, with {before.code}: {_said(before)}"])
+        return CommandResult(
+            command, "differs", [f"it exits with {after.code}, and did with {before.code}: {_said(before)}"]
+        )
+    if after.code:
+        return CommandResult(command, "differs", [f"it exits with {after.code}, and did with 0"])
+    for name, old, new in (("output", before.output, after.output), ("error output", before.errors, after.errors)):
+        for number, (was, now) in enumerate(zip_longest(old, new), start=1):
+            if was != now:
+                reason = f"line {number} of its {name} was {(was or '')[:200]!r}, and is {(now or '')[:200]!r}"
+                return CommandResult(command, "differs", [reason])
+    return CommandResult(command, "proved")

@@ -1,0 +1,213 @@
+"""verify takes no orders from the change that it judges: what it runs and what it leaves out come from the base."""
+
+from __future__ import annotations
+
+import ast
+import os
+import posixpath
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kregmod.engine.codemod import ScriptCodemod
+from kregmod.engine.recipe import installed_codemods
+from kregmod.engine.scripts.files import is_script
+from kregmod.messages import KregmodError
+from kregmod.verify.results import CommandResult, FileResult
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.settings import Config, config_file, load_config
+from kregmod.workspace.tree import CPP_FILES, Tree
+
+_SETTINGS_FILES = ("kregmod.toml", "pyproject.toml")
+_ALLOW = "read that, and pass --run-changed-scripts to run it"
+_UNPARSABLE = (SyntaxError, ValueError, RecursionError)
+
+
+class Trust:
+    """Unless `runs_changed`, a program sees the base with only the change's C++ files and kregmod's own patches."""
+
+    def __init__(self, tree: Tree, base: Tree, *, runs_changed: bool) -> None:
+        self.tree = tree
+        self.base = base
+        self.changed = tree.differing(base)
+        self._runs_changed = runs_changed
+        self._new_config = tree.config
+        self._old_config = _settings_of_base(tree, base)
+        self._old_files = set(base.files)
+        self._patches: dict[str, bytes | None] = {}
+
+        orders = self._new_config if runs_changed else self._old_config
+        self.reader = orders.registration_reader
+        self.commands = list(dict.fromkeys((*self._old_config.reader_commands, *orders.reader_commands)))
+
+    def judging_config(self) -> Config:
+        """A file is left out only if the base excludes it too."""
+        both = [pattern for pattern in self._new_config.exclude if pattern in self._old_config.exclude]
+        return replace(self._new_config, exclude=tuple(both))
+
+    def hidden_by_settings(self, results: Sequence[FileResult]) -> list[FileResult]:
+        """The changed files in which the base's settings would have found something to compare."""
+        lost = self._old_config.vocabulary - self._new_config.vocabulary
+        hidden = []
+        for path in sorted(self.changed.difference(result.path for result in results)) if lost else ():
+            old = (self.base.read(path) or b"") if path.endswith(CPP_FILES) and self.tree.is_selected(path) else b""
+            for word in sorted(lost):
+                if word in old:
+                    reason = f"it held `{word.decode()}`, and the change's settings no longer look for that"
+                    hidden.append(FileResult(path, "unknown", reasons=[reason]))
+                    break
+        return hidden
+
+    def find(self, script: str) -> str | None:
+        """The path of a script in the base, or else in the change."""
+        for path in (*self.base.files, *sorted(self.changed)) if script else ():
+            if path.endswith(".py") and matches(path, [script]):
+                return path
+        return None
+
+    def trees(self) -> tuple[Tree, Tree]:
+        """The base and the change, as programs may see them."""
+        if self._runs_changed:
+            new_scripts = [path for path in self.changed - self._old_files if self._is_script(path)]
+            return self.base.with_texts({path: self.tree.read(path) for path in new_scripts}), self.tree
+        texts = {}
+        for path in self.changed:
+            if path.endswith(CPP_FILES):
+                texts[path] = self.tree.read(path)
+            elif patched := self._own_patch(path):
+                texts[path] = patched
+        return self.base, self.base.with_texts(texts)
+
+    def _is_script(self, path: str) -> bool:
+        return is_script(path, self.tree.read(path) or self.base.read(path) or b"")
+
+    def _own_patch(self, path: str) -> bytes | None:
+        """The base's script, patched or not, if the change's differs from that in layout and comments at most."""
+        if path not in self._patches:
+            self._patches[path] = None
+            old, new = self.base.read(path), self.tree.read(path)
+            if old is not None and new is not None and (wanted := _python_code(new)):
+                for version in _with_patches(path, old, self._old_config, self._new_config):
+                    if _python_code(version) == wanted:
+                        self._patches[path] = version
+                        break
+        return self._patches[path]
+
+    def unrun_commands(self) -> list[CommandResult]:
+        """What only the change's settings ask for."""
+        wanted = list(self._new_config.reader_commands)
+        reader = self._new_config.registration_reader
+        if reader != self.reader and self.find(reader):
+            wanted.append(reader)
+        reasons = [f"not run, since only the change's settings name it; {_ALLOW}"]
+        return [CommandResult(command, "unknown", reasons) for command in wanted if command not in self.commands]
+
+    def unrun(self, name: str, scripts: Iterable[str]) -> CommandResult | None:
+        """The result for a program that uses a script which the change has edited."""
+        for path in () if self._runs_changed else sorted(self._with_imports(scripts) & self.changed):
+            if self._own_patch(path) is None:
+                return CommandResult(name, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
+        return None
+
+    def _with_imports(self, scripts: Iterable[str]) -> set[str]:
+        found = {self.tree.real(path) or path for path in scripts}
+        folders = {posixpath.dirname(path) for path in found}
+        pending = list(found)
+        while pending:
+            path = pending.pop()
+            data = self.base.read(path) or b""
+            if _python_code(data):
+                used = self._imported(data, {*folders, posixpath.dirname(path)})
+            else:
+                used = self.named_in(data.decode(errors="replace"))
+            used = {self.tree.real(path) or path for path in used}
+            pending += used - found
+            found |= used
+        return found
+
+    def _imported(self, data: bytes, folders: set[str]) -> set[str]:
+        paths: set[str] = set()
+        for module in _modules_imported(data):
+            for folder in folders:
+                paths.update(posixpath.join(folder, module + ending) for ending in (".py", "/__init__.py"))
+        return paths & self._all_files
+
+    def named_in(self, command: str) -> set[str]:
+        """The scripts that a command line, or a script that is not Python, may start."""
+        found = set()
+        for word in set(re.findall(r"[\w.+/-]+", command.replace("\\", "/"))):
+            name = posixpath.normpath(word)
+            for ending in (name, name.replace(".", "/") + ".py", "Makefile" if name == "make" else name):
+                for path in self._by_name.get(posixpath.basename(ending), ()):
+                    is_meant = ending not in self._all_files or path == ending
+                    if is_meant and self._is_script(path):
+                        found.add(path)
+        return found
+
+    @cached_property
+    def _all_files(self) -> set[str]:
+        return self._old_files.union(self.tree.files)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        for path in self._all_files:
+            by_name.setdefault(posixpath.basename(path), []).append(path)
+        return by_name
+
+
+def _settings_of_base(tree: Tree, base: Tree) -> Config:
+    """A file that `--config` names outside the tree is the reviewer's own."""
+    origin = tree.config.origin
+    names: Sequence[str] = _SETTINGS_FILES
+    if origin and origin.resolve() != config_file(tree.root):
+        names = [os.path.relpath(origin.resolve(), tree.root).replace(os.sep, "/")]
+    if tree.differing(base).isdisjoint(names):
+        return tree.config
+
+    with TemporaryDirectory(prefix="kregmod-") as scratch:
+        for name in set(names).intersection(base.files):
+            copy = name if name in _SETTINGS_FILES else _SETTINGS_FILES[name.endswith("/pyproject.toml")]
+            Path(scratch, copy).write_bytes(base.read(name) or b"")
+        try:
+            return load_config(config_file(Path(scratch)))
+        except KregmodError as error:
+            raise KregmodError(f"in the base, {str(error).replace(scratch + os.sep, '')}") from None
+
+
+def _with_patches(path: str, data: bytes, *configs: Config) -> Iterator[bytes]:
+    yield data
+    for codemod in installed_codemods():
+        for config in configs:
+            if isinstance(codemod, ScriptCodemod) and codemod.inspect(path, data, config).patches:
+                yield codemod.patch(data, config)
+
+
+def _parsed(data: bytes) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(data)
+
+
+def _python_code(data: bytes) -> str | None:
+    """Without layout and comments; None if it is not Python."""
+    if data.startswith(b"#!") and b"python" not in data.partition(b"\n")[0]:
+        return None
+    try:
+        return ast.dump(_parsed(data))
+    except _UNPARSABLE:
+        return None
+
+
+def _modules_imported(data: bytes) -> Iterator[str]:
+    """As paths without an extension, with the packages above them."""
+    for node in ast.walk(_parsed(data)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = getattr(node, "module", None)
+            for alias in node.names:
+                parts = f"{package}.{alias.name}".split(".") if package else alias.name.split(".")
+                for length in range(1, len(parts) + 1):
+                    yield "/".join(parts[:length])

@@ -1,0 +1,1 @@
+"""The small program that compiles only if two versions of a file agree."""

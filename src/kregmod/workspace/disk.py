@@ -1,0 +1,70 @@
+"""The files below a root as they are on disk. The trees of one run share it, and so what it has found out."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from kregmod.workspace.listing import FileList, list_files
+from kregmod.workspace.search import Needles, file_holds
+
+
+class Disk:
+    def __init__(self, root: Path, targets: Sequence[str]) -> None:
+        self._root = root
+        self._prefix = os.path.join(root, "")
+        self._targets = targets
+        self._real: dict[str, str | None] = {}
+        self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
+
+    @cached_property
+    def listing(self) -> FileList:
+        listing = list_files(self._root)
+        named = []
+        for target in filter(None, self._targets):
+            if not (self._root / target).is_dir():
+                named.append(target)
+            elif not any(path.startswith(target + "/") for path in listing.files):  # ignored, but named
+                named += [f"{target}/{path}" for path in list_files(self._root / target).files]
+        return listing._replace(files=sorted({*listing.files, *named})) if named else listing
+
+    def read(self, path: str, limit: int | None = None) -> bytes | None:
+        """None for what is no regular file."""
+        try:
+            status = os.stat(self._prefix + path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        with open(self._prefix + path, "rb", buffering=0) as file:
+            return file.read(limit if limit and limit < status.st_size else -1)
+
+    def is_link(self, path: str) -> bool:
+        return os.path.islink(self._prefix + path)
+
+    def real(self, path: str) -> str | None:
+        if path not in self._real:
+            target = os.path.realpath(self._prefix + path)
+            is_inside = target.startswith(self._prefix)
+            self._real[path] = target.removeprefix(self._prefix).replace(os.sep, "/") if is_inside else None
+        return self._real[path]
+
+    def files_with(self, paths: Iterable[str], words: frozenset[bytes]) -> set[str]:
+        """A file that an earlier search for these words, or for more, has ruled out is not read again."""
+        suspects = set(paths)
+        for searched, lacking in self._lacking.items():
+            if searched >= words:
+                suspects -= lacking
+        needles = Needles(words)
+        found = {path for path in sorted(suspects) if self._may_hold(path, needles)}
+        self._lacking.setdefault(words, set()).update(suspects - found)
+        return found
+
+    def _may_hold(self, path: str, needles: Needles) -> bool:
+        try:
+            return file_holds(self._prefix + path, needles)
+        except OSError:
+            return os.path.isfile(self._prefix + path)

@@ -1,0 +1,137 @@
+"""Writes changes so that no file is ever half written and no one else's edit is lost."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from kregmod.messages import KregmodError
+
+_SUFFIX = ".kregmod-tmp"
+_LONGEST_NAME = 50
+
+
+class FileChange(Protocol):
+    @property
+    def path(self) -> str: ...
+    @property
+    def before(self) -> bytes | None: ...
+    @property
+    def result(self) -> bytes | None: ...
+
+
+def write_changes(root: Path, changes: Sequence[FileChange]) -> None:
+    """Stages every file before it replaces any, so a full disk or a locked folder changes nothing."""
+    writes = [_Write(change, root) for change in changes]
+    done = 0
+    try:
+        for write in writes:
+            write.stage()
+        for write in writes:
+            write.is_pending()
+        for write in writes:
+            write.replace()
+            done += 1
+    except (OSError, _ChangedMeanwhile) as error:
+        cause = getattr(error, "strerror", None) or error
+        state = f"{done} of {len(changes)} files were written and the tree still builds" if done else "Nothing changed"
+        message = f"cannot write {write.target}: {cause}. {state}; run the command again to finish."
+        raise KregmodError(message) from None
+    finally:
+        for write in reversed(writes):
+            write.clean_up()
+
+
+class _Write:
+    """The steps of writing one change."""
+
+    def __init__(self, change: FileChange, root: Path) -> None:
+        self.change = change
+        self.target = Path(os.path.realpath(root / change.path))
+        self._temporary = _temporary(self.target)
+        self._new_folders: list[Path] = []  # innermost first
+
+    def stage(self) -> None:
+        if self.change.result is None:
+            _stage(self._temporary, self.target, b"")  # a locked folder shows before any file is replaced
+            return
+        for folder in self.target.parents:
+            if not folder.exists():
+                self._new_folders.append(folder)
+        self.target.parent.mkdir(parents=True, exist_ok=True)
+        _stage(self._temporary, self.target, self.change.result)
+
+    def is_pending(self) -> bool:
+        """False if another run has made this very change. Raises if someone has made another."""
+        current = self.target.read_bytes() if self.target.exists() else None
+        if current not in (self.change.before, self.change.result):
+            raise _ChangedMeanwhile("it changed since kregmod read it")
+        return current != self.change.result
+
+    def replace(self) -> None:
+        try:
+            is_pending = self.is_pending()
+            if is_pending and self.change.result is None:
+                self.target.unlink()
+            elif is_pending:
+                os.replace(self._temporary, self.target)
+        except FileNotFoundError:  # another run wrote the file and swept up
+            if self.is_pending():
+                raise
+        _sweep_up_after_killed_runs(self.target)
+
+    def clean_up(self) -> None:
+        with suppress(OSError):
+            self._temporary.unlink()
+        for folder in self._new_folders:
+            with suppress(OSError):  # it stays if a file was written into it
+                folder.rmdir()
+
+
+def write_atomically(target: Path, data: bytes) -> None:
+    target = Path(os.path.realpath(target))
+    temporary = _temporary(target)
+    try:
+        _stage(temporary, target, data)
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+class _ChangedMeanwhile(Exception):
+    pass
+
+
+def _temporary(target: Path) -> Path:
+    return target.with_name(f".{target.name[:_LONGEST_NAME]}.{os.urandom(4).hex()}{_SUFFIX}")
+
+
+def _stage(temporary: Path, target: Path, data: bytes) -> None:
+    with open(temporary, "xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    with suppress(FileNotFoundError):
+        if hasattr(os, "chown"):
+            _keep_owners(temporary, target.stat())
+        shutil.copymode(target, temporary)
+
+
+def _keep_owners(temporary: Path, original: os.stat_result) -> None:
+    """One at a time: a member of the group may keep the group, but only root the owner."""
+    for owner, group in ((-1, original.st_gid), (original.st_uid, -1)):
+        with suppress(PermissionError):
+            os.chown(temporary, owner, group)
+
+
+def _sweep_up_after_killed_runs(target: Path) -> None:
+    if len(target.name) >= _LONGEST_NAME:  # a shortened name may be another file's too
+        return
+    for stale in target.parent.glob(f".{glob.escape(target.name)}.????????{_SUFFIX}"):
+        with suppress(OSError):
+            stale.unlink()
