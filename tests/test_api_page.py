@@ -21,7 +21,7 @@ def documented():
 
 
 def classes_named(name):
-    modules = [module for key, module in sys.modules.items() if key.startswith("kregmod.")]
+    modules = [module for key, module in sys.modules.items() if key.startswith("kregmod")]
     return {vars(module)[name] for module in modules if inspect.isclass(vars(module).get(name))}
 
 

@@ -8,8 +8,10 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
+from kregmod.cpp.includes import guard_macro
 from kregmod.engine.draft import Draft
 from kregmod.engine.project import Project
+from kregmod.workspace.tree import stem_of
 from kregmod_codemods.generated import BLOCK_COMMENT
 
 _Habit = TypeVar("_Habit")
@@ -20,14 +22,6 @@ _SAMPLE = 9
 _BOM = b"\xef\xbb\xbf"
 _TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|%b)" % BLOCK_COMMENT)
 _LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
-_ONCE = re.compile(rb"(?m)^#\s*pragma\s+once")
-_GUARD = re.compile(
-    rb"""
-    ^ \# \s* ifndef \s+ (\w+) \s* \n    # #ifndef A_H
-    \# \s* define \s+ \1 \s* $          # #define A_H
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
 
 
 class _Neighbour(NamedTuple):
@@ -108,7 +102,7 @@ def _guarded(path: str, body: bytes, neighbours: list[_Neighbour]) -> bytes:
     for neighbour in neighbours:
         if neighbour.path.endswith(_HEADERS):
             headers.append(neighbour)
-            if _ONCE.search(neighbour.text):
+            if guard_macro(neighbour.text) == b"":
                 with_pragma += 1
     if 2 * with_pragma > len(headers):
         return b"#pragma once\n\n" + body
@@ -120,15 +114,11 @@ def _guard_name(path: str, headers: list[_Neighbour]) -> bytes:
     """A neighbour's guard with this file's name in it, else the whole path, as cpplint asks."""
     names = []
     for header in headers:
-        if guard := _GUARD.search(header.text):
-            before, stem, after = guard[1].rpartition(_macro_name(_stem(header.path)))
+        if guard := guard_macro(header.text):
+            before, stem, after = guard.rpartition(_macro_name(stem_of(header.path)))
             if stem:
-                names.append(before + _macro_name(_stem(path)) + after)
+                names.append(before + _macro_name(stem_of(path)) + after)
     return _most_common(names) if names else _macro_name(path).lstrip(b"_0123456789") + b"_"
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def _macro_name(text: str) -> bytes:

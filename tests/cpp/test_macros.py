@@ -91,7 +91,7 @@ def test_headers_must_agree():
 def test_expansion_is_bounded():
     table = table_of(b"#define M(a) a a\n")
     (macro,) = table.own
-    assert table.expand(macro, [b"x"], 0, MAX_EXPANSION_DEPTH) == b" x x"
+    assert table.expand(macro, [b"x"], 0, MAX_EXPANSION_DEPTH) == b"x x"
     with pytest.raises(Unreadable, match="expand past"):
         table.expand(macro, [b"x"], 0, MAX_EXPANSION_DEPTH + 1)
     with pytest.raises(Unreadable, match="expand past"):

@@ -58,7 +58,7 @@ def test_example_goes_there_and_back(repository):
 
 
 def test_tree_that_the_release_migrated(tmp_path):
-    tree = commit(shutil.copytree(RELEASE / "old", tmp_path / "tree"))
+    tree = commit(shutil.copytree(RELEASE.parent / "old", tmp_path / "tree"))
     files = snapshot(tree).keys()
     shutil.copytree(RELEASE / "migrated", tree, dirs_exist_ok=True)
     assert set(undo(tree)) <= {"table-not-hoisted"}

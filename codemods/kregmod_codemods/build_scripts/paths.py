@@ -57,10 +57,11 @@ class Paths:
         """Only whole paths count: `ROOT / "gpu" / "provider.cc"` does not name all that is in `gpu`."""
         script = self._script
         pieces: set[object] = set()
-        for node in script.nodes:
+        nodes = [node for node in script.nodes if isinstance(node, ast.expr) and self.of(node) != "*"]
+        for node in nodes:
             pieces.update(self._pieces(node) or ())
         paths = []
-        for node in script.nodes[1:]:
+        for node in nodes:
             if node not in pieces and not self._is_only_mentioned(node):
                 paths += self.of(node).split() if self._is_command(node) else [self.of(node)]
         return as_patterns(paths)
@@ -90,7 +91,7 @@ def _joined(function: ast.expr, arguments: list[ast.expr]) -> list[ast.expr | st
 def as_patterns(paths: Iterable[str]) -> list[str]:
     """A bare word stays one. It may be a folder, but it does not show that the script reads nothing else."""
     patterns = set()
-    for path in paths:
+    for path in set(paths):
         path = _PLACEHOLDER.sub("*", path).replace("\\", "/")
         if re.fullmatch(r"(?:\*/)*\./[*/]*(?:\.\w+/?)?", path):  # a search of the whole tree
             patterns.add("*")

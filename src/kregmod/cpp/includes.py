@@ -7,7 +7,7 @@ import posixpath
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,8 +50,8 @@ class Skimmed:
     defines: list[Directive]
 
     @cached_property
-    def included(self) -> list[str]:
-        return [header for include in self.includes for header in include.headers]
+    def included(self) -> set[str]:
+        return {header for include in self.includes for header in include.headers}
 
     @cached_property
     def macros(self) -> list[Macro]:
@@ -112,7 +112,7 @@ class Includes:
     def is_guarded(self, path: str) -> bool:
         """Against being included twice."""
         if path not in self._guarded:
-            self._guarded[path] = _ONCE.search(self.text_of(path)) is not None
+            self._guarded[path] = guard_macro(self.text_of(path)) is not None
         return self._guarded[path]
 
     def among(self, directives: Iterable[Directive], includer: str) -> list[Include]:
@@ -179,10 +179,7 @@ class Includes:
 
     def closure(self, starts: Iterable[str]) -> set[str]:
         """These files, and all that they may include."""
-        found = set(starts)
-        for _, include in self.walk(list(found)):
-            found.update(include.headers)
-        return found
+        return _closure(starts, lambda path: self.skim(path).included)
 
     def reachable(self, path: str, data: bytes | None = None) -> list[str]:
         """The other files that one may include, directly or not."""
@@ -200,13 +197,9 @@ class Includes:
     def includers(self, path: str) -> set[str]:
         """The file, and those that may include it at any depth."""
         if path not in self._includers:
-            found = {path}
-            pending = [path]
-            while pending:
-                fresh = {includer for includer, _ in self.inclusions.get(pending.pop(), ())} - found
-                found |= fresh
-                pending += fresh
-            self._includers[path] = found
+            self._includers[path] = _closure(
+                [path], lambda inner: {outer for outer, _ in self.inclusions.get(inner, ())}
+            )
         return self._includers[path]
 
     def companions(self, path: str) -> list[str]:
@@ -272,3 +265,19 @@ def _skim_directives(data: bytes) -> Iterator[Directive]:
 def skim_macros(data: bytes) -> list[Macro]:
     """Every #define and #undef of a text, found without reading it as C++."""
     return list(filter(None, map(read_macro, _skim_directives(data))))
+
+
+def _closure(starts: Iterable[str], step: Callable[[str], set[str]]) -> set[str]:
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        fresh = step(pending.pop()) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def guard_macro(data: bytes) -> bytes | None:
+    """The macro that keeps a file from being included twice; empty for `#pragma once`, and None if nothing does."""
+    guard = _ONCE.search(data)
+    return guard[1] or b"" if guard else None

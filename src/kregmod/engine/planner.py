@@ -17,6 +17,7 @@ from kregmod.kernels.source import may_hold_tables
 from kregmod.kernels.sources import read_or_report
 from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import SCRIPT_NOT_PATCHED, SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
+from kregmod.workspace.head_start import HeadStart
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import Workers
 
@@ -32,17 +33,20 @@ class _Job(NamedTuple):
     codemods: Sequence[Codemod]
 
 
-def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
+def make_plan(
+    tree: Tree, search: HeadStart, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None
+) -> Plan:
     tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
+    search.finish_listing()
     project = Project(tree, with_tests=recipe.with_tests)
     job = _Job(project, recipe.codemods)
-    jobs = min(jobs, 1 + sum(map(tree.is_targeted, tree.cpp_files)) // _FILES_WORTH_A_PROCESS)
+    jobs = min(jobs, 1 + len(tree.targeted_cpp_files) // _FILES_WORTH_A_PROCESS)
     # The planners start later than the patcher, and so inherit what was searched and the headers.
     with Workers(job, min(jobs - 1, 1)) as patcher, Workers(job, jobs - 1) as planners:
         # Planning must wait for the inspection of the scripts, so that starts first.
         inspection = patcher.submit(_inspect_scripts, None)
         patching = patcher.submit(_patch_selected_scripts, None)
-        tree.selected_with(tree.config.vocabulary)  # one pass over the tree serves the later searches too
+        search.finish_search()
         paths = list(filter(tree.is_checked_out, tree.selected_with(source_needles(recipe.codemods, tree.config))))
         paths.sort(key=tree.size, reverse=True)
         if jobs > 1:

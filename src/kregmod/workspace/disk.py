@@ -18,7 +18,7 @@ class Disk:
         self._prefix = os.path.join(root, "")
         self._targets = targets
         self._real: dict[str, str | None] = {}
-        self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
+        self.lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
 
     @cached_property
     def listing(self) -> FileList:
@@ -55,12 +55,12 @@ class Disk:
     def files_with(self, paths: Iterable[str], words: frozenset[bytes]) -> set[str]:
         """A file that an earlier search for these words, or for more, has ruled out is not read again."""
         suspects = set(paths)
-        for searched, lacking in self._lacking.items():
+        for searched, lacking in self.lacking.items():
             if searched >= words:
                 suspects -= lacking
         needles = Needles(words)
         found = {path for path in sorted(suspects) if self._may_hold(path, needles)}
-        self._lacking.setdefault(words, set()).update(suspects - found)
+        self.lacking.setdefault(words, set()).update(suspects - found)
         return found
 
     def _may_hold(self, path: str, needles: Needles) -> bool:

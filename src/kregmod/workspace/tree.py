@@ -36,7 +36,7 @@ class Tree:
         self.targets = tuple(targets)
         self._targets = frozenset(targets)
         self._exclude = tuple(exclude)
-        self._disk = Disk(root, targets)
+        self.disk = Disk(root, targets)
         self._store = BlobStore(root)
         self._own: dict[str, Content] = {}
 
@@ -44,12 +44,12 @@ class Tree:
         """The same folder, as it is in a commit."""
         blobs = blobs_in(self.root, "ls-tree", "-r", commit)
         if work_tree(self.root) is None:  # a bare repository
-            return self._with({**dict.fromkeys(self._disk.listing.files), **blobs})
+            return self._with({**dict.fromkeys(self.disk.listing.files), **blobs})
         return self._with({path: blobs.get(path) for path in self._differing_on_disk(commit)})
 
     def _differing_on_disk(self, *commit: str) -> set[str]:
         options = "-z", "--name-only", "--no-renames", "--relative"
-        listing = self._disk.listing
+        listing = self.disk.listing
         return {*git_fields(self.root, "diff", *options, *commit, "--"), *(set(listing.files) - listing.tracked)}
 
     def with_texts(self, texts: Mapping[str, bytes | None]) -> Tree:
@@ -58,7 +58,7 @@ class Tree:
 
     def _with(self, own: dict[str, Content]) -> Tree:
         tree = Tree(self.root, self.config, self.targets, self._exclude)
-        tree._disk, tree._store, tree._own = self._disk, self._store, own
+        tree.disk, tree._store, tree._own = self.disk, self._store, own
         return tree
 
     def differing(self, other: Tree) -> set[str]:
@@ -68,23 +68,28 @@ class Tree:
     @cached_property
     def files(self) -> list[str]:
         if not self._own:
-            return self._disk.listing.files
+            return self.disk.listing.files
         gone = {path for path, content in self._own.items() if content is None}
-        return sorted({*self._disk.listing.files, *self._own} - gone)
+        return sorted({*self.disk.listing.files, *self._own} - gone)
 
     @cached_property
     def cpp_files(self) -> list[str]:
         return [path for path in self.files if path.endswith(CPP_FILES)]
 
     @cached_property
+    def targeted_cpp_files(self) -> list[str]:
+        """Those that the command was given, excluded or not."""
+        return self.cpp_files if "" in self._targets else list(filter(self.is_targeted, self.cpp_files))
+
+    @cached_property
     def _elsewhere(self) -> dict[str, Content]:
         """The files that are not read from disk. Those that a sparse checkout leaves out come from git."""
-        left_out = self._disk.listing.not_checked_out
+        left_out = self.disk.listing.not_checked_out
         staged = blobs_in(self.root, "ls-files", "--stage") if left_out else {}
         return {**{path: staged.get(path) for path in left_out}, **self._own}
 
     def is_checked_out(self, path: str) -> bool:
-        return path not in self._disk.listing.not_checked_out
+        return path not in self.disk.listing.not_checked_out
 
     def exists(self, path: str) -> bool:
         """Of a file or a folder."""
@@ -94,10 +99,10 @@ class Tree:
 
     def read(self, path: str, limit: int | None = None) -> bytes | None:
         """None if there is no such file. No more than `limit` bytes are read from disk. Raises `OSError`."""
-        if self._elsewhere and self._disk.is_link(path):
+        if self._elsewhere and self.disk.is_link(path):
             path = self.real(path) or path
         if path not in self._elsewhere:
-            return self._disk.read(path, limit)
+            return self.disk.read(path, limit)
         content = self._elsewhere[path]
         if not isinstance(content, Blob):
             return content
@@ -115,7 +120,7 @@ class Tree:
     def files_with(self, paths: Iterable[str], words: Iterable[bytes]) -> list[str]:
         """Those of the files that hold a word, and those that exist but cannot be searched. Sorted."""
         paths, words = set(paths), frozenset(words)
-        found = self._disk.files_with(paths.difference(self._elsewhere), words)
+        found = self.disk.files_with(paths.difference(self._elsewhere), words)
         needles = Needles(words)
         for path in sorted(paths.intersection(self._elsewhere)):
             try:
@@ -132,7 +137,7 @@ class Tree:
     def selected_with(self, words: Iterable[bytes]) -> list[str]:
         """The same, of the files that the command was given."""
         found = set()
-        for path in self.files_with(filter(self.is_targeted, self.cpp_files), words):
+        for path in self.files_with(self.targeted_cpp_files, words):
             target = self.real(path) or path
             if not self.is_excluded(path) and not self.is_excluded(target):
                 found.add(target)
@@ -156,7 +161,7 @@ class Tree:
 
     def real(self, path: str) -> str | None:
         """The file behind any links; None if that lies outside the tree."""
-        return path if self._own.get(path) is not None else self._disk.real(path)
+        return path if self._own.get(path) is not None else self.disk.real(path)
 
     def nearest(self, path: str, relative: str) -> str | None:
         """The file or folder `relative`, in the closest folder above `path` that has it."""

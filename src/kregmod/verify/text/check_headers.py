@@ -99,7 +99,7 @@ def _brings_nothing_new(header: Version, includer: Version) -> bool:
     """Whether it includes only the standard library, and what the includer has above it anyway."""
     above = _headers_above(header, includer)
     for include in header.includes:
-        known = above.issuperset(include.headers) if include.headers else include.spelling in LIBRARY_HEADERS
+        known = _is_of_a_library(include) or (include.headers and above.issuperset(include.headers))
         if not known or not is_at_top_level(header, include):
             return False
     return True
@@ -135,7 +135,7 @@ def helper_headers(version: Version, used: Collection[bytes]) -> dict[Directive,
 def library_includes(version: Version) -> dict[Directive, str]:
     found = {}
     for include in version.includes:
-        if include.spelling in LIBRARY_HEADERS and not include.headers and is_at_top_level(version, include):
+        if _is_of_a_library(include) and is_at_top_level(version, include):
             found[include.directive] = include.spelling
     return found
 
@@ -154,3 +154,8 @@ def table_macros(version: Version, last_include: int) -> set[bytes]:
         if directive.name not in (b"define", b"undef"):
             used.update(WORD.findall(directive.body))
     return names - used - version.macros.words(used)
+
+
+def _is_of_a_library(include: Include) -> bool:
+    """A tree may have its own copy of GSL."""
+    return include.spelling in (GSL_HEADERS if include.headers else LIBRARY_HEADERS)
