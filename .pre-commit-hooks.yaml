@@ -15,7 +15,7 @@
 - id: kregmod-audit
   name: kregmod audit
   description: Fails on registration mistakes that are new since a revision, and changes nothing.
-  entry: kregmod audit
+  entry: kregmod audit --staged
   args: [--base, HEAD]
   language: python
   pass_filenames: false

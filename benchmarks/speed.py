@@ -19,6 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from shapes import KERNEL_H, class_name, kernel_definition
 from synthetic import Shape, write_tree
 
 _BIN = Path(sys.executable).parent
@@ -105,6 +106,30 @@ def scaling(scratch: Path, runs: int) -> None:
         )
 
 
+def sync_scaling(scratch: Path, runs: int) -> None:
+    """Each file defines 40 kernels, and a tenth of them are renamed."""
+    folders = [scratch / "sync25", scratch / "sync200"]
+    for folder, files in zip(folders, (25, 200), strict=True):
+        folder.mkdir()
+        (folder / "kernel.h").write_text(KERNEL_H)
+        operators = [[f"Op{file}x{number}" for number in range(40)] for file in range(files)]
+        entries = [f"    BuildKernelCreateInfo<class {class_name(name)}>,\n" for names in operators for name in names]
+        table = f"constexpr BuildKernelCreateInfoFn table[] = {{\n{''.join(entries)}}};\n"
+        (folder / "provider.cc").write_text(f'#include "kernel.h"\nnamespace ort {{\n{table}}}\n')
+        for renamed in (0, 4):
+            for file, names in enumerate(operators):
+                names = [*(f"New{name}" for name in names[:renamed]), *names[renamed:]]
+                definitions = "".join(map(kernel_definition, names))
+                (folder / f"ops{file}.cc").write_text(f'#include "kernel.h"\nnamespace ort {{\n{definitions}}}\n')
+            if not renamed:
+                run_once(
+                    "git init -q && git add -A && git -c user.name=a -c user.email=a@b.invalid commit -qm a", folder
+                )
+    small, large = medians([(f"{_KREGMOD} sync --diff", folder) for folder in folders], runs)
+    slower = large.seconds / small.seconds
+    print(f"sync, eight times the files{small.seconds:6.2f} s -> {large.seconds:5.2f} s ({slower:4.1f}x)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tree", nargs="?", type=Path, help="an old-style tree; by default, a generated one")
@@ -115,6 +140,7 @@ def main() -> None:
         scratch = Path(name)
         if options.scaling:
             scaling(scratch, options.runs)
+            sync_scaling(scratch, options.runs)
             return
         if options.tree is None:
             write_tree(scratch / "tree", Shape())

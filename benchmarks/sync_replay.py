@@ -17,8 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import kregmod
-from kregmod.cpp.implication import either, equivalent
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, either, equivalent
 from kregmod.kernels.index import Index
 from kregmod.kernels.signature import Family, Signature, family_of
 from kregmod.kernels.source import Source

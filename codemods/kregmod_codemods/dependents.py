@@ -12,12 +12,8 @@ from kregmod.cpp.text import WORD
 from kregmod.engine.draft import Draft
 from kregmod.engine.project import Project
 from kregmod.kernels.source import Source
-from kregmod.workspace.tree import HEADERS
+from kregmod.workspace.tree import BUILD_FILES, HEADERS
 
-_BUILD_FILES = (
-    *("CMakeLists.txt", ".cmake", "Makefile", ".mk", "meson.build", "BUILD", ".bazel", ".bzl", ".gn", ".gni"),
-    *(".vcxproj", ".vcxitems", ".nuspec", ".podspec"),
-)
 _FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
 _CONSTANT = re.compile(rb"const(?:expr|eval)", re.IGNORECASE)  # also in a macro's name
 
@@ -25,7 +21,7 @@ _CONSTANT = re.compile(rb"const(?:expr|eval)", re.IGNORECASE)  # also in a macro
 def dependents(project: Project, path: str) -> list[str]:
     """The files that may include this one, and the build files that name it."""
     name = os.fsencode(posixpath.basename(path))
-    build_files = [other for other in project.files if other.endswith(_BUILD_FILES)]
+    build_files = [other for other in project.files if other.endswith(BUILD_FILES)]
     return includers(project, path) + project.tree.files_with(build_files, [name])
 
 
@@ -33,7 +29,7 @@ def includers(project: Project, path: str) -> list[str]:
     """The C++ files that may include this one directly, or have its name in a macro or in an unresolved include."""
     includes = project.includes
     name = os.fsencode(posixpath.basename(path))
-    found = {includer for includer, _ in includes.inclusions.get(path, ())}
+    found = {includer for includer, _ in includes.inclusions(path)}
     for other in project.sources_with([name]) if path.endswith(HEADERS) else ():
         skimmed = includes.skim(other)
         unresolved = [include.directive for include in skimmed.includes if not include.headers]

@@ -44,6 +44,14 @@ STILL_NEEDED = Message(
     "kregmod undo",
 )
 
+TEXT_DROPPED = Message(
+    "text-dropped",
+    "note",
+    "`undo` removes text that kregmod would not have written, and quotes it.",
+    "Nothing to do, unless you want to keep what it says.",
+    'static_assert(IsKernelRegistrationTableValid(table), "See ticket 12.");',
+    "// See ticket 12.",
+)
 CXX_STANDARD = Setting("cxx-standard", 0, "0|11|14|17|20|23|26", "11, 14, 17, 20, 23 or 26, or 0 to read it from CMake")
 TEST_FOLDERS: Setting[tuple[str, ...]] = Setting(
     "test-folders", ("onnxruntime/test/framework", "onnxruntime/test", "tests", "test"), is_path=True

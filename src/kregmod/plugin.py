@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kregmod.cpp.preprocessor import covers
+from kregmod.cpp.conditions import covers
 from kregmod.cpp.spans import Directive, Span
 from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles

@@ -5,6 +5,8 @@
 
 namespace onnxruntime {
 
+class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs);
+
 static constexpr BuildKernelCreateInfoFn register_table[] = {
     BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 1, Abs)>,
 };

@@ -35,6 +35,7 @@ int main() {
   std::printf(" %d", calls);
 }
 """
+TYPES_HEADER = {"core/graph/data_type_utils.h": (EXAMPLE / "onnxruntime/core/graph/data_type_utils.h").read_bytes()}
 CHAINS = {
     f"a->Type() == {HALF} || a->Type() == {BRAIN}": "IsNarrowType(a->Type())",
     f"a->Type() != {HALF} && {BRAIN} != a->Type()": "!IsNarrowType(a->Type())",
@@ -63,6 +64,7 @@ def output(compiler, folder):
 
 @pytest.mark.parametrize("chain", CHAINS)
 def test_chain(chain, tmp_path, compiler):
+    write(tmp_path, TYPES_HEADER)
     before = output(compiler, write(tmp_path, {"main.cc": PROGRAM.replace("CONDITION", chain)}))
     plan = kregmod.plan(tmp_path)
     assert plan.findings == ()
@@ -90,6 +92,7 @@ def test_chain(chain, tmp_path, compiler):
     ],
 )
 def test_left_alone(chain, expected, tmp_path):
+    write(tmp_path, TYPES_HEADER)
     plan = kregmod.plan(write(tmp_path, {"main.cc": PROGRAM.replace("CONDITION", chain)}))
     assert (plan.changes, codes(plan.findings)) == ((), expected)
 

@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
-from kregmod.cpp.conditions import all_of, satisfy
+from kregmod.cpp.conditions import all_of, covers, satisfy, shared_guards
 from kregmod.cpp.limits import MAX_NESTING, Unreadable
-from kregmod.cpp.preprocessor import Preprocessor, covers, shared_guards
+from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import Text
 
 NESTED = b"""\

@@ -24,7 +24,7 @@ from kregmod.cpp.text import Text, conflict_marker, show, squeeze, words_with
         (b'"', b'"'),
         (b"'\\'' '{'", b"'x ' 'x'"),
         (b"1'000'000 + 'a'", b"1'000'000 + 'x'"),
-        (b"don't", b"don't"),
+        (b"don't", b"don  "),
         (b'R"x(a)" )x";', b' "        ";'),
         (b'u8R"(")";', b'u8 "   ";'),
         (b'FOOR"(a" b', b'FOOR"  " b'),

@@ -206,7 +206,6 @@ def test_where_an_entry_finds_its_class(code, homes):
     ("code", "cause"),
     [
         ("void f() { using other::$Build; @ }", "has its own"),
-        ("#define USE using namespace b;\nvoid f() { USE\n int i; @ }", "brings names"),
         ("void f() { class $Abs; @ }", "kernel class of its own"),
         ("struct S { class $Abs; }; void S::f() { @ }", "may have a member"),
         ("struct S { template <class T> Info $Build(); }; void S::f() { @ }", "may have its own"),

@@ -21,7 +21,7 @@ def surroundings_of(root, files):
     tree = tree_of(root, files)
     sources = Sources(tree)
     path = next(iter(files))
-    return Surroundings(sources.includes, path, sources.read(path, tree.read(path)))
+    return Surroundings(sources, path, sources.read(path, tree.read(path)))
 
 
 def test_an_include_means_the_nearest_file(tmp_path):

@@ -190,5 +190,5 @@ def test_comments_at_the_ends_of_lines_stay_aligned(after, tmp_path):
     write(tmp_path, {TABLE: text_of(tmp_path).replace(")>,", ")>, // entry").replace("1, A);", "1, A); // class")})
     repository(tmp_path, "A 1; LongName 1; C 1", "", {TABLE: run("clang-format", TABLE, cwd=tmp_path).stdout})
     sync(define(tmp_path, after))
-    assert text_of(tmp_path).count("// entry") == 3 - ("LongName" not in after)
+    assert text_of(tmp_path).count("// entry") == 3
     run("clang-format", "--dry-run", "--Werror", TABLE, cwd=tmp_path)

@@ -61,7 +61,7 @@ def test_tree_that_the_release_migrated(tmp_path):
     tree = commit(shutil.copytree(RELEASE.parent / "old", tmp_path / "tree"))
     files = snapshot(tree).keys()
     shutil.copytree(RELEASE / "migrated", tree, dirs_exist_ok=True)
-    assert set(undo(tree)) <= {"table-not-hoisted"}
+    assert set(undo(tree)) <= {"table-not-hoisted", "text-dropped"}
     assert snapshot(tree).keys() == files
     assert git(tree, "diff", "--", FALLBACK.replace(".cc", ".h")) == ""
     assert "Proved" in kregmod(tree, "verify").stdout

@@ -27,7 +27,7 @@ def there_and_back(folder):
     source = folder / "provider.cc"
     files = snapshot(folder).keys()
     migrated = snapshot(migrate(folder))["provider.cc"]
-    assert set(undo(folder)) <= {"table-not-hoisted"}
+    assert set(undo(folder)) <= {"table-not-hoisted", "text-dropped"}
     restored = source.read_bytes()
     assert snapshot(folder).keys() == files
     assert not re.search(rb"constexpr BuildKernel|IsKernelRegistrationTableValid|_validation\.h", restored)

@@ -114,7 +114,7 @@ def test_wrapper_keeps_its_keyword_for_a_skipped_table(tmp_path, execute):
     text = f'#include "kernel.h"\n{wrapper}namespace onnxruntime {{\n{tables}void Run() {{ First(); Second(); }}\n}}\n'
     source = small_tree(tmp_path, text) / "provider.cc"
     printed = execute("c++", source)
-    assert undo(tmp_path) == []
+    assert undo(tmp_path) == ["text-dropped"]
     assert wrapper in source.read_text()
     assert "function_table[] = {ENTRY(Abs)}" in source.read_text()
     assert execute("c++", source) == printed

@@ -122,7 +122,7 @@ def _hidden(draft: Draft, moved: Table) -> str | None:
         is_named = source.mentions(word, Span(moved.function.item.start, moved.start))
         if is_named or is_member(draft.lookup, moved) or word in moved.local_names:
             return f"`{show(word)}` may be a name of the function, its template or its class"
-    problem = hidden_name(source, draft.lookup, moved)
+    problem = hidden_name(source, draft.lookup, moved) or draft.surroundings.unknown_in_function(draft.lookup, moved)
     return problem.cause if problem else None
 
 

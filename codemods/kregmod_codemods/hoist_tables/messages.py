@@ -1,7 +1,7 @@
 """The messages of hoist-tables."""
 
 from kregmod.messages import Message, Tally
-from kregmod_codemods.shared import TABLE_SHARED
+from kregmod_codemods.shared import TABLE_SHARED, TEXT_DROPPED
 
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "
 
@@ -51,7 +51,7 @@ TABLE_NOT_HOISTED = Message(
 )
 
 
-UNDO_MESSAGES = (TABLE_SHARED, TABLE_IMMOVABLE, TABLE_NOT_HOISTED)
+UNDO_MESSAGES = (TABLE_SHARED, TABLE_IMMOVABLE, TABLE_NOT_HOISTED, TEXT_DROPPED)
 
 
 TABLES_MADE_LOCAL = Tally("tables_made_local", "table", "tables", "made local")

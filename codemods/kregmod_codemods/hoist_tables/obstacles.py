@@ -8,13 +8,15 @@ from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, show
+from kregmod.cpp.tokens import call_arguments
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Obstacle, Table, obstacle_of
 from kregmod.kernels.names.hiding import hidden_name, is_member
 from kregmod.kernels.names.lookup import LOCAL
 from kregmod.kernels.names.namespaces import Levels, shared_length
 from kregmod.kernels.tables.constants import first_run_time_entry
-from kregmod.kernels.tables.placement import obstacle_above
+from kregmod.kernels.tables.placement import may_never_be_emitted, obstacle_above
+from kregmod.workspace.tree import SOURCES
 
 
 def obstacle_to_moving(draft: Draft, table: Table) -> Obstacle | None:
@@ -29,6 +31,8 @@ def obstacle_to_moving(draft: Draft, table: Table) -> Obstacle | None:
         obstacle_of(obstacle_above(source, function, table.end))
         or _other_lifetime(table, function)
         or _use_in_a_macro(draft, table, function)
+        or _quoted_or_pasted(draft, table, function)
+        or _namesake_in_the_unit(draft, function)
         or _unseen_use(draft, table, function)
         or _local_name(draft, table, function)
     )
@@ -58,14 +62,36 @@ def _use_in_a_macro(draft: Draft, table: Table, function: Function) -> Obstacle 
     return None
 
 
+def _quoted_or_pasted(draft: Draft, table: Table, function: Function) -> Obstacle | None:
+    macros, code = draft.surroundings.macros, draft.source.rest
+    for word in WORD.finditer(code, *function.body):
+        expansion = {word[0], *macros.words([word[0]])}
+        if any(b"#" in body for name in expansion for body in macros.bodies(name)):
+            call = call_arguments(code, word.end())
+            words = expansion.union(WORD.findall(code, word.end(), call.end if call else word.end()))
+            if any(map(table.name.startswith, words)) and any(map(table.name.endswith, words)):
+                return Obstacle("unclear-use", word.start(), f"`{show(word[0])}` may quote or paste the table's name")
+    return None
+
+
+def _namesake_in_the_unit(draft: Draft, function: Function) -> Obstacle | None:
+    """In a unity build, two functions of one name would give their tables one name."""
+    includes = draft.project.includes
+    others = [path for path in includes.closure(includes.includers(draft.path)) if path.endswith(SOURCES)]
+    for path in sorted(set(others) - {draft.path}):
+        other = draft.project.source(path)
+        if other and any(table.function and table.function.name == function.name for table in other.tables):
+            return Obstacle("unclear-use", function.item.start, f"{path} is compiled with it, and has its name too")
+    return None
+
+
 def _unseen_use(draft: Draft, table: Table, function: Function) -> Obstacle | None:
     source = draft.source
     for directive in draft.text.directives_in(table.end, function.body.end):
         if directive.name == b"include":
             return Obstacle("unclear-use", directive.start, "the included file may name the table")
-    lazy = function.template or source.mentions(b"inline", Span(function.item.start, function.body.start))
-    if lazy and not function.in_class and len(source.mentions(function.name)) == 1:
-        cause = "nothing here calls this inline function or template, so today its entries need not link"
+    if may_never_be_emitted(source, table):
+        cause = "nothing here surely calls this inline function or template, so today its entries need not link"
         return Obstacle("unclear-use", function.item.start, cause)
     if not source.uses(table).found:
         return Obstacle("unclear-use", table.start, "nothing names the table, so a macro from a header may")
@@ -89,7 +115,9 @@ def _local_name(draft: Draft, table: Table, function: Function) -> Obstacle | No
     if local:
         cause = f"`{show(min(local))}` may be a name of the function, its template or its class"
         return Obstacle("local-name", table.start, cause)
-    return obstacle_of(hidden_name(source, draft.lookup, table))
+    return obstacle_of(
+        hidden_name(source, draft.lookup, table) or draft.surroundings.unknown_in_function(draft.lookup, table)
+    )
 
 
 def _free_words(table: Table) -> set[bytes]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from kregmod.messages.engine import message_for
 from kregmod_codemods.hoist_tables.landing import landing
 from kregmod_codemods.hoist_tables.messages import TABLE_NOT_HOISTED, TABLES_MADE_LOCAL, UNDO_MESSAGES
 from kregmod_codemods.hoist_tables.moving import extent_of, without_heading
-from kregmod_codemods.hoist_tables.names import TABLE_NAME
-from kregmod_codemods.shared import TABLE_SHARED
+from kregmod_codemods.hoist_tables.names import TABLE_NAME, table_name
+from kregmod_codemods.shared import TABLE_SHARED, TEXT_DROPPED
 from kregmod_codemods.table_users import sole_user, words_in
 
 _LOCAL_NAME = b"function_table"  # what ONNX Runtime calls them
@@ -62,6 +63,7 @@ def move_into_functions(draft: Draft, tables: Sequence[Table], name: bytes) -> d
             returns.insert(0, found)
     taken: set[tuple[Span, bytes]] = set()
     for item in returns:
+        _quote_own_name(draft, item)
         _rename(draft, item.twins, _free_name(draft, item, name, taken))
         _move(draft, item)
     return obstacles
@@ -89,6 +91,13 @@ def _plan_return(
             limit = min(limit, other.place)
     place = landing(draft, twins, function, limit)
     return place if isinstance(place, Obstacle) else _Return(twins, function, place)
+
+
+def _quote_own_name(draft: Draft, item: _Return) -> None:
+    table = item.twins[0]
+    local = replace(table, function=item.function, namespace=draft.source.namespace_at(item.place))
+    if not re.fullmatch(rb"%b(?:_\d+)?|%b" % (table_name(draft, local), _LOCAL_NAME), table.name):
+        draft.report(TEXT_DROPPED, table.start, f"the table was named `{show(table.name)}`")
 
 
 def _free_name(draft: Draft, item: _Return, name: bytes, taken: set[tuple[Span, bytes]]) -> bytes:

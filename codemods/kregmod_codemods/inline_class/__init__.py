@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH
-from kregmod.kernels.model import Declaration, Entry, Table
+from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.messages.engine import message_for
@@ -24,7 +24,7 @@ from kregmod_codemods.inline_class.messages import (
     STALE_COMMENT,
     UNREGISTERED,
 )
-from kregmod_codemods.inline_class.needs import declaration_needs
+from kregmod_codemods.inline_class.needs import SCRAPED, declaration_needs
 from kregmod_codemods.inline_class.removal import remove_declarations
 from kregmod_codemods.inline_class.undo import restore_declarations
 from kregmod_codemods.shared import NEEDS_CODEMOD
@@ -122,9 +122,7 @@ def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dic
     for need in declaration_needs(draft, tables, sites):
         declaration = need.declaration
         if need.cause:
-            message, cause = DECLARATION_NEEDED, need.cause
-        elif draft.is_scraped and _is_behind_a_macro(declaration, need.entries):
-            message, cause = DECLARATION_SCRAPED, "a script reads it from this file, and its entry is behind a macro"
+            message, cause = DECLARATION_SCRAPED if need.cause == SCRAPED else DECLARATION_NEEDED, need.cause
         elif not need.entries and not removes_unregistered:
             message, cause = UNREGISTERED, "no table registers it"
         else:
@@ -133,8 +131,3 @@ def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dic
         if not draft.source.is_skipped(declaration.start):
             draft.report(message, declaration.start, f"{declaration.kernel} stays: {cause}")
     return going
-
-
-def _is_behind_a_macro(declaration: Declaration, entries: Sequence[Entry]) -> bool:
-    """Whether some entry of the class does not spell it as the declaration does."""
-    return any(entry.wrapper or entry.alias or entry.kernel != declaration.kernel for entry in entries)

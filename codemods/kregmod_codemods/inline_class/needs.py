@@ -25,6 +25,9 @@ _NAMESPACE_MACRO = re.compile(
 )
 
 
+SCRAPED = "a script reads it from this file, and its entry is behind a macro"
+
+
 class Need(NamedTuple):
     declaration: Declaration
     entries: Sequence[Entry]  # those that name its class
@@ -53,8 +56,6 @@ class _Judge:
         self._other_uses = _other_uses(draft)
         self._has_pasted_names = re.search(rb"_ver\d", draft.source.rest) is not None
         self._entries: dict[bytes, list[tuple[Table, Entry, Homes]]] = defaultdict(list)
-        self._outer: dict[Table, set[Namespace]] = {}  # the other namespaces in which `class X` looks
-        self._maybe_defined: dict[Table, set[bytes]] = defaultdict(set)
         for table in draft.source.tables:
             self._read(table)
 
@@ -63,13 +64,6 @@ class _Judge:
         for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
             if entry.kernel:
                 self._entries[entry.kernel.key].append((table, entry, homes))
-        namespace = self._draft.outcomes[table].namespace
-        searched: set[Namespace] = set()
-        for level in lookup.levels(namespace, table.start):
-            searched |= level
-        self._outer[table] = searched - {namespace}
-        for outer in self._outer[table]:
-            self._maybe_defined[table].update(lookup.macro_arguments.get(outer, ()))
 
     def need_of(self, declaration: Declaration) -> Need | None:
         identity = declaration.kernel, declaration.namespace
@@ -108,13 +102,9 @@ class _Judge:
             return f"the entry in line {_line(self._draft, entry.start)} keeps its spelling"
         if namespace != declaration.namespace or entry.is_qualified:
             return f"its table is in {show_namespace(namespace)}, where `class` would declare another class"
-        for place in self._draft.lookup.declared[kernel.key]:
-            if place.namespace in self._outer[table]:
-                return f"without it, `class` would find the class of that name in {show_namespace(place.namespace)}"
-        maybe_defined = self._maybe_defined[table]
-        if maybe_defined and kernel.signature.operator.encode() in maybe_defined:
-            return "a macro may define a class of that name in an outer namespace"
-        return None
+        if self._draft.is_scraped and (entry.wrapper or entry.alias or entry.kernel != kernel):
+            return SCRAPED
+        return self._draft.surroundings.namesake(self._draft.lookup, kernel, namespace)
 
 
 def _line(draft: Draft, offset: int) -> int:

@@ -51,16 +51,14 @@ def obstacle_to_declaring(draft: Draft, table: Table) -> Obstacle | None:
         if directive.name not in CONDITIONAL:
             return Obstacle("keyword-needed", directive.start, f"this #{show(directive.name)} may change the entries")
     lookup = draft.lookup
-    outer = set().union(*lookup.levels_of(table)) - {table.namespace}
-    maybe_defined: set[bytes] = set()
-    for namespace in outer:
-        maybe_defined.update(lookup.macro_arguments.get(namespace, ()))
     homes = dict(zip(table.entries, lookup.homes[table], strict=True))
     for entry in declaring:
         assert entry.kernel
         if table.function or LOCAL in homes[entry]:
             return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a local class of the function")
-        if homes[entry] != {table.namespace} or entry.kernel.signature.operator.encode() in maybe_defined:
+        if homes[entry] != {table.namespace} or draft.surroundings.unseen_namesake(
+            lookup, entry.kernel, table.namespace
+        ):
             return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a class of an outer namespace")
     return None
 

@@ -19,7 +19,7 @@ from kregmod.kernels.tables.placement import has_c_linkage, obstacle_above
 
 _UNQUALIFYING_WORD = re.compile(rb"\b[A-Za-z_]\w*+(?!\s*::)")  # ONNX_NAMESPACE:: is a macro, but a harmless one
 _OPERATOR_WORDS = (b"and", b"or", b"xor", b"bitand", b"bitor", b"not_eq")
-_POLICY_VARIABLES = (b"name", b"previous", b"type")
+POLICY_VARIABLES = (b"name", b"previous", b"type")
 
 
 def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
@@ -36,7 +36,7 @@ def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
         return unclear(f"`{show(macro)}` may be a macro that regroups or quotes the chain")
     if problem := obstacle_above(draft.source, chain.function, chain.function.body.start):
         return Obstacle(problem.code, chain.start, problem.cause)
-    for name in _POLICY_VARIABLES:
+    for name in POLICY_VARIABLES:
         if name in draft.surroundings.macros:
             return unclear(f"`{show(name)}` is a macro here, and the policy has a variable of that name")
     if has_c_linkage(draft.source, chain.item.start):

@@ -6,7 +6,7 @@ import posixpath
 from collections import Counter, defaultdict
 from string import digits
 
-from kregmod.cpp.preprocessor import covers
+from kregmod.cpp.conditions import covers
 from kregmod.engine.draft import Draft, is_taken
 from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import Chain

@@ -72,7 +72,8 @@ def _is_named(code: bytes, directives: list[Directive], policy: Policy) -> bool:
 
 def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str | None:
     text, span = draft.text, definition.span
-    if span is None or text.comments_in(*span):
+    message = b'"%b must be sorted, with no empty or repeated name"' % definition.policy.table
+    if span is None or text.comments_in(*span) or message not in text.data[span.start : span.end]:
         return ": it was edited"
     rest = text.code[: span.start] + text.code[span.end :]
     if _is_named(rest, text.directives_in(0, len(text.data)), definition.policy):

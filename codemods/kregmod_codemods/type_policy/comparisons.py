@@ -12,9 +12,9 @@ from kregmod.cpp.text import WORD_BYTES, show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import JOINS, Chain, Term, operator_of, unwrapped
 from kregmod.kernels.model import Obstacle
+from kregmod.kernels.operands import is_type_pointer
 from kregmod_codemods.table_users import is_constexpr
 from kregmod_codemods.type_policy.calls import obstacle_to_calling
-from kregmod_codemods.type_policy.operands import is_type_pointer
 from kregmod_codemods.type_policy.type_lookup import lookup_spelling
 
 # Directly inside these, `a || b` needs no parentheses.
@@ -46,7 +46,7 @@ def _other_behaviour(draft: Draft, chain: Chain) -> str | None:
     assert chain.function
     if not chain.is_pure:
         return f"`{show(chain.operand)}` may have side effects, and a chain would evaluate it several times"
-    if not is_type_pointer(draft, chain):
+    if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
         return f"`{show(chain.operand)}` is not known to be a `DataType`, and a chain compares addresses"
     if is_constexpr(draft, chain.function):
         return "a constexpr function cannot look a type up"

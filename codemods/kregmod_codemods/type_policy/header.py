@@ -6,14 +6,16 @@ import posixpath
 import re
 from itertools import count
 
+from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.engine.draft import Draft, is_taken
 from kregmod.engine.including import build_guards
+from kregmod.kernels.names.nested_std import file_that_hides_std
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.placement import has_c_linkage
 from kregmod.workspace.tree import stem_of
 from kregmod_codemods.naming import words_of
+from kregmod_codemods.type_policy.calls import POLICY_VARIABLES
 from kregmod_codemods.type_policy.policies import read_policies
 
 _CXX_ONLY = re.compile(rb"\b(?:namespace|class|template)\b|::")
@@ -29,6 +31,16 @@ def _can_hold_code(header: Source) -> bool:
     return has_pragma_once or header.preprocessor.include_guard is not None
 
 
+def _is_upset_by_an_includer(draft: Draft, header: str, offset: int) -> bool:
+    """Whether another file that is compiled with the header has a macro or a `std` that a policy would trip on."""
+    includes = draft.project.includes
+    others = set(includes.companions(header)).difference(draft.surroundings.headers, [draft.path])
+    if any(macro.name in POLICY_VARIABLES for path in others for macro in includes.skim(path).macros):
+        return True
+    texts = {path: includes.text_of(path) for path in sorted(others)}
+    return file_that_hides_std(texts, draft.source.namespace_at(offset), {}) is not None
+
+
 def own_header(draft: Draft, offset: int) -> Draft | None:
     """The companion for the header with the file's name, if the code at the offset sees it and it may be edited."""
     if draft.is_header:
@@ -42,7 +54,7 @@ def own_header(draft: Draft, offset: int) -> Draft | None:
             if header is None:
                 return None
             in_force = covers(draft.source.guards_at(directive.start), draft.source.guards_at(offset))
-            if in_force and _can_hold_code(header):
+            if in_force and _can_hold_code(header) and not _is_upset_by_an_includer(draft, path, offset):
                 return draft.companion(path, header)
     return None
 

@@ -8,6 +8,7 @@ from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import Chain, find_chains, stray_chains
 from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.operands import is_type_pointer
 from kregmod.messages import Message
 from kregmod.messages.engine import message_for
 from kregmod_codemods.standard import cxx_standard
@@ -59,6 +60,8 @@ class PolicyPlanner:
         for name in _literals(chain):
             if canonical_type(name, draft.config.extra_element_types) is None:
                 return messages.POLICY_UNKNOWN_TYPE, f'ONNX has no type "{name}"'
+        if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
+            return messages.POLICY_UNCLEAR, f"`{show(chain.operand)}` is not known to be a `DataType`"
         if self._standard < 17:
             return messages.POLICY_NEEDS_CXX17, f"the tree builds as C++{self._standard:02}"
         return None

@@ -16,7 +16,15 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import check_of
 from kregmod.messages import Tally
 from kregmod.workspace.settings import VALIDATOR
-from kregmod_codemods.shared import CXX_STANDARD, NEEDS_CODEMOD, STILL_NEEDED, TABLE_SHARED, TEST_FOLDERS, TEST_LEFT_OUT
+from kregmod_codemods.shared import (
+    CXX_STANDARD,
+    NEEDS_CODEMOD,
+    STILL_NEEDED,
+    TABLE_SHARED,
+    TEST_FOLDERS,
+    TEST_LEFT_OUT,
+    TEXT_DROPPED,
+)
 from kregmod_codemods.validate_tables.choice import Choice, Chooser
 from kregmod_codemods.validate_tables.gtest import create_test
 from kregmod_codemods.validate_tables.header import create_header, is_there_unlisted
@@ -61,6 +69,7 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         TEST_LEFT_OUT,
         TABLE_SHARED,
         STILL_NEEDED,
+        TEXT_DROPPED,
     )
     settings = (
         VALIDATION_HEADER,

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from itertools import chain
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import covers, shared_guards
 from kregmod.cpp.includes import Include
-from kregmod.cpp.preprocessor import covers, shared_guards
 from kregmod.cpp.spans import Directive
 from kregmod.engine.draft import Draft
 from kregmod.engine.including import build_guards, includes_in_force

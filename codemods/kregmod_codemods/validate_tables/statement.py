@@ -12,6 +12,8 @@ from kregmod_codemods.validate_tables.choice import Choice
 from kregmod_codemods.validate_tables.header import hand_made_validators
 from kregmod_codemods.validate_tables.messages import FIXED_SIZE, MAY_BE_EMPTY, NOT_CHECKABLE, NULL_ENTRY
 
+NOT_NULL = b'"No entry may be null."'
+SENTINEL_FIRST = b'"The disabled entry must come first, and no entry may be null."'
 _OPENING = b"static_assert("
 _ALIGNED = b" " * len(_OPENING)
 _CONTINUED = _ALIGNED + b"    "
@@ -82,14 +84,14 @@ def _lines(draft: Draft, table: Table, validator: Choice) -> list[bytes]:
     name = draft.outcomes[table].name
     call = _OPENING + _callee(draft, table, validator) + b"("
     if not table.has_sentinel:
-        return [*_fitted(draft, table, call, name + b"),"), _ALIGNED + b'"No entry may be null.");']
+        return [*_fitted(draft, table, call, name + b"),"), _ALIGNED + NOT_NULL + b");"]
     template = table.entries[0].spelling or draft.config.entry_template.encode() + b"<"
     sentinel = template + b"void>"
     if validator.takes_sentinel:
         lines = _fitted(draft, table, call, b"%b, %b)," % (name, sentinel))
     else:
         lines = [call + name + b") &&", _CONTINUED + b"%b[0] == %b," % (name, sentinel)]
-    return [*lines, _ALIGNED + b'"The disabled entry must come first, and no entry may be null.");']
+    return [*lines, _ALIGNED + SENTINEL_FIRST + b");"]
 
 
 def _fitted(draft: Draft, table: Table, call: bytes, arguments: bytes) -> list[bytes]:

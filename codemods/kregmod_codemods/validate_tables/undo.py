@@ -7,15 +7,18 @@ import posixpath
 import re
 
 from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.text import show
+from kregmod.cpp.tokens import code_tokens
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod.messages import Tally
 from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.dependents import dependents, remove_includes, serves_only
-from kregmod_codemods.generated import MARK, needing
-from kregmod_codemods.shared import STILL_NEEDED, TABLE_SHARED, named_users
+from kregmod_codemods.generated import MARK, has_a_copied_heading, needing
+from kregmod_codemods.shared import STILL_NEEDED, TABLE_SHARED, TEXT_DROPPED, named_users
 from kregmod_codemods.validate_tables.header import is_unedited
 from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER
+from kregmod_codemods.validate_tables.statement import NOT_NULL, SENTINEL_FIRST
 
 CHECKS_REMOVED = Tally("checks_removed", "check", "checks", "removed")
 _GENERATED_NAMES = ("kernel_registration_validation.h", "kernel_table_validation.h")
@@ -40,6 +43,9 @@ def remove_checks(draft: Draft) -> None:
         span = Span(*check.span())
         if _table_above(draft, check["table"], span.start) in allowed and _can_go(draft, span):
             _delete_but_for_comments(draft, span)
+            said = [token.text for token in code_tokens(text, span) if b'"' in token.text]
+            if said not in ([], [NOT_NULL], [SENTINEL_FIRST]):
+                draft.report(TEXT_DROPPED, span.start, f"this check said {show(b' '.join(said))}")
             calls.difference_update(draft.source.mentions(VALIDATOR, span))
             draft.counts[CHECKS_REMOVED.key] += 1
     for table in allowed:
@@ -128,7 +134,7 @@ def remove_header(draft: Draft) -> None:
     users = dependents(draft.project, draft.path)
     if left := needing(draft, users):
         draft.report(STILL_NEEDED, 0, f"the generated header stays, for {named_users(left)}")
-    elif not is_unedited(data):
+    elif not is_unedited(data) or not has_a_copied_heading(draft.project, draft.path):
         draft.report(STILL_NEEDED, 0, "the generated header stays: it was edited")
     else:
         for path in (*users, draft.path):

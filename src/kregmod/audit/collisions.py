@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.registry import Offer
 from kregmod.kernels.signature import last_opset, title
 

@@ -8,10 +8,8 @@ from difflib import get_close_matches
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, spelled
-from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import Guards, all_of, any_of, can_hold, may_hold
 from kregmod.cpp.outline import show_namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.kernels.definitions.build import RECIPES, ROCM, granted_by_folder
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.names.lookup import LOCAL

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kregmod.audit import messages
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards
 from kregmod.kernels.signature import Signature, title
 from kregmod.messages import Finding, Message
 

@@ -8,7 +8,7 @@ from itertools import permutations
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, operator_name
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.kernels import opsets
 from kregmod.kernels.registry import Offer
 from kregmod.kernels.signature import short_provider

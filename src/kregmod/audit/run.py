@@ -19,7 +19,7 @@ from kregmod.kernels.provider import Registration
 from kregmod.kernels.registry import Registry
 from kregmod.kernels.support import check_opset
 from kregmod.messages import Finding, KregmodError
-from kregmod.workspace.git import find_commit, renames_since, work_tree
+from kregmod.workspace.git import find_commit, merge_base, renames_since, work_tree
 from kregmod.workspace.tree import Tree
 
 
@@ -110,7 +110,7 @@ def _revision(tree: Tree, name: str) -> Tree:
     """A renamed file has its present name there, so that its findings are not taken for new."""
     if work_tree(tree.root) is None:
         raise KregmodError(f"--base needs git, and {tree.root} is not in a work tree")
-    commit = find_commit(tree.root, name)
+    commit = merge_base(tree.root, find_commit(tree.root, name))
     base = tree.at(commit)
     renames = renames_since(tree.root, commit)
     return base.with_texts({**dict.fromkeys(renames.values()), **{new: base.read(old) for new, old in renames.items()}})

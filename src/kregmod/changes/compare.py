@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kregmod.changes.inventory import Inventory, Registered
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.comparison import differing_kernels, guards_of, predecessors
 from kregmod.kernels.signature import Signature
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.changes.messages import NOT_COMPARED
-from kregmod.cpp.implication import can_hold
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, can_hold
 from kregmod.cpp.text import show
 from kregmod.kernels.comparison import files_in_question, units_of
 from kregmod.kernels.definitions.model import Unknown

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from kregmod.changes.compare import as_one, sort_key
 from kregmod.changes.inventory import Inventory, KernelName, Registered
-from kregmod.cpp.conditions import any_of, may_hold
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, any_of, may_hold
 
 LOST = "lost"
 BROUGHT_BACK = "brought back"

@@ -20,7 +20,8 @@ from kregmod.workspace.opening import open_tree
 @click.command()
 @tree_options
 @click.option("--ignore", multiple=True, metavar="CODE[:NAME]", help="Suppress a code, or one operator's or file's.")
-@click.option("--base", metavar="REV", help="Report only what is new since this git revision.")
+@click.option("--base", metavar="REV", help="Report only what is new since the branch left this revision.")
+@click.option("--staged", is_flag=True, help="Audit what the next commit would have, and not the working tree.")
 @click.option("--opset", type=click.IntRange(1), help="Expect kernels up to this ONNX opset, not the tree's newest.")
 @click.option("-v", "--verbose", is_flag=True, help="With --format github, annotate the notes too.")
 @jobs_option
@@ -31,6 +32,7 @@ def audit(
     config: Path | None,
     ignore: tuple[str, ...],
     base: str | None,
+    staged: bool,
     opset: int | None,
     verbose: bool,
     jobs: int,
@@ -41,7 +43,7 @@ def audit(
     Exits with 1 on a warning or worse.
     """
     tree = open_tree(paths, config, exclude)
-    result = audit_tree(tree, ignore, base, opset, jobs, config)
+    result = audit_tree(tree.staged() if staged else tree, ignore, base, opset, jobs, config)
     findings = result.findings
     if style == "json":
         counts = {"registrations": result.registrations, "definitions": result.definitions}

@@ -69,6 +69,8 @@ class Expander:
                 self._active.discard(stack.pop().macro)
                 output.append(b" ")  # what follows is another token
                 continue
+            if macro.is_restored:
+                raise ExpansionError(f"`#pragma pop_macro` decides what {macro.name.decode()} means")
             arguments = [] if macro.parameters is None else self._take_arguments(macro, stack)
             if arguments is None:
                 output.append(macro.name + b" ")

@@ -20,10 +20,13 @@ from kregmod.cpp.scopes import brace_surplus
 from kregmod.cpp.spans import Directive
 from kregmod.cpp.text import Text, words_with
 from kregmod.workspace.search import searchable
-from kregmod.workspace.tree import SOURCES, Tree, folder_of
+from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, Tree, folder_of
 
 # `#include "a/b.h"` or `#define TWICE(x) x x`, with any continuation lines.
-_DIRECTIVE = re.compile(rb"\#[ \t]*(include|define|undef)\b([^\n\\]*(?:\\(?:\r?\n)?[^\n\\]*)*)")
+_DIRECTIVE = re.compile(
+    rb"\#[ \t]*(include|define|undef|pragma(?=\s+pop_macro))\b([^\n\\]*(?:\\(?:[ \t]*\r?\n)?[^\n\\]*)*)"
+)
+_INCLUDED = re.compile(rb'include[ \t]*["<]([^">\n]+)')
 _SPELLING = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
 _ONCE = re.compile(
     rb"""\# \s* pragma \s+ once                                        # #pragma once
@@ -186,20 +189,41 @@ class Includes:
         return sorted(self.closure(self.skim(path, data).included) - {path})
 
     @cached_property
-    def inclusions(self) -> dict[str, list[tuple[str, Include]]]:
-        """For each file, the includes that may mean it, each with its file. It reads the whole tree."""
-        found: dict[str, list[tuple[str, Include]]] = {}
-        for path, include in self.walk(self.tree.cpp_files):
-            for header in include.headers:
-                found.setdefault(header, []).append((path, include))
+    def _mentioning(self) -> dict[str, list[str]]:
+        """For each file name, the files that may have an #include of it. It reads the whole tree."""
+        found: dict[str, list[str]] = {}
+        pending = list(self.tree.cpp_files)
+        while pending:
+            path = pending.pop()
+            data = self.text_of(path)
+            end = data.find(b"\n", data.rfind(b"#") + 1)  # spares the search most of a large file of numbers
+            for spelling in set(_INCLUDED.findall(data, 0, end if end >= 0 else len(data))):
+                name = os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
+                if name not in found and not name.endswith(CPP_FILES):
+                    pending += self._by_name.get(name, ())
+                found.setdefault(name, []).append(path)
         return found
+
+    def inclusions(self, path: str) -> list[tuple[str, Include]]:
+        """The includes that may mean a file, each with its own file."""
+        found = []
+        for includer in sorted(set(self._mentioning.get(path.rpartition("/")[2], ()))):
+            found += [(includer, include) for include in self.skim(includer).includes if path in include.headers]
+        return found
+
+    @cached_property
+    def includable(self) -> list[str]:
+        """The files that are named like headers, and any others that some file includes."""
+        found = [path for path in self.tree.files if path.endswith(HEADERS)]
+        for name in self._mentioning:
+            if not name.endswith(HEADERS):
+                found += filter(self.inclusions, self._by_name.get(name, ()))
+        return sorted(found)
 
     def includers(self, path: str) -> set[str]:
         """The file, and those that may include it at any depth."""
         if path not in self._includers:
-            self._includers[path] = _closure(
-                [path], lambda inner: {outer for outer, _ in self.inclusions.get(inner, ())}
-            )
+            self._includers[path] = _closure([path], lambda inner: {outer for outer, _ in self.inclusions(inner)})
         return self._includers[path]
 
     def companions(self, path: str) -> list[str]:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards, joined
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import Macro, read_macros
-from kregmod.cpp.preprocessor import Guards, Preprocessor, joined
-from kregmod.workspace.tree import HEADERS
+from kregmod.cpp.preprocessor import Preprocessor
 
 
 class UnreadableHeader(Exception):
@@ -39,8 +39,8 @@ class HeaderMacros:
 
     def __init__(self, includes: Includes) -> None:
         self.includes = includes
-        named = [path for path in includes.tree.files if path.endswith(HEADERS)]
-        self.paths = sorted({*named, *includes.inclusions})
+        self.paths = includes.includable
+        self._below: dict[str, set[str]] = {}
         self.all: list[tuple[str, Macro]] = []
         self.defining: dict[bytes, list[str]] = {}  # the files that define or undefine each name
         self._exact: dict[str, list[Macro]] = {}
@@ -50,6 +50,12 @@ class HeaderMacros:
                 files = self.defining.setdefault(macro.name, [])
                 if path not in files[-1:]:
                     files.append(path)
+
+    def below(self, header: str) -> set[str]:
+        """It, and all that it may include."""
+        if header not in self._below:
+            self._below[header] = self.includes.closure([header])
+        return self._below[header]
 
     def parse(self, header: str) -> Preprocessor:
         try:
@@ -104,9 +110,8 @@ class MacroScope:
     def _from_headers(self, name: bytes) -> list[tuple[int, Macro]]:
         visible = []
         for header in self._headers.defining.get(name, ()):
-            includers = self._headers.includes.includers(header)
             for included in self._included:
-                if included.path in includers:
+                if header in self._headers.below(included.path):
                     visible.append(included._replace(path=header, guards=()))
                     break
         if len(visible) > 1:  # only then do the order and the guards of the includes decide anything
@@ -120,16 +125,15 @@ class MacroScope:
 
     def _in_order(self, wanted: set[str]) -> Iterator[_Included]:
         """The wanted headers as the preprocessor finishes them, each with the guards of the way to it."""
-        on_the_way: set[str] = set()
-        for header in wanted:
-            on_the_way |= self._headers.includes.includers(header)
         seen: dict[str, Guards] = {}
         pending = [(included, False) for included in reversed(self._included)]
         while pending:
             included, is_finished = pending.pop()
             if is_finished:
                 yield included
-            elif included.path in on_the_way and (included.path not in seen or _is_wider(included, seen)):
+            elif wanted.isdisjoint(self._headers.below(included.path)):
+                continue
+            elif included.path not in seen or _is_wider(included, seen):
                 seen[included.path] = included.guards
                 if included.path in wanted:
                     pending.append((included, True))

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from kregmod.cpp.conditions import covers
 from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
 from kregmod.cpp.macros import Macro, cost_of, read_macros
-from kregmod.cpp.preprocessor import Preprocessor, covers
+from kregmod.cpp.preprocessor import Preprocessor
 
 
 class MacroTable:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.masking import PLAIN_STRING, masked_macro
-from kregmod.cpp.preprocessor import Guards, Preprocessor
+from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.spans import Directive, Span
 from kregmod.cpp.text import WORD, squeeze
 from kregmod.cpp.tokens import TOKEN, level_end
@@ -21,6 +22,7 @@ _HEAD = re.compile(rb"\s* (?P<name>\w+) (?: \( (?P<parameters>[^()]*) \) )?", re
 _AROUND_OPERATOR = re.compile(rb" ?(##) ?|(#) ")
 _ONE_PASTE = re.compile(rb"\s*\w+(?:\s*##\s*\w+)+\s*")
 _OPTION = re.compile(rb"\b__VA_OPT__\s*\(")
+_POPPED = re.compile(rb'\s*pop_macro\s*\(\s*"(\w+)"')
 _COST_OF_A_CALL = 128  # in bytes, so that many tiny expansions use up a budget too
 
 
@@ -40,6 +42,7 @@ class Macro:
     span: Span  # of the body; negative for a macro that a file has from a header
     guards: Guards = ()
     is_variadic: bool = False
+    is_restored: bool = False  # by `#pragma pop_macro`, to a meaning that is not known
 
     @property
     def is_inherited(self) -> bool:
@@ -150,7 +153,9 @@ def cost_of(pieces: Sequence[bytes]) -> int:
 
 
 def read_macro(directive: Directive, guards: Guards = ()) -> Macro | None:
-    """None for any other directive than #define and #undef."""
+    """None for a directive that sets no macro."""
+    if directive.name == b"pragma" and (popped := _POPPED.match(directive.body)):
+        return Macro(popped[1], None, popped[1], Span(directive.body_start, directive.end), guards, is_restored=True)
     if directive.name not in (b"define", b"undef"):
         return None
     text = masked_macro(directive.body)

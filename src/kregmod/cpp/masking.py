@@ -13,8 +13,10 @@ _LINE_COMMENT = rb"""(?x:
 STRING = rb"""(?x:
     " (?: [^"\\\r\n]++ | \\ \r? [\s\S] )* "?
 )"""
-# `'a'`, `'\n'`
-_CHARACTER = rb"'(?:[^'\\\n]|\\.){1,16}'"
+# `'a'`, `'\n'`. An open one, as in the prose of an `#if 0` block, runs to the end of its line too.
+_CHARACTER = rb"""(?x:
+    ' (?: [^'\\\r\n]++ | \\ \r? [\s\S] )* '?
+)"""
 # Turns the first byte of whatever may need masking into `/`, since one byte is searched for much faster than a set.
 _TOKEN_STARTS = bytes.maketrans(b"\"'#", b"///")
 # A line comment, a string, a character, `/*` or `#`.
@@ -26,6 +28,7 @@ _DIRECTIVE = re.compile(
     (?: [^\\\r\n/"']++                # plain text
       | \\ (?:\r?\n)?                 # a backslash, which may join the next line
       | /\* [\s\S]*? (?: \*/ | \Z )   # a block comment, which may span lines
+      | (?<=\d) '                     # a separator of digits
       | %b | %b | %b                  # a line comment, a string, a character
       | [/"']
     )*
@@ -34,7 +37,7 @@ _DIRECTIVE = re.compile(
     re.VERBOSE,
 )
 _NOT_CODE = re.compile(
-    rb"%b | /\*[\s\S]*?\*/ | %b | %b | %b" % (_LINE_COMMENT, STRING, _CHARACTER, rb"\\(?=\r?\n)"), re.X
+    rb"%b | /\*[\s\S]*?\*/ | %b | (?<!\d)%b | %b" % (_LINE_COMMENT, STRING, _CHARACTER, rb"\\(?=\r?\n)"), re.X
 )
 PLAIN_STRING = re.compile(rb'"\w+"')
 _DIRECTIVE_NAME = re.compile(rb"#\s*(\w*)")
@@ -93,11 +96,16 @@ class Masker:
     def _mask_character(self, start: int, end: int) -> int:
         if _NUMBER_BEFORE.search(self._data, max(start - _LONGEST_NUMBER, 0), start):
             return start + 1
-        self.masked[start + 1 : end - 1] = b"x".ljust(end - start - 2)
+        if end - start > 2 and self._data[end - 1] == _APOSTROPHE:
+            self.masked[start + 1 : end - 1] = b"x".ljust(end - start - 2)
+        else:
+            blank(self.masked, start, end)
         return end
 
     def _mask_string(self, start: int, end: int, stop: int, *, in_directive: bool) -> int:
         opening = self._raw_opening(start)
+        if opening and in_directive and not self._data.endswith(b')%b"' % opening[1], start, end):
+            raise Unreadable("unparsable", start, "this raw string in a directive has a quote or a line break in it")
         if opening:
             return self._mask_raw_string(opening, stop)
         if not in_directive:  # the name in an #include must stay

@@ -1,22 +1,23 @@
 """The `#if` structure of a file: which conditions guard each place."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.limits import MAX_NESTING, Unreadable
 from kregmod.cpp.spans import Directive, Span
 from kregmod.cpp.text import WORD, Text, show
-
-Guards = tuple[str, ...]  # one C expression for each enclosing branch, outermost first
+from kregmod.cpp.tokens import Token, split_tokens, texts, tokens_at
 
 OPENING = frozenset({b"if", b"ifdef", b"ifndef"})
 CONTINUING = frozenset({b"elif", b"elifdef", b"elifndef", b"else"})
 CONDITIONAL = OPENING | CONTINUING | {b"endif"}
-
 # `defined ( A )`, `defined A`
 _DEFINED = re.compile(
     r"""
@@ -25,6 +26,8 @@ _DEFINED = re.compile(
     """,
     re.VERBOSE,
 )
+Branch = tuple[Directive, ...]  # the #if, and each #elif or #else up to the one that is taken
+_FUNCTION_LIKE = re.compile(rb"\s*\w+\(")
 
 
 class Conditional(NamedTuple):
@@ -37,9 +40,6 @@ class Conditional(NamedTuple):
     def branches(self) -> Iterator[tuple[Directive, Span]]:
         for head, following in pairwise(self.directives):
             yield head, Span(head.end, following.start)
-
-
-Branch = tuple[Directive, ...]  # the #if, and each #elif or #else up to the one that is taken
 
 
 def condition_of(directive: Directive) -> str:
@@ -63,17 +63,6 @@ def _guard(branch: Branch) -> str:
     if taken.name != b"else":
         terms.append(f"({condition_of(taken)})")
     return " && ".join(terms)
-
-
-def covers(outer: Guards, inner: Guards) -> bool:
-    """Whether `outer` plainly holds wherever `inner` does."""
-    return not outer or set(outer).issubset(inner)
-
-
-def shared_guards(stacks: Sequence[Guards]) -> Guards:
-    first = stacks[0]
-    shared = set(first).intersection(*stacks)
-    return tuple(guard for guard in first if guard in shared)
 
 
 class Preprocessor:
@@ -139,6 +128,42 @@ class Preprocessor:
         guards = self.guards_at(offset)
         return guards[1:] if self.include_guard else guards
 
+    def second_test(self) -> Directive | None:
+        """An #if that tests a macro again, which the file has changed since a test that decided something else."""
+        tested: set[bytes] = set()
+        changed: set[bytes] = set()
+        defaults = {
+            item.directives[0] for item in self.conditionals if item == self.include_guard or self._sets_only(item)
+        }
+        for directive in self.text.directives:
+            words = WORD.findall(directive.body)
+            if directive.name in (b"define", b"undef"):
+                changed |= tested.intersection(words[:1])
+            elif directive.name in CONDITIONAL and changed.intersection(words):
+                return directive
+            elif directive.name in CONDITIONAL and directive not in defaults:
+                tested.update(words)
+        return None
 
-def joined(first: Guards, second: Guards) -> Guards:
-    return tuple(dict.fromkeys(first + second))
+    def _sets_only(self, conditional: Conditional) -> bool:
+        """As in `#ifndef A`, `#define A 1`, `#endif`."""
+        head, *others = self.text.directives_in(*conditional.span)
+        tested = WORD.findall(head.body)
+        is_default = all(
+            item.name not in (b"define", b"undef") or set(WORD.findall(item.body)[:1]) <= set(tested) for item in others
+        )
+        return is_default and self.text.next_code(head.start) >= conditional.span.end
+
+
+def directive_token(text: Text, directive: Directive) -> Token:
+    """A whole directive as one token. `#ifdef A` and `#if defined(A)` give the same."""
+    if directive.name in (b"else", b"endif"):
+        return Token(b"#" + directive.name, directive.start)
+    if directive.name in CONDITIONAL:
+        keyword = b"#if" if directive.name in OPENING else b"#elif"
+        condition = split_tokens(condition_of(directive).encode())
+        return Token(b" ".join([keyword, *condition]), directive.start)
+    parts = texts(tokens_at(text, directive.body, directive.body_start))
+    if directive.name == b"define" and _FUNCTION_LIKE.match(directive.body):
+        parts[:2] = [parts[0] + b"("]
+    return Token(b" ".join([b"#" + directive.name, *parts]), directive.start)

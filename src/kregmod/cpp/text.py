@@ -33,6 +33,16 @@ _QUALIFIER = re.compile(
     """,
     re.VERBOSE,
 )
+_SPLICE_AFTER_BLANKS = re.compile(rb"\\[ \t\f\v]+\r?\n")
+# A splice inside a word or a sign, or between a macro's name and its parameters.
+_SPLIT_TOKEN = re.compile(
+    rb"""
+    \\ (?: (?<=\w\\) \r?\n [\w"\\] | (?<=\#\\) \r?\n [\w\#] | (?<=/\\) \r?\n [/*]
+         | (?<=\*\\) \r?\n (?P<comment_end>/) | (?<=:\\) \r?\n : | (?<=\w\\) \r?\n (?P<parameters>\() )
+    """,
+    re.VERBOSE,
+)
+_DIGRAPH = re.compile(rb"%(?:[:>]|(?<=<%))")
 _BLANKS = re.compile(rb"[ \t]*")
 _SPACE = re.compile(rb"\s*")
 _LOOK_BACK = 256
@@ -84,6 +94,7 @@ class Text:
         self.comments: list[Span] = masker.comments
         self.directives: list[Directive] = masker.directives
         self.code = bytes(masker.masked)
+        _reject_rare_spellings(self)
 
     @cached_property
     def newline(self) -> bytes:
@@ -148,6 +159,10 @@ class Text:
         first = bisect_left(self.comments, (start,))
         last = bisect_left(self.comments, (end,))
         return self.comments[first:last]
+
+    def is_in_comment(self, offset: int) -> bool:
+        index = bisect_left(self.comments, (offset + 1,))
+        return index > 0 and self.comments[index - 1].holds(offset)
 
     def directives_in(self, start: int, end: int) -> list[Directive]:
         first = bisect_left(self.directives, (start,))
@@ -233,3 +248,22 @@ class Words:
         for match in WORD.finditer(self._code):
             self._found[match[0]].append(match.start())
         self._indexed = True
+
+
+def _reject_rare_spellings(text: Text) -> None:
+    """Compilers read these, but no real tree has them where it matters."""
+    data = text.data
+    if splice := _SPLICE_AFTER_BLANKS.search(data):
+        raise Unreadable("unparsable", splice.start(), "blanks follow this backslash, which still joins the next line")
+    for splice in _SPLIT_TOKEN.finditer(data):
+        words = data[text.line_start(splice.start()) : splice.start()].replace(b"#", b" ").split()
+        if splice["parameters"] and (len(words) != 2 or words[0] != b"define"):
+            continue
+        if splice["comment_end"] or not text.is_in_comment(splice.start()):
+            raise Unreadable("unparsable", splice.start(), "this backslash joins two halves of a token")
+    if digraph := _DIGRAPH.search(text.code):
+        raise Unreadable("unparsable", digraph.start(), "this digraph stands for a # or a brace")
+    for offset in offsets_of(data, b"pop_macro"):
+        head = squeeze(data[text.line_start(offset) : offset])
+        if b"_Pragma(" in head or b"__pragma(" in head:
+            raise Unreadable("unparsable", offset, "this restores a macro, and is no directive")

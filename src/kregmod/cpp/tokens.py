@@ -8,8 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
-from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.spans import Span
 from kregmod.cpp.text import WORD, Text
 
 TOKEN = re.compile(
@@ -27,7 +26,6 @@ TOKEN = re.compile(
 )
 ALL_BRACKETS = b"()[]{}<>"
 _OPENING = re.compile(rb"\s*\(")
-_FUNCTION_LIKE = re.compile(rb"\s*\w+\(")
 
 
 class Token(NamedTuple):
@@ -41,10 +39,10 @@ def split_tokens(code: bytes) -> list[bytes]:
 
 def code_tokens(text: Text, span: Span, code: bytes | None = None) -> list[Token]:
     """The tokens of a span, without directives. `code` is the masked text, if more of it is to be blank."""
-    return _tokens(text, (code or text.code)[span.start : span.end], span.start)
+    return tokens_at(text, (code or text.code)[span.start : span.end], span.start)
 
 
-def _tokens(text: Text, masked: bytes, origin: int) -> list[Token]:
+def tokens_at(text: Text, masked: bytes, origin: int) -> list[Token]:
     found = []
     for match in TOKEN.finditer(masked):
         spelling = match[0]
@@ -57,20 +55,6 @@ def _tokens(text: Text, masked: bytes, origin: int) -> list[Token]:
             spelling = text.data[start : origin + match.end()].replace(b"\r\n", b"\n")
         found.append(Token(spelling, offset))
     return found
-
-
-def directive_token(text: Text, directive: Directive) -> Token:
-    """A whole directive as one token. `#ifdef A` and `#if defined(A)` give the same."""
-    if directive.name in (b"else", b"endif"):
-        return Token(b"#" + directive.name, directive.start)
-    if directive.name in CONDITIONAL:
-        keyword = b"#if" if directive.name in OPENING else b"#elif"
-        condition = split_tokens(condition_of(directive).encode())
-        return Token(b" ".join([keyword, *condition]), directive.start)
-    parts = texts(_tokens(text, directive.body, directive.body_start))
-    if directive.name == b"define" and _FUNCTION_LIKE.match(directive.body):
-        parts[:2] = [parts[0] + b"("]
-    return Token(b" ".join([b"#" + directive.name, *parts]), directive.start)
 
 
 def texts(tokens: Iterable[Token]) -> list[bytes]:

@@ -8,12 +8,11 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import all_of
+from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
 from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge, split_call
-from kregmod.cpp.implication import can_hold
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor, joined
+from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.spans import Span, blank
 from kregmod.cpp.text import WORD
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft, Outcome

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from kregmod.cpp.preprocessor import CONDITIONAL, Branch, covers
+from kregmod.cpp.conditions import covers
+from kregmod.cpp.preprocessor import CONDITIONAL, Branch
 from kregmod.cpp.text import WORD
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH, bare_branches, declaration_text, guard_transition, row_lines

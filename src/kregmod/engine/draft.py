@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.engine.edits import Change, Edit, Move, Moved, Stage, deletion, flatten, splice
 from kregmod.engine.project import Project
 from kregmod.engine.tidy import deletions
@@ -111,7 +111,7 @@ class Draft(EditBuffer):
 
     @cached_property
     def surroundings(self) -> Surroundings:
-        return Surroundings(self.project.includes, self.path, self.source)
+        return Surroundings(self.project.sources, self.path, self.source)
 
     @property
     def is_header(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kregmod.cpp.preprocessor import Guards, covers, shared_guards
+from kregmod.cpp.conditions import Guards, covers, shared_guards
 from kregmod.cpp.spans import Directive
 from kregmod.cpp.text import Text
 from kregmod.engine.draft import Draft

@@ -9,7 +9,7 @@ from kregmod.engine.edits import Change
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.patch import unified_diff
 from kregmod.messages import Finding, Tally
-from kregmod.messages.engine import SHARED_FILE
+from kregmod.messages.engine import NOT_CHECKED_OUT, SHARED_FILE
 from kregmod.workspace.tree import Tree
 
 
@@ -38,6 +38,8 @@ def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()
     tracebacks = []
     tables = 0
     for plan in sorted(plans, key=lambda plan: plan.path):
+        if plan.changes and not tree.is_checked_out(plan.path):
+            plan = plan.stopped_by(NOT_CHECKED_OUT.at(plan.path, (1, 1), "it is not checked out"))
         tables += plan.tables
         findings.update(plan.findings)
         if plan.traceback:

@@ -47,7 +47,7 @@ def make_plan(
         inspection = patcher.submit(_inspect_scripts, None)
         patching = patcher.submit(_patch_selected_scripts, None)
         search.finish_search()
-        paths = list(filter(tree.is_checked_out, tree.selected_with(source_needles(recipe.codemods, tree.config))))
+        paths = tree.selected_with(source_needles(recipe.codemods, tree.config))
         paths.sort(key=tree.size, reverse=True)
         if jobs > 1:
             _read_headers(project, paths[:_FILES_WORTH_A_PROCESS])

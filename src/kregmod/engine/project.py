@@ -17,9 +17,11 @@ from kregmod.workspace.tree import HEADERS, Tree
 class Project:
     """Paths are relative to the root, with /."""
 
-    def __init__(self, tree: Tree, scripts: Sequence[Script] = (), *, with_tests: bool = False) -> None:
+    def __init__(
+        self, tree: Tree, scripts: Sequence[Script] = (), *, with_tests: bool = False, sources: Sources | None = None
+    ) -> None:
         self.tree = tree
-        self.sources = Sources(tree)
+        self.sources = sources or Sources(tree)
         self.includes = self.sources.includes
         self.scripts = scripts
         self.with_tests = with_tests

@@ -41,7 +41,7 @@ def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progr
         needles += step.codemod.undo_needles(project)
         tallies += step.codemod.undo_tallies
     job = _UndoJob(project, steps, needles)
-    paths = list(filter(tree.is_checked_out, tree.selected_with(needles)))
+    paths = tree.selected_with(needles)
     plan = combine(tree, _undo_files(job, paths, jobs, progress), tallies)
     return _cleared_up(job, plan, paths)
 

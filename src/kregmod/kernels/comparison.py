@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
-from kregmod.cpp.implication import either, equivalent
+from kregmod.cpp.conditions import Guards, either, equivalent
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import Text
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import FileDefinitions

@@ -168,7 +168,7 @@ class Index:
         self._read_provider(provider)
         found = []
         for place in self.places.values():
-            if not place.registrations or any(item.signature.provider == provider for item in place.registrations):
+            if not place.registrations or any(owner == provider for owner, _ in place.domains):
                 found.append(place)
         return found
 

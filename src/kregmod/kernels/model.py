@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function
 from kregmod.kernels.signature import Signature, signature_of

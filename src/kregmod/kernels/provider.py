@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD, show, squeeze
 from kregmod.kernels.model import Entry, Kernel, Reference, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
@@ -51,6 +51,9 @@ class Place(NamedTuple):
     table: Table
     registrations: tuple[Registration, ...]
     namespaces: frozenset[Namespace]  # of the classes that it names
+    domains: frozenset[tuple[str, str]]  # each with its provider
+    guards: frozenset[Guards]  # of its kernels' entries
+    unknown: tuple[Entry, ...]  # the entries that are not understood
 
     @property
     def names(self) -> list[str]:
@@ -83,7 +86,12 @@ class ProviderFile:
                 registrations.append(Registration(self.path, position, table, entry, kernel, kernel.signature, homes))
                 namespaces |= homes - {LOCAL}
         namespaces = namespaces or {self.lookup.context(table)}
-        return Place(self.path, self.source, table, tuple(registrations), frozenset(namespaces))
+        domains = frozenset(item.signature[:2] for item in registrations)
+        guards = frozenset(item.entry.guards for item in registrations)
+        unknown = tuple(entry for entry in table.entries if entry.kind == "other")
+        return Place(
+            self.path, self.source, table, tuple(registrations), frozenset(namespaces), domains, guards, unknown
+        )
 
     @cached_property
     def commented(self) -> list[tuple[Place, Entry]]:

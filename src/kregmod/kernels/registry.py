@@ -6,9 +6,8 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import Guards, can_hold
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.kernels.definitions.build import ROCM, generated_definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index

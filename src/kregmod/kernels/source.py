@@ -6,13 +6,14 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.preprocessor import Guards, Preprocessor
+from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.spans import Span, blank
 from kregmod.cpp.syntax import Function, Syntax
 from kregmod.cpp.text import Text, Words, words_with
-from kregmod.kernels.model import Entry, Reference, Table
+from kregmod.kernels.model import Entry, Kernel, Reference, Table
 from kregmod.kernels.names.macros import Macros
 from kregmod.kernels.names.references import read_declarations, read_references
 from kregmod.kernels.names.support_names import SupportName, find_support_names
@@ -184,4 +185,16 @@ def heads_and_bodies(source: Source) -> list[tuple[Span, Span]]:
     for body in source.outline.bodies:
         head = Span(source.outline.item(body).start, body.start)
         found.append((head, body))
+    return found
+
+
+def kernels_in(source: Source) -> list[Kernel]:
+    found = [declaration.kernel for declaration in source.declarations]
+    for reference in source.references:
+        if reference.kernel:
+            found.append(reference.kernel)
+    for table in source.tables:
+        for entry in table.entries:
+            if entry.kernel:
+                found.append(entry.kernel)
     return found

@@ -8,6 +8,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.spans import position_in
 from kregmod.kernels.names.macros import fixed_part
+from kregmod.kernels.names.namesakes import Namesakes
 from kregmod.kernels.source import Source, may_hold_tables
 from kregmod.messages import Finding
 from kregmod.messages.engine import READING, UNREADABLE
@@ -24,6 +25,7 @@ class Sources:
         config = tree.config
         names = [config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros)]
         self._needles = Needles(names)
+        self.namesakes = Namesakes(self.includes)
         self._alone: dict[str, Source | None] = {}
         self._is_about_kernels: dict[str, bool] = {}
 

@@ -18,6 +18,14 @@ CHECK_FAILED = Message(
     "kregmod apply",
     "kregmod apply --exclude provider.cc",
 )
+NOT_CHECKED_OUT = Message(
+    "not-checked-out",
+    "note",
+    "A file would change, but a sparse checkout leaves it out, so it stays as it is.",
+    "Add its folder with `git sparse-checkout add`, and run kregmod again.",
+    "kregmod apply",
+    "git sparse-checkout add onnxruntime/core/providers/cuda; kregmod apply",
+)
 SHARED_FILE = Message(
     "shared-file",
     "refusal",
@@ -148,7 +156,16 @@ _READING = (
     ),
 )
 READING = {message.code: message for message in (*_READING, UNREADABLE)}
-ENGINE_MESSAGES = (*_READING, UNREADABLE, CHECK_FAILED, SHARED_FILE, SCRIPT_NOT_PATCHED, NO_INVERSE, PENDING)
+ENGINE_MESSAGES = (
+    *_READING,
+    UNREADABLE,
+    CHECK_FAILED,
+    NOT_CHECKED_OUT,
+    SHARED_FILE,
+    SCRIPT_NOT_PATCHED,
+    NO_INVERSE,
+    PENDING,
+)
 
 
 def message_for(code: str, own: tuple[Message, ...] = ()) -> Message:

@@ -12,8 +12,7 @@ from kregmod.changes.compare import KINDS, Difference
 from kregmod.changes.inventory import Inventory, Registered
 from kregmod.changes.merges import BROUGHT_BACK, LOST, MergeCheck, Slip
 from kregmod.changes.run import Changes
-from kregmod.cpp.implication import equivalent, spelled
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, equivalent, spelled
 from kregmod.kernels.signature import short_provider
 from kregmod.messages import count
 from kregmod.report.markdown import escaped, table_row

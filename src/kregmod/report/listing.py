@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from kregmod.audit.observation import operator_name
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import show_namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import show
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.registry import Registry, provider_of

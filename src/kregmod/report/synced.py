@@ -8,7 +8,7 @@ from typing import Any
 
 from click import style
 
-from kregmod.cpp.implication import spelled
+from kregmod.cpp.conditions import spelled
 from kregmod.kernels.signature import short_provider, title
 from kregmod.messages import count
 from kregmod.report.text import finding_lines, printable, tally

@@ -72,7 +72,7 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     additions = Additions(index, choice, BuildGuards(index, recent))
     decisions = Decisions(request, index, evidence, additions, Omissions(index, comparison))
     decisions.decide(_merged(recent, old, tree, index.definitions))
-    plans, steps = plan_files(Project(tree), index, decisions.steps)
+    plans, steps = plan_files(Project(tree, sources=index.sources), index, decisions.steps)
 
     findings = [*decisions.findings, *gap_findings(index, comparison, request)]
     if old_kernels:

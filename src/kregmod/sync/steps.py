@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.kernels.provider import Place, Registration
@@ -94,3 +95,14 @@ class Step(NamedTuple):
 
 class Refused(Exception):
     """A step cannot be taken safely."""
+
+
+def without_halves(steps: list[Step], refused: Iterable[Signature]) -> list[Step]:
+    """Where a kernel is refused, the other types and ranges of its operator neither lose nor replace an entry.
+
+    The old entry stays to mark the place, and the link error shows it.
+    """
+    operators = {(signature.provider, signature.operator) for signature in refused}
+    losing = {(step.signature.provider, step.signature.operator) for step in steps if step.removal}
+    blocked = operators & losing
+    return [step for step in steps if (step.signature.provider, step.signature.operator) not in blocked]

@@ -23,6 +23,7 @@ from kregmod.verify.text.names import helpers_named_by_headers, hiding_namespace
 from kregmod.verify.text.probes import pair_probes
 from kregmod.verify.text.remainder import first_difference, remainder
 from kregmod.verify.text.traits import changed_traits
+from kregmod.verify.text.unknowns import shared_inline_tables, unknowns
 from kregmod.verify.text.versions import Version
 
 
@@ -55,6 +56,7 @@ class FileComparison:
         yield from self._unpaired(self.before, set(old_numbers))
         yield from self._unpaired(self.after, set(new_numbers))
         yield from changed_traits(self.before, self.after, self.probes)
+        yield from unknowns(self.before.version, self.after.version, self.probes)
         yield from changed_includes(self.before, self.after)
         yield from repeated_definitions(self.after)
         for account in (self.before, self.after):
@@ -71,8 +73,9 @@ class FileComparison:
 
     def start(self, compiler: Compiler, pool: Executor) -> Callable[[], CheckOutcome]:
         """Starts the compiler in each configuration. The function that it returns waits for that."""
-        if lost := list(lost_includes(self.before.version, self.after.version)):
-            return lambda: CheckOutcome(differences=lost)
+        versions = self.before.version, self.after.version
+        if plain := [*lost_includes(*versions), *shared_inline_tables(*versions)]:
+            return lambda: CheckOutcome(differences=plain)
         if not self._needs_compiler():
             return CheckOutcome
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -20,10 +20,10 @@ class Blob(NamedTuple):
     name: str
 
 
-def blobs_in(folder: Path, *command: str) -> dict[str, Blob]:
+def blobs_in(folder: Path, *command: str, variables: Mapping[str, str] | None = None) -> dict[str, Blob]:
     """The regular files that `ls-tree -r` or `ls-files --stage` lists, by their paths."""
     blobs = {}
-    for row in git_fields(folder, command[0], "-z", *command[1:]):
+    for row in git_fields(folder, command[0], "-z", *command[1:], variables=variables):
         description, _, path = row.partition("\t")
         mode, name = description.replace(" blob ", " ").split()[:2]
         if mode in _FILE_MODES:

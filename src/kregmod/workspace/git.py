@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from kregmod.messages import KregmodError
@@ -25,11 +26,14 @@ class GitMissing(KregmodError):
     """There is no git on PATH."""
 
 
-def run_git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def run_git(
+    folder: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
     """Runs git in the clone around `folder`. The caller judges the exit code, unless git distrusts the clone."""
     environment = dict(os.environ)
     for name in _LOCATION_VARIABLES:
         environment.pop(name, None)
+    environment.update(variables or {})
     command = ["git", *arguments]
     try:
         result = subprocess.run(command, cwd=folder, env=environment, input=stdin, capture_output=True, check=False)
@@ -41,8 +45,8 @@ def run_git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.Com
     return result
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    result = run_git(folder, *arguments, stdin=stdin)
+def git(folder: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
+    result = run_git(folder, *arguments, stdin=stdin, variables=variables)
     if result.returncode:
         raise _failure(result)
     return result.stdout
@@ -56,9 +60,11 @@ def git_line(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
     return os.fsdecode(git(folder, *arguments, stdin=stdin)).removesuffix("\n")
 
 
-def git_fields(folder: Path, *arguments: str, stdin: bytes = b"") -> list[str]:
+def git_fields(
+    folder: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None
+) -> list[str]:
     """The output of a command that was given `-z`."""
-    return os.fsdecode(git(folder, *arguments, stdin=stdin)).split("\0")[:-1]
+    return os.fsdecode(git(folder, *arguments, stdin=stdin, variables=variables)).split("\0")[:-1]
 
 
 def work_tree(folder: Path) -> Path | None:
@@ -90,3 +96,8 @@ def renames_since(folder: Path, commit: str) -> dict[str, str]:
     options = "-z", "--name-status", "--find-renames", "--diff-filter=R", "--relative"
     fields = git_fields(folder, "diff", *options, commit, "--")
     return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+
+def merge_base(folder: Path, commit: str) -> str:
+    """Where HEAD parted from a commit; the commit itself if the clone does not show that."""
+    return run_git(folder, "merge-base", "HEAD", commit).stdout.decode().strip() or commit

@@ -36,6 +36,8 @@ class Setting(Generic[Value]):
                 raise ValueError(self.expected or f"of the form {self.pattern}")
             if self.is_path and not _is_inside_a_tree(str(item)):
                 raise ValueError("inside the tree, relative to its root and written with /")
+            if self.is_path and not _can_be_included(str(item)):
+                raise ValueError("a path outside .git, with no quote or control character in it")
         return value
 
 
@@ -81,3 +83,7 @@ def _is_inside_a_tree(path: str) -> bool:
     if PureWindowsPath(path).anchor or "\\" in path:
         return False
     return ".." not in PurePosixPath(path).parts
+
+
+def _can_be_included(path: str) -> bool:
+    return path.isprintable() and not {'"', "'"} & set(path) and ".git" not in PurePosixPath(path.lower()).parts

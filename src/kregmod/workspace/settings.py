@@ -58,7 +58,7 @@ class Config:
     extra_element_types: tuple[str, ...] = ()
     pure_calls: tuple[str, ...] = (
         *("Type", "InputDefs", "OutputDefs", "ImplicitInputDefs", "Exists", "Name", "OpType", "Domain", "Shape"),
-        *("at", "back", "empty", "front", "size"),
+        *("back", "empty", "front", "size"),
     )
 
     audit_ignore: tuple[str, ...] = ()

@@ -9,18 +9,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from kregmod.messages import KregmodError
 from kregmod.workspace.blobs import Blob, BlobStore, blobs_in
 from kregmod.workspace.disk import Disk
 from kregmod.workspace.git import git_fields, work_tree
 from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import Needles, searchable
-from kregmod.workspace.settings import Config
+from kregmod.workspace.settings import Config, config_file
 
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def")
+HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".ipp", ".tpp")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
 CPP_FILES = SOURCES + HEADERS
+BUILD_FILES = (
+    *("CMakeLists.txt", ".cmake", "Makefile", ".mk", "meson.build", "BUILD", ".bazel", ".bzl", ".gn", ".gni"),
+    *(".vcxproj", ".vcxitems", ".nuspec", ".podspec"),
+)
 StrPath = str | os.PathLike[str]
 Content = bytes | Blob | None
+_NESTED_SETTINGS = ("/kregmod.toml", "/pyproject.toml")
 _READ_AHEAD = 200  # files for each run of git; searches go through a tree in the order of its paths
 
 
@@ -47,10 +53,19 @@ class Tree:
             return self._with({**dict.fromkeys(self.disk.listing.files), **blobs})
         return self._with({path: blobs.get(path) for path in self._differing_on_disk(commit)})
 
-    def _differing_on_disk(self, *commit: str) -> set[str]:
+    def staged(self) -> Tree:
+        """The same folder, as the next commit would have it. In a hook, git may name an index for that commit."""
+        index = os.environ.get("GIT_INDEX_FILE")
+        variables = {"GIT_INDEX_FILE": os.path.abspath(index)} if index else {}
+        blobs = blobs_in(self.root, "ls-files", "--stage", variables=variables)
+        edited = git_fields(self.root, "diff", "-z", "--name-only", "--no-renames", "--relative", variables=variables)
+        unstaged = {*edited, *blobs.keys() ^ self.disk.listing.files}
+        return self._with({path: blobs.get(path) for path in unstaged})
+
+    def _differing_on_disk(self, commit: str) -> set[str]:
         options = "-z", "--name-only", "--no-renames", "--relative"
         listing = self.disk.listing
-        return {*git_fields(self.root, "diff", *options, *commit, "--"), *(set(listing.files) - listing.tracked)}
+        return {*git_fields(self.root, "diff", *options, commit, "--"), *(set(listing.files) - listing.tracked)}
 
     def with_texts(self, texts: Mapping[str, bytes | None]) -> Tree:
         """This tree with other contents for some files; None for one that is gone."""
@@ -67,10 +82,22 @@ class Tree:
 
     @cached_property
     def files(self) -> list[str]:
-        if not self._own:
-            return self.disk.listing.files
         gone = {path for path, content in self._own.items() if content is None}
-        return sorted({*self.disk.listing.files, *self._own} - gone)
+        files = sorted({*self.disk.listing.files, *self._own} - gone) if self._own else self.disk.listing.files
+        for path in files:
+            if path.endswith(_NESTED_SETTINGS):
+                self._reject_other_settings(path)
+        return files
+
+    def _reject_other_settings(self, path: str) -> None:
+        """The settings of a subfolder would be passed over, unless the user has named a file of settings."""
+        folder = folder_of(path)
+        is_given = self.is_targeted(path) or any(target.startswith(folder) for target in self.targets)
+        if not is_given or self.is_excluded(path) or self.config.origin not in (None, config_file(self.root)):
+            return
+        if config_file(self.root / folder) == self.root / path:
+            advice = f"give kregmod {self.display(folder)} alone, or exclude that folder"
+            raise KregmodError(f"{self.display(path)} makes its folder a tree with settings of its own; {advice}")
 
     @cached_property
     def cpp_files(self) -> list[str]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Kernel
 from kregmod.workspace.tree import Tree

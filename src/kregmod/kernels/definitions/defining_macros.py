@@ -32,7 +32,7 @@ def base_macros() -> set[bytes]:
     return names
 
 
-class Mentions:
+class MacroUsers:
     """The macros whose bodies hold each word, or a piece from which `##` may make it."""
 
     def __init__(self, macros: Iterable[Macro]) -> None:
@@ -67,9 +67,9 @@ class DefiningMacros:
     """Errs on the side of too many: an expansion decides."""
 
     def __init__(self, template: bytes, header_macros: Iterable[Macro]) -> None:
-        self._mentions = Mentions(header_macros)
+        self._mentions = MacroUsers(header_macros)
         self.names = {template, *base_macros()}
-        _add_users(self.names, list(self.names), [self._mentions])
+        add_users(self.names, list(self.names), [self._mentions])
         self._affixes: set[bytes] = set()
         for name in self.names:
             self._affixes |= _affixes(name)
@@ -80,14 +80,14 @@ class DefiningMacros:
 
     def with_own(self, macros: Iterable[Macro]) -> set[bytes]:
         """The names for a file that has these macros of its own, which those of headers may call."""
-        own = Mentions(macros)
+        own = MacroUsers(macros)
         fresh: set[bytes] = set()
         for word in own.by_word.keys() & self.names:
             fresh |= own.by_word[word]
         for affix in own.by_affix.keys() & self._affixes:
             fresh |= own.by_affix[affix]
         names = self.names | fresh
-        _add_users(names, list(fresh), [own, self._mentions])
+        add_users(names, list(fresh), [own, self._mentions])
         return names
 
 
@@ -100,7 +100,7 @@ def with_pieces(names: Set[bytes]) -> set[bytes]:
     return found
 
 
-def _add_users(names: set[bytes], pending: list[bytes], indexes: list[Mentions]) -> None:
+def add_users(names: set[bytes], pending: list[bytes], indexes: list[MacroUsers]) -> None:
     while pending:
         word = pending.pop()
         for mentions in indexes:

@@ -129,7 +129,7 @@ class Definitions:
         return sorted(affected)
 
     def is_cpp(self, path: str) -> bool:
-        return path.endswith(CPP_FILES) or path in self._includes.inclusions
+        return path.endswith(CPP_FILES) or bool(self._includes.inclusions(path))
 
     def is_guarded(self, path: str) -> bool:
         return self._includes.is_guarded(path)
@@ -168,10 +168,10 @@ class Definitions:
     def _fragment_names(self) -> set[bytes]:
         """The names of the headers without an include guard that may define kernels for their includers."""
         names = set()
-        for path in self._includes.inclusions:
+        for path in self._header_paths:
             if self._is_defining_fragment(path):
                 for includer in self._includes.includers(path):
-                    if includer in self._includes.inclusions and not self._includes.is_guarded(includer):
+                    if self._includes.inclusions(includer) and not self._includes.is_guarded(includer):
                         names.add(includer.rpartition("/")[2].encode(errors="surrogateescape"))
         return names
 

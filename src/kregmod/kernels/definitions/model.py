@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.spans import position_in
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.signature import Signature

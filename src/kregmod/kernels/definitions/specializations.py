@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import any_of
+from kregmod.cpp.conditions import Guards, any_of, shared_guards
 from kregmod.cpp.expansion import ExpansionError
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.preprocessor import Guards, Preprocessor, shared_guards
+from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD, Text, squeeze
 from kregmod.cpp.variants import Variant
 from kregmod.kernels.model import Kernel

@@ -7,14 +7,14 @@ from bisect import bisect_left
 from contextlib import suppress
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards, can_hold, joined
 from kregmod.cpp.expansion import ExpansionError, TooLarge
-from kregmod.cpp.implication import can_hold
 from kregmod.cpp.includes import Include
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macro_scope import UnreadableHeader
 from kregmod.cpp.macros import Macro, read_macros
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.preprocessor import Conditional, Guards, Preprocessor, joined
+from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.spans import Span
 from kregmod.cpp.text import WORD, Text
 from kregmod.cpp.variants import Variant, calls_with, spellings
@@ -22,6 +22,7 @@ from kregmod.kernels.definitions.defining_macros import with_pieces
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
 from kregmod.kernels.definitions.specializations import specializations
 from kregmod.kernels.definitions.unit_macros import TreeMacros, UnitMacros
+from kregmod.kernels.model import Kernel
 from kregmod.kernels.signature import signature_of
 
 _WRITTEN_OUT = re.compile(rb"\s*<[^{};]*\{")  # what follows the template's name in a specialization
@@ -77,6 +78,7 @@ class Unit:
         code = outline.structure.replace(b"\\", b" ")
         file = _File(path, directives, outline, code, conditionals, namespace, guards)
         self._open.append(path)
+        known = len(self._definitions)
         for _, event in self._events(file):
             if isinstance(event, Macro):
                 self.macros.define(event, file.guards)
@@ -86,6 +88,8 @@ class Unit:
                 self._include(file, event)
         self._open.pop()
         self._note_hidden_branches(file)
+        if len(self._definitions) > known and (test := directives.second_test()):
+            self._gap(file, test.start, "unparsable", "this #if tests a macro that has changed since an earlier one")
 
     def _events(self, file: _File) -> list[tuple[int, Macro | Include | Span]]:
         macros = read_macros(file.directives)
@@ -102,6 +106,8 @@ class Unit:
 
     def _include(self, file: _File, include: Include) -> None:
         offset = include.directive.start
+        if not include.spelling and not file.outline.body_at(offset):
+            self._gap(file, offset, "unparsable", "a macro says which file this includes")
         for path in include.headers:
             self.macros.include(path, file.guards_at(offset))
             if file.outline.body_at(offset) or not self._is_fragment(path):
@@ -127,6 +133,8 @@ class Unit:
     def _call(self, file: _File, call: Span) -> None:
         guards = file.guards_at(call.start)
         if not can_hold(guards):
+            if all(can_hold((guard,)) for guard in guards):  # unless a directive between them changes a macro
+                self._gap(file, call.start, "unparsable", "the #ifs around this macro call contradict each other")
             return
         try:
             self._define(file, call, guards)
@@ -147,6 +155,9 @@ class Unit:
                     variants.append(Variant(variant.text, joined(chosen, variant.guards)))
         position = file.directives.text.position(call.start)
         for item in specializations(variants, self._tree.template, self._tree.class_name_macros):
+            if macro := _outside_macro(item.kernel):
+                self._gap(file, call.start, "unknown-macro", macro)
+                continue
             definition = Definition(
                 path=file.path,
                 position=position,
@@ -198,3 +209,10 @@ def _inside(outer: Namespace, inner: Namespace) -> Namespace:
     if inner and inner[0] in outer:
         return outer[: outer.index(inner[0])] + inner
     return outer + inner
+
+
+def _outside_macro(kernel: Kernel) -> str | None:
+    """An argument that looks like a macro of the command line, or of a header outside the tree."""
+    provider, domain, operator, _, _, types = kernel.signature
+    suspects = [provider, domain, *types, operator if "_" in operator else ""]
+    return next((word for word in suspects if word.isupper() and not any(map(str.isdigit, word))), None)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macro_scope import HeaderMacros, MacroScope, UnreadableHeader, under_guards
 from kregmod.cpp.macros import Macro
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.text import WORD
 from kregmod.cpp.variants import Variant, Variants
 from kregmod.kernels.definitions.defining_macros import DefiningMacros, base_macros, simplified
@@ -152,10 +152,13 @@ class UnitMacros:
         headers = self._tree.base_headers.intersection(self._tree.headers.defining.get(name, ()))
         if not headers:
             return []
-        return self._tree.headers.named(name, max(sorted(headers), key=self._popularity))
+        return self._tree.headers.named(
+            name, max(sorted(headers), key=self._popularity) if len(headers) > 1 else min(headers)
+        )
 
     def _popularity(self, header: str) -> int:
-        return len(self._tree.includes.includers(header))
+        headers = self._tree.headers
+        return sum(header in headers.below(other) for other in headers.paths)
 
     def _is_builder(self, argument: bytes) -> bool:
         """An expression such as `KernelDefBuilder().TypeConstraint(...)` ends up in the body, which is not read."""

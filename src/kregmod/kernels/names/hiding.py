@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.spans import Span
 from kregmod.cpp.text import show
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup
@@ -27,11 +26,6 @@ def hidden_name(source: Source, lookup: Lookup, table: Table) -> Unreadable | No
     support = table.local_names & {source.template, source.table_type}
     if support:
         return _problem(table.start, f"the function or its class has its own `{show(min(support))}`")
-    above = Span(table.function.body.start, table.start)
-    for macro in source.macros.mentions_word(b"using"):
-        calls = source.words.offsets(macro.name, above)
-        if calls:
-            return _problem(calls[0], f"the macro `{show(macro.name)}` brings names into the function")
     keys = set()
     for entry in table.entries:
         if entry.kernel:

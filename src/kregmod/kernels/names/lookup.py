@@ -8,8 +8,8 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards, covers
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD
 from kregmod.kernels.model import Entry, Reference, Table

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Outline
+from kregmod.cpp.outline import Namespace, Outline, show_namespace
+from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.scopes import (
     HiddenScope,
     MacroEffects,
@@ -19,24 +20,31 @@ from kregmod.cpp.scopes import (
     words_outside_bodies,
 )
 from kregmod.cpp.spans import Directive, Span
-from kregmod.cpp.text import show
-from kregmod.kernels.source import Source
-from kregmod.workspace.tree import HEADERS
+from kregmod.cpp.text import WORD, show
+from kregmod.kernels.model import Kernel, Table
+from kregmod.kernels.names.lookup import LOCAL, Lookup
+from kregmod.kernels.source import Source, kernels_in
+from kregmod.kernels.sources import Sources
 
 _KEYWORDS = (b"class", b"struct", b"const", b"constexpr", b"static", b"static_assert", b"namespace")
+_POSITIONS = frozenset({b"__LINE__", b"__COUNTER__"})
+_PRAGMAS = frozenset({b"_Pragma", b"__pragma"})
+_INTRODUCERS = frozenset({b"using", b"typedef", b"class", b"struct", b"namespace"})
+_NAMES_FROM_OUTSIDE = re.compile(rb"(?:[A-Z]+_)*(?:USE|USING|NAMESPACE|NS)(?:_[A-Z]+)*")  # `USING_ACME_NAMESPACE`
 _FRAGMENTS = (".inc", ".inl", ".def")
 
 
 class Surroundings:
-    def __init__(self, includes: Includes, path: str, source: Source) -> None:
-        self._includes = includes
+    def __init__(self, sources: Sources, path: str, source: Source) -> None:
+        self.sources = sources
+        self._includes = sources.includes
         self._path = path
-        self._source = source
+        self.source = source
 
     @cached_property
     def headers(self) -> list[str]:
         """The files of the tree that this one includes, directly or not."""
-        return self._includes.reachable(self._path, self._source.text.data)
+        return self._includes.reachable(self._path, self.source.text.data)
 
     def headers_naming(self, word: bytes) -> list[str]:
         """Those of the headers that hold an identifier."""
@@ -52,11 +60,11 @@ class Surroundings:
     @cached_property
     def macros(self) -> KnownMacros:
         """The macros of the file and of all its headers."""
-        return self._includes.macros(self._path, self._source.text.data)
+        return self._includes.macros(self._path, self.source.text.data)
 
     def macro_with_namespace(self) -> bytes | None:
         """A macro, called at namespace scope, that may open or use a namespace."""
-        names = {word[0] for word in words_outside_bodies(self._source.rest, self._source.outline)}
+        names = {word[0] for word in words_outside_bodies(self.source.rest, self.source.outline)}
         for name in sorted(names):
             if b"namespace" in self.macros.words([name]):
                 return name
@@ -65,9 +73,11 @@ class Surroundings:
     def obstacle(self, edited: Iterable[int]) -> Unreadable | None:
         """Why the code at one of these places may not mean what it seems to."""
         for keyword in _KEYWORDS:
-            if keyword in self._source.macros.by_name:
-                place = self._source.macros.by_name[keyword][0].span.start
+            if keyword in self.source.macros.by_name:
+                place = self.source.macros.by_name[keyword][0].span.start
                 return Unreadable("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
+        if problem := self.unknown_directive():
+            return problem
         offsets = list(edited)
         for scope in self._hidden_scopes():
             if any(scope.span.holds(offset) for offset in offsets):
@@ -80,9 +90,75 @@ class Surroundings:
             return Unreadable("hidden-scope", min(offsets, default=0), inclusion)
         return None
 
+    def unknown_directive(self) -> Unreadable | None:
+        """An #if that an edit may turn by moving lines."""
+        for directive in self.source.text.directives:
+            words = WORD.findall(directive.body) if directive.name in CONDITIONAL else []
+            if not _POSITIONS.isdisjoint([*words, *self.macros.words(words)]):
+                return Unreadable("hidden-scope", directive.start, "this #if depends on its place in the file")
+        return None
+
+    def namesake(self, lookup: Lookup, kernel: Kernel, namespace: Namespace) -> str | None:
+        """Why `class X` in a namespace may find another class, unless a declaration there comes first."""
+        for place in lookup.declared.get(kernel.key, ()):
+            if place.namespace not in (namespace, LOCAL):
+                return f"without it, `class` might find the class of that name in {show_namespace(place.namespace)}"
+        return self.unseen_namesake(lookup, kernel, namespace)
+
+    def unseen_namesake(self, lookup: Lookup, kernel: Kernel, namespace: Namespace) -> str | None:
+        """The same, apart from the declarations that this file plainly has."""
+        if self._unknown_names:
+            return self._unknown_names
+        operator = kernel.signature.operator.encode()
+        if any(operator in words for other, words in lookup.macro_arguments.items() if other != namespace):
+            return "a macro may define a class of that name in another namespace"
+        if where := self.sources.namesakes.find(kernel, namespace, self._path, self.source):
+            return f"{where} may have a class of that name in another namespace"
+        return None
+
+    @cached_property
+    def _unknown_names(self) -> str | None:
+        """Why any kernel class may be declared where it is not seen."""
+        for path in (self._path, *self.headers):
+            if any(not include.spelling for include in self._includes.skim(path).includes):
+                return f"a macro says which file {path} includes"
+        for file in (self.source, *self.source.headers):
+            arguments = {word for kernel in set(kernels_in(file)) for word in kernel.arguments.split(b",")}
+            for word in sorted(arguments):
+                if any(macro.parameters is None for macro in self.macros.by_name.get(word, ())):
+                    return f"`{show(word)}` is a macro, so the names of kernel classes are not known"
+        return None
+
+    def unknown_in_function(self, lookup: Lookup, table: Table) -> Unreadable | None:
+        """Why names may mean something in a table's function that the text does not show."""
+        assert table.function
+        source = self.source
+        for word in WORD.finditer(source.rest, table.function.body.start, table.start):
+            expansion = self.macros.words([word[0]]) | ({word[0]} & _PRAGMAS)
+            is_foreign = word[0] not in self.macros and _NAMES_FROM_OUTSIDE.fullmatch(word[0])
+            if is_foreign or expansion & (_PRAGMAS | _INTRODUCERS):
+                return Unreadable("local-name", word.start(), f"`{show(word[0])}` may bring names into the function")
+        context = lookup.context(table)
+        classes = table.function.qualifier[len(context) - len(table.namespace) :]
+        if classes and not table.function.in_class and self._homes_of_class(classes[0]) != {context}:
+            cause = f"`{show(classes[0])}` is not plainly a class of {show_namespace(context)}"
+            return Unreadable("local-name", table.function.item.start, cause)
+        return None
+
+    def _homes_of_class(self, name: bytes) -> set[Namespace]:
+        homes = set()
+        for file in (self.source, *map(self.sources.alone, self.headers_naming(name))):
+            for offset in file.mentions(name) if file else ():
+                if file and not file.outline.body_at(offset):
+                    head = WORD.findall(file.text.code, file.outline.statement_start(offset), offset)
+                    follows = file.text.code[file.text.next_code(offset + len(name)) :][:2]
+                    if {b"class", b"struct"} & set(head) and follows != b"::" and follows[:1] in b"{:f":
+                        homes.add(file.namespace_at(offset))
+        return homes
+
     def _divided_head(self, offsets: list[int]) -> Unreadable | None:
         """New code must not come between a function and a header's macro that starts its head."""
-        source = self._source
+        source = self.source
         for offset in offsets:
             if source.outline.body_at(offset):
                 continue
@@ -96,7 +172,7 @@ class Surroundings:
         return None
 
     def _hidden_scopes(self) -> list[HiddenScope]:
-        source = self._source
+        source = self.source
         shifts = list(macro_shifts(source.rest, source.text, source.outline, MacroEffects(self.macros)))
         shifts += self._include_shifts()
         return hidden_scopes(shifts, source.text)
@@ -104,7 +180,7 @@ class Surroundings:
     def _include_shifts(self) -> Iterator[Shift]:
         if not any(map(self._includes.brace_surplus, self.headers)):
             return
-        for directive in self._source.text.directives:
+        for directive in self.source.text.directives:
             surpluses = map(self._includes.brace_surplus, self.reached_by(directive))
             depth = sum(surpluses)
             if depth:
@@ -112,29 +188,17 @@ class Surroundings:
 
     def _inclusion(self) -> str | None:
         """How the file comes to stand inside another one's braces."""
-        if self._stands_alone():
-            return None
         inclusions = self._includes.inclusions
-        fragments = [path for path in self._includes.includers(self._path) if path.endswith(_FRAGMENTS)]
-        for path in sorted({self._path, *fragments}):
-            for includer, include in inclusions.get(path, ()):
+        pending = [self._path]
+        for path in pending:
+            for includer, include in inclusions(path):
                 if fault := self._fault_of(includer, include.directive.start):
                     return f"{includer} {fault}"
-        if self._path.endswith(_FRAGMENTS) and self._path not in inclusions:
+                if includer.endswith(_FRAGMENTS) and includer not in pending:
+                    pending.append(includer)
+        if self._path.endswith(_FRAGMENTS) and not inclusions(self._path):
             return "no file of the tree includes this fragment, so its scope is not known"
         return None
-
-    def _stands_alone(self) -> bool:
-        """Whether the file shows that it belongs at the top level: it has includes, which work nowhere else.
-
-        A header that holds a table, or opens no namespace, is not trusted so far.
-        """
-        source = self._source
-        if not any(directive.name == b"include" for directive in source.text.directives):
-            return False
-        if not self._path.endswith(HEADERS):
-            return True
-        return bool(source.outline.blocks) and not source.tables and not self._path.endswith(_FRAGMENTS)
 
     def _fault_of(self, includer: str, offset: int) -> str | None:
         try:

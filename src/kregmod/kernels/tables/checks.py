@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import covers
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import covers
 from kregmod.cpp.spans import Span
 from kregmod.cpp.text import WORD
 from kregmod.kernels.model import Table

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
+from kregmod.cpp.conditions import covers
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import show
+from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 
 _HARMLESS_DIRECTIVES = CONDITIONAL | {b"error", b"warning", b""}
@@ -36,6 +38,7 @@ _BINDING_PRAGMA = re.compile(
     re.VERBOSE,
 )
 _LAST_CALL = re.compile(rb"(\w+)\s*(?:\([^()]*\))?\s*\Z")  # `TEMPLATE_HEAD(T)`, at the end of the text
+_ON_DEMAND = re.compile(rb"inline|constexpr", re.IGNORECASE)  # also in a macro's name
 _LONGEST_CALL = 400
 
 
@@ -99,3 +102,23 @@ def _head_macro_above(source: Source, end: int) -> bytes | None:
         if body.endswith((b">", b"]]")) or body in (b"static", b"inline", b"extern"):
             return macro.name
     return None
+
+
+def may_never_be_emitted(source: Source, table: Table) -> bool:
+    """Whether a table's function is inline or a template, and no other kind of function surely calls it.
+
+    Its entries need not link then, whereas those of a table at namespace scope must.
+    """
+    assert table.function
+    if not _is_emitted_on_demand(source, table.function):
+        return False
+    for offset in source.mentions(table.function.name):
+        caller = source.function_at(offset)
+        if caller and not _is_emitted_on_demand(source, caller) and covers(source.guards_at(offset), table.guards):
+            return False
+    return True
+
+
+def _is_emitted_on_demand(source: Source, function: Function) -> bool:
+    head = source.text.code[function.item.start : function.body.start]
+    return function.template or function.in_class or _ON_DEMAND.search(head) is not None

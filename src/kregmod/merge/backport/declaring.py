@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.spans import Span
 from kregmod.engine.declaring import declare
 from kregmod.engine.draft import Draft, EditBuffer

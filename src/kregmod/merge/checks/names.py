@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.codemod import Codemod
 from kregmod.kernels.model import Kernel, Table

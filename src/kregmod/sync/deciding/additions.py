@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from kregmod.cpp.expressions import IDENTIFIER
-from kregmod.cpp.implication import beyond, can_hold, implies, spelled
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, beyond, can_hold, implies, spelled
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels.comparison import guards_of
 from kregmod.kernels.definitions.build import generated_from, granted_by_folder
@@ -16,6 +14,7 @@ from kregmod.kernels.signature import short_provider
 from kregmod.messages import Message
 from kregmod.sync import messages
 from kregmod.sync.deciding.build_guards import BuildGuards
+from kregmod.sync.deciding.guard_meaning import GuardMeaning
 from kregmod.sync.deciding.tables import TableChoice
 from kregmod.sync.steps import Addition
 
@@ -34,7 +33,7 @@ class Additions:
         self._index = index
         self._choice = choice
         self._build_guards = build_guards
-        self._macros: dict[str, set[bytes]] = {}
+        self._meaning = GuardMeaning(index)
 
     def fresh(self, definitions: list[Definition]) -> Addition:
         """For a kernel that takes no other's place."""
@@ -93,8 +92,8 @@ class Additions:
             cause = f"its entry or its table may be in {unread[0]}, which was not understood"
             raise Declined(messages.NOT_SYNCED, cause)
         for place in self._index.tables_for(provider):
-            for entry in place.table.entries:
-                if entry.kind == "other" and operator.encode() in WORD.findall(entry.spelling):
+            for entry in place.unknown:
+                if operator.encode() in WORD.findall(entry.spelling):
                     cause = f"`{show(entry.spelling)}` in {place} is not understood, and may register it"
                     raise Declined(messages.NOT_SYNCED, cause)
 
@@ -113,17 +112,9 @@ class Additions:
             raise Declined(messages.NOT_SYNCED, f"it is defined under `{spelled(guards)}`, where {place} is off")
         granted = _other_than(granted_by_folder(place.path), known)
         guards = _other_than(beyond(guards, place.table.guards), granted)
-        for name in IDENTIFIER.findall(" ".join(beyond(guards, known))):
-            if name.encode() in self._macros_of(definition.path) - self._macros_of(place.path):
-                cause = f"its #if tests {name}, which {definition.path} gets from a #define that {place.path} lacks"
-                raise Declined(messages.NOT_SYNCED, cause)
+        if cause := self._meaning.difference(beyond(guards, known), definition.path, place):
+            raise Declined(messages.NOT_SYNCED, cause)
         return Addition(place, definition, self._kernel(place, definition), guards)
-
-    def _macros_of(self, path: str) -> set[bytes]:
-        """The names that a file or one of its headers defines."""
-        if path not in self._macros:
-            self._macros[path] = set(self._index.includes.macros(path).by_name)
-        return self._macros[path]
 
     def _kernel(self, place: Place, definition: Definition) -> Kernel:
         """A plugin's macros close every range, but its table writes a single opset without the end."""

@@ -10,8 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kregmod.cpp.implication import beyond, can_hold
-from kregmod.cpp.preprocessor import Guards, shared_guards
+from kregmod.cpp.conditions import Guards, beyond, can_hold, shared_guards
 from kregmod.kernels.comparison import guards_of
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
@@ -44,8 +43,7 @@ class BuildGuards:
 
     def guards(self, definition: Definition, place: Place) -> Guards:
         """Those that the nearest kernels all have: in the same file, else in the same folder, else in the table."""
-        is_flat = all(item.entry.guards == place.table.guards for item in place.registrations)
-        if is_flat:
+        if place.guards <= {place.table.guards}:
             return ()
         of_file = []
         of_operator = []

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.outline import Namespace
 from kregmod.kernels.comparison import differing_kernels, files_in_question, units_of
 from kregmod.kernels.definitions.build import ROCM, generated_definitions

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from kregmod.cpp.implication import equivalent
+from kregmod.cpp.conditions import equivalent
 from kregmod.kernels.comparison import predecessors
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.provider import Place, Registration
-from kregmod.kernels.signature import Family, family_of, overlap, title
+from kregmod.kernels.signature import Family, Signature, family_of, overlap, title
 from kregmod.messages import Finding, Message
 from kregmod.sync import messages
 from kregmod.sync.deciding.additions import Additions, Declined
 from kregmod.sync.deciding.changes import KernelChange, SinceBase
 from kregmod.sync.deciding.evidence import Evidence
-from kregmod.sync.steps import Request, Step
+from kregmod.sync.steps import Request, Step, without_halves
 
 
 class Omissions:
@@ -59,6 +59,7 @@ class Decisions:
         self._additions = additions
         self._omissions = omissions
         self._gone: dict[Family, list[KernelChange]] = defaultdict(list)
+        self._refused: list[Signature] = []
         self._leaving: set[bytes] = set()
         self._reguarded: set[bytes] = set()
 
@@ -74,6 +75,7 @@ class Decisions:
             if change.after:
                 self._follow(change, predecessors.get(number))
         self._remove_the_gone()
+        self.steps = without_halves(self.steps, self._refused)
 
     def _follow(self, change: KernelChange, predecessor: KernelChange | None) -> None:
         """For a kernel that is defined now."""
@@ -87,7 +89,8 @@ class Decisions:
             places = self._index.tables_for(definition.signature.provider)
             if self._is_wanted(definition, *places):
                 self._report(declined.message, definition, declined.cause)
-            self._keep(predecessor, declined.message)
+            if declined.message.severity == "refusal":
+                self._refused.append(definition.signature)
 
     def _remove_the_gone(self) -> None:
         replaced = set()
@@ -101,11 +104,6 @@ class Decisions:
                     if item.entry not in replaced:
                         entries.append(item)
                 self._remove(change, entries)
-
-    def _keep(self, predecessor: KernelChange | None, message: Message) -> None:
-        """If the successor is refused, the old entry stays to mark its place, and the link error shows it."""
-        if predecessor and message.severity == "refusal":
-            self._gone[family_of(predecessor.definition.signature)].remove(predecessor)
 
     def _entries(self, change: KernelChange) -> list[Registration]:
         return self._index.entries(change.definition)
@@ -199,6 +197,7 @@ class Decisions:
         for place in places:
             if not self._tree.is_checked_out(place.path):
                 self._report(messages.NOT_SYNCED, definition, f"{place} is not checked out")
+                self._refused.append(definition.signature)
                 return
             if self._tree.is_excluded(place.path) or self._tree.real(place.path) is None:
                 self._report(messages.LEFT_OUT, definition, f"{place} is excluded, or lies outside the tree")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.implication import can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import WORD, squeeze
+from kregmod.cpp.text import WORD, show, squeeze
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.comparison import units_of
 from kregmod.kernels.definitions.build import ROCM, generated_from
@@ -24,7 +25,9 @@ from kregmod.sync.deciding.changes import SinceBase
 
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9_]{2,})\s*\(")
 _ANY_CALL = re.compile(rb"\b([A-Za-z_]\w*)\s*\(")
-_LOOK_BACK = 400  # bytes of white space before an argument
+_ARGUMENT = re.compile(rb"[(,][\s\\]*([A-Za-z_]\w*)(?=\s*[,)])")
+_PROSE = (".md", ".rst", ".py", ".ts", ".js", ".cs", ".java")  # these give operators to functions, and define none
+_MOST_NEEDLES = 24  # a search for more is slower than reading each file
 _PROVIDER_ARGUMENT = re.compile(rb"ExecutionProvider\s*,")
 
 
@@ -85,6 +88,7 @@ class Evidence:
         self._comparison = comparison
         self._operators = operators
         self._in_question = set(comparison.paths if comparison else ())
+        self._changed = comparison.changed if comparison else set()
         self._opaque: dict[str, list[OpaqueCall]] = {}
 
     @cached_property
@@ -92,19 +96,24 @@ class Evidence:
         return self._files_naming(self._operators)
 
     def _files_naming(self, operators: set[str]) -> dict[str, set[str]]:
-        """For each operator, the files that give it to a macro."""
-        found: dict[str, set[str]] = {}
-        names = []
-        for operator in operators:
-            found[operator] = set()
-            names.append(operator.encode())
-        if not names:
-            return found
-        for path in self._tree.files_with(self._index.paths, names):
-            data = self._index.text_of(path)
-            for name in names:
-                if _is_argument(name, data):
-                    found[name.decode()].add(path)
+        """For each operator, the files that give it to a macro, and changed files of other kinds that name it."""
+        found: dict[str, set[str]] = {operator: set() for operator in operators}
+        names = {operator.encode() for operator in operators}
+        changed = [path for path in self._changed if not path.endswith(_PROSE)]
+        paths = [*self._index.paths, *changed]
+        for path in self._tree.files_with(paths, names) if len(names) <= _MOST_NEEDLES else paths:
+            mention = _ARGUMENT if self._index.is_cpp(path) else WORD
+            for name in names.intersection(mention.findall(self._index.text_of(path))):
+                found[name.decode()].add(path)
+        return found
+
+    @cached_property
+    def _unread(self) -> list[str]:
+        """The files in question that may define anything."""
+        found = []
+        for path in sorted(self._in_question):
+            if self._index.of_file(path).gaps:
+                found.append(path)
         return found
 
     def in_unchanged_files(self, providers: set[str]) -> list[Definition]:
@@ -114,7 +123,7 @@ class Evidence:
         paths = set(self._in_question)
         for naming in self._naming.values():
             for path in naming:
-                if not self._is_foreign(path, providers):
+                if self._index.is_cpp(path) and not self._is_foreign(path, providers):
                     paths.add(path)
         definitions = []
         for path, unit in units_of(self._index, sorted(paths)).items():
@@ -134,7 +143,7 @@ class Evidence:
         """Why a kernel may be defined although no definition was found. `former_paths` had one in the base."""
         if signature.operator not in self._naming:  # a generated kernel can go while its source stays the same
             self._naming.update(self._files_naming({signature.operator}))
-        for path in sorted({*former_paths, *self._naming[signature.operator], *self._in_question}):
+        for path in sorted({*former_paths, *self._naming[signature.operator], *self._unread}):
             if path in self._in_question or not self._is_foreign(path, {signature.provider}):
                 doubt = self._doubt_in(path, signature, former_paths)
                 if doubt:
@@ -148,8 +157,9 @@ class Evidence:
         for gap in self._index.of_file(path).gaps:
             if is_named or gap.code in ("unreadable", "unknown-macro"):
                 return f"{gap.path}:{gap.position[0]} was not understood"
-        include = self._new_missing_include(path) if was_here else None
-        if include:
+        if is_named and not self._index.is_cpp(path):
+            return f"{path} has changed and names it, and is not read as C++"
+        if was_here and (include := self._new_missing_include(path)):
             return f"{path} now includes {include}, which is not in the tree"
         is_searched = path in self._in_question if former_paths else self._is_of_provider(path, signature)
         if not is_named or not is_searched:
@@ -176,19 +186,16 @@ class Evidence:
         before = self._comparison.base.includes if self._comparison else self._includes
         known = {include.spelling for include in before.skim(path).includes}
         for include in self._includes.skim(path).includes:
-            if include.spelling not in known and self._includes.is_missing(include):
-                return include.spelling
+            is_library = include.directive.included.startswith(b"<") and posixpath.splitext(include.spelling)[1] in (
+                "",
+                ".h",
+                ".hpp",
+            )
+            if include.spelling not in known and not include.headers and not is_library:
+                return include.spelling or show(include.directive.body)
         return None
 
     def _opaque_calls(self, path: str) -> list[OpaqueCall]:
         if path not in self._opaque:
             self._opaque[path] = opaque_calls(path, self._index, self._includes)
         return self._opaque[path]
-
-
-def _is_argument(name: bytes, data: bytes) -> bool:
-    for match in re.finditer(rb"%b\s*[,)]" % name, data):
-        before = data[max(match.start() - _LOOK_BACK, 0) : match.start()]
-        if before.rstrip(b" \t\r\n\\").endswith((b"(", b",")):
-            return True
-    return False

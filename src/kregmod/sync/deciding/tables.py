@@ -6,8 +6,7 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from kregmod.cpp.implication import implies
-from kregmod.cpp.preprocessor import Guards, shared_guards
+from kregmod.cpp.conditions import Guards, implies, shared_guards
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Table
@@ -104,7 +103,7 @@ def _best(places: list[Place], score: Callable[[Place], int]) -> list[Place]:
 
 
 def _has_domain(place: Place, definition: Definition) -> bool:
-    return any(item.signature[:2] == definition.signature[:2] for item in place.registrations)
+    return definition.signature[:2] in place.domains
 
 
 def _is_empty_under(place: Place, guards: Guards) -> bool:

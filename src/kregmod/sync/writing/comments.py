@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from itertools import accumulate
+
 from kregmod.cpp.text import Text
 from kregmod.engine.draft import Draft
 from kregmod.engine.edits import Edit
 from kregmod.kernels.model import Table
+from kregmod.sync.writing.listing import nearest
 
 _INDENT = b"    "
 _BEFORE_A_COMMENT = 2  # blanks
@@ -13,7 +17,7 @@ _BEFORE_A_COMMENT = 2  # blanks
 
 def entry_indent(text: Text, table: Table, offset: int) -> bytes:
     """That of the nearest entry which starts a line."""
-    for entry in sorted(table.entries, key=lambda entry: abs(entry.start - offset)):
+    for entry in nearest(table.entries, offset):
         if text.starts_line(entry.start):
             return text.indent(entry.start)
     return text.indent(table.start) + _INDENT
@@ -22,11 +26,11 @@ def entry_indent(text: Text, table: Table, offset: int) -> bytes:
 def reindent_comments(draft: Draft, tables: list[Table]) -> None:
     """A comment in a table is indented like the entry below it, but like the table's head above a directive."""
     old = draft.text
-    edits = draft.edits()
+    shifts = _Shifts(draft.edits())
     new = Text(draft.result())
     for table in tables:
         for comment in old.comments_in(*table.initializer):
-            start = _moved(comment.start, edits)
+            start = shifts.of(comment.start)
             if start is None or not old.starts_line(comment.start):
                 continue
             is_above = _is_above_directive(new, start)
@@ -38,16 +42,16 @@ def reindent_comments(draft: Draft, tables: list[Table]) -> None:
 def realign_comments(draft: Draft) -> None:
     """Comments at the ends of adjacent lines share a column. Those that were not so aligned stay as they are."""
     old = draft.text
-    edits = draft.edits()
+    shifts = _Shifts(draft.edits())
     before = _paddings(old)
     after = _paddings(Text(draft.result()))
     for start, padding in before.items():
-        moved = _moved(start, edits)
+        moved = shifts.of(start)
         if moved is None or after.get(moved, padding) == padding:
             continue
         blanks = start - padding
         is_aligned = old.data[blanks:start].isspace() and not old.data[blanks - 1 : blanks].isspace()
-        if is_aligned and _moved(blanks, edits) is not None:
+        if is_aligned and shifts.of(blanks) is not None:
             draft.replace(blanks, start, b" " * after[moved])
 
 
@@ -75,12 +79,15 @@ def _is_above_directive(text: Text, offset: int) -> bool:
     return bool(text.directives_in(offset, text.next_code(offset)))
 
 
-def _moved(offset: int, edits: list[Edit]) -> int | None:
-    """Where a byte is after the edits; None if they take it away."""
-    shift = 0
-    for start, end, written in edits:
-        if start <= offset < end:
-            return None
-        if end <= offset:
-            shift += len(written) - (end - start)
-    return offset + shift
+class _Shifts:
+    """Where the bytes of a file are after some edits."""
+
+    def __init__(self, edits: list[Edit]) -> None:
+        self._edits = edits
+        self._growth = [0, *accumulate(len(text) - (end - start) for start, end, text in edits)]
+
+    def of(self, offset: int) -> int | None:
+        """None if the edits take it away."""
+        done = bisect_right(self._edits, offset, key=lambda edit: edit.end)
+        is_taken = done < len(self._edits) and self._edits[done].start <= offset
+        return None if is_taken else offset + self._growth[done]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import cached_property
 
-from kregmod.cpp.implication import beyond, equivalent, implies
+from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.spans import Span
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import RowText
@@ -41,22 +41,23 @@ class Declarations:
 
     def is_shadowed(self, addition: Addition) -> bool:
         """Whether `class X` in the entry might find a class of another namespace."""
-        for place in self._draft.lookup.declared.get(addition.kernel.key, ()):
-            if place.offset not in self._gone and place.namespace != addition.definition.namespace:
-                return True
-        return False
+        draft = self._draft
+        return draft.surroundings.namesake(draft.lookup, addition.kernel, addition.definition.namespace) is not None
 
     def release(self, kernel: Kernel) -> list[Declaration]:
         """Gives up the declarations of a kernel whose entries go, unless other code needs them."""
-        for reference in self._source.references:
-            if reference.kernel and reference.kernel.key == kernel.key and reference.role in ("use", "alias"):
-                return []
-        released = []
-        for declaration in self._source.declarations:
-            if declaration.kernel.key == kernel.key and declaration.start not in self._gone:
-                self._gone.add(declaration.start)
-                released.append(declaration)
+        released = self._releasable.pop(kernel.key, [])
+        self._gone.update(declaration.start for declaration in released)
         return released
+
+    @cached_property
+    def _releasable(self) -> dict[bytes, list[Declaration]]:
+        used = {item.kernel.key for item in self._source.references if item.kernel and item.role in ("use", "alias")}
+        found = defaultdict(list)
+        for declaration in self._source.declarations:
+            if declaration.kernel.key not in used:
+                found[declaration.kernel.key].append(declaration)
+        return found
 
     def remove(self, declarations: list[Declaration]) -> None:
         for declaration in declarations:

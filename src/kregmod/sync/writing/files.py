@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import partial
 
-from kregmod.cpp.implication import equivalent
+from kregmod.cpp.conditions import equivalent
 from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.engine.file_plan import FilePlan, finish
@@ -18,7 +18,7 @@ from kregmod.kernels.signature import title
 from kregmod.kernels.source import Source
 from kregmod.messages import Finding
 from kregmod.sync import messages
-from kregmod.sync.steps import Step
+from kregmod.sync.steps import Step, without_halves
 from kregmod.sync.writing.listing import Mates
 from kregmod.sync.writing.rewrite import Rewrite
 
@@ -36,7 +36,7 @@ def plan_files(project: Project, index: Index, steps: list[Step]) -> tuple[list[
             plans, refused = _rewrite_files(project, index.definitions, sources, steps)
         if refused:
             stopped.append(_plan_of_refusals(refused))
-            steps = _without_refused(steps, refused)
+            steps = _without(steps, [step for step, _ in refused])
             continue
         failed = []
         for plan in plans:
@@ -45,7 +45,8 @@ def plan_files(project: Project, index: Index, steps: list[Step]) -> tuple[list[
         if not failed:
             return [*stopped, *plans], steps
         stopped += failed
-        steps = _outside(steps, failed)
+        paths = {plan.path for plan in failed}
+        steps = _without(steps, [step for step in steps if not step.paths.isdisjoint(paths)])
 
 
 def _rewrite_files(
@@ -66,23 +67,11 @@ def _rewrite_files(
     return plans, refused
 
 
-def _without_refused(steps: list[Step], refused: Refusals) -> list[Step]:
-    dropped = {id(step) for step, _ in refused}
-    kept = []
-    for step in steps:
-        if id(step) not in dropped:
-            kept.append(step)
-    return kept
-
-
-def _outside(steps: list[Step], failed: list[FilePlan]) -> list[Step]:
-    """The steps that edit none of these files."""
-    paths = {plan.path for plan in failed}
-    kept = []
-    for step in steps:
-        if step.paths.isdisjoint(paths):
-            kept.append(step)
-    return kept
+def _without(steps: list[Step], refused: list[Step]) -> list[Step]:
+    dropped = set(map(id, refused))
+    blocked = {(step.signature.provider, step.signature.operator) for step in refused if step.removal}
+    kept = [step for step in steps if (step.signature.provider, step.signature.operator) not in blocked]
+    return without_halves([step for step in kept if id(step) not in dropped], [step.signature for step in refused])
 
 
 def _file_mates(definitions: Definitions, definition: Definition) -> Mates:

@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from kregmod.cpp.implication import beyond, equivalent, implies
-from kregmod.cpp.preprocessor import Conditional, Guards
+from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
+from kregmod.cpp.preprocessor import Conditional
 from kregmod.cpp.spans import Span, blank, end_of
 from kregmod.cpp.text import Text
 from kregmod.engine.draft import Draft
@@ -166,9 +166,19 @@ class Lines:
     def add(self, gap: Gap, row: NewRow) -> None:
         self._new[gap.offset].append(row)
 
-    def remove(self, start: int, end: int) -> None:
-        """With its comma, and the comment at the end of its line."""
-        self._removed.append(Span(start, self._text.trail_end(self.past_comma(end))))
+    def remove(self, start: int, end: int, *, keeps_comments: bool = True) -> None:
+        """With its comma. The comments in it and at the end of its line get lines of their own."""
+        span = self._with_trail(start, end)
+        self._removed.append(span)
+        if keeps_comments and (comments := self.comments_of(start, end)):
+            offset = self._text.line_start(start) if self._text.starts_line(start) else start
+            self._new[offset].append(NewRow((-1,), [self._text.indent(start) + line for line in comments], ()))
+
+    def comments_of(self, start: int, end: int) -> list[bytes]:
+        return [self._text.data[slice(*span)] for span in self._text.comments_in(*self._with_trail(start, end))]
+
+    def _with_trail(self, start: int, end: int) -> Span:
+        return Span(start, self._text.trail_end(self.past_comma(end)))
 
     @property
     def gaps(self) -> list[int]:

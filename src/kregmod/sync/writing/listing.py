@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from typing import NamedTuple, TypeVar
 
-from kregmod.cpp.implication import equivalent, implies
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, equivalent, implies
 from kregmod.cpp.spans import Span
 from kregmod.cpp.text import Text
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.model import Kernel
+from kregmod.kernels.model import Entry, Kernel
 from kregmod.kernels.signature import Signature
 
 _FEWEST_SORTED = 5  # operators; fewer may be in order by chance
 _SORTED_SHARE = 0.9
+_IN_VIEW = 150  # rows on each side
 _HEADING = re.compile(
     rb"""(?P<lead> // \s* opset [ ]? ) (?P<first> \d+ )          # // Opset 22
          (?: \s* (?: - | to ) \s* (?P<last> \d+ ) )?             # // opset 1 to 9
@@ -35,6 +35,10 @@ class Row(NamedTuple):
     guards: Guards
     kernel: Kernel
     signature: Signature
+    entry: Entry | None = None  # for a row of a table
+
+
+_Placed = TypeVar("_Placed", Row, Entry)
 
 
 class Heading(NamedTuple):
@@ -71,13 +75,17 @@ def last_fitting(rows: list[Row], guards: Guards) -> Row:
     return rows[-1]
 
 
-def open_to(rows: list[Row], guards: Guards) -> list[Row]:
-    """The rows that are on wherever a row under these guards is; all of them if none is."""
-    found = []
-    for row in rows:
-        if implies(guards, row.guards):
-            found.append(row)
-    return found or rows
+def last_open_to(rows: list[Row], guards: Guards) -> Row:
+    """The last row under these guards; else the last that is on wherever they hold; else the last of all."""
+    last = {row.guards: row for row in rows}
+    candidates = sorted(row for row in last.values() if implies(guards, row.guards))
+    return last_fitting(candidates or sorted(last.values()), guards)
+
+
+def nearest(items: Sequence[_Placed], offset: int) -> list[_Placed]:
+    """Of rows or entries in their order, those around an offset, from the nearest on."""
+    index = bisect_left(items, offset, key=lambda item: item.start)
+    return sorted(items[max(index - _IN_VIEW, 0) : index + _IN_VIEW], key=lambda item: abs(item.start - offset))
 
 
 def in_opset_order(relatives: list[Row], signature: Signature, guards: Guards) -> Anchor:
@@ -106,14 +114,19 @@ def _are_grouped_by_type(rows: list[Row]) -> bool:
     return changes_of_type < changes_of_opset
 
 
-def alphabetical(rows: list[Row], signature: Signature) -> Anchor | None:
-    """None unless the rows are in the order of their operators' names."""
-    if not _are_sorted(rows):
-        return None
-    for number, row in enumerate(rows):
-        if row.signature.operator.lower() > signature.operator.lower():
-            return Anchor(rows[number - 1]) if number else Anchor(row, is_before=True)
-    return Anchor(rows[-1])
+class _Alphabet:
+    """Some rows that may be in the order of their operators' names."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self._rows = rows
+        self._is_sorted = _are_sorted(rows)
+        self._highest = list(accumulate((row.signature.operator.lower() for row in rows), max))
+
+    def anchor(self, signature: Signature) -> Anchor | None:
+        if not self._is_sorted:
+            return None
+        number = bisect_right(self._highest, signature.operator.lower())
+        return Anchor(self._rows[number - 1]) if number else Anchor(self._rows[0], is_before=True)
 
 
 def _are_sorted(rows: list[Row]) -> bool:
@@ -135,8 +148,13 @@ class Listing:
         self._text = text
         self._span = span
         self._by_operator: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
+        self._by_domain: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        self._by_key: dict[bytes, Row] = {}
+        self._alphabets: dict[tuple[int, int], _Alphabet] = {}
         for row in rows:
             self._by_operator[row.signature[:3]].append(row)
+            self._by_domain[row.signature[:2]].append(row)
+            self._by_key.setdefault(row.kernel.key, row)
 
     def anchor(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor | None:
         """None if there is no row."""
@@ -150,20 +168,23 @@ class Listing:
 
     def _among_strangers(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor:
         """For an operator's first row: in the alphabet, else after the kernels of its file, else at the end."""
-        of_domain = []
-        for row in self.rows:
-            if row.signature[:2] == signature[:2]:
-                of_domain.append(row)
-        rows = of_domain or self.rows
-        anchor = alphabetical(rows, signature)
-        if anchor:
+        rows = self.of_domain(signature)
+        if anchor := self._alphabetical(rows, signature):
             return anchor
-        keys = {*mates.above, *mates.below}
-        of_file = []
-        for row in rows:
-            if row.kernel.key in keys:
-                of_file.append(row)
-        return Anchor(last_fitting(of_file or open_to(rows, guards), guards))
+        of_file = sorted(_rows_of([*mates.above, *mates.below], self._by_key))
+        if rows is not self.rows:
+            of_file = [row for row in of_file if row.signature[:2] == signature[:2]]
+        return Anchor(last_fitting(of_file, guards) if of_file else last_open_to(rows, guards))
+
+    def of_domain(self, signature: Signature) -> list[Row]:
+        """All rows, if none is."""
+        return self._by_domain.get(signature[:2]) or self.rows
+
+    def _alphabetical(self, rows: list[Row], signature: Signature) -> Anchor | None:
+        key = rows[0].start, len(rows)
+        if key not in self._alphabets:
+            self._alphabets[key] = _Alphabet(rows)
+        return self._alphabets[key].anchor(signature)
 
     def _beside_placeholder(self, signature: Signature) -> Anchor | None:
         """Above the operator's commented-out rows."""
@@ -204,23 +225,17 @@ class Listing:
         heading, rows = max(earlier, key=lambda section: section[0].first)
         if since > heading.last:
             return Anchor(rows[-1], heading=heading)
-        relatives = []
-        for row in rows:
-            if row.signature[:3] == signature[:3]:
-                relatives.append(row)
+        relatives = [row for row in self._by_operator[signature[:3]] if rows[0].start <= row.start <= rows[-1].start]
         if relatives:
             return in_opset_order(relatives, signature, guards)
-        return alphabetical(rows, signature) or Anchor(rows[-1])
+        return self._alphabetical(rows, signature) or Anchor(rows[-1])
 
     def find(self, key: bytes) -> Row | None:
-        for row in self.rows:
-            if row.kernel.key == key:
-                return row
-        return None
+        return self._by_key.get(key)
 
     def around(self, offset: int) -> list[Row]:
         """The rows, from the nearest on."""
-        return sorted(self.rows, key=lambda row: abs(row.start - offset))
+        return nearest(self.rows, offset)
 
     @cached_property
     def _sections(self) -> list[tuple[Heading, list[Row]]]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from kregmod.cpp.implication import beyond, equivalent
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards, beyond, equivalent
 from kregmod.cpp.spans import Span
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
@@ -20,7 +19,7 @@ from kregmod.sync.steps import Addition, Refused, Step
 from kregmod.sync.writing.comments import entry_indent, realign_comments, reindent_comments
 from kregmod.sync.writing.declarations import Declarations
 from kregmod.sync.writing.lines import Gap, Lines, NewRow, tidied
-from kregmod.sync.writing.listing import Anchor, FileMates, Listing, Row
+from kregmod.sync.writing.listing import Anchor, FileMates, Listing, Row, nearest
 from kregmod.sync.writing.rows import commented_row, heading_lines, laid_out, listing_of, order_of, replace_row
 from kregmod.sync.writing.spelling import Speller, entry_text, may_declare, model_entry
 from kregmod.workspace.patterns import matches
@@ -44,6 +43,7 @@ class Rewrite(Codemod):
         self._speller = Speller(draft.source)
         self._listings: dict[Table, Listing] = {}
         self._deleted: set[Entry] = set()
+        self._handed_over: set[int] = set()  # the starts of the entries whose comments a new one has
         self.refused: tuple[Step, str] | None = None  # the draft is then of no use
 
     def plan(self, draft: Draft) -> None:
@@ -55,7 +55,7 @@ class Rewrite(Codemod):
                 return
         spans = {Span(entry.start, entry.end) for entry in self._deleted}  # the entries of one macro share theirs
         for start, end in spans:
-            self._lines.remove(start, end)
+            self._lines.remove(start, end, keeps_comments=start not in self._handed_over)
         self._add_missing_commas()
         self._lines.write()
         reindent_comments(draft, draft.source.tables)
@@ -111,16 +111,18 @@ class Rewrite(Codemod):
             anchor: Anchor | None = Anchor(Row(old.start, old.end, old.guards, removal.kernel, removal.signature))
         elif commented:
             anchor = Anchor(commented, is_before=True)
-            self._lines.remove(commented.start, commented.end)
+            self._lines.remove(commented.start, commented.end, keeps_comments=False)
         else:
             anchor = listing.anchor(addition.kernel.signature, guards, self._mates(addition.definition))
-        call = entry_text(addition, old or model_entry(addition, anchor))
+        call = entry_text(addition, old or model_entry(listing, addition, anchor))
         if old and _stands_alone(old, table) and equivalent(old.guards, guards):
             self._deleted.remove(old)
             replace_row(self._draft, Span(old.start, old.end), call, listing, kept_tail=b",")
             guards = old.guards
         else:
-            guards = self._insert(addition, call, anchor, self._gap(addition, anchor))
+            comments = self._lines.comments_of(old.start, old.end) if old and old.start not in self._handed_over else []
+            self._handed_over.update([old.start] if old else [])
+            guards = self._insert(addition, call, anchor, self._gap(addition, anchor), comments)
         self._draft.will_add(table, str(addition.kernel).encode(), guards)
         self._declare(addition, call, anchor, former)
 
@@ -149,12 +151,15 @@ class Rewrite(Codemod):
                 end = max(end, entry.end)
         return self._lines.gap_after(end, guards, table.start)
 
-    def _insert(self, addition: Addition, call: RowText, anchor: Anchor | None, gap: Gap) -> Guards:
+    def _insert(
+        self, addition: Addition, call: RowText, anchor: Anchor | None, gap: Gap, comments: list[bytes]
+    ) -> Guards:
         """Gives the guards that the entry will have."""
         table = addition.place.table
         neighbours = self._listing(addition.place).around(gap.offset)
         indent = entry_indent(self._text, table, gap.offset)
         lines = laid_out(self._draft, call.between(b"", b","), indent, neighbours)
+        lines = [indent + comment for comment in comments] + lines
         missing = tidied(beyond(addition.guards, gap.guards))
         heading = heading_lines(self._text, anchor, addition, indent)
         self._lines.add(
@@ -184,8 +189,7 @@ def _stands_alone(entry: Entry, table: Table) -> bool:
     """Whether its text is its own, and not that of a macro which stands for several entries."""
     if not entry.wrapper:
         return True
-    starts = [other.start for other in table.entries]
-    return starts.count(entry.start) == 1
+    return [other.start for other in nearest(table.entries, entry.start)].count(entry.start) == 1
 
 
 def misnamed_class(result: Source, additions: list[Addition]) -> str | None:

@@ -53,6 +53,8 @@ def replace_row(draft: Draft, old: Row | Span, call: RowText, listing: Listing, 
     indent = text.indent(old.start)
     lines = laid_out(draft, call.between(b"", kept_tail), indent, listing.around(old.start))
     written = text.newline.join(lines).removeprefix(indent).removesuffix(kept_tail)
+    for start, end in reversed(text.comments_in(old.start + 1, old.end)):
+        written = text.data[start:end] + text.newline + indent + written
     draft.replace(old.start, old.end, written)
 
 
@@ -60,7 +62,7 @@ def listing_of(place: Place) -> Listing:
     text = place.source.text
     rows = []
     for item in place.registrations:
-        rows.append(Row(item.entry.start, item.entry.end, item.entry.guards, item.kernel, item.signature))
+        rows.append(Row(item.entry.start, item.entry.end, item.entry.guards, item.kernel, item.signature, item.entry))
     commented = []
     for entry in commented_entries(place.source, place.table):
         row = commented_row(text, entry)

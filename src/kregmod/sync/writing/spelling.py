@@ -11,7 +11,7 @@ from kregmod.engine.rows import RowText
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.kernels.source import Source
 from kregmod.sync.steps import Addition
-from kregmod.sync.writing.listing import Anchor, Row
+from kregmod.sync.writing.listing import Anchor, Listing, Row, nearest
 
 
 class Speller:
@@ -99,17 +99,11 @@ def may_declare(addition: Addition) -> bool:
     return table.function is None and table.namespace == addition.definition.namespace
 
 
-def model_entry(addition: Addition, anchor: Anchor | None) -> Entry | None:
+def model_entry(listing: Listing, addition: Addition, anchor: Anchor | None) -> Entry | None:
     """The entry whose spelling the new one takes: the nearest of its domain."""
-    registrations = addition.place.registrations
-    if anchor is None or not registrations:
+    if anchor is None or not listing.rows:
         return None
-    alike = []
-    for item in registrations:
-        if item.signature[:2] == addition.kernel.signature[:2]:
-            alike.append(item)
-    nearest = min(alike or registrations, key=lambda item: abs(item.entry.start - anchor.row.start))
-    return nearest.entry
+    return nearest(listing.of_domain(addition.kernel.signature), anchor.row.start)[0].entry
 
 
 def entry_text(addition: Addition, model: Entry | None) -> RowText:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import all_of, any_of, may_hold, satisfy, without_calls
-from kregmod.cpp.expressions import IDENTIFIER, Values
-from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.cpp.conditions import Guards, all_of, any_of, covers, differ, macros_tested, may_hold, satisfy
+from kregmod.cpp.expressions import UNKNOWN, Values, shown_test
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.verify.skeleton.limits import guard_stacks
 from kregmod.verify.skeleton.pieces import describes_compiler
@@ -32,14 +31,16 @@ class _Named(NamedTuple):
 def describe(values: Values) -> str:
     settings = []
     for name, value in sorted(values.items()):
-        if value is not None:
+        if value is not None and name.startswith(UNKNOWN):
+            settings.append(f"`{shown_test(name)}` true")
+        elif value is not None:
             settings.append(f"-D{name}" if value == 1 else f"-D{name}={value}")
     return " ".join(settings) or "no macro defined"
 
 
 def holds(guards: Guards, values: Values) -> bool:
     condition = all_of(guards)
-    undefined = dict.fromkeys(IDENTIFIER.findall(without_calls(condition)))
+    undefined = dict.fromkeys(macros_tested(condition))
     return not guards or satisfy(condition, {**undefined, **values}) is not None
 
 
@@ -118,7 +119,7 @@ def _where_entries_differ(old: list[Entry], new: list[Entry]) -> Iterator[str]:
     if list(map(what_it_names, old)) == list(map(what_it_names, new)):
         for was, now in zip(old, new, strict=True):
             if was.guards != now.guards:
-                yield f"!({all_of(was.guards)}) != !({all_of(now.guards)})"
+                yield differ(all_of(was.guards), all_of(now.guards))
         return
     for was, now in zip(old, new, strict=False):
         if what_it_names(was) != what_it_names(now):  # another order shows only where both entries are on
@@ -197,7 +198,4 @@ def _helper_stacks(includer: Version, file: Version, items: list[Item]) -> set[G
 
 def _is_a_setting(file: Version, guard: str) -> bool:
     """Whether it tests a macro that a build may set."""
-    for name in IDENTIFIER.findall(without_calls(guard)):
-        if name.encode() not in file.macro_names and not describes_compiler(name):
-            return True
-    return False
+    return any(name.encode() not in file.macro_names and not describes_compiler(name) for name in macros_tested(guard))

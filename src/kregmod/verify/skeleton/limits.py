@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kregmod.cpp.preprocessor import Guards
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels.model import Table
 from kregmod.kernels.names.hiding import hidden_name

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
-from kregmod.cpp.conditions import without_calls
-from kregmod.cpp.expressions import IDENTIFIER
+from kregmod.cpp.expressions import IDENTIFIER, read_condition
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
 from kregmod.cpp.spans import Directive, Span
@@ -60,7 +59,9 @@ class Pieces:
     def _conditional(self, directive: Directive) -> bytes:
         if directive.name in (b"else", b"endif"):
             return b"#" + directive.name
-        condition = without_calls(condition_of(directive))
+        condition = condition_of(directive)
+        if not all(name in self._unchanged and describes_compiler(name) for name in IDENTIFIER.findall(condition)):
+            condition = str(read_condition(condition))
         renamed = IDENTIFIER.sub(lambda macro: setting_name(macro[0], self._unchanged), condition)
         keyword = b"#if " if directive.name in OPENING else b"#elif "
         return keyword + renamed.encode()

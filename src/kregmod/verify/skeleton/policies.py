@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kregmod.kernels.onnx_types import ELEMENT_TYPES, canonical_type
+from kregmod.kernels.operands import is_type_pointer
 from kregmod.verify.skeleton.pieces import Pieces
 from kregmod.verify.skeleton.tables import path_to, site_macro
 from kregmod.verify.text.account import Account
@@ -99,6 +100,8 @@ def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test
     source = account.source
     if not test.is_pure:
         raise account.version.doubt(test.offset, "the operand of this test may have side effects")
+    if not is_type_pointer(account.version.surroundings, b"".join(test.operand), test.offset):
+        raise account.version.doubt(test.offset, "the operand of this test is not known to be a `DataType`")
     terms = []
     for predicate in test.predicates:
         terms.append(predicate + b"(type)")

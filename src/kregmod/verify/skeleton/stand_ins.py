@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kregmod.cpp.conditions import covers
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.preprocessor import covers
 from kregmod.cpp.text import WORD
 from kregmod.kernels.model import Entry
 from kregmod.kernels.names.lookup import Lookup
-from kregmod.kernels.source import Source
+from kregmod.kernels.source import Source, kernels_in
 from kregmod.verify.skeleton.pieces import Pieces, within
 from kregmod.verify.text.items import MACRO_NAME, Item
-from kregmod.verify.text.probes import class_name, kernels_in
+from kregmod.verify.text.probes import class_name
 from kregmod.verify.text.versions import Version
 
 _TEMPLATE = b"""constexpr int kregmod_home = %d;

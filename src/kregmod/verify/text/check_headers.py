@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Collection
 
+from kregmod.cpp.conditions import covers
 from kregmod.cpp.includes import Include
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.preprocessor import CONDITIONAL, covers
+from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.spans import Directive
 from kregmod.cpp.text import WORD
 from kregmod.verify.text.versions import Version

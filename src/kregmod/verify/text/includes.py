@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kregmod.cpp.preprocessor import Guards, covers
+from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.tokens import texts
 from kregmod.verify.text.account import Account
 from kregmod.verify.text.check_headers import GSL_HEADERS

@@ -9,9 +9,9 @@ from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.text import WORD, show
 from kregmod.cpp.tokens import Token, texts
 from kregmod.kernels.names.nested_std import file_that_hides_std
+from kregmod.kernels.source import kernels_in
 from kregmod.verify.text.account import Account
 from kregmod.verify.text.items import MACRO_NAME, Item
-from kregmod.verify.text.probes import kernels_in
 from kregmod.verify.text.versions import Version
 
 _MAY_BE_REPEATED = frozenset({b"inline", b"static", b"template"})
@@ -138,7 +138,7 @@ def _files_above(file: Version, offset: int) -> dict[str, int]:
     includes = file.side.includes
     lengths = {file.path: offset}
     for included in sorted(includes.includers(file.path)):
-        for path, include in includes.inclusions.get(included, ()):
+        for path, include in includes.inclusions(included):
             lengths[path] = max(include.directive.start, lengths.get(path, 0))
     above = []
     for path, length in lengths.items():

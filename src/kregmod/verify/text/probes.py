@@ -6,13 +6,13 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import show_namespace
-from kregmod.cpp.preprocessor import Guards
 from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels.model import Kernel, Reference, Table, Use
-from kregmod.kernels.source import Source
+from kregmod.kernels.source import Source, kernels_in
 
 _UNUSED = "a table that the file does not use"
 
@@ -98,18 +98,6 @@ def _single_probes(source: Source) -> list[Probe]:
         owner = f"{owner_name(source, source.function_at(offset))}, outside the tables,"
         probes.append(Probe(Span(offset, offset), source.preprocessor.guards_at(offset), owner, expression))
     return probes
-
-
-def kernels_in(source: Source) -> list[Kernel]:
-    found = [declaration.kernel for declaration in source.declarations]
-    for reference in source.references:
-        if reference.kernel:
-            found.append(reference.kernel)
-    for table in source.tables:
-        for entry in table.entries:
-            if entry.kernel:
-                found.append(entry.kernel)
-    return found
 
 
 def _pasted_prefixes(source: Source) -> tuple[bytes, ...]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from kregmod.cpp.outline import Namespace, show_namespace
+from kregmod.cpp.preprocessor import directive_token
 from kregmod.cpp.spans import Directive, Span, blank
 from kregmod.cpp.text import show
-from kregmod.cpp.tokens import Token, code_tokens, directive_token, texts
+from kregmod.cpp.tokens import Token, code_tokens, texts
 from kregmod.verify.text.account import Account, is_statement
 from kregmod.verify.text.items import Item, namespace_braces, split_items
 from kregmod.verify.text.loops import TABLE, with_plain_loops

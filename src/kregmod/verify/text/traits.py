@@ -6,10 +6,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from kregmod.cpp.conditions import any_of, may_hold
+from kregmod.cpp.conditions import any_of, differ, may_hold
+from kregmod.cpp.preprocessor import directive_token
 from kregmod.cpp.spans import Span
 from kregmod.cpp.text import WORD, show
-from kregmod.cpp.tokens import code_tokens, directive_token, texts
+from kregmod.cpp.tokens import code_tokens, texts
 from kregmod.kernels.model import Table
 from kregmod.kernels.names.hiding import is_member
 from kregmod.verify.skeleton.limits import tested_macros
@@ -38,7 +39,7 @@ def _changes(before: Account, old: Probe, after: Account, new: Probe) -> Iterato
     if _each(_head, before, old) != _each(_head, after, new):
         yield "has another type, attribute or linkage, or other code may know it by its name"
     was, now = _existence(old), _existence(new)
-    if was != now and may_hold(f"!({was}) != !({now})"):
+    if was != now and may_hold(differ(was, now)):
         yield "exists under other guards than before"
     if _each(_macro_state, before, old) != _each(_macro_state, after, new):
         yield "has moved past a directive that may change its entries or guards"

@@ -8,6 +8,7 @@ from functools import cached_property
 from kregmod.cpp.includes import Include
 from kregmod.cpp.macros import KnownMacros
 from kregmod.kernels.names.lookup import Lookup
+from kregmod.kernels.names.surroundings import Surroundings
 from kregmod.kernels.source import Source
 from kregmod.kernels.sources import Sources
 from kregmod.verify.results import CannotTell
@@ -38,15 +39,15 @@ class Side:
         self.tree = tree
         self.read = tree.read
         self.label = label  # for messages, before "line 3"
-        self._sources = Sources(tree)
-        self.includes = self._sources.includes
+        self.sources = Sources(tree)
+        self.includes = self.sources.includes
         self._versions: dict[str, Version] = {}
         self._predicates: dict[str, set[bytes]] = {}
 
     def version(self, path: str) -> Version:
         """A file that does not exist is an empty one. Raises `Unreadable`."""
         if path not in self._versions:
-            self._versions[path] = Version(self, path, self._sources.read(path, self.read(path) or b""))
+            self._versions[path] = Version(self, path, self.sources.read(path, self.read(path) or b""))
         return self._versions[path]
 
     def predicates(self, path: str) -> set[bytes]:
@@ -68,6 +69,10 @@ class Version:
     @cached_property
     def lookup(self) -> Lookup:
         return Lookup(self.source)
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.side.sources, self.path, self.source)
 
     @cached_property
     def items(self) -> list[Item]:

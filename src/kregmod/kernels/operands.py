@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from kregmod.cpp.spans import Span
-from kregmod.cpp.tokens import level_end
-from kregmod.engine.draft import Draft
-from kregmod.kernels.chains import Chain
+from kregmod.cpp.syntax import Function
+from kregmod.cpp.tokens import call_arguments, level_end
+from kregmod.kernels.names.surroundings import Surroundings
 from kregmod.kernels.source import Source
 
 # The `types` of `node->types[i]`, or the `Type` of `input.Type()`, at the end of the text.
@@ -30,49 +30,68 @@ _LOOK_BACK = 120
 _LONGEST_TRAIL = 4
 
 
-def is_type_pointer(draft: Draft, chain: Chain) -> bool:
+def is_type_pointer(file: Surroundings, operand: bytes, offset: int) -> bool:
     """Judged by the declaration of its last name: in the function, else in the file, else in a header."""
-    assert chain.function
-    return _is_pointer(draft, chain.operand, Span(chain.function.item.start, chain.start), _LONGEST_TRAIL)
+    function = file.source.function_at(offset)
+    if function is None or _is_given_an_address(file.source, function):
+        return False
+    return _is_pointer(file, operand, Span(function.item.start, offset), _LONGEST_TRAIL)
 
 
-def _is_pointer(draft: Draft, expression: bytes, above: Span, steps: int) -> bool:
+def _is_given_an_address(source: Source, function: Function) -> bool:
+    """Whether it takes a pointer to a string, and the file calls it with an address, which is no type of ONNX's."""
+    code = source.text.code
+    if not re.search(_POINTER, code[function.item.start : function.body.start], re.VERBOSE):
+        return False
+    for offset in source.mentions(function.name):
+        call = call_arguments(code, offset + len(function.name)) if source.outline.body_at(offset) else None
+        if call and any(argument.startswith((b"&", b"new ")) for argument in call.arguments):
+            return True
+    return False
+
+
+def _is_pointer(file: Surroundings, expression: bytes, above: Span, steps: int) -> bool:
     expression = expression.strip().lstrip(b"(")
     last = _LAST_NAME.search(expression)
     if last is None or not steps or expression.startswith((b"&", b'"')):
         return False
     is_dereferenced = expression.startswith(b"*")
-    if last["call"] and last["name"] in (b"Type", draft.config.type_lookup_name):
+    if last["call"] and last["name"] in (b"Type", file.source.config.type_lookup_name):
         return not is_dereferenced
     if expression[: last.start()].rstrip().endswith((b".", b"->")):  # a local variable of that name says nothing
         above = Span(above.start, above.start)
-    for source, offset in _mentions(draft, last["name"], above):
+    for source, offset in _mentions(file, last["name"], above):
         head = source.text.code[max(offset - _LOOK_BACK, 0) : offset]
         initializer = _INITIALIZER.match(source.text.code, offset + len(last["name"]))
         value = initializer["value"] if initializer else b""
         value = value[: level_end(value, 0)]  # the range of a `for` ends with its head
+        if value.lstrip(b"( ").startswith((b"&", b"new ")):  # its declaration, or an assignment since
+            return False
         if is_dereferenced and _DECLARED_AS_POINTER_TO_POINTER.search(head):
             return True
         if _DECLARED_AS_POINTER.search(head):
-            return not is_dereferenced and not value.startswith((b"&", b"new "))
+            is_given = source is file.source and above.holds(offset) and value not in (b"", b"nullptr", b"NULL")
+            return not is_dereferenced and (
+                not is_given or _is_pointer(file, value, Span(above.start, offset), steps - 1)
+            )
         if _DECLARED_AS_TEXT.search(head):
             return False
         if _DECLARED_AS_AUTO.search(head):
-            is_local = source is draft.source and not is_dereferenced
-            return is_local and _is_pointer(draft, value, Span(above.start, offset), steps - 1)
+            is_local = source is file.source and not is_dereferenced
+            return is_local and _is_pointer(file, value, Span(above.start, offset), steps - 1)
     return False
 
 
-def _mentions(draft: Draft, name: bytes, above: Span) -> Iterator[tuple[Source, int]]:
+def _mentions(file: Surroundings, name: bytes, above: Span) -> Iterator[tuple[Source, int]]:
     """The nearest come first."""
-    source = draft.source
+    source = file.source
     for offset in reversed(source.mentions(name, above)):
         yield source, offset
     for offset in source.mentions(name):
         if not above.holds(offset) and source.function_at(offset) is None:
             yield source, offset
-    for path in draft.surroundings.headers_naming(name):
-        header = draft.project.source(path)
+    for path in file.headers_naming(name):
+        header = file.sources.alone(path)
         if header:
             for offset in header.mentions(name):
                 yield header, offset
