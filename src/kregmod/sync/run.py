@@ -25,7 +25,7 @@ from kregmod.sync.deciding.changes import (
     recent_changes,
 )
 from kregmod.sync.deciding.decisions import Decisions, Omissions
-from kregmod.sync.deciding.evidence import Evidence
+from kregmod.sync.deciding.evidence import Evidence, in_other_kinds_of_file
 from kregmod.sync.deciding.tables import TableChoice
 from kregmod.sync.steps import Request, Step
 from kregmod.sync.writing.files import plan_files
@@ -141,6 +141,7 @@ def gap_findings(index: Index, comparison: SinceBase | None, request: Request) -
     former: list[Unknown] = []
     if comparison:
         present += comparison.unknown_after
+        present += in_other_kinds_of_file(index, comparison.changed)
         former += comparison.unknown_before
     findings: dict[tuple[str, str], Finding] = {}
     for gap in present:

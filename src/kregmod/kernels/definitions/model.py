@@ -30,7 +30,7 @@ class Unknown(NamedTuple):
 
     path: str
     position: tuple[int, int]
-    code: str  # `unknown-macro`, `include-cycle`, or the code of an `Unreadable`
+    code: str  # `unknown-macro`, `include-cycle`, `not-cpp`, or the code of an `Unreadable`
     cause: str  # for `unknown-macro`, its name
     is_skipped: bool = False  # a `kregmod: skip` comment asks for silence about it
 

@@ -18,7 +18,7 @@ from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.comparison import units_of
 from kregmod.kernels.definitions.build import ROCM, generated_from
 from kregmod.kernels.definitions.files import Definitions
-from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import Index
 from kregmod.kernels.signature import Signature, short_provider
 from kregmod.sync.deciding.changes import SinceBase
@@ -26,7 +26,17 @@ from kregmod.sync.deciding.changes import SinceBase
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9_]{2,})\s*\(")
 _ANY_CALL = re.compile(rb"\b([A-Za-z_]\w*)\s*\(")
 _ARGUMENT = re.compile(rb"[(,][\s\\]*([A-Za-z_]\w*)(?=\s*[,)])")
-_PROSE = (".md", ".rst", ".py", ".ts", ".js", ".cs", ".java")  # these give operators to functions, and define none
+_PROSE = (
+    ".md",
+    ".rst",
+    ".py",
+    ".ts",
+    ".js",
+    ".cs",
+    ".java",
+    ".patch",
+    ".diff",
+)  # these give operators to functions, and define none
 _MOST_NEEDLES = 24  # a search for more is slower than reading each file
 _PROVIDER_ARGUMENT = re.compile(rb"ExecutionProvider\s*,")
 
@@ -199,3 +209,10 @@ class Evidence:
         if path not in self._opaque:
             self._opaque[path] = opaque_calls(path, self._index, self._includes)
         return self._opaque[path]
+
+
+def in_other_kinds_of_file(index: Index, changed: Collection[str]) -> Iterator[Unknown]:
+    """Changed files that seem to define kernels, and are not read as C++."""
+    others = [path for path in changed if not path.endswith(_PROSE) and not index.definitions.is_cpp(path)]
+    for path in index.tree.files_with(others, [b"KERNEL_EX("]):
+        yield Unknown(path, (1, 1), "not-cpp", "it seems to define kernels, and is not read as C++")
