@@ -1,6 +1,7 @@
 """Merges random changes across the migration, and judges each clean merge by building and running it.
 
 `forward` merges an old-style change into a migrated tree, and `backport` a migrated change into an old-style tree.
+`upstream` merges a hand-made migration, with changes, into a migrated tree.
 The receiving side often has changes of its own. What a merge should print, and which comments it should have where,
 comes from a model of the provider and not from kregmod.
 """
@@ -67,6 +68,16 @@ int main() {
 %s
 }
 """
+_OWN_VALIDATOR = b"""\
+#pragma once
+#include "kernel.h"
+namespace onnxruntime::own {
+template <unsigned N>
+constexpr bool IsKernelRegistrationTableValid(const BuildKernelCreateInfoFn (&rows)[N], BuildKernelCreateInfoFn first) {
+  return rows[0] == first;
+}
+}
+"""
 _OWN_HEADERS = (b"// Policies go into the source.\n", b"#pragma once\n\nnamespace onnxruntime {\n\nvoid Done();\n\n}\n")
 _FAMILY = ("provider.h", "provider.cc")
 
@@ -77,6 +88,7 @@ class Case(NamedTuple):
     own: list[Change]  # of the side that receives
     incoming: list[Change]
     swapped: bool  # as in a rebase the other way round
+    seed: int
 
 
 def make_case(seed: int) -> Case:
@@ -88,8 +100,36 @@ def make_case(seed: int) -> Case:
         change = random_change(chance, f"New{len(changes)}", TYPES[4 + len(changes)])
         if not any(interfere(change, other) for other in changes):
             changes.append(change)
-    direction = ("forward", "backport")[seed % 2]
-    return Case(direction, chance.choice(_OWN_HEADERS), changes[:own_count], changes[own_count:], chance.random() < 0.3)
+    direction = "upstream" if seed % 3 == 2 else ("forward", "backport")[seed % 2]
+    return Case(
+        direction, chance.choice(_OWN_HEADERS), changes[:own_count], changes[own_count:], chance.random() < 0.3, seed
+    )
+
+
+def by_hand(text: str, chance: random.Random) -> Files:
+    """Some parts of the migration, in another spelling than kregmod's."""
+    files = {}
+    hoists, checks, switches = (chance.random() < 0.6 for _ in range(3))
+    if checks:
+        files["check.h"] = _OWN_VALIDATOR
+        text = text.replace('#include "kernel.h"\n', '#include "kernel.h"\n#include "check.h"\n')
+        check = "  static_assert(own::IsKernelRegistrationTableValid(function_table, BuildKernelCreateInfo<void>));\n"
+        text = text.replace("static const ", "static constexpr ").replace("  };\n", "  };\n" + check)
+    if hoists:
+        opening = chance.choice(["<class ONNX", "<\n        class ONNX"])
+
+        def hoisted(match: re.Match[str]) -> str:
+            table = re.sub(r"(?m)^  ", "", match["table"])
+            table = re.sub(r"(?m)^( *Build\w+)<ONNX", rf"\1{opening}", table)
+            return f"{table}{match['head']}{match['rest']}".replace("function_table", f"rows_of_{match['name']}")
+
+        text = re.sub(r"(?ms)(?P<head>^void (?P<name>\w+)\(\) \{\n)(?P<table>.*?\n\n)(?P<rest>.*?^\}\n)", hoisted, text)
+        text = re.sub(r"(?m)(?<!\.\n)^class ONNX[^/\n]*;\n", "", text)  # those without a comment
+    chain = re.search(r"(?s)void IsSlow\(.*?  if \(\n(.*?)      type == nullptr", text)
+    if switches and chain and not re.search("#|//|/\\*", chain[1]):
+        names = " || ".join(f'*type == "tensor({name})"' for name in re.findall(r'"(\w+)"', chain[1]))
+        text = f"{text[: chain.start(1)]}      (type && ({names})) ||\n{text[chain.end(1) :]}"
+    return files | {"provider.cc": text.encode()}
 
 
 def write_tree(top: Path, files: Files) -> None:
@@ -112,6 +152,8 @@ def versions_of(top: Path, case: Case) -> tuple[Files, Files, Files]:
     backport = case.direction == "backport"
     base = tree([], migrated=backport)
     ours, theirs = tree(case.own, migrated=not backport), tree(case.incoming, migrated=backport)
+    if case.direction == "upstream":
+        theirs |= by_hand(theirs["provider.cc"].decode(), random.Random(case.seed))
     return (base, theirs, ours) if case.swapped else (base, ours, theirs)
 
 
@@ -154,7 +196,7 @@ def faults_of_comments(text: str, functions: list[Function]) -> Iterator[str]:
     for function, row in rows:
         # The comments of a chain move above it, but a kernel's is on its line, or above that.
         comment = re.escape(row.comment)
-        placed = rf"{row.name}\).*{comment}|{comment}(?: \*/)?(?:\n(?:#.*\n)*)?.*\b{row.name}\)"
+        placed = rf"{row.name}\).*{comment}|{comment}(?: \*/)?(?:\n(?:#.*\n)*)?(?:.*<\n)?.*\b{row.name}\)"
         if not function.is_chain and len(re.findall(placed, text)) != text.count(row.comment):
             yield f"'{row.comment}' is at another kernel"
 

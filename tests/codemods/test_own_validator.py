@@ -49,11 +49,8 @@ def test_it_is_called_wherever_it_can_serve(example, settings):
     for path in (CPU, CONTRIB):
         assert INCLUDE in changed[path]
         assert CALL in changed[path]
-    assert INCLUDE not in changed[PLUGIN]
-    assert "disabled" not in changed[HEADER]
-    test = changed["onnxruntime/test/framework/kernel_registration_validation_test.cc"]
-    assert "kReduced" not in test
-    assert "CpuRegistry" not in test
+    assert "[0])," in changed[PLUGIN]  # it has no sentinel
+    assert HEADER not in changed
     compile_in(example, *[path for path in changed if path.endswith((".cc", ".cpp"))])
     assert "Proved: 7 tables" in command(example, "verify").stdout
 
@@ -66,7 +63,7 @@ def test_it_may_have_the_generated_header_s_name(example):
     changed = migrate(write(example, {HEADER: VALIDATOR}))
     assert HEADER not in changed
     assert CALL in changed[CPU]
-    assert '#include "core/framework/kernel_table_validation.h"' in changed[PLUGIN]
+    assert '#include "core/framework/kernel_registration_validation.h"' in changed[PLUGIN]
     compile_in(example, CPU, PLUGIN)
 
 
@@ -141,6 +138,24 @@ def test_another_validator_s_include_does_not_count(example):
     assert INCLUDE in migrate(example)[CPU]
 
 
-def test_excluded_place_of_the_missing_form(example):
-    plan = kregmod.plan(write(example, {OWN: VALIDATOR}) / PLUGIN, exclude=[HEADER])
-    assert codes(plan.findings) == ["foreign-header"]
+def test_a_note_says_why_it_cannot_serve(example):
+    write(example, {OWN: VALIDATOR, "kregmod.toml": "cxx-standard = 17"})
+    assert "second-validator" in codes(kregmod.plan(example / PLUGIN).findings)
+    assert codes(kregmod.plan(example / PLUGIN, exclude=[HEADER]).findings) == ["foreign-header"]
+
+
+def test_generated_checks_go_over_to_it(example):
+    migrate(example)
+    changed = migrate(write(example, {OWN: VALIDATOR}))
+    assert CALL in changed[CPU]
+    compile_in(example, *changed)
+    plan = kregmod.plan(example)
+    assert not plan.changes
+    assert [item.path for item in plan.findings if item.code == "no-longer-needed"] == [HEADER]
+
+
+def test_validator_that_is_defined_twice(example):
+    migrate(example)
+    write(example, {"onnxruntime/core/framework/copy.h": (example / HEADER).read_bytes()})
+    edit(example / CPU, "#include", '#include "core/framework/copy.h"\n#include')
+    assert "defined-twice" in codes(kregmod.plan(example).findings)

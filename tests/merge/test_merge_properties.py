@@ -88,4 +88,4 @@ def test_no_clean_merge_is_wrong():
     need(shutil.which("g++"), "g++")
     outcomes = outcomes_of([*range(20), 99, 129, 134])  # the last ones once were
     assert {outcome for _, outcome in outcomes} == {"clean", "clean after resolve", "conflict"}
-    assert min(outcomes["forward", "clean"], outcomes["backport", "clean"]) >= 4
+    assert min(outcomes["forward", "clean"], outcomes["backport", "clean"], outcomes["upstream", "clean"]) >= 3

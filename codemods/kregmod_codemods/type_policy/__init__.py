@@ -12,11 +12,13 @@ from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.workspace.settings import Config
-from kregmod_codemods.shared import CXX_STANDARD, STILL_NEEDED, TEST_FOLDERS
+from kregmod_codemods.generated import MARK
+from kregmod_codemods.shared import CXX_STANDARD, DEFINED_TWICE, NO_LONGER_NEEDED, STILL_NEEDED, TEST_FOLDERS
 from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
 from kregmod_codemods.type_policy.check import tested_types
 from kregmod_codemods.type_policy.clearing import POLICIES_REMOVED, remove_policies
+from kregmod_codemods.type_policy.leftovers import report_leftovers
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import TABLE_TYPE, TYPE_NAMES, TYPE_POLICY_NAMES
 from kregmod_codemods.type_policy.undo import (
@@ -69,6 +71,8 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
         messages.POLICY_LITERAL_NAMES,
         CALL_NEEDED,
         STILL_NEEDED,
+        DEFINED_TWICE,
+        NO_LONGER_NEEDED,
     )
     settings = (TYPE_NAMES, TYPE_POLICY_NAMES, CXX_STANDARD, LINE_LENGTH, TEST_FOLDERS)
     tallies = (Tally("chains_replaced", "type chain", "type chains", "replaced"),)
@@ -85,10 +89,11 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
             before = data[max(call.start() - 200, 0) : call.start()]
             if call[1] or _COMPARED_WITH.search(before):
                 return True
-        return name in data and TABLE_TYPE in data
+        return name in data and (TABLE_TYPE in data or MARK in data)
 
     def plan(self, draft: Draft) -> None:
         PolicyPlanner(draft).plan()
+        report_leftovers(draft)
 
     def undo_needles(self, project: Project) -> Iterable[bytes]:
         return predicates_of(project)

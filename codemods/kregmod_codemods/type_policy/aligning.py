@@ -17,7 +17,7 @@ _LONGEST_OPERAND = 2000
 _CALL = re.compile(rb"\b((?:\w+_internal\d*::)?Is[A-Z]\w*)\s*\(")  # fallback_internal::IsHalfType(
 
 
-class _Version:
+class ChainVersion:
     """One version of the file, with the calls that its chains will become."""
 
     def __init__(self, draft: Draft) -> None:
@@ -55,9 +55,9 @@ def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
     The table may be in another file, so a comparison that the other side added stays beside the call,
     and one that it removed cannot be carried.
     """
-    original, ours, theirs = map(_Version, (base, *sides))
+    original, ours, theirs = map(ChainVersion, (base, *sides))
     for one, other in ((ours, theirs), (theirs, ours)):
-        for chain, predicate in _replaced_chains(original, one):
+        for chain, predicate in replaced_chains(original, one):
             if not _new_predicate(chain, original.source, other.source):  # or both sides have migrated it
                 _follow(chain, predicate, original, other)
         _refuse_new_uses(original, one, other)
@@ -67,7 +67,7 @@ def align_chains(base: Draft, sides: Sequence[Draft]) -> None:
         replace_with_calls(version.draft, version.calls)
 
 
-def _replaced_chains(before: _Version, after: _Version) -> Iterator[tuple[Chain, bytes]]:
+def replaced_chains(before: ChainVersion, after: ChainVersion) -> Iterator[tuple[Chain, bytes]]:
     for chain in before.chains:
         if len(_literals(chain)) > 1 and not after.twins(chain):
             predicate = _new_predicate(chain, before.source, after.source)
@@ -75,7 +75,7 @@ def _replaced_chains(before: _Version, after: _Version) -> Iterator[tuple[Chain,
                 yield chain, predicate
 
 
-def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> None:
+def _follow(chain: Chain, predicate: bytes, base: ChainVersion, old: ChainVersion) -> None:
     twins = old.twins(chain) or _twins_in_new_functions(chain, base, old)
     obstacle: str | None
     if not twins:
@@ -96,7 +96,7 @@ def _follow(chain: Chain, predicate: bytes, base: _Version, old: _Version) -> No
     old.calls.append((twins[0].with_terms(terms), predicate))
 
 
-def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list[Chain]:
+def _twins_in_new_functions(chain: Chain, base: ChainVersion, old: ChainVersion) -> list[Chain]:
     """The other side may have renamed the chain's function."""
     known = set(map(_subject, base.chains))
     found = []
@@ -107,7 +107,7 @@ def _twins_in_new_functions(chain: Chain, base: _Version, old: _Version) -> list
     return found
 
 
-def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
+def _refuse_new_uses(base: ChainVersion, old: ChainVersion, new: ChainVersion) -> None:
     """A side that lacks the base's policies, as in a backport, lacks their tables and includes too."""
     policies = read_policies(base.source)
     lacking = _lacking_policies(base, old)
@@ -130,12 +130,12 @@ def _refuse_new_uses(base: _Version, old: _Version, new: _Version) -> None:
         )
 
 
-def _lacking_policies(base: _Version, old: _Version) -> set[bytes]:
+def _lacking_policies(base: ChainVersion, old: ChainVersion) -> set[bytes]:
     lacking = set()
     for call in read_policies(base.source):
         if not old.source.mentions(_predicate(call)):
             lacking.add(call)
-    for _, call in _replaced_chains(old, base):
+    for _, call in replaced_chains(old, base):
         lacking.add(call)
     return lacking
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from string import digits
 
 from kregmod.cpp.conditions import covers
+from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft, is_taken
 from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import Chain
@@ -15,6 +16,7 @@ from kregmod.workspace.patterns import matches
 from kregmod_codemods.naming import words_of
 from kregmod_codemods.shared import TEST_FOLDERS
 from kregmod_codemods.type_policy import policies
+from kregmod_codemods.type_policy.definitions import definitions_in
 from kregmod_codemods.type_policy.header import internal_namespace, own_header, place_in_header
 from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.policies import TYPE_NAMES, TYPE_POLICY_NAMES, Policy
@@ -77,12 +79,17 @@ class PolicyChoice:
                 return path
         return None
 
-    def _find_or_define(self, chain: Chain, names: tuple[str, ...]) -> Policy:
+    def _find_or_define(self, chain: Chain, names: tuple[str, ...]) -> Policy | None:
         file, offset = self._place(chain)
         base = self._stem(chain, shared=file is not self._draft)
         if policy := self._reuse(chain, base, names):
             return policy
         policy = Policy(base, names, file.source.namespace_at(offset), build_guards(file.source, offset))
+        for home in filter(None, (self._draft, self._header)):
+            if any(home.source.mentions(policy.predicate, head) for head, _ in heads_and_bodies(home.source)):
+                cause = f"{home.path} has a policy `{show(policy.predicate)}` already, and kregmod adds no second one"
+                self._draft.report(POLICY_UNCLEAR, chain.start, cause)
+                return None
         if file is self._header:
             policy = policy._replace(internal=internal_namespace(self._draft, file))
         policy = self._with_free_stem(policy)
@@ -116,7 +123,8 @@ class PolicyChoice:
         for file, policy in self._found[base]:
             if policy.call in self._called or not self._is_visible(policy, chain):
                 continue
-            if not self._other_user(chain, file, policy) and policies.refill(file, policy, names):
+            is_generated = any(item.span and item.policy == policy for item in definitions_in(file.path, file.source))
+            if is_generated and not self._other_user(chain, file, policy) and policies.refill(file, policy, names):
                 refilled = policy._replace(names=names, literals=())
                 self.known[policy.call] = file, refilled
                 self._by_names[base, names].append(refilled)

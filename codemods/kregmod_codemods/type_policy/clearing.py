@@ -33,14 +33,14 @@ def remove_policies(draft: Draft) -> None:
         if cause := _need(draft, definition, users):
             draft.report(STILL_NEEDED, definition.policy.size.start, f"{show(definition.policy.table)} stays{cause}")
         elif definition.span:
-            removed.append(_with_frame(draft, definition.policy, definition.span))
+            removed.append(with_frame(draft, definition.policy, definition.span))
             for test in users:
                 draft.remove_file(test)
     for span in removed:
         draft.delete(*span)
     draft.counts[POLICIES_REMOVED.key] += len(removed)
     if removed:
-        remove_includes(draft, _spare_includes(draft, removed))
+        remove_includes(draft, spare_includes(draft, removed))
 
 
 def _names(policy: Policy) -> list[bytes]:
@@ -82,7 +82,7 @@ def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str |
     return f", for {named_users(left)}" if left else None
 
 
-def _with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
+def with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
     """With its heading, and with its own namespace if nothing else is in that."""
     text = draft.text
     start, end = span
@@ -96,7 +96,7 @@ def _with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
     return Span(opening.start(), closing.end()) if opening and closing else Span(start, end)
 
 
-def _spare_includes(draft: Draft, removed: list[Span]) -> list[Directive]:
+def spare_includes(draft: Draft, removed: list[Span]) -> list[Directive]:
     """Those of a policy's includes whose type the rest of the file does not name."""
     text = draft.text
     directives = text.directives_in(0, len(text.data))

@@ -9,16 +9,17 @@ from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.including import add_includes
-from kregmod.engine.project import Project
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import check_of
 from kregmod.messages import Tally
-from kregmod.workspace.settings import VALIDATOR
+from kregmod.workspace.settings import VALIDATOR, Config
 from kregmod_codemods.shared import (
     CXX_STANDARD,
+    DEFINED_TWICE,
     NEEDS_CODEMOD,
+    NO_LONGER_NEEDED,
     STILL_NEEDED,
     TABLE_SHARED,
     TEST_FOLDERS,
@@ -26,9 +27,20 @@ from kregmod_codemods.shared import (
     TEXT_DROPPED,
 )
 from kregmod_codemods.validate_tables.choice import Choice, Chooser
+from kregmod_codemods.validate_tables.giving_way import (
+    hand_over,
+    report_second_validator,
+    report_unused_header,
+    retire_generated_header,
+)
 from kregmod_codemods.validate_tables.gtest import create_test
 from kregmod_codemods.validate_tables.header import create_header, is_there_unlisted
-from kregmod_codemods.validate_tables.messages import FOREIGN_HEADER, NOT_CHECKABLE, VALIDATOR_OUT_OF_REACH
+from kregmod_codemods.validate_tables.messages import (
+    FOREIGN_HEADER,
+    NOT_CHECKABLE,
+    SECOND_VALIDATOR,
+    VALIDATOR_OUT_OF_REACH,
+)
 from kregmod_codemods.validate_tables.settings import (
     REGISTRY_TEST_FUNCTION,
     REGISTRY_TEST_INCLUDES,
@@ -70,6 +82,9 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         TABLE_SHARED,
         STILL_NEEDED,
         TEXT_DROPPED,
+        SECOND_VALIDATOR,
+        DEFINED_TWICE,
+        NO_LONGER_NEEDED,
     )
     settings = (
         VALIDATION_HEADER,
@@ -84,7 +99,11 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
     undo_tallies = (CHECKS_REMOVED,)
     order = 50
 
+    def needles(self, config: Config) -> Iterable[bytes]:
+        return (*super().needles(config), VALIDATOR)
+
     def plan(self, draft: Draft) -> None:
+        report_unused_header(draft)
         tables = draft.tables()
         if not tables:
             return
@@ -94,11 +113,15 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
             if choice := self._plan_table(draft, chooser, table):
                 choices[table] = choice
         _include(draft, chooser, choices)
-        _generate(draft, chooser, choices)
+        if not retire_generated_header(draft, chooser, choices):
+            _generate(draft, chooser, choices)
+            report_second_validator(draft, chooser, choices)
 
     def _plan_table(self, draft: Draft, chooser: Chooser, table: Table) -> Choice | None:
         """The validator that the table's check needs to have included."""
         is_checked = self.shown_by(draft.source, table)
+        if is_checked and (choice := hand_over(draft, chooser, table)):
+            return choice
         if is_checked:
             choice = chooser.for_lost_include(table)
         elif is_checkable(draft, table):
@@ -117,9 +140,6 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         if choice and not is_checked:
             add_check(draft, table, choice)
         return choice
-
-    def undo_needles(self, project: Project) -> Iterable[bytes]:
-        return (*super().undo_needles(project), VALIDATOR)
 
     def undo(self, draft: Draft) -> None:
         remove_checks(draft)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import can_hold, joined
 from kregmod.engine.draft import Draft
-from kregmod.engine.including import is_included_at
+from kregmod.engine.including import build_guards, is_included_at
 from kregmod.kernels.model import Table
 from kregmod.kernels.tables.checks import Validator, check_of
 from kregmod.workspace.settings import VALIDATOR
@@ -26,6 +28,7 @@ class Choice(NamedTuple):
     takes_sentinel: bool
     needs_include: bool = True
     after: int = 0  # the include must stand below this offset
+    needs_two_arguments: bool = False  # so a table without a sentinel passes its first entry as one
 
 
 class Chooser:
@@ -77,17 +80,42 @@ class Chooser:
         return is_in_library or can_include(draft, choice.path)
 
     def for_new_check(self, table: Table) -> Choice:
-        """One that takes the sentinel is best, for a table that has one."""
-        forms = (True, False) if table.has_sentinel else (False,)
-        for takes_sentinel in forms:
-            for validator in self._validators:
-                if validator.takes_sentinel != takes_sentinel or not self._is_eligible(validator):
-                    continue
-                if access := access_to(self._draft, validator, table):
-                    return Choice(
-                        validator.path, validator.namespace, takes_sentinel, access.needs_include, access.after
-                    )
+        """One that a person wrote is best, and then one that takes a sentinel just if the table has one."""
+
+        def rank(validator: Validator) -> tuple[bool, ...]:
+            is_set = validator.path == posixpath.normpath(self._draft.config.get(VALIDATION_HEADER))
+            is_second_best = is_generated(self._draft, validator) and not is_set
+            return is_second_best, validator.takes_sentinel != table.has_sentinel
+
+        for validator in sorted(filter(self._is_eligible, self._validators), key=rank):
+            if access := access_to(self._draft, validator, table):
+                takes = validator.takes_sentinel
+                return Choice(validator.path, validator.namespace, takes, access.needs_include, access.after, takes)
         return self.generated
+
+    def is_by_hand(self, choice: Choice) -> bool:
+        return any(validator.path == choice.path for validator in hand_made_validators(self._draft))
+
+    def why_not_by_hand(self) -> str | None:
+        """Why a table gets the generated validator although the tree has one of its own."""
+        for validator in hand_made_validators(self._draft):
+            if not self._is_eligible(validator):
+                return f"{validator.path} is outside this file's include roots, or too new for its C++ standard"
+            return f"{validator.path} needs a header, a macro or a table type that this file may not have"
+        return None
+
+    def defined_twice(self, offset: int) -> tuple[Validator, Validator] | None:
+        """Two definitions of one overload that are both declared at the offset."""
+        draft = self._draft
+        for one, other in combinations(self._validators, 2):
+            forms = {(item.namespace, item.takes_sentinel, item.is_generic) for item in (one, other)}
+            if len(forms) == 1 and is_declared_at(draft, one, offset) and is_declared_at(draft, other, offset):
+                guards = [
+                    build_guards(draft.project.source(item.path) or draft.source, item.start) for item in (one, other)
+                ]
+                if can_hold(joined(*guards)):
+                    return one, other
+        return None
 
     def _is_eligible(self, validator: Validator) -> bool:
         draft = self._draft

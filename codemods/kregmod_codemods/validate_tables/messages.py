@@ -41,3 +41,13 @@ VALIDATOR_OUT_OF_REACH = Message(
     '#include "plugin_api.h"',
     '#include "core/framework/kernel_registration_validation.h"\n#include "plugin_api.h"',
 )
+
+
+SECOND_VALIDATOR = Message(
+    "second-validator",
+    "note",
+    "The tree has a validator of its own, but a table cannot use it and gets the generated one.",
+    "Nothing to do. Once the file includes that validator's header, `apply` calls it instead.",
+    '#include "provider.h"',
+    '#include "provider.h"\n#include "core/providers/kernel_registration_validation.h"',
+)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from itertools import chain
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import covers, shared_guards
+from kregmod.cpp.conditions import Guards, all_of, can_hold, covers, macros_tested, shared_guards
 from kregmod.cpp.includes import Include
 from kregmod.cpp.spans import Directive
 from kregmod.engine.draft import Draft
@@ -73,7 +73,7 @@ def _end_of_prerequisites(draft: Draft, validator: Validator, header: Source) ->
     needed: list[list[str]] = []  # of each list, any one will do
     for directive in header.text.directives:
         if paths := draft.project.includes.resolve(directive, validator.path).headers:
-            needed.append(paths)
+            needed.append(paths + _headers_that_skip(draft, build_guards(header, directive.start)))
         elif directive.name == b"include" and not _is_available(draft, directive.body.strip()[1:-1]):
             return None
     if not validator.is_generic:
@@ -85,6 +85,20 @@ def _end_of_prerequisites(draft: Draft, validator: Validator, header: Source) ->
             return None
         after = max(after, include.end)
     return after
+
+
+def _headers_that_skip(draft: Draft, guards: Guards) -> list[str]:
+    """Those of the file that switch off an include under `#ifndef MACRO`, as a shared provider's bridge does."""
+    found = []
+    for macro in macros_tested(all_of(guards)) if guards else ():
+        if can_hold((*guards, f"defined({macro})")):
+            continue
+        for path in draft.project.includes.naming(draft.surroundings.headers, macro.encode()):
+            header = draft.project.source(path)
+            defines = header.macros.by_name.get(macro.encode(), ()) if header else ()
+            if header and any(not build_guards(header, item.span.start) for item in defines):
+                found.append(path)
+    return found
 
 
 def _is_available(draft: Draft, library_header: bytes) -> bool:

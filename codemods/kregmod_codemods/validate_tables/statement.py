@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kregmod.cpp.spans import Span
 from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH
@@ -84,7 +85,8 @@ def _lines(draft: Draft, table: Table, validator: Choice) -> list[bytes]:
     name = draft.outcomes[table].name
     call = _OPENING + _callee(draft, table, validator) + b"("
     if not table.has_sentinel:
-        return [*_fitted(draft, table, call, name + b"),"), _ALIGNED + NOT_NULL + b");"]
+        arguments = b"%b, %b[0])," % (name, name) if validator.needs_two_arguments else name + b"),"
+        return [*_fitted(draft, table, call, arguments), _ALIGNED + NOT_NULL + b");"]
     template = table.entries[0].spelling or draft.config.entry_template.encode() + b"<"
     sentinel = template + b"void>"
     if validator.takes_sentinel:
@@ -107,3 +109,14 @@ def _callee(draft: Draft, table: Table, validator: Choice) -> bytes:
     if is_around and (validator.path == draft.path or not hand_made_validators(draft)):
         return VALIDATOR
     return b"::".join((b"", *filter(None, validator.namespace), VALIDATOR))
+
+
+def is_generated_check(statement: bytes) -> bool:
+    """Whether a `static_assert` is one that kregmod wrote."""
+    return VALIDATOR in statement and (NOT_NULL in statement or SENTINEL_FIRST in statement)
+
+
+def replace_check(draft: Draft, table: Table, check: Span, validator: Choice) -> None:
+    line_break = draft.text.newline + draft.text.indent(check.start)
+    draft.replace(check.start, check.end, line_break.join(_lines(draft, table, validator)))
+    draft.counts["checks_added"] += 1

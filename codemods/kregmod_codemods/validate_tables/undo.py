@@ -16,17 +16,16 @@ from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.dependents import dependents, remove_includes, serves_only
 from kregmod_codemods.generated import MARK, has_a_copied_heading, needing
 from kregmod_codemods.shared import STILL_NEEDED, TABLE_SHARED, TEXT_DROPPED, named_users
-from kregmod_codemods.validate_tables.header import is_unedited
+from kregmod_codemods.validate_tables.header import GENERATED_NAMES, is_unedited
 from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER
 from kregmod_codemods.validate_tables.statement import NOT_NULL, SENTINEL_FIRST
 
 CHECKS_REMOVED = Tally("checks_removed", "check", "checks", "removed")
-_GENERATED_NAMES = ("kernel_registration_validation.h", "kernel_table_validation.h")
 # static_assert(ns::IsKernelRegistrationTableValid(table, Build<void>), "...");
 _CHECK = re.compile(
     rb"""
     \b static_assert \s* \( [\w\s:]* \b %b \s*
-    \( \s* (?P<table> \w+ ) \s* (?: , [\w\s:&]+ < \s* void \s* > \s* )? \) \s*
+    \( \s* (?P<table> \w+ ) \s* (?: , (?: [\w\s:&]+ < \s* void \s* > | \s* (?P=table) \[0\] ) \s* )? \) \s*
     (?: && \s* (?P=table) \[0\] \s* == [\w\s:&]+ < \s* void \s* > \s* )?
     (?: , (?: \s* "[ ]*" )+ \s* )? \) \s* ;
     """
@@ -107,7 +106,7 @@ def _is_for_checks(draft: Draft, directive: Directive) -> bool:
     headers = project.locate(spelling, draft.path)
     if not headers:  # as on a branch that never had the migration
         configured = posixpath.basename(draft.config.get(VALIDATION_HEADER))
-        return posixpath.basename(spelling) in (*_GENERATED_NAMES, configured)
+        return posixpath.basename(spelling) in (*GENERATED_NAMES, configured)
     data = project.read(headers[0]) or b""
     if VALIDATOR not in data or _is_passed_on(draft):
         return False

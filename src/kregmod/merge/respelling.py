@@ -1,108 +1,136 @@
-"""Spells what this release just migrated as the migrated side of the merge spells it.
+"""Gives the migrated versions of a merge one spelling. What kregmod wrote gives way to what a person wrote.
 
-That side may come from another release, or from a person: with another check, include or wrapping of entries.
+`originals` are base, ours and theirs as git gave them, and `migrated` the same after the codemods. The migrated base
+shows what kregmod would write, so a side that differs from it comes from a person, or from another release.
 """
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kregmod.cpp.spans import Span
-from kregmod.cpp.text import squeeze
+from kregmod.cpp.text import show
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import checks_of
-from kregmod.merge.styles import identities
+from kregmod.merge.migrating import CannotCarry
+from kregmod.merge.rows import changed_layout, laid_out, layout_of
+from kregmod.merge.styles import Identity, identities
+from kregmod.workspace.settings import VALIDATOR
+from kregmod_codemods.validate_tables.header import GENERATED_NAMES
+from kregmod_codemods.validate_tables.statement import is_generated_check
 
 
-def follow_migrated_side(model: Source, originals: Sequence[Source], migrated: Sequence[Source]) -> list[bytes]:
-    """`originals` are base, ours and theirs as git gave them, and `migrated` the same after the codemods."""
-    wrappings = _wrappings(migrated[0], model)
-    same_includes = _has_includes_in_place(model, originals[0], migrated[0])
+def reread(source: Source, edits: Iterable[Edit]) -> Source:
+    data = splice(source.text.data, flatten(source.text.data, list(edits)))
+    return source if data == source.text.data else Source(data, source.config, source.headers)
+
+
+def with_one_name_and_layout(migrated: Sequence[Source]) -> list[Source]:
+    """For each hoisted table that all versions have."""
+    tables = [identities(source) for source in migrated]
+    edits: list[list[Edit]] = [[] for _ in migrated]
+    for key in tables[0].keys() & tables[1].keys() & tables[2].keys():
+        versions = [(source, found[key]) for source, found in zip(migrated, tables, strict=True)]
+        if any(table.function or not table.entries for _, table in versions):
+            continue
+        layouts = [layout_of(source, [table]) for source, table in versions]
+        changes = [changed_layout(layouts[0], layout) for layout in layouts]
+        # Where both sides differ from the base, the one that differs more has the last word.
+        other, model = (1, 2) if len(changes[1]) <= len(changes[2]) else (2, 1)
+        layout = layouts[other] | layouts[model] | changes[other] | changes[model]
+        names = [table.name for _, table in versions]
+        name = names[other] if names[model] == names[0] else names[model]
+        indents = [len(source.text.indent(table.entries[0].start)) for source, table in versions]
+        indent = indents[other] if indents[model] == indents[0] else indents[model]
+        for number, (source, table) in enumerate(versions):
+            edits[number] += laid_out(source, table, layout, indent - indents[number])
+            edits[number] += _renamed(source, table, name)
+    return [reread(source, own) for source, own in zip(migrated, edits, strict=True)]
+
+
+def _renamed(source: Source, table: Table, name: bytes) -> Iterator[Edit]:
+    if name == table.name:
+        return
+    is_elsewhere = any(other.name == name and other.namespace != table.namespace for other in source.tables)
+    if source.mentions(name) and not is_elsewhere:
+        raise CannotCarry(f"one side calls a table `{show(name)}`, and the other has that name already")
+    for end in (table.name_start + len(table.name), *(use.end for use in source.uses(table).found)):
+        yield Edit(end - len(table.name), end, name)
+
+
+def with_one_check(originals: Sequence[Source], migrated: Sequence[Source]) -> tuple[list[Source], set[bytes]]:
+    """The versions, and the includes that only kregmod's checks needed."""
+    side = max((1, 2), key=lambda side: _weight_of_checks(originals[side]))
+    model = originals[side]
+    is_by_hand = _weight_of_checks(model)[0] > 0
+    patterns = _checked_tables(model, migrated[side])
+    spare: set[bytes] = set()
+    for original, source in zip(originals, migrated, strict=True) if is_by_hand else ():
+        spare |= _include_lines(source).keys() - _include_lines(original).keys()
+        spare.update(filter(_is_generated_header, _include_lines(original)))
+    spare -= _include_lines(model).keys()
+    has_includes = _has_includes_in_place(model, originals[0], migrated[0])
     results = []
     for original, source in zip(originals, migrated, strict=True):
-        data = source.text.data
-        if data == original.text.data:
-            results.append(data)
-            continue
-        edits = list(_rewrapped_entries(source, wrappings))
-        checks, all_follow = _respelled_checks(model, original, source)
-        edits += checks
-        if all_follow and not same_includes:
-            edits += _replaced_includes(model, originals[0], original, source)
-        results.append(splice(data, flatten(data, edits)))
-    return results
-
-
-def wrapped_like(model: Source, base: Source, source: Source) -> bytes:
-    """`source`, with the model's line breaks in the entries that it shares with the base."""
-    return splice(source.text.data, _rewrapped_entries(source, _wrappings(base, model)))
+        edits, all_follow = _respelled_checks(migrated[side], patterns, original, source, is_by_hand=is_by_hand)
+        if all_follow and (is_by_hand or (source is not original and not has_includes)):
+            going = spare if is_by_hand else _include_lines(source).keys() - _include_lines(original).keys()
+            edits += _replaced_includes(model, originals[0], source, going)
+        results.append(reread(source, edits))
+    return results, spare
 
 
 def _text(source: Source, span: Span) -> bytes:
     return source.text.data[span.start : span.end]
 
 
-def _entry_spans(source: Source) -> list[Span]:
-    """Of the entries that hold no comment."""
-    spans = set()
-    for table in source.tables:
-        for entry in table.entries:
-            if entry.kernel and not source.text.comments_in(entry.start, entry.end):
-                spans.add(Span(entry.start, entry.end))
-    return sorted(spans)
+def _is_generated_header(spelling: bytes) -> bool:
+    return posixpath.basename(show(spelling[1:-1])) in GENERATED_NAMES
 
 
-def _wrappings(base: Source, model: Source) -> dict[bytes, bytes]:
-    """The model's text for each entry of the base that differs from it in white space only."""
-    in_model = {}
-    texts = set()
-    for span in _entry_spans(model):
-        text = _text(model, span)
-        in_model[squeeze(text)] = text
-        texts.add(text)
-    wrappings = {}
-    for span in _entry_spans(base):
-        text = _text(base, span)
-        if text not in texts and squeeze(text) in in_model:
-            wrappings[text] = in_model[squeeze(text)]
-    return wrappings
+def _weight_of_checks(source: Source) -> tuple[int, int]:
+    """How many checks a person wrote, and how many there are."""
+    checks = [_text(source, check) for table in source.tables for check in checks_of(source, table)]
+    return sum(VALIDATOR in check and not is_generated_check(check) for check in checks), len(checks)
 
 
-def _rewrapped_entries(source: Source, wrappings: dict[bytes, bytes]) -> Iterator[Edit]:
-    for span in _entry_spans(source):
-        text = _text(source, span)
-        if text in wrappings:
-            yield Edit(span.start, span.end, wrappings[text])
+def _checked_tables(original: Source, migrated: Source) -> dict[Identity, Table]:
+    """Those of the migrated version whose one check was there before."""
+    checked = {key for key, table in identities(original).items() if len(checks_of(original, table)) == 1}
+    return {key: table for key, table in identities(migrated).items() if key in checked}
 
 
-def _respelled_checks(model: Source, original: Source, source: Source) -> tuple[list[Edit], bool]:
-    """Edits to the checks that the codemods added, and whether the model had a pattern for each."""
-    before = identities(original)
-    in_model = identities(model)
+def _respelled_checks(
+    model: Source, patterns: dict[Identity, Table], original: Source, source: Source, *, is_by_hand: bool
+) -> tuple[list[Edit], bool]:
+    """Edits to the checks that give way, and whether the model had a pattern for each."""
+    before = _checked_tables(original, source)
     edits = []
     all_follow = True
     for key, table in identities(source).items():
-        added = checks_of(source, table)
-        if len(added) != 1 or (key in before and checks_of(original, before[key])):
+        checks = checks_of(source, table)
+        if len(checks) != 1 or not is_generated_check(_text(source, checks[0])) or (key in before and not is_by_hand):
             continue
-        candidates = [in_model[key]] if key in in_model else []
-        text = _check_like(model, [*candidates, *model.tables], table)
+        candidates = [patterns[key]] if key in patterns else []
+        text = _check_like(model, [*candidates, *patterns.values()], table, is_by_hand=is_by_hand)
         if text is None:
             all_follow = False
         else:
-            edits.append(Edit(added[0].start, added[0].end, text))
+            edits.append(Edit(checks[0].start, checks[0].end, text))
     return edits, all_follow
 
 
-def _check_like(model: Source, candidates: Sequence[Table], table: Table) -> bytes | None:
+def _check_like(model: Source, candidates: Sequence[Table], table: Table, *, is_by_hand: bool) -> bytes | None:
     """The check of the first candidate whose check would mean the same for `table`."""
     for candidate in candidates:
-        checks = checks_of(model, candidate)
-        if len(checks) == 1 and _shape(candidate) == _shape(table):
-            return re.sub(rb"\b%b\b" % re.escape(candidate.name), table.name, _text(model, checks[0]))
+        for check in checks_of(model, candidate):
+            text = _text(model, check)
+            if _shape(candidate) == _shape(table) and not (is_by_hand and is_generated_check(text)):
+                return re.sub(rb"\b%b\b" % re.escape(candidate.name), table.name, text)
     return None
 
 
@@ -137,11 +165,11 @@ def _shared_names(lines: dict[bytes, Span], others: dict[bytes, Span]) -> list[b
     return [name for name in lines if name in others]
 
 
-def _replaced_includes(model: Source, base: Source, original: Source, source: Source) -> Iterator[Edit]:
-    """Takes out the includes that the codemods added, and puts in those that the model added."""
-    before = _include_lines(original)
+def _replaced_includes(model: Source, base: Source, source: Source, going: set[bytes]) -> Iterator[Edit]:
+    """Takes out kregmod's includes, and puts in those that the model added."""
     lines = _include_lines(source)
-    for name in lines.keys() - before.keys():
+    before = lines.keys() - going
+    for name in lines.keys() & going:
         yield Edit(lines[name].start, lines[name].end, b"")
     in_base = _include_lines(base)
     previous = None

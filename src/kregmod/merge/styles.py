@@ -73,13 +73,15 @@ def target_style(base: Style, ours: Style, theirs: Style) -> Style:
     usual = _common_codemods(ours) | _common_codemods(theirs)
     for key in {*base, *ours, *theirs}:
         codemods: frozenset[str] = frozenset()
-        name = None
+        names = set()
         for side in (ours, theirs):
             # A table that a side does not have takes the form that all of a side's tables have.
             form = side.get(key, TableForm(usual, None))
             codemods |= form.codemods
-            name = name or form.name
-        target[key] = TableForm(codemods, name)
+            names.add(form.name)
+        names.discard(None)
+        # Of two names, the one that kregmod would give has to show, so that it can give way.
+        target[key] = TableForm(codemods, names.pop() if len(names) == 1 else None)
     for migrated, other in ((ours, theirs), (theirs, ours)):
         gone = (base.keys() & migrated.keys()) - other.keys()
         new = other.keys() - base.keys() - migrated.keys()

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import permutations
 from pathlib import Path
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
-from kregmod.engine.edits import flatten, splice
+from kregmod.engine.edits import Edit
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.source import Source
 from kregmod.merge.backport.carrying import has_undone_chains, merge_into_old_style
 from kregmod.merge.checks.facts import fault_of_merge
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
-from kregmod.merge.respelling import follow_migrated_side
-from kregmod.merge.styles import Style, lacks, style_of, target_style
+from kregmod.merge.policies import without_rival_policies
+from kregmod.merge.respelling import reread, with_one_check, with_one_name_and_layout
+from kregmod.merge.rows import merge_tables_apart
+from kregmod.merge.styles import Style, codemods_anywhere, lacks, style_of, target_style
 from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
 from kregmod.workspace.opening import open_tree
 from kregmod.workspace.tree import Tree
@@ -54,7 +57,8 @@ def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
     sources = (before, after, before)
     styles = _styles(migrator, sources)
     try:
-        aligned, obstacles, _ = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
+        migrated = _migrate_tables(migrator, sources, styles)[0] if _differ(styles) else sources
+        aligned, obstacles, _ = migrator.align_other_code(migrated)
     except CannotCarry:
         return False
     return not obstacles and aligned.base != old and aligned.base == aligned.ours
@@ -64,6 +68,7 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     sources = _read_versions(migrator, versions) if migrator.codemods else []
     if not sources:
         return merger.merge(versions)
+    sources = without_rival_policies(migrator, sources)
     styles = _styles(migrator, sources)
     base, ours, theirs = styles
     if lacks(ours, base) or lacks(theirs, base):
@@ -71,12 +76,17 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     for side in sources[1:]:
         if has_undone_chains(migrator, sources[0], side):
             return merge_into_old_style(migrator, sources, merger, old_is_ours=side is sources[1])
-    aligned, obstacles, differed = migrator.align_other_code(_migrate_tables(migrator, sources, styles))
+    migrated, spare_includes = sources, set[bytes]()
+    if _differ(styles) or (codemods_anywhere(base) and merger.merge(versions).conflicts):
+        migrated, spare_includes = _migrate_tables(migrator, sources, styles)
+    aligned, obstacles, differed = migrator.align_other_code(migrated)
     merged = merger.merge(aligned)._replace(aligned=aligned != versions)
+    if merged.conflicts and migrated is not sources:
+        merged = merge_tables_apart([migrator.read(data) for data in aligned], merger)._replace(aligned=True)
     if obstacles:
         return merger.conflict(aligned, obstacles[0])._replace(aligned=merged.aligned)
     if (merged.aligned or differed) and not merged.conflicts:
-        fault = fault_of_merge(sources, migrator.read(merged.data))
+        fault = fault_of_merge(sources, migrator.read(merged.data), spare_includes)
         if fault:
             raise CannotCarry(fault)
     return merged
@@ -100,25 +110,23 @@ def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:
     return sources
 
 
-def _migrate_tables(migrator: Migrator, sources: Sequence[Source], styles: Sequence[Style]) -> list[Source]:
+def _migrate_tables(
+    migrator: Migrator, sources: Sequence[Source], styles: Sequence[Style]
+) -> tuple[list[Source], set[bytes]]:
+    """The versions in one style and spelling, and the includes that only kregmod's own checks needed."""
     base, ours, theirs = styles
-    if not (lacks(base, ours) or lacks(base, theirs) or lacks(ours, theirs) or lacks(theirs, ours)):
-        return list(sources)
     target = target_style(base, ours, theirs)
     on_both_sides = ours.keys() & theirs.keys()
     migrated = []
     for source in sources:
-        migrated.append(_reread(source, migrator.migrate_tables(source, target, on_both_sides)))
-    model = sources[2] if lacks(ours, theirs) else sources[1]
-    respelled = follow_migrated_side(model, sources, migrated)
-    results = []
-    for source, data in zip(migrated, respelled, strict=True):
-        results.append(_reread(source, data))
-    return _without_deleted_declarations(results)
+        data = migrator.migrate_tables(source, target, on_both_sides) if _differ(styles) else source.text.data
+        migrated.append(reread(source, [Edit(0, len(source.text.data), data)]))
+    migrated, spare = with_one_check(sources, migrated)
+    return _without_deleted_declarations(with_one_name_and_layout(migrated)), spare
 
 
-def _reread(source: Source, data: bytes) -> Source:
-    return source if data == source.text.data else Source(data, source.config, source.headers)
+def _differ(styles: Sequence[Style]) -> bool:
+    return any(lacks(one, other) for one, other in permutations(styles, 2))
 
 
 def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
@@ -131,8 +139,7 @@ def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
         for item in source.declarations:
             if (item.namespace, item.kernel.key) in deleted and source.text.ends_line(item.end):
                 spans.append((item.start, item.end))
-        data = source.text.data
-        results.append(_reread(source, splice(data, flatten(data, deletions(source, spans)))))
+        results.append(reread(source, deletions(source, spans)))
     return results
 
 

@@ -16,7 +16,7 @@ from kregmod.merge.backport.undoing import undo_other_code, undo_tables
 from kregmod.merge.checks.facts import fault_of_merge
 from kregmod.merge.checks.names import new_style_in
 from kregmod.merge.migrating import CannotCarry, Migrator
-from kregmod.merge.respelling import wrapped_like
+from kregmod.merge.rows import wrapped_like
 from kregmod.merge.text_merge import Merged, TextMerger, Versions
 
 

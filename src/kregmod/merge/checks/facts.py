@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import partial
 from typing import NamedTuple
 
 from kregmod.cpp.preprocessor import CONDITIONAL, condition_of
@@ -139,9 +140,10 @@ def _directives(source: Source) -> Counter[Fact]:
     return facts
 
 
-def fault_of_merge(versions: Sequence[Source], result: Source) -> str | None:
+def fault_of_merge(versions: Sequence[Source], result: Source, spare_includes: Set[bytes] = frozenset()) -> str | None:
     """Why `result` is not a merge of base, ours and theirs that holds both changes and builds."""
-    for check in (_fault_of_facts, _fault_of_includes, fault_of_names, fault_of_comments):
+    includes = partial(_fault_of_includes, spare=spare_includes)
+    for check in (_fault_of_facts, includes, fault_of_names, fault_of_comments):
         fault = check(versions, result)
         if fault:
             return fault
@@ -170,14 +172,14 @@ def _combined_change(ours: int, theirs: int) -> tuple[int, int]:
     return ours + theirs, ours + theirs
 
 
-def _fault_of_includes(versions: Sequence[Source], result: Source) -> str | None:
+def _fault_of_includes(versions: Sequence[Source], result: Source, spare: Set[bytes]) -> str | None:
     base, ours, theirs = map(includes_of, versions)
     merged = includes_of(result)
     wanted = (ours & theirs) | ((ours | theirs) - base)
-    missing = sorted(wanted - merged)
+    missing = sorted(wanted - merged - spare)
     if missing:
         return f"the include of {show(missing[0])} would be lost"
-    returned = sorted((base - wanted) & merged)
+    returned = sorted((base - wanted - spare) & merged)
     if returned:
         return f"the include of {show(returned[0])} would stay, although one side removed it"
     return _fault_of_checks(versions, result)

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
+from kregmod.cpp.spans import blank
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.codemod import Codemod
 from kregmod.kernels.model import Kernel, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
 from kregmod.kernels.names.namespaces import Homes
 from kregmod.kernels.source import Source
+from kregmod.kernels.tables.checks import checks_of
 from kregmod.merge.styles import codemods_anywhere, identities, style_of
 
 _SPECIFIERS = frozenset(b"static constexpr const inline bool void int auto std class static_assert namespace".split())
@@ -120,13 +122,22 @@ def _stray_mentions(source: Source, name: bytes) -> int:
 
 def _fault_of_new_names(versions: Sequence[Source], result: Source) -> str | None:
     """git may put what one side declares, such as a policy, under an #if or in a namespace of the other side's."""
-    base, ours, theirs = [set(WORD.findall(source.rest)) for source in versions]
+    base, ours, theirs = map(_words_outside_checks, versions)
     for side, words in ((versions[1], ours - theirs), (versions[2], theirs - ours)):
         for name in sorted(words - base - _SPECIFIERS):
             is_kept = _is_declared_for_all(side, name) and result.words.offsets(name)
             if is_kept and not _is_declared_for_all(result, name):
                 return f"`{show(name)}` would not be declared wherever it is used"
     return None
+
+
+def _words_outside_checks(source: Source) -> set[bytes]:
+    """A check declares nothing."""
+    code = bytearray(source.rest)
+    for table in source.tables:
+        for check in checks_of(source, table):
+            blank(code, *check)
+    return set(WORD.findall(bytes(code)))
 
 
 def _is_declared_for_all(source: Source, name: bytes) -> bool:
