@@ -123,7 +123,8 @@ class Replay:
     def changed_definitions(self) -> tuple[set[Name], set[Name]]:
         """Those that the commit removed, and those that it added."""
         tree = Tree(self.scratch.root, CONFIG)
-        sides = SinceBase(Index(tree.at(self.scratch.commit(self.own))), tree.at(self.scratch.commit(self.parent)))
+        index = Index(tree.at(self.scratch.commit(self.own)))
+        sides = SinceBase(index, index.as_of(tree.at(self.scratch.commit(self.parent))))
         changes = changes_between(sides.before, sides.after)
         removed = {name_of(change.definition.signature) for change in changes if not change.after}
         added = {name_of(change.definition.signature) for change in changes if not change.before}

@@ -147,7 +147,7 @@ def test_rocm_follows_cuda(tmp_path):
 
 def test_provider_without_a_table(tmp_path):
     write(tmp_path, {FRAMEWORK: OP_KERNEL, ops_path(): source(defined("Abs 6-11") + ABS + ABS)})
-    assert labels(tmp_path) == ["note[no-table]", "warning[duplicate-entry]", "warning[opset-gap]"]
+    assert labels(tmp_path) == ["note[no-table]", "note[opset-gap]", "warning[duplicate-entry]"]
     assert [(row["since"], row["table"]) for row in report(tmp_path, "list")["registrations"]][:2] == [
         (6, ""),
         (13, ""),

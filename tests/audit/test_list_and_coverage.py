@@ -24,6 +24,7 @@ def test_list(example):
         "since": 14,
         "until": None,
         "types": ["half"],
+        "constraints": None,
         "guards": ["defined(WITH_HALF)"],
         "path": CPU,
         "line": 49,

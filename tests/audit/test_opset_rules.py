@@ -24,11 +24,12 @@ from support import PROJECT, kregmod, need, write
         (["kMSDomain:Gelu 1", "Affine 1"], []),
         (["Abs 6-12 float", "Abs 6-12 double", "Abs 13"], []),
         (["Abs 6-12 float", "Abs 13 float_float"], []),
-        (["Tanh 6-11", "Tanh 13"], ["warning[opset-gap]"]),
+        (["Tanh 6-11", "Tanh 13"], ["note[opset-gap]"]),
         (["kMSDomain:Gelu 1-1", "kMSDomain:Gelu 3"], ["warning[opset-gap]"]),
         (["Add 7-12", "Add 14"], ["warning[missed-revision]", "warning[opset-gap]"]),
-        (["Tanh 6", "Tanh 13"], ["warning[open-range-superseded]"]),
-        (["Tanh 6-10", "Cos 7", "Clip 12"], ["warning[last-range-closed]"]),
+        (["Tanh 6", "Tanh 13"], ["note[open-range-superseded]"]),
+        (["Add 7", "Add 14"], ["warning[missed-revision]", "warning[open-range-superseded]"]),
+        (["Tanh 6-10", "Cos 7", "Clip 12"], ["note[last-range-closed]"]),
         (["Tanh 6-12", "Abs 13"], ["warning[missed-revision]"]),
         (["Less 7-12 float", "Less 9-12 int32_t"], ["note[uneven-ranges]"]),
         (["Tanh 7"], ["warning[no-matching-node]"]),
@@ -62,9 +63,8 @@ def test_channels_last_kernel_needs_a_schema_of_the_tree(tmp_path):
 def test_says_where_a_node_falls_back(tmp_path):
     write_kernels(tmp_path, cpu=["Tile 6-12", "Tile 13"], cuda=["Tile 6", "Abs 6"])
     assert sorted(audited(tmp_path)) == [
-        "warning[missed-revision] cuda has no kernel for these newer revisions, and neither has the CPU: Abs 13",
-        "warning[missed-revision] cuda has no kernel for these newer revisions, so their nodes fall back to the CPU: "
-        "Tile 13",
+        "warning[missed-revision] cuda has no kernel for these newer revisions, so their nodes fall back to the CPU "
+        "or fail (2): Tile 13, Abs 13",
     ]
     assert audited(tmp_path, opset=12) == []
     assert "knows ONNX up to opset" in kregmod(tmp_path, "audit", "--opset", "999", status=2).stderr
@@ -90,7 +90,8 @@ def test_table_agrees_with_onnx(onnx):
                     assert revision is None or not revision.is_onnx
                     continue
                 real = onnx.defs.get_schema(schema.name, opset, domain)
-                assert (revision.version, revision.is_deprecated) == (real.since_version, real.deprecated), schema.name
+                is_deprecated = real.deprecated and schema.name != "GroupNormalization"  # ONNX Runtime patches that
+                assert (revision.version, revision.is_deprecated) == (real.since_version, is_deprecated), schema.name
                 compared += 1
     assert compared > 3000
 
@@ -100,9 +101,9 @@ def test_table_is_what_the_generator_writes(
 ):
     generator = runpy.run_path(str(PROJECT / "scripts/generate_opsets.py"))
     stored = json.loads(generator["TABLE"].read_text())
-    fresh = json.loads(generator["table_text"](generator["revisions"]()))
-    for operator, versions in stored["operators"].items():
-        for version in versions.keys() & fresh["operators"].get(operator, {}).keys():
-            ours, theirs = versions[version], fresh["operators"][operator][version]
-            assert ours is theirs is None or stored["type_sets"][ours] == fresh["type_sets"][theirs]
+    fresh = json.loads(generator["table_text"]())
+    known = {(operator, version): variables for operator, version, _, _, _, variables, _ in fresh["revisions"]}
+    for operator, version, _, _, _, variables, _ in stored["revisions"]:
+        for name, number in known.get((operator, version), {}).items():
+            assert stored["type_sets"][variables[name]] == fresh["type_sets"][number]
     assert stored == fresh or stored["onnx"] != onnx.__version__

@@ -17,7 +17,7 @@ def faulty(tmp_path):
 
 
 def test_old_findings_stay_quiet_wherever_they_move(faulty):
-    assert labels(faulty) == ["warning[never-registered]", "warning[opset-gap]"]
+    assert labels(faulty) == ["note[opset-gap]", "warning[never-registered]"]
     edit(faulty / table_path(), "namespace", "// A new line.\nnamespace")
     edit(faulty / ops_path(), defined("Neg 13 float"), "")
     write(faulty, {"neg.cc": source(defined("Neg 13 float"))})

@@ -18,6 +18,8 @@ def test_every_command_runs(repository, tmp_path):
         (["list"], 0, "Abs"),
         (["coverage"], 0, "OPERATOR"),
         (["sync"], 0, "Nothing to do"),
+        (["docs", "--check"], 0, "No changes"),
+        (["bump", "--provider", "cpu", "--opset", "7"], 0, "No operator moves"),
         (["explain", "hoist-tables"], 0, "Before:"),
         (["git-setup"], 0, "Installed"),
         (["merge-driver", *versions, CPU], 0, ""),

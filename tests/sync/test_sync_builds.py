@@ -1,6 +1,7 @@
 """What `sync` writes compiles, links and registers the defined kernels."""
 
 import itertools
+import re
 import shutil
 import sys
 
@@ -94,6 +95,8 @@ def as_lines(kernels):
 def test_any_edit_registers_what_is_defined(tmp_path_factory, before, after, style, layout, data):
     need(shutil.which("g++"), "g++")
     folder = tmp_path_factory.mktemp("tree")
+    # ONNX Runtime rejects two ranges of one type that start together, and so does sync.
+    after = {kernel: after[kernel] for kernel in {re.sub(r"-\d+", "", kernel): kernel for kernel in after}.values()}
     table = LAYOUTS[layout](source(style(as_lines(before))))
     repository(folder, as_lines(before), "", {TABLE: table, FRAMEWORK: OP_KERNEL})
     sync(define(folder, as_lines(after)))

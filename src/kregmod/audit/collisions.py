@@ -8,23 +8,25 @@ from collections.abc import Iterable, Iterator
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about
 from kregmod.cpp.conditions import can_hold
-from kregmod.kernels.registry import Offer
+from kregmod.kernels.registry import Offer, Registry
 from kregmod.kernels.signature import last_opset, title
+from kregmod.kernels.types.kernel_def import clash
 
 
-def collisions(offers: Iterable[Offer]) -> Iterator[Observation]:
+def collisions(registry: Registry, offers: Iterable[Offer]) -> Iterator[Observation]:
     groups: dict[object, list[Offer]] = defaultdict(list)
     for offer in offers:
         signature = offer.signature
-        registry = signature.provider or offer.path
-        groups[registry, signature.domain, signature.operator, "_".join(signature.types)].append(offer)
+        groups[signature.provider or offer.path, signature.domain, signature.operator].append(offer)
     for group in groups.values():
         group.sort(key=lambda offer: (offer.signature.since or 0, offer.path, offer.position))
+        kernel_defs = {id(offer): registry.kernel_def(offer) for offer in group}
         reaching: list[Offer] = []
         for offer in group:
             reaching = _reaching(reaching, offer.signature.since or 0)
             for other in reaching:
-                if can_hold(other.guards + offer.guards):
+                clashes = clash(offer.signature, kernel_defs[id(offer)], other.signature, kernel_defs[id(other)])
+                if (clashes or offer.named == other.named) and can_hold(other.guards + offer.guards):
                     yield from _collision(offer, other)
                     break
             reaching.append(offer)

@@ -10,7 +10,8 @@ from kregmod.kernels.signature import short_provider
 from kregmod.kernels.support import CPU, Operator, Support
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
-State = Literal["kernel", "missing", "none"]
+# `unknown`: no kernel was found, but the provider is only partly known.
+State = Literal["kernel", "missing", "none", "unknown"]
 
 
 class CoverageRow(NamedTuple):
@@ -20,7 +21,7 @@ class CoverageRow(NamedTuple):
     cpu_has: bool
 
     def falls_back(self, provider: str) -> bool:
-        return self.cpu_has and self.states[provider] != "kernel"
+        return self.cpu_has and self.states[provider] in ("missing", "none")
 
 
 class Coverage(NamedTuple):
@@ -76,4 +77,4 @@ def _state(support: Support, provider: str, layouts: list[Operator], version: in
             return "kernel"
         if provider in support.kernels[operator]:
             state = "missing"
-    return state
+    return "unknown" if support.is_unknown(provider, layouts[0]) else state

@@ -18,7 +18,7 @@ NEVER_REGISTERED = Message(
     "never-registered",
     "warning",
     "A kernel is defined, but no table or other code registers it. It is only a note where that looks deliberate.",
-    "Add its entry with `kregmod sync --operator NAME`, or delete the kernel.",
+    "Add its entry with `kregmod sync --kernel KERNEL`, or delete the kernel.",
     _DEFINITION,
     f"{_DEFINITION}\n...\n{_entry('13')}",
 )
@@ -34,7 +34,7 @@ NOT_DEFINED = Message(
     "not-defined",
     "warning",
     "An entry names a kernel that nothing defines, so the provider does not link.",
-    "Correct the entry or define the kernel; `kregmod sync --operator NAME` makes the entries follow the definitions.",
+    "Correct the entry or define the kernel; `kregmod sync --kernel KERNEL` removes the entry.",
     f"{_DEFINITION}\n...\n{_entry('6')}",
     f"{_DEFINITION}\n...\n{_entry('13')}",
 )
@@ -50,7 +50,7 @@ DEFINITION_OFF = Message(
     "definition-off",
     "warning",
     "An entry can be on where its definition is off, and that configuration does not link.",
-    "Put the entry under the definition's guards; `kregmod sync --operator NAME` does that.",
+    "Put the entry under the definition's guards; `kregmod sync --kernel KERNEL` does that.",
     f"#ifdef HALF\n{_DEFINITION}\n#endif\n...\n{_entry('13')}",
     f"#ifdef HALF\n{_entry('13')}\n#endif",
 )
@@ -89,16 +89,16 @@ NOTHING_AUDITED = Message(
 OPSET_GAP = Message(
     "opset-gap",
     "warning",
-    "Between two ranges of an operator lie opsets that neither has.",
-    "End the earlier range just before the later one or add a kernel, then run `kregmod sync --operator NAME`.",
+    "Between two ranges of an operator lie opsets that neither has. Only a note if every node still matches.",
+    "End the earlier range just before the later one or add a kernel, then run `kregmod sync`.",
     f"{_entry('6, 11')}\n{_entry('13')}",
     f"{_entry('6, 12')}\n{_entry('13')}",
 )
 OPEN_RANGE_SUPERSEDED = Message(
     "open-range-superseded",
     "warning",
-    "A range has no end, although the provider has a later kernel for the operator.",
-    "Close the range in the kernel's definition, then run `kregmod sync --operator NAME`.",
+    "A range has no end, although the provider has a later kernel. Only a note if every node still matches.",
+    "Close the range in the kernel's definition, then run `kregmod sync`.",
     f"{_entry('6')}\n{_entry('13')}",
     f"{_entry('6, 12')}\n{_entry('13')}",
 )
@@ -106,15 +106,15 @@ UNEVEN_RANGES = Message(
     "uneven-ranges",
     "note",
     "The types of one operator divide their ranges at different opsets, which ONNX Runtime's validator rejects.",
-    "Divide the longer range where the other starts or ends, then run `kregmod sync --operator NAME`.",
+    "Divide the longer range where the other starts or ends, then run `kregmod sync`.",
     "REGISTER_VERSIONED(Less, 7, 12, float)\nREGISTER_VERSIONED(Less, 9, 12, int32_t)",
     "REGISTER_VERSIONED(Less, 7, 8, float)\nREGISTER_VERSIONED(Less, 9, 12, float)\n...",
 )
 LAST_RANGE_CLOSED = Message(
     "last-range-closed",
     "warning",
-    "An operator's last range has an end, although the operator lives on. A note for one that is not ONNX's.",
-    "Remove the end or add the next kernel, then run `kregmod sync --operator NAME`.",
+    "An operator's last range has an end, although the operator lives on. Only a note if every node still matches.",
+    "Remove the end or add the next kernel, then run `kregmod sync`.",
     _entry("13, 14"),
     _entry("13"),
 )
@@ -122,7 +122,7 @@ NO_MATCHING_NODE = Message(
     "no-matching-node",
     "warning",
     "No revision of the operator lies in a kernel's range. A note if it is only the type that ONNX does not allow.",
-    "Start the range at a revision or delete the kernel, then run `kregmod sync --operator NAME`.",
+    "Start the range at a revision or delete the kernel, then run `kregmod sync`.",
     _entry("12"),
     _entry("13"),
 )
@@ -130,7 +130,7 @@ MISSED_REVISION = Message(
     "missed-revision",
     "warning",
     "A provider has no kernel for a revision of one of its operators. A note before its first kernel, or in a test.",
-    "Define a kernel for the revision and run `kregmod sync --operator NAME`. `kregmod coverage` shows them all.",
+    "`kregmod coverage --missing` shows them all, and `kregmod bump` moves an operator to a newer revision.",
     _entry("6"),
     f"{_entry('6, 12')}\n{_entry('13')}",
 )
@@ -138,7 +138,7 @@ TYPE_DROPPED = Message(
     "type-dropped",
     "warning",
     "A type has a kernel for one revision of an operator, but not for a later one that other types have.",
-    "Define the type for that revision too, then run `kregmod sync --operator NAME`.",
+    "Define the type for that revision too, then run `kregmod sync`.",
     "REGISTER_VERSIONED(Abs, 6, 12, double)\nREGISTER(Abs, 13, float)",
     "REGISTER_VERSIONED(Abs, 6, 12, double)\nREGISTER(Abs, 13, float)\nREGISTER(Abs, 13, double)",
 )
@@ -161,8 +161,8 @@ DUPLICATE_ENTRY = Message(
 OVERLAPPING_OPSETS = Message(
     "overlapping-opsets",
     "warning",
-    "Two kernels of one provider, operator and type claim the same opset.",
-    "End the earlier range before the later one starts, unless their type constraints tell them apart.",
+    "Two kernels of one provider and operator claim the same opset and types, which ONNX Runtime rejects at start-up.",
+    "End the earlier range before the later one starts, or give them type constraints that share no type.",
     f"{_entry('6, 13')}\n{_entry('13')}",
     f"{_entry('6, 12')}\n{_entry('13')}",
 )
@@ -222,6 +222,22 @@ UNKNOWN_ENTRIES = Message(
     "# kregmod.toml",
     '# kregmod.toml\nclass-name-macros = ["ONNX_OPERATOR_*KERNEL_CLASS_NAME", "MY_CLASS_NAME"]',
 )
+PARTLY_KNOWN = Message(
+    "partly-known",
+    "note",
+    "A provider registers kernels by code that kregmod cannot read, so what it lacks is unknown.",
+    "Nothing to do. kregmod reads a call whose function returns a builder chain with plain arguments.",
+    "for (const auto& row : private_table) Register(Builder().SetName(row.name));",
+    "registry.Register(CreateAbsKernelInfo(13));",
+)
+UNKNOWN_TYPE_VARIABLE = Message(
+    "unknown-type-variable",
+    "warning",
+    "A kernel constrains a name that the operator's schema does not have at that opset.",
+    "Use the schema's name for the type variable.",
+    'KernelDefBuilder().TypeConstraint("T", ...)  // Resize 11',
+    'KernelDefBuilder().TypeConstraint("T1", ...)',
+)
 UNUSED_IGNORE = Message(
     "unused-ignore",
     "note",
@@ -257,5 +273,7 @@ AUDIT_MESSAGES = (
     READER_BLIND,
     READER_MISREADS,
     UNKNOWN_ENTRIES,
+    PARTLY_KNOWN,
+    UNKNOWN_TYPE_VARIABLE,
     UNUSED_IGNORE,
 )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kregmod.audit import messages
 from kregmod.cpp.conditions import Guards
-from kregmod.kernels.signature import Signature, title
+from kregmod.kernels.signature import Signature, selector, title
 from kregmod.messages import Finding, Message
 
 _DETAILS_SHOWN = 4
@@ -57,12 +57,20 @@ def operator_name(domain: str, operator: str) -> str:
 def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observation]]:
     groups: dict[object, list[Observation]] = defaultdict(list)
     for item in observations:
-        groups[item.message, item.path, item.cause].append(item)
+        is_of_provider = item.message.code == messages.MISSED_REVISION.code
+        groups[item.message, "" if is_of_provider else item.path, item.cause].append(item)
     members = {}
     for group in groups.values():
-        group.sort(key=lambda item: item.position)
+        group.sort(key=lambda item: (item.path, item.position))
         first = group[0]
         finding = first.message.at(first.path, first.position, first.cause + _details(group))
+        kernels = dict.fromkeys(selector(item.identity) for item in group if isinstance(item.identity, Signature))
+        if kernels and finding.severity == "warning":
+            finding = finding._replace(remedy=finding.remedy.replace("KERNEL", " --kernel ".join(kernels)))
+        elif first.message.code == messages.NEVER_REGISTERED.code:
+            finding = finding._replace(
+                remedy="Nothing to do, if that is meant. `kregmod list` shows what is registered."
+            )
         members[finding] = group
     return members
 
@@ -79,24 +87,10 @@ def _details(group: list[Observation]) -> str:
     if len(details) == 1:
         return f": {details[0]}"
     code = group[0].message.code
-    if code == messages.MISSED_REVISION.code:  # each is short, and each is a job of its own
-        return f" ({len(details):,}): {_revisions_by_operator(details)}"
     text = f" ({len(details):,}): {', '.join(details[:_DETAILS_SHOWN])}"
     if len(details) > _DETAILS_SHOWN:
         text += f" and {len(details) - _DETAILS_SHOWN:,} more"
-        others = set(subjects) - set(subjects[:_DETAILS_SHOWN])
-        if others and not code.startswith("reader-"):
-            text += f", also of {', '.join(sorted(others))}"
+        others = sorted(set(subjects) - set(subjects[:_DETAILS_SHOWN]))
+        if 0 < len(others) <= 2 * _DETAILS_SHOWN and not code.startswith(("reader-", "missed-")):
+            text += f", also of {', '.join(others)}"
     return text
-
-
-def _revisions_by_operator(details: list[str]) -> str:
-    """`Pad 19/21, Tile 13`."""
-    versions = defaultdict(list)
-    for detail in details:
-        operator, _, version = detail.rpartition(" ")
-        versions[operator].append(version)
-    parts = []
-    for operator in sorted(versions):
-        parts.append(f"{operator} {'/'.join(versions[operator])}")
-    return ", ".join(parts)

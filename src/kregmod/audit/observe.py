@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Set
+from itertools import chain
 
 from kregmod.audit import messages
 from kregmod.audit.collisions import collisions
+from kregmod.audit.constraints import constraint_mistakes
 from kregmod.audit.links import Links
-from kregmod.audit.observation import Observation
+from kregmod.audit.observation import Observation, as_note
 from kregmod.audit.ranges import Ranges, missed_revisions
 from kregmod.audit.tables import declaration_guards, reader_problems, registration_readers, table_shapes
 from kregmod.audit.type_policies import type_policies
 from kregmod.audit.unlisted import Unlisted
 from kregmod.kernels.index import Index
-from kregmod.kernels.opsets import NHWC_DOMAIN, NHWC_SCHEMAS, nhwc_schemas
 from kregmod.kernels.registry import Registry
 from kregmod.kernels.skips import file_is_skipped
 from kregmod.kernels.support import Support
 from kregmod.messages import Finding
 from kregmod.messages.engine import READING
-from kregmod.workspace.tree import Tree
 
 _GAP_MESSAGES = {**READING, messages.INCLUDE_CYCLE.code: messages.INCLUDE_CYCLE}
 
@@ -39,30 +39,23 @@ def observe_policies(index: Index) -> Iterator[Observation]:
     return type_policies(index.tree)
 
 
-def _files_ending(tree: Tree, ending: str | tuple[str, ...]) -> list[str]:
-    return [path for path in tree.files if path.endswith(ending)]
-
-
 def observe_kernels(
     registry: Registry, opset: int | None, once_in_sight: Set[str] = frozenset()
 ) -> Iterator[Observation]:
-    """What takes the definitions, or the whole tree."""
-    tree = registry.tree
-    yield from Unlisted(registry).observations()
+    """What takes the definitions, or the whole tree. A test's provider may be odd on purpose, as long as it links."""
     yield from Links(registry, once_in_sight).observations()
     yield from _unknown_macros(registry)
-    included = []
-    for offer in registry.offers:
-        if not tree.is_excluded(offer.path):
-            included.append(offer)
-    yield from collisions(included)
-    support = Support(registry.offers, opset)
-    schema_files = _files_ending(tree, NHWC_SCHEMAS)
-    nhwc = nhwc_schemas(b"\n".join(map(registry.index.definitions.text_of, schema_files)))
+    yield from collisions(registry, [offer for offer in registry.offers if not registry.tree.is_excluded(offer.path)])
+    for item in chain(Unlisted(registry).observations(), _against_onnx(registry, Support(registry, opset))):
+        yield item._replace(message=as_note(item.message)) if "test" in item.path.split("/") else item
+
+
+def _against_onnx(registry: Registry, support: Support) -> Iterator[Observation]:
     for operator, providers in support.kernels.items():
-        schemas = nhwc.get(operator.name, []) if operator.domain == NHWC_DOMAIN else []
-        for name in providers:
-            yield from Ranges(support, operator, name, schemas).observations()
+        for name, offers in providers.items():
+            is_typed = not any(registry.kernel_def(offer).unknown for offer in offers)
+            yield from Ranges(support, operator, name).observations(by_names=not is_typed)
+            yield from constraint_mistakes(registry, support, operator, name)
             yield from missed_revisions(support, operator, name)
 
 

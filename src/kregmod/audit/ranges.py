@@ -25,8 +25,9 @@ def _observed(message: Message, offer: Offer, cause: str) -> Observation:
 
 
 class Ranges:
-    def __init__(self, support: Support, operator: Operator, provider: str, schemas: list[int]) -> None:
-        self._schemas = schemas  # the versions that the tree itself gives a schema, if it does
+    def __init__(self, support: Support, operator: Operator, provider: str) -> None:
+        self._schemas = support.schemas(operator)
+        self._is_whole = not support.is_unknown(provider, operator)
         self._support = support
         self._operator = operator
         self._name = operator_name(*operator)
@@ -36,14 +37,16 @@ class Ranges:
         domain = opsets.onnx_domain(operator.domain)
         self._last_known = opsets.newest_known(domain) if domain else 0
 
-    def observations(self) -> Iterator[Observation]:
+    def observations(self, *, by_names: bool) -> Iterator[Observation]:
+        """`by_names`: the type constraints are unknown, so the types in the kernels' names have to do."""
         for offer in self._offers:
             yield from self._unmatched(offer)
         yield from self._superseded()
-        yield from self._gaps()
         yield from self._uneven()
-        yield from self._closed_end()
-        yield from self._dropped_types()
+        if self._is_whole:
+            yield from self._gaps()
+            yield from self._closed_end()
+            yield from self._dropped_types() if by_names else ()
 
     def _unmatched(self, offer: Offer) -> Iterator[Observation]:
         signature = offer.signature
@@ -76,7 +79,9 @@ class Ranges:
             for since, guards in starts:
                 if since > _since(offer) and can_hold(offer.guards + guards):
                     cause = f"{self._name} has a kernel for opset {since}, so an earlier range must end by {since - 1}"
-                    yield _observed(messages.OPEN_RANGE_SUPERSEDED, offer, cause)
+                    message = messages.OPEN_RANGE_SUPERSEDED
+                    skipped = [version for version in self._versions if _since(offer) < version < since]
+                    yield _observed(message if skipped else as_note(message), offer, cause)
                     break
 
     def _gaps(self) -> Iterator[Observation]:
@@ -103,6 +108,8 @@ class Ranges:
             message, cause = as_note(message), f"{cause}, where ONNX deprecates it"
         elif missed:
             cause += f", so nodes of version {ranges_text(missed)} have no kernel"
+        elif self._history:  # every node still matches
+            message = as_note(message)
         observation = _observed(message, before, f"{cause}; the range before is")
         return observation._replace(identity=(before.provider, self._operator, first, last))
 
@@ -129,7 +136,9 @@ class Ranges:
             return
         if following and following.version > end and not serves(self._offers, following.version):
             return  # rightly closed; what is missing is the next revision
-        message = messages.LAST_RANGE_CLOSED if following else as_note(messages.LAST_RANGE_CLOSED)
+        message = messages.LAST_RANGE_CLOSED
+        if all(revision.version <= end for revision in self._support.needed(self._operator)):
+            message = as_note(message)  # every node still matches
         cause = f"the last range of {self._name} ends at {end}"
         if following:
             cause += ", but ONNX neither revises nor deprecates it there"
@@ -175,23 +184,14 @@ def missed_revisions(support: Support, operator: Operator, provider: str) -> Ite
         message, which = messages.MISSED_REVISION, "newer"
         if not earlier:  # a provider may well start late
             message, which = as_note(message), "older"
-        elif earlier.is_in_test:
-            message = as_note(message)
         cause = f"{short_provider(provider) or 'the provider'} has no kernel for these {which} revisions"
-        cause += _consequence(support, operator, provider, version)
+        if provider != CPU and support.has_cpu:
+            cause += ", so their nodes fall back to the CPU or fail"
         nearest = earlier or offers[0]
         detail = f"{operator_name(*operator)} {version}"
         identity = provider, operator, version
         place = nearest.path, nearest.position
         yield Observation(message, *place, cause, operator.name, detail, identity, _files(support, operator, provider))
-
-
-def _consequence(support: Support, operator: Operator, provider: str, version: int) -> str:
-    if provider == CPU or not support.has_cpu:
-        return ""
-    if support.cpu_has(operator, version):
-        return ", so their nodes fall back to the CPU"
-    return ", and neither has the CPU"
 
 
 def _files(support: Support, operator: Operator, provider: str) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import Registration
 from kregmod.kernels.registry import Registry
+from kregmod.kernels.signature import Signature, family_of
 from kregmod.kernels.support import check_opset
 from kregmod.messages import Finding, KregmodError
 from kregmod.workspace.git import find_commit, merge_base, renames_since, work_tree
@@ -26,8 +27,7 @@ from kregmod.workspace.tree import Tree
 class Baseline:
     def __init__(self, registry: Registry, base: Tree, opset: int | None) -> None:
         self._changed = base.differing(registry.tree)
-        index = registry.index.as_of(base)
-        index.definitions.take_over(registry.index.definitions)
+        index = registry.index.reusing(base)
         self._earlier = earlier = Registry(index)
         self.in_sight = earlier.with_definitions - earlier.out_of_sight
         self._known = _counted([*observe_tables(index), *observe_kernels(earlier, opset)])
@@ -35,12 +35,14 @@ class Baseline:
 
     def new(self, observations: Sequence[Observation]) -> Iterator[Observation]:
         known = self._known.copy()
-        messages = {observation.message for observation in observations}
-        if POLICY_NEVER_MATCHES in messages:  # it takes a pass over the tree
+        if any(
+            observation.message == POLICY_NEVER_MATCHES for observation in observations
+        ):  # it takes a pass over the tree
             known += _counted(observe_policies(self._earlier.index))
         for observation in observations:
             key = _key(observation)
-            known[key] -= 1
+            if not (known[key] and observation.message.code == messages.NEVER_REGISTERED.code):
+                known[key] -= 1
             if known[key] < 0:
                 yield observation
 
@@ -55,6 +57,8 @@ def _counted(observations: Iterable[Observation]) -> Counter[object]:
 
 def _key(observation: Observation) -> object:
     identity = observation.identity or (observation.path, observation.subject, observation.detail)
+    if observation.message.code == messages.NEVER_REGISTERED.code and isinstance(identity, Signature):
+        return observation.message.code, family_of(identity)  # an old omission stays old when its range is divided
     return observation.message.code, observation.message.severity, identity
 
 

@@ -13,7 +13,7 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.provider import ProviderFile
-from kregmod.kernels.registry import Registry, provider_of
+from kregmod.kernels.registry import Registry, provider_of, rival_of
 from kregmod.kernels.signature import Signature, short_provider, signature_of
 from kregmod.messages import count
 
@@ -69,6 +69,8 @@ class Unlisted:
             return "the entry is commented out"
         if forbidden_type(signature):
             return "ONNX does not allow the type at that opset"
+        if rival_of(self._registry.index, self._registry.written_by_operator[signature[:3]], definition):
+            return "it would conflict with a kernel that is registered"
         for other in self._listed[provider, signature.domain, signature.operator]:
             if stands_in_for(other, signature):
                 return "a registered kernel has its type and opsets"

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kregmod.changes.inventory import Inventory, Registered
+from kregmod.changes.inventory import Inventory, Registered, name_of
+from kregmod.changes.messages import NOT_COMPARED
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.comparison import differing_kernels, guards_of, predecessors
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.signature import Signature, title
+from kregmod.kernels.types.kernel_def import KernelDef
+from kregmod.messages import Finding
 
-KINDS = ("added", "removed", "re-ranged", "re-guarded")
+KINDS = ("added", "removed", "re-ranged", "re-guarded", "re-typed")
 
 
 class Difference(NamedTuple):
@@ -18,6 +21,8 @@ class Difference(NamedTuple):
     old: Registered | None
     new: Registered | None
     is_duplicate: bool = False  # only a second registration of the kernel came or went
+    gained: tuple[tuple[str, str], ...] = ()  # each a type variable and a type
+    lost: tuple[tuple[str, str], ...] = ()
 
     @property
     def kernel(self) -> Registered:
@@ -47,7 +52,44 @@ def differences(before: Inventory, after: Inventory) -> list[Difference]:
     found += _came_or_went(gone, come)
     for name in before.kernels.keys() & after.kernels.keys():
         found += _second_registrations(before.kernels[name], after.kernels[name])
+    for old_kernel, new_kernel, old_def, new_def in _kernels_on_both_sides(before, after, found):
+        old_types, new_types = _types(old_def, new_def), _types(new_def, old_def)
+        if old_types != new_types:
+            gained, lost = tuple(sorted(new_types - old_types)), tuple(sorted(old_types - new_types))
+            found.append(Difference("re-typed", old_kernel, new_kernel, gained=gained, lost=lost))
     return sorted(found, key=lambda item: (KINDS.index(item.kind), sort_key(item.kernel.signature)))
+
+
+def _kernels_on_both_sides(
+    before: Inventory, after: Inventory, found: Iterable[Difference]
+) -> list[tuple[Registered, Registered, KernelDef, KernelDef]]:
+    pairs = [(before.kernels[name][0], after.kernels[name][0]) for name in before.kernels.keys() & after.kernels.keys()]
+    pairs += [(item.old, item.new) for item in found if item.kind == "re-ranged" and item.old and item.new]
+    known = []
+    for old, new in pairs:
+        old_def, new_def = before.kernel_defs.get(name_of(old.signature)), after.kernel_defs.get(name_of(new.signature))
+        if old_def and new_def:
+            known.append((old, new, old_def, new_def))
+    return known
+
+
+def _types(kernel_def: KernelDef, other: KernelDef) -> set[tuple[str, str]]:
+    """Of the type variables that are known in both. One without a constraint has `any`."""
+    found: set[tuple[str, str]] = set()
+    for name in {*kernel_def.constraints, *other.constraints}:
+        own, theirs = (item.constraints.get(name, None if item.unknown else ["any"]) for item in (kernel_def, other))
+        if own is not None and theirs is not None:
+            found.update((name, listed) for listed in own)
+    return found
+
+
+def uncompared_types(before: Inventory, after: Inventory, found: Iterable[Difference]) -> Iterator[Finding]:
+    """Where types that are unknown on a side were read from other text."""
+    for _, new, old_def, new_def in _kernels_on_both_sides(before, after, found):
+        if (old_def.unknown or new_def.unknown) and old_def.trace != new_def.trace:
+            unknown = new_def.unknown or old_def.unknown
+            cause = f"the types of {title(new.signature)} may differ; kregmod cannot read {unknown}"
+            yield NOT_COMPARED.at(new.path, (new.line, 1), cause)
 
 
 def _came_or_went(gone: list[Registered], come: list[Registered]) -> Iterator[Difference]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from kregmod.changes.messages import NOT_COMPARED
@@ -13,17 +14,29 @@ from kregmod.kernels.comparison import files_in_question, units_of
 from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import ProviderFile
-from kregmod.kernels.signature import Family, Signature, family_of
+from kregmod.kernels.signature import Family, Signature, family_of, short_provider
+from kregmod.kernels.types.declarations import OWN_LISTS
+from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree, stem_of
 
 _ONE_ENTRY = "unknown-entry"  # it is the same wherever its text and guards are the same
+
+
+_UNREAD_CALLS = "unread-calls"
+_LIST_OF_TYPES = re.compile(
+    rb"vector<(?:\w+::)?MLDataType>|TypeList\b|mp11::|ORT_SPECIFY_OP_KERNEL_ARG|BuildKernelDefConstraints"
+)
 
 
 class KernelName(NamedTuple):
     family: Family
     since: int | None
     until: int | None
+
+
+def name_of(signature: Signature) -> KernelName:
+    return KernelName(family_of(signature), signature.since, signature.until)
 
 
 class Registered(NamedTuple):
@@ -38,11 +51,14 @@ class Registered(NamedTuple):
 class Inventory:
     """`in_question` are the files whose definitions may differ between the states."""
 
-    def __init__(self, label: str, index: Index, in_question: Sequence[str]) -> None:
+    def __init__(self, label: str, index: Index, in_question: Sequence[str], changed: Set[str]) -> None:
         self.label = label
+        self.changed = changed
         self.kernels: dict[KernelName, list[Registered]] = defaultdict(list)
         self.unknown = [item for item in index.unknown if not index.tree.is_excluded(item.path)]
         self.tables = 0
+        self.index = index
+        self.kernel_defs: dict[KernelName, KernelDef] = {}  # of those whose types may differ between the states
         for file in index.files:
             if not index.tree.is_excluded(file.path):
                 self._add_file(file)
@@ -52,6 +68,26 @@ class Inventory:
             for item in unit.definitions:
                 if item.registers_itself:  # some plugins have no table
                     self._add(Registered(item.signature, item.guards, item.path, item.position[0]))
+        self._add_calls(index)
+        self._add_types(index, in_question)
+
+    def _add_calls(self, index: Index) -> None:
+        for call in index.calls.read:
+            if not index.tree.is_excluded(call.path):
+                self._add(Registered(call.signature, call.guards, call.path, call.position[0]))
+                self.kernel_defs[name_of(call.signature)] = call.kernel_def
+        for item in index.calls.unread:
+            if not index.tree.is_excluded(item.path):
+                cause = f"{short_provider(item.provider)} registers kernels here that were not read"
+                self.unknown.append(Unknown(item.path, item.position, _UNREAD_CALLS, cause))
+
+    def _add_types(self, index: Index, paths: Sequence[str]) -> None:
+        by_name = defaultdict(list)
+        for unit in units_of(index.definitions, paths).values():
+            for definition in unit.definitions:
+                by_name[name_of(definition.signature)].append(definition)
+        for name in by_name.keys() & self.kernels.keys():
+            self.kernel_defs[name] = index.kernel_defs.of(by_name[name])
 
     def _add_file(self, file: ProviderFile) -> None:
         self.tables += len(file.places)
@@ -64,11 +100,14 @@ class Inventory:
 
     def _add(self, item: Registered) -> None:
         if can_hold(item.guards):
-            self.kernels[KernelName(family_of(item.signature), item.signature.since, item.signature.until)].append(item)
+            self.kernels[name_of(item.signature)].append(item)
 
     def may_hide(self, kernel: Registered) -> bool:
         """Whether the file that has a kernel on another side was not read in full on this one."""
-        return any(item.path == kernel.path and item.code != _ONE_ENTRY for item in self.unknown)
+        provider, _, operator = kernel.signature[:3]
+        if any(item.may_register(provider, operator) and item.path in self.changed for item in self.index.calls.unread):
+            return True
+        return any(item.path == kernel.path and item.code not in (_ONE_ENTRY, _UNREAD_CALLS) for item in self.unknown)
 
 
 def _unknown_entries(file: ProviderFile) -> Iterator[Unknown]:
@@ -93,8 +132,9 @@ class Inventories:
         indexes = {label: first if tree is first.tree else first.as_of(tree) for label, tree in trees.items()}
         self._changed = set().union(*map(first.tree.differing, trees.values()))
         in_question = files_in_question([index.definitions for index in indexes.values()], self._changed)
+        in_question = sorted({*in_question, *_with_shared_types(list(indexes.values()), self._changed)})
         paths = [path for path in in_question if not first.tree.is_excluded(path)]
-        self.by_label = {label: Inventory(label, index, paths) for label, index in indexes.items()}
+        self.by_label = {label: Inventory(label, index, paths, self._changed) for label, index in indexes.items()}
 
     def are_empty(self) -> bool:
         return not any(side.tables or side.kernels for side in self.by_label.values())
@@ -122,3 +162,20 @@ class Inventories:
             causes = [other.cause for other in inventory.unknown]
             numbers.add(causes.count(unknown.cause))
         return len(numbers) == 1
+
+
+def _with_shared_types(indexes: Sequence[Index], changed: Iterable[str]) -> list[str]:
+    """The files whose kernels may take their types from a list that changed."""
+    index = indexes[0]
+    lists = [
+        path
+        for path in changed
+        if path.endswith(CPP_FILES) and any(_LIST_OF_TYPES.search(side.includes.text_of(path)) for side in indexes)
+    ]
+    stems = set(map(stem_of, lists))
+    if OWN_LISTS in stems or "element_type_lists" in stems:
+        return [path for path in index.definitions.paths if index.definitions.of_file(path).definitions]
+    headers = [path for path in index.tree.cpp_files if path.endswith(HEADERS) and stem_of(path) in stems]
+    return index.definitions.affected_by(
+        [path for path in headers if _LIST_OF_TYPES.search(index.includes.text_of(path))]
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kregmod.changes.compare import Difference, differences
+from kregmod.changes.compare import Difference, differences, uncompared_types
 from kregmod.changes.inventory import Inventories, Inventory
 from kregmod.changes.merges import MergeCheck, check_merge
 from kregmod.messages import Finding, KregmodError, exit_status
@@ -65,7 +65,9 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     merge = None
     if parents:
         merge = check_merge(inventory(named), list(map(inventory, parents)), list(map(inventory, ancestors)))
-    return Changes(base, revision, before, after, differences(before, after), merge, commits, findings)
+    found = differences(before, after)
+    findings += sorted(uncompared_types(before, after, found))
+    return Changes(base, revision, before, after, found, merge, commits, findings)
 
 
 def _parents_of_merge(tree: Tree, commit: str) -> list[str]:

@@ -25,6 +25,8 @@ _COMMANDS = {
     "list": "inspect",
     "coverage": "inspect",
     "sync": "sync",
+    "docs": "docs",
+    "bump": "bump",
     "changes": "changes",
     "explain": "explain",
     "git-setup": "merge",

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from kregmod.audit.coverage import Coverage, coverage_of
-from kregmod.audit.messages import NOTHING_AUDITED, UNKNOWN_ENTRIES
+from kregmod.audit.messages import NOTHING_AUDITED, PARTLY_KNOWN, UNKNOWN_ENTRIES
 from kregmod.audit.observe import unread, unread_tables
 from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options
 from kregmod.cpp.text import show
@@ -23,7 +23,7 @@ from kregmod.kernels.support import Support, check_opset
 from kregmod.messages import Finding, exit_status
 from kregmod.report import coverage as coverage_report
 from kregmod.report import listing, machine
-from kregmod.report.text import finding_lines
+from kregmod.report.text import finding_lines, printable
 from kregmod.workspace.opening import open_tree
 
 _filters = combined(
@@ -67,6 +67,7 @@ def list_registrations(
             say(finding_lines(tree, left_out, verbose=False), err=True)
         else:
             say(["No kernel was found."], err=True)
+        say(_unmatched(operators, [item.signature.operator for item in items]), err=True)
     sys.exit(exit_status(left_out))
 
 
@@ -92,7 +93,7 @@ def coverage(
     check_opset(opset)
     tree = open_tree(paths, config, exclude)
     registry = read_registry(tree, jobs)
-    whole = coverage_of(Support(registry.offers, opset), opset)
+    whole = coverage_of(Support(registry, opset), opset)
     names = _providers_shown(registry, whole.providers, providers)
     rows = []
     for row in whole.rows:
@@ -113,7 +114,14 @@ def coverage(
     elif names:
         say(coverage_report.text_lines(shown, sentences, _width()))
     say(finding_lines(tree, left_out, verbose=False), err=True)
+    say(_unmatched(operators, [row.operator.name for row in rows]), err=True)
     sys.exit(exit_status(left_out))
+
+
+def _unmatched(patterns: Sequence[str], operators: Sequence[str]) -> Iterator[str]:
+    for pattern in patterns:
+        if not any(_passes([pattern], operator) for operator in operators):
+            yield f"No operator that is shown here matches '{printable(pattern)}'."
 
 
 def _providers_shown(registry: Registry, providers: list[str], patterns: Sequence[str]) -> list[str]:
@@ -166,7 +174,11 @@ def _left_out(registry: Registry, with_definitions: bool) -> list[Finding]:
     findings = unread(registry) if with_definitions else unread_tables(registry.index)
     for provider in registry.index.providers:
         findings += _unknown_entries(provider)
-    return [finding for finding in findings if registry.tree.is_selected(finding.path)]
+    for name, _, path, position in registry.index.calls.unread:
+        findings.append(
+            PARTLY_KNOWN.at(path, position, f"{short_provider(name)} registers kernels here that were not read")
+        )
+    return [finding for finding in dict.fromkeys(findings) if registry.tree.is_selected(finding.path)]
 
 
 def _unknown_entries(provider: ProviderFile) -> Iterator[Finding]:

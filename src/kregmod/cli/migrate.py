@@ -16,6 +16,7 @@ from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.workspace.git import work_tree
 from kregmod.workspace.head_start import HeadStart
 from kregmod.workspace.opening import open_tree
+from kregmod.workspace.writing import write_changes
 
 if TYPE_CHECKING:
     from kregmod.engine.plan import Plan
@@ -82,7 +83,7 @@ def _plan(
     return with_advice_on_conflicts(plan)
 
 
-def report_plan(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: str) -> None:
+def report_plan(plan: Plan, style: str, *, verbose: bool, written: bool = False, **extra: Any) -> None:
     if style == "text":
         say(summary_lines(plan, written=written, verbose=verbose))
         return
@@ -109,6 +110,17 @@ def print_patch(plan: Plan, *, verbose: bool) -> None:
     if _must_be_applied_elsewhere(plan):
         top = printable(plan.tree.display(""))
         say([f"Run `git apply` in {top}, not here: it silently skips the files outside its folder."], err=True)
+
+
+def carry_out(plan: Plan, style: str, *, as_patch: bool, writes: bool, verbose: bool, **extra: Any) -> None:
+    """Writes a plan or prints its patch, and reports on it."""
+    if writes:
+        write_changes(plan.tree.root, plan.changes)
+    if as_patch and style == "text":
+        print_patch(plan, verbose=verbose)
+    else:
+        extra |= {"patch": plan.patch().decode(errors="surrogateescape")} if as_patch else {}
+        report_plan(plan, style, verbose=verbose, written=writes, **extra)
 
 
 def _must_be_applied_elsewhere(plan: Plan) -> bool:

@@ -12,7 +12,7 @@ from kregmod.cli.migrate import print_patch
 from kregmod.messages import exit_status
 from kregmod.report import machine, synced
 from kregmod.report.text import summary_lines
-from kregmod.sync.run import plan_sync
+from kregmod.sync.run import plan_sync, with_page_note
 from kregmod.sync.steps import Request
 from kregmod.workspace.opening import open_tree
 from kregmod.workspace.writing import write_changes
@@ -23,6 +23,7 @@ from kregmod.workspace.writing import write_changes
 @click.option("--base", metavar="REV", help="Carry over what changed since this revision.  [default: HEAD]")
 @click.option("--operator", "operators", multiple=True, metavar="GLOB", help="This operator, changed or not.")
 @click.option("--provider", "providers", multiple=True, metavar="GLOB", help="This provider, changed or not.")
+@click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Just this one, such as cpu:Add:7-12:float.")
 @click.option("--all", "everything", is_flag=True, help="Every kernel, changed or not.")
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Take this one if several fit.")
 @click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
@@ -35,6 +36,7 @@ def sync(
     base: str | None,
     operators: tuple[str, ...],
     providers: tuple[str, ...],
+    kernels: tuple[str, ...],
     everything: bool,
     tables: tuple[str, ...],
     as_patch: bool,
@@ -47,7 +49,8 @@ def sync(
     there, and those whose table is there.
     """
     tree = open_tree(paths, config, exclude)
-    result = plan_sync(tree, Request(base, operators, providers, everything, tables))
+    result = plan_sync(tree, Request(base, operators, providers, everything, tables, kernels))
+    result = with_page_note(result)
     plan = result.plan
     if verbose:
         say(plan.tracebacks, err=True)

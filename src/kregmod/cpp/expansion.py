@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from kregmod.cpp.limits import Unreadable
@@ -44,9 +44,14 @@ class Expander:
     """`budget` bounds the bytes of all its expansions together.
 
     An argument for which `is_inert` holds is passed on unexpanded, which saves the work if it is dropped later.
+    After an expansion, `calls` has the arguments of each outermost call of a `watched` macro.
     """
 
-    def __init__(self, budget: int, is_inert: Callable[[bytes], bool] | None = None) -> None:
+    def __init__(
+        self, budget: int, is_inert: Callable[[bytes], bool] | None = None, watched: Set[bytes] = frozenset()
+    ) -> None:
+        self.calls: list[list[bytes]] = []
+        self._watched = watched
         self.budget = budget
         self._is_inert = is_inert
         self._find: Callable[[bytes], Macro | None] = lambda _: None
@@ -58,6 +63,7 @@ class Expander:
         self._find = find
         self._active = set()
         self._nesting = 0
+        self.calls = []
         return self._scan(text).replace(PAINT, b"")
 
     def _scan(self, text: bytes) -> bytes:
@@ -75,6 +81,8 @@ class Expander:
             if arguments is None:
                 output.append(macro.name + b" ")
                 continue
+            if macro.name in self._watched and self._active.isdisjoint(self._watched):
+                self.calls.append(arguments)
             pieces = macro.substitute(arguments, self._expand_argument)
             self._spend(cost_of(pieces))
             self._active.add(macro.name)

@@ -7,7 +7,7 @@ import posixpath
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,7 +73,15 @@ class Includes:
         self._includers: dict[str, set[str]] = {}
         self._guarded: dict[str, bool] = {}
         self._surplus: dict[str, int] = {}
+        self._spellings: dict[str, set[bytes]] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
+
+    def take_over(self, other: Includes, changed: Set[str]) -> None:
+        """Spares the reading of the files that another state of the tree has too."""
+        self._spellings.update({path: item for path, item in other._spellings.items() if path not in changed})
+        self._parsed.update({path: item for path, item in other._parsed.items() if path not in changed})
+        if self.tree.files == other.tree.files:  # or an include may mean another file
+            self._skimmed.update({path: item for path, item in other._skimmed.items() if path not in changed})
 
     def read(self, path: str) -> bytes:
         """No more than can be modelled; empty if there is no such file. Raises `Unreadable`."""
@@ -195,14 +203,19 @@ class Includes:
         pending = list(self.tree.cpp_files)
         while pending:
             path = pending.pop()
-            data = self.text_of(path)
-            end = data.find(b"\n", data.rfind(b"#") + 1)  # spares the search most of a large file of numbers
-            for spelling in set(_INCLUDED.findall(data, 0, end if end >= 0 else len(data))):
+            for spelling in self._spellings_in(path):
                 name = os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
                 if name not in found and not name.endswith(CPP_FILES):
                     pending += self._by_name.get(name, ())
                 found.setdefault(name, []).append(path)
         return found
+
+    def _spellings_in(self, path: str) -> set[bytes]:
+        if path not in self._spellings:
+            data = self.text_of(path)
+            end = data.find(b"\n", data.rfind(b"#") + 1)  # spares the search most of a large file of numbers
+            self._spellings[path] = set(_INCLUDED.findall(data, 0, end if end >= 0 else len(data)))
+        return self._spellings[path]
 
     def inclusions(self, path: str) -> list[tuple[str, Include]]:
         """The includes that may mean a file, each with its own file."""

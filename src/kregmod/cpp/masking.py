@@ -159,3 +159,13 @@ def _masked_piece(match: re.Match[bytes]) -> bytes:
         return piece
     stand_in = {_QUOTE: b'""', _APOSTROPHE: b"'x'"}.get(piece[0], b"")
     return stand_in.ljust(len(piece))[: len(piece)]
+
+
+def with_plain_strings(code: bytes, data: bytes) -> bytes:
+    """Masked code with its strings of one word, such as `"T"`, put back."""
+
+    def restored(string: re.Match[bytes]) -> bytes:
+        written = data[string.start() : string.end()]
+        return written if PLAIN_STRING.fullmatch(written) else string[0]
+
+    return re.sub(rb'" *"', restored, code)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -26,6 +26,7 @@ class Variant(NamedTuple):
 
     text: bytes
     guards: Guards
+    calls: Sequence[list[bytes]] = ()  # as the expander watched them
 
 
 class _Option(NamedTuple):
@@ -57,7 +58,7 @@ class Variants:
         while pending:
             self._chosen, guards = pending.pop()
             try:
-                variants.append(Variant(self._expander.expand(text, self._find), guards))
+                variants.append(Variant(self._expander.expand(text, self._find), guards, self._expander.calls))
             except _Fork as fork:
                 for option in fork.options:
                     narrower = joined(guards, option.guards)

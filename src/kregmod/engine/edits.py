@@ -6,8 +6,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from enum import IntEnum
 from functools import cached_property
+from itertools import accumulate
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -170,3 +172,14 @@ class Change:
 def deletion(path: str, data: bytes) -> Change:
     stage = Stage.OLD_HEADER if path.endswith(HEADERS) else Stage.OLD_SOURCE
     return Change(path, data, [Edit(0, len(data), b"")], {}, stage, deletes=True)
+
+
+def line_edits(before: bytes, after: bytes) -> list[Edit]:
+    """The edits that turn one text into another, by whole lines."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    starts = [0, *accumulate(map(len, old))]
+    return [
+        Edit(starts[first], starts[last], b"".join(new[start:stop]))
+        for kind, first, last, start, stop in SequenceMatcher(None, old, new).get_opcodes()
+        if kind != "equal"
+    ]

@@ -59,3 +59,7 @@ def _changed_already(plan: FilePlan, changes: Mapping[str, Change]) -> str | Non
         if change.path in changes and change.before is not None:
             return change.path
     return None
+
+
+def tree_after(plan: Plan) -> Tree:
+    return plan.tree.with_texts({change.path: change.result for change in plan.changes})

@@ -1,4 +1,4 @@
-"""The one index of a tree's kernels: tables, entries, definitions and what is unknown."""
+"""The one index of a tree's kernels: entries, definitions, their types, registering calls, and what is unknown."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.kernels.definitions.files import Definitions
-from kregmod.kernels.definitions.model import Definition, Unknown, unknown_at
+from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
 from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.names.lookup import LOCAL
 from kregmod.kernels.names.macros import fixed_part
@@ -20,6 +20,8 @@ from kregmod.kernels.signature import Signature, pasted_name
 from kregmod.kernels.skips import file_is_skipped
 from kregmod.kernels.source import may_hold_tables
 from kregmod.kernels.sources import Sources
+from kregmod.kernels.types.calls import Calls
+from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import Workers
@@ -67,9 +69,24 @@ class Index:
             index._other = self
         return index
 
+    def reusing(self, tree: Tree) -> Index:
+        """As `as_of`, and the definitions that the differences cannot bear on are not read again either."""
+        index = self.as_of(tree)
+        index.includes.take_over(self.includes, index._changed)
+        index.definitions.take_over(self.definitions)
+        return index
+
     @cached_property
     def definitions(self) -> Definitions:
         return Definitions(self.includes)
+
+    @cached_property
+    def kernel_defs(self) -> KernelDefs:
+        return KernelDefs(self.includes)
+
+    @cached_property
+    def calls(self) -> Calls:
+        return Calls(self.includes, self.kernel_defs, self.paths)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -106,13 +123,22 @@ class Index:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
         definitions = self.definitions
         shares = definitions.shares(_SHARES_PER_JOB * jobs) if jobs > 1 else []
-        with Workers(definitions, jobs - 1) as workers:
-            results = [workers.submit(Definitions.of_share, share) for share in shares]
+        with Workers(self, jobs - 1) as workers:
+            results = [workers.submit(Index._read_share, share) for share in shares]
             for provider in self.providers:
                 definitions.of_file(provider.path)
             yield
             for result in results:
-                definitions.adopt(result())
+                units, kernel_defs = result()
+                definitions.adopt(units)
+                self.kernel_defs.known.update(kernel_defs)
+
+    def _read_share(self, paths: list[str]) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
+        units = self.definitions.of_share(paths)
+        builders = {
+            (item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders
+        }
+        return units, {builder: self.kernel_defs.read(*builder) for builder in builders}
 
     def _read(self, path: str) -> _Reading:
         if path not in self._readings:

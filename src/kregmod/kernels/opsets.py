@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from kregmod.kernels.signature import Signature
+from kregmod.workspace.tree import Tree
 
 ONNX = "ai.onnx"
 NHWC_DOMAIN = "kMSInternalNHWCDomain"
@@ -25,8 +26,12 @@ _NHWC_SCHEMA = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _ADDED_LATE = {("Attention", 25)}  # ONNX 1.20, which brought opset 25, does not have it
+_KEPT_ALIVE = {("GroupNormalization", 18)}  # ONNX deprecates it, and ONNX Runtime patches that out
+_ELEMENT = re.compile(r"\b\w+\b(?!\()")  # the float of seq(tensor(float))
+_ONNX_RELEASE = re.compile(rb"(?m)^onnx;\S*?v(\d+\.\d+)\.\d+")  # in cmake/deps.txt
 _OLDEST_OPSET = {ONNX: 7}  # of the models that it loads
 _ELEMENT_TYPES = {
+    "int": "int32",
     "MLFloat16": "float16",
     "BFloat16": "bfloat16",
     "Int4x2": "int4",
@@ -39,34 +44,62 @@ _ELEMENT_TYPES = {
 
 class Revision(NamedTuple):
     version: int
-    types: frozenset[str] = frozenset()  # the element types of all its inputs and outputs; empty if unknown
     is_deprecated: bool = False
-    is_onnx: bool = True  # and not ONNX Runtime's own
+    is_onnx: bool = True  # and not ONNX Runtime's own, of which nothing more is known
+    inputs: tuple[tuple[str, str], ...] = ()  # each name, with its type variable or its one type
+    outputs: tuple[tuple[str, str], ...] = ()
+    variables: tuple[tuple[str, frozenset[str]], ...] = ()  # each with the types that it allows
+    changes: tuple[str, ...] = ()  # since the revision before, other than of the allowed types
+
+    @property
+    def types(self) -> frozenset[str]:
+        """The element types of all its inputs and outputs; empty if unknown."""
+        return _elements_of(self)
+
+    def allowed(self, name: str) -> frozenset[str] | None:
+        """A kernel constrains a type variable, or an input or output by its name. None if there is no such name."""
+        variables = dict(self.variables)
+        parameters = dict((*self.inputs, *self.outputs))
+        if name in variables or name not in parameters:
+            return variables.get(name)
+        return variables.get(parameters[name], frozenset({parameters[name]}))
+
+
+@cache
+def _elements_of(revision: Revision) -> frozenset[str]:
+    parameters = () if revision.is_deprecated else (*revision.inputs, *revision.outputs)
+    allowed = {name for parameter, _ in parameters for name in revision.allowed(parameter) or ()}
+    return frozenset(_ELEMENT.findall(" ".join(allowed)))
 
 
 class _Table(NamedTuple):
     operators: dict[tuple[str, str], list[Revision]]
     newest: dict[str, int]
     element_types: frozenset[str]
+    releases: dict[str, int]  # the newest opset of each release of ONNX
 
 
 @cache
 def _table() -> _Table:
     stored = json.loads(files("kregmod.kernels").joinpath("onnx_revisions.json").read_bytes())
     type_sets = [frozenset(types.split()) for types in stored["type_sets"]]
-    table = _Table({}, {}, frozenset().union(*type_sets))
-    for name, versions in stored["operators"].items():
+    releases = {".".join(name.split(".")[:2]): opset for name, opset in stored["releases"].items()}
+    table = _Table({}, {}, frozenset(_ELEMENT.findall(" ".join(stored["type_sets"]))), releases)
+    for name, version, is_deprecated, inputs, outputs, variables, changes in stored["revisions"]:
         domain, operator = name.split(":")
-        found = []
-        if operator in _EARLY_SCHEMAS and "1" not in versions:
+        found = table.operators.setdefault((domain, operator), [])
+        if operator in _EARLY_SCHEMAS and not found and version > 1:
             found.append(Revision(1, is_onnx=False))
-        for version, types in versions.items():
-            if types is None:
-                found.append(Revision(int(version), is_deprecated=True))
-            else:
-                found.append(Revision(int(version), type_sets[types]))
-        table.operators[domain, operator] = found
-        table.newest[domain] = max(table.newest.get(domain, 0), found[-1].version)
+        revision = Revision(
+            version,
+            is_deprecated and (operator, version) not in _KEPT_ALIVE,
+            inputs=tuple(map(tuple, inputs)),
+            outputs=tuple(map(tuple, outputs)),
+            variables=tuple((variable, type_sets[number]) for variable, number in variables.items()),
+            changes=tuple(changes),
+        )
+        found.append(revision)
+        table.newest[domain] = max(table.newest.get(domain, 0), version)
     return table
 
 
@@ -78,6 +111,22 @@ def onnx_domain(domain: str) -> str | None:
 def newest_known(domain: str) -> int:
     """The last opset of an ONNX domain that the table has."""
     return _table().newest[domain]
+
+
+def onnx_of(tree: Tree) -> tuple[str, int | None] | None:
+    """The release of ONNX that a tree names, with its newest opset unless the table is older than that."""
+    found = _ONNX_RELEASE.search(tree.read("cmake/deps.txt") or b"")
+    return (found[1].decode(), _table().releases.get(found[1].decode())) if found else None
+
+
+def element_type(name: str) -> str | None:
+    """ONNX's name for a C++ type such as `int64_t` or `MLFloat16`."""
+    name = _ELEMENT_TYPES.get(name, name.removesuffix("_t").lower())
+    return name if name in _table().element_types else None
+
+
+def tree_nhwc_schemas(tree: Tree) -> dict[str, list[int]]:
+    return nhwc_schemas(b"\n".join(tree.read(path) or b"" for path in tree.files if path.endswith(NHWC_SCHEMAS)))
 
 
 def oldest_opset(domain: str) -> int:
@@ -119,12 +168,7 @@ def matches_version(signature: Signature, version: int) -> bool:
 @cache
 def element_types(types: tuple[str, ...]) -> tuple[str, ...]:
     """ONNX's names for the types in a kernel's name, such as `int64_t_MLFloat16`. Other words are left out."""
-    found = []
-    for word in "_".join(types).split("_"):
-        name = _ELEMENT_TYPES.get(word, word.lower())
-        if name in _table().element_types:
-            found.append(name)
-    return tuple(found)
+    return tuple(filter(None, map(element_type, "_".join(types).split("_"))))
 
 
 def allows(revision: Revision, signature: Signature) -> bool:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import Guards, can_hold
+from kregmod.cpp.conditions import Guards, can_hold, joined
 from kregmod.cpp.outline import Namespace
 from kregmod.kernels.definitions.build import ROCM, generated_definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import CodeUse, Registration
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.signature import Signature, title
+from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
+from kregmod.kernels.types.kernel_def import KernelDef, clash
 from kregmod.workspace.tree import Tree
 
 _TOO_MANY_FOR_A_MISTAKE = 50
@@ -25,7 +29,7 @@ class Pair(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """A kernel that a provider offers to nodes: by an entry, or by a definition that needs none."""
+    """A kernel that a provider offers to nodes: by an entry, a call, or a definition that needs neither."""
 
     provider: str
     signature: Signature
@@ -35,6 +39,7 @@ class Offer(NamedTuple):
     defined_in: tuple[str, ...]
     named: tuple[bytes, frozenset[Namespace]]  # the class, and where it is looked up
     is_closed_by_macro: bool = False  # a plugin's macro may make `since` the end too
+    origin: tuple[Definition, ...] | RegisteringCall = ()
 
     @property
     def is_in_test(self) -> bool:
@@ -66,6 +71,13 @@ class Registry:
             real = self.tree.real(definition.path)
             if real == definition.path or real not in files:
                 found.append(definition)
+        return found
+
+    @cached_property
+    def written_by_operator(self) -> dict[tuple[str, str, str], list[Definition]]:
+        found = defaultdict(list)
+        for definition in self.written:
+            found[definition.signature[:3]].append(definition)
         return found
 
     @cached_property
@@ -162,8 +174,34 @@ class Registry:
                 offers.append(_offer_by_entry(pair))
         for definition in self.unlisted:
             if not self.needs_entry(definition):
-                offers.append(_offer_by_definition(definition))
+                use = self.used_by_code.get(definition.identifier)
+                offer = _offer_by_definition(definition)
+                offers.append(offer._replace(guards=joined(offer.guards, use.guards)) if use else offer)
+        for call in self.index.calls.read:
+            named = b"%b@%d" % (os.fsencode(call.path), call.span.start), frozenset[Namespace]()
+            place = call.path, call.position, (call.function.path,)
+            offers.append(Offer(call.signature.provider, call.signature, call.guards, *place, named, origin=call))
         return offers
+
+    def kernel_def(self, offer: Offer) -> KernelDef:
+        origin = offer.origin
+        return origin.kernel_def if isinstance(origin, RegisteringCall) else self.index.kernel_defs.of(origin)
+
+    @cached_property
+    def unread(self) -> list[UnreadCalls]:
+        """All that makes a provider only partly known: such calls, and tables or entries that were not understood."""
+        found = list(self.index.calls.unread)
+        for item in self.index.unknown:
+            named = [
+                name
+                for name in sorted(self.with_tables | self.with_definitions)
+                if name.encode() in self.index.includes.text_of(item.path)
+            ]
+            found += [UnreadCalls(provider, None, item.path, item.position) for provider in named]
+        for place in self.index.places.values():
+            if place.unknown:
+                found += [UnreadCalls(provider, None, place.path, place.position) for provider, _ in place.domains]
+        return found
 
 
 def _offer_by_entry(pair: Pair) -> Offer:
@@ -176,17 +214,45 @@ def _offer_by_entry(pair: Pair) -> Offer:
             is_closed = True
     place = item.path, item.position
     named = item.kernel.key, item.homes
-    return Offer(pair.provider, item.signature, item.entry.guards, *place, tuple(paths), named, is_closed)
+    return Offer(
+        pair.provider,
+        item.signature,
+        item.entry.guards,
+        *place,
+        tuple(paths),
+        named,
+        is_closed,
+        tuple(pair.definitions),
+    )
 
 
 def _offer_by_definition(definition: Definition) -> Offer:
     provider = provider_of(definition.signature, definition.identifier)
     place = definition.path, definition.position
     named = definition.kernel.key, frozenset([definition.namespace])
-    return Offer(provider, definition.signature, definition.guards, *place, (), named)
+    return Offer(provider, definition.signature, definition.guards, *place, (), named, origin=(definition,))
 
 
 def read_registry(tree: Tree, jobs: int) -> Registry:
     index = Index(tree)
     with index.reading_ahead(jobs):
         return Registry(index)
+
+
+def rival_of(index: Index, registered: Iterable[Definition], definition: Definition) -> str | None:
+    """A kernel beside which ONNX Runtime would reject this one: a call's, or one of `registered` that has an entry."""
+    signature, kernel_def = definition.signature, index.kernel_defs.of([definition])
+    others = [(call.signature, call.kernel_def, call.guards) for call in index.calls.read]
+    for other in registered:
+        if other.signature[:3] == signature[:3] and other.identifier != definition.identifier:
+            others += [
+                (other.signature, index.kernel_defs.of([other]), item.entry.guards) for item in index.entries(other)
+            ]
+    for other_signature, other_def, guards in others:
+        is_rival = other_signature[:3] == signature[:3] and clash(signature, kernel_def, other_signature, other_def)
+        if is_rival and can_hold(guards + definition.guards):
+            return title(other_signature)
+    for item in index.calls.unread:
+        if item.operators and item.may_register(signature.provider, signature.operator):
+            return f"the kernels that {item.path} registers by code"
+    return None

@@ -94,3 +94,10 @@ def short_provider(provider: str) -> str:
     if not provider.endswith("Provider"):
         return provider
     return provider.removeprefix("k").removesuffix("Provider").removesuffix("Execution").lower() or provider
+
+
+def selector(signature: Signature) -> str:
+    """`cpu:Add:7-12:float`, which names one kernel on the command line."""
+    domain = "" if signature.domain == "kOnnxDomain" else signature.domain
+    parts = short_provider(signature.provider), domain, signature.operator, signature.opsets.rstrip("+")
+    return ":".join(filter(None, (*parts, "_".join(signature.types))))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kregmod.kernels import opsets
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Offer
+from kregmod.kernels.registry import Offer, Registry
 from kregmod.messages import KregmodError
 
 CPU = "kCpuExecutionProvider"
@@ -37,11 +37,15 @@ def check_opset(opset: int | None) -> None:
 class Support:
     """`opset` stands in for the newest `ai.onnx` opset that a kernel names."""
 
-    def __init__(self, offers: Iterable[Offer], opset: int | None = None) -> None:
+    def __init__(self, registry: Registry, opset: int | None = None) -> None:
+        self._unread = registry.unread
+        self._nhwc = opsets.tree_nhwc_schemas(registry.tree)
         self.kernels: dict[Operator, dict[str, list[Offer]]] = defaultdict(dict)  # then by provider
         self._newest: dict[str, int] = defaultdict(int)
         self.has_cpu = False
-        for offer in sorted(offers, key=lambda offer: (offer.signature.since or 0, offer.signature.until or 0)):
+        for offer in sorted(
+            registry.offers, key=lambda offer: (offer.signature.since or 0, offer.signature.until or 0)
+        ):
             signature = offer.signature
             if signature.since is None:
                 continue
@@ -95,13 +99,22 @@ class Support:
         offers = self.kernels.get(operator, {}).get(provider, ())
         return serves(offers, version)
 
+    def is_unknown(self, provider: str, operator: Operator) -> bool:
+        """Whether code that was not read may register more kernels for the operator."""
+        return any(item.may_register(provider, operator.name) for item in self._unread)
+
+    def schemas(self, operator: Operator) -> list[int] | None:
+        """The revisions of a channels-last operator to which the tree itself gives a schema; None for any other."""
+        return self._nhwc.get(operator.name, []) if operator.domain == opsets.NHWC_DOMAIN and self._nhwc else None
+
     def cpu_has(self, operator: Operator, version: int) -> bool:
         return self.has(CPU, operator.in_onnx_layout, version)
 
     def missing(self, provider: str, operator: Operator) -> list[int]:
         versions = []
-        for revision in self.needed(operator):
-            if not self.has(provider, operator, revision.version):
+        schemas = self.schemas(operator)
+        for revision in () if self.is_unknown(provider, operator) else self.needed(operator):
+            if not self.has(provider, operator, revision.version) and (schemas is None or revision.version in schemas):
                 versions.append(revision.version)
         return versions
 

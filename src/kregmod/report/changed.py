@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from click import style
@@ -14,6 +14,7 @@ from kregmod.changes.merges import BROUGHT_BACK, LOST, MergeCheck, Slip
 from kregmod.changes.run import Changes
 from kregmod.cpp.conditions import Guards, equivalent, spelled
 from kregmod.kernels.signature import short_provider
+from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
 from kregmod.report.markdown import escaped, table_row
 from kregmod.report.text import column_widths, finding_lines, printable
@@ -57,17 +58,27 @@ def _condition(guards: Guards) -> str:
 
 
 def _of_difference(difference: Difference) -> Line:
-    kind, old, new, is_duplicate = difference
+    kind, old, new, is_duplicate, gained, lost = difference
     kernel = difference.kernel
     opsets = kernel.signature.opsets
     if old and kind == "re-ranged":
         opsets = f"{old.signature.opsets} -> {opsets}"
     remarks = ["a second registration"] if is_duplicate else []
+    for verb, pairs in (("gains", gained), ("loses", lost)):
+        for name, types in _by_variable(pairs).items():
+            remarks.append(f"{name} {verb} {short_types(types)}")
     if old and new and not equivalent(old.guards, new.guards):
         remarks.append(f"{_condition(old.guards)} -> {_condition(new.guards)}")
     elif kernel.guards:
         remarks.append(_condition(kernel.guards))
     return _line(kind, kernel, opsets, remarks)
+
+
+def _by_variable(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name, listed in pairs:
+        found[name].append(listed)
+    return found
 
 
 def _of_slip(slip: Slip) -> Line:
@@ -112,7 +123,7 @@ def _conclusion(changes: Changes) -> str:
         return f"Not everything could be compared {sides}. Of the other kernels: {numbers or 'none differs'}."
     if numbers:
         return f"Kernels {sides}: {numbers}."
-    kernels = count(len(after.kernels), "kernel")
+    kernels = count(sum(map(len, after.kernels.values())), "kernel")
     return f"Nothing changed {sides}: the same {kernels}, under the same guards, in {count(after.tables, 'table')}."
 
 
@@ -201,7 +212,7 @@ def json_fields(changes: Changes) -> dict[str, Any]:
 
 
 def _size(inventory: Inventory) -> dict[str, int]:
-    return {"tables": inventory.tables, "kernels": len(inventory.kernels)}
+    return {"tables": inventory.tables, "kernels": sum(map(len, inventory.kernels.values()))}
 
 
 def _kernel_object(kernel: Registered) -> dict[str, Any]:
@@ -212,6 +223,8 @@ def _difference_object(difference: Difference) -> dict[str, Any]:
     fields = {"kind": difference.kind, **_kernel_object(difference.kernel), "duplicate": difference.is_duplicate}
     if difference.old and difference.new:
         fields["was"] = _kernel_object(difference.old)
+    if difference.kind == "re-typed":
+        fields |= {"gained": _by_variable(difference.gained), "lost": _by_variable(difference.lost)}
     return fields
 
 

@@ -15,9 +15,9 @@ from kregmod.messages import count
 from kregmod.report.markdown import table_row
 from kregmod.report.text import table_lines
 
-_MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": "."}
-_MARKDOWN_MARKS: dict[State, str] = {"kernel": "yes", "missing": "**missing**", "none": ""}
-_LEGEND = "+ a kernel for some type   ! the operator, but not this revision   . neither"
+_MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": ".", "unknown": "?"}
+_MARKDOWN_MARKS: dict[State, str] = {"kernel": "yes", "missing": "**missing**", "none": "", "unknown": "?"}
+_LEGEND = "+ a kernel for some type   ! the operator, but not this revision   . neither   ? unknown"
 _GUTTER = 2
 
 
@@ -87,6 +87,8 @@ def _fallbacks_of(provider: str, rows: list[CoverageRow], opset: int) -> Iterato
     name = short_provider(provider)
     if provider != CPU:
         sentence = f"At opset {opset}, {name} leaves {count(falling_back, 'operator')} to the CPU"
+        if unknown := sum(row.cpu_has and row.states[provider] == "unknown" for row in rows):
+            sentence += f", and may leave {unknown:,} more, since it registers kernels that kregmod cannot read"
         if missing:
             sentence += f"; it has other revisions of {', '.join(missing)}"
         yield f"{sentence}."

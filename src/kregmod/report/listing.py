@@ -14,6 +14,8 @@ from kregmod.cpp.text import show
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.registry import Registry, provider_of
 from kregmod.kernels.signature import Signature, short_provider
+from kregmod.kernels.types.calls import RegisteringCall
+from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.report.text import column_widths, padded, printable
 
 _WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no other
@@ -28,30 +30,46 @@ class Listed(NamedTuple):
     line: int
     table: str  # empty for a kernel that is registered without one
     definitions: list[Definition]
+    call: RegisteringCall | None = None
+
+    def kernel_def(self, registry: Registry) -> KernelDef:
+        return self.call.kernel_def if self.call else registry.index.kernel_defs.of(self.definitions)
 
 
 def listed_kernels(registry: Registry) -> list[Listed]:
-    """The entries, then the definitions that need none."""
+    """The entries, then the definitions that need none, then the registering calls."""
     found = []
     for item, provider, definitions in registry.pairs:
         place = item.path, item.position[0]
         found.append(Listed(provider, item.signature, item.entry.guards, *place, show(item.table.name), definitions))
     for definition in registry.unlisted:
         provider = provider_of(definition.signature, definition.identifier)
-        if definition.registers_itself or provider not in registry.with_tables:
+        if not registry.needs_entry(definition):
             place = definition.path, definition.position[0]
             found.append(Listed(provider, definition.signature, definition.guards, *place, "", [definition]))
+    for call in registry.index.calls.read:
+        found.append(
+            Listed(call.signature.provider, call.signature, call.guards, call.path, call.position[0], "", [], call)
+        )
     return found
 
 
 def as_object(item: Listed, registry: Registry, *, with_definitions: bool) -> dict[str, Any]:
     fields = item.signature._asdict()
     fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": item.table}
+    fields["constraints"] = constraints_object(item.kernel_def(registry))
     if with_definitions:
         fields["definitions"] = []
         for definition in item.definitions:
             fields["definitions"].append(_definition_object(definition, registry))
     return fields
+
+
+def constraints_object(kernel_def: KernelDef) -> dict[str, list[str] | None] | None:
+    """None, for the whole or for one type variable, is unknown."""
+    if kernel_def.unknown and not kernel_def.constraints:
+        return None
+    return {name: None if types is None else sorted(types) for name, types in kernel_def.constraints.items()}
 
 
 def _definition_object(definition: Definition, registry: Registry) -> dict[str, Any]:
@@ -81,6 +99,10 @@ def text_lines(items: Sequence[Listed], registry: Registry, width: int, *, with_
         yield from _row(heading, widths, width)
         for item, cells in zip(group, rows, strict=True):
             yield from _row(cells, widths, width)
+            if (kernel_def := item.kernel_def(registry)).constraints:
+                yield from textwrap.wrap(
+                    kernel_def.describe(), width, initial_indent=_INDENT, subsequent_indent=_INDENT
+                )
             if with_definitions:
                 yield from _definition_lines(item, registry)
 
@@ -111,7 +133,9 @@ def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
 
 
 def _definition_lines(item: Listed, registry: Registry) -> Iterator[str]:
-    if not item.definitions:
+    if item.call:
+        yield f"{_INDENT}by a function in {printable(registry.tree.display(item.call.function.path))}"
+    elif not item.definitions:
         yield f"{_INDENT}no definition found"
     for definition in item.definitions:
         verb = "from" if definition in registry.generated else "at"

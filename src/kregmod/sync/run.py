@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from kregmod.engine.file_plan import FilePlan
-from kregmod.engine.plan import Plan, combine
+from kregmod.engine.plan import Plan, combine, tree_after
 from kregmod.engine.project import Project
 from kregmod.kernels.definitions.files import Definitions
-from kregmod.kernels.definitions.model import Unknown
+from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import Index
+from kregmod.kernels.registry import read_registry
 from kregmod.kernels.skips import file_is_skipped
-from kregmod.messages import Finding, Tally
+from kregmod.messages import Finding, KregmodError, Tally
 from kregmod.messages.engine import READING
+from kregmod.page.messages import PAGE_STALE
+from kregmod.page.run import plan_page
 from kregmod.sync import messages
+from kregmod.sync.conflicts import without_conflicts
 from kregmod.sync.deciding.additions import Additions
 from kregmod.sync.deciding.build_guards import BuildGuards
 from kregmod.sync.deciding.changes import (
@@ -31,6 +36,7 @@ from kregmod.sync.steps import Request, Step
 from kregmod.sync.writing.files import plan_files
 from kregmod.workspace.git import find_commit, is_known, work_tree
 from kregmod.workspace.tree import Tree
+from kregmod.workspace.workers import available_cores
 
 TALLIES = (
     Tally("entries_added", "entry", "entries", "added"),
@@ -44,6 +50,7 @@ class Sync:
     plan: Plan
     steps: list[Step]  # those that the plan carries out
     base: str | None  # the commit
+    builders_changed: bool
     changed_files: int  # C++ files that differ from it
     changed_kernels: int
     requested_definitions: int | None  # how many --operator, --provider or --all selected
@@ -52,7 +59,27 @@ class Sync:
 def plan_sync(tree: Tree, request: Request) -> Sync:
     index = Index(tree)
     commit = _base_commit(tree, request)
-    comparison = SinceBase(index, tree.at(commit)) if commit else None
+    return replace(follow_definitions(index, index.as_of(tree.at(commit)) if commit else None, request), base=commit)
+
+
+def with_page_note(sync: Sync) -> Sync:
+    """Says so if the kernel page is stale after a change to kernels."""
+    plan, tree = sync.plan, sync.plan.tree
+    if not (sync.steps or sync.builders_changed) or not tree.exists(tree.config.kernel_page):
+        return sync
+    try:
+        page = plan_page(read_registry(tree_after(plan), available_cores()))
+    except KregmodError:  # `docs` says what is wrong with the page
+        return sync
+    notes = [
+        PAGE_STALE.at(change.path, (1, 1), "it does not have these kernels as they are now") for change in page.changes
+    ]
+    return replace(sync, plan=replace(plan, findings=(*plan.findings, *notes)))
+
+
+def follow_definitions(index: Index, base: Index | None, request: Request) -> Sync:
+    tree = index.tree
+    comparison = SinceBase(index, base) if base else None
     changed = changes_between(comparison.before, comparison.after) if comparison else []
     old_kernels = OldKernels(request, index) if request.covers_old_kernels else None
     old: list[KernelChange] = []
@@ -72,9 +99,10 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     additions = Additions(index, choice, BuildGuards(index, recent))
     decisions = Decisions(request, index, evidence, additions, Omissions(index, comparison))
     decisions.decide(_merged(recent, old, tree, index.definitions))
-    plans, steps = plan_files(Project(tree, sources=index.sources), index, decisions.steps)
+    steps, conflicts = without_conflicts(index, evidence, decisions.steps)
+    plans, steps = plan_files(Project(tree, sources=index.sources), index, steps)
 
-    findings = [*decisions.findings, *gap_findings(index, comparison, request)]
+    findings = [*decisions.findings, *conflicts, *gap_findings(index, comparison, request)]
     if old_kernels:
         findings += old_kernels.findings
     tables_edited = sum(plan.tables for plan in plans)
@@ -82,7 +110,8 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     return Sync(
         plan=combine(tree, plans, TALLIES),
         steps=steps,
-        base=commit,
+        base=None,
+        builders_changed=bool(comparison and _builders(comparison.before) != _builders(comparison.after)),
         changed_files=comparison.changed_cpp_files if comparison else 0,
         changed_kernels=len(recent),
         requested_definitions=len(old_kernels.selected) if old_kernels else None,
@@ -98,6 +127,10 @@ def _base_commit(tree: Tree, request: Request) -> str | None:
 
 def _has_commit(tree: Tree) -> bool:
     return work_tree(tree.root) is not None and is_known(tree.root, "HEAD")
+
+
+def _builders(definitions: Iterable[Definition]) -> set[object]:
+    return {(definition.identifier, definition.builders) for definition in definitions}
 
 
 def _operators_that_may_lose(changes: list[KernelChange]) -> set[str]:

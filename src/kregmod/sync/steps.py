@@ -11,7 +11,7 @@ from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.kernels.provider import Place, Registration
-from kregmod.kernels.signature import Signature, short_provider
+from kregmod.kernels.signature import Signature, family_of, selector, short_provider
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,19 @@ class Request:
     providers: tuple[str, ...] = ()
     everything: bool = False
     tables: tuple[str, ...] = ()  # the names of tables, or of their functions, that settle a doubt
+    kernels: tuple[str, ...] = ()  # as `selector` writes them
+    types: frozenset[tuple[str, ...]] | None = None  # if set, only these, each with its domain and operator
 
     @property
     def covers_old_kernels(self) -> bool:
         """Whether kernels count that have not changed since the base."""
-        return self.everything or bool(self.operators or self.providers)
+        return self.everything or bool(self.operators or self.providers or self.kernels)
 
     def selects(self, signature: Signature) -> bool:
+        if self.types is not None and family_of(signature)[1:] not in self.types:
+            return False
+        if self.kernels and selector(signature) not in self.kernels:
+            return False
         if self.operators and not is_named(signature.operator, self.operators):
             return False
         return not self.providers or self.names_provider(signature.provider)
@@ -36,8 +42,8 @@ class Request:
         return is_named(provider, self.providers) or is_named(short_provider(provider), self.providers)
 
     def names_exactly(self, signature: Signature) -> bool:
-        """By its operator's name, and not by a pattern."""
-        return signature.operator.lower() in map(str.lower, self.operators)
+        """By its operator's name or its own, and not by a pattern."""
+        return selector(signature) in self.kernels or signature.operator.lower() in map(str.lower, self.operators)
 
 
 def is_named(name: str, patterns: tuple[str, ...]) -> bool:

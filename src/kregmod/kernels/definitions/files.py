@@ -38,6 +38,10 @@ class Definitions:
             self._files[path] = self._read(path)
         return self._files[path]
 
+    def of_text(self, path: str, data: bytes) -> list[Definition]:
+        """What a file would define with other contents."""
+        return Unit(self._macros, path, data).result().definitions
+
     def _read(self, path: str) -> FileDefinitions:
         try:
             data = self._includes.read(path)

@@ -23,6 +23,8 @@ class Definition(NamedTuple):
     signature: Signature
     identifier: bytes  # what the class-name macro pastes
     registers_itself: bool = False  # its macro registers it too, so it needs no entry
+    builders: tuple[tuple[bytes, Guards], ...] = ()  # the text of its KernelDefBuilder, in each configuration
+    implementation: bytes = b""  # the class that does the work, such as `Pool<float, MaxPool<8>>`
 
 
 class Unknown(NamedTuple):

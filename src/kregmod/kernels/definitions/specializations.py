@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, any_of, shared_guards
 from kregmod.cpp.expansion import ExpansionError
+from kregmod.cpp.macros import PAINT
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD, Text, squeeze
@@ -31,6 +32,8 @@ class Specialization(NamedTuple):
     inner: Namespace  # the namespaces that the expansion itself opens, or that qualify the class
     guards: Guards
     registers_itself: bool
+    builders: tuple[tuple[bytes, Guards], ...] = ()
+    implementation: bytes = b""
 
 
 @cache
@@ -49,17 +52,18 @@ def _mention(template: bytes) -> re.Pattern[bytes]:
 def specializations(variants: Sequence[Variant], template: bytes, patterns: tuple[str, ...]) -> list[Specialization]:
     """What every variant defines has no guards of its own."""
     if len(variants) == 1:
-        return list(_in_text(variants[0].text, template, patterns))
+        return _in_variant(variants[0], template, patterns)
     found: dict[tuple[Kernel, Namespace], list[Specialization]] = defaultdict(list)
     for variant in variants:
-        for item in dict.fromkeys(_in_text(variant.text, template, patterns)):
+        for item in dict.fromkeys(_in_variant(variant, template, patterns)):
             found[item.kernel, item.inner].append(item._replace(guards=variant.guards))
     merged = []
     for (kernel, inner), items in found.items():
         stacks = [item.guards for item in items]
         guards = () if len(items) == len(variants) else _either(stacks)
         registers_itself = all(item.registers_itself for item in items)
-        merged.append(Specialization(kernel, inner, guards, registers_itself))
+        builders = tuple(builder for item in items for builder in item.builders)
+        merged.append(Specialization(kernel, inner, guards, registers_itself, builders, items[0].implementation))
     return merged
 
 
@@ -73,6 +77,19 @@ def _either(stacks: list[Guards]) -> Guards:
         rest = [guard for guard in guards if guard not in shared]
         rests.append(tuple(rest))
     return (*shared, any_of(rests))
+
+
+def _in_variant(variant: Variant, template: bytes, patterns: tuple[str, ...]) -> list[Specialization]:
+    """Each has the builder of the call of ONNX Runtime's macro that made it."""
+    found = list(_in_text(variant.text, template, patterns))
+    for number, arguments in enumerate(variant.calls if len(variant.calls) == len(found) else ()):
+        is_its_own = len(found) == 1 or found[number].kernel.arguments.endswith(b"," + arguments[0])
+        first = next((place for place, argument in enumerate(arguments) if b"(" in argument), None)
+        if is_its_own and first:
+            builder = b" ".join(arguments[first].replace(PAINT, b"").split())
+            implementation = squeeze(b",".join(arguments[first + 1 :]).replace(PAINT, b""))
+            found[number] = found[number]._replace(builders=((builder, variant.guards),), implementation=implementation)
+    return found
 
 
 def _in_text(text: bytes, template: bytes, patterns: tuple[str, ...]) -> Iterator[Specialization]:

@@ -13,6 +13,7 @@ from kregmod.cpp.includes import Include
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macro_scope import UnreadableHeader
 from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.masking import with_plain_strings
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.spans import Span
@@ -37,6 +38,7 @@ class _File(NamedTuple):
     directives: Preprocessor
     outline: Outline
     code: bytes  # the outline's, without line splices
+    spelled: bytes  # the same, with the strings of one word that a builder has
     conditionals: list[Conditional]  # by their starts
     namespace: Namespace
     guards: Guards
@@ -76,7 +78,7 @@ class Unit:
             return
         conditionals = sorted(directives.conditionals, key=lambda conditional: conditional.span)
         code = outline.structure.replace(b"\\", b" ")
-        file = _File(path, directives, outline, code, conditionals, namespace, guards)
+        file = _File(path, directives, outline, code, with_plain_strings(code, data), conditionals, namespace, guards)
         self._open.append(path)
         known = len(self._definitions)
         for _, event in self._events(file):
@@ -149,10 +151,10 @@ class Unit:
 
     def _define(self, file: _File, call: Span, guards: Guards) -> None:
         variants = []
-        for text, chosen in self._spellings(file, call):
+        for text, chosen, _ in self._spellings(file, call):
             if can_hold(guards + chosen):
                 for variant in self.macros.expand(text, joined(guards, chosen)):
-                    variants.append(Variant(variant.text, joined(chosen, variant.guards)))
+                    variants.append(variant._replace(guards=joined(chosen, variant.guards)))
         position = file.directives.text.position(call.start)
         for item in specializations(variants, self._tree.template, self._tree.class_name_macros):
             if macro := _outside_macro(item.kernel):
@@ -167,13 +169,15 @@ class Unit:
                 signature=signature_of(item.kernel),
                 identifier=self.macros.identifier(item.kernel),
                 registers_itself=item.registers_itself,
+                builders=item.builders,
+                implementation=item.implementation,
             )
             self._definitions.append(definition)
         for name in self.macros.unknown_calls(variants):
             self._gap(file, call.start, "unknown-macro", name.decode())
 
     def _spellings(self, file: _File, call: Span) -> list[Variant]:
-        code = file.code
+        code = file.spelled
         written_out = _WRITTEN_OUT.match(code, call.end)
         if written_out:
             call = Span(call.start, written_out.end())

@@ -59,7 +59,7 @@ class UnitMacros:
     def __init__(self, tree: TreeMacros, size: int) -> None:
         self._tree = tree
         self._scope = MacroScope(tree.headers)
-        self._expander = Expander(_BUDGET + _BUDGET_PER_BYTE * size, self._is_builder)
+        self._expander = Expander(_BUDGET + _BUDGET_PER_BYTE * size, self._is_builder, base_macros())
         self._expected: dict[Macro, None] = {}
         self._configurations: dict[Guards, Variants] = {}
         self._latest: dict[bytes, Macro | None] = {}
@@ -161,5 +161,5 @@ class UnitMacros:
         return sum(header in headers.below(other) for other in headers.paths)
 
     def _is_builder(self, argument: bytes) -> bool:
-        """An expression such as `KernelDefBuilder().TypeConstraint(...)` ends up in the body, which is not read."""
+        """An expression such as `KernelDefBuilder().TypeConstraint(...)` is read later, and only if it is asked for."""
         return b"." in argument and self.defining.isdisjoint(WORD.findall(argument))

@@ -13,11 +13,11 @@ from kregmod.kernels.definitions.build import ROCM, generated_definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import Registration
-from kregmod.kernels.signature import short_provider, title
+from kregmod.kernels.signature import selector, short_provider, title
 from kregmod.messages import Finding, KregmodError, count
 from kregmod.sync import messages
 from kregmod.sync.steps import Request, is_named
-from kregmod.workspace.tree import CPP_FILES, Tree
+from kregmod.workspace.tree import CPP_FILES
 
 _TOO_MANY_FOR_A_MISTAKE = 10
 
@@ -56,9 +56,9 @@ def changes_between(before: Iterable[Definition], after: Iterable[Definition]) -
 class SinceBase:
     """The definitions of the files in question, as they were in the base and as they are."""
 
-    def __init__(self, index: Index, base: Tree) -> None:
-        self.base = index.as_of(base)
-        self.changed = index.tree.differing(base)
+    def __init__(self, index: Index, base: Index) -> None:
+        self.base = base
+        self.changed = index.tree.differing(base.tree)
         self.paths = files_in_question([self.base.definitions, index.definitions], self.changed)
         old = units_of(self.base.definitions, self.paths).values()
         new = units_of(index.definitions, self.paths).values()
@@ -184,6 +184,7 @@ class OldKernels:
             providers.add(item.signature.provider)
             providers.add(short_provider(item.signature.provider))
         self._require_matches("operator", self._request.operators, operators)
+        self._require_matches("name", self._request.kernels, {selector(item.signature) for item in items})
         self._require_matches("provider", self._request.providers, providers)
 
     def _require_matches(self, kind: str, patterns: tuple[str, ...], names: set[str]) -> None:

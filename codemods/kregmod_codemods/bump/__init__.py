@@ -1,0 +1,1 @@
+"""`bump`: moves operators to a newer opset, in their definitions, their tables and the kernel page."""

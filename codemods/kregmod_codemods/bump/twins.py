@@ -1,0 +1,134 @@
+"""Finds the versioned twin of a macro that defines kernels, or writes one beside it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kregmod.cpp.conditions import can_hold, covers
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import show, squeeze
+from kregmod.engine.edits import Edit, splice
+from kregmod.kernels.definitions.defining_macros import base_macros
+from kregmod.kernels.types.declarations import statement_end
+from kregmod_codemods.bump.layout import WrittenCall, copied, macro_call_at, with_aligned_splices
+
+_OPEN_BASE = re.compile(rb"ONNX_OPERATOR_(?!VERSIONED_)(\w*KERNEL_EX)")
+_SINCE = 2  # the place of the version among the arguments of ONNX Runtime's macros
+_FIRST, _LAST = b"900001", b"900002"  # stand for a range while macros are compared
+BaseCall = tuple[bytes, ...]  # the name and the arguments, without white space
+
+
+class NoTwin(Exception):
+    """The text says why."""
+
+
+class Twins:
+    """For one file. `added` has the text of each new macro, by the offset of the #define that it goes above."""
+
+    def __init__(self, includes: Includes, path: str) -> None:
+        self.added: dict[int, list[bytes]] = defaultdict(list)
+        self._file = includes.parse(path)
+        self.text = self._file.text
+        self.own = read_macros(self._file)
+        self._headers = includes.macros(path)
+        self._written: dict[tuple[Macro, int], bytes] = {}
+        code = bytearray(self.text.code)
+        for macro in self.own:
+            code[macro.span.start : macro.span.end] = (macro.body or b"").ljust(macro.span.end - macro.span.start)
+        self.code = bytes(code).replace(b"\\", b" ")  # with the bodies of the macros
+
+    def _find(self, name: bytes, use: int) -> Macro | None:
+        """The one macro that a name means at an offset."""
+        own = [macro for macro in self.own if macro.name == name]
+        guards = self._file.build_guards_at(use)
+        above = [macro for macro in own if macro.span.start < use and can_hold(macro.guards + guards)]
+        if own:
+            return above[-1] if above and above[-1].body and covers(above[-1].guards, guards) else None
+        found = {macro.directive: macro for macro in self._headers.by_name.get(name, ())}
+        return next(iter(found.values())) if len(found) == 1 else None
+
+    def _base_calls(
+        self, name: bytes, arguments: list[bytes], use: int, outer: tuple[bytes, ...] = ()
+    ) -> Iterator[BaseCall]:
+        """The calls of ONNX Runtime's own macros that a call comes to. An empty one stands for other code."""
+        macro = self._find(name, use) if name not in outer else None
+        if name in base_macros():
+            yield (name, *map(squeeze, arguments))
+        elif macro is None or macro.parameters is None or not macro.accepts(arguments):
+            yield ()
+        else:
+            body = b"".join(macro.substitute(arguments, bytes))
+            calls = list(_calls_in(body, Span(0, len(body))))
+            if splice(body, [Edit(call.name.start, call.end, b"") for call in calls]).strip(b"; "):
+                yield ()
+            for call in calls:
+                inner = [body[start:end] for start, end in call.arguments]
+                yield from self._base_calls(body[slice(*call.name)], inner, use, (*outer, name))
+
+    def _closed_calls(self, call: WrittenCall, place: int, use: int) -> list[BaseCall]:
+        """What the twin has to come to."""
+        found = []
+        for base in self._base_calls(self.code[slice(*call.name)], self._arguments(call, place, [_FIRST]), use):
+            if base and base[1 + _SINCE] == _FIRST and (kind := _OPEN_BASE.fullmatch(base[0])):
+                found.append((b"ONNX_OPERATOR_VERSIONED_" + kind[1], *base[1 : 2 + _SINCE], _LAST, *base[2 + _SINCE :]))
+        return sorted(found)
+
+    def _arguments(self, call: WrittenCall, place: int, versions: list[bytes]) -> list[bytes]:
+        arguments = [self.code[start:end] for start, end in call.arguments]
+        return [*arguments[:place], *versions, *arguments[place + 1 :]]
+
+    def twin(self, call: WrittenCall, place: int, use: int) -> bytes:
+        """The macro that takes an end after the argument at `place`, and defines the same kernels and nothing else."""
+        name = self.code[slice(*call.name)]
+        if name in base_macros() and (kind := _OPEN_BASE.fullmatch(name)):
+            return b"ONNX_OPERATOR_VERSIONED_" + kind[1]
+        wanted = self._closed_calls(call, place, use)
+        arguments = self._arguments(call, place, [_FIRST, _LAST])
+        for other in sorted({*(macro.name for macro in self.own), *self._headers.by_name} - base_macros()):
+            if wanted and b"VER" in other and sorted(self._base_calls(other, arguments, use)) == wanted:
+                return other
+        macro = self._find(name, use)
+        if not wanted or macro not in self.own or macro is None or macro.is_variadic:
+            raise NoTwin(f"`{show(name)}` has no versioned twin, and is no plain macro of this file")
+        if (macro, place) not in self._written:
+            self._written[macro, place] = self._write(macro, place, use)
+        return self._written[macro, place]
+
+    def _write(self, macro: Macro, place: int, use: int) -> bytes:
+        """Of the macro's calls, the twin has those that define a kernel with an open range."""
+        text, parameters = self.text, list(macro.parameters or ())
+        end = next(word for word in (b"end_version", b"last_version", b"until_version") if word not in macro.words)
+        lines = []
+        for call in _calls_in(self.code, macro.span):
+            places = [
+                number for number, span in enumerate(call.arguments) if self.code[slice(*span)] == parameters[place]
+            ]
+            if inner := next(([number] for number in places if self._closed_calls(call, number, use)), None):
+                copy = copied(
+                    text, call, self.twin(call, inner[0], use), inner[0], b"%b, %b" % (parameters[place], end)
+                )
+                lines.append((text.indent(call.name.start) or b"  ") + copy)
+        if not lines:
+            raise NoTwin(f"`{show(macro.name)}` does not pass the version on as it is")
+        name = macro.name + b"_VERSIONED"
+        while name in self._headers or name in self._written.values() or re.search(rb"\b%b\b" % name, text.data):
+            name += b"_RANGE"
+        parameters.insert(place + 1, end)
+        define = b"\n".join([b"#define %b(%b)" % (name, b", ".join(parameters)), *lines])
+        start = next(item.start for item in text.directives if item.end == macro.span.end)
+        self.added[text.line_start(text.lead_start(start))].append(with_aligned_splices(define, text.newline))
+        return name
+
+
+def _calls_in(code: bytes, span: Span) -> Iterator[WrittenCall]:
+    """The macro calls of a body that are statements of their own."""
+    position = span.start
+    while code[position : span.end].strip(b"; \t\r\n"):
+        call = macro_call_at(code, position)
+        if call and call.end <= span.end:
+            yield call
+        position = call.end if call else statement_end(code, position)

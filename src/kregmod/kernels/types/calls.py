@@ -1,0 +1,150 @@
+"""Kernels that a call registers without a table, as in `Register(CreateCastKernelInfo(25, flag))`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from kregmod.cpp.conditions import Guards
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.masking import PLAIN_STRING, with_plain_strings
+from kregmod.cpp.spans import Span
+from kregmod.cpp.text import show
+from kregmod.cpp.tokens import level_end
+from kregmod.kernels.signature import Signature, short_provider
+from kregmod.kernels.types.declarations import NamedCode, NotKnown
+from kregmod.kernels.types.evaluation import Call, Scope, read_call
+from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs, builder_calls, read_kernel_def
+
+NAMING = b".SetName("
+_REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]+\s*[<(])")
+_BUILDER = re.compile(rb"\(?\s*\*?\s*\bKernelDefBuilder\b")
+_PROVIDER = re.compile(rb"\bk\w+ExecutionProvider\b")
+_GIVEN_PROVIDER = re.compile(rb"\.\s*Provider\(\s*[\w:]*?(k\w+ExecutionProvider)\s*\)")
+
+
+class RegisteringCall(NamedTuple):
+    signature: Signature
+    guards: Guards
+    path: str
+    position: tuple[int, int]
+    span: Span  # of the inner call
+    function: NamedCode
+    kernel_def: KernelDef
+
+
+class UnreadCalls(NamedTuple):
+    """Code that registers kernels in a way that kregmod cannot read. Its provider is only partly known."""
+
+    provider: str
+    operators: frozenset[str] | None  # those that it may concern; None for any
+    path: str
+    position: tuple[int, int]
+
+    def may_register(self, provider: str, operator: str) -> bool:
+        return provider == self.provider and (self.operators is None or operator in self.operators)
+
+
+class Calls:
+    """`paths` are the files that may hold tables."""
+
+    def __init__(self, includes: Includes, kernel_defs: KernelDefs, paths: Sequence[str]) -> None:
+        self.read: list[RegisteringCall] = []
+        self.unread: list[UnreadCalls] = []
+        self._includes = includes
+        self._declarations = kernel_defs.declarations
+        tree = includes.tree
+        self._building = [path for path in tree.sources_with([NAMING]) if "test" not in path.split("/")]
+        self._tables = paths
+        for step, files in ((self._read_calls, {*paths, *self._building}), (self._note_other_builders, self._building)):
+            for path in sorted(files):
+                with suppress(Unreadable, NotKnown):  # the index reports a file that cannot be read
+                    step(path)
+
+    def _read_calls(self, path: str) -> None:
+        template = self._includes.tree.config.entry_template.encode()
+        if not _REGISTER.search(self._includes.text_of(path)):
+            return
+        file = self._includes.parse(path)
+        for match in _REGISTER.finditer(file.text.code):
+            inner = Span(match.end(), level_end(file.text.code, match.end()))
+            call = read_call(with_plain_strings(file.text.code[slice(*inner)], file.text.data[slice(*inner)]))
+            functions = self._functions(path, call.name) if call.name not in (template, b"move") else []
+            place = path, file.text.position(inner.start)
+            try:
+                if len(functions) == 1:
+                    signature, kernel_def = self._evaluate(path, call, functions[0])
+                    guards = file.build_guards_at(inner.start)
+                    self.read.append(RegisteringCall(signature, guards, *place, inner, functions[0], kernel_def))
+                    continue
+            except NotKnown:
+                pass
+            if functions or re.fullmatch(rb"(Create|Make|Get)\w*Kernel\w*", call.name):
+                named = b" ".join(function.rest for function in functions)
+                operators = _strings_in(named) if re.search(rb'SetName\(\s*"', named) else None
+                self.unread += [UnreadCalls(provider, operators, *place) for provider in self._providers_of(path)]
+
+    def _functions(self, path: str, name: bytes) -> list[NamedCode]:
+        files = self._includes.naming(sorted({path, *self._building}), name)
+        found = [item for file in files for item in self._declarations.in_file(file, name)]
+        return [item for item in found if b"KernelCreateInfo" in item.head]
+
+    def _evaluate(self, path: str, call: Call, function: NamedCode) -> tuple[Signature, KernelDef]:
+        scope, body = Scope(self._declarations, path, []).enter(call, function)
+        returned = scope.returned(body)
+        start = _BUILDER.search(returned)
+        calls = builder_calls(returned[start.start() :].lstrip(b"( ") if start else returned)
+        given = {item.name: item.arguments or [] for item in calls}
+        if not all(given.get(name) for name in (b"SetName", b"SinceVersion", b"Provider")):
+            raise NotKnown("a builder without a name, a version or a provider")
+        operator, since, until = (*map(scope.value, given[b"SetName"] + given[b"SinceVersion"]), None)[:3]
+        provider, domain = (
+            show(given.get(name, [b"kOnnxDomain"])[0].rpartition(b":")[2]) for name in (b"Provider", b"SetDomain")
+        )
+        if not (isinstance(operator, bytes) and isinstance(since, int) and isinstance(until, int | None)):
+            raise NotKnown("a name or a version that is not plain")
+        if not provider.startswith("k") or not domain.startswith("k"):
+            raise NotKnown("a provider or a domain that is not plain")
+        types = tuple(show(target) for target in call.targets if not target.isdigit())
+        return Signature(provider, domain, show(operator), since, until, types), read_kernel_def(calls, scope)
+
+    def _note_other_builders(self, path: str) -> None:
+        """A builder that gets its name outside the functions that were read, as from a provider's private table."""
+        text = self._includes.parse(path).text
+        code, outline = self._declarations.code(path)
+        for match in re.finditer(re.escape(NAMING), code):
+            body = outline.body_at(match.start())
+            head = code[outline.item(body).start : body.start] if body else b""
+            if body is None or any(
+                item.function.path == path and item.function.start in range(outline.item(body).start, body.start)
+                for item in self.read
+            ):
+                continue
+            if b"KernelDefBuilder" not in code[body.start : body.end]:
+                continue
+            given = _GIVEN_PROVIDER.findall(code, *body)
+            is_private = b"" in outline.namespace_at(body.start) or b"static" in head
+            operators = _strings_in(code) if given and (is_private or code.startswith(b'"', match.end())) else None
+            for provider in map(show, given) if given else self._providers_by_folder(path):
+                self.unread.append(UnreadCalls(provider, operators, path, text.position(match.start())))
+
+    def _providers_of(self, path: str) -> list[str]:
+        named = set(_PROVIDER.findall(self._includes.text_of(path)))
+        return self._providers_by_folder(path) or sorted(map(show, named))
+
+    def _providers_by_folder(self, path: str) -> list[str]:
+        return [provider for provider in self._providers if short_provider(provider) in path.split("/")]
+
+    @cached_property
+    def _providers(self) -> list[str]:
+        return sorted(
+            {show(name) for path in self._tables for name in set(_PROVIDER.findall(self._includes.text_of(path)))}
+        )
+
+
+def _strings_in(code: bytes) -> frozenset[str]:
+    return frozenset(show(string[1:-1]) for string in PLAIN_STRING.findall(code))

@@ -1,0 +1,173 @@
+"""Finds what a name in a builder stands for: a macro, an alias, a variable or a function at namespace scope."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from kregmod.cpp.expansion import Expander, ExpansionError, split_call
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.masking import with_plain_strings
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.preprocessor import Preprocessor
+from kregmod.cpp.spans import blank
+from kregmod.cpp.text import show, squeeze, words_with
+from kregmod.cpp.tokens import punctuation
+from kregmod.kernels.types.configuration import Configuration
+from kregmod.workspace.tree import SOURCES, stem_of
+
+UNDECIDED = b"?"  # stands in for code under a guard that the configuration does not settle
+TYPE_CONTROL = re.compile(rb"ORT_(?:SPECIFY_)?OP_KERNEL_ARG_\w+")  # these are read by their arguments
+OWN_LISTS = "data_types"  # the file that defines DataTypeImpl::AllTensorTypes() and its like
+_BUDGET = 256 * 1024
+
+
+class NotKnown(Exception):
+    """The text says what kregmod could not read."""
+
+
+class NamedCode(NamedTuple):
+    path: str
+    head: bytes  # what stands before the name
+    rest: bytes  # from the name to the end of the statement or the function
+    start: int
+
+
+class NameFinder:
+    def __init__(self, includes: Includes, configuration: Configuration) -> None:
+        self._includes = includes
+        self._configuration = configuration
+        self.code = cache(self._code)
+        self.find = cache(self._find)
+        self._macro = cache(self._find_macro)
+        self._reachable = cache(includes.reachable)
+        self._macros_of = cache(lambda path: read_macros(self._parse(path)))
+
+    def _parse(self, path: str) -> Preprocessor:
+        try:
+            return self._includes.parse(path)
+        except Unreadable as problem:
+            raise NotKnown(f"{path}, since {problem.cause}") from None
+
+    def _code(self, path: str) -> tuple[bytes, Outline]:
+        """A file's code as the configuration compiles it."""
+        file = self._parse(path)
+        try:
+            outline = Outline(file.text, file)
+        except Unreadable as problem:
+            raise NotKnown(f"{path}, since {problem.cause}") from None
+        code = bytearray(with_plain_strings(file.text.code, file.text.data))
+        for conditional in file.conditionals:
+            for _, body in conditional.branches():
+                holds = self._configuration.holds(file.build_guards_at(body.start))
+                before = file.text.previous_code(conditional.span.start)
+                is_inside = before > 0 and not file.text.code.endswith((b";", b"{", b"}", b")"), 0, before)
+                if holds is False:
+                    blank(code, *body)
+                elif holds is None and body.start < body.end and (is_inside or outline.body_at(body.start)):
+                    code[body.start : body.start + 1] = UNDECIDED
+        return bytes(code), outline
+
+    def in_file(self, path: str, name: bytes) -> list[NamedCode]:
+        """The definitions of a name."""
+        code, outline = self.code(path)
+        found = []
+        for start, end in words_with(code, name):
+            if code[start:end] != name or outline.body_at(start):
+                continue
+            head = code[outline.statement_start(start) : start]
+            rest = code[start : statement_end(code, start)]
+            is_used = b"=" in head.rpartition(b">")[2] or head.count(b"(") != head.count(b")") or not head.strip()
+            after = rest[len(name) :].lstrip()
+            if not is_used and (after.startswith((b"=", b"{")) or (after.startswith(b"(") and rest.endswith(b"}"))):
+                if not self._configuration.holds(self._parse(path).build_guards_at(start)):
+                    raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")
+                found.append(NamedCode(path, head, rest, start))
+        return found
+
+    def _find(self, path: str, name: bytes, is_framework: bool = False) -> NamedCode:
+        """The one definition in the file, else in its headers, else in the sources beside those."""
+        for paths in self._places(path, name, is_framework):
+            found = [item for other in self._includes.naming(paths, name) for item in self.in_file(other, name)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise NotKnown(f"`{show(name)}`, which has several definitions")
+        raise NotKnown(f"`{show(name)}`")
+
+    def _places(self, path: str, name: bytes, is_framework: bool) -> Iterator[list[str]]:
+        if is_framework:
+            yield self._sources[OWN_LISTS]
+        yield [path]
+        headers = self._includes.naming(self._reachable(path), name)
+        yield headers
+        yield [source for header in headers for source in self._sources[stem_of(header)]]
+
+    def prototypes(self, path: str, name: bytes) -> bytes:
+        """The code of the headers that may give a function its default arguments."""
+        return b" ".join(self.code(header)[0] for header in self._includes.naming(self._reachable(path), name))
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self._includes.tree.cpp_files:
+            if path.endswith(SOURCES):
+                found[stem_of(path)].append(path)
+        return found
+
+    def specified_types(self, path: str, key: bytes) -> NamedCode:
+        """The call that gives an operator's argument its default types. `key` has the arguments that say which."""
+        for other in [path, *self._includes.naming(self._reachable(path), key.split(b",")[2])]:
+            code, _ = self.code(other)
+            for macro in re.finditer(rb"\bORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_\w+", code):
+                call = split_call(code, macro.end())
+                written = squeeze(b",".join(call.arguments)) if call else b""
+                if written.startswith(key + b","):
+                    return NamedCode(other, b"", written[len(key) + 1 :], macro.start())
+        raise NotKnown(f"the default types of {show(key)}")
+
+    def expanded(self, path: str, text: bytes) -> bytes:
+        try:
+            return Expander(_BUDGET).expand(text, lambda name: self._macro(path, name))
+        except ExpansionError as error:
+            raise NotKnown(f"a macro, since {error}") from None
+
+    def _find_macro(self, path: str, name: bytes) -> Macro | None:
+        if b"_" not in name and not name.isupper():
+            return None
+        if TYPE_CONTROL.match(name):
+            return None
+        headers = self._macro_headers.get(name, set())
+        files = [path, *sorted(headers.intersection(self._reachable(path)))] if headers else [path]
+        found = {}
+        for macro in (macro for file in files for macro in self._macros_of(file) if macro.name == name):
+            holds = self._configuration.holds(macro.guards)
+            if holds is None:
+                raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")
+            if holds and macro.body is not None:
+                found[macro.directive] = macro
+        if len(found) > 1:
+            raise NotKnown(f"`{show(name)}`, which has several definitions")
+        return next(iter(found.values()), None)
+
+    @cached_property
+    def _macro_headers(self) -> dict[bytes, set[str]]:
+        found = defaultdict(set)
+        for path in self._includes.includable:
+            for macro in self._includes.skim(path).macros:
+                found[macro.name].add(path)
+        return found
+
+
+def statement_end(code: bytes, start: int) -> int:
+    """After the `;`, or after the brace that closes a block or a function's body."""
+    for offset, sign, depth in punctuation(code, start, len(code), b"(){}"):
+        is_block = sign == b"}" and depth == 0 and not re.match(rb"\s*[;(,]", code[offset + 1 : offset + 80])
+        if depth < 0 or (sign == b";" and depth == 0) or is_block:
+            return offset + 1
+    return len(code)

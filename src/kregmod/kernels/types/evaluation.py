@@ -1,0 +1,262 @@
+"""Works out the types that an expression of a builder stands for, through lists, aliases and simple functions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from kregmod.cpp.masking import PLAIN_STRING
+from kregmod.cpp.text import WORD, show, squeeze
+from kregmod.cpp.tokens import level_end, list_items
+from kregmod.kernels.opsets import element_type
+from kregmod.kernels.types.declarations import TYPE_CONTROL, UNDECIDED, NamedCode, NameFinder, NotKnown, statement_end
+
+Value = tuple[str, ...] | int | bytes  # types as ONNX spells them; a number or a truth; or a name
+_NAME = re.compile(rb"\s*(?:typename\s+)?(?P<qualifier>(?:\w*\s*::\s*)*)(?P<name>\w+)\s*")
+_LAMBDA = re.compile(rb"\[[&=]?\]\s*(?:\(\s*\))?[^{]*\{(.*)\}\s*\(\s*\)", re.DOTALL)
+_VARIABLE = re.compile(
+    rb"(?:[\w:]+(?:<[^=(){};]*>)?[\s&]+)*(?P<name>\w+)\s*(?:=(?!=)(?P<value>.*)|(?P<list>\{.*\})|);", re.DOTALL
+)
+_APPEND = re.compile(
+    rb"(\w+)\.(?:push_back|emplace_back)\((.*)\);|(\w+)\.insert\(\3\.c?end\(\),([^,]+)\.c?begin\(\),\4\.c?end\(\)\);"
+)
+_IF = re.compile(rb"(else\b\s*)?(?:if\s*(?:constexpr\s*)?\(|(?(1)|(?!)))")
+_JOINED_LISTS = {
+    b"TypeList",
+    b"mp_list",
+    b"mp_push_back",
+    b"mp_push_front",
+    b"mp_append",
+    b"mp_unique",
+    b"mp_set_union",
+}
+_WRAPPED = {
+    b"GetTensorType": "tensor({})",
+    b"BuildKernelDefConstraints": "tensor({})",
+    b"BuildKernelDefConstraintsFromTypeList": "tensor({})",
+    b"GetTensorTypesFromTypeList": "tensor({})",
+    b"GetSequenceTensorType": "seq(tensor({}))",
+    b"GetSequenceTensorTypesFromTypeList": "seq(tensor({}))",
+    b"GetOptionalTensorTypesFromTypeList": "optional(tensor({}))",
+    b"GetOptionalSequenceTensorTypesFromTypeList": "optional(seq(tensor({})))",
+    b"GetSparseTensorType": "sparse_tensor({})",
+    b"BuildKernelDefSparseConstraints": "sparse_tensor({})",
+    b"BuildKernelDefSparseConstraintsFromTypeList": "sparse_tensor({})",
+}
+_DEEPEST = 40
+
+
+class Call(NamedTuple):
+    """`qualifier::name<targets>(arguments)`, of which only the name need be there."""
+
+    qualifier: bytes
+    name: bytes
+    targets: list[bytes]
+    arguments: list[bytes] | None
+    end: int
+
+
+def read_call(text: bytes, offset: int = 0) -> Call:
+    match = _NAME.match(text, offset)
+    if not match:
+        raise NotKnown(f"`{show(text[offset:].strip()[:60])}`")
+    end = match.end()
+    targets: list[bytes] = []
+    arguments = None
+    if text.startswith(b"<", end):
+        targets, end = _bracketed(text, end, b"<>")
+    if text[end : end + 1] in (b"(", b"{"):
+        arguments, end = _bracketed(text, end, b"(){}")
+    return Call(match["qualifier"], match["name"], targets, arguments, end)
+
+
+def _bracketed(text: bytes, opening: int, brackets: bytes) -> tuple[list[bytes], int]:
+    """The items in the brackets, and where the next token starts."""
+    end = level_end(text, opening + 1, brackets)
+    items = [text[start:stop].strip() for start, stop in list_items(text, opening + 1, end)]
+    return list(filter(None, items)), len(text) - len(text[end + 1 :].lstrip())
+
+
+class Scope:
+    """A file, or a function of it. `trace` gathers the text of all that was looked up."""
+
+    def __init__(self, declarations: NameFinder, path: str, trace: list[bytes], depth: int = 0) -> None:
+        self.declarations = declarations
+        self.path = path
+        self.trace = trace
+        self.locals: dict[bytes, Value | NotKnown] = {}
+        self._depth = depth
+
+    def _of(self, declared: NamedCode) -> tuple[Scope, bytes]:
+        if self._depth > _DEEPEST:
+            raise NotKnown("definitions that refer to themselves")
+        self.trace.append(squeeze(declared.rest))
+        scope = Scope(self.declarations, declared.path, self.trace, self._depth + 1)
+        return scope, self.declarations.expanded(declared.path, declared.rest)
+
+    def _local(self, name: bytes) -> Value:
+        value = self.locals[name]
+        if isinstance(value, NotKnown):
+            raise value
+        return value
+
+    def elements(self, written: Iterable[bytes]) -> tuple[str, ...]:
+        """The C++ types in some types and lists of types, by ONNX's names."""
+        return tuple(name for text in written for name in self._elements(text))
+
+    def _elements(self, text: bytes) -> tuple[str, ...]:
+        _, name, targets, arguments, end = read_call(text)
+        if end < len(text):
+            raise NotKnown(f"`{show(text[:60])}`")
+        if name in self.locals:
+            return _as_types(self._local(name))
+        if name in _JOINED_LISTS:
+            return self.elements(targets)
+        if name in (b"mp_remove", b"mp_set_difference"):
+            return tuple(item for item in self.elements(targets[:1]) if item not in self.elements(targets[1:]))
+        if name == b"map" and len(targets) == 2:
+            return ("map({},tensor({}))".format(*self.elements(targets)),)
+        if name == b"vector" and self.elements(targets)[0].startswith("map"):
+            return (f"seq({self.elements(targets)[0]})",)
+        if TYPE_CONTROL.match(name) and arguments and b"REQUIRED" not in name:
+            scope, listed = self._of(self.declarations.specified_types(self.path, squeeze(b",".join(arguments))))
+            return scope.elements(listed[start:stop].strip() for start, stop in list_items(listed, 0, len(listed)))
+        if element := element_type(show(name)):
+            return (element,)
+        scope, rest = self._of(self.declarations.find(self.path, name))
+        if targets or not rest[len(name) :].lstrip().startswith(b"="):
+            raise NotKnown(f"`{show(text[:60])}`")
+        return scope.elements([rest.partition(b"=")[2].strip(b"; \t\r\n")])
+
+    def types(self, text: bytes) -> tuple[str, ...]:
+        return _as_types(self.value(text))
+
+    def value(self, text: bytes) -> Value:
+        text = text.strip()
+        if text.startswith(b"{") and level_end(text, 1, b"{}") == len(text) - 1:
+            return tuple(name for item in _bracketed(text, 0, b"{}")[0] for name in self.types(item))
+        if function := _LAMBDA.fullmatch(text):
+            return self.value(self.returned(function[1]))
+        if text.isdigit() or text in (b"true", b"false"):
+            return int(text) if text.isdigit() else int(text == b"true")
+        if PLAIN_STRING.fullmatch(text):
+            return text[1:-1]
+        call = read_call(text)
+        if call.end < len(text):
+            raise NotKnown(f"`{show(text[:60])}`")
+        return self._value_of_call(call)
+
+    def _value_of_call(self, call: Call) -> Value:
+        name, arguments = call.name, call.arguments
+        if name in _WRAPPED:
+            return tuple(map(_WRAPPED[name].format, self.elements(call.targets)))
+        if name == b"GetType" and all("(" in item for item in self.elements(call.targets)):
+            return self.elements(call.targets)
+        if name in (b"vector", b"move", b"InlinedVector") and arguments is not None:
+            return self.value(b"{%b}" % b",".join(arguments))
+        if arguments is None and name in self.locals:
+            return self._local(name)
+        scope, body = self.enter(call)
+        return scope.value(scope.returned(body))
+
+    def enter(self, call: Call, declared: NamedCode | None = None) -> tuple[Scope, bytes]:
+        """The scope and the statements of the function that is called. A variable counts as one that returns it."""
+        is_framework = b"DataTypeImpl" in call.qualifier
+        declared = declared or self.declarations.find(self.path, call.name, is_framework)
+        scope, rest = self._of(declared)
+        if call.arguments is None:
+            return scope, b"%b return %b;" % (rest, call.name)
+        head = read_call(rest)
+        template = re.search(rb"\btemplate\s*<", declared.head)
+        formal = _bracketed(declared.head, template.end() - 1, b"<>")[0] if template else []
+        for parameters, given in ((formal, call.targets), (head.arguments or [], call.arguments)):
+            for number, parameter in enumerate(parameters):
+                scope._bind(
+                    parameter, call.name, self if number < len(given) else None, b"".join(given[number : number + 1])
+                )
+        return scope, rest[rest.find(b"{", head.end) + 1 : rest.rfind(b"}")]
+
+    def _bind(self, parameter: bytes, function: bytes, caller: Scope | None, given: bytes) -> None:
+        declaration, _, default = parameter.partition(b"=")
+        name = b"".join(WORD.findall(declaration)[-1:])
+        if caller is None and not default:
+            prototype = re.search(rb"\b%b\s*=\s*(\w+)" % name, self.declarations.prototypes(self.path, function))
+            default = prototype[1] if prototype else UNDECIDED
+        scope, text = (caller, given) if caller else (self, default.strip())
+        is_type = declaration.startswith((b"typename", b"class"))
+        self._set(name, lambda: scope.elements([text]) if is_type else scope.value(text))
+
+    def _set(self, name: bytes, evaluate: Callable[[], Value]) -> None:
+        """A variable that cannot be read matters only once it is used."""
+        try:
+            self.locals[name] = evaluate()
+        except NotKnown as problem:
+            self.locals[name] = problem
+
+    def returned(self, body: bytes) -> bytes:
+        """Runs the statements of a function, and gives the expression that it returns."""
+        found = self._run(body)
+        if found is None:
+            raise NotKnown("a function that is not simple")
+        return found
+
+    def _run(self, body: bytes) -> bytes | None:
+        while body := body.strip():
+            end = statement_end(body, 0)
+            statement, body = body[:end], body[end:]
+            if branch := _IF.match(statement):
+                close = level_end(statement, branch.end()) if branch[0].endswith(b"(") else branch.end() - 1
+                block = statement[close + 1 :].strip()
+                holds = self._holds(statement[branch.end() : close]) if branch[0].endswith(b"(") else True
+                if holds is None:
+                    rest = _without_else(body)
+                    self._forget(statement[close:] + body[: len(body) - len(rest)])
+                    body = rest
+                elif holds:
+                    body = (block[1:-1] if block.startswith(b"{") else block) + _without_else(body)
+            elif re.match(rb"return\b", statement):
+                return statement[len(b"return") : -1]
+            else:
+                self._execute(statement)
+        return None
+
+    def _holds(self, condition: bytes) -> bool | None:
+        try:
+            for term in condition.split(b"&&"):
+                left, equals, right = term.strip().removeprefix(b"!").partition(b"==")
+                is_true = self.value(left) == self.value(right) if equals else bool(self.value(left))
+                if is_true == term.strip().startswith(b"!"):
+                    return False
+        except NotKnown:
+            return None
+        return True
+
+    def _execute(self, statement: bytes) -> None:
+        if append := _APPEND.fullmatch(squeeze(statement)):
+            name, more = append[1] or append[3], append[2] or append[4]
+            self._set(name, lambda: self.types(name) + self.types(more))
+        elif variable := _VARIABLE.fullmatch(statement):
+            self._set(variable["name"], lambda: self.value(variable["value"] or variable["list"] or b"{}"))
+        elif not re.fullmatch(rb"\w+\.reserve\(.*\);", squeeze(statement)):
+            self._forget(statement)
+
+    def _forget(self, statement: bytes) -> None:
+        """A statement that is not understood may change each list that it names."""
+        problem = NotKnown(f"`{show(b' '.join(statement.split())[:60])}`")
+        words = set(WORD.findall(statement))
+        if b"return" in words or UNDECIDED in statement:
+            raise problem
+        self.locals.update(dict.fromkeys(words.intersection(self.locals), problem))
+
+
+def _without_else(body: bytes) -> bytes:
+    while re.match(rb"\s*else\b", body):
+        body = body[statement_end(body, 0) :]
+    return body
+
+
+def _as_types(value: Value) -> tuple[str, ...]:
+    if not isinstance(value, tuple):
+        raise NotKnown("a value that is no list of types")
+    return value

@@ -1,0 +1,139 @@
+"""A kernel as ONNX Runtime's registry knows it, read from the chain of calls on its KernelDefBuilder."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.text import show, squeeze
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.signature import Signature, family_of, overlap
+from kregmod.kernels.types.configuration import Configuration
+from kregmod.kernels.types.declarations import NameFinder, NotKnown
+from kregmod.kernels.types.evaluation import Call, Scope, read_call
+
+_START = re.compile(rb"\s*\(?\s*\*?\s*(?:\w*::)*KernelDefBuilder\s*(?:::\s*Create\s*)?(?:\(\s*\)|\{\s*\})\s*\)?\s*")
+_SETTINGS = {b"MayInplace": "in place", b"Alias": "alias", b"InputMemoryType": "input", b"OutputMemoryType": "output"}
+
+
+class KernelDef(NamedTuple):
+    constraints: Mapping[str, frozenset[str] | None]  # by type variable; None for types that are unknown
+    settings: Mapping[str, frozenset[bytes]]  # those that can tell two kernels apart
+    unknown: str = ""  # the first thing that could not be read
+    trace: tuple[bytes, ...] = ()  # the text that it was read from
+
+    def describe(self) -> str:
+        """`T: float, double; I: int64`."""
+        parts = [
+            f"{name}: {short_types(types) if types is not None else '?'}"
+            for name, types in sorted(self.constraints.items())
+        ]
+        return "; ".join(parts) or ("?" if self.unknown else "any")
+
+
+def short_types(types: Iterable[str]) -> str:
+    return ", ".join(
+        sorted(re.sub(r"tensor\((\w+)\)", r"\1", name) if "sparse" not in name else name for name in types)
+    )
+
+
+def builder_calls(text: bytes) -> list[Call]:
+    """Of the chain that `text` starts with."""
+    start = _START.match(text)
+    if not start:
+        raise NotKnown(f"the builder `{show(text[:60])}`")
+    calls = []
+    position = start.end()
+    while text.startswith((b".", b"->"), position):
+        calls.append(read_call(text, position + (1 if text.startswith(b".", position) else 2)))
+        position = calls[-1].end
+    if text[position:].strip(b") ")[:1] not in (b"", b",", b"}"):
+        raise NotKnown(f"`{show(text[position:][:60])}`")
+    return calls
+
+
+def read_kernel_def(calls: Iterable[Call], scope: Scope) -> KernelDef:
+    constraints: dict[str, frozenset[str] | None] = {}
+    settings: dict[str, frozenset[bytes]] = defaultdict(frozenset)
+    unknown = ""
+    for call in calls:
+        arguments = call.arguments or []
+        if call.name in _SETTINGS:
+            settings[_SETTINGS[call.name]] |= {squeeze(b",".join(arguments))}
+        elif call.name == b"TypeConstraint":
+            variable = scope.value(arguments[0]) if arguments else None
+            if len(arguments) != 2 or not isinstance(variable, bytes):
+                raise NotKnown("a TypeConstraint without a name and types")
+            try:
+                constraints[show(variable)] = frozenset(scope.types(arguments[1]))
+            except NotKnown as problem:
+                constraints[show(variable)] = None
+                unknown = unknown or str(problem)
+    return KernelDef(constraints, dict(settings), unknown, tuple(scope.trace))
+
+
+def conflicts(first: KernelDef, second: KernelDef) -> bool | None:
+    """As KernelDef::IsConflict for overlapping ranges, whichever is registered first. None if that is not known."""
+    for name, types in first.constraints.items():
+        other = second.constraints.get(name)
+        if types is not None and other is not None and types.isdisjoint(other):
+            return False
+    if first.unknown or second.unknown or not (first.constraints or second.constraints):
+        return None
+    return _collide(first, second) or _collide(second, first)
+
+
+def clash(signature: Signature, kernel_def: KernelDef, other: Signature, other_def: KernelDef) -> bool:
+    """For kernels of one operator. Where no constraint is known, those in their names have to do."""
+    if not overlap(signature, other):
+        return False
+    verdict = conflicts(kernel_def, other_def)
+    return family_of(signature).types == family_of(other).types if verdict is None else verdict
+
+
+def _collide(one: KernelDef, other: KernelDef) -> bool:
+    for setting in _SETTINGS.values():
+        own, theirs = (item.settings.get(setting, frozenset()) for item in (one, other))
+        # ONNX Runtime takes a memory type that both have for a difference.
+        differs = not own.isdisjoint(theirs) if setting in ("input", "output") else not own <= theirs
+        if differs or (theirs and not own):
+            return False
+    return True
+
+
+class KernelDefs:
+    """Reads each builder once, when it is asked for."""
+
+    def __init__(self, includes: Includes) -> None:
+        self.configuration = Configuration(includes.tree)
+        self.declarations = NameFinder(includes, self.configuration)
+        self.known: dict[tuple[str, bytes], KernelDef] = {}  # by the file and the text of the builder
+
+    def of(self, definitions: Sequence[Definition]) -> KernelDef:
+        """Of one class, which may be defined once in each branch of an #if."""
+        options = [
+            (item.path, builder, self.configuration.holds(item.guards + guards))
+            for item in definitions
+            for builder, guards in item.builders or ((b"", ()),)
+        ]
+        compiled = [option for option in options if option[2] is not False] or options
+        found = [self.read(path, builder) for path, builder, _ in compiled]
+        if not found or any(other[:2] != found[0][:2] for other in found):
+            cause = "a builder that depends on an #if" if found else "a definition"
+            return KernelDef({}, {}, cause, tuple(builder for _, builder, _ in compiled))
+        return found[0]
+
+    def read(self, path: str, builder: bytes) -> KernelDef:
+        if (path, builder) not in self.known:
+            self.known[path, builder] = self._read_builder(path, builder)
+        return self.known[path, builder]
+
+    def _read_builder(self, path: str, builder: bytes) -> KernelDef:
+        scope = Scope(self.declarations, path, [squeeze(builder)])
+        try:
+            return read_kernel_def(builder_calls(self.declarations.expanded(path, builder)), scope)
+        except NotKnown as problem:
+            return KernelDef({}, {}, str(problem), tuple(scope.trace))

@@ -1,0 +1,1 @@
+"""`docs`: keeps the page of operator kernels true to the source."""

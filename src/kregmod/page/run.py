@@ -1,0 +1,170 @@
+"""Plans `docs`: gives each row of the page the kernels of the documented build, or leaves it and says why."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from kregmod.cpp.conditions import spelled
+from kregmod.engine.edits import Change, Stage, line_edits
+from kregmod.engine.file_plan import FilePlan
+from kregmod.engine.plan import Plan, combine
+from kregmod.kernels.definitions.build import granted_by_folder
+from kregmod.kernels.opsets import onnx_of
+from kregmod.kernels.registry import Offer, Registry
+from kregmod.kernels.signature import Signature
+from kregmod.kernels.support import Operator, Support
+from kregmod.messages import Finding, KregmodError, Tally
+from kregmod.page.messages import ROW_NOT_DERIVED
+from kregmod.page.rows import (
+    OPEN,
+    OperatorRows,
+    Range,
+    Section,
+    parameters_text,
+    range_text,
+    read_sections,
+    section_lines,
+    types_text,
+)
+from kregmod.workspace.tree import folder_of
+
+TALLIES = (
+    Tally("rows_added", "row", "rows", "added"),
+    Tally("rows_rewritten", "row", "rows", "rewritten"),
+    Tally("rows_removed", "row", "rows", "removed"),
+)
+_DOMAINS = {"kOnnxDomain": "ai.onnx", "kMLDomain": "ai.onnx.ml", "kMSDomain": "com.microsoft"}
+_CONSTANT = re.compile(r'\b(k\w+Domain) = "([^"]+)"')
+_CONTRIB_PAGE = "ContribOperators.md"
+_CONTRIB_PARAMETER = re.compile(r"<dt><tt>(\w+)</tt>[^:]*: (.*)</dt>")
+
+
+def plan_page(registry: Registry) -> Plan:
+    tree = registry.tree
+    path = tree.config.kernel_page
+    before = tree.read(path)
+    if before is None:
+        raise KregmodError(f"{tree.display(path)} is not there; `kernel-page` names the page to keep")
+    lines = before.decode(errors="surrogateescape").split("\n")
+    ending = "\r" if lines[0].endswith("\r") else ""
+    sections = read_sections(lines, tree.display(path))
+    if not sections:
+        raise KregmodError(f"{tree.display(path)} has no section `## Operators implemented by ...`")
+    update = _Update(registry, sections)
+    for section in reversed(sections):
+        if update.rewrite(section):
+            lines[section.lines] = [line + ending for line in section_lines(section)]
+    after = "\n".join(lines).encode(errors="surrogateescape")
+    changes = (
+        (Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE),)
+        if after != before
+        else ()
+    )
+    return combine(tree, [FilePlan(path, changes, tuple(update.findings), len(registry.index.places))], TALLIES)
+
+
+class _Update:
+    def __init__(self, registry: Registry, sections: Sequence[Section]) -> None:
+        self.counts: Counter[str] = Counter()
+        self.findings: list[Finding] = []
+        self._registry = registry
+        self._tree = tree = registry.tree
+        self._sections = sections
+        constants = b"".join(tree.read(path) or b"" for path in tree.files if path.endswith("/constants.h"))
+        self._domains = dict(_CONSTANT.findall(constants.decode(errors="replace"))) | _DOMAINS
+
+    def _note(self, line: int, cause: str) -> None:
+        self.findings.append(ROW_NOT_DERIVED.at(self._tree.config.kernel_page, (line, 1), cause))
+
+    def _is_built(self, offer: Offer) -> bool | None:
+        guards = offer.guards + granted_by_folder(offer.path)
+        return not offer.is_in_test and self._registry.index.kernel_defs.configuration.holds(guards)
+
+    def rewrite(self, section: Section) -> bool:
+        """Whether anything changed."""
+        name = f"k{section.provider}".lower()
+        offers = [offer for offer in self._registry.offers if offer.provider.lower() == name]
+        unread = [item for item in self._registry.unread if item.provider.lower() == name]
+        hidden = next((item for item in unread if item.operators is None), None)
+        if hidden or not offers:
+            cause = (
+                f"{hidden.path}:{hidden.position[0]} registers kernels that were not read"
+                if hidden
+                else "no kernel of it was found"
+            )
+            self._note(section.lines.start, f"all rows of {section.provider}: {cause}")
+            return False
+        kernels: dict[tuple[str, str], dict[Range, list[Offer]]] = {
+            (domain, operator): {} for domain, operators in section.domains.items() for operator in operators
+        }
+        for offer in offers:
+            _, domain, operator, since, until, _ = offer.signature
+            if self._is_built(offer) is not False:
+                ranges = kernels.setdefault((self._domains.get(domain, domain), operator), {})
+                ranges.setdefault((since or 0, until or OPEN), []).append(offer)
+        known = self.counts.total()
+        unnamed = {operator for domain, operator in kernels if domain.endswith("Domain")}
+        for (domain, operator), ranges in kernels.items():
+            rows = section.domains.get(domain, {}).get(operator) or OperatorRows("", line=section.lines.start)
+            if operator in unnamed or any(operator in (item.operators or ()) for item in unread):
+                self._note(rows.line, f"{section.provider} {operator}: its domain or some of its kernels were not read")
+            else:
+                self._rewrite_operator(section, domain, operator, rows, ranges)
+        for domain in section.domains.keys() - {domain for (domain, _), ranges in kernels.items() if ranges}:
+            if not any(rows.types for rows in section.domains[domain].values()):
+                del section.domains[domain]
+        return self.counts.total() > known
+
+    def _rewrite_operator(
+        self, section: Section, domain: str, operator: str, rows: OperatorRows, ranges: dict[Range, list[Offer]]
+    ) -> None:
+        types = {}
+        for versions, offers in ranges.items():
+            kernel_defs = [self._registry.kernel_def(offer) for offer in offers]
+            cause = next((f"kregmod cannot read {item.unknown}" for item in kernel_defs if item.unknown), "")
+            for offer in offers:
+                if not self._is_built(offer):
+                    cause = f"`documented-macros` does not settle `{spelled(offer.guards)}`"
+            if cause:
+                self._note(rows.line, f"{section.provider} {operator} {range_text(versions)}: {cause}")
+            if cause and versions in rows.types:
+                types[versions] = rows.types[versions]
+            elif not cause and (text := types_text(kernel_defs)):
+                types[versions] = text
+            elif cause:  # the row may stand under its former range
+                types |= {old: text for old, text in rows.types.items() if old[0] == versions[0] and old not in ranges}
+        if types and not rows.types:
+            parameters = self._parameters(domain, operator, next(iter(ranges.values()))[0].signature)
+            if parameters is None:
+                self._note(rows.line, f"{section.provider} {operator} gets no row, since its inputs are not known")
+                return
+            rows.parameters = parameters
+        self.counts["rows_added"] += len(types.keys() - rows.types.keys())
+        self.counts["rows_removed"] += len(rows.types.keys() - types.keys())
+        self.counts["rows_rewritten"] += sum(rows.types.get(versions, text) != text for versions, text in types.items())
+        rows.types = types
+        section.domains.setdefault(domain, {})[operator] = rows
+
+    def _parameters(self, domain: str, operator: str, signature: Signature) -> str | None:
+        """From another provider's row, else from ONNX's schemas, else from the page of ONNX Runtime's own operators."""
+        for section in self._sections:
+            if (rows := section.domains.get(domain, {}).get(operator)) and rows.types:
+                return rows.parameters
+        support = Support(self._registry)
+        known = Operator(signature.domain, operator)
+        newest = (onnx_of(self._tree) or ("", None))[1] or support.newest(known.domain)
+        schemas = support.schemas(known)
+        revisions = [
+            item for item in known.history if item.version <= newest and (schemas is None or item.version in schemas)
+        ]
+        if revisions and all(item.is_onnx for item in revisions):
+            return parameters_text((item.inputs, item.outputs) for item in revisions)
+        page = self._tree.read(folder_of(self._tree.config.kernel_page) + _CONTRIB_PAGE) or b""
+        text = page.decode(errors="replace").partition(f'### <a name="{domain}.{operator}">')[2].partition("\n### ")[0]
+        inputs, outputs = (
+            _CONTRIB_PARAMETER.findall(text.partition(f"#### {side}")[2].partition("####")[0])
+            for side in ("Inputs", "Outputs")
+        )
+        return parameters_text([(inputs, outputs)]) if inputs or outputs else None

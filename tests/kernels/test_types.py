@@ -1,0 +1,153 @@
+"""What each kernel really registers, and the commands that use it."""
+
+import pytest
+
+from kernel_trees import listed, ops_path, table_path
+from support import codes, edit, kregmod, report, write
+from typed_trees import FACTORIES, PAGE, PRIVATE_TABLE, page, tensors, tree_of, typed
+
+BOTH = ["tensor(double)", "tensor(float)"]
+FLOAT, DOUBLE = tensors("float"), tensors("double")
+KEY = "kCpuExecutionProvider, kOnnxDomain, Abs, Input, 0"
+OWN_LISTS = {
+    "onnxruntime/core/framework/data_types.cc": "using Both = TypeList<float, double>;\n"
+    "const Types& DataTypeImpl::AllTensorTypes() {\n"
+    "  static Types all = GetTensorTypesFromTypeList<Both>();\n  return all;\n}\n"
+}
+ABS = "|Abs|*in* X:**T**<br> *out* Y:**T**|"
+
+
+@pytest.mark.parametrize(
+    ("above", "expression", "expected"),
+    [
+        ("", tensors("float", "double"), BOTH),
+        ("", "BuildKernelDefConstraints<float, double>()", BOTH),
+        ("", "DataTypeImpl::AllTensorTypes()", BOTH),
+        (
+            "using A = TypeList<float>;\nusing B = mp_push_back<A, double>;",
+            "BuildKernelDefConstraintsFromTypeList<B>()",
+            BOTH,
+        ),
+        (f"#define BOTH {tensors('float', 'double')}", "BOTH", BOTH),
+        (f"const std::vector<MLDataType> both{tensors('float', 'double')};", "both", BOTH),
+        (
+            f"ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPES_ALL_OPSETS({KEY}, float, double);",
+            f"BuildKernelDefConstraintsFromTypeList<ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST_ALL_OPSETS({KEY})>()",
+            BOTH,
+        ),
+        (
+            f"Types F(bool wide) {{ Types all{FLOAT}; if (wide) all.push_back({DOUBLE}); return all; }}",
+            "F(true)",
+            BOTH,
+        ),
+        (
+            f"Types F() {{ Types all{FLOAT}; if (HasGpu()) all.push_back({DOUBLE}); return all; }}",
+            "F()",
+            None,
+        ),
+        (f"Types F() {{ Types all{FLOAT}; Extend(all); return all; }}", "F()", None),
+        (
+            "using L = TypeList<float\n#ifndef DISABLE_WIDE\n, double\n#endif\n>;",
+            "BuildKernelDefConstraintsFromTypeList<L>()",
+            BOTH,
+        ),
+        (
+            "using L = TypeList<float\n#ifdef __ARM_NEON\n, double\n#endif\n>;",
+            "BuildKernelDefConstraintsFromTypeList<L>()",
+            None,
+        ),
+        ("Types F() { return F(); }", "F()", None),
+        ("", "FromElsewhere()", None),
+    ],
+)
+def test_types_are_read_or_unknown(tmp_path, above, expression, expected):
+    tree_of(tmp_path, f"{above}\n{typed('Abs 13', expression)}", ["Abs 13"], OWN_LISTS)
+    (row,) = report(tmp_path, "list")["registrations"]
+    assert row["constraints"] == {"T": expected}
+
+
+def test_changes_reports_types(tmp_path):
+    tree_of(
+        tmp_path,
+        typed("Abs 13", "DataTypeImpl::AllTensorTypes()") + typed("Neg 13", "Mine(1)"),
+        ["Abs 13", "Neg 13"],
+        OWN_LISTS,
+    )
+    edit(tmp_path / next(iter(OWN_LISTS)), "double", "bool")
+    (change,) = report(tmp_path, "changes", "HEAD")["changes"]
+    assert (change["gained"], change["lost"]) == ({"T": ["tensor(bool)"]}, {"T": ["tensor(double)"]})
+    edit(tmp_path / ops_path(), "Mine(1)", "Mine(2)")
+    assert not report(tmp_path, "changes", "HEAD", status=1)["complete"]
+
+
+def test_a_call_registers_too(tmp_path):
+    tree_of(tmp_path, typed("Size 1-12") + typed("Size 13") + typed("Abs 13"), ["Size 1-12", "Size 13", "Abs 13"])
+    write(tmp_path, {"onnxruntime/core/providers/cpu/size.cc": FACTORIES})
+    edit(tmp_path / table_path(), listed("Size 1-12") + listed("Size 13"), "")
+    assert report(tmp_path, "changes", "HEAD", status=None)["totals"]["removed"] == 0
+    assert report(tmp_path, "sync", "--operator", "Size", status=1)["changes"] == []
+
+
+def test_partly_known_provider_claims_nothing(tmp_path):
+    tree_of(
+        tmp_path, typed("Abs 6") + typed("Neg 13") + PRIVATE_TABLE, ["Abs 6", "Neg 13"], {PAGE: page(ABS + "13+|old|")}
+    )
+    assert report(tmp_path, "coverage", "--opset", "13")["revisions"][0]["providers"] == {
+        "kCpuExecutionProvider": "unknown"
+    }
+    assert "missed-revision" not in codes(report(tmp_path, "audit")["findings"])
+    assert report(tmp_path, "docs")["changes"] == []
+    assert "matches 'Nope'" in kregmod(tmp_path, "coverage", "--operator", "Nope").stderr
+
+
+@pytest.mark.parametrize(
+    ("kernels", "code"),
+    [
+        ({"Abs 13": (), "Abs 13 float": ()}, "overlapping-opsets"),
+        ({"Abs 13": (), "Abs 13 double": (tensors("double"),)}, None),
+        ({"Abs 13": (None, "T9")}, "unknown-type-variable"),
+        ({"Not 1": ()}, "no-matching-node"),
+        ({"Abs 6-12": (tensors("float", "double"),), "Abs 13": ()}, "type-dropped"),
+    ],
+)
+def test_audit_reads_constraints(tmp_path, kernels, code):
+    tree_of(tmp_path, "".join(typed(kernel, *arguments) for kernel, arguments in kernels.items()), kernels)
+    findings = report(tmp_path, "audit", status=int(bool(code)))["findings"]
+    assert [item["code"] for item in findings if item["severity"] == "warning"] == ([code] if code else [])
+
+
+def test_help_adds_just_its_kernel(tmp_path):
+    definitions = typed("Abs 13") + typed("Abs 13 float") + typed("Abs 13 double", tensors("double"))
+    tree_of(tmp_path, definitions, ["Abs 13"])
+    (warning,) = (item for item in report(tmp_path, "audit", status=1)["findings"] if item["severity"] == "warning")
+    added = report(tmp_path, *warning["remedy"].split("`")[1].split()[1:])["entries"]
+    assert [entry["types"] for entry in added] == [["double"]]
+    assert report(tmp_path, "sync", "--operator", "Abs", status=1)["changes"] == []
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_docs_writes_the_generators_rows(tmp_path, newline):
+    definitions = (
+        typed("Abs 6-12") + typed("Abs 13", tensors("float", "double")) + typed("Neg 13") + typed("Erf 13", "Mine()")
+    )
+    stale = page(ABS + "6+||", "|Cos|x|7+|y|", "|Erf|x|13+|by hand|")
+    tree_of(tmp_path, definitions, ["Abs 6-12", "Abs 13", "Neg 13", "Erf 13"], {PAGE: stale.replace("\n", newline)})
+    kregmod(tmp_path, "docs", "--check", status=1)
+    assert codes(report(tmp_path, "docs")["findings"]) == ["row-not-derived"]
+    fresh = page(
+        ABS + "13+|**T** = tensor(double), tensor(float)|",
+        "|||[6, 12]|**T** = tensor(float)|",
+        "|Erf|x|13+|by hand|",
+        "|Neg|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(float)|",
+    )
+    assert (tmp_path / PAGE).read_bytes().decode() == fresh.replace("\n", newline)
+    kregmod(tmp_path, "docs", "--check")
+    edit(tmp_path / ops_path(), "<double>", "<int>")
+    assert "page-stale" in codes(report(tmp_path, "sync")["findings"])
+
+
+def test_page_that_is_missing_or_damaged(tmp_path):
+    tree_of(tmp_path, typed("Abs 13"), ["Abs 13"])
+    assert "kernel-page" in kregmod(tmp_path, "docs", status=2).stderr
+    write(tmp_path, {PAGE: page(ABS + "13+||", "<<<<<<< HEAD", ABS + "6+||")})
+    assert "among the rows" in kregmod(tmp_path, "docs", status=2).stderr
