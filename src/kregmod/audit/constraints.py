@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, operator_name
 from kregmod.kernels import opsets
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Offer, Registry
+from kregmod.kernels.registry import Offer
 from kregmod.kernels.support import Operator, Support
 from kregmod.kernels.types.kernel_def import KernelDef, short_types
 from kregmod.messages import Message
 
 
 def constraint_mistakes(
-    registry: Registry, support: Support, operator: Operator, provider: str
+    support: Support, operator: Operator, kernels: Sequence[tuple[Offer, KernelDef]]
 ) -> Iterator[Observation]:
-    kernels = [(offer, registry.kernel_def(offer)) for offer in support.kernels[operator][provider]]
+    provider = kernels[0][0].provider
     revisions = support.needed(operator)
     for offer, kernel_def in kernels:
         matched = [revision for revision in revisions if opsets.matches_version(offer.signature, revision.version)]
@@ -43,14 +44,15 @@ def _of_one_kernel(offer: Offer, kernel_def: KernelDef, matched: Sequence[Revisi
         elif (
             types
             and not opsets.forbidden_type(offer.signature)
-            and all(_plain(types).isdisjoint(_plain(item or ())) for item in allowed)
+            and all(_plain(types).isdisjoint(_plain(item or frozenset())) for item in allowed)
         ):
             yield _observed(
                 messages.NO_MATCHING_NODE, offer, f"ONNX allows none of the types that {operator} has for {name}"
             )
 
 
-def _plain(types: Iterable[str]) -> set[str]:
+@cache
+def _plain(types: frozenset[str]) -> set[str]:
     """ONNX's schemas write `map(int64,float)` where a kernel has `map(int64,tensor(float))`."""
     return {short_types([name]) for name in types}
 

@@ -53,9 +53,10 @@ def observe_kernels(
 def _against_onnx(registry: Registry, support: Support) -> Iterator[Observation]:
     for operator, providers in support.kernels.items():
         for name, offers in providers.items():
-            is_typed = not any(registry.kernel_def(offer).unknown for offer in offers)
+            kernels = [(offer, registry.kernel_def(offer)) for offer in offers]
+            is_typed = all(kernel_def.constraints and not kernel_def.unknown for _, kernel_def in kernels)
             yield from Ranges(support, operator, name).observations(by_names=not is_typed)
-            yield from constraint_mistakes(registry, support, operator, name)
+            yield from constraint_mistakes(support, operator, kernels)
             yield from missed_revisions(support, operator, name)
 
 

@@ -43,6 +43,7 @@ class HeaderMacros:
         self._below: dict[str, set[str]] = {}
         self.all: list[tuple[str, Macro]] = []
         self.defining: dict[bytes, list[str]] = {}  # the files that define or undefine each name
+        self._included: dict[str, list[tuple[str, Guards]]] = {}
         self._exact: dict[str, list[Macro]] = {}
         for path in self.paths:
             for macro in includes.skim(path).macros:
@@ -62,6 +63,16 @@ class HeaderMacros:
             return self.includes.parse(header)
         except Unreadable as problem:
             raise UnreadableHeader(header, problem) from None
+
+    def included_by(self, header: str) -> list[tuple[str, Guards]]:
+        if header not in self._included:
+            parsed = self.parse(header)
+            self._included[header] = [
+                (path, parsed.build_guards_at(include.directive.start))
+                for include in self.includes.among(parsed.text.directives, header)
+                for path in include.headers
+            ]
+        return self._included[header]
 
     def named(self, name: bytes, header: str) -> list[Macro]:
         """With their guards."""
@@ -141,13 +152,8 @@ class MacroScope:
                     pending.append((inner, False))
 
     def _includes_of(self, header: _Included) -> list[_Included]:
-        parsed = self._headers.parse(header.path)
-        found = []
-        for include in self._headers.includes.among(parsed.text.directives, header.path):
-            guards = joined(header.guards, parsed.build_guards_at(include.directive.start))
-            for path in include.headers:
-                found.append(_Included(header.order, path, guards))
-        return found
+        inner = self._headers.included_by(header.path)
+        return [_Included(header.order, path, joined(header.guards, guards)) for path, guards in inner]
 
 
 def _is_wider(included: _Included, seen: dict[str, Guards]) -> bool:

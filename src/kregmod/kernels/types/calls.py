@@ -21,7 +21,7 @@ from kregmod.kernels.types.evaluation import Call, Scope, read_call
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs, builder_calls, read_kernel_def
 
 NAMING = b".SetName("
-_REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]+\s*[<(])")
+_REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
 _BUILDER = re.compile(rb"\(?\s*\*?\s*\bKernelDefBuilder\b")
 _PROVIDER = re.compile(rb"\bk\w+ExecutionProvider\b")
 _GIVEN_PROVIDER = re.compile(rb"\.\s*Provider\(\s*[\w:]*?(k\w+ExecutionProvider)\s*\)")
@@ -66,14 +66,14 @@ class Calls:
                     step(path)
 
     def _read_calls(self, path: str) -> None:
-        template = self._includes.tree.config.entry_template.encode()
-        if not _REGISTER.search(self._includes.text_of(path)):
+        others = {self._includes.tree.config.entry_template.encode(), b"move"}
+        if others.issuperset(_REGISTER.findall(self._includes.text_of(path))):
             return
         file = self._includes.parse(path)
         for match in _REGISTER.finditer(file.text.code):
             inner = Span(match.end(), level_end(file.text.code, match.end()))
             call = read_call(with_plain_strings(file.text.code[slice(*inner)], file.text.data[slice(*inner)]))
-            functions = self._functions(path, call.name) if call.name not in (template, b"move") else []
+            functions = self._functions(path, call.name) if call.name not in others else []
             place = path, file.text.position(inner.start)
             try:
                 if len(functions) == 1:

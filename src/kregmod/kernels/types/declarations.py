@@ -143,7 +143,8 @@ class NameFinder:
         if TYPE_CONTROL.match(name):
             return None
         headers = self._macro_headers.get(name, set())
-        files = [path, *sorted(headers.intersection(self._reachable(path)))] if headers else [path]
+        files = sorted(headers.intersection(self._reachable(path))) if headers else []
+        files += [path] if any(macro.name == name for macro in self._includes.skim(path).macros) else []
         found = {}
         for macro in (macro for file in files for macro in self._macros_of(file) if macro.name == name):
             holds = self._configuration.holds(macro.guards)

@@ -38,7 +38,7 @@ _PROSE = (
     ".patch",
     ".diff",
 )  # these give operators to functions, and define none
-_MOST_NEEDLES = 24  # a search for more is slower than reading each file
+_MOST_NEEDLES = 200  # a search for more is slower than reading each file
 _PROVIDER_ARGUMENT = re.compile(rb"ExecutionProvider\s*,")
 
 

@@ -1,0 +1,51 @@
+"""Runs `bump` on the parent of each commit that moved operators by hand, and compares the ranges with the author's.
+
+Each case is `COMMIT:PROVIDER:OPSET:OPERATOR[,OPERATOR]`. The clone is only read.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from kregmod.engine.plan import tree_after
+from kregmod.kernels.index import Index
+from kregmod.kernels.registry import Registry
+from kregmod.kernels.signature import short_provider
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
+from kregmod_codemods.bump.run import BumpRequest, plan_bump
+
+
+def ranges(tree: Tree, provider: str, operators: list[str]) -> set[object]:
+    index = Index(tree)
+    signatures = [item.signature for item in index.registrations] + [call.signature for call in index.calls.read]
+    return {
+        item[1:5] for item in signatures if short_provider(item.provider) == provider and item.operator in operators
+    }
+
+
+def replay(clone: Tree, case: str) -> str:
+    commit, provider, opset, names = case.split(":")
+    operators = names.split(",")
+    wanted = ranges(clone.at(commit), provider, operators)
+    parent = Registry(Index(clone.at(f"{commit}^")))
+    for is_reviewed in (False, True):
+        plan = plan_bump(parent, BumpRequest(tuple(operators), (provider,), int(opset), is_reviewed)).plan
+        found = ranges(tree_after(plan), provider, operators)
+        if found == wanted:
+            return "the author's ranges" + " with --reviewed" * is_reviewed
+    return f"DIFFERS in {found ^ wanted}: {[finding.cause for finding in plan.findings]}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path)
+    parser.add_argument("cases", nargs="+")
+    options = parser.parse_args()
+    for case in options.cases:
+        print(case, replay(Tree(options.clone.resolve(), Config()), case), flush=True)
+
+
+if __name__ == "__main__":
+    main()
