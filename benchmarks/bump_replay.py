@@ -10,18 +10,31 @@ from pathlib import Path
 
 from kregmod.engine.plan import tree_after
 from kregmod.kernels.index import Index
+from kregmod.kernels.opsets import matches_version, revisions
 from kregmod.kernels.registry import Registry
-from kregmod.kernels.signature import short_provider
+from kregmod.kernels.signature import Signature, short_provider
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 from kregmod_codemods.bump.run import BumpRequest, plan_bump
 
 
-def ranges(tree: Tree, provider: str, operators: list[str]) -> set[object]:
+def ranges(tree: Tree, provider: str, operators: list[str]) -> set[Signature]:
     index = Index(tree)
     signatures = [item.signature for item in index.registrations] + [call.signature for call in index.calls.read]
     return {
-        item[1:5] for item in signatures if short_provider(item.provider) == provider and item.operator in operators
+        item._replace(types=())
+        for item in signatures
+        if short_provider(item.provider) == provider and item.operator in operators
+    }
+
+
+def matched(signatures: set[Signature]) -> set[object]:
+    """The revisions for which a node has a kernel."""
+    return {
+        (item.domain, item.operator, revision.version)
+        for item in signatures
+        for revision in revisions(item.domain, item.operator)
+        if matches_version(item, revision.version)
     }
 
 
@@ -35,6 +48,8 @@ def replay(clone: Tree, case: str) -> str:
         found = ranges(tree_after(plan), provider, operators)
         if found == wanted:
             return "the author's ranges" + " with --reviewed" * is_reviewed
+        if matched(found) == matched(wanted):
+            return "the author's revisions, with a range for each" + " with --reviewed" * is_reviewed
     return f"DIFFERS in {found ^ wanted}: {[finding.cause for finding in plan.findings]}"
 
 

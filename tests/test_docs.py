@@ -1,6 +1,7 @@
 """The manual: its commands run, and it names all that there is."""
 
 import re
+import shutil
 import sys
 
 import click
@@ -24,9 +25,20 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name)
+def steps_of(page):
+    """Each command, with the output that a `console` block shows for it."""
+    for language, block in re.findall(r"(?ms)^```(sh|console)\n(.*?)^```", page.read_text(encoding="utf-8")):
+        if language == "sh":
+            yield from ((line, "...") for line in block.splitlines())
+        else:
+            yield from (step.partition("\n")[::2] for step in re.split(r"(?m)^\$ ", block)[1:])
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:sh|console|python)")], ids=lambda page: page.name
+)
 def test_commands_run(page, repository):
-    """Each page starts on the example, with the old-style branches `topic` and `other`. `# exit N` expects a code."""
+    """Each page starts on an example, with the old-style branches `topic` and `other`. `# exit N` expects a code."""
     for branch, after in (("topic", "Abs"), ("other", "Floor")):
         git(repository, "checkout", "-q", "-b", branch, "main")
         for spelled in (declaration, entry):
@@ -34,9 +46,13 @@ def test_commands_run(page, repository):
             edit(repository / CPU, line, line + line.replace(after, "Tanh"))
         commit(repository)
     git(repository, "checkout", "-q", "main")
-    for line in "".join(blocks(page, "sh")).splitlines():
+    if page.name == "kernels.md":
+        repository = commit(shutil.copytree(PROJECT / "examples/operators", repository.parent / "operators"))
+    for line, shown in steps_of(page):
         status = re.search(r"# exit (\d)", line)
-        run("bash", "-c", line, cwd=repository, status=int(status[1]) if status else 0)
+        printed = run("bash", "-c", f"exec 2>&1; {line}", cwd=repository, status=int(status[1]) if status else 0).stdout
+        pattern = ".*".join(re.escape(part.strip()) for part in shown.split("..."))
+        assert re.fullmatch(pattern, printed.strip(), re.DOTALL), f"{line}\n{printed}"
     for program in blocks(page, "python"):
         assert CPU in run(sys.executable, "-c", program, cwd=repository).stdout
 
@@ -59,13 +75,13 @@ def test_every_setting_codemod_and_message_is_documented():
     assert all(f"`{name}" in text_of("api.md") for name in api.__all__ if name != "__version__")
 
 
-def test_every_command_and_option_is_documented():
+def test_every_command_is_documented_and_every_option_has_help():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     context = click.Context(main)
     for name in main.list_commands(context):
         assert f"kregmod {name}" in manual
         for option in main.get_command(context, name).params:
-            assert isinstance(option, click.Argument) or option.opts[-1] in manual
+            assert isinstance(option, click.Argument) or option.help or option.opts[-1] in manual
 
 
 @pytest.mark.parametrize("page", [*PAGES, PROJECT / "examples/README.md"], ids=lambda page: page.name)
@@ -94,3 +110,9 @@ def test_explain_a_message(tmp_path):
     printed = kregmod(tmp_path, "explain", "directive-in-the-way").stdout
     assert printed.index("Before:") < printed.index("#define WITH_HALF") < printed.index("After:")
     assert "reader-blind" in kregmod(tmp_path, "explain").stdout
+
+
+def test_codemod_of_the_guide():
+    names = {}
+    exec(blocks(PROJECT / "docs/codemod-guide.md", "py")[0], names)
+    names["test_the_comment_is_added_once"]()

@@ -3,7 +3,7 @@
 import click
 
 from kregmod.cli import main
-from support import CPU, kregmod_process
+from support import CPU, PROJECT, kregmod_process
 
 
 def test_every_command_runs(repository, tmp_path):
@@ -18,7 +18,7 @@ def test_every_command_runs(repository, tmp_path):
         (["list"], 0, "Abs"),
         (["coverage"], 0, "OPERATOR"),
         (["sync"], 0, "Nothing to do"),
-        (["docs", "--check"], 0, "No changes"),
+        (["docs", PROJECT / "examples/operators", "--check"], 0, "No changes"),
         (["bump", "--provider", "cpu", "--opset", "7"], 0, "No operator moves"),
         (["explain", "hoist-tables"], 0, "Before:"),
         (["git-setup"], 0, "Installed"),

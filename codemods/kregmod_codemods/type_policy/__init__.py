@@ -18,6 +18,7 @@ from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
 from kregmod_codemods.type_policy.check import tested_types
 from kregmod_codemods.type_policy.clearing import POLICIES_REMOVED, remove_policies
+from kregmod_codemods.type_policy.giving_way import give_up_rival_policies
 from kregmod_codemods.type_policy.leftovers import report_leftovers
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import TABLE_TYPE, TYPE_NAMES, TYPE_POLICY_NAMES
@@ -118,3 +119,6 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
 
     def align(self, base: Draft, sides: Sequence[Draft]) -> None:
         align_chains(base, sides)
+
+    def give_way(self, base: Draft, sides: Sequence[Draft]) -> None:
+        give_up_rival_policies(base, sides)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
-from kregmod.kernels.tables.checks import checks_of
+from kregmod.kernels.tables.checks import checks_of, is_generated_check
 from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.dependents import dependents, remove_includes
 from kregmod_codemods.generated import MARK, needing
@@ -12,7 +12,7 @@ from kregmod_codemods.shared import DEFINED_TWICE, NO_LONGER_NEEDED
 from kregmod_codemods.validate_tables.choice import Choice, Chooser
 from kregmod_codemods.validate_tables.header import hand_made_validators
 from kregmod_codemods.validate_tables.messages import SECOND_VALIDATOR
-from kregmod_codemods.validate_tables.statement import is_generated_check, replace_check
+from kregmod_codemods.validate_tables.statement import replace_check
 
 
 def hand_over(draft: Draft, chooser: Chooser, table: Table) -> Choice | None:

@@ -7,14 +7,13 @@ from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.model import Entry, Table
+from kregmod.kernels.tables.checks import NOT_NULL, SENTINEL_FIRST
 from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.shared import NEEDS_CODEMOD
 from kregmod_codemods.validate_tables.choice import Choice
 from kregmod_codemods.validate_tables.header import hand_made_validators
 from kregmod_codemods.validate_tables.messages import FIXED_SIZE, MAY_BE_EMPTY, NOT_CHECKABLE, NULL_ENTRY
 
-NOT_NULL = b'"No entry may be null."'
-SENTINEL_FIRST = b'"The disabled entry must come first, and no entry may be null."'
 _OPENING = b"static_assert("
 _ALIGNED = b" " * len(_OPENING)
 _CONTINUED = _ALIGNED + b"    "
@@ -109,11 +108,6 @@ def _callee(draft: Draft, table: Table, validator: Choice) -> bytes:
     if is_around and (validator.path == draft.path or not hand_made_validators(draft)):
         return VALIDATOR
     return b"::".join((b"", *filter(None, validator.namespace), VALIDATOR))
-
-
-def is_generated_check(statement: bytes) -> bool:
-    """Whether a `static_assert` is one that kregmod wrote."""
-    return VALIDATOR in statement and (NOT_NULL in statement or SENTINEL_FIRST in statement)
 
 
 def replace_check(draft: Draft, table: Table, check: Span, validator: Choice) -> None:

@@ -64,6 +64,9 @@ class Codemod:
         """Whether the table has been through this codemod, so that a merge should apply it to the other side."""
         return False
 
+    def give_way(self, base: Draft, sides: Sequence[Draft]) -> None:
+        """Before a merge: takes this codemod's work out of one side, where a person has done the same on the other."""
+
     def align(self, base: Draft, sides: Sequence[Draft]) -> None:
         """For a merge of code other than tables: edits base, ours and theirs into the migrated side's form."""
 

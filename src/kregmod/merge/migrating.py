@@ -77,6 +77,14 @@ class Migrator:
                 return change.after
         return source.text.data
 
+    def give_way(self, sources: Sequence[Source]) -> list[Source]:
+        drafts = [Draft(self.project, self.path, source) for source in sources]
+        for codemod in self.codemods:
+            codemod.give_way(drafts[0], drafts[1:])
+        for finding in drafts[0].findings:
+            raise CannotCarry(finding.cause)
+        return [self.read(draft.result()) if draft.edits() else draft.source for draft in drafts]
+
     def align_other_code(self, sources: Sequence[Source]) -> Alignment:
         """Lets each codemod bring what is not a table to one form.
 

@@ -15,13 +15,11 @@ from kregmod.cpp.text import show
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.kernels.tables.checks import checks_of
+from kregmod.kernels.tables.checks import GENERATED_NAMES, checks_of, is_generated_check
 from kregmod.merge.migrating import CannotCarry
 from kregmod.merge.rows import changed_layout, laid_out, layout_of
 from kregmod.merge.styles import Identity, identities
 from kregmod.workspace.settings import VALIDATOR
-from kregmod_codemods.validate_tables.header import GENERATED_NAMES
-from kregmod_codemods.validate_tables.statement import is_generated_check
 
 
 def reread(source: Source, edits: Iterable[Edit]) -> Source:

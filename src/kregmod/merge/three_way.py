@@ -14,7 +14,6 @@ from kregmod.kernels.source import Source
 from kregmod.merge.backport.carrying import has_undone_chains, merge_into_old_style
 from kregmod.merge.checks.facts import fault_of_merge
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
-from kregmod.merge.policies import without_rival_policies
 from kregmod.merge.respelling import reread, with_one_check, with_one_name_and_layout
 from kregmod.merge.rows import merge_tables_apart
 from kregmod.merge.styles import Style, codemods_anywhere, lacks, style_of, target_style
@@ -68,7 +67,7 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     sources = _read_versions(migrator, versions) if migrator.codemods else []
     if not sources:
         return merger.merge(versions)
-    sources = without_rival_policies(migrator, sources)
+    sources = migrator.give_way(sources)
     styles = _styles(migrator, sources)
     base, ours, theirs = styles
     if lacks(ours, base) or lacks(theirs, base):

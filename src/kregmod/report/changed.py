@@ -124,7 +124,15 @@ def _conclusion(changes: Changes) -> str:
     if numbers:
         return f"Kernels {sides}: {numbers}."
     kernels = count(sum(map(len, after.kernels.values())), "kernel")
-    return f"Nothing changed {sides}: the same {kernels}, under the same guards, in {count(after.tables, 'table')}."
+    entries = sum(len(file.registrations) for file in after.index.files if not after.index.tree.is_excluded(file.path))
+    ending = f"in {count(after.tables, 'table')}"
+    if others := sum(map(len, after.kernels.values())) - entries:
+        ending = (
+            f"of which {entries:,} are entries {ending}"
+            if others > 0
+            else f"{ending}, not counting those under `#if 0`"
+        )
+    return f"Nothing changed {sides}: the same {kernels}, under the same guards, {ending}."
 
 
 def _slips_by_kind(merge: MergeCheck) -> dict[str, list[Slip]]:

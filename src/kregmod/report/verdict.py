@@ -116,7 +116,8 @@ def _claims(verdict: Verdict, base: str) -> str:
     claims = []
     if files:
         subject = f"{count(tables, 'table')} in {count(files, 'file')}"
-        claims.append(f"{subject} register the same kernels as {base}, in the same namespaces and order")
+        verb = "registers" if tables == 1 else "register"
+        claims.append(f"{subject} {verb} the same kernels as {base}, in the same namespaces and order")
     if policies:
         verb = "answers" if policies == 1 else "answer"
         claims.append(f"{count(policies, 'type test')} {verb} as in {base}")

@@ -13,6 +13,10 @@ from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.workspace.settings import VALIDATOR
 
+NOT_NULL = b'"No entry may be null."'
+SENTINEL_FIRST = b'"The disabled entry must come first, and no entry may be null."'
+GENERATED_NAMES = ("kernel_registration_validation.h", "kernel_table_validation.h")  # the second, if the first is taken
+
 # (const Fn (&table)[N], Fn disabled) noexcept
 _PARAMETERS = re.compile(
     rb"""
@@ -110,3 +114,8 @@ def checks_of(source: Source, table: Table) -> list[Span]:
         if _FIRST_CALL.match(head) and not re.search(rb"\bsize(?:of)?\b", head):
             found.append(Span(start, code.find(b";", use.end) + 1))
     return found
+
+
+def is_generated_check(statement: bytes) -> bool:
+    """Whether a `static_assert` is one that kregmod wrote."""
+    return VALIDATOR in statement and (NOT_NULL in statement or SENTINEL_FIRST in statement)

@@ -211,7 +211,7 @@ class Scope:
                 holds = self._holds(statement[branch.end() : close]) if branch[0].endswith(b"(") else True
                 if holds is None:
                     rest = _without_else(body)
-                    self._forget(statement[close:] + body[: len(body) - len(rest)])
+                    self._forget(block + body[: len(body) - len(rest)], statement[: close + 1])
                     body = rest
                 elif holds:
                     body = (block[1:-1] if block.startswith(b"{") else block) + _without_else(body)
@@ -241,9 +241,9 @@ class Scope:
         elif not re.fullmatch(rb"\w+\.reserve\(.*\);", squeeze(statement)):
             self._forget(statement)
 
-    def _forget(self, statement: bytes) -> None:
+    def _forget(self, statement: bytes, shown: bytes = b"") -> None:
         """A statement that is not understood may change each list that it names."""
-        problem = NotKnown(f"`{show(b' '.join(statement.split())[:60])}`")
+        problem = NotKnown(f"`{show(b' '.join((shown or statement).split())[:60])}`")
         words = set(WORD.findall(statement))
         if b"return" in words or UNDECIDED in statement:
             raise problem

@@ -11,30 +11,24 @@ from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import Chain, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
-from kregmod.merge.checks.facts import includes_of
-from kregmod.merge.migrating import CannotCarry, Migrator
-from kregmod.merge.respelling import reread
-from kregmod.merge.sides import texts_beside
+from kregmod.workspace.merging import texts_beside
 from kregmod.workspace.tree import HEADERS, SOURCES
-from kregmod_codemods.type_policy import TypePolicy
 from kregmod_codemods.type_policy.aligning import ChainVersion, replaced_chains
 from kregmod_codemods.type_policy.calls import replace_with_calls
 from kregmod_codemods.type_policy.clearing import spare_includes, with_frame
 from kregmod_codemods.type_policy.definitions import definitions_in
+from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
 from kregmod_codemods.type_policy.policies import TABLE_TYPE, Policy, read_policies, spelled
 
 
-def without_rival_policies(migrator: Migrator, sources: Sequence[Source]) -> list[Source]:
-    """Base, ours and theirs, such that kregmod's policy is no change of either side."""
-    drafts = [Draft(migrator.project, migrator.path, source) for source in sources]
-    if any(isinstance(codemod, TypePolicy) for codemod in migrator.codemods):
-        base, ours, theirs = map(ChainVersion, drafts)
-        for generated, by_hand in ((ours, theirs), (theirs, ours)):
-            _give_up_calls(base, generated, by_hand)
-            if base.draft.is_header and not base.chains:
-                _give_up_definitions(base.draft, generated.draft, by_hand.draft)
-        replace_with_calls(base.draft, base.calls)
-    return [reread(draft.source, draft.edits()) for draft in drafts]
+def give_up_rival_policies(base_draft: Draft, sides: Sequence[Draft]) -> None:
+    """Edits base, ours and theirs so that kregmod's policy is no change of either side."""
+    base, ours, theirs = map(ChainVersion, (base_draft, *sides))
+    for generated, by_hand in ((ours, theirs), (theirs, ours)):
+        _give_up_calls(base, generated, by_hand)
+        if base_draft.is_header and not base.chains:
+            _give_up_definitions(base_draft, generated.draft, by_hand.draft)
+    replace_with_calls(base_draft, base.calls)
 
 
 def _give_up_calls(base: ChainVersion, generated: ChainVersion, by_hand: ChainVersion) -> None:
@@ -49,7 +43,7 @@ def _give_up_calls(base: ChainVersion, generated: ChainVersion, by_hand: ChainVe
         if not listed or (chain.start in own_calls and _generated_lists(by_hand.draft, own_calls[chain.start])):
             continue
         beside = _types_near(chain, generated, base) - _types_near(chain, base, base)
-        _refuse_to_lose(call, beside.union(*listed) - wanted, wanted - set.intersection(*listed))
+        _refuse_to_lose(base.draft, call, beside.union(*listed) - wanted, wanted - set.intersection(*listed))
         base.calls.append((chain, call))
         given_up[call] += 1
     unused = [call for call, number in given_up.items() if _number_of_calls(generated.source, call) == number]
@@ -99,7 +93,7 @@ def _give_up_definitions(base: Draft, generated: Draft, by_hand: Draft) -> None:
         named = {name for name in policy.names if _times_named(by_hand, name) > _times_named(base, name)}
         has_the_name = by_hand.source.mentions(policy.predicate) and not base.source.mentions(policy.predicate)
         if has_the_name or (named and _source_does_without(by_hand, policy)):
-            _refuse_to_lose(policy.call, set(policy.names) - named if named else set(), set())
+            _refuse_to_lose(base, policy.call, set(policy.names) - named if named else set(), set())
             going.append(policy.call)
     _remove(base, generated, going)
 
@@ -119,11 +113,11 @@ def _source_does_without(header: Draft, policy: Policy) -> bool:
     return False
 
 
-def _refuse_to_lose(call: bytes, added: set[str], removed: set[str]) -> None:
+def _refuse_to_lose(draft: Draft, call: bytes, added: set[str], removed: set[str]) -> None:
     changes = [f"{verb} {', '.join(sorted(names))}" for verb, names in (("add", added), ("remove", removed)) if names]
     if changes:
         advice = f"take that, and {' and '.join(changes)} there"
-        raise CannotCarry(f"one side has its own replacement for {show(call)}; {advice}")
+        draft.report(POLICY_UNCLEAR, 0, f"one side has its own replacement for {show(call)}; {advice}")
 
 
 def _remove(base: Draft, draft: Draft, calls: Sequence[bytes]) -> None:
@@ -133,5 +127,5 @@ def _remove(base: Draft, draft: Draft, calls: Sequence[bytes]) -> None:
     for span in going:
         draft.delete(*span)
     for directive in spare_includes(draft, going) if going else ():
-        if directive.included not in includes_of(base.source):
+        if all(directive.included != other.included for other in base.text.directives):
             draft.delete(directive.start, directive.end)
