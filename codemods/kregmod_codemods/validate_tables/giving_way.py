@@ -65,6 +65,8 @@ def report_unused_header(draft: Draft) -> None:
     if not draft.is_header or MARK not in draft.text.data or VALIDATOR not in draft.text.data:
         return
     project = draft.project
+    if not hand_made_validators(draft):  # a table that is still to be migrated may need it
+        return
     users = [path for path in project.sources_with([VALIDATOR]) if draft.path in project.includes.skim(path).included]
     if not needing(draft, users) and not needing(draft, dependents(project, draft.path)):
         tests = "".join(f", but for the generated test {path}" for path in users)

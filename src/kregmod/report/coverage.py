@@ -17,7 +17,7 @@ from kregmod.report.text import table_lines
 
 _MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": ".", "unknown": "?"}
 _MARKDOWN_MARKS: dict[State, str] = {"kernel": "yes", "missing": "**missing**", "none": "", "unknown": "?"}
-_LEGEND = "+ a kernel for some type   ! the operator, but not this revision   . neither   ? unknown"
+_LEGEND = "+ a kernel   ! the operator, but not this revision   . neither   ? unknown"
 _GUTTER = 2
 
 
