@@ -3,7 +3,7 @@
 import pytest
 
 from kernel_trees import listed, ops_path, table_path
-from support import codes, edit, kregmod, report, write
+from support import codes, commit, edit, kregmod, report, write
 from typed_trees import FACTORIES, PAGE, PRIVATE_TABLE, page, tensors, tree_of, typed
 
 BOTH = ["tensor(double)", "tensor(float)"]
@@ -151,3 +151,13 @@ def test_page_that_is_missing_or_damaged(tmp_path):
     assert "kernel-page" in kregmod(tmp_path, "docs", status=2).stderr
     write(tmp_path, {PAGE: page(ABS + "13+||", "<<<<<<< HEAD", ABS + "6+||")})
     assert "among the rows" in kregmod(tmp_path, "docs", status=2).stderr
+
+
+def test_unread_call_counts_only_if_it_changes(tmp_path):
+    tree_of(tmp_path, typed("Abs 13"), ["Abs 13"])
+    edit(tmp_path / table_path(), "entry(); }", "entry(); registry.Register(CreateNegKernelInfo(13)); }")
+    commit(tmp_path)
+    kregmod(tmp_path, "apply")
+    assert report(tmp_path, "changes", "HEAD")["complete"]
+    edit(tmp_path / table_path(), "Info(13)", "Info(14)")
+    assert not report(tmp_path, "changes", "HEAD", status=1)["complete"]

@@ -155,6 +155,9 @@ class Inventories:
         return sorted(found.values())
 
     def _is_everywhere(self, unknown: Unknown) -> bool:
+        if unknown.code == _UNREAD_CALLS:
+            sides = [side.index.calls.unread for side in self.by_label.values()]
+            return len({tuple(item.code for item in side if item.path == unknown.path) for side in sides}) == 1
         if unknown.code != _ONE_ENTRY:
             return unknown.path not in self._changed
         numbers = set()

@@ -174,7 +174,7 @@ def _left_out(registry: Registry, with_definitions: bool) -> list[Finding]:
     findings = unread(registry) if with_definitions else unread_tables(registry.index)
     for provider in registry.index.providers:
         findings += _unknown_entries(provider)
-    for name, _, path, position in registry.index.calls.unread:
+    for name, _, path, position, _ in registry.index.calls.unread:
         findings.append(
             PARTLY_KNOWN.at(path, position, f"{short_provider(name)} registers kernels here that were not read")
         )

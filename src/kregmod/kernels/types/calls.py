@@ -13,7 +13,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.masking import PLAIN_STRING, with_plain_strings
 from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show
+from kregmod.cpp.text import show, squeeze
 from kregmod.cpp.tokens import level_end
 from kregmod.kernels.signature import Signature, short_provider
 from kregmod.kernels.types.declarations import NamedCode, NotKnown
@@ -44,6 +44,7 @@ class UnreadCalls(NamedTuple):
     operators: frozenset[str] | None  # those that it may concern; None for any
     path: str
     position: tuple[int, int]
+    code: bytes = b""  # all that bears on it, as far as that is known
 
     def may_register(self, provider: str, operator: str) -> bool:
         return provider == self.provider and (self.operators is None or operator in self.operators)
@@ -85,8 +86,9 @@ class Calls:
                 pass
             if functions or re.fullmatch(rb"(Create|Make|Get)\w*Kernel\w*", call.name):
                 named = b" ".join(function.rest for function in functions)
+                code = squeeze(file.text.code[slice(*inner)] + named)
                 operators = _strings_in(named) if re.search(rb'SetName\(\s*"', named) else None
-                self.unread += [UnreadCalls(provider, operators, *place) for provider in self._providers_of(path)]
+                self.unread += [UnreadCalls(provider, operators, *place, code) for provider in self._providers_of(path)]
 
     def _functions(self, path: str, name: bytes) -> list[NamedCode]:
         files = self._includes.naming(sorted({path, *self._building}), name)
@@ -130,7 +132,7 @@ class Calls:
             is_private = b"" in outline.namespace_at(body.start) or b"static" in head
             operators = _strings_in(code) if given and (is_private or code.startswith(b'"', match.end())) else None
             for provider in map(show, given) if given else self._providers_by_folder(path):
-                self.unread.append(UnreadCalls(provider, operators, path, text.position(match.start())))
+                self.unread.append(UnreadCalls(provider, operators, path, text.position(match.start()), squeeze(code)))
 
     def _providers_of(self, path: str) -> list[str]:
         named = set(_PROVIDER.findall(self._includes.text_of(path)))
