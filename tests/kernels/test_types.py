@@ -125,7 +125,7 @@ def test_help_adds_just_its_kernel(tmp_path):
     assert report(tmp_path, "sync", "--operator", "Abs", status=1)["changes"] == []
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_docs_writes_the_generators_rows(tmp_path, newline):
     definitions = (
         typed("Abs 6-12") + typed("Abs 13", tensors("float", "double")) + typed("Neg 13") + typed("Erf 13", "Mine()")

@@ -47,16 +47,16 @@ def plan_page(registry: Registry) -> Plan:
     before = tree.read(path)
     if before is None:
         raise KregmodError(f"{tree.display(path)} is not there; `kernel-page` names the page to keep")
-    lines = before.decode(errors="surrogateescape").split("\n")
-    ending = "\r" if lines[0].endswith("\r") else ""
+    lines = [line.decode(errors="surrogateescape") for line in before.splitlines(keepends=True)]
     sections = read_sections(lines, tree.display(path))
     if not sections:
         raise KregmodError(f"{tree.display(path)} has no section `## Operators implemented by ...`")
+    ending = lines[0][len(lines[0].rstrip("\r\n")) :]
     update = _Update(registry, sections)
     for section in reversed(sections):
         if update.rewrite(section):
             lines[section.lines] = [line + ending for line in section_lines(section)]
-    after = "\n".join(lines).encode(errors="surrogateescape")
+    after = "".join(lines).encode(errors="surrogateescape")
     changes = (
         (Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE),)
         if after != before
