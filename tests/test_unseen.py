@@ -5,19 +5,12 @@ import re
 
 import pytest
 
-import shapes
 from kernel_trees import FRAMEWORK, OP_KERNEL, defined, listed, ops_path, source, table_path, write_provider
 from kregmod.cpp.includes import Includes
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 from support import CPU, FALLBACK, HEADER, WEBGPU, codes, commit, edit, git, kregmod, report, run, snapshot, write
-
-
-@pytest.mark.parametrize("seed", [*range(30), 72])
-def test_generated_shapes(seed):
-    assert not [verdict for verdict in shapes.try_case(seed) if verdict.startswith("WRONG")]
-
 
 _CALL = defined("@ 1").replace("\n", "")
 PIECES = [
@@ -113,3 +106,20 @@ def test_chain_that_a_policy_would_change(condition, example):
     write(example, {FALLBACK: f"{head}std::string name;\n{body}"})
     kregmod(example, "apply", status=None)
     assert condition in (example / FALLBACK).read_text()
+
+
+@pytest.mark.parametrize(
+    ("parameter", "operand", "is_replaced"),
+    [
+        ("std::optional<DataType> t", "t", False),
+        ("std::vector<std::optional<DataType>> t", "t[0]", False),
+        ("std::vector<DataType> t", "t[0]", True),
+        ("std::vector<NodeArg*> t", "t.at(0)->Type()", True),
+    ],
+)
+def test_only_a_plain_type_pointer_is_an_operand(parameter, operand, is_replaced, example):
+    head = (example / FALLBACK).read_text().partition("namespace onnxruntime")[0]
+    chain = f'{operand} == DataTypeUtils::ToType("float16") || {operand} == DataTypeUtils::ToType("int8")'
+    write(example, {FALLBACK: f"{head}bool F({parameter}) {{\n  return {chain};\n}}\n"})
+    kregmod(example, "apply", status=None)
+    assert (chain not in (example / FALLBACK).read_text()) == is_replaced

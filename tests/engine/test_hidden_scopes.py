@@ -49,14 +49,21 @@ def test_macro_from_outside_the_tree_that_sounds_like_a_scope(tmp_path):
     assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
 
 
-def test_hidden_scope_that_has_ended_does_no_harm(tmp_path, execute):
-    body = f"INTO\nint unrelated;\nOUT\n\n{TABLE}void Run() {{ Register(); }}\n"
-    macros = "#define INTO namespace inner {\n#define OUT }\n"
-    write(small_tree(tmp_path, in_onnxruntime(body)), {"more.h": macros})
+def test_declarations_in_a_fragment_keep_their_namespace(tmp_path, execute):
+    small_tree(tmp_path, in_onnxruntime(f'namespace inner {{\n#include "own.inc"\n{TABLE}}}\n{CALL}'))
+    write(tmp_path, {"more.h": "", "own.inc": declaration("Abs")})
     before = execute("c++", tmp_path / "provider.cc")
     kregmod.apply(kregmod.plan(tmp_path))
     assert "register_table" in (tmp_path / "provider.cc").read_text()
     assert execute("c++", tmp_path / "provider.cc") == before
+
+
+@pytest.mark.parametrize(("where", "stays"), [("other.cc", False), ("other.h", True)])
+def test_a_source_outside_the_unit_has_no_say(where, stays, tmp_path):
+    namesake = f"namespace onnxruntime::contrib {{\n{declaration('Abs')}}}\n"
+    write(small_tree(tmp_path, provider("Abs")), {where: namesake, "test.cc": f'#include "{where}"\n'})
+    kregmod.apply(kregmod.plan(tmp_path))
+    assert (f"\n{declaration('Abs')}" in (tmp_path / "provider.cc").read_text()) == stays
 
 
 @pytest.mark.parametrize("keyword", ["const", "static", "class"])

@@ -51,7 +51,7 @@ def test_a_macro_may_use_a_namespace(tmp_path):
     [
         ({"a.cc": "#define class struct\nint here;"}, "`class` is a macro here"),
         ({"a.cc": '#include "b.h"\nIN\nint here;', "b.h": "#define IN namespace b {"}, "the macro `IN` opens"),
-        ({"a.cc": '#include "b.h"\nint here;', "b.h": "namespace b {"}, '#include "b.h" opens'),
+        ({"a.cc": '#include "b.h"\nint here;', "b.h": "namespace b {"}, "b.h, which it includes, opens"),
         ({"a.h": "int here;", "b.cc": 'namespace b {\n#include "a.h"\n}'}, "b.cc includes this file inside"),
         ({"a.cc": '#include "c\\b.h"\nIN\nint here;', "c/b.h": "#define IN namespace b {"}, "the macro `IN` opens"),
         ({"c/a.h": "int here;", "b.cc": 'namespace b {\n#include "c\\a.h"\n}'}, "b.cc includes this file inside"),
@@ -59,7 +59,7 @@ def test_a_macro_may_use_a_namespace(tmp_path):
         ({"a.h": "int here;", "b.cc": '#include "a.h"\n{'}, "b.cc may include this file, and cannot be read"),
         ({"a.inc": "int here;", "b.cc": "// a.inc"}, "no file of the tree includes this fragment"),
         ({"a.h": "int here;", "b.cc": '#include "a.h"\nnamespace b {\n#include "data.h"\n}'}, None),
-        ({"a.cc": "NS_BEGIN\nNS_END\nint here;"}, None),
+        ({"a.cc": "NS_BEGIN\nNS_END\nint here;"}, "the macro `NS_BEGIN` opens"),
     ],
 )
 def test_obstacles(tmp_path, files, cause):

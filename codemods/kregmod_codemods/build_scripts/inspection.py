@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import platform
 import re
 from collections.abc import Iterator
 
@@ -137,7 +138,8 @@ def _unparsable(path: str, data: bytes, error: Exception) -> ScriptReport:
     report = ScriptReport(0, 0, (), by_line=True, names=tuple(widened(foreign.named_paths(data))))
     if b"kregmod: skip" in data:
         return report
-    code, cause = "unparsable", f"Python cannot parse this script: {getattr(error, 'msg', error)}"
+    python = f"Python {platform.python_version()}, which runs kregmod,"
+    code, cause = "unparsable", f"{python} cannot parse this script: {getattr(error, 'msg', error)}"
     if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):
         code, cause = "unsupported-encoding", "the script is UTF-16 or UTF-32"
     elif _CONFLICT.search(data):

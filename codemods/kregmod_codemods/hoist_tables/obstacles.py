@@ -179,7 +179,11 @@ def _same_entries(draft: Draft, table: Table, after: Levels) -> bool:
             return False
         if entry.kernel:
             found, _ = draft.lookup.find(entry.kernel.key, after, entry.start, entry.guards)
-            if not homes or found != homes:
+            if (
+                not homes
+                or found != homes
+                or draft.surroundings.unseen_namesake(draft.lookup, entry.kernel, min(homes))
+            ):
                 return False
     return True
 

@@ -14,17 +14,6 @@ from kregmod.kernels.model import Declaration, Entry, Kernel, Table
 from kregmod.kernels.names.namespaces import Homes
 from kregmod.kernels.signature import pasted_name
 
-# `ORT_NAMESPACE_BEGIN`, `END_MY_NAMESPACE`
-_NAMESPACE_MACRO = re.compile(
-    rb"""
-    \b \w*
-    (?: NAMESPACE \w* (?:BEGIN|END) | (?:BEGIN|END) \w* NAMESPACE )
-    \w*
-    """,
-    re.VERBOSE,
-)
-
-
 SCRAPED = "a script reads it from this file, and its entry is behind a macro"
 
 
@@ -142,14 +131,8 @@ def _whole_file_doubt(draft: Draft) -> str | None:
 
 def _namespace_doubt(draft: Draft) -> str | None:
     source = draft.source
-    first, last = source.declarations[0].start, source.tables[-1].start
-    if source.outline.doubtful_from < last:
+    if source.outline.doubtful_from < source.tables[-1].start:
         return f"the #if in line {_line(draft, source.outline.doubtful_from)} decides the namespace"
-    if b"NAMESPACE" in source.rest and (call := _NAMESPACE_MACRO.search(source.rest, first, last)):
-        return f"the macro in line {_line(draft, call.start())} may open or close a namespace"
-    for macro in source.macros.own:
-        if b"namespace" in macro.words and source.mentions(macro.name):
-            return f"the macro `{show(macro.name)}` may open, close or use a namespace"
     if name := draft.surroundings.macro_with_namespace():
         return f"the macro `{show(name)}` may open, close or use a namespace"
     return None

@@ -10,13 +10,14 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.macros import KnownMacros, Macro, read_macro
+from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.scopes import brace_surplus
+from kregmod.cpp.scopes import has_odd_braces
 from kregmod.cpp.spans import Directive
 from kregmod.cpp.text import Text, words_with
 from kregmod.workspace.search import searchable
@@ -35,6 +36,7 @@ _ONCE = re.compile(
     """,
     re.VERBOSE,
 )
+_FRAGMENTS = (".inc", ".inl", ".def")
 _TEXTS_KEPT = 1024
 _ENDING_LENGTH = 6
 
@@ -72,7 +74,7 @@ class Includes:
         self._by_ending: dict[str, list[str]] = {}
         self._includers: dict[str, set[str]] = {}
         self._guarded: dict[str, bool] = {}
-        self._surplus: dict[str, int] = {}
+        self.has_odd_braces = cache(lambda path: has_odd_braces(self.text_of(path)))
         self._spellings: dict[str, set[bytes]] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
@@ -250,11 +252,23 @@ class Includes:
             macros += self.skim(header).macros
         return KnownMacros([*macros, *self.skim(path, data).macros])
 
-    def brace_surplus(self, path: str) -> int:
-        """How many more braces a file opens than it closes."""
-        if path not in self._surplus:
-            self._surplus[path] = brace_surplus(self.text_of(path))
-        return self._surplus[path]
+    def enclosing(self, path: str) -> str | None:
+        """Why a file may stand inside the braces of another one."""
+        pending = [path]
+        for inner in pending:
+            for includer, include in self.inclusions(inner):
+                try:
+                    file = self.parse(includer)
+                    outline = Outline(file.text, file)
+                except Unreadable:
+                    return f"{includer} may include this file, and cannot be read"
+                if outline.namespace_at(include.directive.start) or outline.body_at(include.directive.start):
+                    return f"{includer} includes this file inside a namespace, class or function"
+                if includer.endswith(_FRAGMENTS) and includer not in pending:
+                    pending.append(includer)
+        if path.endswith(_FRAGMENTS) and not self.inclusions(path):
+            return "no file of the tree includes this fragment, so its scope is not known"
+        return None
 
     def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
         """Those of the files that hold an identifier, if only in a comment."""

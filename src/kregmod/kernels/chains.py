@@ -135,16 +135,17 @@ class TermReader:
         return written[1:-1].decode(errors="replace") if written.startswith(b'"') else None
 
     def is_pure(self, node: Node, *, subscripts: bool) -> bool:
-        """Subscripts may be repeated but not skipped: a map's first `[]` inserts."""
+        """Subscripts may be repeated but not skipped: a map's first `[]` inserts, and `at()` may throw."""
         if not self._source.macros.by_name.keys().isdisjoint(WORD.findall(self._text(node))):
             return False
         allowed = _PURE | _SUBSCRIPTS if subscripts else _PURE
+        calls = self._pure_calls | {b"at"} if subscripts else self._pure_calls
         pending = [node]
         while pending:
             node = pending.pop()
             if node.type == "call_expression":
                 called = WORD.findall(self._text(node.named_children[0]))[-1:]
-                if self._pure_calls.isdisjoint(called) and self._literal(node) is None:
+                if calls.isdisjoint(called) and self._literal(node) is None:
                     return False
             elif operator_of(node) in ("<<", ">>") or node.type not in allowed:
                 return False

@@ -43,6 +43,7 @@ class Entry(NamedTuple):
     spelling: bytes = b""  # the text of an `other` entry; of the rest, the `ns::Template<ns::` part if qualified
     wrapper: bytes = b""
     alias: bytes = b""
+    has_comma: bool = False  # its wrapper macro ends in one
 
     @property
     def is_qualified(self) -> bool:

@@ -25,7 +25,7 @@ _DECLARED_AS_POINTER = re.compile(_POINTER + rb"(?: [\s>&*] | , \s* \w+ \s* > | 
 _DECLARED_AS_POINTER_TO_POINTER = re.compile(_POINTER + rb"\s* (?:const\s*)? \* (?: \s | const )* \Z", re.VERBOSE)
 _DECLARED_AS_AUTO = re.compile(rb"\b auto \b (?: [\s&*] | \bconst\b )* \Z", re.VERBOSE)
 _DECLARED_AS_TEXT = re.compile(rb"\b (?: string | string_view | char ) \b (?: [\s>&*] | \bconst\b )* \Z", re.VERBOSE)
-_INITIALIZER = re.compile(rb"\s* [=:] \s* (?P<value> [^;{]* )", re.VERBOSE)  # of a variable, or of a range `for`
+_INITIALIZER = re.compile(rb"\s* (?P<sign> [=:] ) \s* (?P<value> [^;{]* )", re.VERBOSE)  # a range `for` has one too
 _LOOK_BACK = 120
 _LONGEST_TRAIL = 4
 
@@ -50,7 +50,8 @@ def _is_given_an_address(source: Source, function: Function) -> bool:
     return False
 
 
-def _is_pointer(file: Surroundings, expression: bytes, above: Span, steps: int) -> bool:
+def _is_pointer(file: Surroundings, expression: bytes, above: Span, steps: int, levels: int = 0) -> bool:
+    """With `levels`, it is asked of the expression's elements, that many containers deep."""
     expression = expression.strip().lstrip(b"(")
     last = _LAST_NAME.search(expression)
     if last is None or not steps or expression.startswith((b"&", b'"')):
@@ -60,6 +61,7 @@ def _is_pointer(file: Surroundings, expression: bytes, above: Span, steps: int) 
         return not is_dereferenced
     if expression[: last.start()].rstrip().endswith((b".", b"->")):  # a local variable of that name says nothing
         above = Span(above.start, above.start)
+    levels += last[0].count(b"[")
     for source, offset in _mentions(file, last["name"], above):
         head = source.text.code[max(offset - _LOOK_BACK, 0) : offset]
         initializer = _INITIALIZER.match(source.text.code, offset + len(last["name"]))
@@ -69,16 +71,18 @@ def _is_pointer(file: Surroundings, expression: bytes, above: Span, steps: int) 
             return False
         if is_dereferenced and _DECLARED_AS_POINTER_TO_POINTER.search(head):
             return True
-        if _DECLARED_AS_POINTER.search(head):
+        inner = levels + bool(initializer and initializer["sign"] == b":")
+        if declared := _DECLARED_AS_POINTER.search(head):
             is_given = source is file.source and above.holds(offset) and value not in (b"", b"nullptr", b"NULL")
-            return not is_dereferenced and (
-                not is_given or _is_pointer(file, value, Span(above.start, offset), steps - 1)
+            is_wrapped = declared[0].count(b">") > levels  # an `optional<DataType>` compares like one, and is none
+            return not (is_dereferenced or is_wrapped) and (
+                not is_given or _is_pointer(file, value, Span(above.start, offset), steps - 1, inner)
             )
         if _DECLARED_AS_TEXT.search(head):
             return False
         if _DECLARED_AS_AUTO.search(head):
             is_local = source is file.source and not is_dereferenced
-            return is_local and _is_pointer(file, value, Span(above.start, offset), steps - 1)
+            return is_local and _is_pointer(file, value, Span(above.start, offset), steps - 1, inner)
     return False
 
 

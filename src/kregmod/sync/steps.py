@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.model import Entry, Kernel
+from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.provider import Place, Registration
 from kregmod.kernels.signature import Signature, family_of, selector, short_provider
 
@@ -88,6 +88,10 @@ class Step(NamedTuple):
         if self.addition:
             paths.add(self.addition.place.path)
         return paths
+
+    @property
+    def tables(self) -> set[Table]:
+        return {part.table for part in (self.removal, self.addition and self.addition.place) if part}
 
     def part_in(self, path: str) -> Step:
         """Without a part that edits another file."""

@@ -62,7 +62,7 @@ KNOWN_SCRIPTS = (
     ),
     KnownScript(
         "tools/python/FindOptimizerOpsetVersionUpdatesRequired.py",
-        (_CPU,),
+        ("*.cc",),  # its list of files went stale as they moved, and whoever mends it must find whole entries
         macro_use="get_call_args_from_file()",
         gathers_lines=False,
         arguments=("--ort-root", "."),

@@ -1,13 +1,14 @@
-"""Finds the places that may name a kernel's class in another namespace, in any file that could share its unit.
+"""Finds a place that may name a kernel's class in another namespace: in a file's unit, or in any header.
 
-It goes by words, and not by what a file includes, so it errs on the side of too many.
+A build can force any header into a unit. A source that the unit does not include has no say. The search goes by
+words, so it errs on the side of too many.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.includes import Includes
@@ -44,69 +45,58 @@ class _Suspect(NamedTuple):
 
 
 class Namesakes:
-    """Any header may share a unit, and so may a source that is included or includes one."""
-
     def __init__(self, includes: Includes) -> None:
         self._includes = includes
         self._pieces = [fixed_part(pattern) for pattern in includes.tree.config.class_name_macros]
-        self._by_operator: dict[tuple[str, bytes, bytes], list[_Suspect]] = {}
-        self._for_file: dict[str, list[_Suspect]] = {}
+        self._suspects = cache(self._suspects_for)
 
     def find(self, kernel: Kernel, namespace: Namespace, path: str, source: Source) -> str | None:
         """A place that may have the class outside `namespace`, for the file `path` whose model is `source`."""
-        provider, _, operator = (word.encode() for word in kernel.signature[:3])
-        if path not in self._for_file:
-            self._for_file[path] = self._suspects_for(path, source)
-        if (path, provider, operator) not in self._by_operator:
-            suspects = self._for_file[path]
-            self._by_operator[path, provider, operator] = [
-                item for item in suspects if item.may_name(provider, operator)
-            ]
-        return next(
-            (item.place for item in self._by_operator[path, provider, operator] if item.namespace != namespace), None
-        )
+        for suspect in self._suspects(path, source):
+            if suspect.namespace != namespace and suspect.may_name(*(word.encode() for word in kernel.signature[:3:2])):
+                return suspect.place
+        return None
 
     def _suspects_for(self, path: str, source: Source) -> list[_Suspect]:
+        includes = self._includes
+        unit = {*includes.companions(path), *includes.reachable(path, source.text.data)}
+        fragments = sorted(other for other in unit if not (other.endswith(HEADERS) and includes.is_guarded(other)))
+        macros = [*source.macros.own, *self._header_macros]
+        macros += [macro for other in fragments for macro in includes.skim(other).macros]
+        names = self._naming(macros)
         code = bytearray(source.rest)
         for reference in source.references:
             if reference.kernel:  # a look-up knows these
                 blank(code, reference.start, reference.end)
-        macros = [*source.macros.own, *self._shared[0]]
-        own = self._naming(source.macros.own, self._tree_naming)
-        found = list(self._read(path, bytes(code), source.text, source.outline, macros, own))
-        for other, suspects in self._of_shared_files.items():
+        found = list(self._read(path, bytes(code), source.text, source.outline, macros, names))
+        for other, suspects in (self._in_headers | self._read_files(fragments, macros, names)).items():
             found += suspects if other != path else ()
-        for header in self._includes.reachable(path, source.text.data) if own != self._tree_naming else ():
-            if not self._includes.is_guarded(header):  # a fragment may call the file's own macros
-                found += self._read_file(header, macros, own)
         return found
 
     @cached_property
-    def _shared(self) -> tuple[list[Macro], list[str]]:
-        """The files that could share a unit and may name a kernel, after their macros."""
-        includes = self._includes
-        candidates = set(includes.includable)
-        for path in includes.includable:
-            if not path.endswith(HEADERS):
-                candidates |= includes.includers(path)
+    def _headers(self) -> list[str]:
+        """Those that may name a kernel, directly or through the macros of others."""
+        headers = {path for path in self._includes.tree.files if path.endswith(HEADERS)}
         needles = {*self._pieces, b"KERNEL_EX", b"Domain_ver"}
-        paths: set[str] = set()
-        macros: list[Macro] = []
-        while fresh := set(includes.tree.files_with(candidates - paths, needles) if needles else ()):
-            paths |= fresh
-            for path in sorted(fresh):
-                macros += includes.skim(path).macros
-            names = {name for name in self._naming(macros, set()) if not any(needle in name for needle in needles)}
+        found: list[str] = []
+        while needles and (fresh := self._includes.tree.files_with(headers.difference(found), needles)):
+            found += fresh
+            macros = [macro for path in found for macro in self._includes.skim(path).macros]
+            names = {name for name in self._naming(macros) if not any(needle in name for needle in needles)}
             needles = set(needles_for(names) or names)
-        return macros, sorted(paths)
+        return found
 
     @cached_property
-    def _tree_naming(self) -> set[bytes]:
-        return self._naming(self._shared[0], set())
+    def _header_macros(self) -> list[Macro]:
+        return [macro for path in self._headers for macro in self._includes.skim(path).macros]
 
-    def _naming(self, macros: Sequence[Macro], known: set[bytes]) -> set[bytes]:
+    @cached_property
+    def _in_headers(self) -> dict[str, list[_Suspect]]:
+        return self._read_files(self._headers, self._header_macros, self._naming(self._header_macros))
+
+    def _naming(self, macros: Sequence[Macro]) -> set[bytes]:
         """The macros that may lead to the name of a kernel class."""
-        names = known | base_macros() | {macro.name for macro in macros if any(map(self._is_a_name, macro.words))}
+        names = base_macros() | {macro.name for macro in macros if any(map(self._is_a_name, macro.words))}
         while fresh := {macro.name for macro in macros if not names.isdisjoint(macro.words)} - names:
             names |= fresh
         return names
@@ -115,21 +105,17 @@ class Namesakes:
         """A class-name macro, or a class that is written out."""
         return _PASTED.search(word) is not None or any(piece in word for piece in self._pieces)
 
-    @cached_property
-    def _of_shared_files(self) -> dict[str, list[_Suspect]]:
-        macros, paths = self._shared
-        return {path: self._read_file(path, macros, self._tree_naming) for path in paths}
-
-    def _read_file(self, path: str, macros: Sequence[Macro], names: set[bytes]) -> list[_Suspect]:
-        data = self._includes.text_of(path)
-        needles = needles_for(names) or names
-        if data and not _PASTED.search(data) and not any(word in data for word in (*needles, *self._pieces)):
-            return []
-        try:
-            file = self._includes.parse(path)
-            return list(self._read(path, file.text.code, file.text, Outline(file.text, file), macros, names))
-        except Unreadable:
-            return [_Suspect(path, None, set(WORD.findall(data)), pastes=False)]
+    def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[_Suspect]]:
+        found = {}
+        for path in self._includes.tree.files_with(paths, [*names, *self._pieces, b"Domain_ver"]):
+            try:
+                file = self._includes.parse(path)
+                found[path] = list(self._read(path, file.text.code, file.text, Outline(file.text, file), macros, names))
+            except Unreadable:
+                found[path] = [_Suspect(path, None, set(WORD.findall(self._includes.text_of(path))), pastes=False)]
+            if found[path] and self._includes.enclosing(path):
+                found[path] = [suspect._replace(namespace=None) for suspect in found[path]]
+        return found
 
     def _read(
         self, path: str, code: bytes, text: Text, outline: Outline, macros: Sequence[Macro], names: set[bytes]

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import cached_property
 
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Namespace, Outline, show_namespace
+from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.scopes import (
-    HiddenScope,
-    MacroEffects,
-    Shift,
-    hidden_scopes,
-    last_call,
-    macro_shifts,
-    words_outside_bodies,
-)
-from kregmod.cpp.spans import Directive, Span
+from kregmod.cpp.scopes import last_call, scope_macro, starts_a_head, words_outside_bodies
+from kregmod.cpp.spans import Directive
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels.model import Kernel, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
@@ -31,7 +23,6 @@ _POSITIONS = frozenset({b"__LINE__", b"__COUNTER__"})
 _PRAGMAS = frozenset({b"_Pragma", b"__pragma"})
 _INTRODUCERS = frozenset({b"using", b"typedef", b"class", b"struct", b"namespace"})
 _NAMES_FROM_OUTSIDE = re.compile(rb"(?:[A-Z]+_)*(?:USE|USING|NAMESPACE|NS)(?:_[A-Z]+)*")  # `USING_ACME_NAMESPACE`
-_FRAGMENTS = (".inc", ".inl", ".def")
 
 
 class Surroundings:
@@ -70,25 +61,20 @@ class Surroundings:
                 return name
         return None
 
-    def obstacle(self, edited: Iterable[int]) -> Unreadable | None:
-        """Why the code at one of these places may not mean what it seems to."""
+    def obstacle(self, edited: Sequence[int]) -> Unreadable | None:
+        """Why the file may not mean what it seems to, or may not once it is edited at these places."""
+        source = self.source
         for keyword in _KEYWORDS:
-            if keyword in self.source.macros.by_name:
-                place = self.source.macros.by_name[keyword][0].span.start
+            if keyword in source.macros.by_name:
+                place = source.macros.by_name[keyword][0].span.start
                 return Unreadable("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
-        if problem := self.unknown_directive():
-            return problem
-        offsets = list(edited)
-        for scope in self._hidden_scopes():
-            if any(scope.span.holds(offset) for offset in offsets):
-                cause = f"{scope.opener.subject} opens or closes a scope"
-                return Unreadable("hidden-scope", scope.opener.place.start, cause)
-        if problem := self._divided_head(offsets):
-            return problem
-        inclusion = self._inclusion()
-        if inclusion:
-            return Unreadable("hidden-scope", min(offsets, default=0), inclusion)
-        return None
+        if word := scope_macro(source.rest, source.text, source.outline, self.macros):
+            return Unreadable("hidden-scope", word.start(), f"the macro `{show(word[0])}` opens or closes a scope")
+        if header := next(filter(self._includes.has_odd_braces, self.headers), None):
+            return Unreadable("hidden-scope", 0, f"{header}, which it includes, opens or closes a scope")
+        if cause := self._includes.enclosing(self._path):
+            return Unreadable("hidden-scope", min(edited, default=0), cause)
+        return self.unknown_directive() or self._divided_head(edited)
 
     def unknown_directive(self) -> Unreadable | None:
         """An #if that an edit may turn by moving lines."""
@@ -156,7 +142,7 @@ class Surroundings:
                         homes.add(file.namespace_at(offset))
         return homes
 
-    def _divided_head(self, offsets: list[int]) -> Unreadable | None:
+    def _divided_head(self, offsets: Sequence[int]) -> Unreadable | None:
         """New code must not come between a function and a header's macro that starts its head."""
         source = self.source
         for offset in offsets:
@@ -166,46 +152,7 @@ class Surroundings:
             if end == 0 or source.text.code[end - 1] in b";{}":
                 continue
             name = last_call(source.text.code[source.outline.statement_start(end - 1) : end])
-            if MacroEffects(self.macros).starts_a_head(name):
+            if starts_a_head(self.macros, name):
                 cause = f"the macro `{show(name)}` above the function is part of its head"
                 return Unreadable("unclear-head", end - 1, cause)
-        return None
-
-    def _hidden_scopes(self) -> list[HiddenScope]:
-        source = self.source
-        shifts = list(macro_shifts(source.rest, source.text, source.outline, MacroEffects(self.macros)))
-        shifts += self._include_shifts()
-        return hidden_scopes(shifts, source.text)
-
-    def _include_shifts(self) -> Iterator[Shift]:
-        if not any(map(self._includes.brace_surplus, self.headers)):
-            return
-        for directive in self.source.text.directives:
-            surpluses = map(self._includes.brace_surplus, self.reached_by(directive))
-            depth = sum(surpluses)
-            if depth:
-                yield Shift(Span(directive.start, directive.end), depth, f"#include {show(directive.body)}")
-
-    def _inclusion(self) -> str | None:
-        """How the file comes to stand inside another one's braces."""
-        inclusions = self._includes.inclusions
-        pending = [self._path]
-        for path in pending:
-            for includer, include in inclusions(path):
-                if fault := self._fault_of(includer, include.directive.start):
-                    return f"{includer} {fault}"
-                if includer.endswith(_FRAGMENTS) and includer not in pending:
-                    pending.append(includer)
-        if self._path.endswith(_FRAGMENTS) and not inclusions(self._path):
-            return "no file of the tree includes this fragment, so its scope is not known"
-        return None
-
-    def _fault_of(self, includer: str, offset: int) -> str | None:
-        try:
-            file = self._includes.parse(includer)
-            outline = Outline(file.text, file)
-        except Unreadable:
-            return "may include this file, and cannot be read"
-        if outline.namespace_at(offset) or outline.body_at(offset):
-            return "includes this file inside a namespace, class or function"
         return None

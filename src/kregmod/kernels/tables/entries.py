@@ -110,9 +110,9 @@ class EntryReader:
         expansion = self._macros.expand(macro, call.arguments, place, depth)
         if expansion is None:
             return None
-        entries = []
-        for entry in self.read(expansion, Span(0, len(expansion)), place, depth + 1):
-            entries.append(entry._replace(start=span.start, end=call.end, wrapper=name))
+        inner = list(self.read(expansion, Span(0, len(expansion)), place, depth + 1))
+        has_comma = expansion.rstrip().endswith(b",") or any(entry.has_comma for entry in inner[-1:])
+        entries = [entry._replace(start=span.start, end=call.end, wrapper=name, has_comma=has_comma) for entry in inner]
         return _WrapperCall(entries, call.end)
 
     def _other(self, code: bytes, element: Span, origin: int | None) -> Entry:

@@ -7,6 +7,7 @@ from collections import Counter
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent
 from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text, show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import RowText
@@ -47,8 +48,11 @@ class Rewrite(Codemod):
         self.refused: tuple[Step, str] | None = None  # the draft is then of no use
 
     def plan(self, draft: Draft) -> None:
+        malformed = {table: fault for table in draft.source.tables if (fault := _odd_comma(self._text, table))}
         for step, former in zip(self._steps, self._release_declarations(), strict=True):
             try:
+                for table in step.tables & malformed.keys():
+                    raise Refused(malformed[table])
                 self._carry_out(step, former)
             except Refused as refusal:
                 self.refused = step, str(refusal)
@@ -85,7 +89,7 @@ class Rewrite(Codemod):
             _, addition = step.part_in(draft.path)
             if addition:
                 additions.append(addition)
-        return misnamed_class(result, additions) or misplaced_comma(draft.source, result)
+        return misnamed_class(result, additions) or _new_odd_comma(draft.source, result)
 
     def _carry_out(self, step: Step, former: list[Declaration]) -> None:
         draft = self._draft
@@ -115,22 +119,22 @@ class Rewrite(Codemod):
         else:
             anchor = listing.anchor(addition.kernel.signature, guards, self._mates(addition.definition))
         call = entry_text(addition, old or model_entry(listing, addition, anchor))
-        if old and _stands_alone(old, table) and equivalent(old.guards, guards):
+        entry = self._speller.read_back(call, anchor.row.start if anchor else table.initializer.start)
+        if entry is None:
+            raise Refused("the entry would not be understood")
+        comma = b"" if entry.has_comma else b","
+        if old and _stands_alone(old, table) and equivalent(old.guards, guards) and old.has_comma == entry.has_comma:
             self._deleted.remove(old)
-            replace_row(self._draft, Span(old.start, old.end), call, listing, kept_tail=b",")
+            replace_row(self._draft, Span(old.start, old.end), call, listing, kept_tail=comma)
             guards = old.guards
         else:
             comments = self._lines.comments_of(old.start, old.end) if old and old.start not in self._handed_over else []
             self._handed_over.update([old.start] if old else [])
-            guards = self._insert(addition, call, anchor, self._gap(addition, anchor), comments)
+            guards = self._insert(addition, call.between(b"", comma), anchor, self._gap(addition, anchor), comments)
         self._draft.will_add(table, str(addition.kernel).encode(), guards)
-        self._declare(addition, call, anchor, former)
+        self._declare(addition, entry, anchor, former)
 
-    def _declare(self, addition: Addition, call: RowText, anchor: Anchor | None, former: list[Declaration]) -> None:
-        table = addition.place.table
-        entry = self._speller.read_back(call, anchor.row.start if anchor else table.initializer.start)
-        if entry is None:
-            raise Refused("the entry would not be understood")
+    def _declare(self, addition: Addition, entry: Entry, anchor: Anchor | None, former: list[Declaration]) -> None:
         # A tool reads the kernels of a scraped file from its text, and cannot see through a macro.
         is_scraped = matches(self._draft.path, self._draft.config.scraped_files)
         is_hidden = is_scraped and bool(entry.wrapper or entry.alias)
@@ -158,7 +162,7 @@ class Rewrite(Codemod):
         table = addition.place.table
         neighbours = self._listing(addition.place).around(gap.offset)
         indent = entry_indent(self._text, table, gap.offset)
-        lines = laid_out(self._draft, call.between(b"", b","), indent, neighbours)
+        lines = laid_out(self._draft, call, indent, neighbours)
         lines = [indent + comment for comment in comments] + lines
         missing = tidied(beyond(addition.guards, gap.guards))
         heading = heading_lines(self._text, anchor, addition, indent)
@@ -173,7 +177,7 @@ class Rewrite(Codemod):
             last_gap = max(filter(table.initializer.holds, self._lines.gaps), default=0)
             ends = set()
             for entry in table.entries:
-                if entry not in self._deleted and entry.end <= last_gap:
+                if entry not in self._deleted and entry.end <= last_gap and not entry.has_comma:
                     ends.add(entry.end)
             for end in sorted(ends):
                 if not self._text.code.startswith(b",", self._text.next_code(end)):
@@ -205,20 +209,20 @@ def misnamed_class(result: Source, additions: list[Addition]) -> str | None:
     return None
 
 
-def misplaced_comma(before: Source, after: Source) -> str | None:
-    """The reader of entries is lenient about commas, as each branch of an #if may have its own."""
-    if _odd_commas(after) > _odd_commas(before):
-        return "a table would have a comma too many or too few"
+def _new_odd_comma(before: Source, after: Source) -> str | None:
+    for old, new in zip(before.tables, after.tables, strict=True):
+        if not _odd_comma(before.text, old) and (fault := _odd_comma(after.text, new)):
+            return fault
     return None
 
 
-def _odd_commas(source: Source) -> int:
-    text = source.text
-    number = 0
-    for table in source.tables:
-        number += len(_EMPTY_ELEMENT.findall(text.code, *table.initializer))
-        ends = {entry.end for entry in table.entries}  # the entries of one macro share theirs
-        for end in ends:
-            if text.code[text.next_code(end)] not in b",}":
-                number += 1
-    return number
+def _odd_comma(text: Text, table: Table) -> str | None:
+    """One comma follows each entry, unless the table ends there, or in each later branch of the entry's #if."""
+    fault = f"`{show(table.name)}` has a comma too many or too few"
+    for entry in table.entries:
+        following = text.next_code(entry.end)
+        sign = text.code[following : following + 1]
+        ends_a_branch = any(item.name in (b"else", b"elif") for item in text.directives_in(entry.end, following))
+        if (sign == b",") == entry.has_comma and sign != b"}" and not ends_a_branch:
+            return f"{fault}, in line {text.position(entry.start)[0]}"
+    return fault if _EMPTY_ELEMENT.search(text.code, *table.initializer) else None
