@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from kregmod.kernels import opsets
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import Offer, Registry
+from kregmod.kernels.signature import Signature
 from kregmod.kernels.support import Operator, Support
 from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.messages import Finding, Message
-from kregmod_codemods.bump.messages import NEEDS_REVIEW, OPSET_LIMITED, Held
+from kregmod_codemods.bump.messages import OPSET_LIMITED, Held
 
 
 @dataclass(eq=False)
@@ -24,6 +25,7 @@ class OperatorMove:
     operator: str
     offers: list[Offer]
     revisions: list[Revision]  # those after the first of the kernels, up to where they go
+    new_types: list[Signature] = field(default_factory=list)  # kernels of the new ranges that had no entry before
 
     def starts(self, since: int | None) -> list[int]:
         """Of the ranges into which an open one is divided."""
@@ -34,29 +36,35 @@ class OperatorMove:
         return [item for offer in self.offers if not isinstance(offer.origin, RegisteringCall) for item in offer.origin]
 
     @property
+    def kernels(self) -> set[Signature]:
+        return {offer.signature for offer in self.offers} | {item.signature for item in self.definitions}
+
+    @property
     def calls(self) -> list[RegisteringCall]:
         return [offer.origin for offer in self.offers if isinstance(offer.origin, RegisteringCall)]
 
-    def held(self, message: Message, cause: str) -> Held:
+    def held(self, message: Message, cause: str, path: str = "", position: tuple[int, int] = (1, 1)) -> Held:
+        """By default, at its first definition."""
         first = self.definitions[0] if self.definitions else self.offers[0]
-        return Held(message, first.path, first.position, f"{self.operator}: {cause}")
+        place = (path, position) if path else (first.path, first.position)
+        return Held(message, *place, f"{self.operator}: {cause}")
 
 
-def target_opset(registry: Registry, support: Support, wanted: int | None) -> tuple[int, list[Finding]]:
-    """The opset to go to, and a note if that is not the one that was asked for."""
-    known = opsets.newest_known(opsets.ONNX)
-    release, newest = opsets.onnx_of(registry.tree) or ("", None)
-    limit = newest or known
-    cause = (
-        f"the tree has ONNX {release}, which ends at opset {limit}"
-        if newest
-        else f"kregmod knows ONNX up to opset {known}"
-    )
-    if release and not newest:
-        cause += f", and the tree's ONNX {release} is newer than that"
-    elif (wanted or 0) <= limit:
-        return wanted or newest or support.newest("kOnnxDomain"), []
-    return min(wanted or limit, limit), [OPSET_LIMITED.at("cmake/deps.txt" if release else ".", (1, 1), cause)]
+def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Finding]]:
+    """The opset to go to, and a note if that may not be the one that was meant."""
+    release, newest = opsets.onnx_of(registry.tree)
+    limit = newest or Support(registry).newest("kOnnxDomain")
+    if newest and (wanted or 0) <= limit:
+        return wanted or limit, []
+    if newest:
+        cause = f"the tree has ONNX {release}, which ends at opset {limit}"
+    else:
+        cause = (
+            f"the tree's ONNX {release} is newer than kregmod" if release else "cmake/deps.txt names no ONNX release"
+        )
+        cause += f", so it goes no further than opset {limit}, the newest that a kernel has"
+    path = "cmake/deps.txt" if registry.tree.exists("cmake/deps.txt") else "."
+    return min(wanted or limit, limit), [OPSET_LIMITED.at(path, (1, 1), cause)]
 
 
 def moves_behind(support: Support, provider: str, opset: int) -> Iterator[OperatorMove]:
@@ -84,14 +92,18 @@ def _open_kernels(support: Support, operator: Operator, provider: str, history: 
     return [offer for offer in offers if offer.signature.until is None and offer.signature.since == last]
 
 
-def cut_at_first_change(move: OperatorMove) -> Held | None:
-    """Keeps the revisions that change nothing but the allowed types, and says what the next one changes."""
-    for number, revision in enumerate(move.revisions):
-        is_first_of_onnx = not any(
-            item.is_onnx and item.version < revision.version for item in opsets.revisions("kOnnxDomain", move.operator)
-        )
-        if revision.changes or is_first_of_onnx:
-            del move.revisions[number:]
-            changes = ", ".join(revision.changes) or "replaces ONNX Runtime's own schema"
-            return move.held(NEEDS_REVIEW, f"revision {revision.version} {changes}")
-    return None
+def changes_of(operator: str, revision: Revision) -> list[tuple[str, tuple[str, ...]]]:
+    """All that it does but add types, each with a diff of ONNX's text. It is mechanical if there is nothing."""
+    earlier = [item for item in opsets.revisions("kOnnxDomain", operator) if item.version < revision.version]
+    return list(revision.changes) if earlier[-1].is_onnx else [("replaces ONNX Runtime's own schema", ())]
+
+
+def review_text(move: OperatorMove) -> tuple[str, list[str]]:
+    """What each revision of a move changes: in a sentence, and as a diff."""
+    summaries, lines = [], []
+    for revision in move.revisions:
+        changes = changes_of(move.operator, revision)
+        summaries.append(f"revision {revision.version} {', '.join(dict(changes)) or 'only adds types'}")
+        for change, diff in changes:
+            lines += [f"{move.operator} {revision.version} {change}:", *(f"  {line}" for line in diff)] if diff else []
+    return "; ".join(summaries), lines

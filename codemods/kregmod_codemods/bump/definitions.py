@@ -14,7 +14,7 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod_codemods.bump.behind import OperatorMove
 from kregmod_codemods.bump.layout import WrittenCall, copied, macro_call_at, with_aligned_splices
-from kregmod_codemods.bump.messages import NEEDS_REVIEW, NOT_BUMPED, Held
+from kregmod_codemods.bump.messages import NOT_BUMPED, Held
 from kregmod_codemods.bump.twins import NoTwin, Twins
 
 _MARK = 800_000  # each version in the file is replaced by a number from here on, to see which kernels it reaches
@@ -52,7 +52,7 @@ class DefinitionFile:
                 if call and code[span.start : span.end] in versions:
                     yield _VersionSite(call, place)
 
-    def divide(self, move: OperatorMove, *, is_reviewed: bool) -> None:
+    def divide(self, move: OperatorMove) -> None:
         """Raises `Held`."""
         missing = {item.signature for item in move.definitions if item.path == self.path}
         wanted = set(missing)
@@ -69,10 +69,6 @@ class DefinitionFile:
                 if (item.signature.provider, item.signature.operator) != (move.provider, move.operator)
             }:
                 raise Held(NOT_BUMPED, self.path, place, f"{move.operator}: this version is also that of {min(others)}")
-            if not is_reviewed and any(
-                b"%d" % (_MARK + number) in text for item in reached for text, _ in item.builders
-            ):
-                raise Held(NEEDS_REVIEW, self.path, place, f"{move.operator}: this version goes into its builder too")
             try:
                 self._copy(site, move.starts(since), min(self._offset(item) for item in reached))
             except NoTwin as cause:
@@ -86,6 +82,7 @@ class DefinitionFile:
         return sum(map(len, self._text.data.splitlines(keepends=True)[: definition.position[0] - 1]))
 
     def _copy(self, site: _VersionSite, starts: list[int], use: int) -> None:
+        self._twins.require_plain(*site, use)
         twin = self._twins.twin(*site, use)
         ranges = [b"%d, %d" % (since, following - 1) for since, following in pairwise(starts)]
         copies = [copied(self._text, site.call, twin, site.place, versions) for versions in ranges]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from functools import cache, cached_property
+from itertools import filterfalse
+from typing import NamedTuple
 
-from kregmod.cpp.includes import Includes
+from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.spans import position_in
+from kregmod.cpp.spans import Span, position_in
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels import opsets
 from kregmod.kernels.index import Index
@@ -16,59 +18,95 @@ from kregmod_codemods.bump.behind import OperatorMove
 from kregmod_codemods.bump.messages import NEEDS_REVIEW, Held
 
 _KEYED_LIST = re.compile(rb"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\s*\(")
-_TESTED = re.compile(rb"\bSinceVersion\s*\(\s*[)&]")
-_CLASS_HEAD = re.compile(rb"\b(?:class|struct)\s+(\w+)(?:<[^:]*>)?(?:\s+final)?\s*(?::(?!:)(.*))?\Z", re.DOTALL)
-_QUALIFIER = re.compile(rb"(\w+)(?:<[^()]*>)?::~?\w+(?:<[^()]*>)?\s*\(")
-_FRAMEWORK = {b"public", b"private", b"protected", b"virtual", b"onnxruntime", b"OpKernel"}
+_ASKS = re.compile(rb"[.>:]\s*\w*SinceVersion\s*\(\s*[)&]|\bDomainToVersionMap\b")
+# `class API Name<T> final : Base {`, `using Name = Other;` and `typedef Other Name;`
+_CLASS = re.compile(rb"\b(?:class|struct)\s+(?P<name>[\w\s#()\[\]]*)(?:<[^;{}]*?>[\w\s]*)?(?P<others>:[^;{}]*)?\{")
+_ALIAS = re.compile(rb"\busing\s+(?P<name>\w+)\s*=(?P<others>[^;]*);")
+_TYPEDEF = re.compile(rb"\btypedef\b(?P<others>[^;]*?)(?P<name>\w+)\s*;")
+_MEMBER = re.compile(rb"(?P<name>\w+)\s*(?:<[^(){};]*>\s*)?::\s*~?\w+\s*(?:<[^(){};]*>\s*)?\(")
+_MADE = re.compile(rb"(?:make_unique\s*<|\bnew\s)[^(;]*")
+_FRAMEWORK = {b"public", b"private", b"protected", b"virtual", b"final", b"onnxruntime", b"OpKernel", b"OpKernelInfo"}
 
 
-def dependence_on_opset(index: Index, move: OperatorMove) -> Held | None:
-    versions = {b"%d" % revision.version for revision in opsets.revisions("kOnnxDomain", move.operator)}
-    classes: set[tuple[str, bytes]] = set()
-    for item in move.definitions:
-        if versions.intersection(re.findall(rb"[<,](\d+)(?=[,>])", item.implementation)):
-            cause = f"{move.operator}: `{show(item.implementation)}` may have the opset as a template argument"
-            return Held(NEEDS_REVIEW, item.path, item.position, cause)
-        if any(map(_KEYED_LIST.search, index.kernel_defs.of([item]).trace)):
-            data = index.includes.text_of(item.path)
-            found = _KEYED_LIST.search(data)
-            place = position_in(data, found.start()) if found else item.position
-            return Held(NEEDS_REVIEW, item.path, place, f"{move.operator}: its list of types is keyed by the opset")
-        classes.update((item.path, name) for name in WORD.findall(item.implementation.partition(b"<")[0])[-1:])
-    classes.update((call.function.path, move.operator.encode()) for call in move.calls)
-    for path, name in sorted(classes):
-        if tested := _test_of_version(index.includes, path, name):
-            return Held(NEEDS_REVIEW, *tested, f"{move.operator}: its kernel asks for `SinceVersion()` here")
-    return None
+class _Classes(NamedTuple):
+    """What a file shows of classes."""
+
+    bases: dict[bytes, set[bytes]]  # for each class or alias, the words of its bases or of what it stands for
+    owners: set[bytes]  # the classes whose members it defines
+    asks: list[tuple[int, set[bytes]]]  # where it asks for a version, with the classes that the place belongs to
 
 
-def _test_of_version(includes: Includes, path: str, name: bytes) -> tuple[str, tuple[int, int]] | None:
-    """In the class, in its bases, or in their members."""
-    headers = includes.reachable(path)
-    pending, seen = [name], {name, *_FRAMEWORK}
-    while pending:
-        name = pending.pop()
-        naming = includes.naming(headers, name)
-        sources = [posixpath.splitext(header)[0] + ".cc" for header in naming]
-        for file in dict.fromkeys((path, *naming, *sources)):
-            for bases, tested in _parts_of_class(includes, file, name):
-                if tested:
-                    return file, tested
-                pending += bases - seen
-                seen |= bases
-    return None
+class Dependence:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._includes = index.includes
+        self._classes = cache(self._classes_in)
 
+    def of(self, move: OperatorMove) -> Held | None:
+        versions = {b"%d" % revision.version for revision in opsets.revisions("kOnnxDomain", move.operator)}
+        for item in move.definitions:
+            if versions.intersection(re.findall(rb"[<,](\d+)(?=[,>])", item.implementation)):
+                cause = f"`{show(item.implementation)}` may have the opset as a template argument"
+                return move.held(NEEDS_REVIEW, cause, item.path, item.position)
+            if any(map(_KEYED_LIST.search, self._index.kernel_defs.of([item]).trace)):
+                return move.held(NEEDS_REVIEW, "its list of types is keyed by the opset", item.path, item.position)
+        kernels = {(item.path, item.implementation) for item in move.definitions}
+        for call in move.calls:
+            kernels.add((call.function.path, b" ".join([move.operator.encode(), *_MADE.findall(call.function.rest)])))
+        for path, code in sorted(kernels):
+            if asking := self._asking(path, set(WORD.findall(code))):
+                return move.held(NEEDS_REVIEW, "its kernel may ask for `SinceVersion()` here", *asking)
+        return None
 
-def _parts_of_class(includes: Includes, path: str, name: bytes) -> Iterator[tuple[set[bytes], tuple[int, int] | None]]:
-    """For its definition and each member's, the bases that it names and where it asks for the version."""
-    if not re.search(rb"\b(?:(?:class|struct)\s+%b\b|%b(?:<[^()]*>)?::)" % (name, name), includes.text_of(path)):
-        return
-    file = includes.parse(path)
-    code, outline = file.text.code, Outline(file.text, file)
-    for body in outline.bodies:
-        start = outline.item(body).start
-        head = _CLASS_HEAD.search(code, start, body.start)
-        if (head and head[1] == name) or name in _QUALIFIER.findall(code, start, body.start):
-            bases = re.sub(rb"<[^<>]*>|\w+::", b"", head[2] or b"") if head else b""
-            tested = _TESTED.search(code, start, body.end)
-            yield set(WORD.findall(bases)), file.text.position(tested.start()) if tested else None
+    def _asking(self, path: str, names: set[bytes]) -> tuple[str, tuple[int, int]] | None:
+        """In a file that has a part of the classes or of their bases, unless the place is another kernel's."""
+        unit = [path, *self._includes.reachable(path)]
+        parts = [path]
+        # A macro of the file may make the class, and give it any of the bases that the macros name.
+        for head in _CLASS.finditer(b";".join(macro.body or b"" for macro in self._includes.skim(path).macros)):
+            names.update(WORD.findall(head["others"] or b""))
+        ours = sorted(names - _FRAMEWORK)
+        for name in ours:
+            for home in [other for other in self._includes.naming(unit, name) if name in self._classes(other).bases]:
+                ours += sorted(self._classes(home).bases[name].difference(ours, _FRAMEWORK))
+                members = [other for other in self._asking_files if name in self._classes(other).owners]
+                parts += [home, *(other for other in members if home in self._includes.closure([other]))]
+        for part in parts:
+            implementations = b" ".join(
+                item.implementation for item in self._index.definitions.of_file(part).definitions
+            )
+            other_kernels = set(WORD.findall(implementations)).difference(ours)
+            for offset, owners in self._classes(part).asks:
+                if not owners & other_kernels or owners.intersection(ours):
+                    return part, position_in(self._includes.text_of(part), offset)
+        return None
+
+    @cached_property
+    def _asking_files(self) -> list[str]:
+        paths = self._index.tree.files_with(self._index.definitions.paths, [b"SinceVersion", b"DomainToVersionMap"])
+        return [path for path in paths if _ASKS.search(self._includes.text_of(path))]
+
+    def _classes_in(self, path: str) -> _Classes:
+        data = self._includes.text_of(path)
+        asks = [found.start() for found in _ASKS.finditer(data)]
+        try:
+            file = self._includes.parse(path)
+            outline = Outline(file.text, file)
+        except Unreadable:
+            words = set(WORD.findall(data))
+            return _Classes({word: set() for word in words}, words, [(offset, set()) for offset in asks])
+        code = file.text.code
+        found = _Classes(defaultdict(set), set(), [])
+        aliases = [alias for pattern in (_ALIAS, _TYPEDEF) for alias in pattern.finditer(code)]
+        for head in (*_CLASS.finditer(code), *(alias for alias in aliases if not outline.body_at(alias.start()))):
+            for name in WORD.findall(head["name"]):
+                found.bases[name].update(WORD.findall(head["others"] or b""))
+        owners = {}
+        for body in outline.bodies:
+            head_text = code[outline.item(body).start : body.start + 1]
+            named = [item["name"] for pattern in (_CLASS, _MEMBER) for item in pattern.finditer(head_text)]
+            owners[Span(body.start + 1 - len(head_text), body.end)] = set(WORD.findall(b" ".join(named[:1])))
+            found.owners.update(WORD.findall(b" ".join(named)))
+        for offset in filterfalse(file.text.is_in_comment, asks):
+            found.asks.append((offset, next((names for item, names in owners.items() if item.holds(offset)), set())))
+        return found

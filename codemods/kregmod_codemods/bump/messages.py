@@ -7,8 +7,16 @@ from kregmod.messages import Message
 NEEDS_REVIEW = Message(
     "needs-review",
     "refusal",
-    "A revision changes more than the types, or the kernel depends on its opset. A note if no operator is named.",
+    "A revision does more than add types, or the kernel depends on its opset. A note if no operator is named.",
     "Make the kernel ready for the revision, then name the operator and add `--reviewed`.",
+    "kregmod bump Pad --provider cuda --opset 19",
+    "kregmod bump Pad --provider cuda --opset 19 --reviewed",
+)
+REVIEWED = Message(
+    "reviewed",
+    "note",
+    "`--reviewed` has passed revisions that do more than add types.",
+    "Check that the kernel does what each of them says.",
     "kregmod bump Pad --provider cuda --opset 19",
     "kregmod bump Pad --provider cuda --opset 19 --reviewed",
 )
@@ -23,12 +31,12 @@ NOT_BUMPED = Message(
 OPSET_LIMITED = Message(
     "opset-limited",
     "note",
-    "`bump` stops at the newest opset that both the tree's ONNX and kregmod know.",
-    "To go further, update ONNX in `cmake/deps.txt`, or update kregmod.",
+    "`bump` stops at the newest opset of the tree's ONNX, or of its kernels if that release is not known.",
+    "To go further, update ONNX in `cmake/deps.txt`, name it with the setting `onnx-release`, or update kregmod.",
     "kregmod bump --provider cuda --opset 40",
     "kregmod bump --provider cuda",
 )
-BUMP_MESSAGES = (NEEDS_REVIEW, NOT_BUMPED, OPSET_LIMITED)
+BUMP_MESSAGES = (NEEDS_REVIEW, REVIEWED, NOT_BUMPED, OPSET_LIMITED)
 
 
 class Held(Exception):

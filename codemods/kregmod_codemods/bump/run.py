@@ -5,30 +5,37 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
+from kregmod.cpp.text import WORD, show
 from kregmod.engine.edits import Change, Edit, Stage, flatten, line_edits, splice
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine, tree_after
 from kregmod.engine.project import Project
-from kregmod.kernels.definitions.build import generated_from
+from kregmod.kernels.definitions.build import ROCM, generated_from
+from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index
-from kregmod.kernels.opsets import ONNX, newest_known
+from kregmod.kernels.opsets import forbidden_type
 from kregmod.kernels.registry import Registry
-from kregmod.kernels.signature import Signature, family_of, short_provider
+from kregmod.kernels.signature import Signature, family_of, title
+from kregmod.kernels.skips import file_is_skipped
 from kregmod.kernels.support import Support
 from kregmod.messages import Finding, KregmodError, Tally
+from kregmod.page.messages import ROW_MISSING, ROW_NOT_DERIVED
 from kregmod.page.run import TALLIES as PAGE_TALLIES
 from kregmod.page.run import plan_page
+from kregmod.sync.gate import as_objection, mentions, new_warnings
+from kregmod.sync.messages import LEFT_OUT
 from kregmod.sync.run import TALLIES as SYNC_TALLIES
 from kregmod.sync.run import follow_definitions
 from kregmod.sync.steps import Request, is_named
 from kregmod.workspace.tree import Tree
-from kregmod_codemods.bump.behind import OperatorMove, cut_at_first_change, moves_behind, target_opset
+from kregmod_codemods.bump.behind import OperatorMove, changes_of, moves_behind, review_text, target_opset
 from kregmod_codemods.bump.calls import divided_call
 from kregmod_codemods.bump.definitions import DefinitionFile
-from kregmod_codemods.bump.dependence import dependence_on_opset
-from kregmod_codemods.bump.messages import NEEDS_REVIEW, NOT_BUMPED, Held
+from kregmod_codemods.bump.dependence import Dependence
+from kregmod_codemods.bump.messages import NEEDS_REVIEW, NOT_BUMPED, REVIEWED, Held
 
 TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
 
@@ -39,6 +46,9 @@ class BumpRequest(NamedTuple):
     opset: int | None
     is_reviewed: bool
 
+    def names(self, provider: str) -> bool:
+        return Request(providers=self.providers).names_provider(provider)
+
 
 class Bump(NamedTuple):
     plan: Plan
@@ -47,83 +57,113 @@ class Bump(NamedTuple):
 
 
 def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
-    support = Support(registry, request.opset if (request.opset or 0) <= newest_known(ONNX) else None)
-    opset, findings = target_opset(registry, support, request.opset)
-    moves = []
-    for move in _requested(registry, support, request, opset):
-        held = None if request.is_reviewed else cut_at_first_change(move)
-        if move.revisions and (obstacle := _obstacle(registry, move, request)):
-            held, move.revisions = obstacle, []
-        findings += [held.finding] if held else []
+    opset, findings = target_opset(registry, request.opset)
+    behind = list(_requested(registry, Support(registry), request, opset))
+    dependence = Dependence(registry.index)
+    named = list(mentions(registry.index, {kernel for move in behind for kernel in move.kernels}))
+    moves, reviews = [], {}
+    for move in behind:
+        if obstacle := _obstacle(registry, move, named):
+            findings.append(obstacle.finding)
+            continue
+        review = _review(move, dependence, request)
+        if review and request.is_reviewed:
+            reviews[move] = review
+        elif review:
+            findings.append(review)
         moves += [move] if move.revisions else []
-    plan, failures = _attempt(registry, moves, request)
+    plan, failures = _attempt(registry, moves)
     while failures:  # no operator is ever half moved
         findings += failures.values()
         moves = [move for move in moves if move not in failures]
-        plan, failures = _attempt(registry, moves, request)
-    if not request.operators:
-        findings = [item._replace(severity="note") if item.code == NEEDS_REVIEW.code else item for item in findings]
+        plan, failures = _attempt(registry, moves)
+    findings += [reviews[move] for move in moves if move in reviews]
+    findings += _unread_tables(registry, request)
     return Bump(replace(plan, findings=tuple(sorted({*findings, *plan.findings}))), opset, moves)
+
+
+def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) -> Finding | None:
+    """Shows every revision that `--reviewed` passes. Without it, the move keeps only those that need no review."""
+    summary, diff = review_text(move)
+    mechanical = list(takewhile(lambda item: not changes_of(move.operator, item), move.revisions))
+    if request.is_reviewed:
+        finding = move.held(REVIEWED, summary).finding if mechanical != move.revisions else None
+    elif held := dependence.of(move):
+        finding, move.revisions = held.finding._replace(cause=f"{held.finding.cause}; {summary}"), []
+    else:
+        finding = move.held(NEEDS_REVIEW, summary).finding if mechanical != move.revisions else None
+        move.revisions = mechanical
+    if finding is None:
+        return None
+    severity = finding.severity if request.operators else "note"
+    return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diff]))
+
+
+def _unread_tables(registry: Registry, request: BumpRequest) -> Iterator[Finding]:
+    """A table or a file that was not read may have kernels of the providers that are behind."""
+    index = registry.index
+    providers = {name for name in registry.with_tables | registry.with_definitions if request.names(name)}
+    for item in (*index.unknown, *index.definitions.gaps):
+        words = set(map(show, WORD.findall(index.includes.text_of(item.path))))
+        is_meant = not request.operators or any(is_named(word, request.operators) for word in words)
+        if is_meant and not providers.isdisjoint(words) and not file_is_skipped(index.includes.text_of(item.path)):
+            yield NOT_BUMPED.at(item.path, item.position, f"its kernels were not read: {item.explanation}")
 
 
 def _requested(registry: Registry, support: Support, request: BumpRequest, opset: int) -> Iterator[OperatorMove]:
     offers = [offer for offer in registry.offers if not offer.is_in_test]
-    providers = set()
+    providers = {item.provider for item in offers if request.names(item.provider)}
+    unread = "".join(
+        f" ({item.path} was not read)" for item in [*registry.index.unknown, *registry.index.definitions.gaps][:1]
+    )
     for pattern in request.providers:
-        named = {
-            item.provider
-            for item in offers
-            if is_named(item.provider, (pattern,)) or is_named(short_provider(item.provider), (pattern,))
-        }
-        if not named:
-            raise KregmodError(f"no kernel has the provider '{pattern}'")
-        providers |= named
+        if not any(map(request._replace(providers=(pattern,)).names, providers)):
+            raise KregmodError(f"no kernel has the provider '{pattern}'{unread}")
     for pattern in request.operators:
         if not any(item.provider in providers and is_named(item.signature.operator, (pattern,)) for item in offers):
-            raise KregmodError(f"no kernel of that provider has the operator '{pattern}'")
+            raise KregmodError(f"no kernel of that provider has the operator '{pattern}'{unread}")
     for provider in sorted(providers):
         for move in moves_behind(support, provider, opset):
             if not request.operators or is_named(move.operator, request.operators):
                 yield move
 
 
-def _obstacle(registry: Registry, move: OperatorMove, request: BumpRequest) -> Held | None:
+def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Held | None:
     tree, includes = registry.tree, registry.index.includes
-    if any(item.operators and item.may_register(move.provider, move.operator) for item in registry.unread):
-        return move.held(NOT_BUMPED, "code that was not read may register more of its kernels")
-    if not all(offer.origin for offer in move.offers) or not registry.generated.isdisjoint(move.definitions):
-        return move.held(NOT_BUMPED, "its definition is not in the tree")
+    for kernel, place in named:
+        if kernel in move.kernels:
+            return move.held(NOT_BUMPED, f"{title(kernel)} {place.cause}", place.path, place.position)
+    for item in registry.unread:
+        if item.operators and item.may_register(move.provider, move.operator):
+            return move.held(
+                NOT_BUMPED, "this code was not read, and may register more of its kernels", item.path, item.position
+            )
+    for offer in move.offers:
+        if not offer.origin or not registry.generated.isdisjoint(move.definitions):
+            outside = registry.index.definitions.outside(offer.signature)
+            return move.held(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in {item.path for item in move.definitions} | {offer.path for offer in move.offers}:
         if not Project(tree).may_edit(path) or b"kregmod: skip-file" in includes.text_of(path):
             return move.held(NOT_BUMPED, f"{path} is excluded, skipped or not checked out")
-    return None if request.is_reviewed else dependence_on_opset(registry.index, move)
+    return None
 
 
-def _attempt(
-    registry: Registry, moves: Sequence[OperatorMove], request: BumpRequest
-) -> tuple[Plan, dict[OperatorMove, Finding]]:
+def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, dict[OperatorMove, Finding]]:
     tree, index = registry.tree, registry.index
-    texts, failures = _divided(index, moves, request)
+    texts, failures = _divided(index, moves)
     if failures or not moves:
         return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), failures
+    edited = index.reusing(tree.with_texts(texts))
+    synced = follow_definitions(edited, index, Request(only=_to_register(registry, edited, moves))).plan
+    after = Registry(edited.reusing(tree_after(synced)))
+    failures = _failures(registry, after, moves, synced.findings)
+    has_page = tree.exists(tree.config.kernel_page) and Project(tree).may_edit(tree.config.kernel_page)
+    operators = {(move.provider, move.operator) for move in moves}
+    plans = [synced, plan_page(after, operators)] if has_page and not failures else [synced]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for move in moves:
         for path in {item.path for item in move.definitions} | {call.path for call in move.calls}:
             counts[path]["ranges_divided"] += 1
-    edited = index.reusing(tree.with_texts(texts))
-    # A macro may define a type that was never registered, and it is not for `bump` to register it.
-    registered = frozenset(family_of(offer.signature)[1:] for move in moves for offer in move.offers)
-    synced = follow_definitions(edited, index, Request(types=registered)).plan
-    after = Registry(edited.reusing(tree_after(synced)))
-    for move in moves:
-        if not _is_as_intended(registry, after, move):
-            causes = [item.cause for item in synced.findings if item.severity != "note" and move.operator in item.cause]
-            cause = causes[0] if causes else "the result would not register the kernels that were meant"
-            failures[move] = move.held(NOT_BUMPED, cause).finding
-    if not failures and _kernels(registry, moves, are_moved=False) != _kernels(after, moves, are_moved=False):
-        raise KregmodError("the plan would change kernels of other operators, so nothing was changed")
-    has_page = tree.exists(tree.config.kernel_page) and Project(tree).may_edit(tree.config.kernel_page)
-    plans = [synced, plan_page(after)] if has_page and not failures else [synced]
     changes = {path: _change(tree, path, data) for path, data in texts.items()}
     for change in (change for plan in plans for change in plan.changes):
         changes[change.path] = _change(tree, change.path, change.after) if change.path in changes else change
@@ -131,12 +171,59 @@ def _attempt(
     files = [FilePlan(path, (replace(change, counts=dict(counts[path])),)) for path, change in changes.items()]
     moved = tuple(f"{move.operator} " for move in moves)
     notes = [
-        item
+        item._replace(severity="note")
         for plan in plans
         for item in plan.findings
-        if item.severity == "note" and any(name in item.cause for name in moved)
+        if item.code in (ROW_MISSING.code, ROW_NOT_DERIVED.code, LEFT_OUT.code)
+        and any(name in item.cause for name in moved)
     ]
     return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), failures
+
+
+def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove]) -> frozenset[Signature]:
+    """The kernels whose entries may change. A type without an entry gets one from where ONNX first allows it."""
+    kernels = set()
+    for move in moves:
+        registered = {family_of(offer.signature)[1:] for offer in move.offers}
+        paths = sorted({item.path for item in move.definitions})
+        defined = [item.signature for path in paths for item in edited.definitions.in_text_of(path)]
+        former = [item.signature for path in paths for item in registry.index.definitions.in_text_of(path)]
+        forbidden = {family_of(item) for item in former if item.until is None and forbidden_type(item)}
+        move.new_types = [
+            item
+            for item in defined
+            if (item.provider, item.operator) == (move.provider, move.operator)
+            and family_of(item) in forbidden
+            and family_of(item)[1:] not in registered
+            and item not in former
+            and not forbidden_type(item)
+        ]
+        kernels.update(move.new_types)
+        for item in (*defined, *former):
+            if family_of(item)[1:] in registered:
+                kernels.update(
+                    {item, item._replace(provider=ROCM)} if generated_from(ROCM) == item.provider else {item}
+                )
+    return frozenset(kernels)
+
+
+def _failures(
+    before: Registry, after: Registry, moves: Sequence[OperatorMove], findings: Sequence[Finding]
+) -> dict[OperatorMove, Finding]:
+    """The moves that do not come out as they were meant, or that `audit` would warn of."""
+    failures = {}
+    for move in moves:
+        if not _is_as_intended(before, after, move):
+            refusals = [item for item in findings if item.severity != "note"]
+            causes = [item for item in refusals if move.operator in item.cause] or refusals
+            cause = causes[0].cause if causes else "the result would not register the kernels that were meant"
+            failures[move] = move.held(NOT_BUMPED, cause).finding
+    if not failures and _kernels(before, moves, are_moved=False) != _kernels(after, moves, are_moved=False):
+        raise KregmodError("the plan would change kernels of other operators, so nothing was changed")
+    for warning in new_warnings(before, after) if not failures else ():
+        for move in [move for move in moves if move.operator == warning.subject] or moves:
+            failures[move] = move.held(NOT_BUMPED, as_objection(warning)).finding
+    return failures
 
 
 def _change(tree: Tree, path: str, data: bytes) -> Change:
@@ -144,9 +231,7 @@ def _change(tree: Tree, path: str, data: bytes) -> Change:
     return Change(path, before, line_edits(before, data), {}, Stage.SOURCE)
 
 
-def _divided(
-    index: Index, moves: Sequence[OperatorMove], request: BumpRequest
-) -> tuple[dict[str, bytes], dict[OperatorMove, Finding]]:
+def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, bytes], dict[OperatorMove, Finding]]:
     """The new text of each file with a definition or a registering call."""
     files: dict[str, DefinitionFile] = {}
     calls: dict[str, list[Edit]] = defaultdict(list)
@@ -156,7 +241,7 @@ def _divided(
             for path in sorted({item.path for item in move.definitions}):
                 if path not in files:
                     files[path] = DefinitionFile(index, path, moves)
-                files[path].divide(move, is_reviewed=request.is_reviewed)
+                files[path].divide(move)
             for call in move.calls:
                 calls[call.path] += divided_call(index, call, move)
         except Held as held:
@@ -191,4 +276,6 @@ def _is_as_intended(before: Registry, after: Registry, move: OperatorMove) -> bo
         starts = move.starts(signature.since) if signature in opened else [signature.since or 0]
         for since, until in zip(starts, [*(start - 1 for start in starts[1:]), signature.until], strict=True):
             wanted[signature._replace(since=since, until=until), content] += number
-    return wanted == _kernels(after, [move], are_moved=True)
+    found = _kernels(after, [move], are_moved=True)
+    move.new_types = [signature for signature, _ in found if signature in move.new_types]
+    return wanted == {key: number for key, number in found.items() if key[0] not in move.new_types}

@@ -11,7 +11,6 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import Macro, read_macros
 from kregmod.cpp.spans import Span
 from kregmod.cpp.text import show, squeeze
-from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.definitions.defining_macros import base_macros
 from kregmod.kernels.types.declarations import statement_end
 from kregmod_codemods.bump.layout import WrittenCall, copied, macro_call_at, with_aligned_splices
@@ -19,7 +18,9 @@ from kregmod_codemods.bump.layout import WrittenCall, copied, macro_call_at, wit
 _OPEN_BASE = re.compile(rb"ONNX_OPERATOR_(?!VERSIONED_)(\w*KERNEL_EX)")
 _SINCE = 2  # the place of the version among the arguments of ONNX Runtime's macros
 _FIRST, _LAST = b"900001", b"900002"  # stand for a range while macros are compared
-BaseCall = tuple[bytes, ...]  # the name and the arguments, without white space
+# `template <> Status Abs<T>::Compute(`, which declares no name that a definition could need
+_MEMBER_SPECIALIZATION = re.compile(rb"\s*template\s*<\s*>[^{};(]*::\s*\w+\s*\(")
+BaseCall = tuple[bytes, ...]  # the name and the arguments, without white space; or other code, alone
 
 
 class NoTwin(Exception):
@@ -54,26 +55,39 @@ class Twins:
     def _base_calls(
         self, name: bytes, arguments: list[bytes], use: int, outer: tuple[bytes, ...] = ()
     ) -> Iterator[BaseCall]:
-        """The calls of ONNX Runtime's own macros that a call comes to. An empty one stands for other code."""
+        """The calls of ONNX Runtime's own macros that a call comes to, and its other statements."""
         macro = self._find(name, use) if name not in outer else None
         if name in base_macros():
             yield (name, *map(squeeze, arguments))
         elif macro is None or macro.parameters is None or not macro.accepts(arguments):
-            yield ()
+            yield (name,)
         else:
             body = b"".join(macro.substitute(arguments, bytes))
-            calls = list(_calls_in(body, Span(0, len(body))))
-            if splice(body, [Edit(call.name.start, call.end, b"") for call in calls]).strip(b"; "):
-                yield ()
-            for call in calls:
-                inner = [body[start:end] for start, end in call.arguments]
-                yield from self._base_calls(body[slice(*call.name)], inner, use, (*outer, name))
+            for statement in _statements_in(body, Span(0, len(body))):
+                if isinstance(statement, Span):
+                    yield (body[slice(*statement)],)
+                else:
+                    inner = [body[start:end] for start, end in statement.arguments]
+                    yield from self._base_calls(body[slice(*statement.name)], inner, use, (*outer, name))
+
+    def require_plain(self, call: WrittenCall, place: int, use: int) -> None:
+        """The shape that can be divided: definitions that have the version as their version, and nowhere else.
+
+        Specializations of members may follow the first definition. They are not copied.
+        """
+        name = self.code[slice(*call.name)]
+        for number, base in enumerate(self._base_calls(name, self._arguments(call, place, [_FIRST]), use)):
+            if len(base) == 1 and not (number and _MEMBER_SPECIALIZATION.match(base[0])):
+                raise NoTwin(f"`{show(name)}` expands to more than definitions: `{show(base[0])[:60]}`")
+            is_version = _OPEN_BASE.fullmatch(base[0]) and base[1 + _SINCE : 2 + _SINCE] == (_FIRST,)
+            if b" ".join(base).count(_FIRST) > bool(is_version):
+                raise NoTwin(f"`{show(name)}` uses the version for more than a kernel's range")
 
     def _closed_calls(self, call: WrittenCall, place: int, use: int) -> list[BaseCall]:
         """What the twin has to come to."""
         found = []
         for base in self._base_calls(self.code[slice(*call.name)], self._arguments(call, place, [_FIRST]), use):
-            if base and base[1 + _SINCE] == _FIRST and (kind := _OPEN_BASE.fullmatch(base[0])):
+            if base[1 + _SINCE : 2 + _SINCE] == (_FIRST,) and (kind := _OPEN_BASE.fullmatch(base[0])):
                 found.append((b"ONNX_OPERATOR_VERSIONED_" + kind[1], *base[1 : 2 + _SINCE], _LAST, *base[2 + _SINCE :]))
         return sorted(found)
 
@@ -103,7 +117,9 @@ class Twins:
         text, parameters = self.text, list(macro.parameters or ())
         end = next(word for word in (b"end_version", b"last_version", b"until_version") if word not in macro.words)
         lines = []
-        for call in _calls_in(self.code, macro.span):
+        for call in _statements_in(self.code, macro.span):
+            if isinstance(call, Span):
+                continue
             places = [
                 number for number, span in enumerate(call.arguments) if self.code[slice(*span)] == parameters[place]
             ]
@@ -124,11 +140,11 @@ class Twins:
         return name
 
 
-def _calls_in(code: bytes, span: Span) -> Iterator[WrittenCall]:
-    """The macro calls of a body that are statements of their own."""
+def _statements_in(code: bytes, span: Span) -> Iterator[WrittenCall | Span]:
+    """Of a body: the macro calls that are statements of their own, and the others."""
     position = span.start
     while code[position : span.end].strip(b"; \t\r\n"):
         call = macro_call_at(code, position)
-        if call and call.end <= span.end:
-            yield call
-        position = call.end if call else statement_end(code, position)
+        end = call.end if call else statement_end(code, position)
+        yield call if call and end <= span.end else Span(position, min(end, span.end))
+        position = end

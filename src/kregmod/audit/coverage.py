@@ -18,10 +18,10 @@ class CoverageRow(NamedTuple):
     operator: Operator
     version: int
     states: dict[str, State]  # by provider
-    cpu_has: bool
+    cpu_has: bool | None  # None if that is not known
 
     def falls_back(self, provider: str) -> bool:
-        return self.cpu_has and self.states[provider] in ("missing", "none")
+        return bool(self.cpu_has) and self.states[provider] in ("missing", "none")
 
 
 class Coverage(NamedTuple):
@@ -53,7 +53,9 @@ def coverage_of(support: Support, opset: int | None) -> Coverage:
             states = {}
             for provider in ordered:
                 states[provider] = _state(support, provider, layouts[operator], version)
-            rows.append(CoverageRow(operator, version, states, support.cpu_has(operator, version)))
+            is_known = support.has_cpu and not support.is_unknown(CPU, operator)
+            cpu_has = support.cpu_has(operator, version) or (False if is_known else None)
+            rows.append(CoverageRow(operator, version, states, cpu_has))
     return Coverage(ordered, rows)
 
 

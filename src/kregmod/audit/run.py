@@ -30,35 +30,34 @@ class Baseline:
         index = registry.index.reusing(base)
         self._earlier = earlier = Registry(index)
         self.in_sight = earlier.with_definitions - earlier.out_of_sight
-        self._known = _counted([*observe_tables(index), *observe_kernels(earlier, opset)])
+        self._known = [*observe_tables(index), *observe_kernels(earlier, opset)]
         self._unread = {(finding.path, finding.code) for finding in unread(earlier)}
 
     def new(self, observations: Sequence[Observation]) -> Iterator[Observation]:
-        known = self._known.copy()
-        if any(
-            observation.message == POLICY_NEVER_MATCHES for observation in observations
-        ):  # it takes a pass over the tree
-            known += _counted(observe_policies(self._earlier.index))
-        for observation in observations:
-            key = _key(observation)
-            if not (known[key] and observation.message.code == messages.NEVER_REGISTERED.code):
-                known[key] -= 1
-            if known[key] < 0:
-                yield observation
+        needs_policies = any(item.message == POLICY_NEVER_MATCHES for item in observations)  # a pass over the tree
+        return not_among(
+            observations, [*self._known, *(observe_policies(self._earlier.index) if needs_policies else ())]
+        )
 
     def has(self, finding: Finding) -> bool:
         """A file that cannot be read counts again once it changes, since the change is not audited."""
         return (finding.path, finding.code) in self._unread and finding.path not in self._changed
 
 
-def _counted(observations: Iterable[Observation]) -> Counter[object]:
-    return Counter(_key(observation) for observation in observations)
+def not_among(observations: Iterable[Observation], earlier: Iterable[Observation]) -> Iterator[Observation]:
+    known = Counter(map(_key, earlier))
+    for observation in observations:
+        key = _key(observation)
+        if not (known[key] and observation.message.code == messages.NEVER_REGISTERED.code):
+            known[key] -= 1
+        if known[key] < 0:
+            yield observation
 
 
 def _key(observation: Observation) -> object:
     identity = observation.identity or (observation.path, observation.subject, observation.detail)
     if observation.message.code == messages.NEVER_REGISTERED.code and isinstance(identity, Signature):
-        return observation.message.code, family_of(identity)  # an old omission stays old when its range is divided
+        identity = family_of(identity)  # an old omission stays old when its range is divided
     return observation.message.code, observation.message.severity, identity
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from kregmod.cli.common import config_option, format_option, jobs_option, say
-from kregmod.cli.migrate import carry_out
+from kregmod.cli.common import config_option, format_option, jobs_option, open_mended, say
+from kregmod.cli.migrate import show_plan
 from kregmod.kernels.registry import read_registry
-from kregmod.kernels.signature import short_provider
+from kregmod.kernels.signature import short_provider, title
 from kregmod.messages import exit_status
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.journal import write_together
 from kregmod_codemods.bump.run import BumpRequest, plan_bump
 
 
@@ -39,22 +39,26 @@ def bump(
 ) -> None:
     """Move OPERATORS to a newer opset: their definitions, their entries and the kernel page.
 
-    Without OPERATORS, it moves all that are behind and whose revision changes nothing but the allowed types.
+    Without OPERATORS, it moves all that are behind and whose revision only adds types.
     """
     if reviewed and not operators:
         raise click.UsageError("--reviewed needs the names of the operators that you have reviewed")
-    result = plan_bump(read_registry(open_tree((), config), jobs), BumpRequest(operators, providers, opset, reviewed))
-    moved = [
-        {"provider": move.provider, "operator": move.operator, "revisions": [item.version for item in move.revisions]}
-        for move in result.moves
-    ]
+    tree = open_mended((), config, writes=not as_patch)
+    result = plan_bump(read_registry(tree, jobs), BumpRequest(operators, providers, opset, reviewed))
+    moved, lines = [], []
+    for move in result.moves:
+        revisions = [revision.version for revision in move.revisions]
+        new_types = [title(kernel) for kernel in move.new_types]
+        moved.append(
+            {"provider": move.provider, "operator": move.operator, "revisions": revisions, "new_types": new_types}
+        )
+        line = f"{short_provider(move.provider)} {move.operator} gains opset {', '.join(map(str, revisions))}"
+        lines.append(f"{line}, and now registers {', '.join(new_types)}" if new_types else line)
+    if not as_patch:  # before anything is said to have moved
+        write_together(tree.root, result.plan.changes)
     if style == "text":
-        lines = []
-        for move in result.moves:
-            versions = ", ".join(str(revision.version) for revision in move.revisions)
-            lines.append(f"{short_provider(move.provider)} {move.operator} gains opset {versions}")
         say(lines or [f"No operator moves, up to opset {result.opset}."], err=as_patch)
-    carry_out(
-        result.plan, style, as_patch=as_patch, writes=not as_patch, verbose=verbose, opset=result.opset, moved=moved
+    show_plan(
+        result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, opset=result.opset, moved=moved
     )
     sys.exit(exit_status(result.plan.findings))

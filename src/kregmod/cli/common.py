@@ -5,15 +5,19 @@ from __future__ import annotations
 import glob
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 import click
 
+from kregmod.messages import count
 from kregmod.report.text import printable
+from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import available_cores
+from kregmod.workspace.writing import reject_interrupted
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -95,3 +99,14 @@ def progress_line() -> Iterator[Callable[[int, int, str], None]]:
     finally:
         if width:
             show("")
+
+
+def open_mended(paths: Sequence[Path], config: Path | None, exclude: Sequence[str] = (), *, writes: bool) -> Tree:
+    """The tree, with the files restored that a killed `bump` or `sync` left half changed."""
+    from kregmod.workspace.journal import restore_interrupted
+
+    tree = open_tree(paths, config, exclude)
+    if writes and (restored := restore_interrupted(tree.root)):
+        say([f"Restored {count(len(restored), 'file')} that an interrupted `bump` or `sync` had written."], err=True)
+    reject_interrupted(tree.root)
+    return tree

@@ -8,10 +8,12 @@ from pathlib import Path
 import click
 
 from kregmod.cli.common import config_option, format_option, jobs_option
-from kregmod.cli.migrate import carry_out
+from kregmod.cli.migrate import show_plan
 from kregmod.kernels.registry import read_registry
+from kregmod.messages import exit_status
 from kregmod.page.run import plan_page
 from kregmod.workspace.opening import open_tree
+from kregmod.workspace.writing import write_changes
 
 
 @click.command()
@@ -26,5 +28,8 @@ def docs(folder: Path, config: Path | None, as_patch: bool, check: bool, verbose
     """Bring docs/OperatorKernels.md up to date from the source, without a build."""
     tree = open_tree([folder], config)
     plan = plan_page(read_registry(tree, jobs))
-    carry_out(plan, style, as_patch=as_patch, writes=not (as_patch or check), verbose=verbose)
-    sys.exit(int(check and bool(plan.changes)))
+    writes = not (as_patch or check)
+    if writes:
+        write_changes(tree.root, plan.changes)
+    show_plan(plan, style, as_patch=as_patch, written=writes, verbose=verbose)
+    sys.exit(max(exit_status(plan.findings), int(check and bool(plan.changes))))

@@ -176,7 +176,9 @@ def _left_out(registry: Registry, with_definitions: bool) -> list[Finding]:
         findings += _unknown_entries(provider)
     for name, _, path, position, _ in registry.index.calls.unread:
         findings.append(
-            PARTLY_KNOWN.at(path, position, f"{short_provider(name)} registers kernels here that were not read")
+            PARTLY_KNOWN.at(
+                path, position, f"{short_provider(name) or 'a plugin'} registers kernels here that were not read"
+            )
         )
     return [finding for finding in dict.fromkeys(findings) if registry.tree.is_selected(finding.path)]
 

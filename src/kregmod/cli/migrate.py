@@ -112,15 +112,13 @@ def print_patch(plan: Plan, *, verbose: bool) -> None:
         say([f"Run `git apply` in {top}, not here: it silently skips the files outside its folder."], err=True)
 
 
-def carry_out(plan: Plan, style: str, *, as_patch: bool, writes: bool, verbose: bool, **extra: Any) -> None:
-    """Writes a plan or prints its patch, and reports on it."""
-    if writes:
-        write_changes(plan.tree.root, plan.changes)
+def show_plan(plan: Plan, style: str, *, as_patch: bool, written: bool, verbose: bool, **extra: Any) -> None:
+    """Reports on a plan, with its patch if that was asked for."""
     if as_patch and style == "text":
         print_patch(plan, verbose=verbose)
     else:
         extra |= {"patch": plan.patch().decode(errors="surrogateescape")} if as_patch else {}
-        report_plan(plan, style, verbose=verbose, written=writes, **extra)
+        report_plan(plan, style, verbose=verbose, written=written, **extra)
 
 
 def _must_be_applied_elsewhere(plan: Plan) -> bool:
@@ -156,8 +154,6 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
 @format_option("json")
 def apply(style: str, verbose: bool, **options: Any) -> None:
     """Migrate files or folders in place."""
-    from kregmod.workspace.writing import write_changes
-
     plan = _plan(verbose=verbose, **options)
     write_changes(plan.tree.root, plan.changes)
     report_plan(plan, style, verbose=verbose, written=True)

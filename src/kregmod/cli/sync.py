@@ -7,15 +7,14 @@ from pathlib import Path
 
 import click
 
-from kregmod.cli.common import format_option, say, tree_options
+from kregmod.cli.common import format_option, open_mended, say, tree_options
 from kregmod.cli.migrate import print_patch
 from kregmod.messages import exit_status
 from kregmod.report import machine, synced
 from kregmod.report.text import summary_lines
-from kregmod.sync.run import plan_sync, with_page_note
+from kregmod.sync.run import plan_sync
 from kregmod.sync.steps import Request
-from kregmod.workspace.opening import open_tree
-from kregmod.workspace.writing import write_changes
+from kregmod.workspace.journal import write_together
 
 
 @click.command()
@@ -48,14 +47,13 @@ def sync(
     Define, re-range or delete a kernel in its own file, then run this. PATHS select the kernels that are defined
     there, and those whose table is there.
     """
-    tree = open_tree(paths, config, exclude)
+    tree = open_mended(paths, config, exclude, writes=not as_patch)
     result = plan_sync(tree, Request(base, operators, providers, everything, tables, kernels))
-    result = with_page_note(result)
     plan = result.plan
     if verbose:
         say(plan.tracebacks, err=True)
     if not as_patch:
-        write_changes(tree.root, plan.changes)
+        write_together(tree.root, plan.changes)
     if style == "json":
         fields = machine.plan_fields(plan, written=not as_patch) | synced.sync_fields(result)
         if as_patch:

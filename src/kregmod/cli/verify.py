@@ -27,9 +27,8 @@ from kregmod.workspace.opening import open_tree
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Also compile the real translation units of this compile_commands.json.",
 )
-@click.option(
-    "--run-changed-scripts", is_flag=True, help="Also run the scripts and `reader-commands` that the change brings."
-)
+@click.option("--run-scripts", is_flag=True, help="Run ONNX Runtime's scripts and the `reader-commands` of the base.")
+@click.option("--run-changed-scripts", is_flag=True, help="Run those, and the ones that the change brings or edits.")
 @jobs_option
 @format_option("json", "markdown")
 def verify(
@@ -39,6 +38,7 @@ def verify(
     base: str,
     compiler: str | None,
     database: Path | None,
+    run_scripts: bool,
     run_changed_scripts: bool,
     jobs: int,
     style: str,
@@ -47,14 +47,22 @@ def verify(
 
     Type policies must answer as before, and all other code in those files must be the same.
 
-    ONNX Runtime's own scripts and the `reader-commands` must print the same. Only the base's are run, with
-    kregmod's patch of them; if the change has others, the result is "could not tell".
+    It runs none of the tree's code unless asked: scripts are judged by their text. The settings are the base's.
 
     Exit codes: 0 the same, 1 different, 2 could not tell.
     """
     tree = open_tree(paths, config, exclude)
     with progress_line() as progress:
-        verdict = verify_tree(tree, base, compiler, database, jobs, progress, run_changed_scripts=run_changed_scripts)
+        verdict = verify_tree(
+            tree,
+            base,
+            compiler,
+            database,
+            jobs,
+            progress,
+            run_scripts=run_scripts,
+            run_changed_scripts=run_changed_scripts,
+        )
     if style == "json":
         say([to_json(tree.root, status=verdict.status, **asdict(verdict))])
     else:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
 from kregmod.cpp.expansion import Expander, ExpansionError, TooLarge, split_call
 from kregmod.cpp.macros import Macro
-from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.spans import Span, blank
 from kregmod.cpp.text import WORD
@@ -103,10 +102,10 @@ class Variants:
         return tuple(guard for guard in define.guards if guard not in given)
 
 
-def calls_with(code: bytes, outline: Outline, names: Set[bytes]) -> Iterator[Span]:
-    """Each of these names outside any body, with its arguments; or the call that has one among its arguments."""
+def calls_with(code: bytes, bodies: Sequence[Span], names: Set[bytes]) -> Iterator[Span]:
+    """Each of these names outside the bodies, with its arguments; or the call that has one among its arguments."""
     position = 0
-    for body in (*outline.bodies, Span(len(code), len(code))):
+    for body in (*bodies, Span(len(code), len(code))):
         stop = body.start
         if position < stop and _holds_a_name(code, position, stop, names):
             while word := _WORD_OR_CALL.search(code, position, stop):

@@ -18,7 +18,7 @@ from kregmod.kernels.names.macros import fixed_part
 from kregmod.kernels.provider import CodeUse, Place, ProviderFile, Registration
 from kregmod.kernels.signature import Signature, pasted_name
 from kregmod.kernels.skips import file_is_skipped
-from kregmod.kernels.source import may_hold_tables
+from kregmod.kernels.source import Source, may_hold_tables
 from kregmod.kernels.sources import Sources
 from kregmod.kernels.types.calls import Calls
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
@@ -161,6 +161,17 @@ class Index:
         for table in source.unread if may_hold_tables(data, self.tree.config) else ():
             unknown.append(unknown_at(table, path, data, is_skipped=source.is_skipped(table.offset)))
         return _Reading(ProviderFile(path, source), unknown)
+
+    def source(self, path: str) -> Source:
+        """The model of any file. Raises `Unreadable`."""
+        file = self._read(path).file if path in self.paths else None
+        return file.source if file else self.sources.read(path, self.includes.read(path))
+
+    def may_name(self, path: str, kernel: Signature) -> bool:
+        """By the words of a file that cannot be read."""
+        data = self.includes.text_of(path)
+        is_foreign = b"ExecutionProvider," in data and kernel.provider.encode() not in data
+        return not data or (bool(self.includes.naming([path], kernel.operator.encode())) and not is_foreign)
 
     def _add(self, file: ProviderFile) -> None:
         self.places.update({place.table: place for place in file.places})

@@ -25,7 +25,6 @@ _NHWC_SCHEMA = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_ADDED_LATE = {("Attention", 25)}  # ONNX 1.20, which brought opset 25, does not have it
 _KEPT_ALIVE = {("GroupNormalization", 18)}  # ONNX deprecates it, and ONNX Runtime patches that out
 _ELEMENT = re.compile(r"\b\w+\b(?!\()")  # the float of seq(tensor(float))
 _ONNX_RELEASE = re.compile(rb"(?m)^onnx;\S*?v(\d+\.\d+)\.\d+")  # in cmake/deps.txt
@@ -49,7 +48,8 @@ class Revision(NamedTuple):
     inputs: tuple[tuple[str, str], ...] = ()  # each name, with its type variable or its one type
     outputs: tuple[tuple[str, str], ...] = ()
     variables: tuple[tuple[str, frozenset[str]], ...] = ()  # each with the types that it allows
-    changes: tuple[str, ...] = ()  # since the revision before, other than of the allowed types
+    changes: tuple[tuple[str, tuple[str, ...]], ...] = ()  # all but added types, each with a diff of ONNX's text
+    shipped_at: int = 0  # the opset of the first release that has it, if that is later than its own
 
     @property
     def types(self) -> frozenset[str]:
@@ -96,7 +96,8 @@ def _table() -> _Table:
             inputs=tuple(map(tuple, inputs)),
             outputs=tuple(map(tuple, outputs)),
             variables=tuple((variable, type_sets[number]) for variable, number in variables.items()),
-            changes=tuple(changes),
+            changes=tuple((change, tuple(lines)) for change, lines in changes.items()),
+            shipped_at=stored["late"].get(f"{operator} {version}", 0),
         )
         found.append(revision)
         table.newest[domain] = max(table.newest.get(domain, 0), version)
@@ -113,10 +114,11 @@ def newest_known(domain: str) -> int:
     return _table().newest[domain]
 
 
-def onnx_of(tree: Tree) -> tuple[str, int | None] | None:
-    """The release of ONNX that a tree names, with its newest opset unless the table is older than that."""
+def onnx_of(tree: Tree) -> tuple[str, int | None]:
+    """The tree's release of ONNX, or an empty text; and its newest opset, unless the table lacks that release."""
     found = _ONNX_RELEASE.search(tree.read("cmake/deps.txt") or b"")
-    return (found[1].decode(), _table().releases.get(found[1].decode())) if found else None
+    release = tree.config.onnx_release or (found[1].decode() if found else "")
+    return release, _table().releases.get(release)
 
 
 def element_type(name: str) -> str | None:
@@ -144,10 +146,6 @@ def nhwc_schemas(source: bytes) -> dict[str, list[int]]:
     for operator, version in _NHWC_SCHEMA.findall(source):
         found[operator.decode()].append(int(version))
     return {operator: sorted(versions) for operator, versions in found.items()}
-
-
-def was_added_late(operator: str, version: int) -> bool:
-    return (operator, version) in _ADDED_LATE
 
 
 def revision_at(history: list[Revision], opset: int) -> Revision | None:

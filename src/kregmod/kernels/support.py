@@ -39,6 +39,8 @@ class Support:
 
     def __init__(self, registry: Registry, opset: int | None = None) -> None:
         self._unread = registry.unread
+        self._release_opset = opsets.onnx_of(registry.tree)[1]
+        self._opset = opset or 0
         self._nhwc = opsets.tree_nhwc_schemas(registry.tree)
         self.kernels: dict[Operator, dict[str, list[Offer]]] = defaultdict(dict)  # then by provider
         self._newest: dict[str, int] = defaultdict(int)
@@ -69,18 +71,10 @@ class Support:
         return self._newest[opsets.onnx_domain(domain) or ""]
 
     def history(self, operator: Operator) -> list[Revision]:
-        """Without a revision that the tree's own ONNX may lack, unless the tree shows that it has it."""
-        found = []
-        for revision in operator.history:
-            is_doubtful = opsets.was_added_late(operator.name, revision.version)
-            is_newest = self.newest(operator.domain) <= revision.version
-            if not (is_doubtful and is_newest) or self._anyone_has(operator, revision.version):
-                found.append(revision)
-        return found
-
-    def _anyone_has(self, operator: Operator, version: int) -> bool:
-        providers = self.kernels.get(operator, {})
-        return any(self.has(provider, operator, version) for provider in providers)
+        """Without the revisions that ONNX added to an old opset after the tree's release, unless a kernel has them."""
+        shipped = max(self._release_opset or self.newest(operator.domain), self._opset)
+        starts = {offer.signature.since for group in self.kernels.get(operator, {}).values() for offer in group}
+        return [item for item in operator.history if item.shipped_at <= shipped or item.version in starts]
 
     def needed(self, operator: Operator) -> list[Revision]:
         """The revisions of ONNX that a node can have, in a model that the tree supports."""

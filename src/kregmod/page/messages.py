@@ -12,6 +12,14 @@ ROW_NOT_DERIVED = Message(
     "# kregmod.toml",
     '# kregmod.toml\ndocumented-macros = ["USE_CUDA", "!HAVE_NEON"]',
 )
+ROW_MISSING = Message(
+    "row-missing",
+    "refusal",
+    "A kernel is registered and the kernel page has no row for its range, but kregmod cannot write that row.",
+    "Write the row by hand. A new operator of your own gets one once it is in `ContribOperators.md`.",
+    "|Abs|*in* X:**T**<br> *out* Y:**T**|6+|**T** = tensor(float)|",
+    "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(float)|\n|||[6, 12]|**T** = tensor(float)|",
+)
 PAGE_STALE = Message(
     "page-stale",
     "note",
@@ -20,4 +28,4 @@ PAGE_STALE = Message(
     "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(float)|",
     "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(double), tensor(float)|",
 )
-PAGE_MESSAGES = (ROW_NOT_DERIVED, PAGE_STALE)
+PAGE_MESSAGES = (ROW_NOT_DERIVED, ROW_MISSING, PAGE_STALE)

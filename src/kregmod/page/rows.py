@@ -22,6 +22,10 @@ _ROW = re.compile(
     re.VERBOSE,
 )
 _END_OF_DOMAIN = "| |"
+_TABLE_HEAD = (
+    "| Op Name | Parameters | OpSet Version | Types Supported |",
+    "|---------|------------|---------------|-----------------|",
+)
 
 
 @dataclass
@@ -29,6 +33,7 @@ class OperatorRows:
     parameters: str
     types: dict[Range, str] = field(default_factory=dict)
     line: int = 1
+    doubled: int = 0  # how many more rows repeat one of the ranges
 
 
 @dataclass
@@ -38,29 +43,32 @@ class Section:
     provider: str
     lines: slice
     domains: dict[str, dict[str, OperatorRows]] = field(default_factory=dict)
+    has_head: bool = False
 
 
 def read_sections(lines: Sequence[str], path: str) -> list[Section]:
     sections: list[Section] = []
     operators: dict[str, OperatorRows] | None = None
+    name = ""
     for number, line in enumerate(lines):
         row = _ROW.fullmatch(line)
         if heading := _SECTION.match(line):
-            sections.append(Section(heading[1], slice(number, number)))
+            sections.append(Section(heading[1], slice(number + 1, number + 1)))
             operators = None
         elif not sections or not line.startswith("|"):
             continue
         elif line.startswith(("| Op Name", "|---")):
-            sections[-1].lines = slice(number + 1, number + 1)
+            sections[-1].lines, sections[-1].has_head = slice(number + 1, number + 1), True
         elif number != sections[-1].lines.stop:
             raise KregmodError(f"{path}:{number}: other text stands among the rows")
         else:
             if domain := _DOMAIN.match(line):
                 operators = sections[-1].domains.setdefault(domain[1], {})
             elif row and operators is not None and (row["operator"] or operators):
-                name = row["operator"] or next(reversed(operators))
+                name = row["operator"] or name
                 until = OPEN if row["open"] else int(row["until"] or row["since"])
                 rows = operators.setdefault(name, OperatorRows(row["parameters"], line=number + 1))
+                rows.doubled += (int(row["since"]), until) in rows.types
                 rows.types[int(row["since"]), until] = row["types"]
             elif line.strip() != _END_OF_DOMAIN:
                 raise KregmodError(f"{path}:{number + 1}: this is no row that ONNX Runtime's generator writes")
@@ -69,6 +77,8 @@ def read_sections(lines: Sequence[str], path: str) -> list[Section]:
 
 
 def section_lines(section: Section) -> Iterator[str]:
+    if not section.has_head:
+        yield from ("", *_TABLE_HEAD)
     for domain, operators in sorted(section.domains.items()):
         yield f"|**Operator Domain:** *{domain}*||||"
         for name, rows in sorted(operators.items()):

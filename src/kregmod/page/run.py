@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kregmod.cpp.conditions import spelled
 from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine
-from kregmod.kernels.definitions.build import granted_by_folder
 from kregmod.kernels.opsets import onnx_of
 from kregmod.kernels.registry import Offer, Registry
 from kregmod.kernels.signature import Signature
 from kregmod.kernels.support import Operator, Support
-from kregmod.messages import Finding, KregmodError, Tally
-from kregmod.page.messages import ROW_NOT_DERIVED
+from kregmod.messages import Finding, KregmodError, Message, Tally
+from kregmod.page.build import DocumentedBuild
+from kregmod.page.messages import ROW_MISSING, ROW_NOT_DERIVED
 from kregmod.page.rows import (
     OPEN,
     OperatorRows,
@@ -41,7 +41,8 @@ _CONTRIB_PAGE = "ContribOperators.md"
 _CONTRIB_PARAMETER = re.compile(r"<dt><tt>(\w+)</tt>[^:]*: (.*)</dt>")
 
 
-def plan_page(registry: Registry) -> Plan:
+def plan_page(registry: Registry, only: Collection[tuple[str, str]] | None = None) -> Plan:
+    """`only` has the providers and operators whose rows may change."""
     tree = registry.tree
     path = tree.config.kernel_page
     before = tree.read(path)
@@ -51,10 +52,11 @@ def plan_page(registry: Registry) -> Plan:
     sections = read_sections(lines, tree.display(path))
     if not sections:
         raise KregmodError(f"{tree.display(path)} has no section `## Operators implemented by ...`")
-    ending = lines[0][len(lines[0].rstrip("\r\n")) :]
-    update = _Update(registry, sections)
+    ending = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
+    update = _Update(registry, sections, only)
     for section in reversed(sections):
         if update.rewrite(section):
+            lines[section.lines.start - 1] = lines[section.lines.start - 1].rstrip("\r\n") + ending
             lines[section.lines] = [line + ending for line in section_lines(section)]
     after = "".join(lines).encode(errors="surrogateescape")
     changes = (
@@ -66,21 +68,21 @@ def plan_page(registry: Registry) -> Plan:
 
 
 class _Update:
-    def __init__(self, registry: Registry, sections: Sequence[Section]) -> None:
+    def __init__(
+        self, registry: Registry, sections: Sequence[Section], only: Collection[tuple[str, str]] | None
+    ) -> None:
         self.counts: Counter[str] = Counter()
         self.findings: list[Finding] = []
         self._registry = registry
         self._tree = tree = registry.tree
         self._sections = sections
+        self._only = only
+        self._is_built = DocumentedBuild(registry.index).has
         constants = b"".join(tree.read(path) or b"" for path in tree.files if path.endswith("/constants.h"))
         self._domains = dict(_CONSTANT.findall(constants.decode(errors="replace"))) | _DOMAINS
 
-    def _note(self, line: int, cause: str) -> None:
-        self.findings.append(ROW_NOT_DERIVED.at(self._tree.config.kernel_page, (line, 1), cause))
-
-    def _is_built(self, offer: Offer) -> bool | None:
-        guards = offer.guards + granted_by_folder(offer.path)
-        return not offer.is_in_test and self._registry.index.kernel_defs.configuration.holds(guards)
+    def _note(self, line: int, cause: str, message: Message = ROW_NOT_DERIVED) -> None:
+        self.findings.append(message.at(self._tree.config.kernel_page, (line, 1), cause))
 
     def rewrite(self, section: Section) -> bool:
         """Whether anything changed."""
@@ -88,14 +90,33 @@ class _Update:
         offers = [offer for offer in self._registry.offers if offer.provider.lower() == name]
         unread = [item for item in self._registry.unread if item.provider.lower() == name]
         hidden = next((item for item in unread if item.operators is None), None)
-        if hidden or not offers:
-            cause = (
-                f"{hidden.path}:{hidden.position[0]} registers kernels that were not read"
-                if hidden
-                else "no kernel of it was found"
-            )
-            self._note(section.lines.start, f"all rows of {section.provider}: {cause}")
+        if not offers and not hidden:
+            self._note(section.lines.start, f"all rows of {section.provider}: no kernel of it was found")
             return False
+        if hidden:
+            cause = f"{hidden.path}:{hidden.position[0]} registers kernels that were not read"
+            self._note(section.lines.start, f"all rows of {section.provider}: {cause}")
+        kernels = self._by_operator(section, offers)
+        known = self.counts.total()
+        unnamed = {operator for domain, operator in kernels if domain.endswith("Domain")}
+        for (domain, operator), ranges in kernels.items():
+            rows = section.domains.get(domain, {}).get(operator) or OperatorRows("", line=section.lines.start)
+            if self._only is not None and not any((offer.provider, operator) in self._only for offer in offers[:1]):
+                continue
+            self.counts["rows_removed"] += rows.doubled
+            if not hidden and (operator in unnamed or any(operator in (item.operators or ()) for item in unread)):
+                self._note(rows.line, f"{section.provider} {operator}: its domain or some of its kernels were not read")
+            elif not hidden:
+                self._rewrite_operator(section, domain, operator, rows, ranges)
+            if operator not in unnamed:
+                self._require_rows(f"{section.provider} {operator}", rows, ranges)
+        for domain in section.domains.keys() - {domain for (domain, _), ranges in kernels.items() if ranges}:
+            if not any(rows.types for rows in section.domains[domain].values()):
+                del section.domains[domain]
+        return self.counts.total() > known
+
+    def _by_operator(self, section: Section, offers: list[Offer]) -> dict[tuple[str, str], dict[Range, list[Offer]]]:
+        """For each domain and operator that has rows or may be built, its kernels by their ranges."""
         kernels: dict[tuple[str, str], dict[Range, list[Offer]]] = {
             (domain, operator): {} for domain, operators in section.domains.items() for operator in operators
         }
@@ -104,18 +125,14 @@ class _Update:
             if self._is_built(offer) is not False:
                 ranges = kernels.setdefault((self._domains.get(domain, domain), operator), {})
                 ranges.setdefault((since or 0, until or OPEN), []).append(offer)
-        known = self.counts.total()
-        unnamed = {operator for domain, operator in kernels if domain.endswith("Domain")}
-        for (domain, operator), ranges in kernels.items():
-            rows = section.domains.get(domain, {}).get(operator) or OperatorRows("", line=section.lines.start)
-            if operator in unnamed or any(operator in (item.operators or ()) for item in unread):
-                self._note(rows.line, f"{section.provider} {operator}: its domain or some of its kernels were not read")
-            else:
-                self._rewrite_operator(section, domain, operator, rows, ranges)
-        for domain in section.domains.keys() - {domain for (domain, _), ranges in kernels.items() if ranges}:
-            if not any(rows.types for rows in section.domains[domain].values()):
-                del section.domains[domain]
-        return self.counts.total() > known
+        return kernels
+
+    def _require_rows(self, name: str, rows: OperatorRows, ranges: dict[Range, list[Offer]]) -> None:
+        for versions in sorted(ranges.keys() - rows.types.keys()):
+            if any(
+                self._is_built(offer) and self._registry.kernel_def(offer).constraints for offer in ranges[versions]
+            ):
+                self._note(rows.line, f"{name} {range_text(versions)} has no row", ROW_MISSING)
 
     def _rewrite_operator(
         self, section: Section, domain: str, operator: str, rows: OperatorRows, ranges: dict[Range, list[Offer]]
@@ -126,15 +143,17 @@ class _Update:
             cause = next((f"kregmod cannot read {item.unknown}" for item in kernel_defs if item.unknown), "")
             for offer in offers:
                 if not self._is_built(offer):
-                    cause = f"`documented-macros` does not settle `{spelled(offer.guards)}`"
+                    cause = (
+                        f"`documented-macros` does not settle `{spelled(offer.guards) or 'the call of its function'}`"
+                    )
             if cause:
                 self._note(rows.line, f"{section.provider} {operator} {range_text(versions)}: {cause}")
             if cause and versions in rows.types:
                 types[versions] = rows.types[versions]
             elif not cause and (text := types_text(kernel_defs)):
                 types[versions] = text
-            elif cause:  # the row may stand under its former range
-                types |= {old: text for old, text in rows.types.items() if old[0] == versions[0] and old not in ranges}
+            elif cause:
+                types |= self._former_row(rows, ranges, versions)
         if types and not rows.types:
             parameters = self._parameters(domain, operator, next(iter(ranges.values()))[0].signature)
             if parameters is None:
@@ -147,6 +166,17 @@ class _Update:
         rows.types = types
         section.domains.setdefault(domain, {})[operator] = rows
 
+    def _former_row(self, rows: OperatorRows, ranges: dict[Range, list[Offer]], versions: Range) -> dict[Range, str]:
+        """The row of a range that was closed or divided serves each part whose builders are written alike."""
+        builders = {
+            since: {(offer.guards, self._registry.kernel_def(offer).trace) for offer in offers}
+            for (since, _), offers in ranges.items()
+        }
+        for old, text in rows.types.items():
+            if old not in ranges and old[0] <= versions[0] <= old[1] and builders.get(old[0]) == builders[versions[0]]:
+                return {versions: text}
+        return {}
+
     def _parameters(self, domain: str, operator: str, signature: Signature) -> str | None:
         """From another provider's row, else from ONNX's schemas, else from the page of ONNX Runtime's own operators."""
         for section in self._sections:
@@ -154,10 +184,12 @@ class _Update:
                 return rows.parameters
         support = Support(self._registry)
         known = Operator(signature.domain, operator)
-        newest = (onnx_of(self._tree) or ("", None))[1] or support.newest(known.domain)
+        newest = onnx_of(self._tree)[1] or support.newest(known.domain)
         schemas = support.schemas(known)
         revisions = [
-            item for item in known.history if item.version <= newest and (schemas is None or item.version in schemas)
+            item
+            for item in support.history(known)
+            if item.version <= newest and (schemas is None or item.version in schemas)
         ]
         if revisions and all(item.is_onnx for item in revisions):
             return parameters_text((item.inputs, item.outputs) for item in revisions)

@@ -73,21 +73,24 @@ def fallback_sentences(coverage: Coverage, opset: int) -> Iterator[str]:
 
 def _fallbacks_of(provider: str, rows: list[CoverageRow], opset: int) -> Iterator[str]:
     falling_back = 0
-    missing = []  # the provider has other revisions of these, and the CPU has this one
+    missing = []  # the provider has other revisions of these, and the CPU may have this one
     unserved = []  # the same, but the CPU lacks it too
     for row in rows:
         if row.falls_back(provider):
             falling_back += 1
         if row.states[provider] != "missing":
             continue
-        if row.cpu_has:
+        if row.cpu_has is not False:
             missing.append(row.operator.name)
         else:
             unserved.append(row.operator.name)
     name = short_provider(provider)
     if provider != CPU:
         sentence = f"At opset {opset}, {name} leaves {count(falling_back, 'operator')} to the CPU"
-        if unknown := sum(row.cpu_has and row.states[provider] == "unknown" for row in rows):
+        if lacking := sum(row.cpu_has is None and row.states[provider] in ("missing", "none") for row in rows):
+            sentence = f"{sentence}, and" if falling_back else f"At opset {opset}, {name}"
+            sentence += f" lacks {count(lacking, 'operator')} for which the CPU's kernels are unknown"
+        if unknown := sum(bool(row.cpu_has) and row.states[provider] == "unknown" for row in rows):
             sentence += f", and may leave {unknown:,} more, since it registers kernels that kregmod cannot read"
         if missing:
             sentence += f"; it has other revisions of {', '.join(missing)}"

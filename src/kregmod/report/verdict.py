@@ -74,12 +74,17 @@ def _reader_remarks(verdict: Verdict, name: Callable[[str], str], plain: Callabl
         for reason in reader.reasons:
             yield f"{name(reader.script)}: {reader.status}: {plain(reason)}"
         if reader.status == "proved":
-            yield f"{name(reader.script)} sees the same {count(reader.registrations[1], 'registration')}."
+            seen = f"sees the same {count(reader.registrations[1], 'registration')}."
+            yield f"{name(reader.script)} {seen if verdict.scripts_run else 'can read the new text.'}"
     for command in verdict.commands:
         for reason in command.reasons:
             yield f"{plain(command.command)}: {command.status}: {plain(reason)}"
         if command.status == "proved":
-            yield f"{plain(command.command)}: the same output."
+            yield plain(command.command) + (": the same output." if verdict.scripts_run else " can read the new text.")
+    if (reader or verdict.commands) and not verdict.scripts_run:
+        yield "No script was run: they were judged by their text. --run-scripts runs them."
+    if verdict.unused_settings:
+        yield f"The change's settings were not used: {', '.join(verdict.unused_settings)}. Commit them first."
 
 
 def _conclusion(verdict: Verdict) -> str:

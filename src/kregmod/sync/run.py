@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from kregmod.audit.observation import grouped
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine, tree_after
 from kregmod.engine.project import Project
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import Index
-from kregmod.kernels.registry import read_registry
+from kregmod.kernels.registry import Registry, read_registry
+from kregmod.kernels.signature import Signature, title
 from kregmod.kernels.skips import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Tally
 from kregmod.messages.engine import READING
@@ -32,6 +34,7 @@ from kregmod.sync.deciding.changes import (
 from kregmod.sync.deciding.decisions import Decisions, Omissions
 from kregmod.sync.deciding.evidence import Evidence, in_other_kinds_of_file
 from kregmod.sync.deciding.tables import TableChoice
+from kregmod.sync.gate import OF_DEFINITIONS, as_objection, mentions, new_warnings
 from kregmod.sync.steps import Request, Step
 from kregmod.sync.writing.files import plan_files
 from kregmod.workspace.git import find_commit, is_known, work_tree
@@ -54,27 +57,44 @@ class Sync:
     changed_files: int  # C++ files that differ from it
     changed_kernels: int
     requested_definitions: int | None  # how many --operator, --provider or --all selected
+    gone: list[Signature]  # the kernels that the base defined, and the tree does not
 
 
 def plan_sync(tree: Tree, request: Request) -> Sync:
+    """An operator to which the gate objects stays as it is, and the others are planned again."""
     index = Index(tree)
     commit = _base_commit(tree, request)
-    return replace(follow_definitions(index, index.as_of(tree.at(commit)) if commit else None, request), base=commit)
+    base = index.as_of(tree.at(commit)) if commit else None
+    sync = follow_definitions(index, base, request)
+    findings, held = [], set()
+    for kernel, place in mentions(index, sync.gone):
+        findings.append(
+            messages.STILL_NAMED.at(place.path, place.position, f"{title(kernel)} is gone, but {place.cause}")
+        )
+        held.add(kernel.operator)
+    while True:
+        sync = follow_definitions(index, base, replace(request, held=frozenset(held))) if held else sync
+        if not (sync.steps or sync.builders_changed):
+            break
+        after = read_registry(tree_after(sync.plan), available_cores())
+        warnings = new_warnings(Registry(after.index.reusing(tree)), after) if sync.steps else []
+        objections = [item for item in warnings if item.message not in OF_DEFINITIONS]
+        if not objections:
+            findings += [*grouped(warnings), *_page_notes(after)]
+            break
+        for item in objections:
+            findings.append(messages.NOT_SYNCED.at(item.path, item.position, as_objection(item)))
+        operators = {step.signature.operator for step in sync.steps}
+        held |= operators.intersection(item.subject for item in objections) or operators
+    return replace(sync, base=commit, plan=replace(sync.plan, findings=tuple(sorted({*sync.plan.findings, *findings}))))
 
 
-def with_page_note(sync: Sync) -> Sync:
-    """Says so if the kernel page is stale after a change to kernels."""
-    plan, tree = sync.plan, sync.plan.tree
-    if not (sync.steps or sync.builders_changed) or not tree.exists(tree.config.kernel_page):
-        return sync
+def _page_notes(after: Registry) -> list[Finding]:
     try:
-        page = plan_page(read_registry(tree_after(plan), available_cores()))
-    except KregmodError:  # `docs` says what is wrong with the page
-        return sync
-    notes = [
-        PAGE_STALE.at(change.path, (1, 1), "it does not have these kernels as they are now") for change in page.changes
-    ]
-    return replace(sync, plan=replace(plan, findings=(*plan.findings, *notes)))
+        page = plan_page(after)
+    except KregmodError:  # there is none, or `docs` says what is wrong with it
+        return []
+    return [PAGE_STALE.at(item.path, (1, 1), "it does not have these kernels as they are now") for item in page.changes]
 
 
 def follow_definitions(index: Index, base: Index | None, request: Request) -> Sync:
@@ -115,6 +135,7 @@ def follow_definitions(index: Index, base: Index | None, request: Request) -> Sy
         changed_files=comparison.changed_cpp_files if comparison else 0,
         changed_kernels=len(recent),
         requested_definitions=len(old_kernels.selected) if old_kernels else None,
+        gone=decisions.gone,
     )
 
 

@@ -11,7 +11,7 @@ from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.provider import Place, Registration
-from kregmod.kernels.signature import Signature, family_of, selector, short_provider
+from kregmod.kernels.signature import Signature, selector, short_provider
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Request:
     everything: bool = False
     tables: tuple[str, ...] = ()  # the names of tables, or of their functions, that settle a doubt
     kernels: tuple[str, ...] = ()  # as `selector` writes them
-    types: frozenset[tuple[str, ...]] | None = None  # if set, only these, each with its domain and operator
+    only: frozenset[Signature] | None = None  # if set, no other kernel counts
+    held: frozenset[str] = frozenset()  # operators that stay as they are
 
     @property
     def covers_old_kernels(self) -> bool:
@@ -30,7 +31,7 @@ class Request:
         return self.everything or bool(self.operators or self.providers or self.kernels)
 
     def selects(self, signature: Signature) -> bool:
-        if self.types is not None and family_of(signature)[1:] not in self.types:
+        if signature.operator in self.held or (self.only is not None and signature not in self.only):
             return False
         if self.kernels and selector(signature) not in self.kernels:
             return False

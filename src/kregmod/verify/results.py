@@ -62,6 +62,8 @@ class Verdict:
     not_checked: Sequence[str]  # changed sources without a table or a policy
     commands: Sequence[CommandResult] = ()
     compiled: Sequence[str] = ()  # those of `not_checked` that still compile with the build's flags
+    scripts_run: bool = False  # or they were only read
+    unused_settings: Sequence[str] = ()  # those that only the change has
 
     @property
     def status(self) -> Status:

@@ -16,6 +16,7 @@ from kregmod.verify.compilers.database import CompileCommand, read_database
 from kregmod.verify.files import Check, Checker, cause_of
 from kregmod.verify.results import CheckOutcome, FileResult, Verdict
 from kregmod.verify.scripts.commands import compare_scripts
+from kregmod.verify.scripts.reading import read_scripts
 from kregmod.verify.scripts.trust import Trust
 from kregmod.verify.selection import candidates, renamed_files
 from kregmod.verify.text.versions import Side
@@ -33,6 +34,7 @@ def verify_tree(
     jobs: int,
     progress: Progress,
     *,
+    run_scripts: bool = False,
     run_changed_scripts: bool = False,
 ) -> Verdict:
     if work_tree(tree.root) is None:
@@ -65,13 +67,26 @@ def verify_tree(
             results += _compiled_only(builds)
         finally:
             pool.shutdown(cancel_futures=True)
-        reader, commands = compare_scripts(trust, with_tables, scratch)
+        runs = run_scripts or run_changed_scripts
+        reader, commands = (
+            compare_scripts(trust, with_tables, scratch) if runs else read_scripts(trust, (old, new), with_tables)
+        )
 
     results += trust.hidden_by_settings(results)
     results.sort(key=lambda result: result.path)
     others = _not_checked(tree, changed.difference(renamed.values()), results) - checker.covered
     compiled = sorted(others.intersection(builds))
-    return Verdict(commit, " ".join(found.command), results, reader, sorted(others), commands, compiled)
+    return Verdict(
+        commit,
+        " ".join(found.command),
+        results,
+        reader,
+        sorted(others),
+        commands,
+        compiled,
+        runs,
+        trust.unused_settings(),
+    )
 
 
 def _read_by_scripts(results: list[FileResult]) -> list[str]:

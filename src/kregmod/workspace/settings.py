@@ -23,6 +23,7 @@ _FORMS = {
     "entry-template": (_IDENTIFIER, "a C++ identifier"),
     "class-name-macros": (r"[\w*]*\w{2}[\w*]*", "a list of macro names, in which * stands for any text"),
     "documented-macros": (r"!\w+|\w+(=\d+)?", "a list of NAME, NAME=NUMBER or !NAME"),
+    "onnx-release": (r"(\d+\.\d+)?", "a release without its patch number, such as 1.22"),
     "type-lookup": (_QUALIFIED_NAME, "a C++ function name"),
 }
 _PATHS = ("kernel-page", "include-roots", "registration-reader")
@@ -64,10 +65,8 @@ class Config:
 
     audit_ignore: tuple[str, ...] = ()
     kernel_page: str = "docs/OperatorKernels.md"
-    documented_macros: tuple[str, ...] = (
-        *("USE_CUDA", "USE_DML", "ENABLE_CUDA_NHWC_OPS", "USE_FP8_KV_CACHE", "CUDA_VERSION=12080"),
-        *("!MLAS_F16VEC_INTRINSICS_SUPPORTED", "!SHARED_PROVIDER", "!BUILD_CUDA_EP_AS_PLUGIN"),
-    )
+    documented_macros: tuple[str, ...] = ()
+    onnx_release: str = ""
 
     recipes: Mapping[str, RecipeSettings] = field(default_factory=dict)
     codemod_values: Mapping[str, Any] = field(default_factory=dict)  # by key, for the codemods' own settings

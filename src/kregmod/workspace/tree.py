@@ -104,6 +104,20 @@ class Tree:
         return [path for path in self.files if path.endswith(CPP_FILES)]
 
     @cached_property
+    def outside_files(self) -> list[str]:
+        """The C++ files of submodules and ignored folders, apart from the copies in a build's folder."""
+        listed = set(self.disk.listing.files)
+        found = []
+        for folder, subfolders, names in os.walk(self.root):
+            prefix = Path(folder).relative_to(self.root).as_posix() + "/"
+            is_generated = prefix != "./" and not {"CMakeCache.txt", "pyvenv.cfg"}.isdisjoint(names)
+            subfolders[:] = [] if is_generated else set(subfolders) - {".git", "node_modules"}
+            found += [
+                prefix.removeprefix("./") + name for name in names if name.endswith(CPP_FILES) and not is_generated
+            ]
+        return sorted(path for path in found if path not in listed and not self.is_excluded(path))
+
+    @cached_property
     def targeted_cpp_files(self) -> list[str]:
         """Those that the command was given, excluded or not."""
         return self.cpp_files if "" in self._targets else list(filter(self.is_targeted, self.cpp_files))

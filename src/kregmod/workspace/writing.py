@@ -12,6 +12,7 @@ from typing import Protocol
 
 from kregmod.messages import KregmodError
 
+JOURNAL = ".kregmod-journal"
 _SUFFIX = ".kregmod-tmp"
 _LONGEST_NAME = 50
 
@@ -25,7 +26,25 @@ class FileChange(Protocol):
     def result(self) -> bytes | None: ...
 
 
+class WriteFailed(KregmodError):
+    def __init__(self, cause: str, done: int, total: int) -> None:
+        state = f"{done} of {total} files were written and the tree still builds" if done else "Nothing changed"
+        super().__init__(f"{cause}. {state}; run the command again to finish.")
+        self.cause = cause
+
+
+def reject_interrupted(root: Path) -> None:
+    if (root / JOURNAL).exists():
+        raise KregmodError("a `bump` or `sync` was killed while it wrote; run it again first, without --diff")
+
+
 def write_changes(root: Path, changes: Sequence[FileChange]) -> None:
+    """For changes in an order in which the tree builds after each."""
+    reject_interrupted(root)
+    replace_files(root, changes)
+
+
+def replace_files(root: Path, changes: Sequence[FileChange]) -> None:
     """Stages every file before it replaces any, so a full disk or a locked folder changes nothing."""
     writes = [_Write(change, root) for change in changes]
     done = 0
@@ -39,9 +58,7 @@ def write_changes(root: Path, changes: Sequence[FileChange]) -> None:
             done += 1
     except (OSError, _ChangedMeanwhile) as error:
         cause = getattr(error, "strerror", None) or error
-        state = f"{done} of {len(changes)} files were written and the tree still builds" if done else "Nothing changed"
-        message = f"cannot write {write.target}: {cause}. {state}; run the command again to finish."
-        raise KregmodError(message) from None
+        raise WriteFailed(f"cannot write {write.target}: {cause}", done, len(changes)) from None
     finally:
         for write in reversed(writes):
             write.clean_up()
@@ -83,7 +100,7 @@ class _Write:
         except FileNotFoundError:  # another run wrote the file and swept up
             if self.is_pending():
                 raise
-        _sweep_up_after_killed_runs(self.target)
+        sweep_up(self.target)
 
     def clean_up(self) -> None:
         with suppress(OSError):
@@ -129,7 +146,8 @@ def _keep_owners(temporary: Path, original: os.stat_result) -> None:
             os.chown(temporary, owner, group)
 
 
-def _sweep_up_after_killed_runs(target: Path) -> None:
+def sweep_up(target: Path) -> None:
+    """Deletes the temporary files that killed runs left for a file."""
     if len(target.name) >= _LONGEST_NAME:  # a shortened name may be another file's too
         return
     for stale in target.parent.glob(f".{glob.escape(target.name)}.????????{_SUFFIX}"):

@@ -13,6 +13,7 @@ from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unkno
 from kregmod.kernels.definitions.unit import Unit
 from kregmod.kernels.definitions.unit_macros import TreeMacros, UnitMacros
 from kregmod.kernels.model import Kernel
+from kregmod.kernels.signature import Signature
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import CPP_FILES, HEADERS
 
@@ -37,6 +38,20 @@ class Definitions:
         if path not in self._files:
             self._files[path] = self._read(path)
         return self._files[path]
+
+    def in_text_of(self, path: str) -> list[Definition]:
+        """Those that are written in a file, which may be a fragment of others."""
+        units = [path] if self.is_guarded(path) else self._includes.includers(path)
+        return [item for unit in units for item in self.of_file(unit).definitions if item.path == path]
+
+    def outside(self, kernel: Signature) -> str | None:
+        """A file of a submodule or an ignored folder that may define a kernel."""
+        tree = self._includes.tree
+        for path in tree.files_with(tree.outside_files, [kernel.operator.encode()]):
+            definitions, gaps, _ = self.of_file(path)
+            if gaps or any(item.signature == kernel for item in definitions):
+                return path
+        return None
 
     def of_text(self, path: str, data: bytes) -> list[Definition]:
         """What a file would define with other contents."""

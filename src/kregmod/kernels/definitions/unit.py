@@ -102,7 +102,7 @@ class Unit:
             for path in include.headers:
                 if not self._includes.is_guarded(path):
                     self.macros.expect(self._includes.skim(path).macros)
-        for call in calls_with(file.code, file.outline, with_pieces(self.macros.defining)):
+        for call in calls_with(file.code, file.outline.bodies, with_pieces(self.macros.defining)):
             events.append((call.start, call))
         return sorted(events, key=lambda event: event[0])
 

@@ -7,10 +7,11 @@ words, so it errs on the side of too many.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import KnownMacros, Macro
@@ -21,21 +22,24 @@ from kregmod.cpp.variants import calls_with
 from kregmod.kernels.definitions.defining_macros import base_macros, needles_for
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.names.macros import fixed_part
+from kregmod.kernels.signature import Signature
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import HEADERS
 
-_PASTED = re.compile(rb"_ver\d")
+_PASTED = re.compile(rb"Domain_ver\d")
 
 
-class _Suspect(NamedTuple):
+class Suspect(NamedTuple):
     """A macro call or a word that may name a kernel class."""
 
     place: str
+    offset: int
     namespace: Namespace | None  # None if that is not known
     words: set[bytes]  # that its expansion may hold
     pastes: bool  # whether a macro may put an operator's name together
 
-    def may_name(self, provider: bytes, operator: bytes) -> bool:
+    def may_name(self, kernel: Signature) -> bool:
+        provider, operator = kernel.provider.encode(), kernel.operator.encode()
         is_pasted = (
             self.pastes and any(map(operator.startswith, self.words)) and any(map(operator.endswith, self.words))
         )
@@ -53,25 +57,40 @@ class Namesakes:
     def find(self, kernel: Kernel, namespace: Namespace, path: str, source: Source) -> str | None:
         """A place that may have the class outside `namespace`, for the file `path` whose model is `source`."""
         for suspect in self._suspects(path, source):
-            if suspect.namespace != namespace and suspect.may_name(*(word.encode() for word in kernel.signature[:3:2])):
+            if suspect.namespace != namespace and suspect.may_name(kernel.signature):
                 return suspect.place
         return None
 
-    def _suspects_for(self, path: str, source: Source) -> list[_Suspect]:
+    def _suspects_for(self, path: str, source: Source) -> list[Suspect]:
         includes = self._includes
         unit = {*includes.companions(path), *includes.reachable(path, source.text.data)}
         fragments = sorted(other for other in unit if not (other.endswith(HEADERS) and includes.is_guarded(other)))
         macros = [*source.macros.own, *self._header_macros]
         macros += [macro for other in fragments for macro in includes.skim(other).macros]
         names = self._naming(macros)
-        code = bytearray(source.rest)
-        for reference in source.references:
-            if reference.kernel:  # a look-up knows these
-                blank(code, reference.start, reference.end)
-        found = list(self._read(path, bytes(code), source.text, source.outline, macros, names))
+        found = list(self._read(path, _without_known_names(source), source.text, source.outline, macros, names))
         for other, suspects in (self._in_headers | self._read_files(fragments, macros, names)).items():
             found += suspects if other != path else ()
         return found
+
+    def files_naming(self, paths: Iterable[str], operators: set[str]) -> list[str]:
+        """Those that give one of the operators to a macro, have it in a class's name, or call a macro that does."""
+        names = self._naming(self._header_macros)
+        macros = KnownMacros(macro for macro in self._header_macros if macro.name in names)
+        words = {operator.encode() for operator in operators}
+        through = {name for name in macros.by_name if not words.isdisjoint(macros.words([name]))}
+        pattern = re.compile(b"|".join([rb"[(,_][\s\\]*(?:%b)(?:[\s\\]*[,)]|_k)" % b"|".join(words), *through]))
+        found = self._includes.tree.files_with(paths, words | through)
+        return [path for path in found if pattern.search(self._includes.text_of(path))]
+
+    def unread_in(self, path: str, source: Source) -> list[Suspect]:
+        """All that may name a kernel in a file, in bodies too, and that its model does not show."""
+        includes = self._includes
+        sharing = {path, *includes.includers(path)} if not includes.is_guarded(path) else {path}
+        macros = [*self._header_macros, *(macro for other in sharing for macro in includes.skim(other).macros)]
+        code = _without_known_names(source)
+        found = self._read(path, code, source.text, source.outline, macros, self._naming(macros), in_bodies=True)
+        return [suspect for suspect in found if can_hold(source.guards_at(suspect.offset))]
 
     @cached_property
     def _headers(self) -> list[str]:
@@ -91,7 +110,7 @@ class Namesakes:
         return [macro for path in self._headers for macro in self._includes.skim(path).macros]
 
     @cached_property
-    def _in_headers(self) -> dict[str, list[_Suspect]]:
+    def _in_headers(self) -> dict[str, list[Suspect]]:
         return self._read_files(self._headers, self._header_macros, self._naming(self._header_macros))
 
     def _naming(self, macros: Sequence[Macro]) -> set[bytes]:
@@ -105,23 +124,33 @@ class Namesakes:
         """A class-name macro, or a class that is written out."""
         return _PASTED.search(word) is not None or any(piece in word for piece in self._pieces)
 
-    def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[_Suspect]]:
+    def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[Suspect]]:
         found = {}
         for path in self._includes.tree.files_with(paths, [*names, *self._pieces, b"Domain_ver"]):
             try:
                 file = self._includes.parse(path)
                 found[path] = list(self._read(path, file.text.code, file.text, Outline(file.text, file), macros, names))
             except Unreadable:
-                found[path] = [_Suspect(path, None, set(WORD.findall(self._includes.text_of(path))), pastes=False)]
+                found[path] = [Suspect(path, 0, None, set(WORD.findall(self._includes.text_of(path))), pastes=False)]
             if found[path] and self._includes.enclosing(path):
                 found[path] = [suspect._replace(namespace=None) for suspect in found[path]]
         return found
 
     def _read(
-        self, path: str, code: bytes, text: Text, outline: Outline, macros: Sequence[Macro], names: set[bytes]
-    ) -> Iterator[_Suspect]:
+        self,
+        path: str,
+        code: bytes,
+        text: Text,
+        outline: Outline,
+        macros: Sequence[Macro],
+        names: set[bytes],
+        *,
+        in_bodies: bool = False,
+    ) -> Iterator[Suspect]:
         written = {code[start:end] for piece in (*self._pieces, b"_ver") for start, end in words_with(code, piece)}
-        calls = list(calls_with(code, outline, names | set(filter(self._is_a_name, written))))
+        calls = list(
+            calls_with(code, () if in_bodies else outline.bodies, names | set(filter(self._is_a_name, written)))
+        )
         # ONNX Runtime's own macros have all that counts in their arguments.
         plain = base_macros()
         known = KnownMacros(
@@ -134,4 +163,12 @@ class Namesakes:
             for word in list(filter(_PASTED.search, words)):
                 words.update(word.split(b"_"))
             namespace = None if b"namespace" in words else outline.namespace_at(call.start)
-            yield _Suspect(f"{path}:{text.position(call.start)[0]}", namespace, words, pastes)
+            yield Suspect(f"{path}:{text.position(call.start)[0]}", call.start, namespace, words, pastes)
+
+
+def _without_known_names(source: Source) -> bytes:
+    code = bytearray(source.rest)
+    for reference in source.references:
+        if reference.kernel:
+            blank(code, reference.start, reference.end)
+    return bytes(code)

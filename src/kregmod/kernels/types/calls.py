@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,7 +19,9 @@ from kregmod.kernels.types.declarations import NamedCode, NotKnown
 from kregmod.kernels.types.evaluation import Call, Scope, read_call
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs, builder_calls, read_kernel_def
 
-NAMING = b".SetName("
+_NAMINGS = (b".SetName(", b">SetName(", b"SetOperatorType(")  # the last is a plugin's
+_NAMING = re.compile(rb"[.>]SetName\(|(?:[.>]|KernelDefBuilder_)SetOperatorType\(")
+_PLUGIN_CALL = re.compile(rb"(?:[.>]|KernelRegistry_)AddKernel\s*\(")
 _REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
 _BUILDER = re.compile(rb"\(?\s*\*?\s*\bKernelDefBuilder\b")
 _PROVIDER = re.compile(rb"\bk\w+ExecutionProvider\b")
@@ -40,14 +41,14 @@ class RegisteringCall(NamedTuple):
 class UnreadCalls(NamedTuple):
     """Code that registers kernels in a way that kregmod cannot read. Its provider is only partly known."""
 
-    provider: str
+    provider: str  # empty for any of a plugin's repository
     operators: frozenset[str] | None  # those that it may concern; None for any
     path: str
     position: tuple[int, int]
     code: bytes = b""  # all that bears on it, as far as that is known
 
     def may_register(self, provider: str, operator: str) -> bool:
-        return provider == self.provider and (self.operators is None or operator in self.operators)
+        return self.provider in ("", provider) and (self.operators is None or operator in self.operators)
 
 
 class Calls:
@@ -59,12 +60,16 @@ class Calls:
         self._includes = includes
         self._declarations = kernel_defs.declarations
         tree = includes.tree
-        self._building = [path for path in tree.sources_with([NAMING]) if "test" not in path.split("/")]
+        naming = tree.sources_with([*_NAMINGS, b"AddKernel"])
+        self._building = [path for path in naming if "test" not in path.split("/")]
         self._tables = paths
         for step, files in ((self._read_calls, {*paths, *self._building}), (self._note_other_builders, self._building)):
             for path in sorted(files):
-                with suppress(Unreadable, NotKnown):  # the index reports a file that cannot be read
+                try:
                     step(path)
+                except (Unreadable, NotKnown):
+                    if b"KernelDefBuilder" in includes.text_of(path):  # the index reports a table that was not read
+                        self.unread += [UnreadCalls(name, None, path, (1, 1)) for name in self._providers_of(path)]
 
     def _read_calls(self, path: str) -> None:
         others = {self._includes.tree.config.entry_template.encode(), b"move"}
@@ -74,17 +79,18 @@ class Calls:
         for match in _REGISTER.finditer(file.text.code):
             inner = Span(match.end(), level_end(file.text.code, match.end()))
             call = read_call(with_plain_strings(file.text.code[slice(*inner)], file.text.data[slice(*inner)]))
-            functions = self._functions(path, call.name) if call.name not in others else []
             place = path, file.text.position(inner.start)
+            functions, is_unread = [], re.fullmatch(rb"(Create|Make|Get)\w*Kernel\w*", call.name) is not None
             try:
+                functions = self._functions(path, call.name) if call.name not in others else []
                 if len(functions) == 1:
                     signature, kernel_def = self._evaluate(path, call, functions[0])
                     guards = file.build_guards_at(inner.start)
                     self.read.append(RegisteringCall(signature, guards, *place, inner, functions[0], kernel_def))
                     continue
             except NotKnown:
-                pass
-            if functions or re.fullmatch(rb"(Create|Make|Get)\w*Kernel\w*", call.name):
+                is_unread = True
+            if functions or is_unread:
                 named = b" ".join(function.rest for function in functions)
                 code = squeeze(file.text.code[slice(*inner)] + named)
                 operators = _strings_in(named) if re.search(rb'SetName\(\s*"', named) else None
@@ -118,7 +124,8 @@ class Calls:
         """A builder that gets its name outside the functions that were read, as from a provider's private table."""
         text = self._includes.parse(path).text
         code, outline = self._declarations.code(path)
-        for match in re.finditer(re.escape(NAMING), code):
+        is_generic = path in self._tables or _NAMING.search(code)
+        for match in (_NAMING if is_generic else _PLUGIN_CALL).finditer(code):
             body = outline.body_at(match.start())
             head = code[outline.item(body).start : body.start] if body else b""
             if body is None or any(
@@ -126,20 +133,26 @@ class Calls:
                 for item in self.read
             ):
                 continue
-            if b"KernelDefBuilder" not in code[body.start : body.end]:
-                continue
+            if b"OrtCustomOp" in head or (b"SetName" in match[0] and b"KernelDefBuilder" not in code[slice(*body)]):
+                continue  # the builder for users' own operators, or some other thing that has a name
             given = _GIVEN_PROVIDER.findall(code, *body)
             is_private = b"" in outline.namespace_at(body.start) or b"static" in head
-            operators = _strings_in(code) if given and (is_private or code.startswith(b'"', match.end())) else None
+            is_named = code.startswith(b'"', match.end())
+            operators = _strings_in(code) if (given and is_private) or is_named else None
             for provider in map(show, given) if given else self._providers_by_folder(path):
                 self.unread.append(UnreadCalls(provider, operators, path, text.position(match.start()), squeeze(code)))
 
     def _providers_of(self, path: str) -> list[str]:
         named = set(_PROVIDER.findall(self._includes.text_of(path)))
-        return self._providers_by_folder(path) or sorted(map(show, named))
+        return (
+            list(filter(None, self._providers_by_folder(path)))
+            or sorted(map(show, named))
+            or self._providers_by_folder(path)
+        )
 
     def _providers_by_folder(self, path: str) -> list[str]:
-        return [provider for provider in self._providers if short_provider(provider) in path.split("/")]
+        found = [provider for provider in self._providers if short_provider(provider) in path.split("/")]
+        return found or ([] if "kCpuExecutionProvider" in self._providers else [""])
 
     @cached_property
     def _providers(self) -> list[str]:

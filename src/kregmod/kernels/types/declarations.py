@@ -16,7 +16,7 @@ from kregmod.cpp.masking import with_plain_strings
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.spans import blank
-from kregmod.cpp.text import show, squeeze, words_with
+from kregmod.cpp.text import WORD, show, squeeze, words_with
 from kregmod.cpp.tokens import punctuation
 from kregmod.kernels.types.configuration import Configuration
 from kregmod.workspace.tree import SOURCES, stem_of
@@ -24,6 +24,7 @@ from kregmod.workspace.tree import SOURCES, stem_of
 UNDECIDED = b"?"  # stands in for code under a guard that the configuration does not settle
 TYPE_CONTROL = re.compile(rb"ORT_(?:SPECIFY_)?OP_KERNEL_ARG_\w+")  # these are read by their arguments
 OWN_LISTS = "data_types"  # the file that defines DataTypeImpl::AllTensorTypes() and its like
+_SPECIALIZED = re.compile(rb"\s*template\s*<")
 _BUDGET = 256 * 1024
 
 
@@ -36,6 +37,7 @@ class NamedCode(NamedTuple):
     head: bytes  # what stands before the name
     rest: bytes  # from the name to the end of the statement or the function
     start: int
+    scope: tuple[bytes, ...] = ()  # its namespaces, and its class if it is a member
 
 
 class NameFinder:
@@ -84,28 +86,33 @@ class NameFinder:
             rest = code[start : statement_end(code, start)]
             is_used = b"=" in head.rpartition(b">")[2] or head.count(b"(") != head.count(b")") or not head.strip()
             after = rest[len(name) :].lstrip()
+            if after.startswith(b"<") and _SPECIALIZED.match(head) and not is_used:
+                raise NotKnown(f"`{show(name)}`, which is specialized")
             if not is_used and (after.startswith((b"=", b"{")) or (after.startswith(b"(") and rest.endswith(b"}"))):
                 if not self._configuration.holds(self._parse(path).build_guards_at(start)):
                     raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")
-                found.append(NamedCode(path, head, rest, start))
+                owners = WORD.findall(self._parse(path).text.qualifier_before(start))
+                found.append(NamedCode(path, head, rest, start, (*filter(None, outline.namespace_at(start)), *owners)))
         return found
 
-    def _find(self, path: str, name: bytes, is_framework: bool = False) -> NamedCode:
-        """The one definition in the file, else in its headers, else in the sources beside those."""
-        for paths in self._places(path, name, is_framework):
+    def _find(self, path: str, name: bytes, qualifier: bytes) -> NamedCode:
+        """The one definition in the file and its headers, else in the sources beside those."""
+        scope = tuple(WORD.findall(qualifier))
+        for paths in self._places(path, name, scope):
             found = [item for other in self._includes.naming(paths, name) for item in self.in_file(other, name)]
-            if len(found) == 1:
+            if len(found) > 1:
+                raise NotKnown(f"`{show(name)}`, which has several definitions")
+            if found and found[0].scope[len(found[0].scope) - len(scope) :] == scope:
                 return found[0]
             if found:
-                raise NotKnown(f"`{show(name)}`, which has several definitions")
-        raise NotKnown(f"`{show(name)}`")
+                break
+        raise NotKnown(f"`{show(qualifier + name)}`")
 
-    def _places(self, path: str, name: bytes, is_framework: bool) -> Iterator[list[str]]:
-        if is_framework:
+    def _places(self, path: str, name: bytes, scope: tuple[bytes, ...]) -> Iterator[list[str]]:
+        if b"DataTypeImpl" in scope:
             yield self._sources[OWN_LISTS]
-        yield [path]
         headers = self._includes.naming(self._reachable(path), name)
-        yield headers
+        yield [path, *headers]
         yield [source for header in headers for source in self._sources[stem_of(header)]]
 
     def prototypes(self, path: str, name: bytes) -> bytes:

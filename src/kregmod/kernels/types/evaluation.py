@@ -44,6 +44,9 @@ _WRAPPED = {
     b"BuildKernelDefSparseConstraints": "sparse_tensor({})",
     b"BuildKernelDefSparseConstraintsFromTypeList": "sparse_tensor({})",
 }
+_LIBRARY_SCOPES = {b"std", b"onnxruntime", b"DataTypeImpl", b"boost", b"mp11", b"utils", b"data_types_internal"}
+_OPERAND = rb'(?:[\w:]+(?:<[\w:, ]*>)?(?:\([\w:, ]*\))?|"\w*")'
+_TERM = re.compile(rb"\s*(?:(!?)\s*(%b)|(%b)\s*==\s*(%b))\s*" % (_OPERAND, _OPERAND, _OPERAND))
 _DEEPEST = 40
 
 
@@ -55,6 +58,11 @@ class Call(NamedTuple):
     targets: list[bytes]
     arguments: list[bytes] | None
     end: int
+
+    @property
+    def library_name(self) -> bytes:
+        """The name, unless its qualifier shows that it is not that of ONNX Runtime or a library."""
+        return self.name if _LIBRARY_SCOPES.issuperset(WORD.findall(self.qualifier)) else b""
 
 
 def read_call(text: bytes, offset: int = 0) -> Call:
@@ -106,10 +114,11 @@ class Scope:
         return tuple(name for text in written for name in self._elements(text))
 
     def _elements(self, text: bytes) -> tuple[str, ...]:
-        _, name, targets, arguments, end = read_call(text)
-        if end < len(text):
+        call = read_call(text)
+        name, targets, arguments = call.library_name, call.targets, call.arguments
+        if call.end < len(text):
             raise NotKnown(f"`{show(text[:60])}`")
-        if name in self.locals:
+        if name in self.locals and not call.qualifier:
             return _as_types(self._local(name))
         if name in _JOINED_LISTS:
             return self.elements(targets)
@@ -124,8 +133,8 @@ class Scope:
             return scope.elements(listed[start:stop].strip() for start, stop in list_items(listed, 0, len(listed)))
         if element := element_type(show(name)):
             return (element,)
-        scope, rest = self._of(self.declarations.find(self.path, name))
-        if targets or not rest[len(name) :].lstrip().startswith(b"="):
+        scope, rest = self._of(self.declarations.find(self.path, call.name, call.qualifier))
+        if targets or not rest[len(call.name) :].lstrip().startswith(b"="):
             raise NotKnown(f"`{show(text[:60])}`")
         return scope.elements([rest.partition(b"=")[2].strip(b"; \t\r\n")])
 
@@ -148,22 +157,21 @@ class Scope:
         return self._value_of_call(call)
 
     def _value_of_call(self, call: Call) -> Value:
-        name, arguments = call.name, call.arguments
+        name, arguments = call.library_name, call.arguments
         if name in _WRAPPED:
             return tuple(map(_WRAPPED[name].format, self.elements(call.targets)))
         if name == b"GetType" and all("(" in item for item in self.elements(call.targets)):
             return self.elements(call.targets)
         if name in (b"vector", b"move", b"InlinedVector") and arguments is not None:
             return self.value(b"{%b}" % b",".join(arguments))
-        if arguments is None and name in self.locals:
+        if arguments is None and name in self.locals and not call.qualifier:
             return self._local(name)
         scope, body = self.enter(call)
         return scope.value(scope.returned(body))
 
     def enter(self, call: Call, declared: NamedCode | None = None) -> tuple[Scope, bytes]:
         """The scope and the statements of the function that is called. A variable counts as one that returns it."""
-        is_framework = b"DataTypeImpl" in call.qualifier
-        declared = declared or self.declarations.find(self.path, call.name, is_framework)
+        declared = declared or self.declarations.find(self.path, call.name, call.qualifier)
         scope, rest = self._of(declared)
         if call.arguments is None:
             return scope, b"%b return %b;" % (rest, call.name)
@@ -171,6 +179,8 @@ class Scope:
         template = re.search(rb"\btemplate\s*<", declared.head)
         formal = _bracketed(declared.head, template.end() - 1, b"<>")[0] if template else []
         for parameters, given in ((formal, call.targets), (head.arguments or [], call.arguments)):
+            if len(given) > len(parameters) or any(b"..." in parameter for parameter in parameters):
+                raise NotKnown(f"the arguments of `{show(call.name)}`")
             for number, parameter in enumerate(parameters):
                 scope._bind(
                     parameter, call.name, self if number < len(given) else None, b"".join(given[number : number + 1])
@@ -222,11 +232,14 @@ class Scope:
         return None
 
     def _holds(self, condition: bytes) -> bool | None:
+        """It reads `a`, `!a` and `a == b`, joined by `&&`."""
+        terms = [_TERM.fullmatch(term) for term in condition.split(b"&&")]
+        if not all(terms):
+            return None
         try:
-            for term in condition.split(b"&&"):
-                left, equals, right = term.strip().removeprefix(b"!").partition(b"==")
-                is_true = self.value(left) == self.value(right) if equals else bool(self.value(left))
-                if is_true == term.strip().startswith(b"!"):
+            for negation, operand, left, right in (term.groups() for term in terms if term):
+                is_true = bool(self.value(operand)) if operand else self.value(left) == self.value(right)
+                if is_true == bool(negation):
                     return False
         except NotKnown:
             return None

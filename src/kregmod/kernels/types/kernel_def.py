@@ -15,8 +15,16 @@ from kregmod.kernels.types.configuration import Configuration
 from kregmod.kernels.types.declarations import NameFinder, NotKnown
 from kregmod.kernels.types.evaluation import Call, Scope, read_call
 
-_START = re.compile(rb"\s*\(?\s*\*?\s*(?:\w*::)*KernelDefBuilder\s*(?:::\s*Create\s*)?(?:\(\s*\)|\{\s*\})\s*\)?\s*")
+_START = re.compile(
+    rb"\s*\(?\s*\*?\s*(?:(?:onnxruntime)?::)*KernelDefBuilder\s*(?:::\s*Create\s*)?(?:\(\s*\)|\{\s*\})\s*\)?\s*"
+)
 _SETTINGS = {b"MayInplace": "in place", b"Alias": "alias", b"InputMemoryType": "input", b"OutputMemoryType": "output"}
+# The builder's other methods, which bear neither on types nor on conflicts.
+_NEUTRAL = {
+    *(b"SetName", b"SetDomain", b"SinceVersion", b"Provider", b"Build", b"ExecQueueId", b"VariadicAlias"),
+    *(b"SetDefaultInputsMemoryType", b"SetDefaultOutputMemoryType", b"MayStridedInput", b"MayStridedOutput"),
+    *(b"AllocateInputsContiguously", b"ExternalOutputs", b"FixedTypeConstraintForHash"),
+}
 
 
 class KernelDef(NamedTuple):
@@ -72,6 +80,8 @@ def read_kernel_def(calls: Iterable[Call], scope: Scope) -> KernelDef:
             except NotKnown as problem:
                 constraints[show(variable)] = None
                 unknown = unknown or str(problem)
+        elif call.name not in _NEUTRAL:
+            raise NotKnown(f"the builder's method `{show(call.name)}`")
     return KernelDef(constraints, dict(settings), unknown, tuple(scope.trace))
 
 
@@ -81,7 +91,7 @@ def conflicts(first: KernelDef, second: KernelDef) -> bool | None:
         other = second.constraints.get(name)
         if types is not None and other is not None and types.isdisjoint(other):
             return False
-    if first.unknown or second.unknown or not (first.constraints or second.constraints):
+    if first.unknown or second.unknown:
         return None
     return _collide(first, second) or _collide(second, first)
 

@@ -52,6 +52,7 @@ class Decisions:
     ) -> None:
         self.steps: list[Step] = []
         self.findings: list[Finding] = []
+        self.gone: list[Signature] = []
         self._request = request
         self._index = index
         self._tree = index.tree
@@ -62,6 +63,7 @@ class Decisions:
         self._refused: list[Signature] = []
         self._leaving: set[bytes] = set()
         self._reguarded: set[bytes] = set()
+        self._defined: set[bytes] = set()
 
     def decide(self, changes: list[KernelChange]) -> None:
         for change in changes:
@@ -70,6 +72,7 @@ class Decisions:
                 self._leaving.add(change.definition.kernel.key)
             elif change.before:
                 self._reguarded.add(change.definition.identifier)
+        self._defined = {change.definition.identifier for change in changes if change.after}
         predecessors = _predecessors(changes)
         for number, change in enumerate(changes):
             if change.after:
@@ -176,17 +179,16 @@ class Decisions:
     def _remove(self, change: KernelChange, entries: list[Registration]) -> None:
         definition = change.definition
         name = title(definition.signature)
-        uses = self._index.uses(definition)
-        doubt = self._doubt(change) if entries or uses else None
+        doubt = self._doubt(change)
+        is_moved = definition.identifier in self._defined
+        if not doubt and not is_moved and (entries or self._is_wanted(definition)):
+            self.gone.append(definition.signature)
         for entry in entries:
             if not doubt:
                 self._take(Step(entry, None), definition)
             elif self._is_wanted(definition, self._index.places[entry.table]):
                 cause = f"{name} seems to have no definition, but {doubt}"
                 self.findings.append(messages.MAY_BE_DEFINED.at(entry.path, entry.position, cause))
-        for use in uses:
-            if not doubt and (self._tree.is_selected(use.path) or self._is_wanted(definition)):
-                self.findings.append(messages.STILL_NAMED.at(use.path, use.position, f"{name} is no longer defined"))
 
     def _take(self, step: Step, definition: Definition) -> None:
         places = [step.addition.place] if step.addition else []

@@ -23,6 +23,7 @@ from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import Index
 from kregmod.kernels.signature import Signature, short_provider
 from kregmod.sync.deciding.changes import SinceBase
+from kregmod.workspace.patterns import matches
 
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9_]{2,})\s*\(")
 _ANY_CALL = re.compile(rb"\b([A-Za-z_]\w*)\s*\(")
@@ -119,6 +120,10 @@ class Evidence:
         return found
 
     @cached_property
+    def _folders(self) -> list[str]:
+        return [path for path in self._tree.files if (self._tree.root / path).is_dir()]
+
+    @cached_property
     def _unread(self) -> list[str]:
         """The files in question that may define anything."""
         found = []
@@ -168,7 +173,16 @@ class Evidence:
                 doubt = self._doubt_in(path, signature, former_paths)
                 if doubt:
                     return doubt
-        return None
+        if outside := self._index.outside(signature):
+            return f"{outside}, in a submodule or an ignored folder, may define it"
+        return next((f"the submodule {path} is not checked out" for path in self._empty_submodules(former_paths)), None)
+
+    def _empty_submodules(self, former_paths: Collection[str]) -> Iterator[str]:
+        """One that has not changed has not taken over a definition, and other projects' code has none."""
+        for path in sorted(self._changed) if former_paths else self._folders:
+            folder = self._tree.root / path
+            if not matches(path, ("external", "third_party")) and folder.is_dir() and not any(folder.iterdir()):
+                yield path
 
     def _doubt_in(self, path: str, signature: Signature, former_paths: Collection[str]) -> str | None:
         operator = signature.operator

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 
 from kregmod.cpp.conditions import equivalent
@@ -14,6 +16,7 @@ from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Entry, Table
+from kregmod.kernels.provider import Place
 from kregmod.kernels.signature import title
 from kregmod.kernels.source import Source
 from kregmod.messages import Finding
@@ -22,6 +25,7 @@ from kregmod.sync.steps import Step, without_halves
 from kregmod.sync.writing.listing import Mates
 from kregmod.sync.writing.rewrite import Rewrite
 
+_COUNTING = re.compile(rb"\b(?:sizeof|s?size|extent\w*|[1-9]\d*)\b")
 Refusals = list[tuple[Step, str]]  # each with its reason
 
 
@@ -30,7 +34,7 @@ def plan_files(project: Project, index: Index, steps: list[Step]) -> tuple[list[
     sources = {place.path: place.source for place in index.places.values()}
     stopped: list[FilePlan] = []
     while True:
-        refused = ruled_out(steps)
+        refused = ruled_out(steps, index.places)
         plans: list[FilePlan] = []
         if not refused:
             plans, refused = _rewrite_files(project, index.definitions, sources, steps)
@@ -95,7 +99,7 @@ def _refusal(step: Step, reason: str) -> Finding:
     return messages.NOT_SYNCED.at(step.addition.place.path, step.addition.place.position, cause)
 
 
-def ruled_out(steps: list[Step]) -> list[tuple[Step, str]]:
+def ruled_out(steps: list[Step], places: Mapping[Table, Place]) -> list[tuple[Step, str]]:
     """The steps that cannot be taken together with the others, each with the reason."""
     removed: dict[Table, set[Entry]] = defaultdict(set)
     growing: set[Table] = set()
@@ -106,7 +110,7 @@ def ruled_out(steps: list[Step]) -> list[tuple[Step, str]]:
             growing.add(addition.place.table)
     found = []
     for step in steps:
-        reason = _fixed_size(step) or _included_entries(step)
+        reason = _fixed_size(step, places) or _included_entries(step)
         if step.removal and not reason:
             table = step.removal.table
             reason = _shared_macro(step.removal.entry, table, removed[table])
@@ -117,18 +121,20 @@ def ruled_out(steps: list[Step]) -> list[tuple[Step, str]]:
     return found
 
 
-def _fixed_size(step: Step) -> str | None:
+def _fixed_size(step: Step, places: Mapping[Table, Place]) -> str | None:
     """Only a replacement in place keeps the number of entries in every configuration."""
     removal, addition = step
-    tables = [removal.table] if removal else []
-    if addition:
-        tables.append(addition.place.table)
-        guards = addition.place.table.guards + addition.guards
-        if removal and removal.table is addition.place.table and equivalent(removal.entry.guards, guards):
-            return None
-    for table in tables:
+    guards = addition.place.table.guards + addition.guards if addition else ()
+    if removal and addition and len(step.tables) == 1 and equivalent(removal.entry.guards, guards):
+        return None
+    for table in sorted(step.tables, key=lambda table: table.start):
         if table.bound:
             return f"`{show(table.name)}` has the fixed size {show(table.bound)}"
+        source = places[table].source
+        for use in source.uses(table).found:
+            start = source.text.code.rfind(b"static_assert", 0, use.start)
+            if use.asserted and _COUNTING.search(source.text.code, start, source.text.code.find(b";", use.end)):
+                return f"line {source.text.position(use.start)[0]} asserts the size of `{show(table.name)}`"
     return None
 
 

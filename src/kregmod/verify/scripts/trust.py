@@ -1,4 +1,4 @@
-"""verify takes no orders from the change that it judges: what it runs and what it leaves out come from the base."""
+"""verify takes no orders from the change that it judges: the settings and what it runs come from the base."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from kregmod.engine.scripts.files import is_script
 from kregmod.messages import KregmodError
 from kregmod.verify.results import CommandResult, FileResult
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.settings import Config, config_file, load_config
+from kregmod.workspace.settings import Config, config_file, load_config, tree_settings
 from kregmod.workspace.tree import CPP_FILES, Tree
 
 _SETTINGS_FILES = ("kregmod.toml", "pyproject.toml")
@@ -45,19 +45,26 @@ class Trust:
         self.commands = list(dict.fromkeys((*self._old_config.reader_commands, *orders.reader_commands)))
 
     def judging_config(self) -> Config:
-        """A file is left out only if the base excludes it too."""
+        """The base's settings. A file is left out only if the change excludes it too."""
         both = [pattern for pattern in self._new_config.exclude if pattern in self._old_config.exclude]
-        return replace(self._new_config, exclude=tuple(both))
+        return replace(self._old_config, exclude=tuple(both), origin=self._new_config.origin)
+
+    def unused_settings(self) -> list[str]:
+        old, new = self._old_config, self._new_config
+        keys = [
+            key for key in tree_settings() if getattr(old, key.replace("-", "_")) != getattr(new, key.replace("-", "_"))
+        ]
+        return [key for key in keys if not (self._runs_changed and key in ("reader-commands", "registration-reader"))]
 
     def hidden_by_settings(self, results: Sequence[FileResult]) -> list[FileResult]:
-        """The changed files in which the base's settings would have found something to compare."""
-        lost = self._old_config.vocabulary - self._new_config.vocabulary
+        """The changed files in which only the change's settings would find something to compare."""
+        lost = self._new_config.vocabulary - self._old_config.vocabulary
         hidden = []
         for path in sorted(self.changed.difference(result.path for result in results)) if lost else ():
             old = (self.base.read(path) or b"") if path.endswith(CPP_FILES) and self.tree.is_selected(path) else b""
             for word in sorted(lost):
                 if word in old:
-                    reason = f"it held `{word.decode()}`, and the change's settings no longer look for that"
+                    reason = f"it held `{word.decode()}`, and only the change's settings look for that"
                     hidden.append(FileResult(path, "unknown", reasons=[reason]))
                     break
         return hidden
