@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import difflib
 import json
-import re
 import subprocess
 import sys
 import textwrap
@@ -30,36 +29,41 @@ for schema in defs.get_all_schemas_with_history():
 
 
 def parts(schema: OpSchema) -> dict[str, list[str]]:
-    """All that a revision says but the allowed types, sentence by sentence, under the name of each part."""
-    found = {"the description": sentences(schema.doc)}
+    """All that a revision says but the allowed types, word by word, under the name of each part."""
+    found = {"the description": (schema.doc or "").split()}
     for kind, parameters in (("input", schema.inputs), ("output", schema.outputs)):
         for place, item in enumerate(parameters):
             form = f"(number {place}, {item.type_str}, {item.option.name.lower()})"
             if item.option == OpSchema.FormalParameterOption.Variadic:
                 form += f" at least {item.min_arity}, {'of one type' if item.is_homogeneous else 'of any types'}"
-            found[f"the {kind} {item.name}"] = [form, *sentences(item.description)]
+            found[f"the {kind} {item.name}"] = f"{form} {item.description}".split()
     for name, item in sorted(schema.attributes.items()):
         default = onnx.helper.get_attribute_value(item.default_value) if item.default_value.name else None
         form = f"({item.type.name.lower()}, {'required' if item.required else f'default {default}'})"
-        found[f"the attribute {name}"] = [form, *sentences(item.description)]
+        found[f"the attribute {name}"] = f"{form} {item.description}".split()
     return found
 
 
-def sentences(text: str | None) -> list[str]:
-    return list(filter(None, re.split(r"(?<=[.:]) ", " ".join((text or "").split()))))
+def word_diff(before: list[str], after: list[str]) -> Iterator[str]:
+    """A line for each place, as `git diff --word-diff` marks it, with a few words around it."""
+    for group in difflib.SequenceMatcher(None, before, after, autojunk=False).get_grouped_opcodes(4):
+        pieces = []
+        for kind, start, end, new_start, new_end in group:
+            old, new = (
+                textwrap.shorten(" ".join(words), 600) for words in (before[start:end], after[new_start:new_end])
+            )
+            pieces.append(old if kind == "equal" else (old and f"[-{old}-]") + (new and f"{{+{new}+}}"))
+        yield " ".join(filter(None, pieces))
 
 
 def changes(earlier: OpSchema, schema: OpSchema) -> dict[str, list[str]]:
-    """Each change other than an added type, with the sentences that go and come."""
+    """Each change other than an added type, with the words that go and come."""
     before, after = parts(earlier), parts(schema)
     found = {}
     for part in {**after, **before}:
         if before.get(part) != after.get(part):
             verb = "adds" if part not in before else "drops" if part not in after else "changes"
-            lines = list(difflib.unified_diff(before.get(part, []), after.get(part, []), n=0))[2:]
-            found[f"{verb} {part}"] = [
-                f"{line[0]} {textwrap.shorten(line[1:], 400)}" for line in lines if not line.startswith("@@")
-            ]
+            found[f"{verb} {part}"] = list(word_diff(before.get(part, []), after.get(part, [])))
     return found | {change: [] for change in dropped_types(earlier, schema)}
 
 
@@ -89,7 +93,7 @@ def late_revisions() -> dict[str, int]:
     return dict(sorted(late.items()))
 
 
-def table_text() -> str:
+def table_text(late: dict[str, int]) -> str:
     """One revision a line. A type variable gives the number of its set of types."""
     histories = defaultdict(list)
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
@@ -123,7 +127,7 @@ def table_text() -> str:
         '  "generated_by": "scripts/generate_opsets.py",',
         f'  "onnx": "{onnx.__version__}",',
         '  "notice": "The changes quote the operator schemas of ONNX, (c) ONNX Project Contributors, Apache-2.0.",',
-        f'  "late": {json.dumps(late_revisions())},',
+        f'  "late": {json.dumps(late)},',
         f'  "releases": {json.dumps({row[0]: row[2] for row in onnx.helper.VERSION_TABLE})},',
         '  "columns": ["operator", "version", "deprecated", "inputs", "outputs", "type variables", "changes"],',
         '  "revisions": [',
@@ -138,4 +142,4 @@ def table_text() -> str:
 
 
 if __name__ == "__main__":
-    TABLE.write_text(table_text(), encoding="ascii", newline="\n")
+    TABLE.write_text(table_text(late_revisions()), encoding="ascii", newline="\n")

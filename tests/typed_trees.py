@@ -30,6 +30,7 @@ def page(*rows):
 
 def tree_of(folder, definitions, kernels, others=None):
     files = {FRAMEWORK: OP_KERNEL, ops_path(): source(definitions), table_path(): table("".join(map(listed, kernels)))}
+    files["cmake/deps.txt"] = "onnx;archive/v1.22.0.zip;0\n"
     return commit(write(folder, files | (others or {})))
 
 

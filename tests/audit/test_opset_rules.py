@@ -101,7 +101,7 @@ def test_table_is_what_the_generator_writes(
 ):
     generator = runpy.run_path(str(PROJECT / "scripts/generate_opsets.py"))
     stored = json.loads(generator["TABLE"].read_text())
-    fresh = json.loads(generator["table_text"]())
+    fresh = json.loads(generator["table_text"](stored["late"]))
     known = {(operator, version): variables for operator, version, _, _, _, variables, _ in fresh["revisions"]}
     for operator, version, _, _, _, variables, _ in stored["revisions"]:
         for name, number in known.get((operator, version), {}).items():

@@ -4,7 +4,7 @@ import pytest
 
 from kernel_trees import ops_path, table_path
 from support import codes, edit, kregmod, report, run, snapshot, write
-from typed_trees import FACTORIES, PAGE, builder, page, tree_of, typed
+from typed_trees import FACTORIES, PAGE, builder, page, tensors, tree_of, typed
 
 OPEN = f"ONNX_OPERATOR_KERNEL_EX(op, kOnnxDomain, since, kCpuExecutionProvider, {builder()}, op)"
 CLOSED = OPEN.replace("OR_K", "OR_VERSIONED_K").replace("since", "since, until")
@@ -15,7 +15,8 @@ STYLES = {
     "twin": f"{WRAPPER}{TWIN}ONE(Size, 13)\n",
     "no twin": f"{WRAPPER}ONE(Size, 13)  // small\n",
     "false twin": f"{WRAPPER}{TWIN.replace('float', 'double')}ONE(Size, 13)\n",
-    "with other code": f"{WRAPPER}#define BOTH(op, v) \\\n  int code_of_##op; \\\n  ONE(op, v)\nBOTH(Size, 13)\n",
+    "with a member": f"template <class> struct K {{ void F(); }};\n{WRAPPER}"
+    "#define BOTH(op, v) \\\n  ONE(op, v) \\\n  template <> void K<int>::F() {}\nBOTH(Size, 13)\n",
     "version in a macro": f"{WRAPPER}{TWIN}#define SIZE() ONE(Size, 13)\nSIZE()\n",
     "guarded": f"#ifndef DISABLE_SIZE\n{typed('Size 13')}#endif\n",
 }
@@ -59,6 +60,8 @@ def test_registering_call(tmp_path):
     ("kernel", "definition", "said"),
     [
         ("Pad 18", typed("Pad 18"), "revision 19 changes the description"),
+        ("Flatten 9", typed("Flatten 9"), "revision 11 changes the attribute axis; revision 13 only adds types"),
+        ("Erf 9", typed("Erf 9"), "revision 13 drops tensor(int16)"),
         ("Size 13", typed("Size 13").replace("Size);", "Size<13>);"), "template argument"),
         (
             "Size 13",
@@ -79,7 +82,8 @@ def test_what_needs_a_review(tmp_path, kernel, definition, said):
     assert refused["changes"] == []
     assert said in refused["findings"][0]["cause"]
     bump(tmp_path, kernel.split()[0], "--opset", "19", "--reviewed")
-    assert ranges(tmp_path)[-1] == (19, None)
+    assert ranges(tmp_path)[-1] in ((13, None), (19, None))
+    assert len(ranges(tmp_path)) > 1
 
 
 def test_version_that_another_operator_shares(tmp_path):
@@ -96,3 +100,50 @@ def test_it_stops_at_the_trees_onnx(tmp_path):
     edit(tmp_path / "cmake/deps.txt", "1.14", "1.99")
     assert "newer" in bump(tmp_path, "--diff")["findings"][0]["cause"]
     assert "Nope" in kregmod(tmp_path, "bump", "Nope", "--provider", "cpu", status=2).stderr
+
+
+def test_an_unknown_release_stops_at_the_trees_newest_opset(tmp_path):
+    kernels = ["Size 13", "Shape 19"]
+    tree_of(tmp_path, "".join(map(typed, kernels)), kernels, {"cmake/deps.txt": "onnx;archive/0123abc.zip;0\n"})
+    result = bump(tmp_path, "--opset", "25", "--diff")
+    assert (result["opset"], codes(result["findings"])) == (19, ["opset-limited"])
+    assert bump(write(tmp_path, {"kregmod.toml": 'onnx-release = "1.16"'}), "--diff")["opset"] == 21
+
+
+def test_a_review_shows_onnxs_text_for_each_revision(tmp_path):
+    tree_of(tmp_path, typed("AveragePool 11"), ["AveragePool 11"])
+    for flags, status in (((), 1), (("--reviewed",), 0)):
+        (finding,) = bump(tmp_path, "AveragePool", *flags, status=status)["findings"]
+        assert "AveragePool 19 adds the attribute dilations:\n  {+(ints" in finding["remedy"]
+        assert "AveragePool 22 changes the description:" in finding["remedy"]
+
+
+@pytest.mark.parametrize(
+    ("definitions", "said"),
+    [
+        (f"#define ONE(op, since) struct op {{}}; {OPEN}\nONE(Size, 13)\n", "more than definitions"),
+        (WRAPPER.replace(", op)", ", op##_##since)") + "ONE(Size, 13)\n", "more than a kernel's range"),
+        (typed("Size 13") + "<<<<<<< ours\n=======\n>>>>>>> theirs\n", "merge conflict"),
+    ],
+)
+def test_other_shapes_are_refused_even_when_reviewed(tmp_path, definitions, said):
+    result = bump(tree_of(tmp_path, definitions, ["Size 13"]), "Size", "--reviewed", status=1)
+    assert (result["changes"], said in result["findings"][0]["cause"]) == ([], True)
+
+
+def test_a_type_that_becomes_allowed_is_registered(tmp_path):
+    kernels = {"Elu 6 float": "float", "Elu 6 BFloat16": "BFloat16"}
+    wrapper = "".join(typed(kernel, tensors(name)).replace("6,", "v,", 1).strip() for kernel, name in kernels.items())
+    tree_of(tmp_path, f"#define BOTH(v) {wrapper}\nBOTH(6)\n", ["Elu 6 float"])
+    assert bump(tmp_path)["moved"][0]["new_types"] == ["Elu<BFloat16> 22+"]
+    assert ranges(tmp_path) == [(6, 21), (22, None), (22, None)]
+    kregmod(tmp_path, "audit")
+
+
+def test_only_the_rows_that_move_change(tmp_path):
+    rows = "|Abs|x|13+|by hand|", "|Size|x|13+|**T** = by hand|"
+    tree_of(tmp_path, typed("Abs 13") + typed("Size 13", "Mine()"), ["Abs 13", "Size 13"], {PAGE: page(*rows)})
+    bump(tmp_path, "--opset", "19")
+    assert (tmp_path / PAGE).read_text() == page(
+        rows[0], "|Size|x|19+|**T** = by hand|", "|||[13, 18]|**T** = by hand|"
+    )

@@ -73,7 +73,7 @@ def test_the_lines_to_paste_lead_to_a_tested_claim(tree, name):
     assert tomllib.loads(settings)["script-inputs"] == {name: [GPU]}
 
     kregmod(commit(write(tree, {"kregmod.toml": settings})), "apply")
-    assert "its output was '2', and is '1'" in kregmod(tree, "verify", status=1).stdout
+    assert "its output was '2', and is '1'" in kregmod(tree, "verify", "--run-scripts", status=1).stdout
 
 
 def test_check_passes_on_a_migrated_tree(tree):
@@ -135,7 +135,7 @@ def test_the_parity_report_keeps_its_view(with_parity_report):
     kregmod(tree, "apply")
     assert run(sys.executable, PARITY, cwd=tree).stdout == "['Abs', 'Neg']\n"
     assert [(tree / path).read_text().count("RegisterCudaKernels") for path in (CUDA, GPU)] == [2, 1]
-    assert f"{PARITY.rpartition('/')[2]}: the same output" in kregmod(tree, "verify").stdout
+    assert f"{PARITY.rpartition('/')[2]}: the same output" in kregmod(tree, "verify", "--run-scripts").stdout
     kregmod(tree, "check")
     kregmod(tree, "undo")
     assert snapshot(tree) == original
@@ -145,7 +145,8 @@ def test_verify_sees_a_blinded_parity_report(with_parity_report):
     tree = with_parity_report
     kregmod(tree, "apply")
     edit(tree / CUDA, "The table of RegisterCudaKernels", "The table")
-    assert "and is '[]'" in kregmod(tree, "verify", status=1).stdout
+    assert "no longer sees" in kregmod(tree, "verify", status=1).stdout
+    assert "and is '[]'" in kregmod(tree, "verify", "--run-scripts", status=1).stdout
 
 
 @pytest.mark.parametrize("direction", ["forward", "backport"])

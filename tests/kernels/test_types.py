@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernel_trees import listed, ops_path, table_path
+from kernel_trees import defined, listed, ops_path, table_path, write_kernels
 from support import codes, commit, edit, kregmod, report, write
 from typed_trees import FACTORIES, PAGE, PRIVATE_TABLE, page, tensors, tree_of, typed
 
@@ -58,6 +58,20 @@ ABS = "|Abs|*in* X:**T**<br> *out* Y:**T**|"
         ),
         ("Types F() { return F(); }", "F()", None),
         ("", "FromElsewhere()", None),
+        (
+            f"Types F(bool a, bool c) {{ Types t{FLOAT}; if (a && a || c) t.push_back({DOUBLE}); return t; }}",
+            "F(0, 1)",
+            None,
+        ),
+        (
+            f"template <int> Types F() {{ return {FLOAT}; }}\ntemplate <> Types F<1>() {{ return {DOUBLE}; }}",
+            "F<1>()",
+            None,
+        ),
+        (f"Types F() {{ return {FLOAT}; }}", "other::F()", None),
+        (f"namespace other {{ Types F() {{ return {tensors('float', 'double')}; }} }}", "other::F()", BOTH),
+        (f"Types F() {{ return {FLOAT}; }}", "F(2)", None),
+        ("", "mine::GetTensorType<float>()", None),
     ],
 )
 def test_types_are_read_or_unknown(tmp_path, above, expression, expected):
@@ -96,7 +110,8 @@ def test_partly_known_provider_claims_nothing(tmp_path):
         "kCpuExecutionProvider": "unknown"
     }
     assert "missed-revision" not in codes(report(tmp_path, "audit")["findings"])
-    assert report(tmp_path, "docs")["changes"] == []
+    docs = report(tmp_path, "docs", status=1)
+    assert (docs["changes"], codes(docs["findings"])) == ([], ["row-missing", "row-not-derived"])
     assert "matches 'Nope'" in kregmod(tmp_path, "coverage", "--operator", "Nope").stderr
 
 
@@ -161,3 +176,73 @@ def test_unread_call_counts_only_if_it_changes(tmp_path):
     assert report(tmp_path, "changes", "HEAD")["complete"]
     edit(tmp_path / table_path(), "Info(13)", "Info(14)")
     assert not report(tmp_path, "changes", "HEAD", status=1)["complete"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(".TypeConstraint", ".AddTypeConstraint"), ("KernelDefB", "Mine::KernelDefB")]
+)
+def test_another_builder_is_unknown(tmp_path, old, new):
+    tree_of(tmp_path, typed("Abs 13").replace(old, new), ["Abs 13"])
+    assert report(tmp_path, "list")["registrations"][0]["constraints"] is None
+
+
+def test_kernels_without_constraints_conflict(tmp_path):
+    kernels = ["Abs 13 float", "Abs 13 double"]
+    tree_of(tmp_path, "".join(map(defined, kernels)).replace("Builder()", "KernelDefBuilder()"), kernels)
+    assert "overlapping-opsets" in codes(report(tmp_path, "audit", status=1)["findings"])
+
+
+def test_an_unread_call_hides_no_other(tmp_path):
+    rare = "#ifdef HAVE_RARE\nKernelCreateInfo MakeRare() { return Elsewhere(); }\n#endif\n"
+    code = rare + FACTORIES.replace(
+        "  registry.Register(CreateSizeK", "  registry.Register(MakeRare());\n  registry.Register(CreateSizeK"
+    )
+    tree_of(tmp_path, typed("Abs 13") + code, ["Abs 13"])
+    listing = report(tmp_path, "list")
+    assert [row["since"] for row in listing["registrations"] if row["operator"] == "Size"] == [1, 13]
+    assert "partly-known" in codes(listing["findings"])
+
+
+def test_the_builder_for_custom_operators_is_no_providers(tmp_path):
+    code = PRIVATE_TABLE.replace("Rows rows", "const OrtCustomOp* rows")
+    tree_of(tmp_path, typed("Abs 13"), ["Abs 13"], {"onnxruntime/core/session/custom_ops.cc": code})
+    assert report(tmp_path, "list")["findings"] == []
+
+
+def test_without_a_cpu_provider_the_cpu_is_unknown(tmp_path):
+    said = kregmod(write_kernels(tmp_path, cuda=["Size 13"]), "coverage", "--opset", "21").stdout
+    assert "lacks 1 operator for which the CPU's kernels are unknown" in " ".join(said.split())
+
+
+def test_a_revision_exists_once_the_trees_onnx_has_it(tmp_path):
+    kernels = ["Attention 24", "Range 27"]
+    tree_of(tmp_path, "".join(map(defined, kernels)), kernels)
+    assert "Attention 25" not in kregmod(tmp_path, "audit").stdout
+    edit(tmp_path / "cmake/deps.txt", "1.22", "1.23")
+    assert "Attention 25" in kregmod(tmp_path, "audit", status=1).stdout
+
+
+@pytest.mark.parametrize(("default", "has_row"), [("ON", True), ("OFF", False)])
+def test_the_documented_build_is_the_trees_own(tmp_path, default, has_row):
+    cmake = f'option(onnxruntime_USE_RARE_OPS "Rare" {default})\nif (onnxruntime_USE_RARE_OPS)\n'
+    cmake += "  add_compile_definitions(ENABLE_RARE_OPS)\nendif()\n"
+    caller = "void All() {\n#ifdef ENABLE_RARE_OPS\n  Register();  // kCpuExecutionProvider\n#endif\n}\n"
+    tree_of(tmp_path, typed("Abs 13"), ["Abs 13"], {PAGE: page(), "cmake/CMakeLists.txt": cmake, "all.cc": caller})
+    kregmod(tmp_path, "docs")
+    assert ("|Abs|" in (tmp_path / PAGE).read_text()) == has_row
+
+
+ROW = ABS + "13+|**T** = tensor(float)|"
+
+
+@pytest.mark.parametrize("text", [page(ROW, ROW), page().partition("\n")[0]], ids=["doubled", "heading alone"])
+def test_docs_mends_a_section(tmp_path, text):
+    tree_of(tmp_path, typed("Abs 13"), ["Abs 13"], {PAGE: text})
+    kregmod(tmp_path, "docs", "--check", status=1)
+    kregmod(tmp_path, "docs")
+    assert (tmp_path / PAGE).read_text() == page(ROW)
+
+
+def test_a_row_that_cannot_be_written_fails_the_check(tmp_path):
+    tree_of(tmp_path, typed("kMSDomain:Swirl 1"), ["kMSDomain:Swirl 1"], {PAGE: page()})
+    assert "row-missing" in codes(report(tmp_path, "docs", "--check", status=1)["findings"])

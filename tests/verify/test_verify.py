@@ -44,7 +44,7 @@ def reasons(result):
 
 def test_proves_the_example(migrated, compiler):
     before = snapshot(migrated)
-    result = report(migrated, "verify", "--compiler", compiler)
+    result = report(migrated, "verify", "--run-scripts", "--compiler", compiler)
     assert [item["status"] for item in result["files"]] == ["proved"] * 7
     assert sum(item["tables"] for item in result["files"]) == 7
     assert next(item["configurations"] for item in result["files"] if item["path"] == CPU) == 2
@@ -201,7 +201,7 @@ def test_table_above_a_specialization(tmp_path, compiler):
 
 def test_unpatched_script(migrated):
     git(migrated, "checkout", READER)
-    assert f"{CPU}: it saw 6 registrations and sees 0" in kregmod(migrated, "verify", status=1).stdout
+    assert f"{CPU}: it saw 6 registrations and sees 0" in kregmod(migrated, "verify", "--run-scripts", status=1).stdout
 
 
 def test_deleted_new_and_renamed_files(migrated):
@@ -240,8 +240,8 @@ def test_file_that_cannot_be_read_is_not_proved(migrated):
     assert (statuses[WEBGPU], statuses[CPU]) == ("unknown", "proved")
 
 
-def test_help_says_that_it_runs_the_trees_script(tmp_path):
-    assert "Only the base's are run" in " ".join(kregmod(tmp_path, "verify", "--help").stdout.split())
+def test_help_says_that_it_runs_no_script(tmp_path):
+    assert "runs none of the tree's code" in " ".join(kregmod(tmp_path, "verify", "--help").stdout.split())
 
 
 def test_compile_commands(migrated, tmp_path, compiler):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support import CPU, READER, commit, edit, kregmod, posix_only, provider, small_tree, write
+from support import CPU, FALLBACK, READER, commit, edit, kregmod, posix_only, provider, small_tree, write
 
 
 def command(script):
@@ -35,7 +35,7 @@ def branch(example):
 def test_the_bases_scripts_and_kregmods_patch_run(branch):
     write(branch, {"tools/unrelated.py": "print(1)\n"})
     edit(branch / READER, "import helper", "import helper  # only a comment")
-    output = kregmod(branch, "verify").stdout
+    output = kregmod(branch, "verify", "--run-scripts").stdout
     assert "sees the same" in output
     assert "tools/list.py: the same output" in output
 
@@ -46,7 +46,7 @@ def test_the_bases_scripts_and_kregmods_patch_run(branch):
 def test_a_changed_script_is_not_run(branch, path, marker, marking):
     with open(branch / path, "a") as script:
         script.write(marking)
-    assert f"the change edits {path}" in kregmod(branch, "verify", status=2).stdout
+    assert f"the change edits {path}" in kregmod(branch, "verify", "--run-scripts", status=2).stdout
     assert not marker.exists()
     if not path.endswith("/re.py"):
         kregmod(branch, "verify", "--run-changed-scripts")
@@ -65,7 +65,7 @@ def test_changed_settings_start_nothing(repository, settings, file, marker, mark
 def test_a_script_that_is_started_in_an_unseen_way_is_the_bases(example, marker, marking):
     files = {"list.py": "exec(open('la' + 'te.txt').read())\n", "late.txt": "", "kregmod.toml": command("list.py")}
     kregmod(commit(write(example, files)), "apply")
-    kregmod(write(example, {"late.txt": marking}), "verify")
+    kregmod(write(example, {"late.txt": marking}), "verify", "--run-scripts")
     assert not marker.exists()
 
 
@@ -74,7 +74,8 @@ def test_a_link_does_not_lead_to_the_changes_script(example, marker, marking):
     write(example, {"target.py": "", "kregmod.toml": command("link.py")})
     (example / "link.py").symlink_to("target.py")
     kregmod(commit(example), "apply")
-    assert "the change edits target.py" in kregmod(write(example, {"target.py": marking}), "verify", status=2).stdout
+    write(example, {"target.py": marking})
+    assert "the change edits target.py" in kregmod(example, "verify", "--run-scripts", status=2).stdout
     assert not marker.exists()
 
 
@@ -82,10 +83,11 @@ def test_the_change_cannot_switch_the_reader_off(repository):
     reader = (repository / READER).read_bytes()
     kregmod(repository, "apply")
     write(repository, {READER: reader, "kregmod.toml": 'registration-reader = ""'})
-    assert "sees 0" in kregmod(repository, "verify", status=1).stdout
+    assert "sees 0" in kregmod(repository, "verify", "--run-scripts", status=1).stdout
+    assert "no longer sees" in kregmod(repository, "verify", status=1).stdout
 
 
-@pytest.mark.parametrize(("settings", "status"), [('exclude = ["cpu"]', 1), ('table-type = "Other"', 2)])
+@pytest.mark.parametrize(("settings", "status"), [('exclude = ["cpu"]', 1), ('table-type = "Other"', 1)])
 def test_the_change_cannot_hide_a_provider(repository, settings, status):
     edit(repository / CPU, "13, Abs)>", "13, Floor)>")
     output = kregmod(write(repository, {"kregmod.toml": settings}), "verify", status=status).stdout
@@ -103,3 +105,26 @@ def test_entry_template_from_a_generated_header(tmp_path):
     text = provider("Abs", more="}\n").replace("namespace onnxruntime {\n", "namespace onnxruntime {\n" + sentinel)
     kregmod(commit(small_tree(tmp_path, '#include "generated/gpu_fwd.h"\n' + text)), "apply")
     assert "Proved: 1 table" in kregmod(tmp_path, "verify").stdout
+
+
+def test_nothing_runs_unless_asked(example, marker, marking):
+    edit(example / READER, "import re\n", f"import re\n{marking}")
+    kregmod(commit(example), "apply")
+    assert "No script was run" in kregmod(example, "verify").stdout
+    kregmod(commit(write(example, {"list.py": marking, "kregmod.toml": command("list.py")})), "undo")
+    assert "pass --run-scripts" in kregmod(example, "verify", status=2).stdout
+    assert not marker.exists()
+
+
+def test_a_script_that_is_not_plain_needs_a_run(repository):
+    kregmod(repository, "apply")
+    write(repository, {"count.py": f"print(open({CPU!r}).read().count('class ONNX_OPERATOR'))\n"})
+    assert "--run-scripts" in kregmod(repository, "verify", status=2).stdout
+
+
+def test_pure_calls_of_the_change_prove_nothing(repository):
+    head = (repository / FALLBACK).read_text().partition("namespace onnxruntime")[0]
+    chain = " || ".join(f'in.Next().Type() == DataTypeUtils::ToType("{name}")' for name in ("float16", "int8"))
+    commit(write(repository, {FALLBACK: f"{head}bool F(Inputs& in) {{\n  return {chain};\n}}\n"}))
+    kregmod(write(repository, {"kregmod.toml": 'pure-calls = ["Type", "Next", "InputDefs"]'}), "apply")
+    assert "settings were not used: pure-calls" in kregmod(repository, "verify", status=2).stdout

@@ -14,6 +14,7 @@ from kregmod.cpp.spans import Span, position_in
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels import opsets
 from kregmod.kernels.index import Index
+from kregmod.workspace.patterns import matches
 from kregmod_codemods.bump.behind import OperatorMove
 from kregmod_codemods.bump.messages import NEEDS_REVIEW, Held
 
@@ -21,10 +22,12 @@ _KEYED_LIST = re.compile(rb"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\s*\(")
 _ASKS = re.compile(rb"[.>:]\s*\w*SinceVersion\s*\(\s*[)&]|\bDomainToVersionMap\b")
 # `class API Name<T> final : Base {`, `using Name = Other;` and `typedef Other Name;`
 _CLASS = re.compile(rb"\b(?:class|struct)\s+(?P<name>[\w\s#()\[\]]*)(?:<[^;{}]*?>[\w\s]*)?(?P<others>:[^;{}]*)?\{")
-_ALIAS = re.compile(rb"\busing\s+(?P<name>\w+)\s*=(?P<others>[^;]*);")
+_ALIAS = re.compile(rb"\busing\s+(?P<name>\w+)\s*=(?!\s*std::)(?P<others>[^;]*);")
 _TYPEDEF = re.compile(rb"\btypedef\b(?P<others>[^;]*?)(?P<name>\w+)\s*;")
 _MEMBER = re.compile(rb"(?P<name>\w+)\s*(?:<[^(){};]*>\s*)?::\s*~?\w+\s*(?:<[^(){};]*>\s*)?\(")
+_FUNCTION = re.compile(rb"(?P<name>\w+)\s*\(")
 _MADE = re.compile(rb"(?:make_unique\s*<|\bnew\s)[^(;]*")
+_CORE = ("core/framework", "core/graph", "shared_library")  # their classes, such as Graph, serve every kernel
 _FRAMEWORK = {b"public", b"private", b"protected", b"virtual", b"final", b"onnxruntime", b"OpKernel", b"OpKernelInfo"}
 
 
@@ -33,7 +36,7 @@ class _Classes(NamedTuple):
 
     bases: dict[bytes, set[bytes]]  # for each class or alias, the words of its bases or of what it stands for
     owners: set[bytes]  # the classes whose members it defines
-    asks: list[tuple[int, set[bytes]]]  # where it asks for a version, with the classes that the place belongs to
+    asks: list[tuple[int, set[bytes]]]  # where it asks for a version, with the class or function that it stands in
 
 
 class Dependence:
@@ -59,7 +62,10 @@ class Dependence:
         return None
 
     def _asking(self, path: str, names: set[bytes]) -> tuple[str, tuple[int, int]] | None:
-        """In a file that has a part of the classes or of their bases, unless the place is another kernel's."""
+        """In a file that has a part of the classes or of their bases, or in a helper that such a file names.
+
+        A place that belongs to another kernel does not count.
+        """
         unit = [path, *self._includes.reachable(path)]
         parts = [path]
         # A macro of the file may make the class, and give it any of the bases that the macros name.
@@ -71,20 +77,20 @@ class Dependence:
                 ours += sorted(self._classes(home).bases[name].difference(ours, _FRAMEWORK))
                 members = [other for other in self._asking_files if name in self._classes(other).owners]
                 parts += [home, *(other for other in members if home in self._includes.closure([other]))]
-        for part in parts:
-            implementations = b" ".join(
-                item.implementation for item in self._index.definitions.of_file(part).definitions
-            )
-            other_kernels = set(WORD.findall(implementations)).difference(ours)
-            for offset, owners in self._classes(part).asks:
-                if not owners & other_kernels or owners.intersection(ours):
+        words = {word for part in set(parts) for word in WORD.findall(self._includes.text_of(part))} - _FRAMEWORK
+        for part in [*parts, *(other for other in self._asking_files if other in unit)]:
+            defined = self._index.definitions.of_file(part).definitions
+            other_kernels = {word for item in defined for word in WORD.findall(item.implementation)}.difference(ours)
+            for offset, owners in self._classes(part).asks if part in self._asking_files else ():
+                is_used = part in parts or not owners or owners & words
+                if owners.intersection(ours) or (is_used and not owners & other_kernels):
                     return part, position_in(self._includes.text_of(part), offset)
         return None
 
     @cached_property
     def _asking_files(self) -> list[str]:
         paths = self._index.tree.files_with(self._index.definitions.paths, [b"SinceVersion", b"DomainToVersionMap"])
-        return [path for path in paths if _ASKS.search(self._includes.text_of(path))]
+        return [path for path in paths if _ASKS.search(self._includes.text_of(path)) and not matches(path, _CORE)]
 
     def _classes_in(self, path: str) -> _Classes:
         data = self._includes.text_of(path)
@@ -104,7 +110,7 @@ class Dependence:
         owners = {}
         for body in outline.bodies:
             head_text = code[outline.item(body).start : body.start + 1]
-            named = [item["name"] for pattern in (_CLASS, _MEMBER) for item in pattern.finditer(head_text)]
+            named = [item["name"] for pattern in (_CLASS, _MEMBER, _FUNCTION) for item in pattern.finditer(head_text)]
             owners[Span(body.start + 1 - len(head_text), body.end)] = set(WORD.findall(b" ".join(named[:1])))
             found.owners.update(WORD.findall(b" ".join(named)))
         for offset in filterfalse(file.text.is_in_comment, asks):

@@ -49,6 +49,9 @@ class BumpRequest(NamedTuple):
     def names(self, provider: str) -> bool:
         return Request(providers=self.providers).names_provider(provider)
 
+    def asks_for(self, operator: str) -> bool:
+        return not self.operators or is_named(operator, self.operators)
+
 
 class Bump(NamedTuple):
     plan: Plan
@@ -58,7 +61,7 @@ class Bump(NamedTuple):
 
 def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
     opset, findings = target_opset(registry, request.opset)
-    behind = list(_requested(registry, Support(registry), request, opset))
+    behind = list(_requested(registry, request, opset))
     dependence = Dependence(registry.index)
     named = list(mentions(registry.index, {kernel for move in behind for kernel in move.kernels}))
     moves, reviews = [], {}
@@ -78,7 +81,7 @@ def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
         moves = [move for move in moves if move not in failures]
         plan, failures = _attempt(registry, moves)
     findings += [reviews[move] for move in moves if move in reviews]
-    findings += _unread_tables(registry, request)
+    findings += _unread(registry, request)
     return Bump(replace(plan, findings=tuple(sorted({*findings, *plan.findings}))), opset, moves)
 
 
@@ -99,33 +102,38 @@ def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) ->
     return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diff]))
 
 
-def _unread_tables(registry: Registry, request: BumpRequest) -> Iterator[Finding]:
-    """A table or a file that was not read may have kernels of the providers that are behind."""
+def _unread(registry: Registry, request: BumpRequest) -> Iterator[Finding]:
+    """What was not read may have kernels of the providers that are behind."""
     index = registry.index
-    providers = {name for name in registry.with_tables | registry.with_definitions if request.names(name)}
+    for place in index.places.values():
+        for include in index.includes.among(place.source.text.directives_in(*place.table.initializer), place.path):
+            if any(request.names(provider) for provider, _ in place.domains):
+                yield NOT_BUMPED.at(place.path, place.position, f"the entries of {include.spelling} were not read")
     for item in (*index.unknown, *index.definitions.gaps):
-        words = set(map(show, WORD.findall(index.includes.text_of(item.path))))
-        is_meant = not request.operators or any(is_named(word, request.operators) for word in words)
-        if is_meant and not providers.isdisjoint(words) and not file_is_skipped(index.includes.text_of(item.path)):
+        data = index.includes.text_of(item.path)
+        words = set(map(show, WORD.findall(data)))
+        is_of_provider = any(request.names(word) for word in words if word.endswith("Provider"))
+        if is_of_provider and any(map(request.asks_for, words)) and not file_is_skipped(data):
             yield NOT_BUMPED.at(item.path, item.position, f"its kernels were not read: {item.explanation}")
+    for call in index.calls.unread:
+        if request.names(call.provider) and (call.operators is None or any(map(request.asks_for, call.operators))):
+            finding = NOT_BUMPED.at(call.path, call.position, "the kernels that this code registers were not read")
+            yield finding if request.operators else finding._replace(severity="note")
 
 
-def _requested(registry: Registry, support: Support, request: BumpRequest, opset: int) -> Iterator[OperatorMove]:
-    offers = [offer for offer in registry.offers if not offer.is_in_test]
-    providers = {item.provider for item in offers if request.names(item.provider)}
-    unread = "".join(
-        f" ({item.path} was not read)" for item in [*registry.index.unknown, *registry.index.definitions.gaps][:1]
-    )
-    for pattern in request.providers:
-        if not any(map(request._replace(providers=(pattern,)).names, providers)):
-            raise KregmodError(f"no kernel has the provider '{pattern}'{unread}")
-    for pattern in request.operators:
-        if not any(item.provider in providers and is_named(item.signature.operator, (pattern,)) for item in offers):
-            raise KregmodError(f"no kernel of that provider has the operator '{pattern}'{unread}")
-    for provider in sorted(providers):
-        for move in moves_behind(support, provider, opset):
-            if not request.operators or is_named(move.operator, request.operators):
-                yield move
+def _requested(registry: Registry, request: BumpRequest, opset: int) -> Iterator[OperatorMove]:
+    """Raises `KregmodError` for a name that matches nothing, unless that may be in what was not read."""
+    offers = [offer for offer in registry.offers if not offer.is_in_test and request.names(offer.provider)]
+    if not any(_unread(registry, request)):
+        for pattern in request.providers:
+            if not any(Request(providers=(pattern,)).names_provider(offer.provider) for offer in offers):
+                raise KregmodError(f"no kernel has the provider '{pattern}'")
+        for pattern in request.operators:
+            if not any(is_named(offer.signature.operator, (pattern,)) for offer in offers):
+                raise KregmodError(f"no kernel of that provider has the operator '{pattern}'")
+    support = Support(registry)
+    for provider in sorted({offer.provider for offer in offers}):
+        yield from (move for move in moves_behind(support, provider, opset) if request.asks_for(move.operator))
 
 
 def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Held | None:
@@ -133,8 +141,8 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
     for kernel, place in named:
         if kernel in move.kernels:
             return move.held(NOT_BUMPED, f"{title(kernel)} {place.cause}", place.path, place.position)
-    for item in registry.unread:
-        if item.operators and item.may_register(move.provider, move.operator):
+    for item in registry.index.calls.unread:
+        if item.may_register(move.provider, move.operator):
             return move.held(
                 NOT_BUMPED, "this code was not read, and may register more of its kernels", item.path, item.position
             )

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note
+from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.provider import ProviderFile
-from kregmod.kernels.registry import Registry, provider_of, rival_of
-from kregmod.kernels.signature import Signature, short_provider, signature_of
+from kregmod.kernels.registry import Offer, Registry, provider_of
+from kregmod.kernels.signature import short_provider, signature_of
+from kregmod.kernels.types.kernel_def import clash
 from kregmod.messages import count
 
 
@@ -27,10 +29,11 @@ class _Declared(NamedTuple):
 class Unlisted:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._listed: dict[tuple[str, str, str], list[Signature]] = defaultdict(list)
+        self._offers: dict[tuple[str, str, str], list[Offer]] = defaultdict(list)
+        for offer in registry.offers:
+            self._offers[offer.provider, offer.signature.domain, offer.signature.operator].append(offer)
         self._tables: dict[str, set[str]] = defaultdict(set)
         for item, provider, _ in registry.pairs:
-            self._listed[provider, item.signature.domain, item.signature.operator].append(item.signature)
             self._tables[provider].add(item.path)
 
     def observations(self) -> Iterator[Observation]:
@@ -69,14 +72,22 @@ class Unlisted:
             return "the entry is commented out"
         if forbidden_type(signature):
             return "ONNX does not allow the type at that opset"
-        if rival_of(self._registry.index, self._registry.written_by_operator[signature[:3]], definition):
+        if self._has_rival(definition, provider):
             return "it would conflict with a kernel that is registered"
-        for other in self._listed[provider, signature.domain, signature.operator]:
-            if stands_in_for(other, signature):
+        for other in self._offers[provider, signature.domain, signature.operator]:
+            if stands_in_for(other.signature, signature):
                 return "a registered kernel has its type and opsets"
         if provider in self._partly_read:
             return "an entry that was not read may register it"
         return None
+
+    def _has_rival(self, definition: Definition, provider: str) -> bool:
+        registry, signature = self._registry, definition.signature
+        own = signature, registry.index.kernel_defs.of([definition])
+        for offer in self._offers[provider, signature.domain, signature.operator]:
+            if clash(*own, offer.signature, registry.kernel_def(offer)) and can_hold(offer.guards + definition.guards):
+                return True
+        return any(item.operators and item.may_register(provider, signature.operator) for item in registry.unread)
 
     def _only_declared(self, identifier: bytes, declared: _Declared) -> Observation:
         signature = signature_of(declared.kernel)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from kregmod.cpp.conditions import Guards, either, equivalent
+from kregmod.cpp.includes import guard_macro
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import Text
 from kregmod.kernels.definitions.files import Definitions
@@ -99,7 +100,7 @@ def _bears_on_includers(indexes: Collection[Definitions], header: str) -> bool:
     for index in indexes:
         unit = index.of_file(header)
         data = index.text_of(header)
-        if unit.definitions or unit.gaps or not index.is_guarded(header):
+        if unit.definitions or unit.gaps or guard_macro(data) is None:
             return True
         try:
             directives = Text(data).directives

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,9 +13,9 @@ from kregmod.kernels.definitions.build import ROCM, generated_definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import CodeUse, Registration
-from kregmod.kernels.signature import Signature, title
+from kregmod.kernels.signature import Signature
 from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
-from kregmod.kernels.types.kernel_def import KernelDef, clash
+from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.workspace.tree import Tree
 
 _TOO_MANY_FOR_A_MISTAKE = 50
@@ -71,13 +70,6 @@ class Registry:
             real = self.tree.real(definition.path)
             if real == definition.path or real not in files:
                 found.append(definition)
-        return found
-
-    @cached_property
-    def written_by_operator(self) -> dict[tuple[str, str, str], list[Definition]]:
-        found = defaultdict(list)
-        for definition in self.written:
-            found[definition.signature[:3]].append(definition)
         return found
 
     @cached_property
@@ -177,6 +169,11 @@ class Registry:
                 use = self.used_by_code.get(definition.identifier)
                 offer = _offer_by_definition(definition)
                 offers.append(offer._replace(guards=joined(offer.guards, use.guards)) if use else offer)
+        for identifier, use in self.used_by_code.items():
+            if use.registers and identifier not in self.definitions:
+                named = use.kernel.key, frozenset[Namespace]()
+                provider = provider_of(use.signature, identifier)
+                offers.append(Offer(provider, use.signature, use.guards, use.path, use.position, (), named))
         for call in self.index.calls.read:
             named = b"%b@%d" % (os.fsencode(call.path), call.span.start), frozenset[Namespace]()
             place = call.path, call.position, (call.function.path,)
@@ -237,22 +234,3 @@ def read_registry(tree: Tree, jobs: int) -> Registry:
     index = Index(tree)
     with index.reading_ahead(jobs):
         return Registry(index)
-
-
-def rival_of(index: Index, registered: Iterable[Definition], definition: Definition) -> str | None:
-    """A kernel beside which ONNX Runtime would reject this one: a call's, or one of `registered` that has an entry."""
-    signature, kernel_def = definition.signature, index.kernel_defs.of([definition])
-    others = [(call.signature, call.kernel_def, call.guards) for call in index.calls.read]
-    for other in registered:
-        if other.signature[:3] == signature[:3] and other.identifier != definition.identifier:
-            others += [
-                (other.signature, index.kernel_defs.of([other]), item.entry.guards) for item in index.entries(other)
-            ]
-    for other_signature, other_def, guards in others:
-        is_rival = other_signature[:3] == signature[:3] and clash(signature, kernel_def, other_signature, other_def)
-        if is_rival and can_hold(guards + definition.guards):
-            return title(other_signature)
-    for item in index.calls.unread:
-        if item.operators and item.may_register(signature.provider, signature.operator):
-            return f"the kernels that {item.path} registers by code"
-    return None

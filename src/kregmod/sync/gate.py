@@ -77,8 +77,8 @@ def new_warnings(before: Registry, after: Registry) -> list[Observation]:
 
     found = warnings(after)
     earlier = warnings(before) if found else []
-    # A mistake of a definition is not new in the copies of it.
-    old = {(item.message, item.subject, item.path) for item in earlier if item.message in OF_DEFINITIONS}
+    inherited = (*OF_DEFINITIONS, messages.DEFINITION_OFF)  # such a mistake is not new in the copies of a kernel
+    old = {(item.message, item.subject, item.path) for item in earlier if item.message in inherited}
     return [item for item in not_among(found, earlier) if (item.message, item.subject, item.path) not in old]
 
 

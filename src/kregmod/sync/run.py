@@ -20,7 +20,6 @@ from kregmod.messages.engine import READING
 from kregmod.page.messages import PAGE_STALE
 from kregmod.page.run import plan_page
 from kregmod.sync import messages
-from kregmod.sync.conflicts import without_conflicts
 from kregmod.sync.deciding.additions import Additions
 from kregmod.sync.deciding.build_guards import BuildGuards
 from kregmod.sync.deciding.changes import (
@@ -119,10 +118,9 @@ def follow_definitions(index: Index, base: Index | None, request: Request) -> Sy
     additions = Additions(index, choice, BuildGuards(index, recent))
     decisions = Decisions(request, index, evidence, additions, Omissions(index, comparison))
     decisions.decide(_merged(recent, old, tree, index.definitions))
-    steps, conflicts = without_conflicts(index, evidence, decisions.steps)
-    plans, steps = plan_files(Project(tree, sources=index.sources), index, steps)
+    plans, steps = plan_files(Project(tree, sources=index.sources), index, decisions.steps)
 
-    findings = [*decisions.findings, *conflicts, *gap_findings(index, comparison, request)]
+    findings = [*decisions.findings, *gap_findings(index, comparison, request)]
     if old_kernels:
         findings += old_kernels.findings
     tables_edited = sum(plan.tables for plan in plans)

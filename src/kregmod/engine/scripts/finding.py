@@ -102,7 +102,7 @@ def remedy_for(script: Script, held: Sequence[str]) -> str:
     command = f"{python} {command}" if script.path.endswith(".py") else f"./{command}"
     return (
         "If the script survives the migration, put the command that runs it at the top of kregmod.toml; "
-        "`kregmod verify` then tests that:\n"
+        "`kregmod verify --run-scripts` then tests that:\n"
         f"reader-commands = {_as_toml([command])}\n"
         "If it reads fewer files, paste this at the end, and delete the others:\n"
         "[script-inputs]\n"

@@ -41,7 +41,7 @@ class Definitions:
 
     def in_text_of(self, path: str) -> list[Definition]:
         """Those that are written in a file, which may be a fragment of others."""
-        units = [path] if self.is_guarded(path) else self._includes.includers(path)
+        units = [path] if self._includes.is_guarded(path) else self._includes.includers(path)
         return [item for unit in units for item in self.of_file(unit).definitions if item.path == path]
 
     def outside(self, kernel: Signature) -> str | None:
@@ -149,9 +149,6 @@ class Definitions:
 
     def is_cpp(self, path: str) -> bool:
         return path.endswith(CPP_FILES) or bool(self._includes.inclusions(path))
-
-    def is_guarded(self, path: str) -> bool:
-        return self._includes.is_guarded(path)
 
     def take_over(self, other: Definitions) -> None:
         """Spares the reading of what the differences from another state of the tree cannot bear on."""

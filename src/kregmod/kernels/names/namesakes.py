@@ -7,7 +7,7 @@ words, so it errs on the side of too many.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from kregmod.kernels.signature import Signature
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import HEADERS
 
-_PASTED = re.compile(rb"Domain_ver\d")
+_PASTED = b"Domain_ver"  # in the name of a class that is written out
 
 
 class Suspect(NamedTuple):
@@ -73,15 +73,18 @@ class Namesakes:
             found += suspects if other != path else ()
         return found
 
-    def files_naming(self, paths: Iterable[str], operators: set[str]) -> list[str]:
+    def files_naming(self, paths: Sequence[str], operators: set[str]) -> list[str]:
         """Those that give one of the operators to a macro, have it in a class's name, or call a macro that does."""
         names = self._naming(self._header_macros)
         macros = KnownMacros(macro for macro in self._header_macros if macro.name in names)
         words = {operator.encode() for operator in operators}
         through = {name for name in macros.by_name if not words.isdisjoint(macros.words([name]))}
         pattern = re.compile(b"|".join([rb"[(,_][\s\\]*(?:%b)(?:[\s\\]*[,)]|_k)" % b"|".join(words), *through]))
-        found = self._includes.tree.files_with(paths, words | through)
-        return [path for path in found if pattern.search(self._includes.text_of(path))]
+        includes = self._includes
+        found = includes.tree.files_with(paths, [*(needles_for(names) or names), *self._pieces, _PASTED])
+        # A fragment may call the macros of the file that includes it.
+        fragments = [path for path in paths if includes.inclusions(path) and not includes.is_guarded(path)]
+        return [path for path in sorted({*found, *fragments}) if pattern.search(includes.text_of(path))]
 
     def unread_in(self, path: str, source: Source) -> list[Suspect]:
         """All that may name a kernel in a file, in bodies too, and that its model does not show."""
@@ -96,7 +99,7 @@ class Namesakes:
     def _headers(self) -> list[str]:
         """Those that may name a kernel, directly or through the macros of others."""
         headers = {path for path in self._includes.tree.files if path.endswith(HEADERS)}
-        needles = {*self._pieces, b"KERNEL_EX", b"Domain_ver"}
+        needles = {*self._pieces, b"KERNEL_EX", _PASTED}
         found: list[str] = []
         while needles and (fresh := self._includes.tree.files_with(headers.difference(found), needles)):
             found += fresh
@@ -122,11 +125,11 @@ class Namesakes:
 
     def _is_a_name(self, word: bytes) -> bool:
         """A class-name macro, or a class that is written out."""
-        return _PASTED.search(word) is not None or any(piece in word for piece in self._pieces)
+        return _PASTED in word or any(piece in word for piece in self._pieces)
 
     def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[Suspect]]:
         found = {}
-        for path in self._includes.tree.files_with(paths, [*names, *self._pieces, b"Domain_ver"]):
+        for path in self._includes.tree.files_with(paths, [*names, *self._pieces, _PASTED]):
             try:
                 file = self._includes.parse(path)
                 found[path] = list(self._read(path, file.text.code, file.text, Outline(file.text, file), macros, names))
@@ -147,7 +150,7 @@ class Namesakes:
         *,
         in_bodies: bool = False,
     ) -> Iterator[Suspect]:
-        written = {code[start:end] for piece in (*self._pieces, b"_ver") for start, end in words_with(code, piece)}
+        written = {code[start:end] for piece in (*self._pieces, _PASTED) for start, end in words_with(code, piece)}
         calls = list(
             calls_with(code, () if in_bodies else outline.bodies, names | set(filter(self._is_a_name, written)))
         )
@@ -160,7 +163,7 @@ class Namesakes:
             words = set(WORD.findall(code, *call))
             words |= known.words(words)
             pastes = any(b"##" in body for word in words for body in known.bodies(word))
-            for word in list(filter(_PASTED.search, words)):
+            for word in [word for word in words if _PASTED in word]:
                 words.update(word.split(b"_"))
             namespace = None if b"namespace" in words else outline.namespace_at(call.start)
             yield Suspect(f"{path}:{text.position(call.start)[0]}", call.start, namespace, words, pastes)

@@ -78,7 +78,7 @@ class Additions:
         old = guards_of(before) if before else ()
         new = guards_of(after)
         dropped = beyond(old, new)
-        guards = _without(entry.entry.guards, dropped, old) + beyond(new, old)
+        guards = _without(entry.entry.guards, dropped, old) + beyond(new, _other_than(old, dropped))
         is_in_reach = definition.namespace in place.namespaces and can_hold(guards + place.table.guards)
         if not is_in_reach or _without(place.table.guards, dropped, old) != place.table.guards:
             place = self._table(definition, guards)
@@ -88,8 +88,11 @@ class Additions:
         provider, _, operator = definition.signature[:3]
         has_siblings = bool(self._index.siblings(definition))
         unread = self._index.unread_for(provider, operator if has_siblings else "")
+        unread += [
+            item.path for item in self._index.calls.unread if item.operators and item.may_register(provider, operator)
+        ]
         if unread:
-            cause = f"its entry or its table may be in {unread[0]}, which was not understood"
+            cause = f"its entry, its table or a rival may be in {unread[0]}, which was not understood"
             raise Declined(messages.NOT_SYNCED, cause)
         for place in self._index.tables_for(provider):
             for entry in place.unknown:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -146,15 +145,6 @@ class Evidence:
             if path not in self._in_question:
                 definitions += unit.definitions
         return definitions
-
-    def definitions_of(self, operators: set[str]) -> dict[tuple[str, str, str], list[Definition]]:
-        """Those in the files that name the operators, by provider, domain and operator."""
-        paths = self._in_question.union(*self._files_naming(operators).values())
-        found = defaultdict(list)
-        for unit in units_of(self._index, sorted(filter(self._index.is_cpp, paths))).values():
-            for definition in unit.definitions:
-                found[definition.signature[:3]].append(definition)
-        return found
 
     def _is_foreign(self, path: str, providers: set[str]) -> bool:
         """Whether a file names another provider, and has none of these in its text or its path."""
