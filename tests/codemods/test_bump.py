@@ -147,3 +147,41 @@ def test_only_the_rows_that_move_change(tmp_path):
     assert (tmp_path / PAGE).read_text() == page(
         rows[0], "|Size|x|19+|**T** = by hand|", "|||[13, 18]|**T** = by hand|"
     )
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (int i = 0; i < 2; ++i) kernels[i]();",
+        "constexpr auto n = sizeof(kernels) / sizeof(kernels[0]); static_assert(n == 2);",
+    ],
+)
+def test_a_table_whose_size_other_code_fixes(tmp_path, loop):
+    tree_of(tmp_path, typed("Size 13"), ["Size 13"])
+    edit(tmp_path / table_path(), "for (auto entry : kernels) entry();", loop)
+    assert "fixes the size" in bump(tmp_path, status=1)["findings"][0]["cause"]
+
+
+def test_a_call_that_cannot_stand_twice(tmp_path):
+    code = FACTORIES.replace("registry.Register(CreateSizeKernelInfo", "return registry.Register(CreateSizeKernelInfo")
+    assert bump(tree_of(tmp_path, code, []), "Size", status=1)["changes"] == []
+
+
+@pytest.mark.parametrize(
+    ("kernel", "others"),
+    [
+        (
+            '#include "base.h"\nstruct Size : Base {};',
+            {".gitignore": "sdk/", "sdk/base.h": "struct Base { int v = ASK; };"},
+        ),
+        ('struct Size {\n#include "members.inc"\n};', {"members.inc": "int v = ASK;"}),
+        (
+            '#include "util.h"\nstruct Size { int v = Opset(); };',
+            {"util.h": "#pragma once\nint Opset();", "util.cc": "int Opset() { return ASK; }"},
+        ),
+    ],
+)
+def test_a_part_elsewhere_that_asks_for_the_opset(tmp_path, kernel, others):
+    files = {path: text.replace("ASK", "node.SinceVersion()") for path, text in others.items()}
+    result = bump(tree_of(tmp_path, f"{kernel}\n{typed('Size 13')}", ["Size 13"], files), "Size", status=1)
+    assert codes(result["findings"]) == ["needs-review"]

@@ -26,20 +26,9 @@ PATCHED = {
     ),
     "constant": ("line.startswith(PREFIX)", f'line.startswith((PREFIX, "{Q}"))'),
     "tuple constant": ("line.startswith(PREFIXES)", f'line.startswith((*PREFIXES, "{Q}"))'),
-    "concatenation": ('line.startswith(NAME + "<ONNX")', 'line.startswith((NAME + "<ONNX", NAME + "<class ONNX"))'),
-    "adjacent literals": (
-        'line.startswith("BuildKernelCreateInfo<O" "NNX") or line.startswith("Build" "KernelCreateInfo<" "X")',
-        'line.startswith(("BuildKernelCreateInfo<O" "NNX", "BuildKernelCreateInfo<class O" "NNX")) or '
-        'line.startswith(("Build" "KernelCreateInfo<" "X", "BuildKernelCreateInfo<class X"))',
-    ),
-    "f-string": (
-        'line.startswith(f"BuildKernelCreateInfo<{macro}")',
-        'line.startswith((f"BuildKernelCreateInfo<{macro}", f"BuildKernelCreateInfo<class {macro}"))',
-    ),
     "in": (f'"{P}" in line', f'("{P}" in line or "{Q}" in line)'),
     "not in": (f'"{P}" not in line.strip()', f'("{P}" not in line.strip() and "{Q}" not in line.strip())'),
     "in, with and": ("PREFIX in line and 1", f'(PREFIX in line or "{Q}" in line) and 1'),
-    "any": ("any(line.startswith(p) for p in PREFIXES)", f'any(line.startswith(p) for p in (*PREFIXES, "{Q}"))'),
     "regex": (
         r'[m.groups() for m in re.finditer(r"BuildKernelCreateInfo<\s*(ONNX\w+)\((.*)\)", line)]',
         rf'[m.groups() for m in re.finditer(r"BuildKernelCreateInfo<\s*{OPTIONAL}(ONNX\w+)\((.*)\)", line)]',
@@ -148,6 +137,8 @@ def test_left_alone(test, tmp_path):
         'f"{line.startswith(PREFIX)}"',
         '"BuildKernelCreateInfo<void>" in line',
         f'line.startswith("{Q}")',
+        'line.startswith(NAME + "<ONNX")',
+        "any(line.startswith(p) for p in PREFIXES)",
         "line.startswith(",
     ],
 )
@@ -207,3 +198,10 @@ def test_excluded_script_says_why_it_holds_files_back(tmp_path):
     assert "tool.py may read this file as text, and cannot be patched (line 3: " in finding.cause
     write(tmp_path, {"kregmod.toml": '[script-inputs]\n"tool.py" = []'})
     assert kregmod.plan(tmp_path, exclude=["tool.py"]).findings == ()
+
+
+def test_syntax_that_only_a_newer_python_has(tmp_path):
+    script = f'print(f"{{TITLES["npu"]}}")\nprint(sum("{P}" in line for line in open("provider.cc")))\n'
+    kregmod.apply(kregmod.plan(write(small_tree(tmp_path, provider("Abs")), {"tool.py": script})))
+    assert Q in (tmp_path / "tool.py").read_text()
+    assert b"<class" in (tmp_path / "provider.cc").read_bytes()

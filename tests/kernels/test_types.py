@@ -72,6 +72,9 @@ ABS = "|Abs|*in* X:**T**<br> *out* Y:**T**|"
         (f"namespace other {{ Types F() {{ return {tensors('float', 'double')}; }} }}", "other::F()", BOTH),
         (f"Types F() {{ return {FLOAT}; }}", "F(2)", None),
         ("", "mine::GetTensorType<float>()", None),
+        (f"Types F() {{ Types t{FLOAT}; auto& u = t; u.push_back({DOUBLE}); return t; }}", "F()", None),
+        (f"bool G(Types& t) {{ return true; }}\nTypes F() {{ Types t{FLOAT}; bool b = G(t); return t; }}", "F()", None),
+        ("namespace cpu { using Real = double; }\ntypedef float Real;", tensors("Real"), None),
     ],
 )
 def test_types_are_read_or_unknown(tmp_path, above, expression, expected):
@@ -246,3 +249,25 @@ def test_docs_mends_a_section(tmp_path, text):
 def test_a_row_that_cannot_be_written_fails_the_check(tmp_path):
     tree_of(tmp_path, typed("kMSDomain:Swirl 1"), ["kMSDomain:Swirl 1"], {PAGE: page()})
     assert "row-missing" in codes(report(tmp_path, "docs", "--check", status=1)["findings"])
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"cmake/CMakeLists.txt": "if (NOT onnxruntime_SMALL)\n  add_compile_definitions(USE_ABS)\nendif()\n"},
+        {"config.h": "#define USE_ABS 1\n"},
+    ],
+)
+def test_a_switch_that_the_tree_may_define_keeps_its_row(tmp_path, others):
+    tree_of(tmp_path, typed("Abs 13") + typed("Neg 13"), ["Abs 13", "Neg 13"], {PAGE: page(ROW), **others})
+    edit(tmp_path / table_path(), listed("Abs 13"), f"#ifdef USE_ABS\n{listed('Abs 13')}#endif\n")
+    assert "row-not-derived" in codes(report(tmp_path, "docs")["findings"])
+    assert ROW in (tmp_path / PAGE).read_text()
+
+
+def test_a_function_that_is_also_called_in_another_way(tmp_path):
+    code = FACTORIES.replace(
+        "registry.Register(CreateSizeKernelInfo(13, wide));", "Add(CreateSizeVersionedKernelInfo(13, 18, 0));"
+    )
+    tree_of(tmp_path, typed("Abs 13") + code, ["Abs 13"])
+    assert "partly-known" in codes(report(tmp_path, "list")["findings"])

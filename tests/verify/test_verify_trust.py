@@ -5,7 +5,19 @@ import sys
 
 import pytest
 
-from support import CPU, FALLBACK, READER, commit, edit, kregmod, posix_only, provider, small_tree, write
+from support import (
+    CPU,
+    FALLBACK,
+    READER,
+    commit,
+    edit,
+    kregmod,
+    kregmod_process,
+    posix_only,
+    provider,
+    small_tree,
+    write,
+)
 
 
 def command(script):
@@ -128,3 +140,21 @@ def test_pure_calls_of_the_change_prove_nothing(repository):
     commit(write(repository, {FALLBACK: f"{head}bool F(Inputs& in) {{\n  return {chain};\n}}\n"}))
     kregmod(write(repository, {"kregmod.toml": 'pure-calls = ["Type", "Next", "InputDefs"]'}), "apply")
     assert "settings were not used: pure-calls" in kregmod(repository, "verify", status=2).stdout
+
+
+def test_a_mark_that_the_change_adds_vouches_for_nothing(example):
+    script = f'print(sum("BuildKernelCreateInfo<ONNX" in line for line in open("{CPU}")))\n'
+    kregmod(commit(write(example, {"count.py": script})), "apply")
+    write(example, {"count.py": "# kregmod: skip-file\n" + script})
+    assert "the change edits count.py" in kregmod(example, "verify", status=2).stdout
+
+
+def test_settings_that_git_ignores_are_not_the_bases(repository):
+    edit(repository / CPU, "13, Abs)>", "13, Floor)>")
+    write(repository, {"kregmod.toml": 'exclude = ["cpu"]', ".gitignore": "kregmod.toml\n"})
+    kregmod(repository, "verify", status=1)
+
+
+def test_no_file_of_the_tree_stands_in_for_a_library(repository, marker, marking):
+    kregmod_process(write(repository, {"click.py": marking}), "verify")
+    assert not marker.exists()

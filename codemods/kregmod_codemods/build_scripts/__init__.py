@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from kregmod.engine.codemod import ScriptCodemod, ScriptFiles
@@ -10,10 +9,8 @@ from kregmod.engine.scripts.script import ScriptReport
 from kregmod.messages import Tally
 from kregmod.messages.engine import SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
 from kregmod.workspace.settings import Config
+from kregmod_codemods.build_scripts.inspection import inspect_other_language, inspect_python
 from kregmod_codemods.build_scripts.spelling import spelling_of
-
-_UNRELATED = ScriptReport(0, 0, ())
-_COMMENTS = re.compile(rb"(?m)^[ \t]*#.*|[ \t]# [^\"\n]*$")
 
 
 class BuildScripts(ScriptCodemod):
@@ -36,20 +33,12 @@ class BuildScripts(ScriptCodemod):
         return spelling_of(config).needles
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
-        code = _COMMENTS.sub(b"", data.replace(b"\0", b""))
-        is_telling = spelling_of(config).is_telling(code.decode("latin-1"))
-        if not is_telling and not (self._files and self._files.providers_named_in(code)):
-            return _UNRELATED
-        from kregmod_codemods.build_scripts.inspection import inspect_python
-
-        return inspect_python(path, data, config, self._files, is_telling=is_telling)
+        return inspect_python(path, data, config, self._files)
 
     def inspect_foreign(self, path: str, data: bytes, config: Config) -> ScriptReport:
-        from kregmod_codemods.build_scripts.inspection import inspect_other_language
-
         return inspect_other_language(path, data, config, self._files)
 
     def patch(self, data: bytes, config: Config) -> bytes:
-        from kregmod_codemods.build_scripts.rewriting import patch_script  # LibCST is slow to load
+        from kregmod_codemods.build_scripts.matchers import PythonScript  # LibCST is slow to load
 
-        return patch_script(data, spelling_of(config))
+        return PythonScript(data, spelling_of(config)).patched()

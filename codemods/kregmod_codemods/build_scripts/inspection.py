@@ -1,162 +1,148 @@
-"""Judges a script: it is one of ONNX Runtime's, or it is plain, or it holds back the files that it can reach."""
+"""Judges a script: it is one of ONNX Runtime's, or it is plain, or it holds back the files that it can reach.
+
+LibCST is slow to load, so only a script that is neither unrelated nor known is parsed.
+"""
 
 from __future__ import annotations
 
-import ast
-import platform
 import re
 from collections.abc import Iterator
 
 from kregmod.engine.codemod import ScriptFiles
+from kregmod.engine.scripts.finding import listed_inputs
 from kregmod.engine.scripts.known import READER, KnownScript, known_script
 from kregmod.engine.scripts.script import ScriptReport
 from kregmod.messages import Finding
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, message_for
+from kregmod.workspace.patterns import matches
+from kregmod.workspace.search import is_wide
 from kregmod.workspace.settings import Config
-from kregmod_codemods.build_scripts import foreign
-from kregmod_codemods.build_scripts.matchers import Matchers, find_matchers
-from kregmod_codemods.build_scripts.paths import Paths, filled_in, widened
-from kregmod_codemods.build_scripts.plain import PlainCheck
-from kregmod_codemods.build_scripts.script import UNPARSABLE, PythonScript
-from kregmod_codemods.build_scripts.searches import (
-    added_search,
-    searches,
-    strings,
-    use_of_raw_lines,
-    uses_of_constants,
+from kregmod_codemods.build_scripts.spelling import SOUGHT, Spelling, spelling_of
+from kregmod_codemods.build_scripts.text import (
+    Piece,
+    command_lines,
+    filled_in,
+    named_paths,
+    python_strings,
+    skipped_lines,
 )
-from kregmod_codemods.build_scripts.spelling import spelling_of
 
 _UNRELATED = ScriptReport(0, 0, ())
-_CONFLICT = re.compile(rb"(?m)^<{7} ")
+_WORD_THAT_MOVES = re.compile(r"\W*(?:class|struct|static|static_assert|constexpr|include)\b")
+_ENTRY_TEST = re.compile(r"(?:\b(?:startswith|match|search|compile)\([\s(]*|\A\s*,\s*)\Z")  # before its string
+_TAKES_LINES = re.compile(rb"def process_(?:registration|other_line)\(\s*self,\s*(\w+)")
 
 
-def inspect_python(
-    path: str, data: bytes, config: Config, files: ScriptFiles | None, *, is_telling: bool
-) -> ScriptReport:
-    try:
-        script = PythonScript(path, data)
-        return _inspect(script, config, files)
-    except UNPARSABLE as error:
-        return _unparsable(path, data, error) if is_telling else _UNRELATED
-
-
-def _inspect(script: PythonScript, config: Config, files: ScriptFiles | None) -> ScriptReport:
+def inspect_python(path: str, data: bytes, config: Config, files: ScriptFiles | None) -> ScriptReport:
     spelling = spelling_of(config)
-    if not searches(script, spelling) and not _names_a_provider(script, files):
+    strings = python_strings(data)
+    searches = _searches(strings, spelling)
+    if not searches and not (
+        files and files.providers_named_in("\n".join([*(item.text for item in strings), ""]).encode())
+    ):
         return _UNRELATED
-    matchers = find_matchers(script, spelling)
-    names = Paths(script).named()
-    report = ScriptReport(len(matchers.fixes), matchers.patched, tuple(_of_importers(script, config, files)))
-
-    known = known_script(script.path, config.registration_reader)
+    known = known_script(path, config.registration_reader)
+    findings = tuple(_of_importers(path, known, config, files)) if files and searches else ()
+    report = ScriptReport(0, 0, findings, by_line=bool(searches), names=tuple(named_paths(strings)))
     if known is None:
-        return _as_plain(script, matchers, config, report._replace(names=tuple(widened(names))))
-    report = report._replace(starts_at=tuple(_starts(script, known)))
-    added = added_search(script, known, matchers, spelling)
-    if added is None:
-        return report._replace(names=(*known.inputs, *filled_in(names)), by_line=not known.gathers_lines)
+        return _as_plain(path, data, spelling, searches, report)
+    starts = tuple(item.text.encode() for item in strings if re.fullmatch(known.starts_at, item.text, re.ASCII))
+    report = report._replace(starts_at=starts)
+    if added := _added_search(data, known, spelling):
+        cause = "this looks for entries in a way that ONNX Runtime's version of the script does not"
+        plain = _as_plain(path, data, spelling, searches, report._replace(names=(*known.inputs, *report.names)))
+        finding = SCRIPT_UNPATCHABLE.at(path, added.position, cause)
+        return plain if plain.findings == findings else plain._replace(findings=(*findings, finding))
+    patched = sum(spelling.is_new(item.text) for item in searches)
+    patches = 0 if patched else sum(not spelling.is_neutral(item.text) for item in searches)
+    names = (*known.inputs, *filled_in(list(report.names)))
+    return report._replace(patches=patches, patched=patched, names=names, by_line=not known.gathers_lines)
 
-    report = report._replace(names=(*known.inputs, *widened(names)), by_line=True)
-    as_plain = _as_plain(script, matchers, config, report)
-    if as_plain.findings == report.findings:
-        return as_plain
-    cause = "this looks for entries in a way that ONNX Runtime's version of the script does not"
-    return report._replace(findings=(*report.findings, _finding(script, added, cause)))
+
+def _searches(strings: list[Piece], spelling: Spelling) -> list[Piece]:
+    """The strings that name entries, declarations or tables, other than C++ that the script writes."""
+    return [
+        item for item in strings if spelling.is_telling(item.text) and not spelling.is_sample(item.text, item.before)
+    ]
 
 
-def _names_a_provider(script: PythonScript, files: ScriptFiles | None) -> bool:
-    return files is not None and any(
-        files.providers_named_in(f"{text}\n".encode(errors="replace")) for _, text in strings(script)
+def _added_search(data: bytes, known: KnownScript, spelling: Spelling) -> Piece | None:
+    """A way to look for entries that ONNX Runtime's version of the script does not have."""
+    skipped = skipped_lines(data)
+    strings = [item for item in python_strings(data) if item.position[0] not in skipped]
+    tests: list[bool] = []  # for each string that finds the start of an entry, whether it has the new spelling
+    for item in _searches(strings, spelling):
+        is_new = spelling.is_new(item.text)
+        is_entry_test = known is READER and _ENTRY_TEST.search(item.before) and (is_new or spelling.is_old(item.text))
+        if is_entry_test and is_new not in tests:
+            tests.append(is_new)
+        elif not (re.match(r"\w+_NAME\b", item.text) and re.search(known.macro_use, item.before)):
+            return item
+    return next((item for item in strings if _WORD_THAT_MOVES.match(item.text) and SOUGHT.search(item.before)), None)
+
+
+def _of_importers(path: str, known: KnownScript | None, config: Config, files: ScriptFiles) -> Iterator[Finding]:
+    """Only the reader may have users, and they may take only what it found, and not the lines themselves."""
+    for importer in files.importers(path) if known in (None, READER) else ():
+        data = files.read(importer)
+        if user := known_script(importer, config.registration_reader):
+            is_plain = _added_search(data, user, spelling_of(config)) is None
+        else:
+            names = _TAKES_LINES.findall(data)
+            is_plain = known is READER and all(len(re.findall(rb"\b%b\b" % name, data)) == 1 for name in names)
+        if not is_plain and 1 not in skipped_lines(data) | skipped_lines(files.read(path)):
+            yield SCRIPT_UNPATCHABLE.at(
+                importer, (1, 1), f"this looks at provider files in its own way, through {path}"
+            )
+
+
+def _as_plain(path: str, data: bytes, spelling: Spelling, searches: list[Piece], report: ScriptReport) -> ScriptReport:
+    import libcst
+
+    from kregmod_codemods.build_scripts.matchers import PythonScript
+    from kregmod_codemods.build_scripts.plain import PlainCheck
+
+    skipped = skipped_lines(data)
+    try:
+        script = PythonScript(data, spelling)
+        check = PlainCheck(script)
+    except (libcst.ParserSyntaxError, SyntaxError, ValueError, RecursionError) as error:
+        if skipped or not searches:
+            return report
+        code, cause = "unparsable", f"LibCST cannot parse this script: {getattr(error, 'message', error)}"
+        if is_wide(data):
+            code, cause = "unsupported-encoding", "the script is UTF-16 or UTF-32"
+        elif re.search(rb"(?m)^<{7} ", data):
+            code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
+        return report._replace(findings=(message_for(code).at(path, (getattr(error, "raw_line", 1), 1), cause),))
+    problems = {script.positions[node].start.line: cause for node, cause in check.problems.items()}
+    cleared = check.cleared_strings()
+    for text, (line, _), _ in searches:
+        if not cleared[line, text]:
+            problems.setdefault(line, "this looks for entries, declarations or tables outside a plain loop")
+        cleared[line, text] -= 1
+    findings = [SCRIPT_UNPATCHABLE.at(path, (line, 1), problems[line]) for line in sorted(problems.keys() - skipped)]
+    return report._replace(
+        patches=len(script.fixes),
+        patched=sum(spelling.is_new(item.text) for item in searches),
+        findings=(*report.findings, *findings),
+        by_line=bool(findings or searches),
+        needs_unwrapped=check.needs_unwrapped and 1 not in skipped,
     )
 
 
-def _as_plain(script: PythonScript, matchers: Matchers, config: Config, report: ScriptReport) -> ScriptReport:
-    check = PlainCheck(script, matchers, spelling_of(config))
-    by_line: dict[int, Finding] = {}  # one finding for a line is enough
-    for node, cause in check.problems.items():
-        finding = _finding(script, node, cause)
-        by_line.setdefault(finding.line, finding)
-    findings = (*report.findings, *sorted(by_line.values()))
-    looks_at_entries = bool(findings or searches(script, spelling_of(config)))
-    needs_unwrapped = check.needs_unwrapped and not script.is_left_out
-    return report._replace(findings=findings, by_line=looks_at_entries, needs_unwrapped=needs_unwrapped)
-
-
-def _starts(script: PythonScript, known: KnownScript) -> Iterator[bytes]:
-    for _, text in strings(script):
-        if re.fullmatch(known.starts_at, text, re.ASCII):
-            yield text.encode()
-
-
-def _of_importers(script: PythonScript, config: Config, files: ScriptFiles | None) -> Iterator[Finding]:
-    """What other scripts do with the lines that the reader hands them, or with a script's constants."""
-    is_reader = known_script(script.path, config.registration_reader) is READER
-    exported = _exported_searches(script, config)
-    if files is None or script.is_left_out or not (is_reader or exported):
-        return
-    for path in files.importers(script.path):
-        try:
-            importer = PythonScript(path, files.read(path))
-        except (*UNPARSABLE, OSError):
-            yield SCRIPT_UNPATCHABLE.at(path, (1, 1), f"this imports {script.path} and cannot be parsed")
-            continue
-        known = known_script(path, config.registration_reader)
-        if known:
-            use = added_search(importer, known, Matchers(), spelling_of(config))
-        else:
-            use = _use_of_names(importer, exported) or use_of_raw_lines(importer)
-        if use:
-            yield _finding(importer, use, f"this looks at provider files in its own way, through {script.path}")
-
-
-def _exported_searches(script: PythonScript, config: Config) -> set[str]:
-    """The module's constants that name entries, declarations or tables."""
-    names = set()
-    for literal in searches(script, spelling_of(config)):
-        for place in (literal, *uses_of_constants(script, literal)):
-            match script.statement_of(place):
-                case ast.Assign(targets=[ast.Name(id=name)]) as statement if statement in script.tree.body:
-                    names.add(name)
-    return names
-
-
-def _use_of_names(importer: PythonScript, names: set[str]) -> ast.expr | None:
-    for node in importer.nodes:
-        match node:
-            case ast.Name(id=name) | ast.Attribute(attr=name) if name in names and not importer.is_skipped(node):
-                return node
-    return None
-
-
-def _finding(script: PythonScript, node: ast.AST, cause: str) -> Finding:
-    position = getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1
-    return SCRIPT_UNPATCHABLE.at(script.path, position, cause)
-
-
-def _unparsable(path: str, data: bytes, error: Exception) -> ScriptReport:
-    report = ScriptReport(0, 0, (), by_line=True, names=tuple(widened(foreign.named_paths(data))))
-    if b"kregmod: skip" in data:
-        return report
-    python = f"Python {platform.python_version()}, which runs kregmod,"
-    code, cause = "unparsable", f"{python} cannot parse this script: {getattr(error, 'msg', error)}"
-    if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):
-        code, cause = "unsupported-encoding", "the script is UTF-16 or UTF-32"
-    elif _CONFLICT.search(data):
-        code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
-    line = getattr(error, "lineno", 1) or 1
-    return report._replace(findings=(message_for(code).at(path, (line, 1), cause),))
-
-
 def inspect_other_language(path: str, data: bytes, config: Config, files: ScriptFiles | None) -> ScriptReport:
-    spelling = spelling_of(config)
-    line = foreign.first_search(data, spelling)
-    is_vouched_for = b"kregmod:" in data and spelling.is_telling(data.decode("latin-1"))
-    if (line is None and not is_vouched_for) or foreign.reads_only_scraped_files(path, data, config, files):
+    """Such a script cannot be followed. A mark vouches for the new spelling, which says nothing of new line breaks."""
+    lines = command_lines(data)
+    searches = [line for line in lines if spelling_of(config).is_telling(line.text)]
+    inputs = listed_inputs(config, path)
+    if inputs is None and files and searches:
+        inputs = tuple(files.providers_named_in(data)) or None
+    if not searches or (inputs is not None and all(matches(name, config.scraped_files) for name in inputs)):
         return _UNRELATED
-    # A mark vouches for the new spelling, which says nothing of new line breaks.
-    report = ScriptReport(0, 0, (), by_line=True, names=tuple(widened(foreign.named_paths(data))))
-    if line is None:
-        return report
+    skipped = skipped_lines(data)
     cause = "this names entries, declarations or tables, and only Python scripts can be checked"
-    return report._replace(findings=(SCRIPT_UNPATCHABLE.at(path, (line, 1), cause),))
+    findings = [
+        SCRIPT_UNPATCHABLE.at(path, item.position, cause) for item in searches if item.position[0] not in skipped
+    ]
+    return ScriptReport(0, 0, tuple(findings[:1]), by_line=True, names=tuple(named_paths(lines)))

@@ -1,184 +1,127 @@
-"""Finds the tests for the old spelling of an entry, and what each needs to accept the new one."""
+"""Finds a script's tests for the start of an entry, and teaches them the new spelling. LibCST keeps the layout."""
 
 from __future__ import annotations
 
-import ast
-import re
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
 
-from kregmod_codemods.build_scripts.constants import UNKNOWN, Value, name_of
-from kregmod_codemods.build_scripts.script import PythonScript
+import libcst as cst
+from libcst import matchers as m
+from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider, ScopeProvider
+
 from kregmod_codemods.build_scripts.spelling import Spelling
+from kregmod_codemods.build_scripts.text import skipped_lines
 
-_LOOKS_BEHIND = re.compile(r"\(\?<[=!][^)]*<")  # that needs a fixed width, and leaves `class` in the match
-_MATCHING = frozenset({"compile", "match", "fullmatch", "search", "findall", "finditer"})
-_PURE_METHODS = frozenset({"strip", "lstrip", "rstrip", "replace", "decode", "expandtabs"})
-
-
-class Fix(NamedTuple):
-    """`alternative` adds to a string or collection, `either` doubles an `in` test, `pattern` widens a regex."""
-
-    kind: Literal["alternative", "either", "pattern"]
-    node: ast.expr
-    additions: tuple[ast.expr | Value, ...] = ()  # an expression to copy in the new spelling, or a new literal
-    collection: bool = False
+_NEEDLE = m.SaveMatchedNode(m.DoNotCare(), "needle")
+_LINE = m.SaveMatchedNode(m.DoNotCare(), "line")
+STARTS_WITH = m.Call(m.Attribute(_LINE, m.Name("startswith")), [m.Arg(_NEEDLE)])
+CONTAINS = m.Comparison(_NEEDLE, [m.ComparisonTarget(m.In() | m.NotIn(), _LINE)])
+_SEARCH = m.Name(m.MatchRegex("compile|match|fullmatch|search|findall|finditer"))
+_WITH_PATTERN = m.Call(m.Attribute(m.Name("re"), _SEARCH), [m.Arg(_NEEDLE), m.ZeroOrMore()])
 
 
-@dataclass
-class Matchers:
-    fixes: list[Fix] = field(default_factory=list)
-    patched: int = 0
-    accepting: set[ast.expr] = field(
-        default_factory=set
-    )  # the needles and patterns that take both spellings once fixed
+class PythonScript:
+    """Raises `libcst.ParserSyntaxError`, or `ValueError` for a text that is not in its encoding."""
 
+    def __init__(self, data: bytes, spelling: Spelling) -> None:
+        wrapper = MetadataWrapper(cst.parse_module(data), unsafe_skip_copy=True)
+        self.module = wrapper.module
+        self.parents = wrapper.resolve(ParentNodeProvider)
+        self.positions = wrapper.resolve(PositionProvider)
+        self._scopes = wrapper.resolve(ScopeProvider)
+        self._skipped = skipped_lines(data)
+        self.spelling = spelling
+        self.fixes: dict[cst.CSTNode, cst.BaseExpression] = {}  # what replaces each node
+        self.accepting: set[cst.CSTNode] = set()  # the needles and patterns that take both spellings once fixed
+        for test in m.findall(self.module, STARTS_WITH | CONTAINS | _WITH_PATTERN):
+            if not self.is_skipped(test):
+                self._read_test(test)
 
-def find_matchers(script: PythonScript, spelling: Spelling) -> Matchers:
-    return _Finder(script, spelling).run()
+    def patched(self) -> bytes:
+        return cst.ensure_type(self.module.visit(_Replacing(self.fixes)), cst.Module).bytes
 
+    def is_skipped(self, node: cst.CSTNode) -> bool:
+        return self.positions[node].start.line in self._skipped
 
-def _is_pure(node: ast.AST) -> bool:
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
-            return False
-        if isinstance(inner, ast.Call) and name_of(inner.func) not in _PURE_METHODS:
-            return False
-    return True
+    def readings(self, variable: cst.Name) -> list[cst.CSTNode]:
+        scope = self._scopes.get(variable)
+        return [access.node for binding in (scope[variable.value] if scope else ()) for access in binding.references]
 
+    def value(self, node: cst.CSTNode) -> cst.CSTNode:
+        """For a name that is bound once, what it is given; else the node itself."""
+        scope = self._scopes.get(node)
+        bindings = list(scope[node.value]) if scope and isinstance(node, cst.Name) else []
+        target = self.parents.get(getattr(bindings[0], "node", node)) if len(bindings) == 1 else None
+        return cst.ensure_type(self.parents[target], cst.Assign).value if isinstance(target, cst.AssignTarget) else node
 
-def _needle(test: ast.expr) -> ast.expr | None:
-    """What `needle in line` or `line.startswith(needle)` looks for."""
-    if isinstance(test, ast.Compare) and len(test.ops) == 1 and isinstance(test.ops[0], ast.In | ast.NotIn):
-        return test.left
-    if isinstance(test, ast.Call) and name_of(test.func) == "startswith" and test.args:
-        return test.args[0]
-    return None
+    def strings(self, node: cst.CSTNode) -> list[cst.SimpleString]:
+        """Of a literal, a constant, or a tuple of those; empty for anything else."""
+        node = self.value(node)
+        items = [self.value(item.value) for item in node.elements] if isinstance(node, cst.Tuple) else [node]
+        strings = [item for item in items if isinstance(item, cst.SimpleString)]
+        return strings if len(strings) == len(items) else []
 
-
-class _Finder:
-    def __init__(self, script: PythonScript, spelling: Spelling) -> None:
-        self._script = script
-        self._parents = script.parents
-        self._constants = script.constants
-        self._spelling = spelling
-        self._tested_together: dict[ast.BoolOp, set[str]] = {}
-        self._widened: set[ast.expr] = set()
-        self._result = Matchers()
-
-    def run(self) -> Matchers:
-        for node in self._script.nodes:
-            if not isinstance(node, ast.Call | ast.Compare) or self._is_out_of_reach(node):
-                continue
-            needle = _needle(node)
-            if isinstance(node, ast.Compare):
-                if needle is not None:
-                    self._containment(node)
-            elif needle is not None:
-                self._alternatives(needle, needle, self._siblings(node))
-            elif node.args and name_of(node.func) in _MATCHING:
-                self._pattern(node.args[0])
-            elif node.args and name_of(node.func) == "any":
-                self._any_test(node.args[0])
-        return self._result
-
-    def _is_out_of_reach(self, node: ast.expr) -> bool:
-        """Before Python 3.12, `ast` does not know where an expression inside an f-string is."""
-        in_f_string = any(isinstance(outer, ast.FormattedValue) for outer in self._script.ancestors(node))
-        return in_f_string or self._script.is_skipped(node)
-
-    def _missing(self, items: list[tuple[ast.expr, Value]], siblings: set[str]) -> list[ast.expr | Value] | None:
-        """What a test for these strings lacks; None if it is no test for entries, or that cannot be written."""
-        spelling = self._spelling
-        texts = [value.text for _, value in items]
-        have = siblings.union(texts)
-        new_ones = set(filter(spelling.is_new, have))
-        for text in texts:
-            if spelling.is_new(text):
-                self._result.patched += 1
-        if not any(map(spelling.is_old, have)):
-            return None
-        additions: list[ast.expr | Value] = []
-        for node, value in items:
-            new = spelling.new(value.text)
-            if spelling.is_neutral(value.text) or new.startswith(tuple(new_ones)):
-                continue
-            if spelling.is_old(self._script.text.written(node)) and _is_pure(node):
-                additions.append(node)
-            elif UNKNOWN not in value.text:
-                additions.append(value._replace(text=new))
-            else:
-                return None
-            new_ones.add(new)
-        tells_the_spellings_apart = any(spelling.is_new(text) or not spelling.is_neutral(text) for text in texts)
-        return additions if tells_the_spellings_apart else None
-
-    def _siblings(self, test: ast.expr) -> set[str]:
-        """The strings that the other operands of an enclosing `or` test for, or of an `and` of negations."""
-        negated = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.NotIn)
-        parent = self._parents[test]
-        while isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not):
-            negated = not negated
-            parent = self._parents[parent]
-        if not isinstance(parent, ast.BoolOp) or isinstance(parent.op, ast.And) != negated:
-            return set()
-        if parent not in self._tested_together:
-            self._tested_together[parent] = self._tested_by(parent)
-        return self._tested_together[parent]
-
-    def _tested_by(self, tests: ast.BoolOp) -> set[str]:
-        texts = set()
-        for operand in tests.values:
-            needle = _needle(operand.operand if isinstance(operand, ast.UnaryOp) else operand)
-            if needle is None:
-                continue
-            items, _ = self._constants.alternatives(needle)
-            for _, value in items:
-                texts.add(value.text)
-        return texts
-
-    def _alternatives(self, node: ast.expr, needle: ast.expr, siblings: set[str]) -> None:
-        items, many = self._constants.alternatives(node)
-        additions = self._missing(items, siblings)
-        if additions is not None:
-            self._result.accepting.add(needle)
-        if additions:
-            self._result.fixes.append(Fix("alternative", node, tuple(additions), many))
-
-    def _any_test(self, node: ast.expr) -> None:
-        """`any(line.startswith(prefix) for prefix in PREFIXES)`, and the same with `in`."""
-        if not isinstance(node, ast.GeneratorExp | ast.ListComp) or len(node.generators) != 1:
+    def _read_test(self, test: cst.CSTNode) -> None:
+        needle = part(test, STARTS_WITH | CONTAINS | _WITH_PATTERN, "needle")
+        assert isinstance(needle, cst.BaseExpression)
+        strings, spelling = self.strings(needle), self.spelling
+        if m.matches(test, _WITH_PATTERN):
+            for pattern in strings:
+                if spelling.is_old_pattern(pattern.raw_value) and not spelling.is_new(pattern.raw_value):
+                    self.fixes[pattern] = cst.SimpleString(spelling.widened(pattern.value, raw="r" in pattern.prefix))
+                if pattern in self.fixes or spelling.has_optional_class(pattern.raw_value):
+                    self.accepting.add(needle)
             return
-        loop = node.generators[0]
-        needle = _needle(node.elt)
-        if needle and name_of(needle) == name_of(loop.target) and self._constants.alternatives(loop.iter)[1]:
-            self._alternatives(loop.iter, needle, set())
+        tested = {string.raw_value for other in self._alternatives(test) for string in self.strings(other)}
+        old = [string for string in strings if not spelling.is_neutral(string.raw_value)]
+        missing = [string for string in old if not spelling.new(string.raw_value).startswith(tuple(tested - {""}))]
+        additions = [cst.SimpleString(spelling.new(string.value)) for string in missing]
+        if isinstance(test, cst.Comparison) and additions:
+            if m.findall(test, m.Call(func=~m.Attribute(attr=m.Name(m.MatchRegex("[lr]?strip")))) | m.NamedExpr()):
+                return  # the line would be computed twice
+            operator = cst.Or() if m.matches(test.comparisons[0].operator, m.In()) else cst.And()
+            other = test.with_changes(left=additions[0], lpar=(), rpar=())
+            self.fixes[test] = cst.BooleanOperation(test, operator, other, [cst.LeftParen()], [cst.RightParen()])
+        elif additions:
+            self.fixes[needle] = self._with_more(needle, additions)
+        if old or any(map(spelling.is_old, tested)):
+            self.accepting.add(needle)
 
-    def _containment(self, test: ast.Compare) -> None:
-        value = self._constants.string(test.left)
-        additions = self._missing([(test.left, value)], self._siblings(test))
-        if additions is None or (additions and not _is_pure(test.comparators[0])):
-            return
-        self._result.accepting.add(test.left)
-        if additions:
-            self._result.fixes.append(Fix("either", test, tuple(additions)))
+    def _alternatives(self, test: cst.CSTNode) -> list[cst.CSTNode]:
+        """The needles of the test, and of those that `or` joins to it; or `and`, if they are `not in`."""
+        is_negated = m.matches(test, m.Comparison(comparisons=[m.ComparisonTarget(m.NotIn())]))
+        joined = m.BooleanOperation(operator=m.And() if is_negated else m.Or())
+        while m.matches(self.parents[test], joined):
+            test = self.parents[test]
+        operands = [test]
+        for operand in operands:
+            if isinstance(operand, cst.BooleanOperation) and m.matches(operand, joined):
+                operands += [operand.left, operand.right]
+        return [needle for operand in operands if (needle := part(operand, STARTS_WITH | CONTAINS, "needle"))]
 
-    def _pattern(self, node: ast.expr) -> None:
-        spelling = self._spelling
-        value = self._constants.string(node)
-        if spelling.is_new(value.text):
-            self._result.patched += 1
-            if spelling.has_optional_class(value.text):
-                self._result.accepting.add(node)
-            return
-        if not spelling.is_old_pattern(value.text) or _LOOKS_BEHIND.search(value.text):
-            return
-        for part in value.parts:
-            parent = self._parents[part]
-            literal = parent if isinstance(parent, ast.JoinedStr) else part
-            if not isinstance(part, ast.Constant) or not spelling.is_old_pattern(self._script.text.written(literal)):
-                continue
-            self._result.accepting.add(node)
-            if literal not in self._widened:
-                self._widened.add(literal)
-                self._result.fixes.append(Fix("pattern", literal))
+    def _with_more(self, needle: cst.BaseExpression, additions: Sequence[cst.BaseExpression]) -> cst.Tuple:
+        """Where elements have lines of their own, the new ones go first, so that each comment stays in its place."""
+        if not isinstance(needle, cst.Tuple):
+            first = cst.StarredElement(needle) if isinstance(self.value(needle), cst.Tuple) else cst.Element(needle)
+            return cst.Tuple([first, *map(cst.Element, additions)])
+        *others, last = needle.elements
+        comma = needle.elements[0].comma
+        if isinstance(comma, cst.Comma) and isinstance(comma.whitespace_after, cst.ParenthesizedWhitespace):
+            line_break = comma.whitespace_after.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=())
+            new_lines = [cst.Element(item, cst.Comma(whitespace_after=line_break)) for item in additions]
+            return needle.with_changes(elements=[*new_lines, *needle.elements])
+        last = last.with_changes(comma=cst.MaybeSentinel.DEFAULT)
+        return needle.with_changes(elements=[*others, last, *map(cst.Element, additions)])
+
+
+def part(node: cst.CSTNode | None, matcher: m.BaseMatcherNode, name: str) -> cst.CSTNode | None:
+    """What a matcher saves under a name; None if it does not match."""
+    found = (m.extract(node, matcher) or {}).get(name) if node else None
+    return found if isinstance(found, cst.CSTNode) else None
+
+
+class _Replacing(cst.CSTTransformer):
+    def __init__(self, fixes: dict[cst.CSTNode, cst.BaseExpression]) -> None:
+        self._fixes = fixes
+
+    def on_leave(self, original_node: cst.CSTNode, updated_node: cst.CSTNode) -> cst.CSTNode:  # type: ignore[override]
+        return self._fixes.get(original_node, updated_node)

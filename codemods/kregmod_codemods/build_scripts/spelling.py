@@ -9,14 +9,8 @@ from functools import cache, cached_property
 
 from kregmod.workspace.settings import Config
 
-# `# kregmod: skip`, `REM kregmod: skip-file`
-SKIP = re.compile(
-    rb"""
-    (?: // | /\* | \# | :: | \b[Rr][Ee][Mm] ) \s*   # any language's comment
-    kregmod: \s* skip\b ( -file\b )?
-    """,
-    re.VERBOSE,
-)
+# What stands before a string that is looked for.
+SOUGHT = re.compile(r"(?:\b(?:if|and|or|not)|==|\b(?:startswith|r?find|index|count|re\.\w+)\(+)\s*\Z")
 _OPTIONAL_CLASS = r"(?:class\s+)?"
 _GAP = r"(?:\\{1,2}s[*+?]?|\[[ ]\]\*|[ ][*?]?)*"  # white space, as text or as a pattern
 _LESS = r"(?:\\{0,2}<|\[<\])"
@@ -61,7 +55,6 @@ class Spelling:
         self._any_head = "|".join(self._heads) or "(?!)"
         self._macro = rf"(?:{self._any_head}|(?:{words})_?(?![\w >-]))"
         self._plain = re.compile(rf"{template}\s*<\s*(?!\s|void\b|class\b)|<(?={self._macro})")
-        self._telling: dict[str, bool] = {}
 
     @cached_property
     def needles(self) -> tuple[bytes, ...]:
@@ -99,11 +92,6 @@ class Spelling:
 
     def is_telling(self, text: str) -> bool:
         """Whether the text names entries, declarations or tables."""
-        if text not in self._telling:
-            self._telling[text] = self._tells(text)
-        return self._telling[text]
-
-    def _tells(self, text: str) -> bool:
         if not any(needle.decode() in text for needle in self.needles):
             return False
         if self.template in text or self._table_type in text or self._template_end + "<" in text:
@@ -128,9 +116,12 @@ class Spelling:
                 return True
         return False
 
-    def is_sample(self, text: str) -> bool:
-        """Whether the text is C++ that a script generates or tests with."""
-        return bool(re.search(r"\)>,|\);", text)) and not _REGEX_SIGNS.search(text)
+    def is_sample(self, text: str, before: str) -> bool:
+        """Whether a string is C++ that a script generates or tests with. `before` is the code before it."""
+        return bool(re.search(r"\)>,|\);", text)) and not _REGEX_SIGNS.search(text) and not SOUGHT.search(before)
+
+    def is_entry_start(self, text: str) -> bool:
+        return text.startswith((self.template + "<", "<")) and (not self.is_neutral(text) or self.is_new(text))
 
     def is_old(self, text: str) -> bool:
         """Whether plain text holds the start of an old-style entry, or its `<` as a place to cut."""
@@ -147,7 +138,8 @@ class Spelling:
         return re.search(r"class(?:\\s[+*]|[ ][+*]?)?\)\?", pattern) is not None
 
     def is_old_pattern(self, text: str) -> bool:
-        return self._pattern.search(text) is not None
+        """Not if it looks behind: that needs a fixed width, and leaves `class` in the match."""
+        return self._pattern.search(text) is not None and not re.search(r"\(\?<[=!][^)]*<", text)
 
     def is_plain_pattern(self, text: str) -> bool:
         """Whether a regular expression matches within one entry, and has groups only after the place of `class`."""

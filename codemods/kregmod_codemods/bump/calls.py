@@ -16,6 +16,8 @@ from kregmod.kernels.types.evaluation import read_call
 from kregmod_codemods.bump.behind import OperatorMove
 from kregmod_codemods.bump.messages import NOT_BUMPED, Held
 
+# `registry.Register(` or `ORT_RETURN_IF_ERROR(registry->Register(`: a statement that can stand several times
+_PLAIN = re.compile(rb"\s*(?:[A-Z_]+\(\s*)?\w+(?:\.|->)Register\(\s*")
 _VERSIONS = re.compile(rb"SinceVersion\([^()]*\)")
 
 
@@ -27,9 +29,14 @@ def divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Ite
     line = Span(text.line_start(call.span.start), text.code.find(b";", call.span.end) + 1)
     is_statement = text.code.endswith((b";", b"{", b"}"), 0, text.previous_code(line.start))
     twins = [other for other in index.calls.read if other.signature.until and _are_twins(call, other)]
-    if len(numbers) != 1 or not is_statement or not twins or b";" in text.code[line.start : call.span.start]:
+    if (
+        len(numbers) != 1
+        or not is_statement
+        or not twins
+        or not _PLAIN.fullmatch(text.code, line.start, call.span.start)
+    ):
         cause = (
-            f"{move.operator}: no versioned twin of this call registers the same kernel, or its version is not plain"
+            f"{move.operator}: no versioned twin of this call registers the same kernel, or its statement is not plain"
         )
         raise Held(NOT_BUMPED, call.path, call.position, cause)
     for function in (call.function, twins[-1].function):

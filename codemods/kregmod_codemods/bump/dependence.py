@@ -15,6 +15,7 @@ from kregmod.cpp.text import WORD, show
 from kregmod.kernels import opsets
 from kregmod.kernels.index import Index
 from kregmod.workspace.patterns import matches
+from kregmod.workspace.tree import stem_of
 from kregmod_codemods.bump.behind import OperatorMove
 from kregmod_codemods.bump.messages import NEEDS_REVIEW, Held
 
@@ -27,7 +28,7 @@ _TYPEDEF = re.compile(rb"\btypedef\b(?P<others>[^;]*?)(?P<name>\w+)\s*;")
 _MEMBER = re.compile(rb"(?P<name>\w+)\s*(?:<[^(){};]*>\s*)?::\s*~?\w+\s*(?:<[^(){};]*>\s*)?\(")
 _FUNCTION = re.compile(rb"(?P<name>\w+)\s*\(")
 _MADE = re.compile(rb"(?:make_unique\s*<|\bnew\s)[^(;]*")
-_CORE = ("core/framework", "core/graph", "shared_library")  # their classes, such as Graph, serve every kernel
+_CORE = ("core/framework", "core/graph", "provider_wrappedtypes.h")  # their classes, such as Graph, serve every kernel
 _FRAMEWORK = {b"public", b"private", b"protected", b"virtual", b"final", b"onnxruntime", b"OpKernel", b"OpKernelInfo"}
 
 
@@ -36,6 +37,7 @@ class _Classes(NamedTuple):
 
     bases: dict[bytes, set[bytes]]  # for each class or alias, the words of its bases or of what it stands for
     owners: set[bytes]  # the classes whose members it defines
+    items: list[tuple[set[bytes], set[bytes]]]  # for each class or function, its name and its words
     asks: list[tuple[int, set[bytes]]]  # where it asks for a version, with the class or function that it stands in
 
 
@@ -77,19 +79,29 @@ class Dependence:
                 ours += sorted(self._classes(home).bases[name].difference(ours, _FRAMEWORK))
                 members = [other for other in self._asking_files if name in self._classes(other).owners]
                 parts += [home, *(other for other in members if home in self._includes.closure([other]))]
-        words = {word for part in set(parts) for word in WORD.findall(self._includes.text_of(part))} - _FRAMEWORK
-        for part in [*parts, *(other for other in self._asking_files if other in unit)]:
-            defined = self._index.definitions.of_file(part).definitions
-            other_kernels = {word for item in defined for word in WORD.findall(item.implementation)}.difference(ours)
-            for offset, owners in self._classes(part).asks if part in self._asking_files else ():
-                is_used = part in parts or not owners or owners & words
-                if owners.intersection(ours) or (is_used and not owners & other_kernels):
-                    return part, position_in(self._includes.text_of(part), offset)
+        parts += [other for other in self._asking_files if self._is_outside_part(other, unit, ours)]
+        items = [item for part in set(parts) for item in self._classes(part).items]
+        used = {word for owners, words in items if owners.intersection(ours) for word in words} - _FRAMEWORK
+        stems = set(map(stem_of, unit))
+        for other in sorted(self._asking_files, key=lambda other: other not in parts):
+            defined = self._index.definitions.of_file(other).definitions if other in parts else []
+            other_kernels = {word for item in defined for word in WORD.findall(item.implementation)}
+            for offset, owners in self._classes(other).asks if other in parts or stem_of(other) in stems else ():
+                if owners & {*ours, *used} or (other in parts and not owners & other_kernels):
+                    return other, position_in(self._includes.text_of(other), offset)
         return None
+
+    def _is_outside_part(self, path: str, unit: list[str], names: list[bytes]) -> bool:
+        """A fragment that may stand inside a class, or a file outside the tree that defines one of them."""
+        if path in self._index.tree.outside_files:
+            return not self._classes(path).bases.keys().isdisjoint(names)
+        return path in unit and not self._includes.is_guarded(path)
 
     @cached_property
     def _asking_files(self) -> list[str]:
-        paths = self._index.tree.files_with(self._index.definitions.paths, [b"SinceVersion", b"DomainToVersionMap"])
+        paths = self._index.tree.files_with(
+            [*self._index.definitions.paths, *self._index.tree.outside_files], [b"SinceVersion", b"DomainToVersionMap"]
+        )
         return [path for path in paths if _ASKS.search(self._includes.text_of(path)) and not matches(path, _CORE)]
 
     def _classes_in(self, path: str) -> _Classes:
@@ -100,9 +112,9 @@ class Dependence:
             outline = Outline(file.text, file)
         except Unreadable:
             words = set(WORD.findall(data))
-            return _Classes({word: set() for word in words}, words, [(offset, set()) for offset in asks])
+            return _Classes({word: set() for word in words}, words, [], [(offset, set()) for offset in asks])
         code = file.text.code
-        found = _Classes(defaultdict(set), set(), [])
+        found = _Classes(defaultdict(set), set(), [], [])
         aliases = [alias for pattern in (_ALIAS, _TYPEDEF) for alias in pattern.finditer(code)]
         for head in (*_CLASS.finditer(code), *(alias for alias in aliases if not outline.body_at(alias.start()))):
             for name in WORD.findall(head["name"]):
@@ -113,6 +125,7 @@ class Dependence:
             named = [item["name"] for pattern in (_CLASS, _MEMBER, _FUNCTION) for item in pattern.finditer(head_text)]
             owners[Span(body.start + 1 - len(head_text), body.end)] = set(WORD.findall(b" ".join(named[:1])))
             found.owners.update(WORD.findall(b" ".join(named)))
+        found.items.extend((names, set(WORD.findall(code, *item))) for item, names in owners.items())
         for offset in filterfalse(file.text.is_in_comment, asks):
             found.asks.append((offset, next((names for item, names in owners.items() if item.holds(offset)), set())))
         return found

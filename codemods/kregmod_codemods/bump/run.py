@@ -22,11 +22,9 @@ from kregmod.kernels.signature import Signature, family_of, title
 from kregmod.kernels.skips import file_is_skipped
 from kregmod.kernels.support import Support
 from kregmod.messages import Finding, KregmodError, Tally
-from kregmod.page.messages import ROW_MISSING, ROW_NOT_DERIVED
 from kregmod.page.run import TALLIES as PAGE_TALLIES
 from kregmod.page.run import plan_page
 from kregmod.sync.gate import as_objection, mentions, new_warnings
-from kregmod.sync.messages import LEFT_OUT
 from kregmod.sync.run import TALLIES as SYNC_TALLIES
 from kregmod.sync.run import follow_definitions
 from kregmod.sync.steps import Request, is_named
@@ -148,7 +146,7 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
             )
     for offer in move.offers:
         if not offer.origin or not registry.generated.isdisjoint(move.definitions):
-            outside = registry.index.definitions.outside(offer.signature)
+            outside = registry.index.definitions.outside(move.provider, move.operator)
             return move.held(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in {item.path for item in move.definitions} | {offer.path for offer in move.offers}:
         if not Project(tree).may_edit(path) or b"kregmod: skip-file" in includes.text_of(path):
@@ -166,7 +164,7 @@ def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, d
     after = Registry(edited.reusing(tree_after(synced)))
     failures = _failures(registry, after, moves, synced.findings)
     has_page = tree.exists(tree.config.kernel_page) and Project(tree).may_edit(tree.config.kernel_page)
-    operators = {(move.provider, move.operator) for move in moves}
+    operators = {kernel[:3] for move in moves for kernel in move.kernels}
     plans = [synced, plan_page(after, operators)] if has_page and not failures else [synced]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for move in moves:
@@ -177,13 +175,9 @@ def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, d
         changes[change.path] = _change(tree, change.path, change.after) if change.path in changes else change
         counts[change.path].update(change.counts)
     files = [FilePlan(path, (replace(change, counts=dict(counts[path])),)) for path, change in changes.items()]
-    moved = tuple(f"{move.operator} " for move in moves)
-    notes = [
-        item._replace(severity="note")
-        for plan in plans
-        for item in plan.findings
-        if item.code in (ROW_MISSING.code, ROW_NOT_DERIVED.code, LEFT_OUT.code)
-        and any(name in item.cause for name in moved)
+    notes = [item for item in synced.findings if item.severity == "note"]
+    notes += [
+        item._replace(severity="note") for page in plans[1:] for item in page.findings if "all rows" not in item.cause
     ]
     return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), failures
 

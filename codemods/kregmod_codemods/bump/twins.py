@@ -18,8 +18,8 @@ from kregmod_codemods.bump.layout import WrittenCall, copied, macro_call_at, wit
 _OPEN_BASE = re.compile(rb"ONNX_OPERATOR_(?!VERSIONED_)(\w*KERNEL_EX)")
 _SINCE = 2  # the place of the version among the arguments of ONNX Runtime's macros
 _FIRST, _LAST = b"900001", b"900002"  # stand for a range while macros are compared
-# `template <> Status Abs<T>::Compute(`, which declares no name that a definition could need
-_MEMBER_SPECIALIZATION = re.compile(rb"\s*template\s*<\s*>[^{};(]*::\s*\w+\s*\(")
+# `template <> Status Abs<T>::Compute(`, or its explicit instantiation: neither declares a name that a definition needs
+_MEMBER_SPECIALIZATION = re.compile(rb"\s*template(?:\s*<\s*>|\s+\w)[^{};(]*::\s*\w+\s*\(")
 BaseCall = tuple[bytes, ...]  # the name and the arguments, without white space; or other code, alone
 
 
@@ -35,6 +35,8 @@ class Twins:
         self._file = includes.parse(path)
         self.text = self._file.text
         self.own = read_macros(self._file)
+        self._includes = includes
+        self._reachable = includes.reachable(path)
         self._headers = includes.macros(path)
         self._written: dict[tuple[Macro, int], bytes] = {}
         code = bytearray(self.text.code)
@@ -49,8 +51,9 @@ class Twins:
         above = [macro for macro in own if macro.span.start < use and can_hold(macro.guards + guards)]
         if own:
             return above[-1] if above and above[-1].body and covers(above[-1].guards, guards) else None
-        found = {macro.directive: macro for macro in self._headers.by_name.get(name, ())}
-        return next(iter(found.values())) if len(found) == 1 else None
+        headers = self._includes.definers.get(name, set()).intersection(self._reachable)
+        found = [macro for path in headers for macro in read_macros(self._includes.parse(path)) if macro.name == name]
+        return found[0] if len({macro.directive for macro in found}) == 1 and covers(found[0].guards, guards) else None
 
     def _base_calls(
         self, name: bytes, arguments: list[bytes], use: int, outer: tuple[bytes, ...] = ()

@@ -99,7 +99,7 @@ class Links:
     def _undefined(self, provider: str, signature: Signature, path: str, position: tuple[int, int]) -> Observation:
         operator = signature.operator
         message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
-        if self._may_be_in_a_gap(operator) or self._registry.index.definitions.outside(signature):
+        if self._may_be_in_a_gap(operator) or self._registry.index.definitions.outside(signature.provider, operator):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
         siblings = [definition.path for definition in self._nearest.of_operator(provider, operator)]
         observation = about(message, path, position, cause, signature, *siblings)

@@ -235,6 +235,15 @@ class Includes:
                 found += filter(self.inclusions, self._by_name.get(name, ()))
         return sorted(found)
 
+    @cached_property
+    def definers(self) -> dict[bytes, set[str]]:
+        """For each macro, the files among those that #define or #undef it."""
+        found: dict[bytes, set[str]] = {}
+        for path in self.includable:
+            for macro in self.skim(path).macros:
+                found.setdefault(macro.name, set()).add(path)
+        return found
+
     def includers(self, path: str) -> set[str]:
         """The file, and those that may include it at any depth."""
         if path not in self._includers:

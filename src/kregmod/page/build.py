@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import cache, cached_property
 
+from kregmod.cpp.conditions import Guards, any_of
 from kregmod.cpp.limits import Unreadable
 from kregmod.kernels.definitions.build import granted_by_folder
 from kregmod.kernels.index import Index
@@ -25,25 +26,29 @@ class DocumentedBuild:
         if offer.is_in_test:
             return False
         verdicts = [self._holds(offer.guards + granted_by_folder(offer.path))]
-        if function := self._functions.get((offer.path, offer.position)):
+        function, guards = self._functions.get((offer.path, offer.position), (b"", ()))
+        if function:
+            verdicts.append(self._holds(guards))
             verdicts.append(self._is_called(function, offer.path, offer.provider, _LONGEST_CHAIN))
         return _all(verdicts)
 
     @cached_property
-    def _functions(self) -> dict[tuple[str, tuple[int, int]], bytes]:
-        """The function that registers each entry and each call, by its place."""
-        found = {}
+    def _functions(self) -> dict[tuple[str, tuple[int, int]], tuple[bytes, Guards]]:
+        """The function that registers each entry and each call, by its place, with the guards of the table's use."""
+        found: dict[tuple[str, tuple[int, int]], tuple[bytes, Guards]] = {}
         for place in self._index.places.values():
             if owner := place.source.owner(place.table):
-                found.update({(item.path, item.position): owner.name for item in place.registrations})
+                uses = [use.start for use in place.source.uses(place.table).found if not use.asserted]
+                guards = (any_of(list(map(place.source.preprocessor.build_guards_at, uses))),) if uses else ()
+                found.update({(item.path, item.position): (owner.name, guards) for item in place.registrations})
         for call in self._index.calls.read:
             if caller := self._source(call.path).function_at(call.span.start):
-                found[call.path, call.position] = caller.name
+                found[call.path, call.position] = caller.name, ()
         return found
 
     @cached_property
     def _callers(self) -> list[str]:
-        paths = self._index.tree.sources_with(set(self._functions.values()))
+        paths = self._index.tree.sources_with({name for name, _ in self._functions.values()})
         return [path for path in paths if "test" not in path.split("/")]
 
     def _is_called_in_build(self, function: bytes, home: str, provider: str, steps: int) -> bool | None:

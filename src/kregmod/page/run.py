@@ -16,7 +16,7 @@ from kregmod.kernels.signature import Signature
 from kregmod.kernels.support import Operator, Support
 from kregmod.messages import Finding, KregmodError, Message, Tally
 from kregmod.page.build import DocumentedBuild
-from kregmod.page.messages import ROW_MISSING, ROW_NOT_DERIVED
+from kregmod.page.messages import PAGE_STALE, ROW_MISSING, ROW_NOT_DERIVED
 from kregmod.page.rows import (
     OPEN,
     OperatorRows,
@@ -41,8 +41,8 @@ _CONTRIB_PAGE = "ContribOperators.md"
 _CONTRIB_PARAMETER = re.compile(r"<dt><tt>(\w+)</tt>[^:]*: (.*)</dt>")
 
 
-def plan_page(registry: Registry, only: Collection[tuple[str, str]] | None = None) -> Plan:
-    """`only` has the providers and operators whose rows may change."""
+def plan_page(registry: Registry, only: Collection[tuple[str, str, str]] | None = None) -> Plan:
+    """`only` has the providers, domains and operators whose rows may change."""
     tree = registry.tree
     path = tree.config.kernel_page
     before = tree.read(path)
@@ -55,7 +55,14 @@ def plan_page(registry: Registry, only: Collection[tuple[str, str]] | None = Non
     ending = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
     update = _Update(registry, sections, only)
     for section in reversed(sections):
-        if update.rewrite(section):
+        if [other.provider for other in sections].count(section.provider) > 1:
+            raise KregmodError(f"{tree.display(path)} has two sections for {section.provider}")
+        is_in_order = not section.domains or [line.strip() for line in lines[section.lines]] == list(
+            section_lines(section)
+        )
+        if only is not None and not is_in_order:  # writing it would change other rows too
+            update.findings.append(PAGE_STALE.at(path, (section.lines.start, 1), "this section has rows out of order"))
+        elif update.rewrite(section):
             lines[section.lines.start - 1] = lines[section.lines.start - 1].rstrip("\r\n") + ending
             lines[section.lines] = [line + ending for line in section_lines(section)]
     after = "".join(lines).encode(errors="surrogateescape")
@@ -69,7 +76,7 @@ def plan_page(registry: Registry, only: Collection[tuple[str, str]] | None = Non
 
 class _Update:
     def __init__(
-        self, registry: Registry, sections: Sequence[Section], only: Collection[tuple[str, str]] | None
+        self, registry: Registry, sections: Sequence[Section], only: Collection[tuple[str, str, str]] | None
     ) -> None:
         self.counts: Counter[str] = Counter()
         self.findings: list[Finding] = []
@@ -97,14 +104,18 @@ class _Update:
             cause = f"{hidden.path}:{hidden.position[0]} registers kernels that were not read"
             self._note(section.lines.start, f"all rows of {section.provider}: {cause}")
         kernels = self._by_operator(section, offers)
-        known = self.counts.total()
+        known, definitions = self.counts.total(), self._registry.index.definitions
         unnamed = {operator for domain, operator in kernels if domain.endswith("Domain")}
         for (domain, operator), ranges in kernels.items():
             rows = section.domains.get(domain, {}).get(operator) or OperatorRows("", line=section.lines.start)
-            if self._only is not None and not any((offer.provider, operator) in self._only for offer in offers[:1]):
+            kernel = next((offer.signature for group in ranges.values() for offer in group), None)
+            if self._only is not None and not (kernel and kernel[:3] in self._only):
                 continue
+            is_outside = rows.types and not ranges and offers and definitions.outside(offers[0].provider, operator)
             self.counts["rows_removed"] += rows.doubled
-            if not hidden and (operator in unnamed or any(operator in (item.operators or ()) for item in unread)):
+            if not hidden and (
+                is_outside or operator in unnamed or any(operator in (item.operators or ()) for item in unread)
+            ):
                 self._note(rows.line, f"{section.provider} {operator}: its domain or some of its kernels were not read")
             elif not hidden:
                 self._rewrite_operator(section, domain, operator, rows, ranges)
@@ -129,9 +140,8 @@ class _Update:
 
     def _require_rows(self, name: str, rows: OperatorRows, ranges: dict[Range, list[Offer]]) -> None:
         for versions in sorted(ranges.keys() - rows.types.keys()):
-            if any(
-                self._is_built(offer) and self._registry.kernel_def(offer).constraints for offer in ranges[versions]
-            ):
+            built = map(self._registry.kernel_def, filter(self._is_built, ranges[versions]))
+            if any(item.constraints or (item.unknown and rows.types) for item in built):
                 self._note(rows.line, f"{name} {range_text(versions)} has no row", ROW_MISSING)
 
     def _rewrite_operator(

@@ -51,8 +51,8 @@ def restore_interrupted(root: Path) -> list[str]:
     for rewrite in rewrites:
         if _text(root, rewrite.path) not in (rewrite.before, rewrite.result):
             raise KregmodError(
-                f"an interrupted run left some files changed, and {rewrite.path} has changed since. Put these files "
-                f"right, as `git restore` does, and delete {JOURNAL}: {', '.join(item.path for item in rewrites)}"
+                f"an interrupted run left some files changed, and {rewrite.path} has changed since. Take that "
+                f"edit back; or, to keep all files as they are, delete {JOURNAL} and run `kregmod sync`"
             )
     is_complete = all(_text(root, rewrite.path) == rewrite.result for rewrite in rewrites)
     return _take_back(root, [] if is_complete else rewrites)

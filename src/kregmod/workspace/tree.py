@@ -105,17 +105,20 @@ class Tree:
 
     @cached_property
     def outside_files(self) -> list[str]:
-        """The C++ files of submodules and ignored folders, apart from the copies in a build's folder."""
-        listed = set(self.disk.listing.files)
-        found = []
-        for folder, subfolders, names in os.walk(self.root):
-            prefix = Path(folder).relative_to(self.root).as_posix() + "/"
-            is_generated = prefix != "./" and not {"CMakeCache.txt", "pyvenv.cfg"}.isdisjoint(names)
-            subfolders[:] = [] if is_generated else set(subfolders) - {".git", "node_modules"}
-            found += [
-                prefix.removeprefix("./") + name for name in names if name.endswith(CPP_FILES) and not is_generated
-            ]
-        return sorted(path for path in found if path not in listed and not self.is_excluded(path))
+        """The C++ files of submodules, of ignored folders and behind links, apart from a build's own copies."""
+        found: set[str] = set()
+        visited = {str(folder) for folder in self.root.parents}
+        for folder, subfolders, names in os.walk(self.root, followlinks=True):
+            prefix = f"{Path(folder).relative_to(self.root).as_posix()}/".removeprefix("./")
+            real = os.path.realpath(folder)
+            is_alias = real != folder and Path(real).is_relative_to(self.root)
+            if is_alias or real in visited or (prefix and {"CMakeCache.txt", "pyvenv.cfg"}.intersection(names)):
+                subfolders.clear()
+            else:
+                subfolders[:] = set(subfolders) - {".git", "node_modules"}
+                found.update(prefix + name for name in names if name.endswith(CPP_FILES))
+            visited.add(real)
+        return sorted(path for path in found.difference(self.disk.listing.files) if not self.is_excluded(path))
 
     @cached_property
     def targeted_cpp_files(self) -> list[str]:

@@ -10,8 +10,7 @@ from kregmod.workspace.patterns import matches
 class KnownScript(NamedTuple):
     path: str
     inputs: tuple[str, ...] = ()  # the provider files that it reads; a fork's copy may name more
-    entry_tests: int = 0  # the statements that test a line for the start of an entry
-    macro_use: str = ""  # what it does with the name of a class-name macro; see `PythonScript.use_of` in build-scripts
+    macro_use: str = "(?!)"  # a pattern for the code before each of its strings that names a class-name macro
     gathers_lines: bool = True  # so that entries may be rewrapped
     starts_at: str = ""  # it reads a file from the first mention of one of its strings that match this pattern
     arguments: tuple[str, ...] | None = None  # to run it from the root; None if it runs only as part of a build
@@ -31,8 +30,9 @@ _OPTIMIZERS = (
     "cmake/external/onnx/onnx/defs/operator_sets.h",
     "cmake/external/onnx/onnx/defs/operator_sets_ml.h",
 )
+_CALL_ARGUMENTS = r"call_args_from_file\(\s*\w+,\s*\(?\Z|\A,\s*\Z"
 
-READER = KnownScript("tools/ci_build/op_registration_utils.py", _REDUCED, entry_tests=1, macro_use="local variable")
+READER = KnownScript("tools/ci_build/op_registration_utils.py", _REDUCED, macro_use=r"(?m)^ +\w+ = \Z")
 KNOWN_SCRIPTS = (
     READER,
     # These see entries through the reader. The reducer has had three names.
@@ -43,7 +43,7 @@ KNOWN_SCRIPTS = (
     KnownScript(
         "tools/ci_build/cuda_plugin_parity_report.py",
         (_CUDA, _CUDA_NHWC, _CUDA_CONTRIB),
-        macro_use="list of compile()",
+        macro_use=r"\bre\.compile\(\s*\Z",
         starts_at=r"Register\w+",
         arguments=(),
         also_reads=(
@@ -56,14 +56,14 @@ KNOWN_SCRIPTS = (
     KnownScript(
         "tools/python/find_optimizer_opset_version_updates_required.py",
         (_CPU_CONTRIB, _CUDA_CONTRIB),
-        macro_use="get_multiline_call_args_from_file()",
+        macro_use=_CALL_ARGUMENTS,
         arguments=("--ort-root", "."),
         also_reads=_OPTIMIZERS,
     ),
     KnownScript(
         "tools/python/FindOptimizerOpsetVersionUpdatesRequired.py",
         ("*.cc",),  # its list of files went stale as they moved, and whoever mends it must find whole entries
-        macro_use="get_call_args_from_file()",
+        macro_use=_CALL_ARGUMENTS,
         gathers_lines=False,
         arguments=("--ort-root", "."),
         also_reads=_OPTIMIZERS,

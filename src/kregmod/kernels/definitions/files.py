@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 
@@ -13,10 +14,11 @@ from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unkno
 from kregmod.kernels.definitions.unit import Unit
 from kregmod.kernels.definitions.unit_macros import TreeMacros, UnitMacros
 from kregmod.kernels.model import Kernel
-from kregmod.kernels.signature import Signature
+from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import CPP_FILES, HEADERS
 
+OTHER_PROJECTS = ("external", "third_party")  # the folders in which ONNX Runtime keeps them
 _NOTHING = FileDefinitions([], [])
 _FEWEST_TO_SHARE = 500  # files
 
@@ -44,12 +46,17 @@ class Definitions:
         units = [path] if self._includes.is_guarded(path) else self._includes.includers(path)
         return [item for unit in units for item in self.of_file(unit).definitions if item.path == path]
 
-    def outside(self, kernel: Signature) -> str | None:
-        """A file of a submodule or an ignored folder that may define a kernel."""
+    def outside(self, provider: str, operator: str) -> str | None:
+        """A file of a submodule or an ignored folder that may define such a kernel.
+
+        Their own headers are not read, so any macro that is given the operator counts, but in other projects' code.
+        """
         tree = self._includes.tree
-        for path in tree.files_with(tree.outside_files, [kernel.operator.encode()]):
-            definitions, gaps, _ = self.of_file(path)
-            if gaps or any(item.signature == kernel for item in definitions):
+        call = re.compile(rb"\b[A-Z_]{3,}\((?:[^();]*,)?[\s\\]*%b\s*[,)]" % re.escape(operator.encode()))
+        for path in tree.files_with(tree.outside_files, [operator.encode()]):
+            defined = {(item.signature.provider, item.signature.operator) for item in self.of_file(path).definitions}
+            is_suspect = not defined and not matches(path, OTHER_PROJECTS) and call.search(self.text_of(path))
+            if is_suspect or (provider, operator) in defined:
                 return path
         return None
 

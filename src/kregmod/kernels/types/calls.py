@@ -12,7 +12,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.masking import PLAIN_STRING, with_plain_strings
 from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show, squeeze
+from kregmod.cpp.text import show, squeeze, words_with
 from kregmod.cpp.tokens import level_end
 from kregmod.kernels.signature import Signature, short_provider
 from kregmod.kernels.types.declarations import NamedCode, NotKnown
@@ -63,13 +63,33 @@ class Calls:
         naming = tree.sources_with([*_NAMINGS, b"AddKernel"])
         self._building = [path for path in naming if "test" not in path.split("/")]
         self._tables = paths
-        for step, files in ((self._read_calls, {*paths, *self._building}), (self._note_other_builders, self._building)):
+        calling = {*paths, *self._building}
+        steps = (
+            (self._read_calls, calling),
+            (self._note_other_uses, calling),
+            (self._note_other_builders, self._building),
+        )
+        for step, files in steps:
             for path in sorted(files):
                 try:
                     step(path)
                 except (Unreadable, NotKnown):
                     if b"KernelDefBuilder" in includes.text_of(path):  # the index reports a table that was not read
                         self.unread += [UnreadCalls(name, None, path, (1, 1)) for name in self._providers_of(path)]
+
+    def _note_other_uses(self, path: str) -> None:
+        """A function that was read in one call may register other ranges where it is named in another way."""
+        for name, call in {read_call(item.function.rest).name: item for item in self.read}.items():
+            if self._includes.naming([path], name):
+                code, outline = self._declarations.code(path)
+                read = [item.span for item in self.read if item.path == path]
+                for start, end in words_with(code, name):
+                    is_use = code[start:end] == name and outline.body_at(start)
+                    if is_use and not any(span.holds(start) for span in read):
+                        place = path, self._includes.parse(path).text.position(start)
+                        self.unread.append(
+                            UnreadCalls(call.signature.provider, frozenset([call.signature.operator]), *place)
+                        )
 
     def _read_calls(self, path: str) -> None:
         others = {self._includes.tree.config.entry_template.encode(), b"move"}

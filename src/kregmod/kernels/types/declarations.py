@@ -86,8 +86,10 @@ class NameFinder:
             rest = code[start : statement_end(code, start)]
             is_used = b"=" in head.rpartition(b">")[2] or head.count(b"(") != head.count(b")") or not head.strip()
             after = rest[len(name) :].lstrip()
-            if after.startswith(b"<") and _SPECIALIZED.match(head) and not is_used:
-                raise NotKnown(f"`{show(name)}`, which is specialized")
+            if (after.startswith(b"<") and _SPECIALIZED.match(head) and not is_used) or (
+                b"typedef" in head and after == b";"
+            ):
+                raise NotKnown(f"`{show(name)}`, which is specialized or a typedef")
             if not is_used and (after.startswith((b"=", b"{")) or (after.startswith(b"(") and rest.endswith(b"}"))):
                 if not self._configuration.holds(self._parse(path).build_guards_at(start)):
                     raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")
@@ -102,11 +104,21 @@ class NameFinder:
             found = [item for other in self._includes.naming(paths, name) for item in self.in_file(other, name)]
             if len(found) > 1:
                 raise NotKnown(f"`{show(name)}`, which has several definitions")
-            if found and found[0].scope[len(found[0].scope) - len(scope) :] == scope:
+            if found and self._is_in_sight(path, found[0], scope):
                 return found[0]
             if found:
                 break
         raise NotKnown(f"`{show(qualifier + name)}`")
+
+    def _is_in_sight(self, path: str, named: NamedCode, qualifier: tuple[bytes, ...]) -> bool:
+        """The qualifier must end its scope, and the rest of that be a namespace that the file is in or uses."""
+        rest = named.scope[: len(named.scope) - len(qualifier)]
+        _, outline = self.code(path)
+        is_open = any(tuple(filter(None, block.path))[: len(rest)] == rest for block in outline.blocks)
+        using = re.compile(rb"\busing\b[^;=]*\b%b(?:::%b)?;" % (b"".join(rest[-1:]), WORD.findall(named.rest)[0]))
+        unit = (self._includes.text_of(other) for other in (path, *self._reachable(path)))
+        is_used = not rest or is_open or path == named.path or any(map(using.search, unit))
+        return (*rest, *qualifier) == named.scope and is_used
 
     def _places(self, path: str, name: bytes, scope: tuple[bytes, ...]) -> Iterator[list[str]]:
         if b"DataTypeImpl" in scope:
@@ -149,7 +161,7 @@ class NameFinder:
             return None
         if TYPE_CONTROL.match(name):
             return None
-        headers = self._macro_headers.get(name, set())
+        headers = self._includes.definers.get(name, set())
         files = sorted(headers.intersection(self._reachable(path))) if headers else []
         files += [path] if any(macro.name == name for macro in self._includes.skim(path).macros) else []
         found = {}
@@ -162,14 +174,6 @@ class NameFinder:
         if len(found) > 1:
             raise NotKnown(f"`{show(name)}`, which has several definitions")
         return next(iter(found.values()), None)
-
-    @cached_property
-    def _macro_headers(self) -> dict[bytes, set[str]]:
-        found = defaultdict(set)
-        for path in self._includes.includable:
-            for macro in self._includes.skim(path).macros:
-                found[macro.name].add(path)
-        return found
 
 
 def statement_end(code: bytes, start: int) -> int:

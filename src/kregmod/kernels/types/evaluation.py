@@ -47,6 +47,7 @@ _WRAPPED = {
 _LIBRARY_SCOPES = {b"std", b"onnxruntime", b"DataTypeImpl", b"boost", b"mp11", b"utils", b"data_types_internal"}
 _OPERAND = rb'(?:[\w:]+(?:<[\w:, ]*>)?(?:\([\w:, ]*\))?|"\w*")'
 _TERM = re.compile(rb"\s*(?:(!?)\s*(%b)|(%b)\s*==\s*(%b))\s*" % (_OPERAND, _OPERAND, _OPERAND))
+_UNMODELLED = re.compile(rb"\.\.\.|^(?!const\b).*(?:vector|Vector|Types).*[&*]")  # a pack, or a list that it may change
 _DEEPEST = 40
 
 
@@ -179,7 +180,7 @@ class Scope:
         template = re.search(rb"\btemplate\s*<", declared.head)
         formal = _bracketed(declared.head, template.end() - 1, b"<>")[0] if template else []
         for parameters, given in ((formal, call.targets), (head.arguments or [], call.arguments)):
-            if len(given) > len(parameters) or any(b"..." in parameter for parameter in parameters):
+            if len(given) > len(parameters) or any(map(_UNMODELLED.search, parameters)):
                 raise NotKnown(f"the arguments of `{show(call.name)}`")
             for number, parameter in enumerate(parameters):
                 scope._bind(
@@ -250,7 +251,12 @@ class Scope:
             name, more = append[1] or append[3], append[2] or append[4]
             self._set(name, lambda: self.types(name) + self.types(more))
         elif variable := _VARIABLE.fullmatch(statement):
-            self._set(variable["name"], lambda: self.value(variable["value"] or variable["list"] or b"{}"))
+            name, given = variable["name"], variable["value"] or variable["list"] or b"{}"
+            self._set(name, lambda: self.value(given))
+            is_alias = re.match(rb"(?!.*\bconst\b).*&", statement[: variable.start("name")])
+            lists = [word for word in WORD.findall(given) if isinstance(self.locals.get(word), tuple)]
+            if is_alias or isinstance(self.locals[name], NotKnown):  # either may change the lists that it names
+                self._forget(b" ".join(lists), statement)
         elif not re.fullmatch(rb"\w+\.reserve\(.*\);", squeeze(statement)):
             self._forget(statement)
 

@@ -118,7 +118,7 @@ class KernelDefs:
     """Reads each builder once, when it is asked for."""
 
     def __init__(self, includes: Includes) -> None:
-        self.configuration = Configuration(includes.tree)
+        self.configuration = Configuration(includes)
         self.declarations = NameFinder(includes, self.configuration)
         self.known: dict[tuple[str, bytes], KernelDef] = {}  # by the file and the text of the builder
 

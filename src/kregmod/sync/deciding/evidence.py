@@ -17,7 +17,7 @@ from kregmod.cpp.text import WORD, show, squeeze
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.comparison import units_of
 from kregmod.kernels.definitions.build import ROCM, generated_from
-from kregmod.kernels.definitions.files import Definitions
+from kregmod.kernels.definitions.files import OTHER_PROJECTS, Definitions
 from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import Index
 from kregmod.kernels.signature import Signature, short_provider
@@ -163,7 +163,7 @@ class Evidence:
                 doubt = self._doubt_in(path, signature, former_paths)
                 if doubt:
                     return doubt
-        if outside := self._index.outside(signature):
+        if outside := self._index.outside(signature.provider, signature.operator):
             return f"{outside}, in a submodule or an ignored folder, may define it"
         return next((f"the submodule {path} is not checked out" for path in self._empty_submodules(former_paths)), None)
 
@@ -171,7 +171,7 @@ class Evidence:
         """One that has not changed has not taken over a definition, and other projects' code has none."""
         for path in sorted(self._changed) if former_paths else self._folders:
             folder = self._tree.root / path
-            if not matches(path, ("external", "third_party")) and folder.is_dir() and not any(folder.iterdir()):
+            if not matches(path, OTHER_PROJECTS) and folder.is_dir() and not any(folder.iterdir()):
                 yield path
 
     def _doubt_in(self, path: str, signature: Signature, former_paths: Collection[str]) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import partial
 
 from kregmod.cpp.conditions import equivalent
@@ -26,6 +25,7 @@ from kregmod.sync.writing.listing import Mates
 from kregmod.sync.writing.rewrite import Rewrite
 
 _COUNTING = re.compile(rb"\b(?:sizeof|s?size|extent\w*|[1-9]\d*)\b")
+_INDEXED = re.compile(rb"\s*(?:[\[+]|,\s*(?:\d|k[A-Z]))")
 Refusals = list[tuple[Step, str]]  # each with its reason
 
 
@@ -34,7 +34,7 @@ def plan_files(project: Project, index: Index, steps: list[Step]) -> tuple[list[
     sources = {place.path: place.source for place in index.places.values()}
     stopped: list[FilePlan] = []
     while True:
-        refused = ruled_out(steps, index.places)
+        refused = ruled_out(steps, index)
         plans: list[FilePlan] = []
         if not refused:
             plans, refused = _rewrite_files(project, index.definitions, sources, steps)
@@ -99,7 +99,7 @@ def _refusal(step: Step, reason: str) -> Finding:
     return messages.NOT_SYNCED.at(step.addition.place.path, step.addition.place.position, cause)
 
 
-def ruled_out(steps: list[Step], places: Mapping[Table, Place]) -> list[tuple[Step, str]]:
+def ruled_out(steps: list[Step], index: Index) -> list[tuple[Step, str]]:
     """The steps that cannot be taken together with the others, each with the reason."""
     removed: dict[Table, set[Entry]] = defaultdict(set)
     growing: set[Table] = set()
@@ -110,7 +110,7 @@ def ruled_out(steps: list[Step], places: Mapping[Table, Place]) -> list[tuple[St
             growing.add(addition.place.table)
     found = []
     for step in steps:
-        reason = _fixed_size(step, places) or _included_entries(step)
+        reason = _fixed_size(step, index) or _included_entries(step)
         if step.removal and not reason:
             table = step.removal.table
             reason = _shared_macro(step.removal.entry, table, removed[table])
@@ -121,7 +121,7 @@ def ruled_out(steps: list[Step], places: Mapping[Table, Place]) -> list[tuple[St
     return found
 
 
-def _fixed_size(step: Step, places: Mapping[Table, Place]) -> str | None:
+def _fixed_size(step: Step, index: Index) -> str | None:
     """Only a replacement in place keeps the number of entries in every configuration."""
     removal, addition = step
     guards = addition.place.table.guards + addition.guards if addition else ()
@@ -130,11 +130,22 @@ def _fixed_size(step: Step, places: Mapping[Table, Place]) -> str | None:
     for table in sorted(step.tables, key=lambda table: table.start):
         if table.bound:
             return f"`{show(table.name)}` has the fixed size {show(table.bound)}"
-        source = places[table].source
-        for use in source.uses(table).found:
-            start = source.text.code.rfind(b"static_assert", 0, use.start)
-            if use.asserted and _COUNTING.search(source.text.code, start, source.text.code.find(b";", use.end)):
-                return f"line {source.text.position(use.start)[0]} asserts the size of `{show(table.name)}`"
+        if cause := _counted_elsewhere(index, index.places[table]):
+            return cause
+    return None
+
+
+def _counted_elsewhere(index: Index, place: Place) -> str | None:
+    """Code that indexes a table must take its size from the table, and nothing may assert or declare that size."""
+    code, name = place.source.text.code, place.table.name
+    uses = place.source.uses(place.table).found
+    takes_size = re.search(rb"\b(?:sizeof|s?size|c?end|extent\w*)[\s(<]*(?:decltype\()?%b\b" % name, code)
+    is_indexed = any(_INDEXED.match(code, use.end) for use in uses if not use.asserted)
+    assertions = [found[0] for found in re.finditer(rb"static_assert[^;]*", code) if takes_size or name in found[0]]
+    headers = index.includes.naming(index.includes.reachable(place.path), name)
+    is_declared = any(re.search(rb"\b%b\s*\[\s*\w" % name, index.includes.text_of(path)) for path in headers)
+    if is_declared or (is_indexed and not takes_size) or any(map(_COUNTING.search, assertions)):
+        return f"other code fixes the size of `{show(name)}`"
     return None
 
 

@@ -13,6 +13,7 @@ from kregmod.kernels.source import Source
 from kregmod.verify.results import CommandResult, ReaderResult
 from kregmod.verify.scripts.trust import Trust
 from kregmod.verify.text.versions import Side
+from kregmod.workspace.tree import CPP_FILES
 
 _ASK = "only running it can tell; pass --run-scripts"
 
@@ -32,7 +33,9 @@ def read_scripts(
         ]
         results[script.path] = _judge(script, sides, paths)
     reader = trust.find(trust.reader) if with_tables else None
-    for path in filter(None, [reader, *(trust.find(script.path) for script in KNOWN_SCRIPTS if with_tables)]):
+    edits_scripts = with_tables and any(not path.endswith(CPP_FILES) for path in trust.changed)
+    former = [script.path for script in find_readers(trust.base, ())] if edits_scripts else []
+    for path in filter(None, [reader, *former, *(trust.find(script.path) for script in KNOWN_SCRIPTS if with_tables)]):
         if edited := trust.unrun(path, [path]):
             results[path] = edited
     own = results.pop(reader or "", CommandResult("", "unchanged"))

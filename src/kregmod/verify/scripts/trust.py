@@ -97,9 +97,9 @@ class Trust:
         if path not in self._patches:
             self._patches[path] = None
             old, new = self.base.read(path), self.tree.read(path)
-            if old is not None and new is not None and (wanted := _python_code(new)):
+            if old is not None and new is not None and old.count(b"kregmod:") == new.count(b"kregmod:"):
                 for version in _with_patches(path, old, self._old_config, self._new_config):
-                    if _python_code(version) == wanted:
+                    if version == new or _python_code(version) == (_python_code(new) or ""):
                         self._patches[path] = version
                         break
         return self._patches[path]
@@ -173,7 +173,8 @@ def _settings_of_base(tree: Tree, base: Tree) -> Config:
     names: Sequence[str] = _SETTINGS_FILES
     if origin and origin.resolve() != config_file(tree.root):
         names = [os.path.relpath(origin.resolve(), tree.root).replace(os.sep, "/")]
-    if tree.differing(base).isdisjoint(names):
+    is_ignored = origin is not None and origin.resolve() == config_file(tree.root) and origin.name not in base.files
+    if tree.differing(base).isdisjoint(names) and not is_ignored:
         return tree.config
 
     with TemporaryDirectory(prefix="kregmod-") as scratch:
