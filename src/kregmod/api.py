@@ -11,7 +11,6 @@ from kregmod.engine.plan import Plan
 from kregmod.engine.planner import make_plan
 from kregmod.engine.recipe import choose_recipe
 from kregmod.messages import Finding, KregmodError, Message
-from kregmod.workspace.head_start import HeadStart
 from kregmod.workspace.opening import open_tree
 from kregmod.workspace.tree import StrPath
 from kregmod.workspace.writing import write_changes
@@ -35,8 +34,7 @@ def plan(
     chosen = choose_recipe(
         tree.config, recipe, only=_listed(only), skip=_listed(skip), parameters=parameters, with_tests=with_tests
     )
-    with HeadStart(tree, jobs) as search:
-        return make_plan(tree, search, chosen, jobs=jobs)
+    return make_plan(tree, chosen, jobs=jobs)
 
 
 def apply(plan: Plan) -> None:

@@ -11,7 +11,6 @@ from kregmod.engine.codemod import Codemod
 from kregmod.engine.plan import Plan
 from kregmod.engine.planner import make_plan
 from kregmod.engine.recipe import Recipe, migration_codemods
-from kregmod.workspace.head_start import HeadStart
 from kregmod.workspace.settings import load_config
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.writing import write_changes
@@ -64,8 +63,7 @@ def _as_bytes(content: str | bytes) -> bytes:
 
 def _plan(root: Path, recipe: Recipe) -> Plan:
     tree = Tree(root, load_config(root / "kregmod.toml", recipe.codemods))
-    with HeadStart(tree, jobs=1) as search:
-        return make_plan(tree, search, recipe)
+    return make_plan(tree, recipe)
 
 
 def _require_findings(plan: Plan, codes: set[str]) -> None:

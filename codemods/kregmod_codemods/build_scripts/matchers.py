@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import libcst as cst
-from libcst import matchers as m
-from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider, ScopeProvider
+from libcst.metadata import CodeRange, MetadataWrapper, ParentNodeProvider, PositionProvider, Scope, ScopeProvider
 
 from kregmod_codemods.build_scripts.spelling import Spelling
 from kregmod_codemods.build_scripts.text import skipped_lines
 
-_NEEDLE = m.SaveMatchedNode(m.DoNotCare(), "needle")
-_LINE = m.SaveMatchedNode(m.DoNotCare(), "line")
-STARTS_WITH = m.Call(m.Attribute(_LINE, m.Name("startswith")), [m.Arg(_NEEDLE)])
-CONTAINS = m.Comparison(_NEEDLE, [m.ComparisonTarget(m.In() | m.NotIn(), _LINE)])
-_SEARCH = m.Name(m.MatchRegex("compile|match|fullmatch|search|findall|finditer"))
-_WITH_PATTERN = m.Call(m.Attribute(m.Name("re"), _SEARCH), [m.Arg(_NEEDLE), m.ZeroOrMore()])
+_SEARCHES = ("compile", "match", "fullmatch", "search", "findall", "finditer")
+
+
+def line_test(node: cst.CSTNode) -> tuple[cst.BaseExpression, cst.BaseExpression] | tuple[None, None]:
+    """The needle and the line of `line.startswith(needle)` or `needle in line`."""
+    match node:
+        case (
+            cst.Call(func=cst.Attribute(value=line, attr=cst.Name("startswith")), args=[cst.Arg(value=needle)])
+            | cst.Comparison(left=needle, comparisons=[cst.ComparisonTarget(cst.In() | cst.NotIn(), line)])
+        ):
+            return needle, line
+    return None, None
+
+
+def is_not_in(test: cst.CSTNode) -> bool:
+    return isinstance(test, cst.Comparison) and isinstance(test.comparisons[0].operator, cst.NotIn)
 
 
 class PythonScript:
     """Raises `libcst.ParserSyntaxError`, or `ValueError` for a text that is not in its encoding."""
 
     def __init__(self, data: bytes, spelling: Spelling) -> None:
-        wrapper = MetadataWrapper(cst.parse_module(data), unsafe_skip_copy=True)
-        self.module = wrapper.module
-        self.parents = wrapper.resolve(ParentNodeProvider)
-        self.positions = wrapper.resolve(PositionProvider)
-        self._scopes = wrapper.resolve(ScopeProvider)
-        self._skipped = skipped_lines(data)
+        self._wrapper = MetadataWrapper(cst.parse_module(data), unsafe_skip_copy=True)
+        self.module = self._wrapper.module
+        self.parents = self._wrapper.resolve(ParentNodeProvider)
         self.spelling = spelling
         self.fixes: dict[cst.CSTNode, cst.BaseExpression] = {}  # what replaces each node
         self.accepting: set[cst.CSTNode] = set()  # the needles and patterns that take both spellings once fixed
-        for test in m.findall(self.module, STARTS_WITH | CONTAINS | _WITH_PATTERN):
-            if not self.is_skipped(test):
-                self._read_test(test)
+        skipped = skipped_lines(data)
+        for user in self._users_of_entry_starts():
+            if not skipped or self.positions[user].start.line not in skipped:
+                self._read_use(user)
+
+    @cached_property
+    def positions(self) -> Mapping[cst.CSTNode, CodeRange]:
+        return self._wrapper.resolve(PositionProvider)
+
+    @cached_property
+    def _scopes(self) -> Mapping[cst.CSTNode, Scope | None]:
+        return self._wrapper.resolve(ScopeProvider)
 
     def patched(self) -> bytes:
         return cst.ensure_type(self.module.visit(_Replacing(self.fixes)), cst.Module).bytes
-
-    def is_skipped(self, node: cst.CSTNode) -> bool:
-        return self.positions[node].start.line in self._skipped
 
     def readings(self, variable: cst.Name) -> list[cst.CSTNode]:
         scope = self._scopes.get(variable)
@@ -48,8 +62,10 @@ class PythonScript:
 
     def value(self, node: cst.CSTNode) -> cst.CSTNode:
         """For a name that is bound once, what it is given; else the node itself."""
+        if not isinstance(node, cst.Name):
+            return node
         scope = self._scopes.get(node)
-        bindings = list(scope[node.value]) if scope and isinstance(node, cst.Name) else []
+        bindings = list(scope[node.value]) if scope else []
         target = self.parents.get(getattr(bindings[0], "node", node)) if len(bindings) == 1 else None
         return cst.ensure_type(self.parents[target], cst.Assign).value if isinstance(target, cst.AssignTarget) else node
 
@@ -60,25 +76,44 @@ class PythonScript:
         strings = [item for item in items if isinstance(item, cst.SimpleString)]
         return strings if len(strings) == len(items) else []
 
-    def _read_test(self, test: cst.CSTNode) -> None:
-        needle = part(test, STARTS_WITH | CONTAINS | _WITH_PATTERN, "needle")
-        assert isinstance(needle, cst.BaseExpression)
+    def _users_of_entry_starts(self) -> list[cst.CSTNode]:
+        """The nodes that a string with a `<` reaches, through tuples and variables."""
+        found: list[cst.CSTNode] = [
+            node for node in self.parents if isinstance(node, cst.SimpleString) and "<" in node.value
+        ]
+        for node in found:
+            match node:
+                case cst.SimpleString() | cst.Name() | cst.BaseElement() | cst.Tuple() | cst.Arg():
+                    found += {self.parents[node]}.difference(found)
+                case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as variable)]):
+                    found += set(self.readings(variable)).difference(found)
+        return found
+
+    def _read_use(self, user: cst.CSTNode) -> None:
+        match user:
+            case cst.Call(func=cst.Attribute(cst.Name("re"), cst.Name(name)), args=[first, *_]) if name in _SEARCHES:
+                self._read_pattern(first.value)
+            case cst.Call() | cst.Comparison() if needle := line_test(user)[0]:
+                self._read_test(user, needle)
+
+    def _read_pattern(self, argument: cst.BaseExpression) -> None:
+        spelling = self.spelling
+        for pattern in self.strings(argument):
+            if spelling.is_old_pattern(pattern.raw_value) and not spelling.is_new(pattern.raw_value):
+                self.fixes[pattern] = cst.SimpleString(spelling.widened(pattern.value, raw="r" in pattern.prefix))
+            if pattern in self.fixes or spelling.has_optional_class(pattern.raw_value):
+                self.accepting.add(argument)
+
+    def _read_test(self, test: cst.CSTNode, needle: cst.BaseExpression) -> None:
         strings, spelling = self.strings(needle), self.spelling
-        if m.matches(test, _WITH_PATTERN):
-            for pattern in strings:
-                if spelling.is_old_pattern(pattern.raw_value) and not spelling.is_new(pattern.raw_value):
-                    self.fixes[pattern] = cst.SimpleString(spelling.widened(pattern.value, raw="r" in pattern.prefix))
-                if pattern in self.fixes or spelling.has_optional_class(pattern.raw_value):
-                    self.accepting.add(needle)
-            return
         tested = {string.raw_value for other in self._alternatives(test) for string in self.strings(other)}
         old = [string for string in strings if not spelling.is_neutral(string.raw_value)]
         missing = [string for string in old if not spelling.new(string.raw_value).startswith(tuple(tested - {""}))]
         additions = [cst.SimpleString(spelling.new(string.value)) for string in missing]
         if isinstance(test, cst.Comparison) and additions:
-            if m.findall(test, m.Call(func=~m.Attribute(attr=m.Name(m.MatchRegex("[lr]?strip")))) | m.NamedExpr()):
+            if re.search(r"\(|:=", re.sub(r"\.[lr]?strip\(\)", "", self.module.code_for_node(test.comparisons[0]))):
                 return  # the line would be computed twice
-            operator = cst.Or() if m.matches(test.comparisons[0].operator, m.In()) else cst.And()
+            operator = cst.And() if is_not_in(test) else cst.Or()
             other = test.with_changes(left=additions[0], lpar=(), rpar=())
             self.fixes[test] = cst.BooleanOperation(test, operator, other, [cst.LeftParen()], [cst.RightParen()])
         elif additions:
@@ -88,15 +123,14 @@ class PythonScript:
 
     def _alternatives(self, test: cst.CSTNode) -> list[cst.CSTNode]:
         """The needles of the test, and of those that `or` joins to it; or `and`, if they are `not in`."""
-        is_negated = m.matches(test, m.Comparison(comparisons=[m.ComparisonTarget(m.NotIn())]))
-        joined = m.BooleanOperation(operator=m.And() if is_negated else m.Or())
-        while m.matches(self.parents[test], joined):
+        operator = cst.And if is_not_in(test) else cst.Or
+        while isinstance(getattr(self.parents[test], "operator", None), operator):
             test = self.parents[test]
         operands = [test]
         for operand in operands:
-            if isinstance(operand, cst.BooleanOperation) and m.matches(operand, joined):
+            if isinstance(operand, cst.BooleanOperation) and isinstance(operand.operator, operator):
                 operands += [operand.left, operand.right]
-        return [needle for operand in operands if (needle := part(operand, STARTS_WITH | CONTAINS, "needle"))]
+        return [needle for needle, _ in map(line_test, operands) if needle]
 
     def _with_more(self, needle: cst.BaseExpression, additions: Sequence[cst.BaseExpression]) -> cst.Tuple:
         """Where elements have lines of their own, the new ones go first, so that each comment stays in its place."""
@@ -111,12 +145,6 @@ class PythonScript:
             return needle.with_changes(elements=[*new_lines, *needle.elements])
         last = last.with_changes(comma=cst.MaybeSentinel.DEFAULT)
         return needle.with_changes(elements=[*others, last, *map(cst.Element, additions)])
-
-
-def part(node: cst.CSTNode | None, matcher: m.BaseMatcherNode, name: str) -> cst.CSTNode | None:
-    """What a matcher saves under a name; None if it does not match."""
-    found = (m.extract(node, matcher) or {}).get(name) if node else None
-    return found if isinstance(found, cst.CSTNode) else None
 
 
 class _Replacing(cst.CSTTransformer):

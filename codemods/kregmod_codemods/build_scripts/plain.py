@@ -14,7 +14,7 @@ import libcst as cst
 from libcst import matchers as m
 
 from kregmod.workspace.tree import CPP_FILES
-from kregmod_codemods.build_scripts.matchers import CONTAINS, STARTS_WITH, PythonScript, part
+from kregmod_codemods.build_scripts.matchers import PythonScript, is_not_in, line_test
 
 
 def _called(names: str, *arguments: Any) -> m.Call:
@@ -221,9 +221,14 @@ class PlainCheck:
             case cst.Call(args=[*_, cst.Arg(value=searched)]) if _is_line(searched, lines):
                 self._follow(test, "match")
                 return not negated and self._entry_pattern(test, "match|search") is not None
-        is_not_in = m.matches(test, m.Comparison(comparisons=[m.ComparisonTarget(m.NotIn())]))
-        needle, line = (part(test, STARTS_WITH | CONTAINS, name) for name in ("needle", "line"))
-        if needle not in self._script.accepting or not line or not _is_line(line, lines) or is_not_in != negated:
+        needle, line = line_test(test)
+        if (
+            not needle
+            or needle not in self._script.accepting
+            or not line
+            or not _is_line(line, lines)
+            or is_not_in(test) != negated
+        ):
             return False
         self._accepted.add(needle)
         if isinstance(test, cst.Call) and self._script.strings(needle)[0].raw_value.endswith("<"):
@@ -237,11 +242,15 @@ class PlainCheck:
             case cst.Call(args=[cst.Arg(value=whole), _]):
                 pattern: cst.CSTNode | None = whole
             case cst.Call(func=cst.Attribute(value=whole), args=[_]):
-                compiling = _called("compile", m.Arg(m.SaveMatchedNode(m.DoNotCare(), "pattern")))
-                pattern = part(self._script.value(whole), compiling, "pattern")
+                compiled = self._script.value(whole)
+                pattern = (
+                    compiled.args[0].value
+                    if isinstance(compiled, cst.Call) and m.matches(compiled, _called("compile", m.Arg()))
+                    else None
+                )
             case _:
                 return None
-        if pattern not in self._script.accepting or not m.matches(call, _called(functions, _ANY)):
+        if not pattern or pattern not in self._script.accepting or not m.matches(call, _called(functions, _ANY)):
             return None
         text = self._script.strings(pattern)[0].evaluated_value
         self._accepted.add(whole)
@@ -257,5 +266,5 @@ def _is_line(node: cst.CSTNode, lines: set[str]) -> bool:
 def _is_blank_or_comment(test: cst.CSTNode, lines: set[str]) -> bool:
     if isinstance(test, cst.BooleanOperation) and isinstance(test.operator, cst.Or):
         return _is_blank_or_comment(test.left, lines) and _is_blank_or_comment(test.right, lines)
-    line = test.expression if isinstance(test, cst.UnaryOperation) else part(test, STARTS_WITH, "line")
+    line = test.expression if isinstance(test, cst.UnaryOperation) else line_test(test)[1]
     return line is not None and _is_line(line, lines) and m.matches(test, _SKIPS_BLANKS)

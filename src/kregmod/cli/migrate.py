@@ -14,7 +14,6 @@ from kregmod.cli.common import combined, format_option, jobs_option, progress_li
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.workspace.git import work_tree
-from kregmod.workspace.head_start import HeadStart
 from kregmod.workspace.opening import open_tree
 from kregmod.workspace.writing import write_changes
 
@@ -71,13 +70,13 @@ def _plan(
     **choices: Any,
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
-    with HeadStart(tree, jobs) as search, progress_line() as progress:
-        # The engine and the codemods load while the search runs.
+    with tree.surveying(jobs):  # the engine and the codemods load meanwhile
         from kregmod.engine.planner import make_plan
         from kregmod.engine.recipe import choose_recipe
 
         chosen = choose_recipe(tree.config, recipe, **choices)
-        plan = make_plan(tree, search, chosen, jobs=jobs, progress=progress)
+    with progress_line() as progress:
+        plan = make_plan(tree, chosen, jobs=jobs, progress=progress)
     if verbose:
         say(plan.tracebacks, err=True)
     return with_advice_on_conflicts(plan)

@@ -27,7 +27,6 @@ from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, Tree, folder_of
 _DIRECTIVE = re.compile(
     rb"\#[ \t]*(include|define|undef|pragma(?=\s+pop_macro))\b([^\n\\]*(?:\\(?:[ \t]*\r?\n)?[^\n\\]*)*)"
 )
-_INCLUDED = re.compile(rb'include[ \t]*["<]([^">\n]+)')
 _SPELLING = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
 _ONCE = re.compile(
     rb"""\# \s* pragma \s+ once                                        # #pragma once
@@ -75,12 +74,10 @@ class Includes:
         self._includers: dict[str, set[str]] = {}
         self._guarded: dict[str, bool] = {}
         self.has_odd_braces = cache(lambda path: has_odd_braces(self.text_of(path)))
-        self._spellings: dict[str, set[bytes]] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
     def take_over(self, other: Includes, changed: Set[str]) -> None:
         """Spares the reading of the files that another state of the tree has too."""
-        self._spellings.update({path: item for path, item in other._spellings.items() if path not in changed})
         self._parsed.update({path: item for path, item in other._parsed.items() if path not in changed})
         if self.tree.files == other.tree.files:  # or an include may mean another file
             self._skimmed.update({path: item for path, item in other._skimmed.items() if path not in changed})
@@ -200,24 +197,18 @@ class Includes:
 
     @cached_property
     def _mentioning(self) -> dict[str, list[str]]:
-        """For each file name, the files that may have an #include of it. It reads the whole tree."""
-        found: dict[str, list[str]] = {}
+        """For each file name, the files that may have an #include of it."""
+        by_spelling: dict[bytes, list[str]] = defaultdict(list)
         pending = list(self.tree.cpp_files)
-        while pending:
-            path = pending.pop()
-            for spelling in self._spellings_in(path):
-                name = os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
-                if name not in found and not name.endswith(CPP_FILES):
-                    pending += self._by_name.get(name, ())
-                found.setdefault(name, []).append(path)
+        for path in pending:
+            for spelling in self.tree.included_by(path):
+                if spelling not in by_spelling and not _file_name(spelling).endswith(CPP_FILES):
+                    pending += self._by_name.get(_file_name(spelling), ())
+                by_spelling[spelling].append(path)
+        found: dict[str, list[str]] = {}
+        for spelling, paths in by_spelling.items():
+            found.setdefault(_file_name(spelling), []).extend(paths)
         return found
-
-    def _spellings_in(self, path: str) -> set[bytes]:
-        if path not in self._spellings:
-            data = self.text_of(path)
-            end = data.find(b"\n", data.rfind(b"#") + 1)  # spares the search most of a large file of numbers
-            self._spellings[path] = set(_INCLUDED.findall(data, 0, end if end >= 0 else len(data)))
-        return self._spellings[path]
 
     def inclusions(self, path: str) -> list[tuple[str, Include]]:
         """The includes that may mean a file, each with its own file."""
@@ -291,6 +282,10 @@ class Includes:
             if word in known[path]:
                 found.append(path)
         return found
+
+
+def _file_name(spelling: bytes) -> str:
+    return os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
 
 
 def _ending_in(paths: list[str], ending: str) -> list[str]:

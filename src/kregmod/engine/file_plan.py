@@ -9,8 +9,7 @@ from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.engine.check import difference
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
-from kregmod.engine.edits import Change, Overlap, Stage
-from kregmod.engine.patch import line_edits
+from kregmod.engine.edits import Change, Overlap, Stage, line_edits
 from kregmod.engine.project import Project
 from kregmod.engine.scripts.script import Script
 from kregmod.kernels.model import Table

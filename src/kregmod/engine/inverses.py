@@ -11,9 +11,9 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.text import Text
 from kregmod.engine.codemod import Codemod, ScriptCodemod
 from kregmod.engine.draft import Draft
-from kregmod.engine.edits import Change, Stage
+from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import FilePlan, finish, unless_held
-from kregmod.engine.patch import line_edits, offset_before
+from kregmod.engine.patch import offset_before
 from kregmod.engine.project import Project
 from kregmod.kernels.names.lookup import LOCAL, Lookup
 from kregmod.kernels.skips import file_is_skipped

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import accumulate
 from typing import NamedTuple
 
 from kregmod.engine.edits import Change, Edit, splice
@@ -25,27 +24,6 @@ class _Run(NamedTuple):
 
 def _lines(data: bytes) -> list[bytes]:
     return BytesIO(data).readlines()
-
-
-def line_edits(before: bytes, after: bytes) -> list[Edit]:
-    """Edits for a rewrite that gives only its result."""
-    old, new = _lines(before), _lines(after)
-    offsets = [0, *accumulate(map(len, old))]
-    edits = []
-    if len(old) == len(new):
-        for index, line in enumerate(new):
-            if line != old[index]:
-                edits.append(Edit(offsets[index], offsets[index + 1], line))
-        new_lines = {edit.text for edit in edits}
-        if new_lines.isdisjoint(old):  # no line has only moved
-            return edits
-    from difflib import SequenceMatcher
-
-    edits = []
-    for tag, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
-        if tag != "equal":
-            edits.append(Edit(offsets[first], offsets[last], b"".join(new[new_first:new_last])))
-    return edits
 
 
 def offset_before(edits: Sequence[Edit], offset: int) -> int:

@@ -13,17 +13,15 @@ from kregmod.engine.project import Project
 from kregmod.engine.recipe import Recipe, installed_codemods
 from kregmod.engine.scripts.finding import find_readers, remedy_for
 from kregmod.engine.scripts.script import Script
-from kregmod.kernels.source import may_hold_tables
 from kregmod.kernels.sources import read_or_report
 from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import SCRIPT_NOT_PATCHED, SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
-from kregmod.workspace.head_start import HeadStart
 from kregmod.workspace.tree import Tree
-from kregmod.workspace.workers import Workers
+from kregmod.workspace.workers import Context, Workers
 
 Progress = Callable[[int, int, str], None]  # done, total, and what was last done
 
-_FILES_WORTH_A_PROCESS = 50
+_FILES_WORTH_A_PROCESS = 8
 
 
 class _Job(NamedTuple):
@@ -33,27 +31,15 @@ class _Job(NamedTuple):
     codemods: Sequence[Codemod]
 
 
-def make_plan(
-    tree: Tree, search: HeadStart, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None
-) -> Plan:
+def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
     tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
-    search.finish_listing()
-    project = Project(tree, with_tests=recipe.with_tests)
-    job = _Job(project, recipe.codemods)
-    jobs = min(jobs, 1 + len(tree.targeted_cpp_files) // _FILES_WORTH_A_PROCESS)
-    # The planners start later than the patcher, and so inherit what was searched and the headers.
-    with Workers(job, min(jobs - 1, 1)) as patcher, Workers(job, jobs - 1) as planners:
-        # Planning must wait for the inspection of the scripts, so that starts first.
-        inspection = patcher.submit(_inspect_scripts, None)
-        patching = patcher.submit(_patch_selected_scripts, None)
-        search.finish_search()
-        paths = tree.selected_with(source_needles(recipe.codemods, tree.config))
-        paths.sort(key=tree.size, reverse=True)
-        if jobs > 1:
-            _read_headers(project, paths[:_FILES_WORTH_A_PROCESS])
-        project.scripts = inspection()
-        plans = _plan_sources(planners, paths, progress)
-        patches = patching()
+    project = Project(tree, list(find_readers(tree, recipe.codemods)), with_tests=recipe.with_tests)
+    paths = tree.selected_with(source_needles(recipe.codemods, tree.config))
+    selected = [number for number, script in enumerate(project.scripts) if tree.is_selected(script.path)]
+    with Workers(_Job(project, recipe.codemods), min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as workers:
+        patching = {number: workers.submit(_patch_numbered_script, number) for number in selected}
+        plans = plan_each(workers, _plan_path, sorted(paths, key=tree.size, reverse=True), progress)
+        patches = {number: patched() for number, patched in patching.items()}
     return combine(tree, _with_scripts(project, plans, patches), _tallies(recipe))
 
 
@@ -66,14 +52,14 @@ def _tallies(recipe: Recipe) -> list[Tally]:
     return tallies
 
 
-def _plan_sources(planners: Workers[_Job], paths: Sequence[str], progress: Progress | None) -> list[FilePlan]:
-    started = [planners.submit(_plan_path, path) for path in paths]
+def plan_each(
+    workers: Workers[Context], plan: Callable[[Context, str], FilePlan], paths: Sequence[str], progress: Progress | None
+) -> list[FilePlan]:
     plans = []
-    for pending in started:
-        plan = pending()
-        plans.append(plan)
+    for pending in [workers.submit(plan, path) for path in paths]:
+        plans.append(pending())
         if progress:
-            progress(len(plans), len(paths), plan.path)
+            progress(len(plans), len(paths), plans[-1].path)
     return plans
 
 
@@ -84,28 +70,8 @@ def _plan_path(job: _Job, path: str) -> FilePlan:
     return plan_file(job.project, job.codemods, path, data)
 
 
-def _read_headers(project: Project, paths: Sequence[str]) -> None:
-    """Does once, while the scripts are inspected, what each planner would repeat."""
-    for path in paths:
-        data = read_or_report(project.tree, path)
-        if isinstance(data, bytes) and may_hold_tables(data, project.tree.config):
-            project.includes.reachable(path, data)
-
-
-def _inspect_scripts(job: _Job, _: None) -> Sequence[Script]:
-    """The process that does this keeps them, to patch them next."""
-    job.project.scripts = list(find_readers(job.project.tree, job.codemods))
-    return job.project.scripts
-
-
-def _patch_selected_scripts(job: _Job, _: None) -> dict[int, FilePlan]:
-    """By the script's place in the project's list."""
-    tree = job.project.tree
-    patches = {}
-    for number, script in enumerate(job.project.scripts):
-        if tree.is_selected(script.path):
-            patches[number] = _patch_script(script, tree)
-    return patches
+def _patch_numbered_script(job: _Job, number: int) -> FilePlan:
+    return _patch_script(job.project.scripts[number], job.project.tree)
 
 
 def _patch_script(script: Script, tree: Tree) -> FilePlan:

@@ -11,7 +11,7 @@ from kregmod.engine.edits import Change, Stage, deletion
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.inverses import Inverse, inverses, undo_file
 from kregmod.engine.plan import Plan, combine
-from kregmod.engine.planner import Progress
+from kregmod.engine.planner import Progress, plan_each
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import Recipe
 from kregmod.engine.scripts.finding import find_scripts
@@ -42,19 +42,9 @@ def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progr
         tallies += step.codemod.undo_tallies
     job = _UndoJob(project, steps, needles)
     paths = tree.selected_with(needles)
-    plan = combine(tree, _undo_files(job, paths, jobs, progress), tallies)
-    return _cleared_up(job, plan, paths)
-
-
-def _undo_files(job: _UndoJob, paths: Sequence[str], jobs: int, progress: Progress | None) -> list[FilePlan]:
-    plans = []
     with Workers(job, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as workers:
-        started = [workers.submit(_undo_path, path) for path in paths]
-        for pending in started:
-            plans.append(pending())
-            if progress:
-                progress(len(plans), len(paths), plans[-1].path)
-    return plans
+        plan = combine(tree, plan_each(workers, _undo_path, paths, progress), tallies)
+    return _cleared_up(job, plan, paths)
 
 
 def _undo_path(job: _UndoJob, path: str) -> FilePlan:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from kregmod.workspace.listing import FileList, list_files
-from kregmod.workspace.search import Needles, file_holds
+from kregmod.workspace.search import Needles, chunks_of, included_names
+from kregmod.workspace.workers import Workers
+
+_SHARE = 250  # files
 
 
 class Disk:
@@ -18,7 +22,8 @@ class Disk:
         self._prefix = os.path.join(root, "")
         self._targets = targets
         self._real: dict[str, str | None] = {}
-        self.lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
+        self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
+        self.included: dict[str, list[bytes]] = {}  # what the surveyed files include
 
     @cached_property
     def listing(self) -> FileList:
@@ -52,19 +57,45 @@ class Disk:
             self._real[path] = target.removeprefix(self._prefix).replace(os.sep, "/") if is_inside else None
         return self._real[path]
 
+    @contextmanager
+    def surveying(self, paths: Sequence[str], words: frozenset[bytes], jobs: int) -> Iterator[None]:
+        """Reads each file once, for the words and for its includes. Other processes start on that during the block."""
+        shares = [paths[start : start + _SHARE] for start in range(0, len(paths), _SHARE)]
+        with Workers((self, shares, Needles(words)), min(jobs, len(shares)) - 1) as workers:
+            results = [workers.submit(_survey, number) for number in range(len(shares))]
+            yield
+            for result in results:
+                lacking, included = result()
+                self._lacking.setdefault(words, set()).update(lacking)
+                self.included.update(included)
+
     def files_with(self, paths: Iterable[str], words: frozenset[bytes]) -> set[str]:
-        """A file that an earlier search for these words, or for more, has ruled out is not read again."""
+        """A file that an earlier search for these words, or for parts of them, has ruled out is not read again."""
         suspects = set(paths)
-        for searched, lacking in self.lacking.items():
-            if searched >= words:
+        for searched, lacking in self._lacking.items():
+            if all(any(part in word for part in searched) for word in words):
                 suspects -= lacking
         needles = Needles(words)
         found = {path for path in sorted(suspects) if self._may_hold(path, needles)}
-        self.lacking.setdefault(words, set()).update(suspects - found)
+        self._lacking.setdefault(words, set()).update(suspects - found)
         return found
 
     def _may_hold(self, path: str, needles: Needles) -> bool:
         try:
-            return file_holds(self._prefix + path, needles)
+            return any(map(needles.are_in, chunks_of(self._prefix + path)))
         except OSError:
             return os.path.isfile(self._prefix + path)
+
+
+def _survey(job: tuple[Disk, list[Sequence[str]], Needles], number: int) -> tuple[list[str], dict[str, list[bytes]]]:
+    disk, shares, needles = job
+    lacking, included = [], {}
+    for path in shares[number]:
+        holds, names = False, []
+        with suppress(OSError):  # whoever reads it next says why
+            for chunk in chunks_of(disk._prefix + path):
+                holds = holds or needles.are_in(chunk)
+                names += included_names(chunk)
+            included[path] = names
+            lacking += [] if holds else [path]
+    return lacking, included

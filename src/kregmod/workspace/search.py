@@ -7,9 +7,12 @@ as this, but has no wheel for the newest Python. And reading in chunks keeps mem
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 _CHUNK = 120 * 1024
+_OVERLAP = 1024
+_INCLUDED = re.compile(rb'include[ \t]*["<]([^">\n]+)')
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
 _LONG_WORD = 16
@@ -60,16 +63,22 @@ def searchable(data: bytes) -> bytes:
     return data.replace(b"\0", b"") if is_wide(data) else data
 
 
-def file_holds(file: str, needles: Needles) -> bool:
+def chunks_of(file: str) -> Iterator[bytes]:
+    """Searchable, and overlapping, since a word or an #include may lie across two."""
     descriptor = os.open(file, _FLAGS)
     try:
         chunk = os.read(descriptor, _CHUNK)
         has_gaps = is_wide(chunk)
-        while not needles.are_in(chunk.replace(b"\0", b"") if has_gaps else chunk):
-            if len(chunk) < _CHUNK:
-                return False
-            os.lseek(descriptor, -4 * needles.longest, os.SEEK_CUR)  # a word may lie across two chunks
+        yield searchable(chunk)
+        while len(chunk) == _CHUNK:
+            os.lseek(descriptor, -_OVERLAP, os.SEEK_CUR)
             chunk = os.read(descriptor, _CHUNK)
-        return True
+            yield chunk.replace(b"\0", b"") if has_gaps else chunk
     finally:
         os.close(descriptor)
+
+
+def included_names(data: bytes) -> list[bytes]:
+    """What the #include lines spell, and some more."""
+    last = data.rfind(b"#")  # spares the search a large file of numbers
+    return _INCLUDED.findall(data, 0, last + _OVERLAP) if last >= 0 else []

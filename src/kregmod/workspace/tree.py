@@ -6,6 +6,7 @@ import os
 import posixpath
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from kregmod.workspace.blobs import Blob, BlobStore, blobs_in
 from kregmod.workspace.disk import Disk
 from kregmod.workspace.git import git_fields, work_tree
 from kregmod.workspace.patterns import matches
-from kregmod.workspace.search import Needles, searchable
+from kregmod.workspace.search import Needles, included_names, searchable
 from kregmod.workspace.settings import Config, config_file
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".ipp", ".tpp")
@@ -173,6 +174,17 @@ class Tree:
             except OSError:
                 found.add(path)
         return sorted(found)
+
+    def surveying(self, jobs: int, *more: bytes) -> AbstractContextManager[None]:
+        """One pass over the given files, which serves later searches for the tree's vocabulary and for includes."""
+        return self.disk.surveying(self.targeted_cpp_files, self.config.vocabulary.union(more), jobs)
+
+    def included_by(self, path: str) -> list[bytes]:
+        """What a file's #include lines may spell."""
+        if path in self._elsewhere or path not in self.disk.included or (self._elsewhere and self.disk.is_link(path)):
+            with suppress(OSError):
+                return included_names(searchable(self.read(path) or b""))
+        return self.disk.included.get(path, [])
 
     def sources_with(self, words: Iterable[bytes]) -> list[str]:
         """The C++ files of the whole tree that hold a word. A file that several links lead to is there once."""

@@ -67,7 +67,7 @@ class Workers(Generic[Context]):
 
     def __init__(self, context: Context, processes: int) -> None:
         self._context = context
-        self._limit = processes
+        self._limit = max(processes, 0)
         self._processes: list[Process] = []
         self._assigned: dict[Connection, deque[int]] = {}
         self._waiting: dict[int, tuple[Callable[[Context, Any], Any], object]] = {}
