@@ -78,7 +78,7 @@ def checker(folder, *, may_take_two_runs=lambda data: False):
     project = Project(tree)
 
     def migrated(data):
-        plan = plan_file(project, migration_codemods(), "provider.cc", data)
+        plan = plan_file(project, "provider.cc", data, migration_codemods())
         for finding in plan.findings:
             if finding.severity == "error":  # the safety check may stop what no compiler would take
                 assert not plan.changes

@@ -106,10 +106,10 @@ def test_registered_by_code(tmp_path):
     assert labels(tmp_path) == ["warning[not-defined]"]
 
 
-def test_stale_declaration_and_its_former_code(tmp_path):
+def test_stale_declaration(tmp_path):
     write_provider(tmp_path, ABS, listed("Abs 13"), before=f"class {class_name('Neg 13')};\n")
     assert labels(tmp_path) == ["note[stale-declaration]"]
-    assert labels(tmp_path, ignore=["never-registered:Neg"]) == []
+    assert labels(tmp_path, ignore=["stale-declaration:Neg"]) == []
 
 
 def test_deleted_entry_is_found_after_the_migration(example):

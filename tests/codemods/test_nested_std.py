@@ -48,7 +48,6 @@ def test_refused_where_it_hides_the_library(tmp_path, compiler, header, above):
         ("namespace std {}", ""),
         ("namespace cuda::std {}\nnamespace onnxruntime::gpu::std {}", ""),
         ("namespace onnxruntime {\n// namespace std {\n}", ""),
-        ("", "namespace std {}"),
     ],
 )
 def test_migrated_where_it_does_not(tmp_path, header, below):

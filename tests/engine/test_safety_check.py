@@ -83,7 +83,7 @@ def test_check_catches(fault, cause, tmp_path):
 
     text = provider("Abs", "Neg")
     tree = open_tree([small_tree(tmp_path, text)])
-    plan = plan_file(Project(tree), [Faulty()], "provider.cc", text.encode())
+    plan = plan_file(Project(tree), "provider.cc", text.encode(), [Faulty()])
     assert plan.changes == ()
     assert [(finding.code, finding.cause) for finding in plan.findings] == [("check-failed", cause)]
 

@@ -1,5 +1,7 @@
 """Entries outside tables get a finding if a container holds them. Each program here builds and registers Abs."""
 
+import re
+
 import pytest
 
 import kregmod
@@ -68,11 +70,15 @@ def findings(folder, body, execute):
     return codes(plan.findings)
 
 
-@pytest.mark.parametrize("body", HELD)
+# Nothing shows that these functions keep no list.
+DOUBTFUL = [body for body in ORDINARY if re.search(r"\b(?:Use|Take|Wrap\w*)\(", body)]
+
+
+@pytest.mark.parametrize("body", HELD + DOUBTFUL)
 def test_entry_in_a_container(tmp_path, body, execute):
     assert findings(tmp_path, body, execute) == ["unsupported-table"]
 
 
-@pytest.mark.parametrize("body", ORDINARY)
+@pytest.mark.parametrize("body", [body for body in ORDINARY if body not in DOUBTFUL])
 def test_entry_in_ordinary_code(tmp_path, body, execute):
     assert findings(tmp_path, body, execute) == []

@@ -73,7 +73,7 @@ bool Skip(const NodeArg* input, bool small) {
 }
 }
 """
-CALL = CHAIN[: CHAIN.index("  return")] + "  return !internal::IsSlow(input->Type()) && !small;\n}\n}\n"
+CALL = CHAIN[: CHAIN.index("  return")] + "  return !(internal::IsSlow(input->Type()) || small);\n}\n}\n"
 POLICY = """\
 #pragma once
 #include <array>
@@ -153,9 +153,9 @@ def test_wrong_tables(tmp_path, old, new, status, expected):
         ("tensor(bfloat16)", "tensor(bfloat61)", "differs", 'the other answer for "tensor(bfloat16)"'),
         ('"tensor(float16)"', '"float16"', "differs", 'the other answer for "tensor(float16)"'),
         ("name == *type", "name >= *type", "differs", "the other answer"),
-        ("!internal::", "internal::", "differs", "a null type"),
+        ("!(internal::", "(internal::", "unknown", "no part of a migration"),
         ("internal::IsSlow(", "IsSlow(", "differs", "no longer compiles"),
-        (" && !small", "", "unknown", "line 4"),
+        (" || small", "", "unknown", "line 4"),
         ("type != nullptr && ", "", "unknown", "cannot compare"),
     ],
 )

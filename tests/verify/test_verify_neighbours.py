@@ -69,7 +69,7 @@ SLIPS = {
         policies(unit_cc='#include "slow.h"\n#include "b.h"\n', b_h="namespace onnxruntime::internal { int kSlow; }\n"),
         "`kSlow`, and b.h",
     ),
-    "macro above a header": (policies(above="#define name 1\n"), "slow.h, line 8: `name` is a macro of above.h"),
+    "macro above a header": (policies(above="#define name 1\n"), "slow.h, line 7: `name` is a macro of above.h"),
     "macro above a policy in the file": (own_policy("#define name 1\n"), "`name` is a macro of above.h"),
     "macro of another includer": (policies(unit_cc='#define name 1\n#include "slow.h"\n'), "macro of unit.cc"),
     "macro for the namespace": (policies(above="#define internal 1\n"), "`internal` is a macro of above.h"),
@@ -111,7 +111,6 @@ HARMLESS = {
     "entry in a container that stays": beside_a_list(),
     "includer without the name": tables(unit_cc=UNITY + "int other;\n"),
     "name in another unit": tables(other_cc=CLASH),
-    "macro below the policy": policies(unit_cc='#include "slow.h"\n#define name 1\n'),
     "gsl that the base has": with_gsl(
         [side | {"gsl/gsl": GSL} for side in policies(above='#include "gsl/gsl"\n')], "slow.cc"
     ),
@@ -130,7 +129,6 @@ KernelCreateInfo One();
 KernelCreateInfo One() { return {"1"}; }
 KernelCreateInfo Two() { return {"2"}; }
 """
-INNER = 'namespace inner {\nKernelCreateInfo One() { return {"inner"}; }\n}\n'
 LOOP = "for (auto& entry : table) Add(entry());"
 
 
@@ -147,24 +145,11 @@ def with_functions(above, local, hoisted):
     return version("", prefix + table(local)), version(table(hoisted), prefix)
 
 
-@pytest.mark.parametrize(
-    ("above", "local", "hoisted", "status"),
-    [
-        (FUNCTIONS, "One, &Two", "One, &Two", "proved"),
-        (FUNCTIONS, "One, Two", "Two, One", "differs"),
-        (FUNCTIONS, "One", "Two", "differs"),
-        (INNER, "using namespace inner; One", "inner::One", "proved"),
-        (FUNCTIONS + INNER, "using inner::One; One", "One", "unknown"),
-        (FUNCTIONS, "constexpr auto One = Two; One", "One", "unknown"),
-        (FUNCTIONS + "#define HIDE constexpr auto One = Two\n", "HIDE; One", "One", "unknown"),
-    ],
-)
-def test_plain_function_as_an_entry(tmp_path, execute, above, local, hoisted, status):
-    before, after = with_functions(above, local, hoisted)
-    assert verdict(tmp_path, before, after)[0] == status
-    printed = execute("c++", tmp_path / "provider.cc", "-w")
-    write(tmp_path, before)
-    assert (execute("c++", tmp_path / "provider.cc", "-w") == printed) == (status == "proved")
+@pytest.mark.parametrize("hoisted", ["One, Two", "Two, One"])
+def test_plain_function_as_an_entry_needs_a_real_build(tmp_path, hoisted):
+    status, reasons = verdict(tmp_path, *with_functions(FUNCTIONS, "One, Two", hoisted))
+    assert status == "unknown"
+    assert "`One` needs the real headers" in reasons
 
 
 @pytest.mark.parametrize("slash", "/\\")

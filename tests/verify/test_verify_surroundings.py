@@ -31,7 +31,7 @@ def on_both(sides, files):
 
 
 def compared_with_three(written):
-    return changed(POLICIES[0], "|| small ||", "|| small > 3 ||"), changed(POLICIES[1], "!small", written)
+    return changed(POLICIES[0], "|| small ||", "|| small > 3 ||"), changed(POLICIES[1], "|| small", written)
 
 
 def as_member(text):
@@ -117,8 +117,8 @@ def test_slip_is_not_proved(tmp_path, slip):
     assert expected in reasons
 
 
-def test_negation_with_parentheses_is_proved(tmp_path):
-    assert verdict(tmp_path, *compared_with_three("!(small > 3)")) == ("proved", "")
+def test_comparison_inside_a_chain_is_proved(tmp_path):
+    assert verdict(tmp_path, *compared_with_three("|| small > 3")) == ("proved", "")
 
 
 def test_policy_that_answers_otherwise_at_run_time(tmp_path):

@@ -109,7 +109,7 @@ def named_paths(pieces: Sequence[Piece]) -> list[str]:
         name = re.sub(r"^(?:[*.]*/)+", "", posixpath.normpath(path))
         if re.search(r"\w", posixpath.splitext(name)[0]) and not name.startswith("."):
             is_folder = name.isidentifier() and "/" in path
-            patterns.add(re.sub(r"\*[*/]*\*|^(?=_.*\.)", "*", name) + ("/" if is_folder else ""))
+            patterns.add(re.sub(r"\*\*[*/]*|^(?=_.*\.)", "*", name) + ("/" if is_folder else ""))
     return sorted(patterns)
 
 

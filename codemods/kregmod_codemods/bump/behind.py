@@ -9,7 +9,7 @@ from itertools import takewhile
 from kregmod.kernels import opsets
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Offer, Registry
+from kregmod.kernels.registry import RegisteredKernel, Registry
 from kregmod.kernels.signature import Signature
 from kregmod.kernels.support import Operator, Support
 from kregmod.kernels.types.calls import RegisteringCall
@@ -23,7 +23,7 @@ class OperatorMove:
 
     provider: str
     operator: str
-    offers: list[Offer]
+    offers: list[RegisteredKernel]
     revisions: list[Revision]  # those after the first of the kernels, up to where they go
     new_types: list[Signature] = field(default_factory=list)  # kernels of the new ranges that had no entry before
 
@@ -33,7 +33,7 @@ class OperatorMove:
 
     @property
     def definitions(self) -> list[Definition]:
-        return [item for offer in self.offers if not isinstance(offer.origin, RegisteringCall) for item in offer.origin]
+        return [item for offer in self.offers for item in offer.definitions]
 
     @property
     def kernels(self) -> set[Signature]:
@@ -41,7 +41,7 @@ class OperatorMove:
 
     @property
     def calls(self) -> list[RegisteringCall]:
-        return [offer.origin for offer in self.offers if isinstance(offer.origin, RegisteringCall)]
+        return [offer.call for offer in self.offers if offer.call]
 
     def held(self, message: Message, cause: str, path: str = "", position: tuple[int, int] = (1, 1)) -> Held:
         """By default, at its first definition."""
@@ -83,7 +83,9 @@ def moves_behind(support: Support, provider: str, opset: int) -> Iterator[Operat
             yield OperatorMove(provider, name, offers, revisions)
 
 
-def _open_kernels(support: Support, operator: Operator, provider: str, history: Sequence[Revision]) -> list[Offer]:
+def _open_kernels(
+    support: Support, operator: Operator, provider: str, history: Sequence[Revision]
+) -> list[RegisteredKernel]:
     """Of the provider's last revision, unless that is the newest."""
     offers = [offer for offer in support.kernels.get(operator, {}).get(provider, []) if not offer.is_in_test]
     last = max((offer.signature.since or 0 for offer in offers), default=0)

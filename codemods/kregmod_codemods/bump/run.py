@@ -145,7 +145,7 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
                 NOT_BUMPED, "this code was not read, and may register more of its kernels", item.path, item.position
             )
     for offer in move.offers:
-        if not offer.origin or not registry.generated.isdisjoint(move.definitions):
+        if not offer.defined_in or not registry.generated.isdisjoint(move.definitions):
             outside = registry.index.definitions.outside(move.provider, move.operator)
             return move.held(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in {item.path for item in move.definitions} | {offer.path for offer in move.offers}:
@@ -266,7 +266,7 @@ def _kernels(
         is_moved = (offer.provider, offer.signature.operator) in operators
         if is_moved == are_moved and not generated_from(offer.provider):
             types = registry.kernel_def(offer).describe() if is_moved else ""
-            found[offer.signature, (bool(offer.origin), types)] += 1
+            found[offer.signature, (bool(offer.defined_in), types)] += 1
     return found
 
 

@@ -83,17 +83,11 @@ def _local_tables(source: Source) -> list[list[Table]]:
     return list(twins.values())
 
 
-def _first_allowed(twins: list[Table], allowed: set[Table]) -> Table:
-    """The first of all, if none is."""
-    for table in twins:
-        if table in allowed:
-            return table
-    return twins[0]
-
-
 def _obstacle(draft: Draft, twins: list[Table], allowed: set[Table]) -> Obstacle | None:
     if not allowed.issuperset(twins):
-        return Obstacle("unclear-use", _first_allowed(twins, allowed).start, "its twin stays in place")
+        return Obstacle(
+            "unclear-use", next(filter(allowed.__contains__, twins), twins[0]).start, "its twin stays in place"
+        )
     for table in twins:
         if obstacle := obstacle_to_moving(draft, table):
             return obstacle

@@ -8,45 +8,27 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function, span_of
-from kregmod.cpp.text import WORD, show
+from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Obstacle, Table
-from kregmod.kernels.names.hiding import hidden_name, is_member
-from kregmod.kernels.names.lookup import declared_classes
 from kregmod.kernels.tables.arrays import local_names
-from kregmod.kernels.tables.constants import first_run_time_entry
+from kregmod_codemods.hoist_tables.meaning import hidden_in_function, other_lifetime, other_meaning
 from kregmod_codemods.table_users import is_constexpr
-
-_MOVABLE = frozenset({b"static", b"inline", b"const", b"constexpr"})
 
 
 def landing(draft: Draft, twins: Sequence[Table], function: Function, limit: int) -> int | Obstacle:
     """Before the first statement that uses the tables, else at the top of the body; never after `limit`."""
     start = twins[0].start
-    if cause := _other_lifetime(draft, twins, function):
-        return Obstacle("table-immovable", start, cause)
+    if is_constexpr(draft, function):
+        return Obstacle("table-immovable", start, "a constexpr function cannot hold a static table")
     around = _path_to_body(draft, function)
-    cause = "an #if around the function or in it is not around the table, or the function is not understood"
+    cause: str | None = "an #if around the function or in it is not around the table, or the function is not understood"
     for place in _places(draft, twins, around[-1], limit) if around else ():
-        cause = _other_meaning(draft, twins, function, around, place)
+        cause = _obstacle_at(draft, twins, function, around, place)
         if cause is None:
             return place
-    return Obstacle("table-immovable", start, cause)
-
-
-def _other_lifetime(draft: Draft, twins: Sequence[Table], function: Function) -> str | None:
-    if is_constexpr(draft, function):
-        return "a constexpr function cannot hold a static table"
-    for table in twins:
-        if other := table.specifiers.keys() - _MOVABLE:
-            return f"the table is `{show(min(other))}`"
-        if function.template and not table.specifiers.keys() & {b"const", b"constexpr"}:
-            return "the table is not const, and each instance of the template would get its own"
-        if entry := first_run_time_entry(draft.source, table):
-            return f"`{show(entry.spelling)}` would be evaluated at another time"
-    return None
+    return Obstacle("table-immovable", start, str(cause))
 
 
 def _path_to_body(draft: Draft, function: Function) -> list[Node]:
@@ -85,7 +67,7 @@ def _outside_foreign_branches(draft: Draft, twins: Sequence[Table], place: int, 
     return place
 
 
-def _other_meaning(
+def _obstacle_at(
     draft: Draft, twins: Sequence[Table], function: Function, around: list[Node], place: int
 ) -> str | None:
     source = draft.source
@@ -107,56 +89,11 @@ def _other_meaning(
             usings=local.usings,
             local_names=local.names,
         )
-        if cause := _hidden(draft, moved) or _other_support(draft, table, moved) or _other_class(draft, table, moved):
+        if obstacle := other_lifetime(draft, table, function) or hidden_in_function(draft, moved):
+            return obstacle.cause
+        if cause := other_meaning(draft, table, moved):
             return cause
-    return None
-
-
-def _hidden(draft: Draft, moved: Table) -> str | None:
-    assert moved.function
-    source = draft.source
-    words = set(WORD.findall(moved.type + b" " + moved.bound))
-    for entry in moved.entries:
-        words.update(WORD.findall(entry.spelling))
-    for word in sorted(words - {source.template, source.table_type, b"nullptr"}):
-        is_named = source.mentions(word, Span(moved.function.item.start, moved.start))
-        if is_named or is_member(draft.lookup, moved) or word in moved.local_names:
-            return f"`{show(word)}` may be a name of the function, its template or its class"
-    problem = hidden_name(source, draft.lookup, moved) or draft.surroundings.unknown_in_function(draft.lookup, moved)
-    return problem.cause if problem else None
-
-
-def _other_support(draft: Draft, table: Table, moved: Table) -> str | None:
-    lookup, source = draft.lookup, draft.source
-    before, after = lookup.levels_of(table), lookup.levels_of(moved)
-    for name in (source.template, source.table_type):
-        if lookup.support_homes(name, before) != lookup.support_homes(name, after):
-            return f"`{show(name)}` means something else in the function"
-    context = lookup.context(moved)
-    if context == table.namespace:
-        return None
-    is_in_sight = any(table.namespace in level for level in after)
-    is_spelled = table.bound or b"::" in table.type
-    for entry in table.entries:
-        is_spelled = is_spelled or (entry.spelling and entry.kind != "null")
-    # A named inner namespace may have an entry template of its own in a header that is not in the tree.
-    is_inner = context[: len(table.namespace)] == table.namespace and any(context[len(table.namespace) :])
-    if not is_in_sight or is_spelled or (is_inner and not lookup.support_homes(source.template, after)):
-        return "the function is in another namespace, where the table's names may mean something else"
-    return None
-
-
-def _other_class(draft: Draft, table: Table, moved: Table) -> str | None:
-    lookup = draft.lookup
-    levels = lookup.levels_of(moved)
-    declared = declared_classes(draft.source)
-    for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
-        if entry.kernel is None or entry.is_qualified:
-            continue
-        found, certain = lookup.find(entry.kernel.key, levels, moved.start, entry.guards)
-        if found != homes or (not homes and lookup.context(moved) != table.namespace):
-            return f"{entry.kernel} may name another class in the function"
-        has_declaration = any(place.offset < entry.start for place in declared[entry.kernel.key])
-        if entry.keyword and not (certain and has_declaration):
-            return f"inside a function, `{show(entry.keyword)}` would declare {entry.kernel} as a local class"
+        for entry in table.entries:
+            if entry.kernel and entry.keyword and not entry.is_qualified and not draft.lookup.is_declared(table, entry):
+                return f"inside a function, `{show(entry.keyword)}` would declare {entry.kernel} as a local class"
     return None

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
-from itertools import count
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import chain, count, filterfalse
 
 from kregmod.cpp.outline import Namespace
 from kregmod.engine.draft import Draft, headers_naming
@@ -30,17 +32,9 @@ _PROVIDER_FOLDER = re.compile(r"(?:^|/)(?:providers|(contrib|training)_ops)/(\w+
 _PROVIDER_FILE = re.compile(r"(\w+)_(?:execution_provider|kernels)\.\w+", re.ASCII)
 
 
-class _Occupied:
-    """The namespaces in which one name means something."""
-
-    def __init__(self) -> None:
-        self.namespaces: set[Namespace] = set()
-        self.around: set[Namespace] = set()
-
-    def add(self, namespace: Namespace) -> None:
-        self.namespaces.add(namespace)
-        for length in range(len(namespace) + 1):
-            self.around.add(namespace[:length])
+def free_name(name: bytes, is_taken: Callable[[bytes], bool]) -> bytes:
+    """With a number, if need be."""
+    return next(filterfalse(is_taken, chain([name], (b"%b_%d" % (name, number) for number in count(2)))))
 
 
 class FreeNames:
@@ -48,58 +42,32 @@ class FreeNames:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._occupied: dict[bytes, _Occupied | None] = {}
-        self._numbers: dict[tuple[bytes, Namespace], Iterator[int]] = {}
+        self._claimed: dict[bytes, set[Namespace]] = defaultdict(set)
 
     def claim(self, table: Table, namespace: Namespace, name: bytes) -> bytes:
         """`name`, numbered if it means something where the table or its function could see it, or be seen.
 
         In a merge, the name that the table has on the migrated side comes first.
         """
-        homes = (namespace, table.namespace)
-        visible: set[Namespace] = set()
-        for home in homes:
-            visible.update(*self._draft.lookup.levels(home, table.start))
-        candidates = self._candidates(table, namespace, name)
-        while True:
-            candidate = next(candidates)
-            occupied = self._where(candidate)
-            if occupied and visible.isdisjoint(occupied.namespaces) and namespace not in occupied.around:
-                for home in homes:
-                    occupied.add(home)
-                return candidate
+        is_taken = partial(self._is_taken, table, namespace)
+        preferred = self._draft.outcomes[table].preferred_name
+        name = preferred if preferred and not is_taken(preferred) else free_name(name, is_taken)
+        self._claimed[name] |= {namespace, table.namespace}
+        return name
 
-    def _candidates(self, table: Table, namespace: Namespace, name: bytes) -> Iterator[bytes]:
-        if preferred := self._draft.outcomes[table].preferred_name:
-            yield preferred
-        yield name
-        for number in self._numbers.setdefault((name, namespace), count(2)):
-            yield b"%b_%d" % (name, number)
-
-    def _where(self, name: bytes) -> _Occupied | None:
-        """None if the name may mean something anywhere."""
-        if name not in self._occupied:
-            self._occupied[name] = self._search(name)
-        return self._occupied[name]
-
-    def _search(self, name: bytes) -> _Occupied | None:
-        source = self._draft.source
-        if name in source.macros.by_name or source.macros.mentions_word(name) or headers_naming(self._draft, name):
-            return None
+    def _is_taken(self, table: Table, namespace: Namespace, name: bytes) -> bool:
+        draft, source = self._draft, self._draft.source
+        if name in source.macros.by_name or source.macros.mentions_word(name) or headers_naming(draft, name):
+            return True
         offsets = set(source.mentions(name))
-        if not offsets:
-            return _Occupied()
-        for table in source.tables:
-            if table.function and table.name == name:  # it is about to lose that name
-                offsets.discard(table.name_start)
-                for use in source.uses(table).found:
-                    offsets.discard(use.start)
-        occupied = _Occupied()
-        for offset in offsets:
-            if source.text.qualifier_before(offset):
-                return None
-            occupied.add(source.namespace_at(offset))
-        return occupied
+        for other in source.tables if offsets else ():
+            if other.function and other.name == name:  # it is about to lose that name
+                offsets -= {other.name_start, *(use.start for use in source.uses(other).found)}
+        levels = draft.lookup.levels(namespace, table.start) + draft.lookup.levels(table.namespace, table.start)
+        for home in self._claimed[name].union(map(source.namespace_at, offsets)):
+            if home[: len(namespace)] == namespace or any(home in level for level in levels):
+                return True
+        return any(map(source.text.qualifier_before, offsets))
 
 
 def classes_of(draft: Draft, table: Table) -> tuple[bytes, ...]:

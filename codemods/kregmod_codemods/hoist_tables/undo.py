@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from typing import NamedTuple
 
 from kregmod.cpp.preprocessor import Branch
@@ -20,7 +19,7 @@ from kregmod.messages.engine import message_for
 from kregmod_codemods.hoist_tables.landing import landing
 from kregmod_codemods.hoist_tables.messages import TABLE_NOT_HOISTED, TABLES_MADE_LOCAL, UNDO_MESSAGES
 from kregmod_codemods.hoist_tables.moving import extent_of, without_heading
-from kregmod_codemods.hoist_tables.names import TABLE_NAME, table_name
+from kregmod_codemods.hoist_tables.names import TABLE_NAME, free_name, table_name
 from kregmod_codemods.shared import TABLE_SHARED, TEXT_DROPPED
 from kregmod_codemods.table_users import sole_user, words_in
 
@@ -107,21 +106,12 @@ def _free_name(draft: Draft, item: _Return, name: bytes, taken: set[tuple[Span, 
     for entry in table.entries:
         used.add(entry.spelling)
     used.discard(table.name)
-    candidates = _candidates(draft.outcomes[table].preferred_name, name)
-    while True:
-        candidate = next(candidates)
-        claim = item.function.body, candidate
-        if candidate not in used and claim not in taken and candidate not in draft.surroundings.macros:
-            taken.add(claim)
-            return candidate
-
-
-def _candidates(preferred: bytes | None, name: bytes) -> Iterator[bytes]:
-    if preferred:
-        yield preferred
-    yield name
-    for number in count(2):
-        yield b"%b_%d" % (name, number)
+    used.update(other for body, other in taken if body == item.function.body)
+    name = free_name(
+        draft.outcomes[table].preferred_name or name, lambda word: word in used or word in draft.surroundings.macros
+    )
+    taken.add((item.function.body, name))
+    return name
 
 
 def _rename(draft: Draft, twins: Sequence[Table], name: bytes) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from kregmod.cpp.spans import Span
+from kregmod.cpp.text import Text
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod_codemods.inline_class.keywords import macro_at
@@ -65,26 +66,13 @@ class Columns:
         data = self._text.data
         self._draft.insert(site, inserted)
         self._growth[data.rfind(b"\n", 0, site) + 1] += len(inserted)
-        if data.find(b"\n", site, end) >= 0:
-            self._shift_continuations(site, end, len(inserted))
+        for indent in _aligned_lines(self._text, site, end):
+            self._draft.insert(indent.end, b" " * len(inserted))
+            self._growth[indent.start] += len(inserted)
 
     def remove(self, span: Span) -> None:
         self._draft.replace(span.start, span.end, b"")
         self._growth[self._text.line_start(span.start)] -= span.end - span.start
-
-    def _shift_continuations(self, site: int, end: int, width: int) -> None:
-        """Moves the lines up to `end` that are aligned to something after the site."""
-        text = self._text
-        line = text.next_line(site)
-        column = len(text.data[text.line_start(site) : site].expandtabs())
-        if text.data[site:line].rstrip(b"\\\r\n \t").endswith(b"("):
-            return
-        while line < end:
-            indent = text.indent(line)
-            if len(indent.expandtabs()) >= column and not text.ends_line(line):
-                self._draft.insert(line + len(indent), b" " * width)
-                self._growth[line] += width
-            line = text.next_line(line)
 
     def realign(self, marks: Iterable[int]) -> None:
         """Keeps trailing comments or backslashes in one column, where they were."""
@@ -125,13 +113,15 @@ def remove_words(draft: Draft, words: Mapping[Span, int]) -> None:
     """`words` has, for each, the end of the entry that it stands in."""
     columns = Columns(draft)
     for word, end in words.items():
-        is_commented_out = any(comment.holds(word.start) for comment in _comments_on_line(draft, word.start))
+        is_commented_out = draft.text.is_in_comment(word.start)
         if is_commented_out:  # its comment starts where it did
             draft.replace(word.start, word.end, b"")
         else:
             columns.remove(word)
-        for spaces in _spare_indents(draft, word, end):
-            columns.remove(spaces)
+        for indent in _aligned_lines(draft.text, word.end, end):
+            spaces = Span(indent.end - (word.end - word.start), indent.end)
+            if not draft.text.data[spaces.start : spaces.end].strip(b" "):
+                columns.remove(spaces)
     for table in draft.source.tables:
         if any(table.initializer.holds(word.start) for word in words):
             columns.realign(comment.start for comment in draft.text.comments_in(*table.initializer))
@@ -140,23 +130,13 @@ def remove_words(draft: Draft, words: Mapping[Span, int]) -> None:
             columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *macro.span))
 
 
-def _comments_on_line(draft: Draft, end: int) -> list[Span]:
-    return draft.text.comments_in(draft.text.line_start(end), end)
-
-
-def _spare_indents(draft: Draft, word: Span, end: int) -> list[Span]:
-    """As many spaces as the word is wide, in each further line that is aligned to something after it."""
-    text = draft.text
-    line = text.next_line(word.end)
-    if line >= end or text.data[word.end : line].rstrip(b"\\\r\n \t").endswith(b"("):
-        return []
-    width = word.end - word.start
-    column = len(text.data[text.line_start(word.start) : word.end].expandtabs())
-    found = []
-    while line < end:
+def _aligned_lines(text: Text, site: int, end: int) -> Iterator[Span]:
+    """The indent of each further line up to `end` that is aligned to something after the site."""
+    line = text.next_line(site)
+    while line < end and not text.data[site : text.line_end(site)].rstrip(b"\\ \t").endswith(b"("):
         indent = text.indent(line)
-        is_aligned = len(indent.expandtabs()) >= column and indent.endswith(b" " * width)
-        if is_aligned and not text.ends_line(line):
-            found.append(Span(line + len(indent) - width, line + len(indent)))
+        if len(indent.expandtabs()) >= len(text.data[text.line_start(site) : site].expandtabs()) and not text.ends_line(
+            line
+        ):
+            yield Span(line, line + len(indent))
         line = text.next_line(line)
-    return found

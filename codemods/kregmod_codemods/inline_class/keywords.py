@@ -124,8 +124,7 @@ def _finds_the_same(draft: Draft, table: Table, entry: Entry, homes: Homes) -> b
         return not outcome.local
     if not outcome.local and outcome.namespace in homes:
         return True
-    _, certain = draft.lookup.find(entry.kernel.key, draft.lookup.levels_of(table), entry.start, entry.guards)
-    return certain
+    return draft.lookup.is_declared(table, entry)
 
 
 def macro_at(source: Source, site: int) -> Macro:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from kregmod.cpp.preprocessor import CONDITIONAL, OPENING
 from kregmod.cpp.spans import Span
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Declaration, Entry, Table
@@ -12,8 +13,6 @@ from kregmod_codemods.inline_class import prose
 from kregmod_codemods.inline_class.messages import STALE_COMMENT
 from kregmod_codemods.inline_class.prose import HEADING, PINNED, Paragraph, wording
 
-_OPENING = frozenset({b"if", b"ifdef", b"ifndef"})
-_CONDITIONAL = _OPENING | {b"elif", b"elifdef", b"elifndef", b"else", b"endif"}
 _OPENS_NAMESPACES = re.compile(rb"(?:\s*namespace[\w\s:]*\{)*\s*")
 _NAMESPACE_HEAD = re.compile(rb"\bnamespace[\w\s:]*\{\Z")
 _LONGEST_HEAD = 400
@@ -73,7 +72,7 @@ def _is_divided(draft: Draft, start: int, end: int) -> bool:
         return False
     if text.code[start:end].strip():
         return True
-    return any(directive.name not in _CONDITIONAL for directive in text.directives_in(start, end))
+    return any(directive.name not in CONDITIONAL for directive in text.directives_in(start, end))
 
 
 class _Remover:
@@ -116,7 +115,7 @@ class _Remover:
         while True:
             line = text.line_start(top)
             above = text.directives_in(text.line_start(max(line - 1, 0)), line)
-            if not above or above[0].name not in _OPENING or depth_after > len(source.guards_at(above[0].start)):
+            if not above or above[0].name not in OPENING or depth_after > len(source.guards_at(above[0].start)):
                 return top
             top = text.lead_start(above[0].start)
 
@@ -183,7 +182,7 @@ class _Remover:
             return False
         end = paragraph[-1].end
         for directive in text.directives_in(end, stop):
-            if directive.name not in _OPENING:  # the branch ends
+            if directive.name not in OPENING:  # the branch ends
                 return True
         return _BLANK_LINE.match(text.data, text.next_line(end) - 1) is not None
 

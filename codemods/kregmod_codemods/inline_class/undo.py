@@ -65,13 +65,10 @@ def obstacle_to_declaring(draft: Draft, table: Table) -> Obstacle | None:
 
 def _declaring_entries(draft: Draft, table: Table) -> list[Entry]:
     """Those whose keyword declares their class, at least in some configuration."""
-    levels = draft.lookup.levels_of(table)
     found: dict[object, Entry] = {}
     for entry in table.entries:
-        if entry.kernel and entry.keyword and not entry.is_qualified:
-            _, certain = draft.lookup.find(entry.kernel.key, levels, entry.start, entry.guards)
-            if not certain:
-                found.setdefault((entry.kernel.key, entry.guards), entry)
+        if entry.kernel and entry.keyword and not entry.is_qualified and not draft.lookup.is_declared(table, entry):
+            found.setdefault((entry.kernel.key, entry.guards), entry)
     return list(found.values())
 
 

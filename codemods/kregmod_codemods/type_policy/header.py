@@ -10,7 +10,7 @@ from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Namespace
 from kregmod.engine.draft import Draft, is_taken
 from kregmod.engine.including import build_guards
-from kregmod.kernels.names.nested_std import file_that_hides_std
+from kregmod.kernels.names.surroundings import hiding_std
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.placement import has_c_linkage
 from kregmod.workspace.tree import stem_of
@@ -37,8 +37,7 @@ def _is_upset_by_an_includer(draft: Draft, header: str, offset: int) -> bool:
     others = set(includes.companions(header)).difference(draft.surroundings.headers, [draft.path])
     if any(macro.name in POLICY_VARIABLES for path in others for macro in includes.skim(path).macros):
         return True
-    texts = {path: includes.text_of(path) for path in sorted(others)}
-    return file_that_hides_std(texts, draft.source.namespace_at(offset), {}) is not None
+    return hiding_std(includes, sorted(others), draft.source.namespace_at(offset)) is not None
 
 
 def own_header(draft: Draft, offset: int) -> Draft | None:

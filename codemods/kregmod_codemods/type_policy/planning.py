@@ -28,7 +28,7 @@ class PolicyPlanner:
     def plan(self) -> None:
         draft, source = self._draft, self._draft.source
         for chain in find_chains(source, set(self._choice.known)):
-            if len(chain.terms) > 1 and _literals(chain) and not source.is_skipped(chain.start):
+            if len(chain.terms) > 1 and chain.literals and not source.is_skipped(chain.start):
                 self._plan_chain(chain)
         for offset in stray_chains(source):
             if not source.is_skipped(offset):
@@ -57,7 +57,7 @@ class PolicyPlanner:
             return message_for(obstacle.code, (messages.POLICY_UNCLEAR,)), obstacle.cause
         if not chain.is_pure:
             return messages.POLICY_SIDE_EFFECTS, f"`{show(chain.operand)}` may have side effects"
-        for name in _literals(chain):
+        for name in chain.literals:
             if canonical_type(name, draft.config.extra_element_types) is None:
                 return messages.POLICY_UNKNOWN_TYPE, f'ONNX has no type "{name}"'
         if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
@@ -73,7 +73,7 @@ class PolicyPlanner:
     def _replace(self, chain: Chain) -> None:
         draft = self._draft
         as_written = draft.config.get(TYPE_NAMES) == "literal"
-        written = _literals(chain)
+        written = chain.literals
         names = set()
         for name in written:
             names.add(name if as_written else spelled(draft, name))
@@ -92,11 +92,3 @@ class PolicyPlanner:
                 cause = f'tensors stop matching: the table lists "{name}", and their type is "{canonical}"'
                 self._draft.report(messages.POLICY_LITERAL_NAMES, chain.start, cause)
                 return
-
-
-def _literals(chain: Chain) -> list[str]:
-    found = []
-    for term in chain.terms:
-        if term.literal is not None:
-            found.append(term.literal)
-    return found

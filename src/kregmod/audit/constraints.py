@@ -10,14 +10,14 @@ from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, operator_name
 from kregmod.kernels import opsets
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Offer
+from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.support import Operator, Support
 from kregmod.kernels.types.kernel_def import KernelDef, short_types
 from kregmod.messages import Message
 
 
 def constraint_mistakes(
-    support: Support, operator: Operator, kernels: Sequence[tuple[Offer, KernelDef]]
+    support: Support, operator: Operator, kernels: Sequence[tuple[RegisteredKernel, KernelDef]]
 ) -> Iterator[Observation]:
     provider = kernels[0][0].provider
     revisions = support.needed(operator)
@@ -28,11 +28,13 @@ def constraint_mistakes(
         yield from _dropped_types(operator, kernels, earlier, later)
 
 
-def _observed(message: Message, offer: Offer, cause: str) -> Observation:
+def _observed(message: Message, offer: RegisteredKernel, cause: str) -> Observation:
     return about(message, offer.path, offer.position, cause, offer.signature, *offer.defined_in)
 
 
-def _of_one_kernel(offer: Offer, kernel_def: KernelDef, matched: Sequence[Revision]) -> Iterator[Observation]:
+def _of_one_kernel(
+    offer: RegisteredKernel, kernel_def: KernelDef, matched: Sequence[Revision]
+) -> Iterator[Observation]:
     operator = operator_name(offer.signature.domain, offer.signature.operator)
     for name, types in kernel_def.constraints.items() if matched else ():
         allowed = [revision.allowed(name) for revision in matched]
@@ -57,7 +59,9 @@ def _plain(types: frozenset[str]) -> set[str]:
     return {short_types([name]) for name in types}
 
 
-def _accepted(kernels: Sequence[tuple[Offer, KernelDef]], revision: Revision, parameter: str) -> set[str] | None:
+def _accepted(
+    kernels: Sequence[tuple[RegisteredKernel, KernelDef]], revision: Revision, parameter: str
+) -> set[str] | None:
     """The types of an input or output for which a node has a kernel; None if it has none, or they are unknown."""
     variable = dict((*revision.inputs, *revision.outputs)).get(parameter, "")
     allowed = revision.allowed(parameter) or frozenset()
@@ -68,7 +72,7 @@ def _accepted(kernels: Sequence[tuple[Offer, KernelDef]], revision: Revision, pa
 
 
 def _dropped_types(
-    operator: Operator, kernels: Sequence[tuple[Offer, KernelDef]], earlier: Revision, later: Revision
+    operator: Operator, kernels: Sequence[tuple[RegisteredKernel, KernelDef]], earlier: Revision, later: Revision
 ) -> Iterator[Observation]:
     dropped: set[str] = set()
     holder = None

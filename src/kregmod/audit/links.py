@@ -12,9 +12,9 @@ from kregmod.cpp.conditions import Guards, all_of, any_of, can_hold, may_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.kernels.definitions.build import RECIPES, ROCM, granted_by_folder
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.names.lookup import LOCAL
-from kregmod.kernels.registry import Pair, Registry, provider_of
-from kregmod.kernels.signature import Signature, short_provider, signature_of, title
+from kregmod.kernels.provider import Registration
+from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
+from kregmod.kernels.signature import Signature, short_provider, title
 from kregmod.messages import count
 
 _LEAST_LIKENESS = 0.65
@@ -76,27 +76,22 @@ class Links:
 
     def observations(self) -> Iterator[Observation]:
         unseen = []
-        out_of_sight = self._registry.out_of_sight - self._once_in_sight
-        for pair in self._registry.pairs:
-            if pair.provider in out_of_sight and not pair.definitions:
-                unseen.append(pair)
-            elif not can_hold(pair.registration.entry.guards):
+        in_sight = (self._registry.with_definitions - self._registry.out_of_sight) | self._once_in_sight
+        for kernel in (*self._registry.listed, *self._registry.without_entries):
+            is_in_sight = kernel.provider in in_sight
+            if kernel.entry and not kernel.definitions and not is_in_sight:
+                unseen.append(kernel)
+            elif not can_hold(kernel.guards) or kernel.call:
                 continue
-            elif not pair.definitions:
-                item = pair.registration
-                yield self._undefined(pair.provider, item.signature, item.path, item.position)
-            else:
-                yield from self._mismatches(pair)
-        for identifier, use in self._registry.used_by_code.items():
-            signature = signature_of(use.kernel)
-            provider = provider_of(signature, identifier)
-            is_judged = provider in self._registry.with_definitions - out_of_sight and can_hold(use.guards)
-            if is_judged and use.registers and identifier not in self._registry.definitions:
-                yield self._undefined(provider, signature, use.path, use.position)
+            elif not kernel.definitions and is_in_sight:
+                yield self._undefined(kernel)
+            elif kernel.entry:
+                yield from self._mismatches(kernel, kernel.entry)
         yield from _unseen(unseen)
         yield from self._generated()
 
-    def _undefined(self, provider: str, signature: Signature, path: str, position: tuple[int, int]) -> Observation:
+    def _undefined(self, kernel: RegisteredKernel) -> Observation:
+        signature, _, path, position, provider = kernel[:5]
         operator = signature.operator
         message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
         if self._may_be_in_a_gap(operator) or self._registry.index.definitions.outside(signature.provider, operator):
@@ -117,11 +112,10 @@ class Links:
     def _may_be_in_a_gap(self, operator: str) -> bool:
         return any(operator.encode() in text for text in self._texts_with_gaps)
 
-    def _mismatches(self, pair: Pair) -> Iterator[Observation]:
-        item = pair.registration
-        first = pair.definitions[0]
+    def _mismatches(self, kernel: RegisteredKernel, item: Registration) -> Iterator[Observation]:
+        first = kernel.definitions[0]
         place = item.path, item.position
-        reachable = _reachable(pair)
+        reachable = [definition for definition in kernel.definitions if item.may_find(definition.namespace)]
         if not reachable:
             homes = " or ".join(sorted(map(show_namespace, item.homes)))
             cause = f"the entry names a class in {homes}, but {first.path} defines it in "
@@ -131,61 +125,49 @@ class Links:
         stacks = [definition.guards for definition in reachable]
         if () in stacks or item.entry.guards in stacks or first in self._registry.generated:
             return
-        if may_hold(f"{all_of(item.entry.guards + _build_facts(pair))} && !({any_of(stacks)})"):
+        if may_hold(f"{all_of(item.entry.guards + _build_facts(kernel))} && !({any_of(stacks)})"):
             cause = f"defined under {spelled(stacks)} in {first.path}, but registered under "
             cause += spelled([item.entry.guards])
             yield about(messages.DEFINITION_OFF, *place, cause, item.signature, first.path)
 
     def _generated(self) -> Iterator[Observation]:
-        pairs = []
-        for pair in self._registry.pairs:
-            if pair.definitions and pair.definitions[0] in self._registry.generated:
-                pairs.append(pair)
-        if pairs:
-            name, first = short_provider(ROCM), pairs[0].registration
-            cause = f"a build generates the definitions of {count(len(pairs), 'entry', 'entries')} of {name}; "
+        kernels = []
+        for kernel in self._registry.listed:
+            if kernel.definitions and kernel.definitions[0] in self._registry.generated:
+                kernels.append(kernel)
+        if kernels:
+            name, first = short_provider(ROCM), kernels[0]
+            cause = f"a build generates the definitions of {count(len(kernels), 'entry', 'entries')} of {name}; "
             cause += "they are checked against CUDA's, without their guards"
             yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, name, "", name, RECIPES)
 
 
-def _reachable(pair: Pair) -> list[Definition]:
-    """The definitions in a namespace where the entry may find its class."""
-    homes = pair.registration.homes
-    if not homes or LOCAL in homes:
-        return pair.definitions
-    reachable = []
-    for definition in pair.definitions:
-        if definition.namespace in homes:
-            reachable.append(definition)
-    return reachable
-
-
-def _build_facts(pair: Pair) -> Guards:
+def _build_facts(kernel: RegisteredKernel) -> Guards:
     """What ONNX Runtime's CMake files see to wherever they compile the entry's file."""
-    folders = pair.registration.path.split("/")[:-1]
+    folders = kernel.path.split("/")[:-1]
     facts = [
         "!defined(ENABLE_TRAINING) || defined(ENABLE_TRAINING_OPS)",
         "!defined(ORT_EXTENDED_MINIMAL_BUILD) || defined(ORT_MINIMAL_BUILD)",
     ]
-    facts += granted_by_folder(pair.registration.path)
-    name = short_provider(pair.provider)
+    facts += granted_by_folder(kernel.path)
+    name = short_provider(kernel.provider)
     if name in folders:
         facts.append(f"USE_{name.upper()}")
     return tuple(facts)
 
 
-def _unseen(pairs: list[Pair]) -> Iterator[Observation]:
-    if not pairs:
+def _unseen(kernels: list[RegisteredKernel]) -> Iterator[Observation]:
+    if not kernels:
         return
     providers, operators, paths = set(), set(), set()
-    for item, provider, _ in pairs:
-        providers.add(short_provider(provider) or "the provider")
+    for item in kernels:
+        providers.add(short_provider(item.provider) or "the provider")
         operators.add(item.signature.operator)
         paths.add(item.path)
     names = ", ".join(sorted(providers))
-    cause = f"the definitions of {names} are not in the tree, so {count(len(pairs), 'entry', 'entries')} "
+    cause = f"the definitions of {names} are not in the tree, so {count(len(kernels), 'entry', 'entries')} "
     cause += "cannot be checked against them"
     if len(operators) <= _MOST_NAMED:
         cause += f" ({', '.join(sorted(operators))})"
-    first = pairs[0].registration
+    first = kernels[0]
     yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, tuple(paths))

@@ -10,17 +10,17 @@ from kregmod.audit import messages
 from kregmod.audit.observation import Observation, about, as_note, operator_name
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels import opsets
-from kregmod.kernels.registry import Offer
+from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.signature import short_provider
 from kregmod.kernels.support import CPU, Operator, Support, last_before, ranges_text, serves
 from kregmod.messages import Message
 
 
-def _since(offer: Offer) -> int:
+def _since(offer: RegisteredKernel) -> int:
     return offer.signature.since or 0
 
 
-def _observed(message: Message, offer: Offer, cause: str) -> Observation:
+def _observed(message: Message, offer: RegisteredKernel, cause: str) -> Observation:
     return about(message, offer.path, offer.position, cause, offer.signature, *offer.defined_in)
 
 
@@ -48,7 +48,7 @@ class Ranges:
             yield from self._closed_end()
             yield from self._dropped_types() if by_names else ()
 
-    def _unmatched(self, offer: Offer) -> Iterator[Observation]:
+    def _unmatched(self, offer: RegisteredKernel) -> Iterator[Observation]:
         signature = offer.signature
         if signature.until is not None and signature.until < _since(offer):
             yield _observed(messages.NO_MATCHING_NODE, offer, f"{self._name} has a range that ends before it starts")
@@ -68,7 +68,7 @@ class Ranges:
             cause = "ONNX does not allow the type at that opset"
             yield _observed(as_note(messages.NO_MATCHING_NODE), offer, cause)
 
-    def _matches_a_revision(self, offer: Offer) -> bool:
+    def _matches_a_revision(self, offer: RegisteredKernel) -> bool:
         return any(opsets.matches_version(offer.signature, version) for version in self._versions)
 
     def _superseded(self) -> Iterator[Observation]:
@@ -93,7 +93,7 @@ class Ranges:
             if _last(offer) > _last(reach) or (_last(offer) == _last(reach) and offer.signature.until is None):
                 reach = offer
 
-    def _gap(self, before: Offer, first: int, last: int) -> Observation:
+    def _gap(self, before: RegisteredKernel, first: int, last: int) -> Observation:
         missed = []
         deprecated = []
         for revision in self._history:
@@ -115,7 +115,7 @@ class Ranges:
 
     def _uneven(self) -> Iterator[Observation]:
         """Ranges of different types that overlap without being equal. Those of one type collide."""
-        firsts: dict[tuple[str, tuple[str, ...]], Offer] = {}
+        firsts: dict[tuple[str, tuple[str, ...]], RegisteredKernel] = {}
         for offer in self._offers:
             firsts.setdefault((offer.signature.opsets, offer.guards), offer)
         for offer, other in permutations(firsts.values(), 2):
@@ -161,7 +161,7 @@ class Ranges:
                 if earlier and not _is_kept(types, present) and opsets.allows(revision, earlier.signature):
                     yield self._dropped(earlier, revision.version)
 
-    def _dropped(self, offer: Offer, version: int) -> Observation:
+    def _dropped(self, offer: RegisteredKernel, version: int) -> Observation:
         cause = f"{self._name} has kernels for version {version}, but not for the types of"
         observation = _observed(messages.TYPE_DROPPED, offer, cause)
         return observation._replace(identity=(offer.provider, self._operator, offer.signature.types, version))
@@ -173,7 +173,7 @@ def _is_kept(types: tuple[str, ...], present: set[tuple[str, ...]]) -> bool:
     return any(wanted.issubset(other) or wanted.issuperset(other) for other in present)
 
 
-def _last(offer: Offer) -> int:
+def _last(offer: RegisteredKernel) -> int:
     return max(offer.signature.until or 0, _since(offer))
 
 

@@ -14,9 +14,6 @@ from kregmod.workspace.patterns import matches
 from kregmod.workspace.settings import config_file
 from kregmod.workspace.tree import Tree
 
-# Release 0.1.0 called a stale declaration `never-registered`, and suppressions that name it so still hold.
-_FORMER_CODES = {messages.STALE_DECLARATION.code: messages.NEVER_REGISTERED.code}
-
 
 def check_codes(suppressions: Sequence[str]) -> None:
     codes = [message.code for message in messages.AUDIT_MESSAGES]
@@ -31,7 +28,7 @@ def is_suppressed(item: Observation, suppressions: Sequence[str]) -> bool:
 
 def _suppresses(suppression: str, item: Observation) -> bool:
     code, _, name = suppression.partition(":")
-    if code not in (item.message.code, _FORMER_CODES.get(item.message.code)):
+    if code != item.message.code:
         return False
     if not name or fnmatchcase(item.subject, name):
         return True

@@ -14,7 +14,7 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.provider import ProviderFile
-from kregmod.kernels.registry import Offer, Registry, provider_of
+from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
 from kregmod.kernels.signature import short_provider, signature_of
 from kregmod.kernels.types.kernel_def import clash
 from kregmod.messages import count
@@ -29,12 +29,12 @@ class _Declared(NamedTuple):
 class Unlisted:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._offers: dict[tuple[str, str, str], list[Offer]] = defaultdict(list)
+        self._offers: dict[tuple[str, str, str], list[RegisteredKernel]] = defaultdict(list)
         for offer in registry.offers:
             self._offers[offer.provider, offer.signature.domain, offer.signature.operator].append(offer)
         self._tables: dict[str, set[str]] = defaultdict(set)
-        for item, provider, _ in registry.pairs:
-            self._tables[provider].add(item.path)
+        for item in registry.listed:
+            self._tables[item.provider].add(item.path)
 
     def observations(self) -> Iterator[Observation]:
         seen = set()
@@ -61,7 +61,9 @@ class Unlisted:
             message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
         if definition in self._registry.generated:
             message = as_note(message)
-            path, position = self._first_entries[provider]
+            path, position = next(
+                (item.path, item.position) for item in self._registry.listed if item.provider == provider
+            )
             cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
         return about(message, path, position, cause, signature, definition.path, *self._tables[provider])
 
@@ -114,13 +116,6 @@ class Unlisted:
             paths = {definition.path for definition in group}
             first = group[0]
             yield Observation(messages.NO_TABLE, first.path, first.position, cause, name, "", name, tuple(paths))
-
-    @cached_property
-    def _first_entries(self) -> dict[str, tuple[str, tuple[int, int]]]:
-        places: dict[str, tuple[str, tuple[int, int]]] = {}
-        for item, provider, _ in self._registry.pairs:
-            places.setdefault(provider, (item.path, item.position))
-        return places
 
     @cached_property
     def _declared(self) -> dict[bytes, _Declared]:

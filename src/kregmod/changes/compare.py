@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kregmod.changes.inventory import Inventory, Registered, name_of
+from kregmod.changes.inventory import Inventory, name_of
 from kregmod.changes.messages import NOT_COMPARED
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.comparison import differing_kernels, guards_of, predecessors
+from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.signature import Signature, title
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding
@@ -18,20 +19,20 @@ KINDS = ("added", "removed", "re-ranged", "re-guarded", "re-typed")
 
 class Difference(NamedTuple):
     kind: str
-    old: Registered | None
-    new: Registered | None
+    old: RegisteredKernel | None
+    new: RegisteredKernel | None
     is_duplicate: bool = False  # only a second registration of the kernel came or went
     gained: tuple[tuple[str, str], ...] = ()  # each a type variable and a type
     lost: tuple[tuple[str, str], ...] = ()
 
     @property
-    def kernel(self) -> Registered:
+    def kernel(self) -> RegisteredKernel:
         kernel = self.new or self.old
         assert kernel
         return kernel
 
 
-def as_one(registrations: list[Registered]) -> Registered:
+def as_one(registrations: list[RegisteredKernel]) -> RegisteredKernel:
     return registrations[0]._replace(guards=guards_of(registrations))
 
 
@@ -62,7 +63,7 @@ def differences(before: Inventory, after: Inventory) -> list[Difference]:
 
 def _kernels_on_both_sides(
     before: Inventory, after: Inventory, found: Iterable[Difference]
-) -> list[tuple[Registered, Registered, KernelDef, KernelDef]]:
+) -> list[tuple[RegisteredKernel, RegisteredKernel, KernelDef, KernelDef]]:
     pairs = [(before.kernels[name][0], after.kernels[name][0]) for name in before.kernels.keys() & after.kernels.keys()]
     pairs += [(item.old, item.new) for item in found if item.kind == "re-ranged" and item.old and item.new]
     known = []
@@ -92,7 +93,7 @@ def uncompared_types(before: Inventory, after: Inventory, found: Iterable[Differ
             yield NOT_COMPARED.at(new.path, (new.line, 1), cause)
 
 
-def _came_or_went(gone: list[Registered], come: list[Registered]) -> Iterator[Difference]:
+def _came_or_went(gone: list[RegisteredKernel], come: list[RegisteredKernel]) -> Iterator[Difference]:
     former = predecessors([item.signature for item in gone], [item.signature for item in come])
     for number, new in enumerate(come):
         yield Difference("re-ranged", gone[former[number]], new) if number in former else Difference("added", None, new)
@@ -100,7 +101,7 @@ def _came_or_went(gone: list[Registered], come: list[Registered]) -> Iterator[Di
         yield Difference("removed", gone[number], None)
 
 
-def _second_registrations(old: list[Registered], new: list[Registered]) -> Iterator[Difference]:
+def _second_registrations(old: list[RegisteredKernel], new: list[RegisteredKernel]) -> Iterator[Difference]:
     old_duplicates = _duplicates(old)
     new_duplicates = _duplicates(new)
     for item in new_duplicates[len(old_duplicates) :]:
@@ -109,7 +110,7 @@ def _second_registrations(old: list[Registered], new: list[Registered]) -> Itera
         yield Difference("removed", item, None, is_duplicate=True)
 
 
-def _duplicates(registrations: list[Registered]) -> list[Registered]:
+def _duplicates(registrations: list[RegisteredKernel]) -> list[RegisteredKernel]:
     """Those that can be on together with an earlier one."""
     found = []
     for number, item in enumerate(registrations):

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from kregmod.changes.messages import NOT_COMPARED
-from kregmod.cpp.conditions import Guards, can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.text import show
 from kregmod.kernels.comparison import files_in_question, units_of
 from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import ProviderFile
+from kregmod.kernels.registry import RegisteredKernel, registered_by
 from kregmod.kernels.signature import Family, Signature, family_of, short_provider
 from kregmod.kernels.types.declarations import OWN_LISTS
 from kregmod.kernels.types.kernel_def import KernelDef
@@ -39,22 +40,13 @@ def name_of(signature: Signature) -> KernelName:
     return KernelName(family_of(signature), signature.since, signature.until)
 
 
-class Registered(NamedTuple):
-    """One registration: an entry, a call outside any table, or a definition that registers itself."""
-
-    signature: Signature
-    guards: Guards
-    path: str
-    line: int
-
-
 class Inventory:
     """`in_question` are the files whose definitions may differ between the states."""
 
     def __init__(self, label: str, index: Index, in_question: Sequence[str], changed: Set[str]) -> None:
         self.label = label
         self.changed = changed
-        self.kernels: dict[KernelName, list[Registered]] = defaultdict(list)
+        self.kernels: dict[KernelName, list[RegisteredKernel]] = defaultdict(list)
         self.unknown = [item for item in index.unknown if not index.tree.is_excluded(item.path)]
         self.tables = 0
         self.index = index
@@ -67,14 +59,14 @@ class Inventory:
             self.unknown += [item for item in unit.gaps if item.path not in reported]
             for item in unit.definitions:
                 if item.registers_itself:  # some plugins have no table
-                    self._add(Registered(item.signature, item.guards, item.path, item.position[0]))
+                    self._add(registered_by(item))
         self._add_calls(index)
         self._add_types(index, in_question)
 
     def _add_calls(self, index: Index) -> None:
         for call in index.calls.read:
             if not index.tree.is_excluded(call.path):
-                self._add(Registered(call.signature, call.guards, call.path, call.position[0]))
+                self._add(registered_by(call))
                 self.kernel_defs[name_of(call.signature)] = call.kernel_def
         for item in index.calls.unread:
             if not index.tree.is_excluded(item.path):
@@ -93,16 +85,16 @@ class Inventory:
         self.tables += len(file.places)
         self.unknown += _unknown_entries(file)
         for item in file.registrations:
-            self._add(Registered(item.signature, item.entry.guards, item.path, item.position[0]))
+            self._add(registered_by(item))
         for use in file.uses:
             if use.registers:
-                self._add(Registered(use.signature, use.guards, use.path, use.position[0]))
+                self._add(registered_by(use))
 
-    def _add(self, item: Registered) -> None:
+    def _add(self, item: RegisteredKernel) -> None:
         if can_hold(item.guards):
             self.kernels[name_of(item.signature)].append(item)
 
-    def may_hide(self, kernel: Registered) -> bool:
+    def may_hide(self, kernel: RegisteredKernel) -> bool:
         """Whether the file that has a kernel on another side was not read in full on this one."""
         provider, _, operator = kernel.signature[:3]
         if any(item.may_register(provider, operator) and item.path in self.changed for item in self.index.calls.unread):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kregmod.changes.compare import as_one, sort_key
-from kregmod.changes.inventory import Inventory, KernelName, Registered
+from kregmod.changes.inventory import Inventory, KernelName
 from kregmod.cpp.conditions import Guards, any_of, may_hold
+from kregmod.kernels.registry import RegisteredKernel
 
 LOST = "lost"
 BROUGHT_BACK = "brought back"
@@ -15,7 +16,7 @@ _NEVER = any_of([])
 
 class Slip(NamedTuple):
     kind: str
-    kernel: Registered  # a lost one as a parent has it, else as the merge has it
+    kernel: RegisteredKernel  # a lost one as a parent has it, else as the merge has it
     parents: list[str]  # those that have a lost kernel, or that had removed one that is back
     is_partial: bool  # it holds in some configurations only
     other_guards: Guards = ()  # then: the merge's guards for a lost kernel, else the parent's
@@ -44,7 +45,7 @@ def check_merge(merge: Inventory, parents: list[Inventory], ancestors: list[Inve
     return MergeCheck(merge, parents, slips)
 
 
-def _may_be_hidden(name: KernelName, kernel: Registered, sides: list[Inventory]) -> bool:
+def _may_be_hidden(name: KernelName, kernel: RegisteredKernel, sides: list[Inventory]) -> bool:
     """Whether a side that seems to lack the kernel may have it in code that was not understood."""
     return any(name not in side.kernels and side.may_hide(kernel) for side in sides)
 

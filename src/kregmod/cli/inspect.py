@@ -53,7 +53,7 @@ def list_registrations(
     registry = read_registry(tree, jobs)
     is_selected = cache(tree.is_selected)
     items = []
-    for item in listing.listed_kernels(registry):
+    for item in [*registry.listed, *registry.without_entries]:
         is_wanted = _passes(operators, item.signature.operator) and _is_provider(providers, item.provider)
         if is_wanted and is_selected(item.path):
             items.append(item)

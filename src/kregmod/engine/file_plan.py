@@ -48,7 +48,7 @@ class FilePlan:
         return FilePlan(self.path, (), (finding,), self.tables)
 
 
-def plan_file(project: Project, codemods: Sequence[Codemod], path: str, data: bytes) -> FilePlan:
+def plan_file(project: Project, path: str, data: bytes, codemods: Sequence[Codemod]) -> FilePlan:
     try:
         return _plan_source(project, codemods, path, data)
     except Unreadable as problem:

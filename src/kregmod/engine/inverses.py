@@ -15,7 +15,7 @@ from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import FilePlan, finish, unless_held
 from kregmod.engine.patch import offset_before
 from kregmod.engine.project import Project
-from kregmod.kernels.names.lookup import LOCAL, Lookup
+from kregmod.kernels.names.lookup import Lookup
 from kregmod.kernels.skips import file_is_skipped
 from kregmod.kernels.source import Source
 from kregmod.kernels.sources import finding_of
@@ -41,25 +41,13 @@ class Inverse(Codemod):
         self._hook(draft)
 
     def check(self, draft: Draft, result: Source) -> str | None:
-        if _undeclared(result, Lookup(result)) - _undeclared(draft.source, draft.lookup):
+        if _undeclared(Lookup(result)) - _undeclared(draft.lookup):
             return "an entry would name a class that is not declared"
         return self.codemod.check(draft, result)
 
 
-def _undeclared(source: Source, lookup: Lookup) -> Counter[object]:
-    found: Counter[object] = Counter()
-    for table in source.tables:
-        levels = lookup.levels_of(table)
-        for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
-            if entry.kernel is None or entry.is_qualified:
-                continue
-            if entry.keyword:
-                is_declared = LOCAL not in homes
-            else:
-                _, is_declared = lookup.find(entry.kernel.key, levels, entry.start, entry.guards)
-            if not is_declared:
-                found[entry.kernel.key, entry.guards] += 1
-    return found
+def _undeclared(lookup: Lookup) -> Counter[object]:
+    return Counter((entry.kernel, entry.guards) for entry in lookup.undeclared())
 
 
 def inverses(codemods: Sequence[Codemod]) -> list[Inverse]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod, source_needles
+from kregmod.engine.codemod import source_needles
 from kregmod.engine.file_plan import FilePlan, plan_file, plan_script
 from kregmod.engine.plan import Plan, combine
 from kregmod.engine.project import Project
@@ -17,30 +18,32 @@ from kregmod.kernels.sources import read_or_report
 from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import SCRIPT_NOT_PATCHED, SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
 from kregmod.workspace.tree import Tree
-from kregmod.workspace.workers import Context, Workers
+from kregmod.workspace.workers import Workers
 
 Progress = Callable[[int, int, str], None]  # done, total, and what was last done
 
 _FILES_WORTH_A_PROCESS = 8
 
 
-class _Job(NamedTuple):
+class Job(NamedTuple):
     """What every worker needs."""
 
     project: Project
-    codemods: Sequence[Codemod]
+    plan_file: Callable[[Project, str, bytes], FilePlan]
 
 
 def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
-    tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
-    project = Project(tree, list(find_readers(tree, recipe.codemods)), with_tests=recipe.with_tests)
+    project = project_for(tree, recipe)
     paths = tree.selected_with(source_needles(recipe.codemods, tree.config))
-    selected = [number for number, script in enumerate(project.scripts) if tree.is_selected(script.path)]
-    with Workers(_Job(project, recipe.codemods), min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as workers:
-        patching = {number: workers.submit(_patch_numbered_script, number) for number in selected}
-        plans = plan_each(workers, _plan_path, sorted(paths, key=tree.size, reverse=True), progress)
-        patches = {number: patched() for number, patched in patching.items()}
+    scripts = [script for script in project.scripts if tree.is_selected(script.path)]
+    plans = plan_each(Job(project, partial(plan_file, codemods=recipe.codemods)), paths, jobs, progress, scripts)
+    patches = {script.path: plans.pop(0) for script in scripts}
     return combine(tree, _with_scripts(project, plans, patches), _tallies(recipe))
+
+
+def project_for(tree: Tree, recipe: Recipe) -> Project:
+    tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
+    return Project(tree, list(find_readers(tree, recipe.codemods)), with_tests=recipe.with_tests)
 
 
 def _tallies(recipe: Recipe) -> list[Tally]:
@@ -53,24 +56,26 @@ def _tallies(recipe: Recipe) -> list[Tally]:
 
 
 def plan_each(
-    workers: Workers[Context], plan: Callable[[Context, str], FilePlan], paths: Sequence[str], progress: Progress | None
+    job: Job, paths: Sequence[str], jobs: int, progress: Progress | None, scripts: Sequence[Script] = ()
 ) -> list[FilePlan]:
+    """Those of the scripts come first."""
     plans = []
-    for pending in [workers.submit(plan, path) for path in paths]:
-        plans.append(pending())
-        if progress:
-            progress(len(plans), len(paths), plans[-1].path)
+    with Workers(job, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as workers:
+        pending = [workers.submit(_patch_numbered_script, job.project.scripts.index(script)) for script in scripts]
+        pending += [workers.submit(_plan_path, path) for path in sorted(paths, key=job.project.tree.size, reverse=True)]
+        for result in pending:
+            plans.append(result())
+            if progress:
+                progress(len(plans), len(pending), plans[-1].path)
     return plans
 
 
-def _plan_path(job: _Job, path: str) -> FilePlan:
+def _plan_path(job: Job, path: str) -> FilePlan:
     data = read_or_report(job.project.tree, path)
-    if isinstance(data, Finding):
-        return FilePlan(path, (), (data,))
-    return plan_file(job.project, job.codemods, path, data)
+    return FilePlan(path, (), (data,)) if isinstance(data, Finding) else job.plan_file(job.project, path, data)
 
 
-def _patch_numbered_script(job: _Job, number: int) -> FilePlan:
+def _patch_numbered_script(job: Job, number: int) -> FilePlan:
     return _patch_script(job.project.scripts[number], job.project.tree)
 
 
@@ -82,15 +87,12 @@ def _patch_script(script: Script, tree: Tree) -> FilePlan:
     return FilePlan(script.path, (), script.report.findings)
 
 
-def _with_scripts(project: Project, plans: list[FilePlan], patches: dict[int, FilePlan]) -> list[FilePlan]:
+def _with_scripts(project: Project, plans: list[FilePlan], patches: dict[str, FilePlan]) -> list[FilePlan]:
     """A script that was not selected is patched too if it reads a table that was."""
-    patches = dict(patches)
-    for number, script in enumerate(project.scripts):
-        if number not in patches and _reads_a_table(script, plans):
-            patches[number] = _patch_script(script, project.tree)
-    for number, patched in patches.items():
-        plans = _with_script(plans, project.scripts[number], _as_it_matters(plans, project.scripts[number], patched))
     for script in project.scripts:
+        if script.path in patches or _reads_a_table(script, plans):
+            patched = patches.get(script.path) or _patch_script(script, project.tree)
+            plans = _with_script(plans, script, _as_it_matters(plans, script, patched))
         plans = _with_remedy(plans, script)
     return plans
 

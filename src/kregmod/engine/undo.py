@@ -5,23 +5,30 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from kregmod.engine.edits import Change, Stage, deletion
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.inverses import Inverse, inverses, undo_file
 from kregmod.engine.plan import Plan, combine
-from kregmod.engine.planner import Progress, plan_each
+from kregmod.engine.planner import Job, Progress, plan_each, project_for
 from kregmod.engine.project import Project
 from kregmod.engine.recipe import Recipe
-from kregmod.engine.scripts.finding import find_scripts
-from kregmod.kernels.sources import read_or_report
-from kregmod.messages import Finding, Tally
 from kregmod.workspace.search import is_wide
 from kregmod.workspace.tree import HEADERS, Tree
-from kregmod.workspace.workers import Workers
 
-_FILES_WORTH_A_PROCESS = 8
+
+def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
+    """First each selected file goes back. Then what only the migrated files needed is cleared up."""
+    project = project_for(tree, recipe)
+    steps = inverses(recipe.codemods)
+    needles = [needle for step in steps for needle in step.codemod.undo_needles(project)]
+    tallies = [tally for step in reversed(steps) for tally in step.codemod.undo_tallies]
+    job = _UndoJob(project, steps, needles)
+    paths = tree.selected_with(needles)
+    plans = plan_each(Job(project, partial(_undo_wanted, job)), paths, jobs, progress)
+    return _cleared_up(job, combine(tree, plans, tallies), paths)
 
 
 class _UndoJob(NamedTuple):
@@ -30,30 +37,8 @@ class _UndoJob(NamedTuple):
     needles: Sequence[bytes]
 
 
-def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
-    """First each selected file goes back. Then what only the migrated files needed is cleared up."""
-    tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
-    project = Project(tree, list(find_scripts(tree, recipe.codemods)))
-    steps = inverses(recipe.codemods)
-    needles: list[bytes] = []
-    tallies: list[Tally] = []
-    for step in reversed(steps):
-        needles += step.codemod.undo_needles(project)
-        tallies += step.codemod.undo_tallies
-    job = _UndoJob(project, steps, needles)
-    paths = tree.selected_with(needles)
-    with Workers(job, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as workers:
-        plan = combine(tree, plan_each(workers, _undo_path, paths, progress), tallies)
-    return _cleared_up(job, plan, paths)
-
-
-def _undo_path(job: _UndoJob, path: str) -> FilePlan:
-    data = read_or_report(job.project.tree, path)
-    if isinstance(data, Finding):
-        return FilePlan(path, (), (data,))
-    if not _is_wanted(job, data):
-        return FilePlan(path)
-    return undo_file(job.project, job.steps, path, data)
+def _undo_wanted(job: _UndoJob, project: Project, path: str, data: bytes) -> FilePlan:
+    return undo_file(project, job.steps, path, data) if _is_wanted(job, data) else FilePlan(path)
 
 
 def _is_wanted(job: _UndoJob, data: bytes) -> bool:

@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from kregmod.cpp.macros import KnownMacros
+from kregmod.cpp.scopes import last_call
 from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function, span_of
-from kregmod.cpp.text import WORD, squeeze
+from kregmod.cpp.text import WORD, Text, show, squeeze
 from kregmod.kernels.source import Source
 
 JOINS = {False: ("||", "or"), True: ("&&", "and")}  # by whether the terms are negated
@@ -27,6 +29,8 @@ _PURE = frozenset(
     }
 )
 _SUBSCRIPTS = frozenset({"subscript_expression", "subscript_argument_list"})
+_UNQUALIFYING_WORD = re.compile(rb"\b[A-Za-z_]\w*+(?!\s*::)")  # ONNX_NAMESPACE:: is a macro, but a harmless one
+_OPERATOR_WORDS = (b"and", b"or", b"xor", b"bitand", b"bitor", b"not_eq")
 _DEEPEST_TERM = 12  # how many nodes above the name of its call a term may be
 # ToType("float16") || type == ToType("
 _TWO_LOOKUPS = rb"""
@@ -181,6 +185,25 @@ class Chain:
         """Whether evaluating the operand once is as good as evaluating it for each term."""
         return self.reader.is_pure(self.terms[0].operand, subscripts=True)
 
+    @property
+    def literals(self) -> list[str]:
+        return [term.literal for term in self.terms if term.literal is not None]
+
+    @property
+    def predicates(self) -> list[bytes]:
+        """With their qualifiers."""
+        return [term.predicate for term in self.terms if term.predicate]
+
+    @property
+    def extent(self) -> Span:
+        """From its first term to its last."""
+        return Span(self.start, self.terms[-1].span.end)
+
+    @property
+    def is_unbroken(self) -> bool:
+        """Whether no other condition stands between its terms."""
+        return sum(self.extent.holds(leaf.start_byte) for leaf in leaves(self.root, self.negated)) == len(self.terms)
+
     def with_terms(self, terms: Iterable[Term]) -> Chain:
         return replace(self, terms=tuple(terms))
 
@@ -283,3 +306,47 @@ def _callers(source: Source, path: list[Node]) -> Iterator[bytes]:
     for call, arguments in pairwise(path):
         if call.type == "call_expression" and arguments.type == "argument_list":
             yield squeeze(source.syntax.text(call.named_children[0]))
+
+
+def why_unclear(chain: Chain, text: Text, macros: KnownMacros) -> str | None:
+    """Why a compiler may read the chain in another way than it was read here."""
+    margins = chain.span
+    if chain.root.type != "parenthesized_expression":  # a directive or a macro beside it may add an operator
+        margins = Span(text.previous_code(margins.start), text.next_code(margins.end))
+    if text.directives_in(*margins):
+        return "a preprocessor directive divides the chain"
+    if not chain.understood or not chain.function:
+        return "the chain is not in a named function, or the code around it is not understood"
+    words = [*chain.callers, *_UNQUALIFYING_WORD.findall(text.code, *chain.span)]
+    if margins != chain.span:
+        words.append(last_call(text.code[text.line_start(margins.start) : margins.start]))
+    suspects = [*filter(bytes.isupper, chain.callers), *filter(macros.__contains__, words)]
+    if (following := WORD.match(text.code, margins.end)) and following[0] not in _OPERATOR_WORDS:
+        suspects.append(following[0])
+    return f"`{show(suspects[0])}` may be a macro that regroups or quotes the chain" if suspects else None
+
+
+def later_terms(chains: Iterable[Chain]) -> dict[Node, list[Span]]:
+    """For each condition, what goes when each of its chains shrinks to its first term."""
+    going: dict[tuple[Node, bool], set[Node]] = defaultdict(set)
+    for chain in chains:
+        going[chain.root, chain.negated].update(term.node for term in chain.terms[1:])
+    cuts: dict[Node, list[Span]] = defaultdict(list)
+    for (root, negated), nodes in going.items():
+        cuts[root] += _cuts(root, negated, nodes)
+    return cuts
+
+
+def _cuts(node: Node, negated: bool, going: set[Node]) -> Iterator[Span]:
+    parts = operands(unwrapped(node), negated)
+    if len(parts) < 2:
+        return
+    kept = False
+    for index, part in enumerate(parts):
+        if not going.issuperset(leaves(part, negated)):
+            kept = True
+            yield from _cuts(part, negated, going)
+        elif kept:
+            yield Span(parts[index - 1].end_byte, part.end_byte)
+        else:
+            yield Span(part.start_byte, parts[index + 1].start_byte)

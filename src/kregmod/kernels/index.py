@@ -13,7 +13,6 @@ from kregmod.cpp.limits import Unreadable
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
 from kregmod.kernels.model import Entry, Kernel, Table
-from kregmod.kernels.names.lookup import LOCAL
 from kregmod.kernels.names.macros import fixed_part
 from kregmod.kernels.provider import CodeUse, Place, ProviderFile, Registration
 from kregmod.kernels.signature import Signature, pasted_name
@@ -227,8 +226,7 @@ class Index:
         """The entries that name this class; `anywhere`, also those that name its like in another namespace."""
         found = []
         for item in self.siblings(definition):
-            may_find = not item.homes or LOCAL in item.homes or definition.namespace in item.homes
-            if (anywhere or may_find) and self.names(item.kernel, item.path, definition):
+            if (anywhere or item.may_find(definition.namespace)) and self.names(item.kernel, item.path, definition):
                 found.append(item)
         return found
 

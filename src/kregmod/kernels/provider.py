@@ -31,6 +31,14 @@ class Registration(NamedTuple):
     signature: Signature
     homes: Homes
 
+    @property
+    def guards(self) -> Guards:
+        return self.entry.guards
+
+    def may_find(self, namespace: Namespace) -> bool:
+        """Whether a class of its name in this namespace may be the one that it means."""
+        return not self.homes or LOCAL in self.homes or namespace in self.homes
+
 
 class CodeUse(NamedTuple):
     """A place outside any table that names a kernel."""

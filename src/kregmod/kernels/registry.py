@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, can_hold, joined
-from kregmod.cpp.outline import Namespace
 from kregmod.kernels.definitions.build import ROCM, generated_definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
@@ -18,31 +16,41 @@ from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.workspace.tree import Tree
 
-_TOO_MANY_FOR_A_MISTAKE = 50
+_TOO_MANY_FOR_A_MISTAKE = 10
 
 
-class Pair(NamedTuple):
-    registration: Registration
-    provider: str
-    definitions: list[Definition]  # of that class name, in any namespace and under any guards
+class RegisteredKernel(NamedTuple):
+    """A kernel that a provider registers: by an entry, by other code, or by a definition that needs neither."""
 
-
-class Offer(NamedTuple):
-    """A kernel that a provider offers to nodes: by an entry, a call, or a definition that needs neither."""
-
-    provider: str
     signature: Signature
     guards: Guards
     path: str
     position: tuple[int, int]
-    defined_in: tuple[str, ...]
-    named: tuple[bytes, frozenset[Namespace]]  # the class, and where it is looked up
-    is_closed_by_macro: bool = False  # a plugin's macro may make `since` the end too
-    origin: tuple[Definition, ...] | RegisteringCall = ()
+    provider: str = ""
+    definitions: tuple[Definition, ...] = ()  # of its class's name, in any namespace and under any guards
+    entry: Registration | None = None
+    call: RegisteringCall | None = None
+
+    @property
+    def line(self) -> int:
+        return self.position[0]
+
+    @property
+    def defined_in(self) -> tuple[str, ...]:
+        return (self.call.function.path,) if self.call else tuple(item.path for item in self.definitions)
+
+    @property
+    def is_closed_by_macro(self) -> bool:
+        """A plugin's macro may make `since` the end too."""
+        return any(item.signature.until != self.signature.until for item in self.definitions)
 
     @property
     def is_in_test(self) -> bool:
         return "test" in self.path.split("/")
+
+
+def registered_by(item: Registration | Definition | CodeUse | RegisteringCall) -> RegisteredKernel:
+    return RegisteredKernel(item.signature, item.guards, item.path, item.position, item.signature.provider)
 
 
 def provider_of(signature: Signature, identifier: bytes) -> str:
@@ -95,11 +103,14 @@ class Registry:
         return dict(found)
 
     @cached_property
-    def pairs(self) -> list[Pair]:
-        pairs = []
-        for item, identifier in zip(self.registrations, self._identifiers, strict=True):
-            pairs.append(Pair(item, provider_of(item.signature, identifier), self.definitions.get(identifier, [])))
-        return pairs
+    def listed(self) -> list[RegisteredKernel]:
+        """One for each entry, even if it is always off."""
+        pairs = zip(self.registrations, self._identifiers, strict=True)
+        return [self._of_class(item, identifier)._replace(entry=item) for item, identifier in pairs]
+
+    def _of_class(self, item: Registration | Definition | CodeUse, identifier: bytes) -> RegisteredKernel:
+        definitions = (item,) if isinstance(item, Definition) else tuple(self.definitions.get(identifier, ()))
+        return registered_by(item)._replace(provider=provider_of(item.signature, identifier), definitions=definitions)
 
     @cached_property
     def _identifiers(self) -> list[bytes]:
@@ -110,7 +121,7 @@ class Registry:
 
     @cached_property
     def with_tables(self) -> set[str]:
-        return {pair.provider for pair in self.pairs}
+        return {kernel.provider for kernel in self.listed}
 
     @cached_property
     def with_definitions(self) -> set[str]:
@@ -120,19 +131,19 @@ class Registry:
         return providers
 
     @cached_property
-    def out_of_sight(self) -> set[str]:
+    def mostly_undefined(self) -> set[str]:
         """The providers with so few definitions in the tree that the rest must be elsewhere."""
-        entries: Counter[str] = Counter()
-        undefined: Counter[str] = Counter()
-        for pair in self.pairs:
-            entries[pair.provider] += 1
-            if not pair.definitions:
-                undefined[pair.provider] += 1
-        found = self.with_tables - self.with_definitions
-        for provider, number in undefined.items():
-            if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[provider]:
-                found.add(provider)
-        return found
+        entries = Counter(kernel.provider for kernel in self.listed)
+        undefined = Counter(kernel.provider for kernel in self.listed if not kernel.definitions)
+        return {
+            name
+            for name, number in undefined.items()
+            if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[name]
+        }
+
+    @property
+    def out_of_sight(self) -> set[str]:
+        return self.mostly_undefined | (self.with_tables - self.with_definitions)
 
     @cached_property
     def unlisted(self) -> list[Definition]:
@@ -159,30 +170,27 @@ class Registry:
         return used
 
     @cached_property
-    def offers(self) -> list[Offer]:
-        offers = []
-        for pair in self.pairs:
-            if can_hold(pair.registration.entry.guards):
-                offers.append(_offer_by_entry(pair))
+    def without_entries(self) -> list[RegisteredKernel]:
+        found = []
         for definition in self.unlisted:
             if not self.needs_entry(definition):
-                use = self.used_by_code.get(definition.identifier)
-                offer = _offer_by_definition(definition)
-                offers.append(offer._replace(guards=joined(offer.guards, use.guards)) if use else offer)
+                found.append(self._of_class(definition, definition.identifier))
         for identifier, use in self.used_by_code.items():
             if use.registers and identifier not in self.definitions:
-                named = use.kernel.key, frozenset[Namespace]()
-                provider = provider_of(use.signature, identifier)
-                offers.append(Offer(provider, use.signature, use.guards, use.path, use.position, (), named))
-        for call in self.index.calls.read:
-            named = b"%b@%d" % (os.fsencode(call.path), call.span.start), frozenset[Namespace]()
-            place = call.path, call.position, (call.function.path,)
-            offers.append(Offer(call.signature.provider, call.signature, call.guards, *place, named, origin=call))
-        return offers
+                found.append(self._of_class(use, identifier))
+        return found + [registered_by(call)._replace(call=call) for call in self.index.calls.read]
 
-    def kernel_def(self, offer: Offer) -> KernelDef:
-        origin = offer.origin
-        return origin.kernel_def if isinstance(origin, RegisteringCall) else self.index.kernel_defs.of(origin)
+    @cached_property
+    def offers(self) -> list[RegisteredKernel]:
+        """All that some build registers. One that code registers is under that code's guards too."""
+        found = [kernel for kernel in self.listed if can_hold(kernel.guards)]
+        for kernel in self.without_entries:
+            use = self.used_by_code.get(kernel.definitions[0].identifier) if kernel.definitions else None
+            found.append(kernel._replace(guards=joined(kernel.guards, use.guards)) if use else kernel)
+        return found
+
+    def kernel_def(self, kernel: RegisteredKernel) -> KernelDef:
+        return kernel.call.kernel_def if kernel.call else self.index.kernel_defs.of(kernel.definitions)
 
     @cached_property
     def unread(self) -> list[UnreadCalls]:
@@ -199,35 +207,6 @@ class Registry:
             if place.unknown:
                 found += [UnreadCalls(provider, None, place.path, place.position) for provider, _ in place.domains]
         return found
-
-
-def _offer_by_entry(pair: Pair) -> Offer:
-    item = pair.registration
-    paths = []
-    is_closed = False
-    for definition in pair.definitions:
-        paths.append(definition.path)
-        if definition.signature.until != item.signature.until:
-            is_closed = True
-    place = item.path, item.position
-    named = item.kernel.key, item.homes
-    return Offer(
-        pair.provider,
-        item.signature,
-        item.entry.guards,
-        *place,
-        tuple(paths),
-        named,
-        is_closed,
-        tuple(pair.definitions),
-    )
-
-
-def _offer_by_definition(definition: Definition) -> Offer:
-    provider = provider_of(definition.signature, definition.identifier)
-    place = definition.path, definition.position
-    named = definition.kernel.key, frozenset([definition.namespace])
-    return Offer(provider, definition.signature, definition.guards, *place, (), named, origin=(definition,))
 
 
 def read_registry(tree: Tree, jobs: int) -> Registry:

@@ -22,7 +22,7 @@ from kregmod.kernels.skips import file_is_skipped as file_is_skipped
 from kregmod.kernels.skips import skipped_spans
 from kregmod.kernels.tables.arrays import Candidate, TableReader, find_candidates
 from kregmod.kernels.tables.entries import EntryReader
-from kregmod.kernels.tables.loose_entries import Containers, entries_outside_tables, entry_pattern, loose_entries
+from kregmod.kernels.tables.loose_entries import entries_outside_tables, entry_pattern, loose_entries
 from kregmod.kernels.tables.uses import UseReader, Uses
 from kregmod.workspace.settings import Config
 
@@ -99,8 +99,7 @@ class Source:
     def _report_loose_entries(self, candidates: list[Candidate]) -> None:
         starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
         known = sorted(candidate.initializer for candidate in candidates)
-        containers = Containers(self.rest, [header.rest for header in self.headers], self.template)
-        self.loose_entries = list(loose_entries(self.rest, self.outline, starts, known, containers))
+        self.loose_entries = list(loose_entries(self.rest, self.outline, starts, known))
         self.unread += self.loose_entries
 
     def guards_at(self, offset: int) -> Guards:

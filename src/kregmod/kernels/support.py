@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kregmod.kernels import opsets
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Offer, Registry
+from kregmod.kernels.registry import RegisteredKernel, Registry
 from kregmod.messages import KregmodError
 
 CPU = "kCpuExecutionProvider"
@@ -42,7 +42,7 @@ class Support:
         self._release_opset = opsets.onnx_of(registry.tree)[1]
         self._opset = opset or 0
         self._nhwc = opsets.tree_nhwc_schemas(registry.tree)
-        self.kernels: dict[Operator, dict[str, list[Offer]]] = defaultdict(dict)  # then by provider
+        self.kernels: dict[Operator, dict[str, list[RegisteredKernel]]] = defaultdict(dict)  # then by provider
         self._newest: dict[str, int] = defaultdict(int)
         self.has_cpu = False
         for offer in sorted(
@@ -113,12 +113,12 @@ class Support:
         return versions
 
 
-def serves(offers: Iterable[Offer], version: int) -> bool:
+def serves(offers: Iterable[RegisteredKernel], version: int) -> bool:
     """Whether one of the kernels matches a node of this version."""
     return any(opsets.matches_version(offer.signature, version) for offer in offers)
 
 
-def last_before(offers: Iterable[Offer], version: int) -> Offer | None:
+def last_before(offers: Iterable[RegisteredKernel], version: int) -> RegisteredKernel | None:
     """The last of the kernels whose range starts before this version."""
     last = None
     for offer in offers:

@@ -106,7 +106,7 @@ class Migrator:
 
     def migrate_fully(self, data: bytes) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
-        plan = plan_file(self._with_scripts, self.codemods, self.path, data)
+        plan = plan_file(self._with_scripts, self.path, data, self.codemods)
         return {change.path: change.after for change in plan.changes}
 
 

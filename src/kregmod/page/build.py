@@ -9,7 +9,7 @@ from kregmod.cpp.conditions import Guards, any_of
 from kregmod.cpp.limits import Unreadable
 from kregmod.kernels.definitions.build import granted_by_folder
 from kregmod.kernels.index import Index
-from kregmod.kernels.registry import Offer
+from kregmod.kernels.registry import RegisteredKernel
 
 _LONGEST_CHAIN = 4  # of calls that are followed
 
@@ -21,7 +21,7 @@ class DocumentedBuild:
         self._is_called = cache(self._is_called_in_build)
         self._source = cache(index.source)
 
-    def has(self, offer: Offer) -> bool | None:
+    def has(self, offer: RegisteredKernel) -> bool | None:
         """None if that depends on an unknown macro."""
         if offer.is_in_test:
             return False

@@ -11,7 +11,7 @@ from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.plan import Plan, combine
 from kregmod.kernels.opsets import onnx_of
-from kregmod.kernels.registry import Offer, Registry
+from kregmod.kernels.registry import RegisteredKernel, Registry
 from kregmod.kernels.signature import Signature
 from kregmod.kernels.support import Operator, Support
 from kregmod.messages import Finding, KregmodError, Message, Tally
@@ -126,9 +126,11 @@ class _Update:
                 del section.domains[domain]
         return self.counts.total() > known
 
-    def _by_operator(self, section: Section, offers: list[Offer]) -> dict[tuple[str, str], dict[Range, list[Offer]]]:
+    def _by_operator(
+        self, section: Section, offers: list[RegisteredKernel]
+    ) -> dict[tuple[str, str], dict[Range, list[RegisteredKernel]]]:
         """For each domain and operator that has rows or may be built, its kernels by their ranges."""
-        kernels: dict[tuple[str, str], dict[Range, list[Offer]]] = {
+        kernels: dict[tuple[str, str], dict[Range, list[RegisteredKernel]]] = {
             (domain, operator): {} for domain, operators in section.domains.items() for operator in operators
         }
         for offer in offers:
@@ -138,14 +140,19 @@ class _Update:
                 ranges.setdefault((since or 0, until or OPEN), []).append(offer)
         return kernels
 
-    def _require_rows(self, name: str, rows: OperatorRows, ranges: dict[Range, list[Offer]]) -> None:
+    def _require_rows(self, name: str, rows: OperatorRows, ranges: dict[Range, list[RegisteredKernel]]) -> None:
         for versions in sorted(ranges.keys() - rows.types.keys()):
             built = map(self._registry.kernel_def, filter(self._is_built, ranges[versions]))
             if any(item.constraints or (item.unknown and rows.types) for item in built):
                 self._note(rows.line, f"{name} {range_text(versions)} has no row", ROW_MISSING)
 
     def _rewrite_operator(
-        self, section: Section, domain: str, operator: str, rows: OperatorRows, ranges: dict[Range, list[Offer]]
+        self,
+        section: Section,
+        domain: str,
+        operator: str,
+        rows: OperatorRows,
+        ranges: dict[Range, list[RegisteredKernel]],
     ) -> None:
         types = {}
         for versions, offers in ranges.items():
@@ -176,7 +183,9 @@ class _Update:
         rows.types = types
         section.domains.setdefault(domain, {})[operator] = rows
 
-    def _former_row(self, rows: OperatorRows, ranges: dict[Range, list[Offer]], versions: Range) -> dict[Range, str]:
+    def _former_row(
+        self, rows: OperatorRows, ranges: dict[Range, list[RegisteredKernel]], versions: Range
+    ) -> dict[Range, str]:
         """The row of a range that was closed or divided serves each part whose builders are written alike."""
         builders = {
             since: {(offer.guards, self._registry.kernel_def(offer).trace) for offer in offers}

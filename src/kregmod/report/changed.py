@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from click import style
 
 from kregmod.changes.compare import KINDS, Difference
-from kregmod.changes.inventory import Inventory, Registered
+from kregmod.changes.inventory import Inventory
 from kregmod.changes.merges import BROUGHT_BACK, LOST, MergeCheck, Slip
 from kregmod.changes.run import Changes
 from kregmod.cpp.conditions import Guards, equivalent, spelled
+from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.signature import short_provider
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
@@ -44,7 +45,7 @@ def slip_lines(merge: MergeCheck) -> list[Line]:
     return _grouped(lines)
 
 
-def _line(kind: str, kernel: Registered, opsets: str, remarks: list[str]) -> Line:
+def _line(kind: str, kernel: RegisteredKernel, opsets: str, remarks: list[str]) -> Line:
     signature = kernel.signature
     operator = signature.operator
     if signature.domain != "kOnnxDomain":
@@ -223,7 +224,7 @@ def _size(inventory: Inventory) -> dict[str, int]:
     return {"tables": inventory.tables, "kernels": sum(map(len, inventory.kernels.values()))}
 
 
-def _kernel_object(kernel: Registered) -> dict[str, Any]:
+def _kernel_object(kernel: RegisteredKernel) -> dict[str, Any]:
     return {**kernel.signature._asdict(), "guards": kernel.guards, "path": kernel.path, "line": kernel.line}
 
 

@@ -5,16 +5,14 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from kregmod.audit.observation import operator_name
-from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.text import show
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.registry import Registry, provider_of
-from kregmod.kernels.signature import Signature, short_provider
-from kregmod.kernels.types.calls import RegisteringCall
+from kregmod.kernels.registry import RegisteredKernel, Registry
+from kregmod.kernels.signature import short_provider
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.report.text import column_widths, padded, printable
 
@@ -22,42 +20,11 @@ _WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no oth
 _INDENT = " " * 8
 
 
-class Listed(NamedTuple):
-    provider: str
-    signature: Signature
-    guards: Guards
-    path: str
-    line: int
-    table: str  # empty for a kernel that is registered without one
-    definitions: list[Definition]
-    call: RegisteringCall | None = None
-
-    def kernel_def(self, registry: Registry) -> KernelDef:
-        return self.call.kernel_def if self.call else registry.index.kernel_defs.of(self.definitions)
-
-
-def listed_kernels(registry: Registry) -> list[Listed]:
-    """The entries, then the definitions that need none, then the registering calls."""
-    found = []
-    for item, provider, definitions in registry.pairs:
-        place = item.path, item.position[0]
-        found.append(Listed(provider, item.signature, item.entry.guards, *place, show(item.table.name), definitions))
-    for definition in registry.unlisted:
-        provider = provider_of(definition.signature, definition.identifier)
-        if not registry.needs_entry(definition):
-            place = definition.path, definition.position[0]
-            found.append(Listed(provider, definition.signature, definition.guards, *place, "", [definition]))
-    for call in registry.index.calls.read:
-        found.append(
-            Listed(call.signature.provider, call.signature, call.guards, call.path, call.position[0], "", [], call)
-        )
-    return found
-
-
-def as_object(item: Listed, registry: Registry, *, with_definitions: bool) -> dict[str, Any]:
+def as_object(item: RegisteredKernel, registry: Registry, *, with_definitions: bool) -> dict[str, Any]:
     fields = item.signature._asdict()
-    fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": item.table}
-    fields["constraints"] = constraints_object(item.kernel_def(registry))
+    table = show(item.entry.table.name) if item.entry else ""
+    fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": table}
+    fields["constraints"] = constraints_object(registry.kernel_def(item))
     if with_definitions:
         fields["definitions"] = []
         for definition in item.definitions:
@@ -82,7 +49,9 @@ def _definition_object(definition: Definition, registry: Registry) -> dict[str, 
     }
 
 
-def text_lines(items: Sequence[Listed], registry: Registry, width: int, *, with_definitions: bool) -> Iterator[str]:
+def text_lines(
+    items: Sequence[RegisteredKernel], registry: Registry, width: int, *, with_definitions: bool
+) -> Iterator[str]:
     """The kernels of each file under its name. What does not fit goes on the next line."""
     for path, grouped in groupby(items, key=lambda item: item.path):
         group = list(grouped)
@@ -99,7 +68,7 @@ def text_lines(items: Sequence[Listed], registry: Registry, width: int, *, with_
         yield from _row(heading, widths, width)
         for item, cells in zip(group, rows, strict=True):
             yield from _row(cells, widths, width)
-            if (kernel_def := item.kernel_def(registry)).constraints:
+            if (kernel_def := registry.kernel_def(item)).constraints:
                 yield from textwrap.wrap(
                     kernel_def.describe(), width, initial_indent=_INDENT, subsequent_indent=_INDENT
                 )
@@ -107,7 +76,7 @@ def text_lines(items: Sequence[Listed], registry: Registry, width: int, *, with_
                 yield from _definition_lines(item, registry)
 
 
-def _cells(item: Listed) -> list[str]:
+def _cells(item: RegisteredKernel) -> list[str]:
     signature = item.signature
     return [
         str(item.line),
@@ -132,7 +101,7 @@ def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
     return lines + below
 
 
-def _definition_lines(item: Listed, registry: Registry) -> Iterator[str]:
+def _definition_lines(item: RegisteredKernel, registry: Registry) -> Iterator[str]:
     if item.call:
         yield f"{_INDENT}by a function in {printable(registry.tree.display(item.call.function.path))}"
     elif not item.definitions:

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.text import show
 from kregmod.verify.compilers.compiler import Compiler
 from kregmod.verify.proof import FileComparison
 from kregmod.verify.results import CheckOutcome
 from kregmod.verify.skeleton.policies import has_other_tests
-from kregmod.verify.text.names import (
-    clashes_in_other_units,
-    hiding_namespaces,
-    misread_helpers,
-    names_of_other_includers,
-)
 from kregmod.verify.text.versions import Side, Version
 from kregmod.workspace.tree import HEADERS
 
@@ -41,7 +34,6 @@ class Checker:
         self._pool = pool
         self._checks: dict[str, Check] = {}
         self._comparisons: dict[str, FileComparison] = {}
-        self._clashes: dict[str, list[str]] = {}
         self.covered: set[str] = set()  # the changed headers that some check takes into account
 
     def versions(self, path: str) -> tuple[Version, Version]:
@@ -89,41 +81,25 @@ class Checker:
         for header in sorted(set(self._changed_headers(path)) - own_headers):
             self.covered.add(header)
             check.headers[header] = self._start_alone(header)
-        for header, inner in list(check.headers.items()):
-            check.doubts += self._captured_names(check.comparison, header, inner.comparison)
+        for inner in list(check.headers.values()):
             for nested in _check_headers(inner.comparison):
                 check.headers.pop(nested, None)
-        for header in sorted({path, *self._changed_headers(path)}):
-            check.doubts += self._clashes_elsewhere(header)
         for fragment in self._changed_includes(path):
             if not fragment.endswith(HEADERS):
                 check.doubts.append(f"it includes {fragment}, which changed")
         return check
-
-    def _clashes_elsewhere(self, path: str) -> list[str]:
-        if path not in self._clashes and path.endswith(HEADERS):
-            try:
-                self._clashes[path] = list(names_of_other_includers(*self.versions(path)))
-            except (OSError, Unreadable) as error:
-                self._clashes[path] = [f"{path}: {cause_of(error)}"]
-        return self._clashes.get(path, [])
 
     def _start_alone(self, path: str) -> Check:
         if path not in self._checks:
             try:
                 comparison = self._comparison(path)
                 outcome = comparison.start(self._compiler, self._pool)
-                doubts = [*comparison.unaccounted(), *self._doubts_of_neighbours(comparison)]
+                doubts = list(comparison.unaccounted())
                 self._checks[path] = Check(comparison, doubts, outcome)
             except (OSError, Unreadable) as error:
                 self._checks[path] = Check(None, [cause_of(error)])
         alone = self._checks[path]
         return Check(alone.comparison, list(alone.doubts), alone.outcome)
-
-    def _doubts_of_neighbours(self, comparison: FileComparison) -> Iterator[str]:
-        yield from clashes_in_other_units(comparison.before, comparison.after)
-        yield from misread_helpers(comparison.before)
-        yield from misread_helpers(comparison.after)
 
     def _changed_headers(self, path: str) -> list[str]:
         return [header for header in self._changed_includes(path) if header.endswith(HEADERS)]
@@ -131,17 +107,6 @@ class Checker:
     def _changed_includes(self, path: str) -> list[str]:
         old, new = self.versions(path)
         return sorted({*old.headers, *new.headers}.intersection(self._changed))
-
-    def _captured_names(self, includer: FileComparison, path: str, header: FileComparison | None) -> Iterator[str]:
-        """A helper that a header gained or lost must not be one more overload of what other code calls."""
-        if header is None:
-            return
-        for inner, outer in ((header.before, includer.before), (header.after, includer.after)):
-            yield from hiding_namespaces(inner.version, outer.counterpart.version, includer.remainders[1])
-            for name in sorted(inner.own_names):
-                others = set(outer.version.headers_naming(name)) - {path}
-                if outer.uses_word(name) or others:
-                    yield f"only one version of {path} defines `{show(name)}`, and other code has that name"
 
 
 def _check_headers(comparison: FileComparison | None) -> set[str]:

@@ -19,7 +19,12 @@ from kregmod.verify.skeleton.program import Program
 from kregmod.verify.skeleton.wording import describe_difference
 from kregmod.verify.text.account import Account, accounts
 from kregmod.verify.text.includes import changed_includes, lost_includes
-from kregmod.verify.text.names import helpers_named_by_headers, hiding_namespaces, repeated_definitions
+from kregmod.verify.text.names import (
+    clashes,
+    lost_declarations,
+    misread_helpers,
+    repeated_definitions,
+)
 from kregmod.verify.text.probes import pair_probes
 from kregmod.verify.text.remainder import first_difference, remainder
 from kregmod.verify.text.traits import changed_traits
@@ -55,14 +60,17 @@ class FileComparison:
             return
         yield from self._unpaired(self.before, set(old_numbers))
         yield from self._unpaired(self.after, set(new_numbers))
+        for _, test in self.tests:
+            if not test.is_unbroken:
+                yield f"{self.after.version.place(test.start)}: other types may now reach a condition inside this test"
         yield from changed_traits(self.before, self.after, self.probes)
         yield from unknowns(self.before.version, self.after.version, self.probes)
         yield from changed_includes(self.before, self.after)
         yield from repeated_definitions(self.after)
+        yield from lost_declarations(self.before.version, self.after.version)
         for account in (self.before, self.after):
-            yield from helpers_named_by_headers(account)
-            for file in (account.version, *account.check_headers.values()):
-                yield from hiding_namespaces(file, account.counterpart.version, new_tokens)
+            yield from clashes(account, account.counterpart)
+            yield from misread_helpers(account)
 
     def _unpaired(self, account: Account, paired: set[int]) -> Iterator[str]:
         for probe in account.probes:
@@ -139,13 +147,8 @@ def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
             return [f"it no longer compiles: {broken.first_error}"]
         raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
     found = []
-    doubts = []
     for number, position in rejection.differences.items():
-        test = program.test_at(number)
-        if test and test.shields:
-            doubts += describe_difference(program, number, position, values)
-        else:
-            found += describe_difference(program, number, position, values)
-    if found:
-        return found
-    raise CannotTell(doubts[0] if doubts else f"the compiler cannot compare the two versions: {rejection.first_error}")
+        found += describe_difference(program, number, position, values)
+    if not found:
+        raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
+    return found

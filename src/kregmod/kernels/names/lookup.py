@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -147,6 +148,20 @@ class Lookup:
             if certain:
                 return frozenset(homes), True
         return frozenset(homes), False
+
+    def is_declared(self, table: Table, entry: Entry) -> bool:
+        """Whether the entry's class is declared above it, in every configuration that has the entry."""
+        assert entry.kernel
+        return self.find(entry.kernel.key, self.levels_of(table), entry.start, entry.guards)[1]
+
+    def undeclared(self) -> Iterator[Entry]:
+        """The entries that do not compile or link in some configuration, for want of a declaration."""
+        for table, all_homes in self.homes.items():
+            for entry, homes in zip(table.entries, all_homes, strict=True):
+                if entry.kernel is None or entry.is_qualified:
+                    continue
+                if LOCAL in homes if entry.keyword else not self.is_declared(table, entry):
+                    yield entry
 
     def _resolve_table(self, table: Table) -> list[Homes]:
         levels = self.levels_of(table)

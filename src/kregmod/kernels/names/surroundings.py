@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
+from kregmod.cpp.includes import Includes
 from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Namespace, show_namespace
+from kregmod.cpp.outline import Namespace, Outline, show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.scopes import last_call, scope_macro, starts_a_head, words_outside_bodies
 from kregmod.cpp.spans import Directive
@@ -22,6 +24,7 @@ _KEYWORDS = (b"class", b"struct", b"const", b"constexpr", b"static", b"static_as
 _POSITIONS = frozenset({b"__LINE__", b"__COUNTER__"})
 _PRAGMAS = frozenset({b"_Pragma", b"__pragma"})
 _INTRODUCERS = frozenset({b"using", b"typedef", b"class", b"struct", b"namespace"})
+_STD = re.compile(rb"namespace(?<!using namespace)\s+(?P<outer>(?:\w+\s*::\s*)*)std\s*[{=:]")  # `namespace a::std {`
 _NAMES_FROM_OUTSIDE = re.compile(rb"(?:[A-Z]+_)*(?:USE|USING|NAMESPACE|NS)(?:_[A-Z]+)*")  # `USING_ACME_NAMESPACE`
 
 
@@ -156,3 +159,16 @@ class Surroundings:
                 cause = f"the macro `{show(name)}` above the function is part of its head"
                 return Unreadable("unclear-head", end - 1, cause)
         return None
+
+
+def hiding_std(includes: Includes, paths: Sequence[str], namespace: Namespace) -> str | None:
+    """One of the files that has a `std` of its own in a namespace that is in sight of this one."""
+    for path in [path for path in paths if _STD.search(includes.text_of(path))]:
+        with suppress(Unreadable):  # as good as a header outside the tree
+            file = includes.parse(path)
+            for found in _STD.finditer(file.text.code):
+                home = [*Outline(file.text, file).namespace_at(found.start()), *WORD.findall(found["outer"])]
+                opened = re.compile(rb"(?:using|inline)\s+namespace\s[\w\s:]*?\b%b\b" % b"".join(home[-1:]))
+                if home and ({b"", *namespace} >= set(home) or any(map(opened.search, map(includes.text_of, paths)))):
+                    return path
+    return None

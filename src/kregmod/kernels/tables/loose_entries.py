@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from kregmod.cpp.limits import Unreadable
@@ -15,32 +15,8 @@ from kregmod.cpp.tokens import punctuation
 from kregmod.kernels.model import Reference
 from kregmod.kernels.tables.entries import EntryReader
 
-# The `push_back` of `table.push_back(`.
-_APPENDS = re.compile(
-    rb"""
-    \b (?: push\w* | \w*emplace\w* | insert\w* | append | assign | to_array | make_(?:array|tuple|pair) )
-    \s* (?: <[^;(){}]*> \s* )? \Z
-    """,
-    re.VERBOSE,
-)
-# What stands before the `(` of a constructor, where that shows without knowing any class.
-_CONSTRUCTS = re.compile(
-    rb"""
-    (?: (?: \b (?! (?: \w*return | else | do | throw | not | and | or ) \b ) \w+ \s | (?<!-) > )
-        \s* \w+                                                        # `Box<Fn> box`
-      | \b new \s+ [\w:]+ \s* (?: <[^;(){}]*> )?                       # `new Box<Fn>`
-      | \b make_(?: unique | shared | optional | any ) \s* (?: <[^;(){}]*> )?
-      | \b std \s* :: \s* (?: vector | deque | list | tuple | optional | any | function ) \s* (?: <[^;(){}]*> )?
-      | \) \s* : \s* (?: \w+ \s* [({] [^;{}]* [)}] \s* , \s* )* \w+    # `Provider() : size_(1), box_`
-    ) \s* \Z
-    """,
-    re.VERBOSE,
-)
-_CALLEE = re.compile(rb"\b (?P<name> \w+ ) \s* (?: <[^;(){}]*> \s* )? \Z", re.VERBOSE)  # `Box<Fn>`
-_VARIABLE = re.compile(rb"\b (?P<type> \w+ ) [\s&]+ \w+ \s* \Z", re.VERBOSE)  # `auto info`
-_KEYWORDS = (b"class", b"struct", b"using")
-# `class Box`. One pattern for each keyword, because a fixed first word is searched for much faster.
-_CLASSES = [re.compile(rb"%b (?<! \w%b ) \s+ (\w+)" % (word, word), re.VERBOSE) for word in _KEYWORDS]
+# What stands before a bracket that takes one entry and keeps no list: `registry.Register`, or `auto info`.
+_TAKES_ONE = re.compile(rb"(?:(?i:register)\w*|\b(?:Add\w*|move|auto[\s&]+\w+|\w*KernelCreateInfo\w*[\s&]*\w*))\s*\Z")
 _LOOK_BACK = 120
 # The `,` after an element, or the `(),` after one that is called where it is listed.
 _ELEMENT_END = re.compile(rb"\s*+ (?P<call> \( [^();]* \) \s*+ )? [,})]", re.VERBOSE)
@@ -48,45 +24,6 @@ _LAST_TEMPLATE_ARGUMENT = re.compile(rb"\s*+>")
 _IN_TEMPLATE_ARGUMENTS = re.compile(rb"\w \s* < (?: [^<>;(){}]* , )? [\s&\w:]* \Z", re.VERBOSE)  # `List<int, &`
 # The `[0] = ` of `table[0] = entry;`, or the `<< ` of `list << entry;`.
 _STORES = re.compile(rb"(?:\]\s*=|<<)\s*&?\s*(?:\w*::)*\Z")
-
-
-class Containers:
-    def __init__(self, code: bytes, headers: Sequence[bytes], template: bytes) -> None:
-        self._code = code
-        self._headers = headers
-        self._template = template
-
-    def opens_at(self, opening: int, *, is_called: bool) -> bool:
-        """Whether the bracket around a single entry is a container's."""
-        if self._code[opening] == ord("{"):
-            return not (is_called and self._is_plain_variable(opening))
-        if follows(_APPENDS, self._code, opening):
-            return True
-        if self._is_plain_variable(opening):
-            return False
-        return follows(_CONSTRUCTS, self._code, opening) or self._names_a_class(opening)
-
-    def _is_plain_variable(self, opening: int) -> bool:
-        """Whether it has the type of an entry or of its result, whose names ORT builds on the template's."""
-        variable = _VARIABLE.search(self._code, max(opening - _LOOK_BACK, 0), opening)
-        if variable is None:
-            return False
-        written = variable["type"]
-        return written == b"auto" or written.startswith(self._template) or self._template.endswith(written)
-
-    def _names_a_class(self, opening: int) -> bool:
-        callee = _CALLEE.search(self._code, max(opening - _LOOK_BACK, 0), opening)
-        if callee is None or self._template.endswith(callee["name"]):
-            return False
-        return callee["name"] in self._classes
-
-    @cached_property
-    def _classes(self) -> set[bytes]:
-        names = set()
-        for code in (self._code, *self._headers):
-            for pattern in _CLASSES:
-                names.update(pattern.findall(code))
-        return names
 
 
 def follows(pattern: re.Pattern[bytes], code: bytes, offset: int) -> bool:
@@ -117,6 +54,8 @@ def entries_outside_tables(
 ) -> Iterator[LooseEntry]:
     """Those that are written out, and the calls of wrapper macros."""
     for match in entry_pattern(template).finditer(code):
+        if re.search(rb"<\s*void\s*>", match[0]):  # the sentinel registers nothing, and checks name it
+            continue
         if entry := _as_element(code, Span(*match.span())):
             yield entry
         elif follows(_STORES, code, match.start()):
@@ -143,7 +82,7 @@ def _as_element(code: bytes, entry: Span) -> LooseEntry | None:
 
 
 def loose_entries(
-    code: bytes, outline: Outline, loose: Iterable[LooseEntry], known: Sequence[Span], containers: Containers
+    code: bytes, outline: Outline, loose: Iterable[LooseEntry], known: Sequence[Span]
 ) -> Iterator[Unreadable]:
     """One problem for each function or variable that holds some. `known` are the initializers of tables."""
     outside = []
@@ -156,7 +95,12 @@ def loose_entries(
         has_company = opening in seen  # a call with several entries takes a list, whatever its name
         seen.add(opening)
         is_in_doubt = not has_company and not entry.is_template_argument
-        if is_in_doubt and opening is not None and not containers.opens_at(opening, is_called=entry.is_called):
+        if (
+            is_in_doubt
+            and opening is not None
+            and (entry.is_called or code[opening] == ord("("))
+            and follows(_TAKES_ONE, code, opening)
+        ):
             continue
         body = outline.body_at(entry.start)
         if body not in reported:

@@ -37,9 +37,7 @@ _BINDING_PRAGMA = re.compile(
     """,
     re.VERBOSE,
 )
-_LAST_CALL = re.compile(rb"(\w+)\s*(?:\([^()]*\))?\s*\Z")  # `TEMPLATE_HEAD(T)`, at the end of the text
 _ON_DEMAND = re.compile(rb"inline|constexpr", re.IGNORECASE)  # also in a macro's name
-_LONGEST_CALL = 400
 
 
 def obstacle_above(source: Source, function: Function, crossed_until: int) -> Unreadable | None:
@@ -81,26 +79,6 @@ def _unclear_head(source: Source, function: Function) -> Unreadable | None:
     if call and not _ATTRIBUTE.search(call[1]):
         cause = f"`{show(call[1])}(...)` may be an attribute of the function or a definition before it"
         return Unreadable("unclear-head", start, cause)
-    previous = source.text.previous_code(start)
-    if previous == 0 or code[previous - 1] in b";{}":
-        return None
-    macro = _head_macro_above(source, previous)
-    if macro:
-        return Unreadable("unclear-head", start, f"the macro `{show(macro)}` above the function is part of its head")
-    return None
-
-
-def _head_macro_above(source: Source, end: int) -> bytes | None:
-    """A macro that a blank line parts from the function, although it stands for `template <...>` or the like."""
-    start = source.outline.statement_start(end - 1)
-    statement = source.text.code[start:end]
-    call = _LAST_CALL.search(statement[-_LONGEST_CALL:])
-    if call is None:
-        return None
-    for macro in source.macros.candidates(call[1], end):
-        body = (macro.body or b"").strip()
-        if body.endswith((b">", b"]]")) or body in (b"static", b"inline", b"extern"):
-            return macro.name
     return None
 
 

@@ -97,10 +97,11 @@ def conflicts(first: KernelDef, second: KernelDef) -> bool | None:
 
 
 def clash(signature: Signature, kernel_def: KernelDef, other: Signature, other_def: KernelDef) -> bool:
-    """For kernels of one operator. Where no constraint is known, those in their names have to do."""
+    """For kernels of one operator. Where the builders are unknown or bare, the types in their names have to do."""
     if not overlap(signature, other):
         return False
-    verdict = conflicts(kernel_def, other_def)
+    is_bare = not any((*kernel_def[:2], *other_def[:2]))
+    verdict = None if is_bare else conflicts(kernel_def, other_def)
     return family_of(signature).types == family_of(other).types if verdict is None else verdict
 
 

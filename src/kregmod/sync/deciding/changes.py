@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,13 +13,12 @@ from kregmod.kernels.definitions.build import ROCM, generated_definitions
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.provider import Registration
+from kregmod.kernels.registry import Registry
 from kregmod.kernels.signature import selector, short_provider, title
 from kregmod.messages import Finding, KregmodError, count
 from kregmod.sync import messages
 from kregmod.sync.steps import Request, is_named
 from kregmod.workspace.tree import CPP_FILES
-
-_TOO_MANY_FOR_A_MISTAKE = 10
 
 
 class KernelClass(NamedTuple):
@@ -113,10 +112,7 @@ class OldKernels:
         self.findings: list[Finding] = []
         self._request = request
         self._index = index
-        self._entries = index.registrations
-        self._twins: list[Definition] = []
-        if _has_generated_provider(index):
-            self._twins = _compiled(generated_definitions(index.definitions.all, index.tree))
+        self._registry = Registry(index)
         self.selected: list[Definition] = []
         for definition in index.definitions.all:
             if request.selects(definition.signature):
@@ -126,23 +122,26 @@ class OldKernels:
         for definitions in by_class(self.selected).values():
             yield KernelChange([], definitions, is_recent=False)
         if self._request.names_provider(ROCM):
-            written = _identifiers(self._index.definitions.all)
-            for kernel, definitions in by_class(self._twins).items():
-                if kernel.identifier not in written and self._request.selects(definitions[0].signature):
+            generated = [
+                item
+                for group in self._registry.definitions.values()
+                for item in group
+                if item in self._registry.generated
+            ]
+            for definitions in by_class(generated).values():
+                if self._request.selects(definitions[0].signature):
                     yield KernelChange([], definitions, is_recent=False, is_generated=True)
         yield from self._undefined()
 
     def _undefined(self) -> Iterator[KernelChange]:
-        definitions = [*self._index.definitions.all, *self._twins]
+        definitions = [*self._registry.written, *self._registry.generated]
         operators = {(item.signature.provider, item.signature.operator) for item in definitions}
-        undefined = self._entries_without(_identifiers(definitions))
-        unseen = _mostly_unseen(self._entries, undefined)
         out_of_sight = defaultdict(list)
-        for item in undefined:
-            signature = item.signature
-            if not self._request.selects(signature):
+        for kernel in self._registry.listed:
+            item, signature = kernel.entry, kernel.signature
+            if not item or kernel.definitions or not can_hold(kernel.guards) or not self._request.selects(signature):
                 continue
-            if signature.provider in unseen:
+            if kernel.provider == ROCM or kernel.provider in self._registry.mostly_undefined:
                 out_of_sight[signature.provider].append(item)
             elif (signature.provider, signature.operator) in operators or self._request.names_exactly(signature):
                 yield KernelChange([self._as_if_defined(item)], [], is_recent=False)
@@ -152,16 +151,6 @@ class OldKernels:
         for provider, items in sorted(out_of_sight.items()):
             entries = count(len(items), "entry", "entries")
             self._report(items[0], f"{entries} of {short_provider(provider)} may be defined outside the tree")
-
-    def _entries_without(self, defined: set[bytes]) -> list[Registration]:
-        undefined = []
-        for item in self._entries:
-            if (
-                can_hold(item.entry.guards)
-                and self._index.definitions.identifier(item.kernel, item.path) not in defined
-            ):
-                undefined.append(item)
-        return undefined
 
     def _report(self, item: Registration, cause: str) -> None:
         is_skipped = self._index.places[item.table].source.is_skipped(item.table.start)
@@ -176,7 +165,7 @@ class OldKernels:
 
     def reject_unknown_names(self, former: list[Definition]) -> None:
         """A misspelt name must not read as "nothing to do". `former` are definitions of the base."""
-        items: list[Definition | Registration] = [*self._index.definitions.all, *former, *self._entries]
+        items: list[Definition | Registration] = [*self._index.definitions.all, *former, *self._index.registrations]
         operators = set()
         providers = set()
         for item in items:
@@ -193,14 +182,3 @@ class OldKernels:
             is_known = any(is_named(name, (pattern,)) for name in names)
             if not is_known:
                 raise KregmodError(f"no definition or entry{unread} has the {kind} '{pattern}'")
-
-
-def _mostly_unseen(entries: Iterable[Registration], undefined: list[Registration]) -> set[str]:
-    """The providers whose definitions are generated, or of which the tree has hardly any."""
-    total = Counter(item.signature.provider for item in entries)
-    missing = Counter(item.signature.provider for item in undefined)
-    unseen = {ROCM}
-    for provider, number in missing.items():
-        if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > total[provider]:
-            unseen.add(provider)
-    return unseen

@@ -142,9 +142,8 @@ class Declarations:
         namespace = addition.definition.namespace
         if (table, namespace) not in self._listings:
             rows = _rows(self._source.declarations, table, namespace)
-            commented = _rows(self._commented, table, namespace)
             span = Span(self._text.lead_start(rows[0].start), rows[-1].end) if rows else Span(0, 0)
-            self._listings[table, namespace] = Listing(self._text, rows, span, commented)
+            self._listings[table, namespace] = Listing(self._text, rows, span)
         return self._listings[table, namespace]
 
     @cached_property

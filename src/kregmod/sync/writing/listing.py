@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, equivalent, implies
@@ -17,8 +17,6 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Entry, Kernel
 from kregmod.kernels.signature import Signature
 
-_FEWEST_SORTED = 5  # operators; fewer may be in order by chance
-_SORTED_SHARE = 0.9
 _IN_VIEW = 150  # rows on each side
 _HEADING = re.compile(
     rb"""(?P<lead> // \s* opset [ ]? ) (?P<first> \d+ )          # // Opset 22
@@ -114,43 +112,17 @@ def _are_grouped_by_type(rows: list[Row]) -> bool:
     return changes_of_type < changes_of_opset
 
 
-class _Alphabet:
-    """Some rows that may be in the order of their operators' names."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self._rows = rows
-        self._is_sorted = _are_sorted(rows)
-        self._highest = list(accumulate((row.signature.operator.lower() for row in rows), max))
-
-    def anchor(self, signature: Signature) -> Anchor | None:
-        if not self._is_sorted:
-            return None
-        number = bisect_right(self._highest, signature.operator.lower())
-        return Anchor(self._rows[number - 1]) if number else Anchor(self._rows[0], is_before=True)
-
-
-def _are_sorted(rows: list[Row]) -> bool:
-    names = dict.fromkeys(row.signature.operator.lower() for row in rows)
-    in_order = 0
-    for one, other in pairwise(names):
-        if one < other:
-            in_order += 1
-    return len(names) >= _FEWEST_SORTED and in_order >= _SORTED_SHARE * (len(names) - 1)
-
-
 FileMates = Callable[[Definition], Mates]
 
 
 class Listing:
-    def __init__(self, text: Text, rows: list[Row], span: Span, commented: list[Row]) -> None:
+    def __init__(self, text: Text, rows: list[Row], span: Span) -> None:
         self.rows = rows
-        self._commented = commented
         self._text = text
         self._span = span
         self._by_operator: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
         self._by_domain: dict[tuple[str, str], list[Row]] = defaultdict(list)
         self._by_key: dict[bytes, Row] = {}
-        self._alphabets: dict[tuple[int, int], _Alphabet] = {}
         for row in rows:
             self._by_operator[row.signature[:3]].append(row)
             self._by_domain[row.signature[:2]].append(row)
@@ -164,34 +136,11 @@ class Listing:
         relatives = self._by_operator[signature[:3]]
         if relatives:
             return in_opset_order(relatives, signature, guards)
-        return self._beside_placeholder(signature) or self._among_strangers(signature, guards, mates)
-
-    def _among_strangers(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor:
-        """For an operator's first row: in the alphabet, else after the kernels of its file, else at the end."""
-        rows = self.of_domain(signature)
-        if anchor := self._alphabetical(rows, signature):
-            return anchor
-        of_file = sorted(_rows_of([*mates.above, *mates.below], self._by_key))
-        if rows is not self.rows:
-            of_file = [row for row in of_file if row.signature[:2] == signature[:2]]
-        return Anchor(last_fitting(of_file, guards) if of_file else last_open_to(rows, guards))
+        return Anchor(last_open_to(self.of_domain(signature), guards))
 
     def of_domain(self, signature: Signature) -> list[Row]:
         """All rows, if none is."""
         return self._by_domain.get(signature[:2]) or self.rows
-
-    def _alphabetical(self, rows: list[Row], signature: Signature) -> Anchor | None:
-        key = rows[0].start, len(rows)
-        if key not in self._alphabets:
-            self._alphabets[key] = _Alphabet(rows)
-        return self._alphabets[key].anchor(signature)
-
-    def _beside_placeholder(self, signature: Signature) -> Anchor | None:
-        """Above the operator's commented-out rows."""
-        for row in self._commented:
-            if row.signature[:3] == signature[:3]:
-                return Anchor(row, is_before=True)
-        return None
 
     def beside_siblings(self, signature: Signature, guards: Guards, mates: Mates) -> Anchor | None:
         """Among the other types of the same opset: after the one whose definition it follows, else after all."""
@@ -228,7 +177,7 @@ class Listing:
         relatives = [row for row in self._by_operator[signature[:3]] if rows[0].start <= row.start <= rows[-1].start]
         if relatives:
             return in_opset_order(relatives, signature, guards)
-        return self._alphabetical(rows, signature) or Anchor(rows[-1])
+        return Anchor(rows[-1])
 
     def find(self, key: bytes) -> Row | None:
         return self._by_key.get(key)

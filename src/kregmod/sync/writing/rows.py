@@ -8,7 +8,6 @@ from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH, RowText, row_lines, width
 from kregmod.kernels.model import Entry
 from kregmod.kernels.provider import Place
-from kregmod.kernels.tables.commented import commented_entries
 from kregmod.sync.steps import Addition
 from kregmod.sync.writing.listing import Anchor, Listing, Row
 
@@ -63,12 +62,7 @@ def listing_of(place: Place) -> Listing:
     rows = []
     for item in place.registrations:
         rows.append(Row(item.entry.start, item.entry.end, item.entry.guards, item.kernel, item.signature, item.entry))
-    commented = []
-    for entry in commented_entries(place.source, place.table):
-        row = commented_row(text, entry)
-        if row:
-            commented.append(row)
-    return Listing(text, rows, place.table.initializer, commented)
+    return Listing(text, rows, place.table.initializer)
 
 
 def commented_row(text: Text, entry: Entry) -> Row | None:

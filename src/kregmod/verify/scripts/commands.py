@@ -47,12 +47,12 @@ def compare_scripts(
     with ThreadPoolExecutor(2) as pool:
         for path, script in known.items():
             words = [sys.executable, path, *(script.arguments or ())]
-            results.append(trust.unrun(path, [path]) or _compare(pool, path, words, old, new))
+            results.append(trust.unrun(path) or _compare(pool, path, words, old, new))
         for command in trust.commands:
-            results.append(trust.unrun(command, trust.named_in(command)) or _compare(pool, command, command, old, new))
+            results.append(trust.unrun(command) or _compare(pool, command, command, old, new))
     if reader is None:
         return None, results
-    if unrun := trust.unrun(reader, [reader]):
+    if unrun := trust.unrun(reader):
         return ReaderResult(reader, unrun.status, reasons=unrun.reasons), results
     if trust.changed.isdisjoint([reader, *with_tables]):
         return ReaderResult(reader, "unchanged"), results

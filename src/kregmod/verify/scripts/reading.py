@@ -36,7 +36,7 @@ def read_scripts(
     edits_scripts = with_tables and any(not path.endswith(CPP_FILES) for path in trust.changed)
     former = [script.path for script in find_readers(trust.base, ())] if edits_scripts else []
     for path in filter(None, [reader, *former, *(trust.find(script.path) for script in KNOWN_SCRIPTS if with_tables)]):
-        if edited := trust.unrun(path, [path]):
+        if edited := trust.unrun(path):
             results[path] = edited
     own = results.pop(reader or "", CommandResult("", "unchanged"))
     return ReaderResult(reader, own.status, reasons=own.reasons) if reader else None, list(results.values())

@@ -7,7 +7,8 @@ import os
 import posixpath
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,7 @@ from kregmod.workspace.tree import CPP_FILES, Tree
 
 _SETTINGS_FILES = ("kregmod.toml", "pyproject.toml")
 _ALLOW = "read that, and pass --run-changed-scripts to run it"
+_IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from|import)\b(?:[^\n(\\]|\\\s*|\([^)]*\))*")
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError)
 
 
@@ -113,58 +115,31 @@ class Trust:
         reasons = [f"not run, since only the change's settings name it; {_ALLOW}"]
         return [CommandResult(command, "unknown", reasons) for command in wanted if command not in self.commands]
 
-    def unrun(self, name: str, scripts: Iterable[str]) -> CommandResult | None:
-        """The result for a program that uses a script which the change has edited."""
-        for path in () if self._runs_changed else sorted(self._with_imports(scripts) & self.changed):
+    def unrun(self, command: str) -> CommandResult | None:
+        """The result for a program that may use a script which the change has edited."""
+        for path in () if self._runs_changed else sorted(self._scripts_behind(command) & self.changed):
             if self._own_patch(path) is None:
-                return CommandResult(name, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
+                return CommandResult(command, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
         return None
 
-    def _with_imports(self, scripts: Iterable[str]) -> set[str]:
-        found = {self.tree.real(path) or path for path in scripts}
-        folders = {posixpath.dirname(path) for path in found}
-        pending = list(found)
-        while pending:
-            path = pending.pop()
-            data = self.base.read(path) or b""
-            if _python_code(data):
-                used = self._imported(data, {*folders, posixpath.dirname(path)})
-            else:
-                used = self.named_in(data.decode(errors="replace"))
-            used = {self.tree.real(path) or path for path in used}
-            pending += used - found
-            found |= used
-        return found
-
-    def _imported(self, data: bytes, folders: set[str]) -> set[str]:
-        paths: set[str] = set()
-        for module in _modules_imported(data):
-            for folder in folders:
-                paths.update(posixpath.join(folder, module + ending) for ending in (".py", "/__init__.py"))
-        return paths & self._all_files
-
-    def named_in(self, command: str) -> set[str]:
-        """The scripts that a command line, or a script that is not Python, may start."""
-        found = set()
-        for word in set(re.findall(r"[\w.+/-]+", command.replace("\\", "/"))):
-            name = posixpath.normpath(word)
-            for ending in (name, name.replace(".", "/") + ".py", "Makefile" if name == "make" else name):
-                for path in self._by_name.get(posixpath.basename(ending), ()):
-                    is_meant = ending not in self._all_files or path == ending
-                    if is_meant and self._is_script(path):
-                        found.add(path)
+    def _scripts_behind(self, command: str) -> set[str]:
+        """Those that a command line names, those that they name or import, and so on."""
+        found: set[str] = set()
+        texts = [command]
+        for text in texts:
+            for word in set(re.findall(r"[\w+-]+", text)):
+                for path in filter(self._is_script, self._by_stem["Makefile" if word == "make" else word] - found):
+                    found |= {path, self.tree.real(path) or path}
+                    data = (self.base.read(path) or b"").decode(errors="replace")
+                    texts.append(" ".join(_IMPORT.findall(data)) if path.endswith(".py") else data)
         return found
 
     @cached_property
-    def _all_files(self) -> set[str]:
-        return self._old_files.union(self.tree.files)
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        by_name: dict[str, list[str]] = {}
-        for path in self._all_files:
-            by_name.setdefault(posixpath.basename(path), []).append(path)
-        return by_name
+    def _by_stem(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path in self._old_files.union(self.tree.files):
+            found[posixpath.basename(path.removesuffix("/__init__.py")).partition(".")[0]].add(path)
+        return found
 
 
 def _settings_of_base(tree: Tree, base: Tree) -> Config:
@@ -195,27 +170,12 @@ def _with_patches(path: str, data: bytes, *configs: Config) -> Iterator[bytes]:
                 yield codemod.patch(data, config)
 
 
-def _parsed(data: bytes) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(data)
-
-
 def _python_code(data: bytes) -> str | None:
     """Without layout and comments; None if it is not Python."""
     if data.startswith(b"#!") and b"python" not in data.partition(b"\n")[0]:
         return None
     try:
-        return ast.dump(_parsed(data))
+        with warnings.catch_warnings(action="ignore"):
+            return ast.dump(ast.parse(data))
     except _UNPARSABLE:
         return None
-
-
-def _modules_imported(data: bytes) -> Iterator[str]:
-    """As paths without an extension, with the packages above them."""
-    for node in ast.walk(_parsed(data)):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package = getattr(node, "module", None)
-            for alias in node.names:
-                parts = f"{package}.{alias.name}".split(".") if package else alias.name.split(".")
-                for length in range(1, len(parts) + 1):
-                    yield "/".join(parts[:length])

@@ -12,7 +12,6 @@ from kregmod.kernels.model import Entry, Kernel
 from kregmod.verify.skeleton.limits import guard_stacks
 from kregmod.verify.skeleton.pieces import describes_compiler
 from kregmod.verify.skeleton.program import Program
-from kregmod.verify.skeleton.stand_ins import function_named
 from kregmod.verify.text.account import Account
 from kregmod.verify.text.items import Item
 from kregmod.verify.text.probes import Probe
@@ -56,7 +55,7 @@ def guards_of(entries: list[Entry]) -> set[Guards]:
 
 
 def what_it_names(entry: Entry) -> object:
-    return entry.kernel.key if entry.kernel else (entry.kind, function_named(entry))
+    return entry.kernel.key if entry.kernel else entry.kind
 
 
 def choose_configurations(program: Program) -> list[Values]:
@@ -167,7 +166,7 @@ def _where_helpers_vary(program: Program, account: Account) -> Iterator[str]:
     for span in account.assertions:
         callers.add(guards_at(span.start))
     for test in account.tests if program.tests else ():
-        callers.add(guards_at(test.offset))
+        callers.add(guards_at(test.start))
     stacks: set[Guards] = {()}
     for directive in account.check_headers:
         stacks.add(guards_at(directive.start))

@@ -8,7 +8,6 @@ from kregmod.cpp.conditions import Guards
 from kregmod.cpp.text import WORD, show
 from kregmod.kernels.model import Table
 from kregmod.kernels.names.hiding import hidden_name
-from kregmod.verify.skeleton.stand_ins import declarations_of
 from kregmod.verify.text.check_headers import is_at_top_level
 from kregmod.verify.text.versions import Version
 
@@ -67,7 +66,7 @@ def require_known_entries(version: Version) -> None:
         if source.outline.doubtful_from < table.start:
             raise version.doubt(source.outline.doubtful_from, "this #if opens or closes a namespace")
         for entry in table.entries:
-            if entry.kind == "other" and not declarations_of(version, entry):
+            if entry.kind == "other":
                 raise version.doubt(entry.start, f"`{show(entry.spelling)}` needs the real headers")
         for directive in source.text.directives_in(*table.initializer):
             if directive.name == b"include":

@@ -7,25 +7,26 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from kregmod.cpp.tokens import code_tokens, texts
+from kregmod.kernels.chains import Chain
 from kregmod.kernels.onnx_types import ELEMENT_TYPES, canonical_type
 from kregmod.kernels.operands import is_type_pointer
 from kregmod.verify.skeleton.pieces import Pieces
 from kregmod.verify.skeleton.tables import path_to, site_macro
 from kregmod.verify.text.account import Account
 from kregmod.verify.text.items import Item
-from kregmod.verify.text.type_tests import TypeTest
 from kregmod.workspace.settings import Config
 
 _SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")
 _COMPARISON = b"""
 #if defined(%(old)b) && defined(%(new)b)
 constexpr int kregmod_first_other_answer_%(number)d() {
-  if (%(old)b(nullptr) %(fails)b %(new)b(nullptr)) return 0;
+  if (%(old)b(nullptr) != %(new)b(nullptr)) return 0;
   int position = 0;
   for (const char* name : kregmod_types) {
     const kregmod::String type(name);
     ++position;
-    if (%(old)b(&type) %(fails)b %(new)b(&type)) return position;
+    if (%(old)b(&type) != %(new)b(&type)) return position;
   }
   return kregmod::kSame;
 }
@@ -35,39 +36,24 @@ kregmod_differs<%(number)d, kregmod_first_other_answer_%(number)d()> kregmod_sam
 
 
 class TestPair(NamedTuple):
-    before: TypeTest
-    after: TypeTest
-    shields: bool = False  # they stand for the types that do not reach another condition, which may become more
+    before: Chain
+    after: Chain
 
 
 def changed_tests(before: Account, after: Account) -> list[TestPair]:
     """The tests that ask in another way, or whose policy changed. The other code tells whether they correspond."""
-    if _operands(before) != _operands(after):
+    if [test.operand for test in before.tests] != [test.operand for test in after.tests]:
         return []
     same_policies = _policy_text(before) == _policy_text(after)
     pairs = []
     for old, new in zip(before.tests, after.tests, strict=True):
-        if old.question != new.question or (new.predicates and not same_policies):
+        if _written(before, old) != _written(after, new) or (new.predicates and not same_policies):
             pairs.append(TestPair(old, new))
     return pairs
 
 
-def _operands(account: Account) -> list[list[bytes]]:
-    return [test.operand for test in account.tests]
-
-
-def _questions(account: Account) -> list[object]:
-    return [test.question for test in account.tests]
-
-
-def shields(tests: Iterable[TestPair]) -> list[TestPair]:
-    """A condition in the middle of a test must not be evaluated for a type that did not reach it before."""
-    pairs = []
-    for test in tests:
-        for index in test.after.unfinished_stages():
-            before = test.before.part_before(index)
-            pairs.append(TestPair(before, test.after.part_before(index), shields=True))
-    return pairs
+def _written(account: Account, test: Chain) -> list[bytes]:
+    return texts(code_tokens(account.source.text, test.extent))
 
 
 def _policy_text(account: Account) -> list[object]:
@@ -84,7 +70,8 @@ def _policy_text(account: Account) -> list[object]:
 
 
 def has_other_tests(before: Account, after: Account) -> bool:
-    if _questions(before) != _questions(after) or before.predicates != after.predicates:
+    old, new = ([_written(account, test) for test in account.tests] for account in (before, after))
+    if old != new:
         return True
     return _look_ups(before) != _look_ups(after) or _policy_text(before) != _policy_text(after)
 
@@ -95,26 +82,24 @@ def _look_ups(account: Account) -> list[bytes]:
     return call.findall(account.source.text.data)
 
 
-def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test: TypeTest) -> None:
+def add_test(pieces: Pieces, account: Account, wrapper: bytes, number: int, test: Chain) -> None:
     """Defines a function that answers as the test does, just above the function that holds the test."""
     source = account.source
     if not test.is_pure:
-        raise account.version.doubt(test.offset, "the operand of this test may have side effects")
-    if not is_type_pointer(account.version.surroundings, b"".join(test.operand), test.offset):
-        raise account.version.doubt(test.offset, "the operand of this test is not known to be a `DataType`")
-    terms = []
-    for predicate in test.predicates:
-        terms.append(predicate + b"(type)")
+        raise account.version.doubt(test.start, "the operand of this test may have side effects")
+    if not is_type_pointer(account.version.surroundings, test.operand, test.start):
+        raise account.version.doubt(test.start, "the operand of this test is not known to be a `DataType`")
+    terms = [predicate + b"(type)" for predicate in test.predicates]
     for literal in test.literals:
         name = canonical_type(literal, source.config.extra_element_types)
         if name is None:
-            raise account.version.doubt(test.offset, f'ONNX has no type "{literal}"')
+            raise account.version.doubt(test.start, f'ONNX has no type "{literal}"')
         terms.append(b'(type != nullptr && *type == "%b")' % name.encode())
-    answer = b"%b(%b)" % (b"!" if test.negated else b"", b" || ".join(terms))
+    answer = b" || ".join(terms)
     function = b"kregmod_test_%d" % number
-    pieces.add(test.offset, b"constexpr bool %b(const std::string* type) { return %b; }" % (function, answer))
-    site = path_to(wrapper, source.outline.namespace_at(test.offset), function)
-    pieces.add(test.offset, b"#define %b %b" % (site_macro(wrapper, number), site))
+    pieces.add(test.start, b"constexpr bool %b(const std::string* type) { return %b; }" % (function, answer))
+    site = path_to(wrapper, source.outline.namespace_at(test.start), function)
+    pieces.add(test.start, b"#define %b %b" % (site_macro(wrapper, number), site))
 
 
 def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item]) -> list[str]:
@@ -139,7 +124,6 @@ def type_list(names: Sequence[str]) -> bytes:
     return b"constexpr const char* kregmod_types[] = {%b};" % ", ".join(map(json.dumps, names)).encode()
 
 
-def comparison(number: int, pair: TestPair, old_site: bytes, new_site: bytes) -> bytes:
+def comparison(number: int, old_site: bytes, new_site: bytes) -> bytes:
     """Position 0 is the null type, and the others follow `type_list`."""
-    fails = b"&& !" if pair.shields else b"!="
-    return _COMPARISON % {b"number": number, b"old": old_site, b"fails": fails, b"new": new_site}
+    return _COMPARISON % {b"number": number, b"old": old_site, b"new": new_site}

@@ -65,7 +65,7 @@ class Program:
         self.before = before
         self.after = after
         self.probes = probes
-        self.tests = [*tests, *policies.shields(tests)]
+        self.tests = tests
         self.helpers = {before: self._helpers(before), after: self._helpers(after)}
         self._homes: dict[Namespace, int] = {}
         self._unchanged = set(map(bytes.decode, before.version.macro_names | after.version.macro_names))
@@ -88,8 +88,8 @@ class Program:
             parts.append(_COMPARISON % sites)
         if self.tests:
             parts.append(policies.type_list(self.type_names))
-        for number, pair in enumerate(self.tests, start=len(self.probes)):
-            parts.append(policies.comparison(number, pair, site_macro(OLD, number), site_macro(NEW, number)))
+        for number, _ in enumerate(self.tests, start=len(self.probes)):
+            parts.append(policies.comparison(number, site_macro(OLD, number), site_macro(NEW, number)))
         return b"\n".join(parts)
 
     def alone(self, account: Account, values: Values) -> bytes:

@@ -15,7 +15,6 @@ from kregmod.cpp.spans import Span
 from kregmod.cpp.text import WORD, squeeze
 from kregmod.kernels.model import Reference, Table
 from kregmod.verify.skeleton.pieces import Pieces, within
-from kregmod.verify.skeleton.stand_ins import add_functions
 from kregmod.verify.text.account import Account
 from kregmod.verify.text.probes import Probe, class_name, is_specialization
 
@@ -60,7 +59,6 @@ class Skeleton:
                 self.pieces.add(name.start, self._specialization(b"void"))
         for reference in source.references:
             self._add_reference(reference)
-        add_functions(self.pieces, self._account.version)
         for table in source.tables:
             self._add_table(table)
         for span in self._account.assertions if with_assertions else ():

@@ -57,10 +57,8 @@ def _some(names: list[str]) -> str:
 
 def describe_difference(program: Program, number: int, position: int, values: Values) -> list[str]:
     if test := program.test_at(number):
-        place = program.after.version.place(test.after.offset)
+        place = program.after.version.place(test.after.start)
         name = f'"{program.type_names[position - 1]}"' if position else "a null type"
-        if test.shields:
-            return [f"{place}: this condition is now evaluated for {name}, and may be safe only for other types"]
         return [f"{place}: this test now gives the other answer for {name}"]
     before, after = program.probes[number]
     probe = after or before

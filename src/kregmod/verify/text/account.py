@@ -9,14 +9,13 @@ from kregmod.cpp.includes import Include
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.spans import Directive, Span, blank
 from kregmod.cpp.text import WORD
-from kregmod.cpp.tokens import call_arguments, texts
+from kregmod.cpp.tokens import call_arguments
+from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.verify.text.check_headers import helper_headers, library_includes, table_macros
-from kregmod.verify.text.conditions import ConditionReader
 from kregmod.verify.text.items import Item, closure, names_of
 from kregmod.verify.text.probes import Probe, read_probes
-from kregmod.verify.text.type_tests import Condition, TypeTest
 from kregmod.verify.text.versions import Version
 
 _KEYWORD = b"static_assert"
@@ -69,44 +68,37 @@ class Account:
     def __init__(self, version: Version) -> None:
         self.version = version
         self.source = version.source
-        self._reader = ConditionReader(version)
+        self._policies = set().union(*map(version.side.predicates, (version.path, *version.headers)))
         self.probes: list[Probe] = read_probes(self.source) if self.source.tables else []
         self.assertions = table_assertions(self.source)
         self.validators = functions_called(self.source, self.assertions)
 
     @cached_property
-    def conditions(self) -> list[Condition]:
-        """Those outside the policies, whose one overload calls the other."""
+    def tests(self) -> list[Chain]:
+        """Those outside the policies. One that is not understood is left out, and so has to stay token for token."""
+        source = self.source
         bodies = set()
-        for item in closure(self.version.items, self._reader.predicates):
-            if item.is_function and self.source.config.type_lookup_name not in item.words:
-                bodies.add(self.source.outline.body_at(item.span.end - 1))
+        for item in closure(self.version.items, self._policies):
+            if item.is_function and source.config.type_lookup_name not in item.words:
+                bodies.add(source.outline.body_at(item.span.end - 1))
+        calls = {source.text.qualifier_before(at) + name for name in self._policies for at in source.mentions(name)}
         found = []
-        for condition in self._reader.conditions():
-            if self.source.outline.body_at(condition.span.start) not in bodies:
-                found.append(condition)
-        return found
-
-    @cached_property
-    def tests(self) -> list[TypeTest]:
-        found = []
-        for condition in self.conditions:
-            found += condition.tests
+        for chain in find_chains(source, calls):
+            if source.outline.body_at(chain.start) not in bodies and not why_unclear(
+                chain, source.text, self.version.macros
+            ):
+                found += chain.runs()
         return found
 
     @cached_property
     def predicates(self) -> set[bytes]:
         """The policies that the file calls."""
-        names = set()
-        for test in self.tests:
-            for predicate in test.predicates:
-                names.add(predicate.rpartition(b":")[2])
-        return names
+        return {unqualified(name) for test in self.tests for name in test.predicates}
 
     @cached_property
     def unread_predicates(self) -> set[bytes]:
         """The policies of other files that it names in another way, such as in a macro's argument."""
-        return (self._reader.predicates & self._used) - self.version.side.predicates(self.version.path)
+        return (self._policies & self._used) - self.version.side.predicates(self.version.path)
 
     @cached_property
     def own_helpers(self) -> list[Item]:
@@ -136,9 +128,10 @@ class Account:
             blank(code, *span)
         for item in self.own_helpers:
             blank(code, *item.span)
-        for condition in self.conditions:
-            blank(code, *condition.span)
-            code += b" " + b" ".join(texts(condition.tokens))
+        for test in self.tests:
+            for term in test.terms:
+                blank(code, *term.span)
+            code += b" " + self.source.syntax.text(test.terms[0].operand)
         for directive in self.source.text.directives:
             if directive.name != b"include":
                 code += b" " + directive.body
@@ -230,7 +223,7 @@ class Account:
         found = {self.version: own} if own else {}
         wanted = set(names)
         for item in own:
-            wanted |= item.words & self._reader.predicates
+            wanted |= item.words & self._policies
         for name in sorted(wanted):
             for path in self.version.headers_naming(name):
                 header = self.version.side.version(path)

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import directive_token
 from kregmod.cpp.spans import Directive, Span, blank
+from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import show
 from kregmod.cpp.tokens import Token, code_tokens, texts
+from kregmod.kernels.chains import later_terms, unwrapped
 from kregmod.verify.text.account import Account, is_statement
 from kregmod.verify.text.items import Item, namespace_braces, split_items
 from kregmod.verify.text.loops import TABLE, with_plain_loops
@@ -30,10 +32,14 @@ def remainder(account: Account, numbers: Mapping[int, int]) -> list[Token]:
             start = _qualified_start(account, probe.span.start)
             blank(code, start, probe.span.end)
             tokens.append(Token(b"%b %d" % (TABLE, numbers[probe.span.start]), start))
-    for condition in account.conditions:
-        blank(code, *condition.span)
-        for token in condition.tokens:
-            tokens.append(Token(token.text, condition.span.start))
+    for cuts in later_terms(account.tests).values():
+        for cut in cuts:
+            blank(code, *cut)
+    for test in account.tests:
+        blank(code, *_with_parentheses(code, test.terms[0].span))
+        operand = texts(code_tokens(source.text, span_of(unwrapped(test.terms[0].operand))))
+        written = [b"!"] * test.negated + [b"a test of", *operand, b"the end of a test"]
+        tokens += [Token(text, test.start) for text in written]
     tokens += code_tokens(source.text, Span(0, len(code)), bytes(code))
     for directive in source.text.directives:
         if not is_judged(account, directive):
@@ -41,6 +47,13 @@ def remainder(account: Account, numbers: Mapping[int, int]) -> list[Token]:
     tokens.sort(key=lambda token: token.offset)
     tokens = _without_empty_branches(_without_keywords(account, tokens))
     return _with_namespaces(account, with_plain_loops(account.version, tokens))
+
+
+def _with_parentheses(code: bytearray, span: Span) -> Span:
+    before, after = code[: span.start].rstrip(), code[span.end :].lstrip()
+    if before.endswith(b"(") and after.startswith(b")"):
+        return _with_parentheses(code, Span(len(before) - 1, len(code) - len(after) + 1))
+    return span
 
 
 def _judged_spans(account: Account) -> list[Span]:

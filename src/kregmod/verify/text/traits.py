@@ -160,8 +160,4 @@ def _rival(account: Account, table: Table, probe: Probe) -> str | None:
     for offset in source.words.offsets(table.name):
         if offset not in known and (in_class or not source.outline.body_at(offset)):
             return version.place(offset)
-    for path in version.headers_naming(table.name):
-        for item in version.side.version(path).items:
-            if item.name == table.name or (in_class and not item.is_function and table.name in item.words):
-                return path
     return None

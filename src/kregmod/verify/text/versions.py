@@ -7,7 +7,9 @@ from functools import cached_property
 
 from kregmod.cpp.includes import Include
 from kregmod.cpp.macros import KnownMacros
+from kregmod.cpp.outline import Namespace
 from kregmod.kernels.names.lookup import Lookup
+from kregmod.kernels.names.namespaces import Namespaces
 from kregmod.kernels.names.surroundings import Surroundings
 from kregmod.kernels.source import Source
 from kregmod.kernels.sources import Sources
@@ -87,6 +89,11 @@ class Version:
         return names
 
     @cached_property
+    def namespaces(self) -> set[Namespace]:
+        """Those that it opens, apart from anonymous ones."""
+        return {namespace for namespace in Namespaces(self.source.outline.blocks).known if namespace[-1]}
+
+    @cached_property
     def macro_names(self) -> set[bytes]:
         """Those that the file itself defines or undefines."""
         return {macro.name for macro in self.source.macros.own}
@@ -94,7 +101,7 @@ class Version:
     @cached_property
     def headers(self) -> list[str]:
         """All that it includes from the tree, directly or not."""
-        return self.side.includes.reachable(self.path, self.text.data)
+        return self.surroundings.headers
 
     @cached_property
     def includes(self) -> list[Include]:
