@@ -8,14 +8,14 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from kregmod.engine.plan import tree_after
+from kregmod.bump.run import BumpRequest, plan_bump
+from kregmod.engine.planner import tree_after
 from kregmod.kernels.index import Index
+from kregmod.kernels.model import Signature, short_provider
 from kregmod.kernels.opsets import matches_version, revisions
 from kregmod.kernels.registry import Registry
-from kregmod.kernels.signature import Signature, short_provider
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
-from kregmod_codemods.bump.run import BumpRequest, plan_bump
 
 
 def ranges(tree: Tree, provider: str, operators: list[str]) -> set[Signature]:

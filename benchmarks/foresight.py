@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from kregmod.kernels.definitions.build import RECIPES
+from kregmod.kernels.definitions.model import RECIPES
 from kregmod.workspace.git import git, git_fields
 from kregmod.workspace.tree import CPP_FILES
 

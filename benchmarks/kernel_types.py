@@ -11,11 +11,9 @@ from collections import Counter, defaultdict
 from importlib import import_module
 from importlib.util import find_spec
 
-from kregmod.kernels.registry import Registry, read_registry
-from kregmod.kernels.support import CPU
-from kregmod.page.run import plan_page
-from kregmod.workspace.opening import open_tree
-from kregmod.workspace.tree import Tree
+from kregmod.kernels.registry import CPU, Registry, read_registry
+from kregmod.page import plan_page
+from kregmod.workspace.tree import Tree, open_tree
 
 _TYPES = re.compile(rb"(?<=\|)\*\*\w+\*\* = [^|]*")
 _DOMAINS = {"kOnnxDomain": "", "kMLDomain": "ai.onnx.ml", "kMSDomain": "com.microsoft"}
@@ -40,7 +38,7 @@ def against_the_wheel(registry: Registry) -> Counter[str]:
         for name, types in kernel.type_constraints.items() if kernel.provider == "CPUExecutionProvider" else ():
             built[kernel.domain, kernel.op_name, *kernel.version_range].update((name, item) for item in types)
     outcomes: Counter[str] = Counter()
-    for offer in registry.offers:
+    for offer in registry.kernels:
         provider, domain, operator, since, until, _ = offer.signature
         real = built.get((_DOMAINS.get(domain), operator, since, until or 2**31 - 1))
         is_built = registry.index.kernel_defs.configuration.holds(offer.guards) and "training" not in offer.path

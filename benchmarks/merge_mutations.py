@@ -24,7 +24,7 @@ from kregmod.merge.backport.policies import carry_family
 from kregmod.merge.migrating import CannotCarry
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import merge_across_migration
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from merge_model import FEATURE, TYPES, Change, Function, changed, interfere, output, random_change, source_text
 
 Files = dict[str, bytes]

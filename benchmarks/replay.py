@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import kregmod
-from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.text import Unreadable
 from kregmod.kernels.source import Source
 from kregmod.merge.text_merge import Labels, Versions, merge_file
 from kregmod.merge.three_way import merge_across_migration

@@ -19,9 +19,9 @@ from typing import NamedTuple
 import kregmod
 from kregmod.cpp.conditions import Guards, either, equivalent
 from kregmod.kernels.index import Index
-from kregmod.kernels.signature import Family, Signature, family_of
+from kregmod.kernels.model import Family, Signature, family_of
 from kregmod.kernels.source import Source
-from kregmod.sync.deciding.changes import SinceBase, changes_between
+from kregmod.sync.changes import SinceBase, changes_between
 from kregmod.sync.run import plan_sync
 from kregmod.sync.steps import Request
 from kregmod.workspace.git import git, git_fields

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from kregmod.kernels.definitions.build import RECIPES
+from kregmod.kernels.definitions.model import RECIPES
 from kregmod.workspace.git import git, git_fields, git_line
 from kregmod.workspace.tree import CPP_FILES
 

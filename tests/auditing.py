@@ -1,7 +1,7 @@
 """Audits a folder in this process."""
 
 from kregmod.audit.run import audit_tree
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 
 
 def audited(*paths, notes=True, **options):

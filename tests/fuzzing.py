@@ -66,12 +66,11 @@ def compiles(data):
 
 
 def checker(folder, *, may_take_two_runs=lambda data: False):
-    from kregmod.cpp.limits import Unreadable
-    from kregmod.cpp.text import Text
+    from kregmod.cpp.text import Text, Unreadable
+    from kregmod.engine.codemod import migration_codemods
+    from kregmod.engine.draft import Project
     from kregmod.engine.file_plan import plan_file
-    from kregmod.engine.project import Project
-    from kregmod.engine.recipe import migration_codemods
-    from kregmod.workspace.opening import open_tree
+    from kregmod.workspace.tree import open_tree
 
     (folder / "kernel.h").write_bytes((PROJECT / "tests/cpp/kernel.h").read_bytes())
     tree = open_tree([folder])

@@ -9,7 +9,7 @@ import pytest
 
 import kregmod as api
 from kregmod.cli import main
-from kregmod.engine.recipe import installed_codemods
+from kregmod.engine.codemod import installed_codemods
 from kregmod.report.catalogue import all_messages
 from kregmod.workspace.settings import load_config, tree_settings
 from support import CPU, PROJECT, commit, declaration, edit, entry, git, kregmod, run, write

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kregmod.cpp.limits import MAX_FILE_BYTES, MAX_NESTING
+from kregmod.cpp.text import MAX_FILE_BYTES, MAX_NESTING
 from support import WINDOWS, codes, kregmod_process, provider, write
 
 PLAIN = provider("Abs")

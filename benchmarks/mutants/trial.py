@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import kregmod
 from kregmod.verify.run import verify_tree
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from mutants import subjects
 from mutants.mutations import OF_POLICIES, OF_TABLES, mutate
 

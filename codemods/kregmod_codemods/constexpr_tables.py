@@ -7,7 +7,7 @@ from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.kernels.tables.constants import first_run_time_entry
+from kregmod.kernels.tables.placement import first_run_time_entry
 from kregmod.messages import Tally
 from kregmod_codemods.shared import NOT_CONSTANT, TABLE_SHARED
 from kregmod_codemods.table_users import constant_use

@@ -1,19 +1,22 @@
-"""Fills the C++ templates, finds where generated tests go, and tells whether one is still as it was written."""
+"""Generated files: their templates, their likeness to their neighbours, and what depends on them."""
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
+from typing import NamedTuple, TypeVar
 
-from kregmod.cpp.text import WORD
-from kregmod.engine.draft import Draft
-from kregmod.engine.project import Project
-from kregmod.workspace.patterns import matches
-from kregmod_codemods.dependents import dependents
+from kregmod.cpp.includes import guard_macro
+from kregmod.cpp.text import WORD, Directive, blank
+from kregmod.engine.draft import Draft, Project
+from kregmod.kernels.source import Source
+from kregmod.workspace.tree import BUILD_FILES, HEADERS, matches, stem_of
 from kregmod_codemods.shared import TEST_FOLDERS
 
 # `/* text */`. It cannot run on to the end of a later comment, and take the code between them for its own.
@@ -38,6 +41,15 @@ _FRAME = rb"""
     | namespace \w+ \{ | \} //namespace \w+ | using \w+ :: \w+ ;
     | EXPECT_(?:TRUE|FALSE) \( \w+ \( to_type \( "[^"]+" \) \) \) ;
 """
+_Habit = TypeVar("_Habit")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx")
+_SOURCES = (".cc", ".cpp", ".cxx")
+_SAMPLE = 9
+_BOM = b"\xef\xbb\xbf"
+_TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|%b)" % BLOCK_COMMENT)
+_LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
+_FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
+_CONSTANT = re.compile(rb"const(?:expr|eval)", re.IGNORECASE)  # also in a macro's name
 
 
 def render(template: str, **values: str) -> bytes:
@@ -132,3 +144,197 @@ def has_a_copied_heading(project: Project, path: str) -> bool:
         if all(MARK in (project.read(other) or b"") for other in project.sources_with([line])):
             return False
     return True
+
+
+class _Neighbour(NamedTuple):
+    path: str
+    text: bytes  # with LF
+    newline: bytes
+
+
+def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
+    """`body` has LF line endings, and a header's has no guard yet."""
+    if draft.project.exists(path):
+        return
+    neighbours = _neighbours(draft.project, path) or [_read(draft.path, draft.text.data)]
+    if path.endswith(_HEADERS):
+        body = _guarded(path, body, neighbours)
+    if heading := _licence(neighbours):
+        body = heading + b"\n" + body
+    newlines = [neighbour.newline for neighbour in neighbours]
+    draft.create(path, body.replace(b"\n", _most_common(newlines)))
+
+
+@lru_cache(maxsize=8)  # each provider asks about the same header
+def _neighbours(project: Project, path: str) -> list[_Neighbour]:
+    """Files of the same kind in its folder, else any C++ there."""
+    folder = posixpath.dirname(path)
+    same_kind = _HEADERS if path.endswith(_HEADERS) else _SOURCES
+    return _sample(project, folder, same_kind) or _sample(project, folder, _HEADERS + _SOURCES)
+
+
+def _sample(project: Project, folder: str, suffixes: tuple[str, ...]) -> list[_Neighbour]:
+    """A few files, evenly spread over those of the folder."""
+    prefix = posixpath.join(folder, "")
+    paths = []
+    for path in project.files:
+        if path.startswith(prefix) and path.endswith(suffixes) and "/" not in path[len(prefix) :]:
+            paths.append(path)
+    paths.sort()
+    stride = 1 + len(paths) // _SAMPLE
+    found = []
+    for path in paths[::stride]:
+        if data := project.read(path):
+            found.append(_read(path, data))
+    return found
+
+
+def _read(path: str, data: bytes) -> _Neighbour:
+    newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
+    return _Neighbour(path, data.removeprefix(_BOM).replace(b"\r\n", b"\n"), newline)
+
+
+def _most_common(habits: list[_Habit]) -> _Habit:
+    return Counter(habits).most_common(1)[0][0]
+
+
+def _licence(neighbours: list[_Neighbour]) -> bytes:
+    """The commonest one, if most files have any."""
+    headings = []
+    for neighbour in neighbours:
+        comment = _TOP_COMMENT.match(neighbour.text)
+        if comment and _LEGAL.search(comment[1]):
+            headings.append(_legal_part(comment[1]))
+    return _most_common(headings) if 2 * len(headings) >= len(neighbours) else b""
+
+
+def _legal_part(comment: bytes) -> bytes:
+    """As whole lines, without the last paragraphs of a line comment where they describe the one file."""
+    if comment.startswith(b"/*"):
+        return comment + b"\n"
+    paragraphs = comment.split(b"//\n")
+    while not _LEGAL.search(paragraphs[-1]):
+        paragraphs.pop()
+    return b"//\n".join(paragraphs)
+
+
+def _guarded(path: str, body: bytes, neighbours: list[_Neighbour]) -> bytes:
+    headers = []
+    with_pragma = 0
+    for neighbour in neighbours:
+        if neighbour.path.endswith(_HEADERS):
+            headers.append(neighbour)
+            if guard_macro(neighbour.text) == b"":
+                with_pragma += 1
+    if 2 * with_pragma > len(headers):
+        return b"#pragma once\n\n" + body
+    name = _guard_name(path, headers)
+    return b"#ifndef %b\n#define %b\n\n%b\n#endif  // %b\n" % (name, name, body, name)
+
+
+def _guard_name(path: str, headers: list[_Neighbour]) -> bytes:
+    """A neighbour's guard with this file's name in it, else the whole path, as cpplint asks."""
+    names = []
+    for header in headers:
+        if guard := guard_macro(header.text):
+            before, stem, after = guard.rpartition(_macro_name(stem_of(header.path)))
+            if stem:
+                names.append(before + _macro_name(stem_of(path)) + after)
+    return _most_common(names) if names else _macro_name(path).lstrip(b"_0123456789") + b"_"
+
+
+def _macro_name(text: str) -> bytes:
+    return re.sub(r"[^A-Za-z0-9]", "_", text).upper().encode()
+
+
+def dependents(project: Project, path: str) -> list[str]:
+    """The files that may include this one, and the build files that name it."""
+    name = os.fsencode(posixpath.basename(path))
+    build_files = [other for other in project.files if other.endswith(BUILD_FILES)]
+    return includers(project, path) + project.tree.files_with(build_files, [name])
+
+
+def includers(project: Project, path: str) -> list[str]:
+    """The C++ files that may include this one directly, or have its name in a macro or in an unresolved include."""
+    includes = project.includes
+    name = os.fsencode(posixpath.basename(path))
+    found = {includer for includer, _ in includes.inclusions(path)}
+    for other in project.sources_with([name]) if path.endswith(HEADERS) else ():
+        skimmed = includes.skim(other)
+        unresolved = [include.directive for include in skimmed.includes if not include.headers]
+        if any(name in directive.body for directive in (*skimmed.defines, *unresolved)):
+            found.add(other)
+    return sorted(found - {path})
+
+
+def remove_includes(draft: Draft, includes: Iterable[Directive]) -> None:
+    """Deletes these, but not their comments, nor a header's `<name>` that its includers may count on."""
+    text = draft.text
+    for include in includes:
+        spelling = include.included
+        if draft.is_header and spelling.startswith(b"<") and _is_counted_on(draft, spelling):
+            continue
+        comments = text.comments_in(include.start, include.end)
+        draft.delete(include.start, comments[0].start if comments else include.end)
+
+
+def _is_counted_on(draft: Draft, spelling: bytes) -> bool:
+    """Whether a file uses `std::name`, and has `<name>` through this header alone."""
+    project = draft.project
+    use = b"std::" + spelling[1:-1]
+    seen = {draft.path, *draft.removals}
+    pending = [draft.path]
+    while pending:
+        path = pending.pop()
+        data = draft.text.data if path == draft.path else project.read(path) or b""
+        if _has_another_include(draft, path, data, spelling):
+            continue
+        if path != draft.path and use in data:
+            return True
+        if path.endswith(HEADERS):
+            further = set(includers(project, path)) - seen
+            seen |= further
+            pending += further
+    return False
+
+
+def _has_another_include(draft: Draft, path: str, data: bytes, spelling: bytes) -> bool:
+    includes = draft.project.includes
+    if path != draft.path and spelling in data:
+        return True
+    for header in includes.reachable(path, data):
+        if header != draft.path and spelling in includes.text_of(header):
+            return True
+    return False
+
+
+def serves_only(draft: Draft, include: Directive, function: bytes) -> bool:
+    """Whether a header of constant functions gives the file nothing that it uses but this one."""
+    paths = draft.project.includes.resolve(include, draft.path).headers
+    header = draft.project.source(paths[0]) if len(paths) == 1 else None
+    names = _function_names(header) if header else None
+    if header is None or names is None:
+        return False
+    names.update(macro.name for macro in header.macros.own)
+    used = set(WORD.findall(draft.source.rest))
+    for directive in draft.text.directives:
+        used.update(WORD.findall(directive.body) if directive.name != b"include" else ())
+    if not used.isdisjoint(names - {function}):
+        return False
+    includes, data = draft.project.includes, draft.text.data
+    otherwise = includes.reachable(draft.path, data[: include.start] + data[include.end :])
+    return set(includes.reachable(paths[0], header.text.data)).issubset(otherwise)
+
+
+def _function_names(header: Source) -> set[bytes] | None:
+    """None if the header declares anything but constant functions."""
+    code = bytearray(header.text.code)
+    names = set()
+    for body in header.outline.bodies:
+        item = header.outline.item(body)
+        name = _FUNCTION_NAME.search(header.text.code, item.start, body.start)
+        if name is None or not _CONSTANT.search(header.text.code, item.start, name.start()):
+            return None
+        names.add(name[1])
+        blank(code, *item)
+    return None if b";" in code else names

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, show
+from kregmod.cpp.text import WORD, Span, show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Obstacle, Table, Use, obstacle_of
-from kregmod_codemods.dependents import includers
+from kregmod_codemods.generated import includers
 
 _CONSTANT_WORDS = frozenset({b"static_assert", b"constexpr", b"consteval", b"constinit", b"case", b"enum"})
 _CONSTANT_NODES = frozenset({"template_argument_list", "array_declarator", "static_assert_declaration"})
@@ -46,13 +45,13 @@ def _user_in_another_file(draft: Draft, table: Table) -> str | None:
     return None
 
 
-def sole_user(draft: Draft, twins: Sequence[Table]) -> Function | Obstacle:
+def sole_user(draft: Draft, alternatives: Sequence[Table]) -> Function | Obstacle:
     """The one function in whose body all the uses of these tables stand."""
-    first = twins[0]
+    first = alternatives[0]
     if draft.is_header:
         return Obstacle("table-shared", first.start, "it is in a header, so other files may name it")
     functions: dict[Span, Function] = {}
-    for table in twins:
+    for table in alternatives:
         if obstacle := unseen_user(draft, table) or _earlier_mention(draft, table):
             return obstacle
         for use in draft.source.uses(table).found:

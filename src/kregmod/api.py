@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from kregmod.engine.codemod import MIGRATE, Codemod
+from kregmod.engine.codemod import MIGRATE, Codemod, choose_recipe
 from kregmod.engine.draft import Draft
 from kregmod.engine.edits import Change
-from kregmod.engine.plan import Plan
-from kregmod.engine.planner import make_plan
-from kregmod.engine.recipe import choose_recipe
+from kregmod.engine.planner import Plan, make_plan
 from kregmod.messages import Finding, KregmodError, Message
-from kregmod.workspace.opening import open_tree
-from kregmod.workspace.tree import StrPath
+from kregmod.workspace.tree import StrPath, open_tree
 from kregmod.workspace.writing import write_changes
 
 __all__ = ["Change", "Codemod", "Draft", "Finding", "KregmodError", "Message", "Plan", "apply", "plan"]

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from kregmod.cpp.conditions import covers
-from kregmod.cpp.spans import Directive, Span
-from kregmod.cpp.text import show
+from kregmod.cpp.text import Directive, Span, show
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles
-from kregmod.engine.draft import Draft, headers_naming, is_taken
+from kregmod.engine.draft import Draft, Project, headers_naming, is_taken
 from kregmod.engine.including import add_includes, build_guards, is_included_at
-from kregmod.engine.project import Project
 from kregmod.engine.scripts.script import ScriptReport
 from kregmod.kernels.chains import Chain, find_chains, stray_chains
 from kregmod.kernels.model import Declaration, Entry, Obstacle, Table
@@ -16,27 +14,24 @@ from kregmod.kernels.onnx_types import canonical_type
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.kernels.tables.checks import Validator, check_of
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
-from kregmod.kernels.tables.constants import first_run_time_entry
+from kregmod.kernels.tables.placement import first_run_time_entry
 from kregmod.messages import Message, Tally
 from kregmod.messages.engine import message_for
-from kregmod.workspace.opening import config_for
-from kregmod.workspace.patterns import matches
-from kregmod.workspace.setting import Setting
-from kregmod.workspace.settings import Config
-from kregmod_codemods.dependents import dependents, remove_includes, serves_only
-from kregmod_codemods.hoist_tables.moving import move_above_function
-from kregmod_codemods.hoist_tables.names import FreeNames, classes_of
+from kregmod.workspace.settings import Config, Setting
+from kregmod.workspace.tree import config_for, matches
+from kregmod_codemods.generated import dependents, remove_includes, serves_only
+from kregmod_codemods.hoist_tables.moving import FreeNames, classes_of, move_above_function
 from kregmod_codemods.hoist_tables.obstacles import destination, obstacle_to_moving
 from kregmod_codemods.hoist_tables.undo import move_into_functions
 from kregmod_codemods.inline_class.columns import insert_at_sites
-from kregmod_codemods.inline_class.keywords import names_kernels, safe_keywords
-from kregmod_codemods.inline_class.needs import declaration_needs
+from kregmod_codemods.inline_class.keywords import declaration_needs, names_kernels, safe_keywords
 from kregmod_codemods.inline_class.undo import obstacle_to_declaring, replace_keywords
 from kregmod_codemods.table_users import constant_use
-from kregmod_codemods.type_policy.calls import obstacle_to_calling, replace_with_calls
-from kregmod_codemods.type_policy.comparisons import replace_with_comparisons
-from kregmod_codemods.type_policy.header import own_header, place_in_header
-from kregmod_codemods.validate_tables.reach import access_to, find_validators, is_declared_at
+from kregmod_codemods.type_policy.choice import own_header, place_in_header
+from kregmod_codemods.type_policy.planning import obstacle_to_calling, replace_with_calls
+from kregmod_codemods.type_policy.undo import replace_with_comparisons
+from kregmod_codemods.validate_tables.choice import access_to, is_declared_at
+from kregmod_codemods.validate_tables.header import find_validators
 
 __all__ = [
     "Chain",

@@ -7,10 +7,8 @@ from difflib import unified_diff
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kregmod.engine.codemod import Codemod
-from kregmod.engine.plan import Plan
-from kregmod.engine.planner import make_plan
-from kregmod.engine.recipe import Recipe, migration_codemods
+from kregmod.engine.codemod import Codemod, Recipe, migration_codemods
+from kregmod.engine.planner import Plan, make_plan
 from kregmod.workspace.settings import load_config
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.writing import write_changes

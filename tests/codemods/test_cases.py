@@ -7,7 +7,7 @@ import pytest
 
 import kregmod
 from kregmod.verify.run import verify_tree
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from support import codes, commit, git, small_tree, snapshot
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 import kregmod
 from kregmod.kernels.index import Index
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from strategies import providers
 from support import codes, git, small_tree
 

@@ -3,12 +3,9 @@
 import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
-from kregmod.cpp.limits import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Unreadable
-from kregmod.cpp.macro_table import MacroTable
-from kregmod.cpp.macros import Macro
+from kregmod.cpp.macros import Macro, MacroTable
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import Text, squeeze
+from kregmod.cpp.text import MAX_EXPANSION_BYTES, MAX_EXPANSION_DEPTH, Span, Text, Unreadable, squeeze
 from kregmod.cpp.tokens import call_arguments
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from kregmod.cpp.limits import MAX_NESTING, Unreadable
 from kregmod.cpp.outline import Outline, show_namespace
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import MAX_NESTING, Text, Unreadable
 
 
 def outline_of(data):

@@ -6,9 +6,8 @@ import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
 from kregmod.cpp.conditions import all_of, covers, satisfy, shared_guards
-from kregmod.cpp.limits import MAX_NESTING, Unreadable
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import MAX_NESTING, Text, Unreadable
 
 NESTED = b"""\
 #ifdef A

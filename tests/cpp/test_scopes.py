@@ -3,12 +3,10 @@
 import pytest
 
 from kregmod.cpp.includes import skim_macros
-from kregmod.cpp.limits import MAX_NESTING
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Outline
+from kregmod.cpp.outline import Outline, has_odd_braces, scope_macro
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.scopes import has_odd_braces, scope_macro
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import MAX_NESTING, Text
 
 MACROS = rb"""
 #define IN(name) namespace name \

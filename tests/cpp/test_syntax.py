@@ -2,13 +2,11 @@
 
 import pytest
 
-from kregmod.cpp.limits import MAX_PARSED_BYTES, Unreadable
-from kregmod.cpp.macro_table import MacroTable
+from kregmod.cpp.macros import MacroTable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Syntax
-from kregmod.cpp.text import Text, words_with
+from kregmod.cpp.text import MAX_PARSED_BYTES, Span, Text, Unreadable, words_with
 
 
 class NamingMacros(MacroTable):

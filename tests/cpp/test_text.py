@@ -6,9 +6,7 @@ from codecs import BOM_UTF8
 import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
-from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
-from kregmod.cpp.spans import Span, end_of
-from kregmod.cpp.text import Text, conflict_marker, show, squeeze, words_with
+from kregmod.cpp.text import MAX_FILE_BYTES, Span, Text, Unreadable, conflict_marker, end_of, show, squeeze, words_with
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,7 @@
 
 import pytest
 
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import Words
+from kregmod.cpp.text import Span, Words
 
 
 @pytest.mark.parametrize("earlier_questions", [0, 100])

@@ -4,7 +4,7 @@ import pytest
 
 from kregmod import Codemod
 from kregmod.testing import assert_migrates
-from kregmod.workspace.setting import Setting
+from kregmod.workspace.settings import Setting
 from support import inlined, name
 
 DROPPED = Setting("dropped-operator", "Abs")

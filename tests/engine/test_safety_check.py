@@ -5,9 +5,9 @@ import sys
 import pytest
 
 import kregmod
+from kregmod.engine.draft import Project
 from kregmod.engine.file_plan import plan_file
-from kregmod.engine.project import Project
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from support import CPU, FALLBACK, READER, WEBGPU, provider, run, shown, small_tree, snapshot
 
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from kregmod.kernels.model import Kernel
+from kregmod.kernels.model import Kernel, pasted_name
 from kregmod.kernels.onnx_types import canonical_type
-from kregmod.kernels.signature import pasted_name
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,8 @@
 
 import pytest
 
-from kregmod.kernels.names.hiding import hidden_name
-from kregmod.kernels.names.lookup import Lookup
-from kregmod.kernels.skips import file_is_skipped
-from kregmod.kernels.source import Source, may_hold_tables
+from kregmod.kernels.names.lookup import Lookup, hidden_name
+from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
 from kregmod.kernels.tables.placement import has_c_linkage, obstacle_above
 from kregmod.workspace.settings import Config

@@ -3,8 +3,7 @@
 import pytest
 
 from kregmod.cpp.includes import Includes
-from kregmod.kernels.names.surroundings import Surroundings
-from kregmod.kernels.sources import Sources
+from kregmod.kernels.names.surroundings import Sources, Surroundings
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 

@@ -6,8 +6,7 @@ import pytest
 
 import kregmod as api
 from kregmod.kernels.source import Source
-from kregmod.merge.checks.facts import fault_of_merge
-from kregmod.merge.checks.names import fault_of_names
+from kregmod.merge.checks import fault_of_merge, fault_of_names
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.settings import Config

@@ -17,7 +17,12 @@ CASES = {
     "closed range": ("Abs 6; Neg 13", None, "Neg 13; Abs 13; Abs 6-12", "Abs 6-12; Abs 13; Neg 13"),
     "earlier opset": ("Neg 13; Abs 13", None, "Neg 13; Abs 13; Abs 6-12", "Neg 13; Abs 6-12; Abs 13"),
     "deleted": ("Abs 13; Neg 13; Sin 7", None, "Abs 13; Sin 7", None),
-    "new operator in a sorted table": ("A 1; B 1; D 1; E 1; F 1", None, "C 1; A 1; B 1; D 1; E 1; F 1", "A 1; B 1; D 1; E 1; F 1; C 1"),
+    "new operator in a sorted table": (
+        "A 1; B 1; D 1; E 1; F 1",
+        None,
+        "C 1; A 1; B 1; D 1; E 1; F 1",
+        "A 1; B 1; D 1; E 1; F 1; C 1",
+    ),
     "under its heading": (HEADED, None, HEADED + "; Cos 13", HEADED.replace("Abs 13", "Abs 13; Cos 13")),
     "new last heading": (
         HEADED,

@@ -6,10 +6,10 @@ import shutil
 import pytest
 from undoing import migrate, undo, undo_plan
 
-from kregmod.engine.recipe import Recipe, choose_recipe
+from kregmod.engine.codemod import Recipe, choose_recipe
 from kregmod.engine.undo import make_undo_plan
 from kregmod.messages import KregmodError
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_changes
 from support import (
     CPU,

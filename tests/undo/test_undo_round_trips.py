@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from undoing import comments_of, migrate, tables_of, undo, undo_plan, verdict
 
 from kregmod.kernels.index import Index
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from strategies import providers
 from support import commit, git, run, small_tree, snapshot
 

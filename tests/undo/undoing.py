@@ -3,13 +3,13 @@
 import re
 
 import kregmod
-from kregmod.engine.recipe import choose_recipe
+from kregmod.engine.codemod import choose_recipe
 from kregmod.engine.undo import make_undo_plan
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations
 from kregmod.verify.run import verify_tree
-from kregmod.workspace.opening import open_tree
 from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_changes
 from support import codes
 

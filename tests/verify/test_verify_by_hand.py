@@ -3,7 +3,7 @@
 import pytest
 
 from kregmod.verify.run import verify_tree
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 from mutants.subjects import KERNEL_H
 from support import SENTINEL, commit, declaration, entry, inlined, name, provider, small_tree, write
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kregmod.workspace.listing import list_files
+from kregmod.workspace.disk import list_files
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 from support import git, write

@@ -10,7 +10,7 @@ from kregmod.messages import Tally
 from kregmod.messages.engine import SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
 from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.inspection import inspect_other_language, inspect_python
-from kregmod_codemods.build_scripts.spelling import spelling_of
+from kregmod_codemods.build_scripts.text import spelling_of
 
 
 class BuildScripts(ScriptCodemod):

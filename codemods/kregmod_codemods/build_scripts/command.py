@@ -7,7 +7,7 @@ from pathlib import Path
 import libcst as cst
 from libcst.codemod import CodemodCommand
 
-from kregmod.workspace.opening import config_for
+from kregmod.workspace.tree import config_for
 from kregmod_codemods.build_scripts import BuildScripts
 
 

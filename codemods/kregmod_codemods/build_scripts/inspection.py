@@ -10,21 +10,22 @@ from collections.abc import Iterator
 
 from kregmod.engine.codemod import ScriptFiles
 from kregmod.engine.scripts.finding import listed_inputs
-from kregmod.engine.scripts.known import READER, KnownScript, known_script
-from kregmod.engine.scripts.script import ScriptReport
+from kregmod.engine.scripts.script import READER, KnownScript, ScriptReport, known_script
 from kregmod.messages import Finding
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, message_for
-from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import is_wide
 from kregmod.workspace.settings import Config
-from kregmod_codemods.build_scripts.spelling import SOUGHT, Spelling, spelling_of
+from kregmod.workspace.tree import matches
 from kregmod_codemods.build_scripts.text import (
+    SOUGHT,
     Piece,
+    Spelling,
     command_lines,
     filled_in,
     named_paths,
     python_strings,
     skipped_lines,
+    spelling_of,
 )
 
 _UNRELATED = ScriptReport(0, 0, ())

@@ -9,8 +9,7 @@ from functools import cached_property
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, ParentNodeProvider, PositionProvider, Scope, ScopeProvider
 
-from kregmod_codemods.build_scripts.spelling import Spelling
-from kregmod_codemods.build_scripts.text import skipped_lines
+from kregmod_codemods.build_scripts.text import Spelling, skipped_lines
 
 _SEARCHES = ("compile", "match", "fullmatch", "search", "findall", "finditer")
 

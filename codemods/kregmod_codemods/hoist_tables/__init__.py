@@ -8,17 +8,15 @@ from kregmod.kernels.model import Obstacle, Table
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.messages.engine import message_for
-from kregmod_codemods.hoist_tables.messages import (
+from kregmod_codemods.hoist_tables.moving import TABLE_NAME, FreeNames, move_above_function, table_name
+from kregmod_codemods.hoist_tables.obstacles import (
     HEADER_TABLE,
     LOCAL_NAME,
-    TABLES_MADE_LOCAL,
-    UNDO_MESSAGES,
     UNKNOWN_ENTRY,
+    destination,
+    obstacle_to_moving,
 )
-from kregmod_codemods.hoist_tables.moving import move_above_function
-from kregmod_codemods.hoist_tables.names import TABLE_NAME, FreeNames, table_name
-from kregmod_codemods.hoist_tables.obstacles import destination, obstacle_to_moving
-from kregmod_codemods.hoist_tables.undo import make_tables_local
+from kregmod_codemods.hoist_tables.undo import TABLES_MADE_LOCAL, UNDO_MESSAGES, make_tables_local
 from kregmod_codemods.shared import NOT_CONSTANT
 
 
@@ -52,18 +50,18 @@ void RegisterDemoKernels() {
         allowed = set(draft.tables())
         names = FreeNames(draft)
         moving = []
-        for twins in _local_tables(draft.source):
-            home = _obstacle(draft, twins, allowed) or destination(draft, twins)
+        for alternatives in _local_tables(draft.source):
+            home = _obstacle(draft, alternatives, allowed) or destination(draft, alternatives)
             if isinstance(home, Obstacle):
-                for table in twins:
+                for table in alternatives:
                     if table in allowed:
                         draft.refuse(table, message_for(home.code, self.messages), home.offset, home.cause)
                 continue
-            name = names.claim(twins[0], home, table_name(draft, twins[0]))
-            for table in twins:
+            name = names.claim(alternatives[0], home, table_name(draft, alternatives[0]))
+            for table in alternatives:
                 draft.outcomes[table].name = name
                 draft.outcomes[table].namespace = home
-            moving += twins
+            moving += alternatives
         move_above_function(draft, moving)
         draft.counts["tables_moved"] += len(moving)
 
@@ -76,19 +74,21 @@ void RegisterDemoKernels() {
 
 def _local_tables(source: Source) -> list[list[Table]]:
     """Tables of one name in one block are the branches of an #if. They share their uses, so they move together."""
-    twins: dict[object, list[Table]] = {}
+    alternatives: dict[object, list[Table]] = {}
     for table in source.tables:
         if table.function:
-            twins.setdefault((table.scope, table.name), []).append(table)
-    return list(twins.values())
+            alternatives.setdefault((table.scope, table.name), []).append(table)
+    return list(alternatives.values())
 
 
-def _obstacle(draft: Draft, twins: list[Table], allowed: set[Table]) -> Obstacle | None:
-    if not allowed.issuperset(twins):
+def _obstacle(draft: Draft, alternatives: list[Table], allowed: set[Table]) -> Obstacle | None:
+    if not allowed.issuperset(alternatives):
         return Obstacle(
-            "unclear-use", next(filter(allowed.__contains__, twins), twins[0]).start, "its twin stays in place"
+            "unclear-use",
+            next(filter(allowed.__contains__, alternatives), alternatives[0]).start,
+            "its alternative stays in place",
         )
-    for table in twins:
+    for table in alternatives:
         if obstacle := obstacle_to_moving(draft, table):
             return obstacle
     return None

@@ -12,9 +12,9 @@ from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.messages.engine import message_for
-from kregmod.workspace.setting import Setting
+from kregmod.workspace.settings import Setting
 from kregmod_codemods.inline_class.columns import insert_at_sites
-from kregmod_codemods.inline_class.keywords import safe_keywords
+from kregmod_codemods.inline_class.keywords import SCRAPED, declaration_needs, safe_keywords
 from kregmod_codemods.inline_class.messages import (
     DECLARATION_NEEDED,
     DECLARATION_SCRAPED,
@@ -24,7 +24,6 @@ from kregmod_codemods.inline_class.messages import (
     STALE_COMMENT,
     UNREGISTERED,
 )
-from kregmod_codemods.inline_class.needs import SCRAPED, declaration_needs
 from kregmod_codemods.inline_class.removal import remove_declarations
 from kregmod_codemods.inline_class.undo import restore_declarations
 from kregmod_codemods.shared import NEEDS_CODEMOD

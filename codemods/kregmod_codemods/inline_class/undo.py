@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show
-from kregmod.engine.declaring import declare
+from kregmod.cpp.text import Span, show
 from kregmod.engine.draft import Draft
+from kregmod.engine.rows import declare
 from kregmod.kernels.model import Entry, Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries

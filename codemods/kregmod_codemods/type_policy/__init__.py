@@ -6,26 +6,34 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kregmod.engine.codemod import Codemod
-from kregmod.engine.draft import Draft
-from kregmod.engine.project import Project
+from kregmod.engine.draft import Draft, Project
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.workspace.settings import Config
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import CXX_STANDARD, DEFINED_TWICE, NO_LONGER_NEEDED, STILL_NEEDED, TEST_FOLDERS
-from kregmod_codemods.type_policy import messages
 from kregmod_codemods.type_policy.aligning import align_chains
-from kregmod_codemods.type_policy.check import tested_types
-from kregmod_codemods.type_policy.clearing import POLICIES_REMOVED, remove_policies
 from kregmod_codemods.type_policy.giving_way import give_up_rival_policies
 from kregmod_codemods.type_policy.leftovers import report_leftovers
 from kregmod_codemods.type_policy.planning import PolicyPlanner
-from kregmod_codemods.type_policy.policies import TABLE_TYPE, TYPE_NAMES, TYPE_POLICY_NAMES
+from kregmod_codemods.type_policy.policies import (
+    POLICY_LITERAL_NAMES,
+    POLICY_NEEDS_CXX17,
+    POLICY_SIDE_EFFECTS,
+    POLICY_UNCLEAR,
+    POLICY_UNKNOWN_TYPE,
+    TABLE_TYPE,
+    TYPE_NAMES,
+    TYPE_POLICY_NAMES,
+    tested_types,
+)
 from kregmod_codemods.type_policy.undo import (
     CALL_NEEDED,
     CHAINS_RESTORED,
+    POLICIES_REMOVED,
     predicates_of,
+    remove_policies,
     restore_chains,
     tests_the_same,
 )
@@ -65,11 +73,11 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
 }
 """
     messages = (
-        messages.POLICY_SIDE_EFFECTS,
-        messages.POLICY_UNKNOWN_TYPE,
-        messages.POLICY_NEEDS_CXX17,
-        messages.POLICY_UNCLEAR,
-        messages.POLICY_LITERAL_NAMES,
+        POLICY_SIDE_EFFECTS,
+        POLICY_UNKNOWN_TYPE,
+        POLICY_NEEDS_CXX17,
+        POLICY_UNCLEAR,
+        POLICY_LITERAL_NAMES,
         CALL_NEEDED,
         STILL_NEEDED,
         DEFINED_TWICE,

@@ -9,9 +9,8 @@ from kregmod.cpp.text import show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import Chain, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
-from kregmod_codemods.type_policy.calls import replace_with_calls
-from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
-from kregmod_codemods.type_policy.policies import read_policies
+from kregmod_codemods.type_policy.planning import replace_with_calls
+from kregmod_codemods.type_policy.policies import POLICY_UNCLEAR, read_policies
 
 _LONGEST_OPERAND = 2000
 _CALL = re.compile(rb"\b((?:\w+_internal\d*::)?Is[A-Z]\w*)\s*\(")  # fallback_internal::IsHalfType(

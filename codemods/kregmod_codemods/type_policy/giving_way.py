@@ -6,19 +6,23 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show
+from kregmod.cpp.text import Span, show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import Chain, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.workspace.merging import texts_beside
 from kregmod.workspace.tree import HEADERS, SOURCES
 from kregmod_codemods.type_policy.aligning import ChainVersion, replaced_chains
-from kregmod_codemods.type_policy.calls import replace_with_calls
-from kregmod_codemods.type_policy.clearing import spare_includes, with_frame
-from kregmod_codemods.type_policy.definitions import definitions_in
-from kregmod_codemods.type_policy.messages import POLICY_UNCLEAR
-from kregmod_codemods.type_policy.policies import TABLE_TYPE, Policy, read_policies, spelled
+from kregmod_codemods.type_policy.planning import replace_with_calls
+from kregmod_codemods.type_policy.policies import (
+    POLICY_UNCLEAR,
+    TABLE_TYPE,
+    Policy,
+    definitions_in,
+    read_policies,
+    spelled,
+)
+from kregmod_codemods.type_policy.undo import spare_includes, with_frame
 
 
 def give_up_rival_policies(base_draft: Draft, sides: Sequence[Draft]) -> None:

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from kregmod.cpp.conditions import Guards, can_hold
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show, squeeze
+from kregmod.cpp.text import Span, show, squeeze
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import build_guards
 from kregmod.kernels.chains import find_chains
@@ -18,8 +17,7 @@ from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import DEFINED_TWICE, NO_LONGER_NEEDED
-from kregmod_codemods.type_policy.definitions import definitions_in
-from kregmod_codemods.type_policy.policies import Policy
+from kregmod_codemods.type_policy.policies import Policy, definitions_in
 
 _TESTED = re.compile(rb'static_assert\(Is(\w+)\("')
 _PARAMETER_NAME = re.compile(rb"\w+\s*\)[^)]*\Z")

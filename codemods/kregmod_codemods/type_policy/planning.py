@@ -1,22 +1,110 @@
-"""Decides, chain by chain, between a call of a policy and a refusal."""
+"""Decides, chain by chain, between a call of a policy and a refusal, and writes the calls."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
-from kregmod.cpp.text import show
-from kregmod.engine.draft import Draft
-from kregmod.kernels.chains import Chain, find_chains, stray_chains
+from tree_sitter import Node
+
+from kregmod.cpp.text import WORD_BYTES, Span, show
+from kregmod.engine.draft import Draft, headers_naming
+from kregmod.kernels.chains import (
+    Chain,
+    find_chains,
+    is_type_pointer,
+    later_terms,
+    stray_chains,
+    unwrapped,
+    why_unclear,
+)
+from kregmod.kernels.model import Obstacle
+from kregmod.kernels.names.surroundings import hiding_std
 from kregmod.kernels.onnx_types import canonical_type
-from kregmod.kernels.operands import is_type_pointer
+from kregmod.kernels.tables.placement import has_c_linkage, obstacle_above
 from kregmod.messages import Message
 from kregmod.messages.engine import message_for
-from kregmod_codemods.standard import cxx_standard
-from kregmod_codemods.type_policy import messages
-from kregmod_codemods.type_policy.calls import obstacle_to_calling, replace_with_calls
+from kregmod_codemods.generated import create_like_neighbours, in_namespace, render, test_path, tests_naming
+from kregmod_codemods.shared import TEST_LEFT_OUT, cxx_standard, words_of
 from kregmod_codemods.type_policy.choice import PolicyChoice
-from kregmod_codemods.type_policy.gtest import create_test
-from kregmod_codemods.type_policy.policies import TYPE_NAMES, spelled
+from kregmod_codemods.type_policy.policies import (
+    POLICY_LITERAL_NAMES,
+    POLICY_NEEDS_CXX17,
+    POLICY_SIDE_EFFECTS,
+    POLICY_UNCLEAR,
+    POLICY_UNKNOWN_TYPE,
+    POLICY_VARIABLES,
+    TYPE_NAMES,
+    Policy,
+    spelled,
+)
+
+
+def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:
+    """Why a chain cannot become the call of an overloaded function that is defined above the chain's own."""
+
+    def unclear(cause: str) -> Obstacle:
+        return Obstacle("policy-unclear", chain.start, cause)
+
+    if cause := why_unclear(chain, draft.text, draft.surroundings.macros):
+        return unclear(cause)
+    assert chain.function
+    if problem := obstacle_above(draft.source, chain.function, chain.function.body.start):
+        return Obstacle(problem.code, chain.start, problem.cause)
+    for name in POLICY_VARIABLES:
+        if name in draft.surroundings.macros:
+            return unclear(f"`{show(name)}` is a macro here, and the policy has a variable of that name")
+    if has_c_linkage(draft.source, chain.item.start):
+        return unclear('in `extern "C" {` the predicate cannot be overloaded')
+    unit, namespace = [draft.path, *draft.surroundings.headers], draft.source.namespace_at(chain.start)
+    if not chain.predicates and (path := hiding_std(draft.project.includes, unit, namespace)):
+        return unclear(f"a `namespace std` in {path} hides the standard library, which a policy needs")
+    return None
+
+
+def replace_with_calls(draft: Draft, replacements: Sequence[tuple[Chain, bytes]]) -> None:
+    """The call takes the place of the first term, where the operand is known to be safe to evaluate."""
+    rewritten: dict[Node, list[Span]] = defaultdict(list)
+    for chain, predicate in replacements:
+        rewritten[chain.root] += _write_call(draft, chain, predicate)
+    for root, cuts in later_terms(chain for chain, _ in replacements).items():
+        for cut in cuts:
+            draft.replace(cut.start, cut.end, _separator(draft, cut))
+        _keep_comments(draft, root.start_byte, sorted(cuts + rewritten[root]))
+
+
+def _separator(draft: Draft, cut: Span) -> bytes:
+    """Keeps words apart that only the cut parted, as in `small or(a == b)or large`."""
+    data = draft.text.data
+    return b" " if data[cut.end - 1] == ord(")") and data[cut.end] in WORD_BYTES else b""
+
+
+def _write_call(draft: Draft, chain: Chain, predicate: bytes) -> tuple[Span, Span]:
+    """Returns what it replaced, on either side of the operand."""
+    first = chain.terms[0]
+    operand = unwrapped(first.operand)
+    opening = predicate + b"("
+    if chain.negated:
+        opening = b"!" + opening
+    if draft.text.data[first.span.start - 1] in WORD_BYTES:  # as in `return(a == b)`
+        opening = b" " + opening
+    before = Span(first.span.start, operand.start_byte)
+    after = Span(operand.end_byte, first.span.end)
+    draft.replace(before.start, before.end, opening)
+    draft.replace(after.start, after.end, b")")
+    return before, after
+
+
+def _keep_comments(draft: Draft, condition: int, removed: list[Span]) -> None:
+    text = draft.text
+    lines = []
+    for span in removed:
+        for start, end in text.comments_in(*span):
+            lines.append(text.indent(condition) + text.data[start:end])
+    if lines:
+        draft.insert_lines(text.line_start(condition), lines)
 
 
 class PolicyPlanner:
@@ -32,7 +120,7 @@ class PolicyPlanner:
                 self._plan_chain(chain)
         for offset in stray_chains(source):
             if not source.is_skipped(offset):
-                draft.report(messages.POLICY_UNCLEAR, offset, "the chain is in a macro, or outside any function")
+                draft.report(POLICY_UNCLEAR, offset, "the chain is in a macro, or outside any function")
         replace_with_calls(draft, self._calls)
         self._choice.add_includes()
         if draft.project.with_tests:
@@ -49,21 +137,21 @@ class PolicyPlanner:
                 self._replace(run)
             elif not run.terms[0].predicate:
                 cause = "a condition that may have side effects parts this comparison from the others"
-                self._draft.report(messages.POLICY_SIDE_EFFECTS, run.start, cause)
+                self._draft.report(POLICY_SIDE_EFFECTS, run.start, cause)
 
     def _refusal(self, chain: Chain) -> tuple[Message, str] | None:
         draft = self._draft
         if obstacle := obstacle_to_calling(draft, chain):
-            return message_for(obstacle.code, (messages.POLICY_UNCLEAR,)), obstacle.cause
+            return message_for(obstacle.code, (POLICY_UNCLEAR,)), obstacle.cause
         if not chain.is_pure:
-            return messages.POLICY_SIDE_EFFECTS, f"`{show(chain.operand)}` may have side effects"
+            return POLICY_SIDE_EFFECTS, f"`{show(chain.operand)}` may have side effects"
         for name in chain.literals:
             if canonical_type(name, draft.config.extra_element_types) is None:
-                return messages.POLICY_UNKNOWN_TYPE, f'ONNX has no type "{name}"'
+                return POLICY_UNKNOWN_TYPE, f'ONNX has no type "{name}"'
         if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
-            return messages.POLICY_UNCLEAR, f"`{show(chain.operand)}` is not known to be a `DataType`"
+            return POLICY_UNCLEAR, f"`{show(chain.operand)}` is not known to be a `DataType`"
         if self._standard < 17:
-            return messages.POLICY_NEEDS_CXX17, f"the tree builds as C++{self._standard:02}"
+            return POLICY_NEEDS_CXX17, f"the tree builds as C++{self._standard:02}"
         return None
 
     @cached_property
@@ -90,5 +178,108 @@ class PolicyPlanner:
             canonical = spelled(self._draft, name)
             if canonical != name:
                 cause = f'tensors stop matching: the table lists "{name}", and their type is "{canonical}"'
-                self._draft.report(messages.POLICY_LITERAL_NAMES, chain.start, cause)
+                self._draft.report(POLICY_LITERAL_NAMES, chain.start, cause)
                 return
+
+
+class _Lookup(NamedTuple):
+    """How a test reaches the real `ToType`."""
+
+    include: str
+    function: str
+
+
+_ONNX_LOOKUP = _Lookup("onnx/defs/data_type_utils.h", "ONNX_NAMESPACE::Utils::DataTypeUtils::ToType")
+
+
+def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
+    predicate = policy.predicate.decode()
+    if not home.is_header:
+        cause = f"no test for {predicate}: the file has no header of its own that could hold it"
+        report_to.report(TEST_LEFT_OUT, 0, cause)
+        return
+    path = test_path(home, "_".join(words_of(policy.stem.encode())) + "_test.cc")
+    if home.project.exists(path) or tests_naming(home, policy.predicate):
+        return
+    lookup = _find_lookup(report_to, path)
+    if lookup is None:
+        cause = f"no test for {predicate}: no header of the tree declares {home.config.type_lookup}"
+        report_to.report(TEST_LEFT_OUT, 0, cause)
+        return
+    listed = _sample(policy)
+    condition = _condition(policy)
+    all_canonical = all(spelled(home, name) == name for name in policy.names)
+    first, second = sorted(["gtest/gtest.h", lookup.include])
+    text = render(
+        "policy_test.cc.in",
+        header=home.project.include_spelling(home.path, path),
+        includes=f'#include "{first}"\n#include "{second}"',
+        stem=policy.stem,
+        predicate=predicate,
+        table=policy.table.decode(),
+        usings=_usings(policy),
+        listed=listed,
+        other=_unlisted_spelling(home, policy, listed),
+        lookup=lookup.function,
+        expectations=_expectations(home, policy),
+        is_canonical="true" if all_canonical else "*to_type(std::string{name}) == name",
+        guard=condition and f"#if {condition}\n\n",
+        unguard=condition and "\n#endif\n",
+        **in_namespace(b"::".join(policy.namespace).decode()),
+    )
+    create_like_neighbours(report_to, path, text)
+
+
+def _usings(policy: Policy) -> str:
+    if not policy.internal:
+        return ""
+    namespace = policy.internal.decode()
+    return f"using {namespace}::{policy.predicate.decode()};\nusing {namespace}::{policy.table.decode()};\n\n"
+
+
+def _short(name: str) -> str:
+    return name.replace("tensor(", "", 1).replace(")", "", 1)
+
+
+def _sample(policy: Policy) -> str:
+    for name in policy.names:
+        if name in ("float16", "tensor(float16)"):
+            return name
+    return policy.names[0]
+
+
+def _unlisted_spelling(home: Draft, policy: Policy, listed: str) -> str:
+    other = spelled(home, listed)
+    if other == listed:
+        other = _short(listed)
+    return other + " " if other in policy.names else other
+
+
+def _condition(policy: Policy) -> str:
+    if len(policy.guards) == 1:
+        return policy.guards[0]
+    return " && ".join(f"({guard})" for guard in policy.guards)
+
+
+def _expectations(home: Draft, policy: Policy) -> str:
+    """The names are written out again, so that a later slip in the table shows."""
+    lines = []
+    for name in policy.names:
+        verdict = "TRUE" if spelled(home, name) in policy.names else "FALSE"
+        written = _short(name) if name.startswith("tensor(") else name
+        lines.append(f'  EXPECT_{verdict}({policy.predicate.decode()}(to_type("{written}")));\n')
+    return "".join(lines)
+
+
+def _find_lookup(draft: Draft, test: str) -> _Lookup | None:
+    """The tree's own declaration, else ONNX's."""
+    config = draft.config
+    for header in headers_naming(draft, config.type_lookup_name):
+        source = draft.project.source(header)
+        if source is None:
+            continue
+        for offset in source.mentions(config.type_lookup_name):
+            if not source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
+                function = b"::".join((b"", *source.namespace_at(offset), config.type_lookup.encode()))
+                return _Lookup(draft.project.include_spelling(header, test), function.decode())
+    return _ONNX_LOOKUP if _ONNX_LOOKUP.function.endswith(config.type_lookup) else None

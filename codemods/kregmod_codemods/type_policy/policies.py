@@ -6,15 +6,62 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kregmod.cpp.spans import Span
-from kregmod.engine.draft import Draft
+from kregmod.cpp.text import Span
+from kregmod.cpp.tokens import split_tokens
+from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import build_guards
 from kregmod.engine.rows import LINE_LENGTH
+from kregmod.kernels.chains import find_chains
 from kregmod.kernels.onnx_types import canonical_type
-from kregmod.kernels.source import Source
-from kregmod.workspace.setting import Setting
+from kregmod.kernels.source import Source, heads_and_bodies
+from kregmod.messages import Message
+from kregmod.workspace.settings import Setting
 from kregmod_codemods.generated import render
 
+_HALF = 'DataTypeUtils::ToType("float16")'
+_BRAIN = 'DataTypeUtils::ToType("bfloat16")'
+
+POLICY_SIDE_EFFECTS = Message(
+    "policy-side-effects",
+    "refusal",
+    "One call in place of the chain would run code that may have side effects less often.",
+    "Store the value in a variable first, or list the getter in `pure-calls`.",
+    f"if (Next() == {_HALF} || Next() == {_BRAIN})",
+    f"const auto type = Next();\nif (type == {_HALF} || type == {_BRAIN})",
+)
+POLICY_UNKNOWN_TYPE = Message(
+    "policy-unknown-type",
+    "refusal",
+    "ONNX does not know a type name in the chain.",
+    "Correct the name, or add a newer element type to `extra-element-types`.",
+    'DataTypeUtils::ToType("half")',
+    _HALF,
+)
+POLICY_NEEDS_CXX17 = Message(
+    "policy-needs-cxx17",
+    "refusal",
+    "The table needs `std::string_view`, and the tree builds as C++14 or older.",
+    "Skip type-policy, or set `cxx-standard` if the tree does build as C++17.",
+    "set(CMAKE_CXX_STANDARD 14)",
+    "set(CMAKE_CXX_STANDARD 17)",
+)
+POLICY_UNCLEAR = Message(
+    "policy-unclear",
+    "refusal",
+    "The chain depends on an #if or a macro, is not understood, or would change a table that other code uses.",
+    "Edit the chain or the table by hand, or mark the function `// kregmod: skip`.",
+    f"if (type == {_HALF}\n#ifdef BRAIN\n    || type == {_BRAIN}\n#endif\n)",
+    f"if (type == {_HALF} || type == {_BRAIN})",
+)
+POLICY_LITERAL_NAMES = Message(
+    "policy-literal-names",
+    "warning",
+    '`type-names = "literal"` changes behaviour: a tensor\'s type is `tensor(float16)`, not `float16`.',
+    "Remove the setting to keep today's behaviour.",
+    '"float16",',
+    '"tensor(float16)",',
+)
+POLICY_VARIABLES = (b"name", b"previous", b"type")
 TYPE_NAMES = Setting("type-names", "canonical", "canonical|literal", '"canonical" or "literal"')
 TYPE_POLICY_NAMES = Setting(
     "type-policy-names",
@@ -36,6 +83,13 @@ _TABLE = re.compile(
 _INTERNAL = re.compile(rb"\w+_internal\d*")
 _LITERAL = re.compile(rb'" *"')
 _POINTER_PREDICATE = re.compile(rb"\bIs(\w+)\(const std::string\s*\*")
+_SPECIFIERS = "SPECIFIERS"
+# What the placeholders of the template may stand for, in any release.
+_WILDCARDS = {
+    _SPECIFIERS.encode(): rb"(?:(?:\[\[maybe_unused\]\]|static|inline|constexpr)\s+)+",
+    b"SIZE": rb"\d+",
+    b"NAMES": rb'(?:"[ ]*"\s*,?\s*)+',
+}
 
 
 class Policy(NamedTuple):
@@ -165,3 +219,98 @@ def _literal_after(policy: Policy, name: str) -> Span | None:
         if listed > name:
             return literal
     return None
+
+
+class PolicyDefinition(NamedTuple):
+    path: str
+    policy: Policy
+    span: Span | None  # None if its functions are not as kregmod wrote them
+
+
+def definitions_in(path: str, source: Source) -> list[PolicyDefinition]:
+    found = []
+    for policy in read_policies(source).values():
+        found.append(PolicyDefinition(path, policy, _span_of(source, policy)))
+    return found
+
+
+def definitions_in_reach(draft: Draft) -> list[PolicyDefinition]:
+    """In the file and in its headers."""
+    found = definitions_in(draft.path, draft.source)
+    for path in headers_naming(draft, b"string_view"):
+        header = draft.project.source(path) if TABLE_TYPE in (draft.project.read(path) or b"") else None
+        if header:
+            found += definitions_in(path, header)
+    return found
+
+
+def _span_of(source: Source, policy: Policy) -> Span | None:
+    text = source.text
+    match = _pattern(policy).search(text.code, text.line_start(policy.size.start))
+    if match is None or match.start() > policy.size.start or text.directives_in(*match.span()):
+        return None
+    span = Span(*match.span())
+    return None if is_declared_outside(source, policy, span) else span
+
+
+def is_declared_outside(source: Source, policy: Policy, definition: Span) -> bool:
+    """Whether the file has another function with the predicate's name, which a call might mean."""
+    for head, _ in heads_and_bodies(source):
+        is_its_own = definition.start <= head.start < definition.end
+        for offset in () if is_its_own else source.mentions(policy.predicate, head):
+            if b"=" not in source.text.code[head.start : offset]:
+                return True
+    return False
+
+
+def _pattern(policy: Policy) -> re.Pattern[bytes]:
+    """The tokens of the template, with any white space between them."""
+    text = render(
+        "policy.h.in",
+        comment="",
+        size="SIZE",
+        names="NAMES",
+        table=policy.table.decode(),
+        table_check=policy.table_check.decode(),
+        predicate=policy.predicate.decode(),
+        variable=_SPECIFIERS,
+        function=_SPECIFIERS,
+        overload=_SPECIFIERS,
+    )
+    _heading, _, code = text.partition(b"\n")
+    pieces = []
+    for token in split_tokens(code):
+        pieces.append(rb'"[ ]*"' if token.startswith(b'"') else _WILDCARDS.get(token, re.escape(token)))
+    return re.compile(rb"\s*".join(pieces))
+
+
+class TestedType(NamedTuple):
+    """One function tests one operand for one type."""
+
+    function: bytes | None
+    guards: tuple[str, ...]
+    operand: bytes
+    negated: bool
+    type_name: str
+
+
+def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set[TestedType]:
+    """Through comparisons or policies."""
+    known: dict[bytes, Policy] = {}
+    for file in (source, *headers):
+        known.update(read_policies(file))
+    for policy in list(known.values()):  # code in another namespace spells the call with more of its name
+        for offset in source.mentions(policy.predicate):
+            known.setdefault(source.text.qualifier_before(offset) + policy.predicate, policy)
+    predicates = {policy.predicate for policy in known.values()}
+    tests = set()
+    for chain in find_chains(source, set(known)):
+        function = chain.function.full_name if chain.function else None
+        if function in predicates:
+            continue
+        for term in chain.terms:
+            guards = source.guards_at(term.span.start)
+            names = known[term.predicate].names if term.literal is None else (term.literal,)
+            for name in names:
+                tests.add(TestedType(function, guards, chain.operand, chain.negated, spelled(draft, name)))
+    return tests

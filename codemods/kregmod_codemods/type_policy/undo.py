@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show
-from kregmod.engine.draft import Draft
-from kregmod.engine.project import Project
-from kregmod.kernels.chains import Chain, find_chains
+from tree_sitter import Node
+
+from kregmod.cpp.outline import Namespace
+from kregmod.cpp.syntax import span_of
+from kregmod.cpp.text import WORD_BYTES, Directive, Span, show
+from kregmod.engine.draft import Draft, Project
+from kregmod.kernels.chains import JOINS, Chain, Term, find_chains, is_type_pointer, operator_of, unwrapped
+from kregmod.kernels.model import Obstacle
 from kregmod.kernels.onnx_types import canonical_type
 from kregmod.kernels.source import Source
+from kregmod.kernels.tables.reading import local_names
 from kregmod.messages import Message, Tally
-from kregmod_codemods.generated import MARK
-from kregmod_codemods.type_policy.check import tested_types
-from kregmod_codemods.type_policy.comparisons import replace_with_comparisons
-from kregmod_codemods.type_policy.definitions import PolicyDefinition, definitions_in_reach, is_declared_outside
-from kregmod_codemods.type_policy.policies import TABLE_TYPE, read_policies
+from kregmod_codemods.generated import MARK, dependents, needing, remove_includes
+from kregmod_codemods.shared import STILL_NEEDED, named_users
+from kregmod_codemods.table_users import is_constexpr
+from kregmod_codemods.type_policy.planning import obstacle_to_calling
+from kregmod_codemods.type_policy.policies import (
+    INCLUDES,
+    TABLE_TYPE,
+    Policy,
+    PolicyDefinition,
+    definitions_in,
+    definitions_in_reach,
+    is_declared_outside,
+    read_policies,
+    tested_types,
+)
 
 CHAINS_RESTORED = Tally("chains_restored", "type chain", "type chains", "restored")
 CALL_NEEDED = Message(
@@ -27,6 +42,25 @@ CALL_NEEDED = Message(
     "if (IsHalfType(Next()))",
     "const DataType type = Next();\nif (IsHalfType(type))",
 )
+# Directly inside these, `a || b` needs no parentheses.
+_LOOSE = frozenset(
+    {
+        *("parenthesized_expression", "condition_clause", "return_statement", "expression_statement"),
+        *("init_declarator", "assignment_expression", "conditional_expression", "argument_list", "initializer_list"),
+    }
+)
+_WRAPPED_IN = frozenset({"condition_clause", "return_statement", "init_declarator"})
+_ONNX_LOOKUP = "DataTypeUtils::ToType"
+_ONNX_HOME = (b"ONNX_NAMESPACE", b"Utils")
+_SIGNS_OF_ONNX = (b"onnx/defs/", b"DataTypeUtils")
+POLICIES_REMOVED = Tally("policies_removed", "type policy", "type policies", "removed")
+_HEADING = re.compile(rb"// Sorted type names, (?:as they were written for|in the spelling of) [\w:]+\.\s*")
+# What else each of them declares that code commonly names.
+_USES = {
+    b"<array>": re.compile(rb"\b(?:to_)?array\b"),
+    b"<string>": re.compile(rb"\b(?:\w*string|sto[a-z]{1,3}|getline|char_traits|string_literals)\b"),
+    b"<string_view>": re.compile(rb"string_view"),
+}
 
 
 def predicates_of(project: Project) -> list[bytes]:
@@ -130,3 +164,239 @@ def tests_the_same(draft: Draft, result: Source) -> bool:
         if definition.path != draft.path and (header := draft.project.source(definition.path)):
             headers.append(header)
     return tested_types(draft, draft.source, headers) == tested_types(draft, result, headers)
+
+
+def replace_with_comparisons(draft: Draft, chain: Chain, names: Mapping[bytes, Sequence[str]]) -> Obstacle | None:
+    """`names` has the literals for each predicate. Says why, if the chain must stay as it is."""
+    if obstacle := obstacle_to_calling(draft, chain):
+        return obstacle
+    cause = _other_behaviour(draft, chain)
+    lookup = None if cause else lookup_spelling(draft, chain)
+    if lookup is None:
+        cause = cause or f"no header that the file includes is known to declare {draft.config.type_lookup}"
+        return Obstacle("policy-unclear", chain.start, cause)
+    for term in chain.terms:
+        if term.predicate:
+            _replace(draft, chain, term, [b'%b("%b")' % (lookup, name.encode()) for name in names[term.predicate]])
+    return None
+
+
+def _other_behaviour(draft: Draft, chain: Chain) -> str | None:
+    assert chain.function
+    if not chain.is_pure:
+        return f"`{show(chain.operand)}` may have side effects, and a chain would evaluate it several times"
+    if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
+        return f"`{show(chain.operand)}` is not known to be a `DataType`, and a chain compares addresses"
+    if is_constexpr(draft, chain.function):
+        return "a constexpr function cannot look a type up"
+    return None
+
+
+def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -> None:
+    text = draft.text
+    node = unwrapped(term.node)
+    span = span_of(node)
+    operand = _operand_text(draft, term.operand)
+    relation = b" != " if term.negated else b" == "
+    is_grouped = _needs_parentheses(node, negated=term.negated)
+    join = b" " + JOINS[term.negated][0].encode() + _gap(draft, chain, node, is_grouped=is_grouped)
+    written = join.join(operand + relation + lookup for lookup in lookups)
+    if is_grouped:
+        written = b"(" + written + b")"
+    if text.data[span.start - 1] in WORD_BYTES:  # as in `return!IsHalf(type)`
+        written = b" " + written
+    draft.replace(span.start, span.end, written)
+    line = text.line_start(chain.span.start)
+    for start, end in text.comments_in(*span):
+        draft.insert_lines(line, [text.indent(line) + text.data[start:end]])
+
+
+def _operand_text(draft: Draft, operand: Node) -> bytes:
+    """Without its comments."""
+    data = draft.text.data
+    inner = unwrapped(operand)
+    pieces = []
+    position = inner.start_byte
+    for comment in [*draft.text.comments_in(*span_of(inner)), Span(inner.end_byte, inner.end_byte)]:
+        pieces += data[position : comment.start].splitlines()
+        position = comment.end
+    written = b" ".join(piece.strip() for piece in pieces if piece.strip())
+    return b"(" + written + b")" if inner.type == "binary_expression" else written
+
+
+def _needs_parentheses(node: Node, *, negated: bool) -> bool:
+    """Also for `&&` inside `||`, of which compilers warn."""
+    parent = node.parent
+    return parent is None or not (parent.type in _LOOSE or operator_of(parent) in JOINS[negated])
+
+
+def _gap(draft: Draft, chain: Chain, node: Node, *, is_grouped: bool) -> bytes:
+    """A line for each comparison where the condition is a statement's own, as clang-format aligns it; else a space."""
+    text = draft.text
+    root = unwrapped(chain.root)
+    holder = chain.root.parent
+    statement = holder.parent if holder and holder.type != "return_statement" else holder
+    if is_grouped or holder is None or statement is None or holder.type not in _WRAPPED_IN:
+        return b" "
+    if node.parent and node.parent.type == "parenthesized_expression" and node != root:
+        return b" "
+    rest_of_line = text.code[holder.end_byte : text.line_end(holder.end_byte)].strip()
+    lead = text.code[text.line_start(statement.start_byte) : statement.start_byte].strip()
+    if lead not in (b"", b"} else") or rest_of_line not in (b"", b"{", b";"):
+        return b" "
+    indent = text.indent(root.start_byte)
+    column = root.start_byte - text.line_start(root.start_byte)
+    return text.newline + indent + b" " * (column - len(indent))
+
+
+def lookup_spelling(draft: Draft, chain: Chain) -> bytes | None:
+    """None if nothing shows that the function is declared there."""
+    assert chain.function
+    plain = draft.config.type_lookup.encode()
+    name = draft.config.type_lookup_name
+    for offset in draft.source.mentions(name, Span(chain.function.body.start, chain.span.end)):
+        written = draft.text.qualifier_before(offset) + name
+        if written.endswith(plain) and chain.span.holds(offset):
+            return written
+    home = _home_in_the_tree(draft, chain.start)
+    if home is None and _has_onnx(draft):
+        home = _ONNX_HOME
+    if home is None:
+        return None
+    if _is_in_sight(draft, chain, home):
+        return plain
+    return b"::".join((b"", *filter(None, home), plain))
+
+
+def _home_in_the_tree(draft: Draft, offset: int) -> Namespace | None:
+    home = _home_in(draft.source, offset)
+    for path in draft.surroundings.headers_naming(draft.config.type_lookup_name):
+        header = draft.project.source(path) if home is None else None
+        if header:
+            home = _home_in(header, len(header.text.data))
+    return home
+
+
+def _home_in(source: Source, end: int) -> Namespace | None:
+    """The namespace in which the setting's spelling names a declaration of this file."""
+    *owners, name = source.config.type_lookup.encode().split(b"::")
+    for offset in source.mentions(name, Span(0, end)):
+        if source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
+            continue
+        scope = source.namespace_at(offset)
+        body = source.outline.body_at(offset)
+        if body and owners and source.mentions(owners[-1], Span(source.outline.item(body).start, body.start)):
+            scope = (*scope, owners[-1])
+        elif body:
+            continue
+        depth = len(scope) - len(owners)
+        if depth >= 0 and list(scope[depth:]) == owners:
+            return scope[:depth]
+    return None
+
+
+def _has_onnx(draft: Draft) -> bool:
+    if draft.config.type_lookup != _ONNX_LOOKUP:
+        return False
+    texts = [draft.text.code, *(directive.body for directive in draft.text.directives)]
+    texts += map(draft.project.includes.text_of, draft.surroundings.headers)
+    return any(sign in text for text in texts for sign in _SIGNS_OF_ONNX)
+
+
+def _is_in_sight(draft: Draft, chain: Chain, home: Namespace) -> bool:
+    source, lookup = draft.source, draft.lookup
+    body = source.outline.body_at(chain.start)
+    assert body
+    usings = local_names(source.syntax, source.syntax.path_to(body, chain.span), chain.start).usings
+    context = lookup.function_context(chain.function, source.namespace_at(chain.start))
+    return any(home in level for level in lookup.levels(context, chain.start, usings))
+
+
+def remove_policies(draft: Draft) -> None:
+    removed = []
+    for definition in definitions_in(draft.path, draft.source):
+        if draft.source.is_skipped(definition.policy.size.start):
+            continue
+        users = _other_users(draft, definition.policy)
+        if cause := _need(draft, definition, users):
+            draft.report(STILL_NEEDED, definition.policy.size.start, f"{show(definition.policy.table)} stays{cause}")
+        elif definition.span:
+            removed.append(with_frame(draft, definition.policy, definition.span))
+            for test in users:
+                draft.remove_file(test)
+    for span in removed:
+        draft.delete(*span)
+    draft.counts[POLICIES_REMOVED.key] += len(removed)
+    if removed:
+        remove_includes(draft, spare_includes(draft, removed))
+
+
+def _names(policy: Policy) -> list[bytes]:
+    return [policy.predicate, policy.table, policy.table_check]
+
+
+def _other_users(draft: Draft, policy: Policy) -> list[str]:
+    """The other files that may name the policy."""
+    project = draft.project
+    if not draft.is_header and not dependents(project, draft.path):
+        return []
+    found = []
+    for path in project.sources_with(_names(policy)):
+        source = project.source(path)
+        if path == draft.path:
+            continue
+        if source is None or _is_named(source.text.code, source.text.directives_in(0, len(source.text.data)), policy):
+            found.append(path)
+    return found
+
+
+def _is_named(code: bytes, directives: list[Directive], policy: Policy) -> bool:
+    pattern = re.compile(rb"\b(?:%b)\b" % b"|".join(_names(policy)))
+    for directive in directives:
+        if pattern.search(directive.body):
+            return True
+    return pattern.search(code) is not None
+
+
+def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str | None:
+    text, span = draft.text, definition.span
+    message = b'"%b must be sorted, with no empty or repeated name"' % definition.policy.table
+    if span is None or text.comments_in(*span) or message not in text.data[span.start : span.end]:
+        return ": it was edited"
+    rest = text.code[: span.start] + text.code[span.end :]
+    if _is_named(rest, text.directives_in(0, len(text.data)), definition.policy):
+        return ": this file uses it"
+    left = needing(draft, users)
+    return f", for {named_users(left)}" if left else None
+
+
+def with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
+    """With its heading, and with its own namespace if nothing else is in that."""
+    text = draft.text
+    start, end = span
+    for comment in text.comments_in(text.lead_start(start), start)[-1:]:
+        if _HEADING.fullmatch(text.data, comment.start, start):
+            start = comment.start
+    if not policy.internal:
+        return Span(start, end)
+    opening = re.compile(rb"namespace %b \{\s*\Z" % policy.internal).search(text.data, 0, start)
+    closing = re.compile(rb"\s*\}(?: +// namespace %b\b)?" % policy.internal).match(text.data, end)
+    return Span(opening.start(), closing.end()) if opening and closing else Span(start, end)
+
+
+def spare_includes(draft: Draft, removed: list[Span]) -> list[Directive]:
+    """Those of a policy's includes whose type the rest of the file does not name."""
+    text = draft.text
+    directives = text.directives_in(0, len(text.data))
+    rest = bytearray(text.code)
+    for start, end in removed:
+        rest[start:end] = b" " * (end - start)
+    for directive in directives:
+        if directive.name != b"include":
+            rest += b" " + directive.body
+    spare = []
+    for directive in directives:
+        spelling = directive.body.strip()
+        if directive.name == b"include" and spelling in INCLUDES and not _USES[spelling].search(rest):
+            spare.append(directive)
+    return spare

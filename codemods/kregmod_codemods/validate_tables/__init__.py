@@ -27,27 +27,29 @@ from kregmod_codemods.shared import (
     TEXT_DROPPED,
 )
 from kregmod_codemods.validate_tables.choice import Choice, Chooser
-from kregmod_codemods.validate_tables.giving_way import (
-    hand_over,
-    report_second_validator,
-    report_unused_header,
-    retire_generated_header,
+from kregmod_codemods.validate_tables.header import (
+    REGISTRY_TEST_FUNCTION,
+    REGISTRY_TEST_INCLUDES,
+    VALIDATION_HEADER,
+    VALIDATION_NAMESPACE,
+    create_header,
+    is_there_unlisted,
 )
-from kregmod_codemods.validate_tables.gtest import create_test
-from kregmod_codemods.validate_tables.header import create_header, is_there_unlisted
 from kregmod_codemods.validate_tables.messages import (
     FOREIGN_HEADER,
     NOT_CHECKABLE,
     SECOND_VALIDATOR,
     VALIDATOR_OUT_OF_REACH,
 )
-from kregmod_codemods.validate_tables.settings import (
-    REGISTRY_TEST_FUNCTION,
-    REGISTRY_TEST_INCLUDES,
-    VALIDATION_HEADER,
-    VALIDATION_NAMESPACE,
+from kregmod_codemods.validate_tables.statement import (
+    add_check,
+    create_test,
+    hand_over,
+    is_checkable,
+    report_second_validator,
+    report_unused_header,
+    retire_generated_header,
 )
-from kregmod_codemods.validate_tables.statement import add_check, is_checkable
 from kregmod_codemods.validate_tables.undo import CHECKS_REMOVED, remove_checks, remove_header
 
 _CALL_WITH_SENTINEL = re.compile(rb"%b\(\s*\w+\s*," % VALIDATOR)

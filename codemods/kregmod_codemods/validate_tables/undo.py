@@ -6,19 +6,16 @@ import os
 import posixpath
 import re
 
-from kregmod.cpp.spans import Directive, Span
-from kregmod.cpp.text import show
+from kregmod.cpp.text import Directive, Span, show
 from kregmod.cpp.tokens import code_tokens
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Table
 from kregmod.kernels.tables.checks import GENERATED_NAMES, NOT_NULL, SENTINEL_FIRST
 from kregmod.messages import Tally
 from kregmod.workspace.settings import VALIDATOR
-from kregmod_codemods.dependents import dependents, remove_includes, serves_only
-from kregmod_codemods.generated import MARK, has_a_copied_heading, needing
+from kregmod_codemods.generated import MARK, dependents, has_a_copied_heading, needing, remove_includes, serves_only
 from kregmod_codemods.shared import STILL_NEEDED, TABLE_SHARED, TEXT_DROPPED, named_users
-from kregmod_codemods.validate_tables.header import is_unedited
-from kregmod_codemods.validate_tables.settings import VALIDATION_HEADER
+from kregmod_codemods.validate_tables.header import VALIDATION_HEADER, is_unedited
 
 CHECKS_REMOVED = Tally("checks_removed", "check", "checks", "removed")
 # static_assert(ns::IsKernelRegistrationTableValid(table, Build<void>), "...");

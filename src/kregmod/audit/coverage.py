@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from kregmod.kernels import opsets
-from kregmod.kernels.signature import short_provider
-from kregmod.kernels.support import CPU, Operator, Support
+from kregmod.kernels.model import short_provider
+from kregmod.kernels.registry import CPU, Operator, Support
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 # `unknown`: no kernel was found, but the provider is only partly known.

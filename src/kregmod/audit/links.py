@@ -6,17 +6,47 @@ from collections import defaultdict
 from collections.abc import Iterator, Set
 from difflib import get_close_matches
 
-from kregmod.audit import messages
-from kregmod.audit.observation import Observation, about, as_note, spelled
+from kregmod.audit.observation import EXAMPLE_DEFINITION, Observation, about, as_note, example_entry, spelled
 from kregmod.cpp.conditions import Guards, all_of, any_of, can_hold, may_hold
 from kregmod.cpp.outline import show_namespace
-from kregmod.kernels.definitions.build import RECIPES, ROCM, granted_by_folder
-from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.provider import Registration
+from kregmod.kernels.definitions.model import RECIPES, ROCM, Definition, granted_by_folder
+from kregmod.kernels.index import Registration
+from kregmod.kernels.model import Signature, short_provider, title
 from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
-from kregmod.kernels.signature import Signature, short_provider, title
-from kregmod.messages import count
+from kregmod.messages import Message, count
 
+NOT_DEFINED = Message(
+    "not-defined",
+    "warning",
+    "An entry names a kernel that nothing defines, so the provider does not link.",
+    "Correct the entry or define the kernel; `kregmod sync --kernel KERNEL` removes the entry.",
+    f"{EXAMPLE_DEFINITION}\n...\n{example_entry('6')}",
+    f"{EXAMPLE_DEFINITION}\n...\n{example_entry('13')}",
+)
+WRONG_NAMESPACE = Message(
+    "wrong-namespace",
+    "warning",
+    "An entry names a class in another namespace than its definition's, so the provider does not link.",
+    "Move the entry to a table in the definition's namespace, or move the definition.",
+    f"namespace contrib {{\n{EXAMPLE_DEFINITION}\n}}\n...\n{example_entry('13')}",
+    f"{EXAMPLE_DEFINITION}\n...\n{example_entry('13')}",
+)
+DEFINITION_OFF = Message(
+    "definition-off",
+    "warning",
+    "An entry can be on where its definition is off, and that configuration does not link.",
+    "Put the entry under the definition's guards; `kregmod sync --kernel KERNEL` does that.",
+    f"#ifdef HALF\n{EXAMPLE_DEFINITION}\n#endif\n...\n{example_entry('13')}",
+    f"#ifdef HALF\n{example_entry('13')}\n#endif",
+)
+DEFINITIONS_UNSEEN = Message(
+    "definitions-unseen",
+    "note",
+    "Some definitions are generated, outside the tree or behind an unknown macro, so they are not fully checked.",
+    "If they are in the tree, run from its root, and see that their files include the macros that they call.",
+    "MY_KERNEL(Abs, 13)",
+    '#include "my_kernel.h"\nMY_KERNEL(Abs, 13)',
+)
 _LEAST_LIKENESS = 0.65
 _MOST_SPELLING_SEARCHES = 25  # each goes through all definitions without an entry
 _MOST_NAMED = 5
@@ -93,7 +123,7 @@ class Links:
     def _undefined(self, kernel: RegisteredKernel) -> Observation:
         signature, _, path, position, provider = kernel[:5]
         operator = signature.operator
-        message, cause = messages.NOT_DEFINED, f"{operator} has an entry that nothing defines"
+        message, cause = NOT_DEFINED, f"{operator} has an entry that nothing defines"
         if self._may_be_in_a_gap(operator) or self._registry.index.definitions.outside(signature.provider, operator):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
         siblings = [definition.path for definition in self._nearest.of_operator(provider, operator)]
@@ -120,7 +150,7 @@ class Links:
             homes = " or ".join(sorted(map(show_namespace, item.homes)))
             cause = f"the entry names a class in {homes}, but {first.path} defines it in "
             cause += show_namespace(first.namespace)
-            yield about(messages.WRONG_NAMESPACE, *place, cause, item.signature, first.path)
+            yield about(WRONG_NAMESPACE, *place, cause, item.signature, first.path)
             return
         stacks = [definition.guards for definition in reachable]
         if () in stacks or item.entry.guards in stacks or first in self._registry.generated:
@@ -128,7 +158,7 @@ class Links:
         if may_hold(f"{all_of(item.entry.guards + _build_facts(kernel))} && !({any_of(stacks)})"):
             cause = f"defined under {spelled(stacks)} in {first.path}, but registered under "
             cause += spelled([item.entry.guards])
-            yield about(messages.DEFINITION_OFF, *place, cause, item.signature, first.path)
+            yield about(DEFINITION_OFF, *place, cause, item.signature, first.path)
 
     def _generated(self) -> Iterator[Observation]:
         kernels = []
@@ -139,7 +169,7 @@ class Links:
             name, first = short_provider(ROCM), kernels[0]
             cause = f"a build generates the definitions of {count(len(kernels), 'entry', 'entries')} of {name}; "
             cause += "they are checked against CUDA's, without their guards"
-            yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, name, "", name, RECIPES)
+            yield Observation(DEFINITIONS_UNSEEN, first.path, first.position, cause, name, "", name, RECIPES)
 
 
 def _build_facts(kernel: RegisteredKernel) -> Guards:
@@ -170,4 +200,4 @@ def _unseen(kernels: list[RegisteredKernel]) -> Iterator[Observation]:
     if len(operators) <= _MOST_NAMED:
         cause += f" ({', '.join(sorted(operators))})"
     first = kernels[0]
-    yield Observation(messages.DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, tuple(paths))
+    yield Observation(DEFINITIONS_UNSEEN, first.path, first.position, cause, names, "", names, tuple(paths))

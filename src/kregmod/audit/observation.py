@@ -6,12 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kregmod.audit import messages
 from kregmod.cpp.conditions import Guards
-from kregmod.kernels.signature import Signature, selector, title
+from kregmod.kernels.model import Signature, selector, title
 from kregmod.messages import Finding, Message
 
+EXAMPLE_DECLARATION = "class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs);"
+EXAMPLE_DEFINITION = "ONNX_OPERATOR_KERNEL_EX(Abs, kOnnxDomain, 13, kEp, KernelDefBuilder(), Abs);"
 _DETAILS_SHOWN = 4
+
+
+def example_entry(versions: str, keyword: str = "class ") -> str:
+    macro = "ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME" if "," in versions else "ONNX_OPERATOR_KERNEL_CLASS_NAME"
+    return f"BuildKernelCreateInfo<{keyword}{macro}(kEp, kOnnxDomain, {versions}, Abs)>,"
 
 
 class Observation(NamedTuple):
@@ -57,7 +63,7 @@ def operator_name(domain: str, operator: str) -> str:
 def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observation]]:
     groups: dict[object, list[Observation]] = defaultdict(list)
     for item in observations:
-        is_of_provider = item.message.code == messages.MISSED_REVISION.code
+        is_of_provider = item.message.code == "missed-revision"
         groups[item.message, "" if is_of_provider else item.path, item.cause].append(item)
     members = {}
     for group in groups.values():
@@ -67,7 +73,7 @@ def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observati
         kernels = dict.fromkeys(selector(item.identity) for item in group if isinstance(item.identity, Signature))
         if kernels and finding.severity == "warning":
             finding = finding._replace(remedy=finding.remedy.replace("KERNEL", " --kernel ".join(kernels)))
-        elif first.message.code == messages.NEVER_REGISTERED.code:
+        elif first.message.code == "never-registered":
             finding = finding._replace(
                 remedy="Nothing to do, if that is meant. `kregmod list` shows what is registered."
             )

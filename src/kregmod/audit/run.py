@@ -2,26 +2,196 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from fnmatch import fnmatchcase
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from kregmod.audit import messages
-from kregmod.audit.messages import POLICY_NEVER_MATCHES
-from kregmod.audit.observation import Observation, grouped
-from kregmod.audit.observe import observe_kernels, observe_policies, observe_tables, unread
-from kregmod.audit.suppressions import check_codes, is_suppressed, unused_suppressions
+from kregmod.audit import collisions, links, ranges, tables, type_policies, unlisted
+from kregmod.audit.collisions import colliding_kernels
+from kregmod.audit.links import DEFINITIONS_UNSEEN, Links
+from kregmod.audit.observation import Observation, as_note, grouped
+from kregmod.audit.ranges import Ranges, constraint_mistakes, missed_revisions
+from kregmod.audit.tables import declaration_guards, reader_problems, registration_readers, table_shapes
+from kregmod.audit.type_policies import POLICY_NEVER_MATCHES, bare_type_names
+from kregmod.audit.unlisted import NEVER_REGISTERED, Unlisted
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.index import Index
-from kregmod.kernels.provider import Registration
-from kregmod.kernels.registry import Registry
-from kregmod.kernels.signature import Signature, family_of
-from kregmod.kernels.support import check_opset
-from kregmod.messages import Finding, KregmodError
+from kregmod.kernels.index import Index, Registration
+from kregmod.kernels.model import Signature, family_of
+from kregmod.kernels.registry import Registry, Support, check_opset
+from kregmod.kernels.source import file_is_skipped
+from kregmod.messages import Finding, KregmodError, Message
+from kregmod.messages.engine import READING
 from kregmod.workspace.git import find_commit, merge_base, renames_since, work_tree
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.settings import config_file
+from kregmod.workspace.tree import Tree, matches
+
+INCLUDE_CYCLE = Message(
+    "include-cycle",
+    "refusal",
+    "Files without an include guard include one another.",
+    "Add `#pragma once`, or remove an #include.",
+    '// kernels.inc\n#include "kernels.inc"',
+    '// kernels.inc\n#pragma once\n#include "kernels.inc"',
+)
+NOTHING_AUDITED = Message(
+    "nothing-audited",
+    "refusal",
+    "The tree has no table and no kernel definition that kregmod can read.",
+    "Run in a tree with kernels, or set `table-type`, `entry-template` and `class-name-macros` to the fork's names.",
+    "# kregmod.toml",
+    '# kregmod.toml\ntable-type = "MyKernelFn"',
+)
+PARTLY_KNOWN = Message(
+    "partly-known",
+    "note",
+    "A provider registers kernels by code that kregmod cannot read, so what it lacks is unknown.",
+    "Nothing to do. kregmod reads a call whose function returns a builder chain with plain arguments.",
+    "for (const auto& row : private_table) Register(Builder().SetName(row.name));",
+    "registry.Register(CreateAbsKernelInfo(13));",
+)
+UNUSED_IGNORE = Message(
+    "unused-ignore",
+    "note",
+    "A suppression matches no finding in the whole tree.",
+    "Delete it.",
+    'audit-ignore = ["never-registered:IsNaN"]',
+    "audit-ignore = []",
+)
+_GAP_MESSAGES = {**READING, INCLUDE_CYCLE.code: INCLUDE_CYCLE}
+
+
+def observe_tables(index: Index) -> Iterator[Observation]:
+    """What each file with tables shows by itself."""
+    readers = registration_readers(index.tree)
+    for provider in index.providers:
+        reader = next((script for script in readers if script.reads(provider.path)), None)
+        yield from declaration_guards(provider)
+        yield from table_shapes(provider, reduced=reader is not None)
+        if reader:
+            yield from reader_problems(provider, reader)
+
+
+def observe_policies(index: Index) -> Iterator[Observation]:
+    return bare_type_names(index.tree)
+
+
+def observe_kernels(
+    registry: Registry, opset: int | None, once_in_sight: Set[str] = frozenset()
+) -> Iterator[Observation]:
+    """What takes the definitions, or the whole tree. A test's provider may be odd on purpose, as long as it links."""
+    yield from Links(registry, once_in_sight).observations()
+    yield from _unknown_macros(registry)
+    yield from colliding_kernels(
+        registry, [kernel for kernel in registry.kernels if not registry.tree.is_excluded(kernel.path)]
+    )
+    for item in chain(Unlisted(registry).observations(), _against_onnx(registry, Support(registry, opset))):
+        yield item._replace(message=as_note(item.message)) if "test" in item.path.split("/") else item
+
+
+def _against_onnx(registry: Registry, support: Support) -> Iterator[Observation]:
+    for operator, providers in support.kernels.items():
+        for name, registrations in providers.items():
+            kernels = [(kernel, registry.kernel_def(kernel)) for kernel in registrations]
+            is_typed = all(kernel_def.constraints and not kernel_def.unknown for _, kernel_def in kernels)
+            yield from Ranges(support, operator, name).observations(by_names=not is_typed)
+            yield from constraint_mistakes(support, operator, kernels)
+            yield from missed_revisions(support, operator, name)
+
+
+def _unknown_macros(registry: Registry) -> Iterator[Observation]:
+    gaps = []
+    macros = set()
+    paths = []
+    for gap in registry.index.definitions.gaps:
+        if gap.code in _GAP_MESSAGES:
+            continue
+        gaps.append(gap)
+        macros.add(gap.cause)
+        paths.append(gap.path)
+    files = tuple(dict.fromkeys(paths))
+    cause = f"{len(files):,} of the files call" if len(files) > 1 else "this file calls"
+    cause += " kernel macros that no included header defines"
+    for macro in sorted(macros):
+        first = gaps[0]  # one place for all, so that they make one finding
+        yield Observation(DEFINITIONS_UNSEEN, first.path, first.position, cause, macro, macro, macro, files)
+
+
+def unread(registry: Registry) -> list[Finding]:
+    """What could not be read, once for each file and reason."""
+    findings = unread_tables(registry.index)
+    known = {(finding.path, finding.code) for finding in findings}
+    for path, position, code, cause, _ in registry.index.definitions.gaps:
+        is_new = code in _GAP_MESSAGES and (path, code) not in known
+        if is_new and not file_is_skipped(registry.index.definitions.text_of(path)):
+            known.add((path, code))
+            findings.append(_GAP_MESSAGES[code].at(path, position, cause))
+    return findings
+
+
+def unread_tables(index: Index) -> list[Finding]:
+    return [
+        READING[item.code].at(item.path, item.position, item.cause) for item in index.unknown if not item.is_skipped
+    ]
+
+
+def check_codes(suppressions: Sequence[str]) -> None:
+    codes = [message.code for message in audit_messages()]
+    for suppression in suppressions:
+        if suppression.partition(":")[0] not in codes:
+            raise KregmodError(f"cannot ignore '{suppression}': the codes of audit are {', '.join(codes)}")
+
+
+def is_suppressed(item: Observation, suppressions: Sequence[str]) -> bool:
+    return any(_suppresses(suppression, item) for suppression in suppressions)
+
+
+def _suppresses(suppression: str, item: Observation) -> bool:
+    code, _, name = suppression.partition(":")
+    if code != item.message.code:
+        return False
+    if not name or fnmatchcase(item.subject, name):
+        return True
+    paths = item.path, *item.related
+    return any(matches(path, [name]) for path in paths)
+
+
+def unused_suppressions(
+    tree: Tree, suppressions: Sequence[str], observations: Sequence[Observation], config: Path | None
+) -> list[Finding]:
+    """The findings point at `config`, or else at the root's own settings."""
+    if "" not in tree.targets or UNUSED_IGNORE.code in suppressions:
+        return []
+    path = _settings_path(tree, config)
+    findings = []
+    for suppression in set(suppressions) - {NOTHING_AUDITED.code}:
+        is_used = any(_suppresses(suppression, item) for item in observations)
+        if not is_used:
+            cause = f"'{suppression}' suppresses nothing"
+            findings.append(UNUSED_IGNORE.at(path, (1, 1), cause))
+    return findings
+
+
+def _settings_path(tree: Tree, config: Path | None) -> str:
+    """From the root, like the path of any finding."""
+    if config is None:
+        own = config_file(tree.root)
+        return own.name if own else "."
+    file = config.parent.resolve() / config.name
+    if file.anchor != tree.root.anchor:  # on another drive
+        return file.as_posix()
+    return Path(os.path.relpath(file, tree.root)).as_posix()
+
+
+def audit_messages() -> list[Message]:
+    """Each stands above the code of its rule."""
+    names = [vars(rules) for rules in (unlisted, links, ranges, type_policies, collisions, tables)]
+    found = [item for scope in (*names, globals()) for item in scope.values() if isinstance(item, Message)]
+    return list(dict.fromkeys(found))
 
 
 class Baseline:
@@ -48,7 +218,7 @@ def not_among(observations: Iterable[Observation], earlier: Iterable[Observation
     known = Counter(map(_key, earlier))
     for observation in observations:
         key = _key(observation)
-        if not (known[key] and observation.message.code == messages.NEVER_REGISTERED.code):
+        if not (known[key] and observation.message.code == NEVER_REGISTERED.code):
             known[key] -= 1
         if known[key] < 0:
             yield observation
@@ -56,7 +226,7 @@ def not_among(observations: Iterable[Observation], earlier: Iterable[Observation
 
 def _key(observation: Observation) -> object:
     identity = observation.identity or (observation.path, observation.subject, observation.detail)
-    if observation.message.code == messages.NEVER_REGISTERED.code and isinstance(identity, Signature):
+    if observation.message.code == NEVER_REGISTERED.code and isinstance(identity, Signature):
         identity = family_of(identity)  # an old omission stays old when its range is divided
     return observation.message.code, observation.message.severity, identity
 
@@ -98,7 +268,7 @@ def audit_tree(
             is_empty = False
             if baseline is None or not baseline.has(finding):
                 findings.append(finding)
-    if is_empty and messages.NOTHING_AUDITED.code not in suppressions:
+    if is_empty and NOTHING_AUDITED.code not in suppressions:
         findings.append(_nothing_found(tree))
 
     if baseline is None:
@@ -129,7 +299,7 @@ def _kept(tree: Tree, suppressions: Sequence[str], observations: Iterable[Observ
 
 def _nothing_found(tree: Tree) -> Finding:
     cause = f"no table of {tree.config.table_type} and no kernel definition was found"
-    return messages.NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), cause)
+    return NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), cause)
 
 
 def _number_selected(

@@ -7,18 +7,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kregmod.audit import messages
 from kregmod.audit.observation import Observation
 from kregmod.cpp.expansion import ExpansionError, split_call
-from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import WORD, Text, words_with
+from kregmod.cpp.text import MAX_FILE_BYTES, WORD, Span, Text, Unreadable, words_with
 from kregmod.kernels.onnx_types import canonical_type
+from kregmod.messages import Message
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 
+POLICY_NEVER_MATCHES = Message(
+    "policy-never-matches",
+    "warning",
+    "A type policy has names that no result of `ToType` or `Type()` can equal.",
+    "Spell them as ONNX does.",
+    'constexpr std::array<std::string_view, 1> kUnsupported{"float16"};',
+    'constexpr std::array<std::string_view, 1> kUnsupported{"tensor(float16)"};',
+)
 _LITERAL = re.compile(
     rb"""" ( (?: b?float | u?int | double | bool | string | complex    # "float16"
                | seq\( | optional\( | map\( ) [\w(),\ ]* ) "           # "seq(float16)"
@@ -53,7 +59,7 @@ class _Name(NamedTuple):
     spelling: str  # as ToType has it
 
 
-def type_policies(tree: Tree) -> Iterator[Observation]:
+def bare_type_names(tree: Tree) -> Iterator[Observation]:
     config = tree.config
     names: list[_Name] = []
     asking = []
@@ -76,7 +82,7 @@ def type_policies(tree: Tree) -> Iterator[Observation]:
             cause = f"{subject} compares a node's type with names that ONNX spells otherwise"
             detail = f'"{written}" is "{spelling}"'
             identity = subject, written
-            yield Observation(messages.POLICY_NEVER_MATCHES, path, position, cause, subject, detail, identity, related)
+            yield Observation(POLICY_NEVER_MATCHES, path, position, cause, subject, detail, identity, related)
 
 
 def _calling(callers: list[tuple[str, bytes]], owner: _Owner) -> tuple[str, ...]:

@@ -7,17 +7,47 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.audit import messages
-from kregmod.audit.observation import Observation, about, as_note
+from kregmod.audit.observation import (
+    EXAMPLE_DECLARATION,
+    EXAMPLE_DEFINITION,
+    Observation,
+    about,
+    as_note,
+    example_entry,
+)
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.model import Kernel
+from kregmod.kernels.index import ProviderFile
+from kregmod.kernels.model import Kernel, short_provider, signature_of
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
-from kregmod.kernels.provider import ProviderFile
 from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
-from kregmod.kernels.signature import short_provider, signature_of
 from kregmod.kernels.types.kernel_def import clash
-from kregmod.messages import count
+from kregmod.messages import Message, count
+
+NEVER_REGISTERED = Message(
+    "never-registered",
+    "warning",
+    "A kernel is defined, but no table or other code registers it. It is only a note where that looks deliberate.",
+    "Add its entry with `kregmod sync --kernel KERNEL`, or delete the kernel.",
+    EXAMPLE_DEFINITION,
+    f"{EXAMPLE_DEFINITION}\n...\n{example_entry('13')}",
+)
+STALE_DECLARATION = Message(
+    "stale-declaration",
+    "note",
+    "A kernel class is declared, but neither defined nor in a table.",
+    "Delete the declaration.",
+    f"{EXAMPLE_DECLARATION}\n{EXAMPLE_DECLARATION.replace('Abs', 'Gone')}",
+    EXAMPLE_DECLARATION,
+)
+NO_TABLE = Message(
+    "no-table",
+    "note",
+    "A provider has definitions and no table. They are listed and checked in place of entries.",
+    "If the provider should have a table, restore it or set `table-type`.",
+    EXAMPLE_DEFINITION,
+    f"{EXAMPLE_DEFINITION}\n...\n{example_entry('13')}",
+)
 
 
 class _Declared(NamedTuple):
@@ -29,9 +59,11 @@ class _Declared(NamedTuple):
 class Unlisted:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._offers: dict[tuple[str, str, str], list[RegisteredKernel]] = defaultdict(list)
-        for offer in registry.offers:
-            self._offers[offer.provider, offer.signature.domain, offer.signature.operator].append(offer)
+        self._kernels: dict[tuple[str, str, str], list[RegisteredKernel]] = defaultdict(list)
+        for registered in registry.kernels:
+            self._kernels[registered.provider, registered.signature.domain, registered.signature.operator].append(
+                registered
+            )
         self._tables: dict[str, set[str]] = defaultdict(set)
         for item in registry.listed:
             self._tables[item.provider].add(item.path)
@@ -56,9 +88,9 @@ class Unlisted:
             path, position, _ = declared
         excuse = self._excuse(definition, provider)
         if excuse:
-            message, cause = as_note(messages.NEVER_REGISTERED), f"defined but in no table; {excuse}"
+            message, cause = as_note(NEVER_REGISTERED), f"defined but in no table; {excuse}"
         else:
-            message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
+            message, cause = NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
         if definition in self._registry.generated:
             message = as_note(message)
             path, position = next(
@@ -76,7 +108,7 @@ class Unlisted:
             return "ONNX does not allow the type at that opset"
         if self._has_rival(definition, provider):
             return "it would conflict with a kernel that is registered"
-        for other in self._offers[provider, signature.domain, signature.operator]:
+        for other in self._kernels[provider, signature.domain, signature.operator]:
             if stands_in_for(other.signature, signature):
                 return "a registered kernel has its type and opsets"
         if provider in self._partly_read:
@@ -86,17 +118,19 @@ class Unlisted:
     def _has_rival(self, definition: Definition, provider: str) -> bool:
         registry, signature = self._registry, definition.signature
         own = signature, registry.index.kernel_defs.of([definition])
-        for offer in self._offers[provider, signature.domain, signature.operator]:
-            if clash(*own, offer.signature, registry.kernel_def(offer)) and can_hold(offer.guards + definition.guards):
+        for registered in self._kernels[provider, signature.domain, signature.operator]:
+            if clash(*own, registered.signature, registry.kernel_def(registered)) and can_hold(
+                registered.guards + definition.guards
+            ):
                 return True
         return any(item.operators and item.may_register(provider, signature.operator) for item in registry.unread)
 
     def _only_declared(self, identifier: bytes, declared: _Declared) -> Observation:
         signature = signature_of(declared.kernel)
         provider = provider_of(signature, identifier)
-        message, cause = messages.NEVER_REGISTERED, f"{signature.operator} is declared, but in no table"
+        message, cause = NEVER_REGISTERED, f"{signature.operator} is declared, but in no table"
         if provider in self._registry.with_definitions:
-            message, cause = messages.STALE_DECLARATION, "declared, but neither defined nor in a table"
+            message, cause = STALE_DECLARATION, "declared, but neither defined nor in a table"
         elif identifier in self._commented:
             message, cause = as_note(message), "declared, with an entry that is commented out"
         elif declared.path in self._with_hidden_uses:
@@ -115,7 +149,7 @@ class Unlisted:
             cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"
             paths = {definition.path for definition in group}
             first = group[0]
-            yield Observation(messages.NO_TABLE, first.path, first.position, cause, name, "", name, tuple(paths))
+            yield Observation(NO_TABLE, first.path, first.position, cause, name, "", name, tuple(paths))
 
     @cached_property
     def _declared(self) -> dict[bytes, _Declared]:

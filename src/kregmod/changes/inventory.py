@@ -7,23 +7,28 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
-from kregmod.changes.messages import NOT_COMPARED
 from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.text import show
 from kregmod.kernels.comparison import files_in_question, units_of
 from kregmod.kernels.definitions.model import Unknown
-from kregmod.kernels.index import Index
-from kregmod.kernels.provider import ProviderFile
+from kregmod.kernels.index import Index, ProviderFile
+from kregmod.kernels.model import Family, Signature, family_of, short_provider
 from kregmod.kernels.registry import RegisteredKernel, registered_by
-from kregmod.kernels.signature import Family, Signature, family_of, short_provider
 from kregmod.kernels.types.declarations import OWN_LISTS
 from kregmod.kernels.types.kernel_def import KernelDef
-from kregmod.messages import Finding
+from kregmod.messages import Finding, Message
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree, stem_of
 
+NOT_COMPARED = Message(
+    "not-compared",
+    "refusal",
+    "Code that may register kernels is not understood, so the list may lack some. A note if it has not changed.",
+    "Compare it by eye, or leave the file out with `--exclude`.",
+    "std::vector<BuildKernelCreateInfoFn> kernels = {",
+    "static constexpr BuildKernelCreateInfoFn kernels[] = {",
+)
+CHANGES_MESSAGES = (NOT_COMPARED,)
 _ONE_ENTRY = "unknown-entry"  # it is the same wherever its text and guards are the same
-
-
 _UNREAD_CALLS = "unread-calls"
 _LIST_OF_TYPES = re.compile(
     rb"vector<(?:\w+::)?MLDataType>|TypeList\b|mp11::|ORT_SPECIFY_OP_KERNEL_ARG|BuildKernelDefConstraints"

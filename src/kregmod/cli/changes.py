@@ -10,7 +10,7 @@ import click
 from kregmod.changes.run import find_changes
 from kregmod.cli.common import config_option, format_option, say
 from kregmod.report import changed, machine
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 
 
 @click.command()

@@ -14,8 +14,7 @@ import click
 
 from kregmod.messages import count
 from kregmod.report.text import printable
-from kregmod.workspace.opening import open_tree
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import Tree, open_tree
 from kregmod.workspace.workers import available_cores
 from kregmod.workspace.writing import reject_interrupted
 
@@ -103,7 +102,7 @@ def progress_line() -> Iterator[Callable[[int, int, str], None]]:
 
 def open_mended(paths: Sequence[Path], config: Path | None, exclude: Sequence[str] = (), *, writes: bool) -> Tree:
     """The tree, with the files restored that a killed `bump` or `sync` left half changed."""
-    from kregmod.workspace.journal import restore_interrupted
+    from kregmod.workspace.writing import restore_interrupted
 
     tree = open_tree(paths, config, exclude)
     if writes and (restored := restore_interrupted(tree.root)):

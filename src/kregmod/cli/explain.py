@@ -9,8 +9,7 @@ from textwrap import indent
 import click
 
 from kregmod.cli.common import say
-from kregmod.engine.codemod import Codemod
-from kregmod.engine.recipe import installed_codemods
+from kregmod.engine.codemod import Codemod, installed_codemods
 from kregmod.messages import KregmodError, Message
 from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines

@@ -12,8 +12,7 @@ from kregmod import api
 from kregmod.cli.common import config_option, say
 from kregmod.messages import Finding, KregmodError
 from kregmod.report.machine import lintrunner_line, with_pending
-from kregmod.workspace.opening import open_tree
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import Tree, open_tree
 from kregmod.workspace.workers import available_cores
 
 _MOST_JOBS = 4
@@ -67,8 +66,7 @@ def _check(paths: list[str], config: Path | None) -> tuple[Tree, list[Finding]]:
 
 
 def _audit(paths: list[str], config: Path | None, base: str | None) -> tuple[Tree, list[Finding]]:
-    from kregmod.audit.messages import NOTHING_AUDITED
-    from kregmod.audit.run import audit_tree
+    from kregmod.audit.run import NOTHING_AUDITED, audit_tree
 
     jobs = min(available_cores(), _MOST_JOBS)
     tree = open_tree(paths, config)

@@ -8,14 +8,15 @@ from pathlib import Path
 import click
 
 from kregmod.cli.common import format_option, say
-from kregmod.merge import driver, setup
+from kregmod.merge import setup
+from kregmod.merge.setup import drive
 from kregmod.merge.stopped.resolve import resolve as resolve_conflicts
 from kregmod.merge.text_merge import Labels
 from kregmod.messages import count
 from kregmod.report.machine import to_json
 from kregmod.report.text import printable
 from kregmod.workspace.git import git_line
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEXT_STEP = "Continue with git, then run `kregmod apply`. On a branch that stays in the old style, run `kregmod undo`."
@@ -58,7 +59,7 @@ def merge_driver(
     Each version is first brought to the form of the migrated side.
     """
     given = Labels(labels["base_label"], labels["ours_label"], labels["theirs_label"])
-    merged = driver.drive(base, ours, theirs, path, marker_size, given)
+    merged = drive(base, ours, theirs, path, marker_size, given)
     if merged.notice:
         say([printable(f"kregmod: {path}: {merged.notice}")], err=True)
     sys.exit(conflict_status if merged.conflicts else 0)

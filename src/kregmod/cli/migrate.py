@@ -1,28 +1,65 @@
-"""diff, apply and check."""
+"""The commands of the migration: diff, apply, check and undo."""
 
 from __future__ import annotations
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kregmod.cli.advice import next_step, with_advice_on_conflicts
 from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
-from kregmod.workspace.git import work_tree
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.git import GitMissing, work_tree
+from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_changes
 
 if TYPE_CHECKING:
-    from kregmod.engine.plan import Plan
+    from kregmod.engine.planner import Plan
+_CONFLICT = "conflict-markers"
+_SET_UP = "`kregmod git-setup` lets old-style branches rebase without conflicts; each clone needs it once."
+_NEXT_STEP = (
+    "Next: run `kregmod verify`, build, and commit with `git add -A`. Patched scripts stay: they read both styles.",
+    "So that `check` does not ask for the migration again, list these files under `exclude` in kregmod.toml,"
+    " or mark them `// kregmod: skip-file`.",
+)
+
+
+def next_step(plan: Plan) -> str:
+    """For someone who has just applied the plan."""
+    if work_tree(plan.tree.root) is None:
+        return "Next: build the tree. `kregmod verify` needs a git clone, to compare with a commit."
+    step = "Next: run `kregmod verify`, build, and commit with `git add -A`, since there may be new files."
+    return f"{step}\n{_SET_UP}" if _lacks_the_merge_driver(plan) else step
+
+
+def with_advice_on_conflicts(plan: Plan) -> Plan:
+    """Tells a clone that has stopped in a conflict how to avoid the next one."""
+    has_conflicts = any(finding.code == _CONFLICT for finding in plan.findings)
+    if not has_conflicts or not _lacks_the_merge_driver(plan):
+        return plan
+    findings = []
+    for finding in plan.findings:
+        if finding.code == _CONFLICT:
+            finding = finding._replace(remedy=f"{finding.remedy} {_SET_UP}")
+        findings.append(finding)
+    return replace(plan, findings=tuple(findings))
+
+
+def _lacks_the_merge_driver(plan: Plan) -> bool:
+    from kregmod.merge.setup import is_installed
+
+    try:
+        return work_tree(plan.tree.root) is not None and not is_installed(plan.tree.root)
+    except GitMissing:
+        return False
 
 
 def _codemod_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from kregmod.engine.recipe import installed_codemods
+    from kregmod.engine.codemod import installed_codemods
 
     return [codemod.name for codemod in installed_codemods() if codemod.name.startswith(typed)]
 
@@ -71,8 +108,8 @@ def _plan(
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
     with tree.surveying(jobs):  # the engine and the codemods load meanwhile
+        from kregmod.engine.codemod import choose_recipe
         from kregmod.engine.planner import make_plan
-        from kregmod.engine.recipe import choose_recipe
 
         chosen = choose_recipe(tree.config, recipe, **choices)
     with progress_line() as progress:
@@ -139,12 +176,7 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
     The patch goes to standard output, for `git apply`; the summary goes to standard error.
     """
     plan = _plan(verbose=verbose, **options)
-    if stat:
-        report_plan(plan, style, verbose=verbose)
-    elif style == "json":
-        report_plan(plan, style, verbose=verbose, patch=plan.patch().decode(errors="surrogateescape"))
-    else:
-        print_patch(plan, verbose=verbose)
+    show_plan(plan, style, as_patch=not stat, written=False, verbose=verbose)
     sys.exit(exit_status(plan.findings))
 
 
@@ -169,3 +201,43 @@ def check(style: str, verbose: bool, **options: Any) -> None:
     plan = _plan(verbose=verbose, **options)
     report_plan(plan, style, verbose=verbose)
     sys.exit(max(exit_status(plan.findings), int(bool(plan.changes))))
+
+
+@click.command()
+@tree_options
+@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("--only", multiple=True, metavar="CODEMODS", help="Undo only these.")
+@click.option("--skip", multiple=True, metavar="CODEMODS", help="Do not undo these.")
+@click.option("-v", "--verbose", is_flag=True, help="List every note, and trace internal errors.")
+@jobs_option
+@format_option("json")
+def undo(
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    jobs: int,
+    style: str,
+    *,
+    as_patch: bool,
+    verbose: bool,
+    **choices: tuple[str, ...],
+) -> None:
+    """Restore the old style in files or folders, from the code as it stands.
+
+    Generated headers and type policies go too, once nothing needs them and if nobody edited them.
+    """
+    from kregmod.engine.codemod import choose_recipe
+    from kregmod.engine.undo import make_undo_plan
+
+    tree = open_tree(paths, config, exclude)
+    recipe = choose_recipe(tree.config, only=choices["only"], skip=choices["skip"])
+    with progress_line() as progress:
+        plan = with_advice_on_conflicts(make_undo_plan(tree, recipe, jobs=jobs, progress=progress))
+    if verbose:
+        say(plan.tracebacks, err=True)
+    if not as_patch:
+        write_changes(tree.root, plan.changes)
+    show_plan(plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose)
+    if plan.changes and style == "text" and not as_patch:
+        say(_NEXT_STEP, err=True)
+    sys.exit(exit_status(plan.findings))

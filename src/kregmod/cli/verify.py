@@ -12,7 +12,7 @@ from kregmod.cli.common import format_option, jobs_option, progress_line, say, t
 from kregmod.report.machine import to_json
 from kregmod.report.verdict import markdown_lines, text_lines
 from kregmod.verify.run import verify_tree
-from kregmod.workspace.opening import open_tree
+from kregmod.workspace.tree import open_tree
 
 
 @click.command()

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import NamedTuple
 
-from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.macros import PAINT, Macro, cost_of
+from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.macros import PAINT, Macro, cost_of, read_macros
+from kregmod.cpp.preprocessor import Conditional, Preprocessor
+from kregmod.cpp.text import WORD, Span, Unreadable, blank
 from kregmod.cpp.tokens import Arguments, call_arguments
 
 _NAME = re.compile(rb'"\w*"|\w+%b?' % PAINT)
 _ENDING = re.compile(rb"\s*\Z")
 _MOST_NESTED_ARGUMENTS = 100
+_MOST_VARIANTS = 256
+_WORD_OR_CALL = re.compile(rb"(?P<name>\w+)(?P<opening>\s*\()?")
+_MOST_BRANCH_CHOICES = 64
 
 
 class ExpansionError(Exception):
@@ -134,3 +144,290 @@ class Expander:
         self.budget -= cost
         if self.budget < 0:
             raise TooLarge("macros expand without bounds")
+
+
+class Variant(NamedTuple):
+    """An expansion, and what must hold for it besides the guards of the call."""
+
+    text: bytes
+    guards: Guards
+    calls: Sequence[list[bytes]] = ()  # as the expander watched them
+
+
+class _Option(NamedTuple):
+    define: Macro | None
+    guards: Guards
+
+
+class _Fork(Exception):
+    """The meaning of a name depends on the configuration."""
+
+    def __init__(self, name: bytes, options: list[_Option]) -> None:
+        self.name = name
+        self.options = options
+
+
+class Variants:
+    """Expands text under some guards, once for each way in which its macros can be defined there."""
+
+    def __init__(self, expander: Expander, history: Callable[[bytes], list[Macro]], guards: Guards) -> None:
+        self._expander = expander
+        self._history = history
+        self._guards = guards
+        self._certain: dict[bytes, Macro | None] = {}
+        self._chosen: dict[bytes, Macro | None] = {}
+
+    def expand(self, text: bytes) -> list[Variant]:
+        variants = []
+        pending: list[tuple[dict[bytes, Macro | None], Guards]] = [({}, ())]
+        while pending:
+            self._chosen, guards = pending.pop()
+            try:
+                variants.append(Variant(self._expander.expand(text, self._find), guards, self._expander.calls))
+            except _Fork as fork:
+                for option in fork.options:
+                    narrower = joined(guards, option.guards)
+                    if can_hold(self._guards + narrower):
+                        pending.append((self._chosen | {fork.name: option.define}, narrower))
+            if len(variants) + len(pending) > _MOST_VARIANTS:
+                raise TooLarge(f"its macros can be defined in more than {_MOST_VARIANTS} ways")
+        return variants
+
+    def _find(self, name: bytes) -> Macro | None:
+        if name in self._certain:
+            return self._certain[name]
+        if name in self._chosen:
+            return self._chosen[name]
+        options = self._options(name)
+        if len(options) > 1:
+            raise _Fork(name, options)
+        self._certain[name] = options[0].define if options else None
+        return self._certain[name]
+
+    def _options(self, name: bytes) -> list[_Option]:
+        options: list[_Option] = []
+        later: list[Guards] = []
+        for define in [*reversed(self._history(name)), None]:
+            needed = self._needs(name, define)
+            guards = needed
+            for overriding in later:
+                if can_hold(self._guards + needed + overriding):
+                    guards += (f"!({all_of(overriding)})",)
+            if can_hold(self._guards + guards):
+                options.append(_Option(define if define and define.body is not None else None, guards))
+            if not needed:
+                break
+            later.append(needed)
+        return options
+
+    def _needs(self, name: bytes, define: Macro | None) -> Guards:
+        """The guards of a #define that do not hold at the call anyway."""
+        if define is None:
+            return ()
+        given = (*self._guards, f"!defined({name.decode()})", f"defined({name.decode()})")
+        return tuple(guard for guard in define.guards if guard not in given)
+
+
+def calls_with(code: bytes, bodies: Sequence[Span], names: Set[bytes]) -> Iterator[Span]:
+    """Each of these names outside the bodies, with its arguments; or the call that has one among its arguments."""
+    position = 0
+    for body in (*bodies, Span(len(code), len(code))):
+        stop = body.start
+        if position < stop and _holds_a_name(code, position, stop, names):
+            while word := _WORD_OR_CALL.search(code, position, stop):
+                position = word.end()
+                if word["opening"]:
+                    position = _end_of_arguments(code, word.end("name"))
+                if word["name"] in names or _holds_a_name(code, word.end(), position, names):
+                    yield Span(word.start(), position)
+        position = max(position, body.end)
+
+
+def _holds_a_name(code: bytes, start: int, end: int, names: Set[bytes]) -> bool:
+    return not names.isdisjoint(WORD.findall(code, start, end))
+
+
+def _end_of_arguments(code: bytes, offset: int) -> int:
+    """In `PICK(a)(b)`, the second list may be that of the macro that the first picks."""
+    try:
+        while call := split_call(code, offset):
+            offset = call.end
+    except ExpansionError:
+        return len(code)
+    return offset
+
+
+def spellings(code: bytes, call: Span, preprocessor: Preprocessor, inside: list[Conditional]) -> list[Variant]:
+    """The text of a call, once for each choice among the branches of the #ifs in its arguments."""
+    choices = [_branches(conditional, preprocessor) for conditional in inside]
+    if prod(map(len, choices)) > _MOST_BRANCH_CHOICES:
+        raise ExpansionError("its arguments hold too many #ifs")
+    found = []
+    for choice in product(*choices):
+        text = bytearray(code[call.start : call.end])
+        guards: Guards = ()
+        for guard, hidden in choice:
+            guards = joined(guards, (guard,))
+            for start, end in hidden:
+                blank(text, start - call.start, end - call.start)
+        found.append(Variant(bytes(text), guards))
+    return found
+
+
+def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tuple[str, list[Span]]]:
+    """For each way through an #if, its guard and the branches that it leaves out."""
+    bodies = [body for _, body in conditional.branches()]
+    ways = []
+    for index, body in enumerate(bodies):
+        others = bodies[:index] + bodies[index + 1 :]
+        ways.append((preprocessor.guards_at(body.start)[-1], others))
+    if conditional.directives[-2].name != b"else":
+        negations = tuple(f"!({guard})" for guard, _ in ways)
+        ways.append((all_of(negations), bodies))
+    return ways
+
+
+class UnreadableHeader(Exception):
+    def __init__(self, path: str, problem: Unreadable) -> None:
+        super().__init__(path, problem)
+        self.path = path
+        self.problem = problem
+
+
+class _Included(NamedTuple):
+    order: int
+    path: str
+    guards: Guards
+
+
+def under_guards(define: Macro, outer: Guards) -> Macro:
+    """The #define of a file that is included under these guards."""
+    if not outer:
+        return define
+    return replace(define, guards=joined(outer, define.guards))
+
+
+class HeaderMacros:
+    """The macros of all the files that a tree's sources may include."""
+
+    def __init__(self, includes: Includes) -> None:
+        self.includes = includes
+        self.paths = includes.includable
+        self._below: dict[str, set[str]] = {}
+        self.all: list[tuple[str, Macro]] = []
+        self.defining: dict[bytes, list[str]] = {}  # the files that define or undefine each name
+        self._included: dict[str, list[tuple[str, Guards]]] = {}
+        self._exact: dict[str, list[Macro]] = {}
+        for path in self.paths:
+            for macro in includes.skim(path).macros:
+                self.all.append((path, macro))
+                files = self.defining.setdefault(macro.name, [])
+                if path not in files[-1:]:
+                    files.append(path)
+
+    def below(self, header: str) -> set[str]:
+        """It, and all that it may include."""
+        if header not in self._below:
+            self._below[header] = self.includes.closure([header])
+        return self._below[header]
+
+    def parse(self, header: str) -> Preprocessor:
+        try:
+            return self.includes.parse(header)
+        except Unreadable as problem:
+            raise UnreadableHeader(header, problem) from None
+
+    def included_by(self, header: str) -> list[tuple[str, Guards]]:
+        if header not in self._included:
+            parsed = self.parse(header)
+            self._included[header] = [
+                (path, parsed.build_guards_at(include.directive.start))
+                for include in self.includes.among(parsed.text.directives, header)
+                for path in include.headers
+            ]
+        return self._included[header]
+
+    def named(self, name: bytes, header: str) -> list[Macro]:
+        """With their guards."""
+        if header not in self._exact:
+            self._exact[header] = read_macros(self.parse(header))
+        return [macro for macro in self._exact[header] if macro.name == name]
+
+
+class MacroScope:
+    """Is told a file's directives in their order. A header is parsed only when one of its macros is asked for."""
+
+    def __init__(self, headers: HeaderMacros) -> None:
+        self._headers = headers
+        self._order = 0
+        self._own: dict[bytes, list[tuple[int, Macro]]] = defaultdict(list)
+        self._included: list[_Included] = []
+        self._inherited: dict[bytes, list[tuple[int, Macro]]] = {}
+
+    def define(self, define: Macro) -> None:
+        self._order += 1
+        if not define.guards:  # it hides all before it
+            self._own[define.name].clear()
+        self._own[define.name].append((self._order, define))
+
+    def include(self, path: str, guards: Guards) -> None:
+        self._order += 1
+        self._included.append(_Included(self._order, path, guards))
+        self._inherited.clear()
+
+    def history(self, name: bytes) -> list[Macro]:
+        """Each #define and #undef of the name so far, the latest last."""
+        if name not in self._own and name not in self._headers.defining:
+            return []
+        if name not in self._inherited:
+            self._inherited[name] = self._from_headers(name)
+        events = self._inherited[name] + self._own.get(name, [])
+        events.sort(key=lambda event: event[0])
+        history: list[Macro] = []
+        for _, define in events:
+            is_default = f"!defined({name.decode()})" in define.guards
+            is_defined_for_certain = bool(history) and history[-1].body is not None and not history[-1].guards
+            if not (is_default and is_defined_for_certain):
+                history.append(define)
+        return history
+
+    def _from_headers(self, name: bytes) -> list[tuple[int, Macro]]:
+        visible = []
+        for header in self._headers.defining.get(name, ()):
+            for included in self._included:
+                if header in self._headers.below(included.path):
+                    visible.append(included._replace(path=header, guards=()))
+                    break
+        if len(visible) > 1:  # only then do the order and the guards of the includes decide anything
+            wanted = {header.path for header in visible}
+            visible = list(self._in_order(wanted))
+        events = []
+        for order, header, guards in visible:
+            for define in self._headers.named(name, header):
+                events.append((order, under_guards(define, guards)))
+        return events
+
+    def _in_order(self, wanted: set[str]) -> Iterator[_Included]:
+        """The wanted headers as the preprocessor finishes them, each with the guards of the way to it."""
+        seen: dict[str, Guards] = {}
+        pending = [(included, False) for included in reversed(self._included)]
+        while pending:
+            included, is_finished = pending.pop()
+            if is_finished:
+                yield included
+            elif wanted.isdisjoint(self._headers.below(included.path)):
+                continue
+            elif included.path not in seen or _is_wider(included, seen):
+                seen[included.path] = included.guards
+                if included.path in wanted:
+                    pending.append((included, True))
+                for inner in reversed(self._includes_of(included)):
+                    pending.append((inner, False))
+
+    def _includes_of(self, header: _Included) -> list[_Included]:
+        inner = self._headers.included_by(header.path)
+        return [_Included(header.order, path, joined(header.guards, guards)) for path, guards in inner]
+
+
+def _is_wider(included: _Included, seen: dict[str, Guards]) -> bool:
+    return set(included.guards) < set(seen[included.path])

@@ -13,13 +13,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.limits import MAX_FILE_BYTES, Unreadable
 from kregmod.cpp.macros import KnownMacros, Macro, read_macro
-from kregmod.cpp.outline import Outline
+from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.scopes import has_odd_braces
-from kregmod.cpp.spans import Directive
-from kregmod.cpp.text import Text, words_with
+from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, Tree, folder_of
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kregmod.cpp.limits import MAX_NESTING, Unreadable
+from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.preprocessor import Conditional, Preprocessor, condition_of
-from kregmod.cpp.spans import Span, blank, offsets_of
-from kregmod.cpp.text import WORD, WORD_BYTES, Text
+from kregmod.cpp.text import MAX_NESTING, WORD, WORD_BYTES, Span, Text, Unreadable, blank, offsets_of
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 _NAMESPACE = re.compile(rb"namespace\b([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
@@ -36,6 +36,20 @@ _REQUIRES_EXPRESSION = re.compile(
     re.VERBOSE,
 )
 _LONGEST_CONSTRAINT = 400
+# For macros from outside the tree, only the name can tell: `ACME_BEGIN_NAMESPACE`, `NS_END`.
+_SCOPE_WORDS = frozenset({b"BEGIN", b"OPEN", b"START", b"ENTER", b"END", b"CLOSE", b"LEAVE", b"EXIT"})
+_HEAD_WORDS = frozenset({b"static", b"inline", b"extern", b"constexpr", b"__attribute__", b"__declspec"})
+_DEEPEST_HEAD = 4
+# `TEMPLATE_HEAD(T)`, at the end of the text
+_LAST_CALL = re.compile(
+    rb"""
+    \b (\w+) \s*
+    (?: \( (?: [^()] | \([^()]*\) )* \) \s* )?     # arguments, with one level of brackets inside
+    \Z
+    """,
+    re.VERBOSE,
+)
+_LONGEST_CALL = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,3 +263,58 @@ class Outline:
         if self.structure.startswith(b";", following):
             return Span(start, following + 1)
         return Span(start, body.end)
+
+
+def last_call(code: bytes) -> bytes:
+    """The word at the end of the code, which may have arguments; empty if there is none."""
+    call = _LAST_CALL.search(code[-_LONGEST_CALL:])
+    return call[1] if call else b""
+
+
+def has_odd_braces(data: bytes) -> bool:
+    """Whether a file opens another number of braces than it closes, outside comments, macros and #if branches."""
+    if data.count(b"{") == data.count(b"}"):
+        return False
+    try:
+        text = Text(data)
+        Outline(text, Preprocessor(text))
+    except Unreadable as problem:
+        return problem.code == "unparsable"
+    return False
+
+
+def starts_a_head(macros: KnownMacros, name: bytes, level: int = 0) -> bool:
+    """Whether a macro may end in a part of the next declaration, such as `template <class T>` or `static`."""
+    for body in macros.bodies(name) if level <= _DEEPEST_HEAD else ():
+        code = body.rstrip()
+        last = last_call(code)
+        if code.endswith((b">", b"]]")) or last in _HEAD_WORDS or starts_a_head(macros, last, level + 1):
+            return True
+    return False
+
+
+def words_outside_bodies(code: bytes, outline: Outline) -> Iterator[re.Match[bytes]]:
+    for stretch in outline.between_bodies():
+        yield from WORD.finditer(code, stretch.start, stretch.end)
+
+
+def scope_macro(code: bytes, text: Text, outline: Outline, macros: KnownMacros) -> re.Match[bytes] | None:
+    """The first macro at namespace scope that may open or close a brace."""
+    for word in words_outside_bodies(code, outline):
+        name = word[0]
+        if name in macros:
+            bodies = [body for inner in {name, *macros.words([name])} for body in macros.bodies(inner)]
+            if not all(map(_is_balanced, bodies)):
+                return word
+        elif _SCOPE_WORDS.intersection(name.split(b"_")) and _starts_a_statement(text, word.start()):
+            return word
+    return None
+
+
+def _is_balanced(body: bytes) -> bool:
+    return body.count(b"{") == body.count(b"}") and body.find(b"{") <= body.find(b"}")
+
+
+def _starts_a_statement(text: Text, offset: int) -> bool:
+    previous = text.previous_code(offset)
+    return text.starts_line(offset) or text.code[previous - 1 : previous] in (b";", b"{", b"}")

@@ -10,9 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
-from kregmod.cpp.limits import MAX_NESTING, Unreadable
-from kregmod.cpp.spans import Directive, Span
-from kregmod.cpp.text import WORD, Text, show
+from kregmod.cpp.text import MAX_NESTING, WORD, Directive, Span, Text, Unreadable, show
 from kregmod.cpp.tokens import Token, split_tokens, texts, tokens_at
 
 OPENING = frozenset({b"if", b"ifdef", b"ifndef"})

@@ -11,11 +11,9 @@ from typing import NamedTuple, Protocol
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser, Range
 
-from kregmod.cpp.limits import MAX_NESTING, MAX_PARSED_BYTES, Unreadable
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.spans import Span, blank
-from kregmod.cpp.text import WORD, Text, squeeze
+from kregmod.cpp.text import MAX_NESTING, MAX_PARSED_BYTES, WORD, Span, Text, Unreadable, blank, squeeze
 from kregmod.cpp.tokens import call_arguments
 
 _MACRO_NAME = re.compile(rb"[A-Z_][A-Z0-9_]{2,}\b")

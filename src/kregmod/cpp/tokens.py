@@ -7,9 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import WORD, Text
+from kregmod.cpp.text import WORD, Span, Text, Unreadable
 
 TOKEN = re.compile(
     rb"""

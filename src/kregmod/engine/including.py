@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kregmod.cpp.conditions import Guards, covers, shared_guards
-from kregmod.cpp.spans import Directive
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import Directive, Text
 from kregmod.engine.draft import Draft
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import stem_of

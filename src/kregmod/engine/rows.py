@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from kregmod.cpp.preprocessor import Branch
-from kregmod.cpp.text import Text, squeeze
+from kregmod.cpp.conditions import covers
+from kregmod.cpp.preprocessor import CONDITIONAL, Branch
+from kregmod.cpp.text import WORD, Text, squeeze
+from kregmod.engine.draft import Draft
+from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.source import Source
-from kregmod.workspace.setting import Setting
+from kregmod.kernels.tables.commented import commented_declarations
+from kregmod.workspace.settings import Setting
 
 LINE_LENGTH = Setting("line-length", 120, r"\d+", "a number of columns, or 0 for no limit")
 _CONTINUATION = b"    "
@@ -98,3 +103,147 @@ def bare_branches(source: Source, offset: int) -> list[Branch]:
             directives.append(directive._replace(end=directive.body_start + len(body), body=body))
         branches.append(tuple(directives))
     return branches
+
+
+def declare(draft: Draft, table: Table, wanted: Collection[Entry], commented: Sequence[Entry] = ()) -> None:
+    """Each declaration gets its entry's guards. Those of the `commented` entries are commented out too."""
+    entries = sorted([*table.entries, *commented], key=lambda entry: entry.start)
+    neighbours = _neighbours(draft, table)
+    candidates = list(neighbours.values())[:1]  # the latest comes last
+    by_anchor: dict[Declaration | None, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry in wanted or entry in commented:
+            by_anchor[_anchor(draft, entry, candidates)].append(entry)
+        elif entry.kernel and entry.kernel.key in neighbours:
+            candidates.append(neighbours[entry.kernel.key])
+    for anchor, group in by_anchor.items():
+        if anchor:
+            lines = _lines(draft, group, commented, anchor.start)
+            draft.insert_lines(draft.text.next_line(draft.text.trail_end(anchor.end)), lines)
+        else:
+            _put_above(draft, table, group, commented)
+
+
+def _neighbours(draft: Draft, table: Table) -> dict[bytes, Declaration]:
+    """The declarations of the table's kernels, in its order, after which a line can go."""
+    lookup = draft.lookup
+    homes = set().union(*lookup.homes[table])
+    # A local table may reach its declarations in another namespace, through `using namespace`.
+    home = min(homes) if table.function and len(homes) == 1 else lookup.context(table)
+    usable: dict[bytes, Declaration] = {}
+    for declaration in draft.source.declarations:
+        is_in_reach = declaration.namespace == home and declaration.end < table.start
+        if is_in_reach and _has_room_below(draft, declaration):
+            usable.setdefault(declaration.kernel.key, declaration)
+    found = {}
+    for entry in table.entries:
+        if entry.kernel and entry.kernel.key in usable:
+            found[entry.kernel.key] = usable[entry.kernel.key]
+    return found
+
+
+def _has_room_below(draft: Draft, declaration: Declaration) -> bool:
+    """Not if code follows on its line, or a comment below it that belongs to it and not to what comes next."""
+    text = draft.text
+    end = text.trail_end(declaration.end)
+    if not text.ends_line(end):
+        return False
+    below = text.next_line(end)
+    comments = text.comments_in(below, text.line_end(below))
+    if not comments or not text.starts_line(comments[0].start):
+        return True
+    return text.lead_start(text.next_code(below)) == comments[0].start
+
+
+def _anchor(draft: Draft, entry: Entry, candidates: Sequence[Declaration]) -> Declaration | None:
+    """The latest candidate that is there wherever the entry is, if a declaration would mean the same after it."""
+    assert entry.kernel
+    for anchor in reversed(candidates):
+        if not covers(anchor.guards, entry.guards):
+            continue
+        namesakes = draft.lookup.declared.get(entry.kernel.key, ())
+        if any(place.namespace != anchor.namespace for place in namesakes):
+            return None  # an earlier declaration could hide one of these from other code
+        return None if _macros_change(draft, entry, anchor.end) else anchor
+    return None
+
+
+def _macros_change(draft: Draft, entry: Entry, start: int) -> bool:
+    """Whether a directive between `start` and the entry may bear on its name or its guards."""
+    words = set(WORD.findall(_name_of(draft, entry) + b" " + " ".join(entry.guards).encode()))
+    words |= draft.surroundings.macros.words(words)
+    for directive in draft.text.directives_in(start, entry.start):
+        if directive.name in CONDITIONAL:
+            continue
+        if directive.name not in (b"define", b"undef") or words.intersection(WORD.findall(directive.body)[:1]):
+            return True
+    return False
+
+
+def _put_above(draft: Draft, table: Table, entries: Sequence[Entry], commented: Sequence[Entry]) -> None:
+    text = draft.text
+    start = table.function.item.start if table.function else table.start
+    if not text.starts_line(start):
+        draft.insert_lines(start, [b"", *_lines(draft, entries, commented, start), b""])
+        return
+    place = text.line_start(text.lead_start(start))
+    if above := _above_stray_comments(draft, place):
+        place = start = above
+    draft.insert_lines(place, [*_lines(draft, entries, commented, start), b""])
+
+
+def _above_stray_comments(draft: Draft, place: int) -> int | None:
+    """Where other declarations and then a comment precede the place, the line after the code above them.
+
+    Between two declarations, the comment would read as being about the second.
+    """
+    text, source = draft.text, draft.source
+    code_end = len(source.rest[:place].rstrip())
+    for directive in text.directives_in(code_end, place):
+        if directive.name not in CONDITIONAL:
+            code_end = directive.end
+    ends = []
+    for declaration in (*source.declarations, *commented_declarations(source)):
+        if code_end <= declaration.start < place:
+            ends.append(text.next_line(declaration.end))
+    if not ends or not any(text.starts_line(start) for start, _ in text.comments_in(max(ends), place)):
+        return None
+    for end in (text.trail_end(code_end), *(directive.end for directive in text.directives_in(code_end, place))):
+        if text.ends_line(end) and covers(source.guards_at(text.next_line(end)), source.guards_at(place)):
+            return text.next_line(end)
+    return None
+
+
+def _lines(draft: Draft, entries: Sequence[Entry], commented: Sequence[Entry], place: int) -> list[bytes]:
+    text, source = draft.text, draft.source
+    in_force = source.guards_at(place)
+    lines = []
+    current: list[Branch] = []
+    for entry in entries:
+        branches = []
+        for branch, guard in zip(bare_branches(source, entry.start), entry.guards, strict=True):
+            if guard not in in_force:
+                branches.append(branch)
+        lines += guard_transition(text, current, branches)
+        current = branches
+        margin = text.indent(place) + b"// " if entry in commented else text.indent(place)
+        lines += [margin + line for line in _statement(draft, entry)]
+    return lines + guard_transition(text, current, ())
+
+
+def _statement(draft: Draft, entry: Entry) -> list[bytes]:
+    """On one line, unless that is too long and the entry is wrapped too."""
+    keyword, name = entry.keyword or b"class", _name_of(draft, entry)
+    if b"(" not in name:
+        return [b"%b %b;" % (keyword, name)]
+    is_wrapped = draft.text.line_end(entry.start) < entry.end
+    return row_lines(declaration_text(keyword, name), b"", draft.config.get(LINE_LENGTH) if is_wrapped else 0)
+
+
+def _name_of(draft: Draft, entry: Entry) -> bytes:
+    """With the entry's alias macro, unless that brings its own keyword."""
+    written = draft.text.code[entry.site : entry.end - 1] if entry.alias and not entry.wrapper else b""
+    brings_keyword = entry.keyword and entry.keyword not in draft.text.code[entry.start : entry.site]
+    if not written.strip() or brings_keyword:
+        return str(entry.kernel).encode()
+    return b"".join(written.split()).replace(b",", b", ")

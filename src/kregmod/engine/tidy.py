@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kregmod.cpp.outline import Block
-from kregmod.cpp.spans import Span, blank, end_of
-from kregmod.cpp.text import WORD, Text
+from kregmod.cpp.text import WORD, Span, Text, blank, end_of
 from kregmod.engine.edits import Edit
 from kregmod.kernels.source import Source
 

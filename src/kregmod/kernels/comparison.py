@@ -8,11 +8,10 @@ from typing import Protocol, TypeVar
 
 from kregmod.cpp.conditions import Guards, either, equivalent
 from kregmod.cpp.includes import guard_macro
-from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import Text, Unreadable
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import FileDefinitions
-from kregmod.kernels.signature import Family, Signature, family_of, overlap
+from kregmod.kernels.model import Family, Signature, family_of, overlap
 from kregmod.workspace.tree import SOURCES
 
 Key = TypeVar("Key")

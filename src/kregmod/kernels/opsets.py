@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.model import Signature
 from kregmod.workspace.tree import Tree
 
 ONNX = "ai.onnx"

@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from kregmod.cpp.conditions import Guards
-from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.spans import Span, blank
 from kregmod.cpp.syntax import Function, Syntax
-from kregmod.cpp.text import Text, Words, words_with
+from kregmod.cpp.text import Span, Text, Unreadable, Words, blank, words_with
 from kregmod.kernels.model import Entry, Kernel, Reference, Table
-from kregmod.kernels.names.macros import Macros
-from kregmod.kernels.names.references import read_declarations, read_references
-from kregmod.kernels.names.support_names import SupportName, find_support_names
-from kregmod.kernels.skips import SKIP as SKIP
-from kregmod.kernels.skips import file_is_skipped as file_is_skipped
-from kregmod.kernels.skips import skipped_spans
-from kregmod.kernels.tables.arrays import Candidate, TableReader, find_candidates
-from kregmod.kernels.tables.entries import EntryReader
-from kregmod.kernels.tables.loose_entries import entries_outside_tables, entry_pattern, loose_entries
+from kregmod.kernels.names.references import Macros, SupportName, find_support_names, read_declarations, read_references
+from kregmod.kernels.tables.reading import (
+    Candidate,
+    EntryReader,
+    TableReader,
+    entries_outside_tables,
+    entry_pattern,
+    find_candidates,
+    loose_entries,
+)
 from kregmod.kernels.tables.uses import UseReader, Uses
 from kregmod.workspace.settings import Config
+
+# `// kregmod: skip`, `# kregmod: skip-file`
+SKIP = re.compile(
+    rb"""
+    (?: // | /\* | \# ) \s*
+    kregmod: \s* skip\b (?P<file> -file\b )?
+    """,
+    re.VERBOSE,
+)
 
 
 class Source:
@@ -197,3 +206,51 @@ def kernels_in(source: Source) -> list[Kernel]:
             if entry.kernel:
                 found.append(entry.kernel)
     return found
+
+
+def file_is_skipped(data: bytes) -> bool:
+    """Whether a file that cannot be read as a whole asks to be left alone."""
+    return b"kregmod:" in data and SKIP.search(data) is not None
+
+
+def skipped_spans(
+    text: Text, outline: Outline, tables: Sequence[Table], words: Words, subjects: Sequence[bytes]
+) -> list[Span]:
+    """A comment covers its table, else its function if that holds one of the `subjects`, else the whole file."""
+    if b"kregmod:" not in text.data:
+        return []
+    spans = []
+    for comment in text.comments:
+        mark = SKIP.match(text.data, comment.start, comment.end)
+        if mark is None:
+            continue
+        target = None
+        if not mark["file"]:
+            target = _table_of(comment, text, tables) or _item_of(comment, text, outline, words, subjects)
+        spans.append(target or Span(0, len(text.data)))
+    return spans
+
+
+def _table_of(comment: Span, text: Text, tables: Sequence[Table]) -> Span | None:
+    """The table that a comment stands above, beside or in."""
+    index = bisect_left(tables, comment.start, key=lambda table: text.trail_end(table.end))
+    if index == len(tables):
+        return None
+    table = tables[index]
+    if comment.start < text.lead_start(table.start):
+        return None
+    return Span(table.start, table.end)
+
+
+def _item_of(comment: Span, text: Text, outline: Outline, words: Words, subjects: Sequence[bytes]) -> Span | None:
+    """The function or class that a comment stands above or in."""
+    index = bisect_left(outline.bodies, comment.start, key=lambda body: body.end)
+    if index == len(outline.bodies):
+        return None
+    item = outline.item(outline.bodies[index])
+    if comment.start < text.lead_start(item.start):
+        return None
+    for subject in subjects:
+        if words.offsets(subject, item):
+            return item
+    return None

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod, ScriptCodemod
-from kregmod.engine.draft import Draft
+from kregmod.engine.codemod import Codemod, ScriptCodemod, migration_codemods
+from kregmod.engine.draft import Draft, Project
 from kregmod.engine.file_plan import finish, plan_file
-from kregmod.engine.project import Project
-from kregmod.engine.recipe import migration_codemods
 from kregmod.engine.scripts.finding import find_readers
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
@@ -58,16 +56,16 @@ class Migrator:
         """Passes the safety check of `apply`. A table that is refused stays as it is, unless it is `required`."""
         tables = identities(source)
         draft = Draft(self._with_scripts, self.path, source)
-        offers: dict[str, set[Table]] = {}
+        open_tables: dict[str, set[Table]] = {}
         for key, table in tables.items():
             draft.outcomes[table].preferred_name = target[key].name
             for name in target[key].codemods:
-                offers.setdefault(name, set()).add(table)
+                open_tables.setdefault(name, set()).add(table)
         offered = []
         for codemod in self.codemods:
-            if codemod.name in offers:
+            if codemod.name in open_tables:
                 offered.append(codemod)
-        plan = finish(draft, offered, offers)
+        plan = finish(draft, offered, open_tables)
         stuck = any(draft.outcomes[tables[key]].refused for key in required & tables.keys())
         for finding in plan.findings:
             if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):

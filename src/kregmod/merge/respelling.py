@@ -10,8 +10,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import show
+from kregmod.cpp.text import Span, show
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source

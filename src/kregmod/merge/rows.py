@@ -6,8 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import squeeze
+from kregmod.cpp.text import Span, squeeze
 from kregmod.cpp.tokens import split_tokens
 from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.model import Table

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from itertools import permutations
 from pathlib import Path
 
-from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace
+from kregmod.cpp.text import Unreadable
 from kregmod.engine.edits import Edit
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.source import Source
 from kregmod.merge.backport.carrying import has_undone_chains, merge_into_old_style
-from kregmod.merge.checks.facts import fault_of_merge
+from kregmod.merge.checks import fault_of_merge
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.respelling import reread, with_one_check, with_one_name_and_layout
 from kregmod.merge.rows import merge_tables_apart
 from kregmod.merge.styles import Style, codemods_anywhere, lacks, style_of, target_style
 from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
-from kregmod.workspace.opening import open_tree
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import Tree, open_tree
 
 
 def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:

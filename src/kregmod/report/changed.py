@@ -8,17 +8,14 @@ from typing import Any, NamedTuple
 
 from click import style
 
-from kregmod.changes.compare import KINDS, Difference
 from kregmod.changes.inventory import Inventory
-from kregmod.changes.merges import BROUGHT_BACK, LOST, MergeCheck, Slip
-from kregmod.changes.run import Changes
+from kregmod.changes.run import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck, MergeMistake
 from kregmod.cpp.conditions import Guards, equivalent, spelled
+from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import RegisteredKernel
-from kregmod.kernels.signature import short_provider
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
-from kregmod.report.markdown import escaped, table_row
-from kregmod.report.text import column_widths, finding_lines, printable
+from kregmod.report.text import column_widths, escaped, finding_lines, printable, table_row
 from kregmod.workspace.tree import Tree
 
 _HEADINGS = ("Change", "Provider", "Operator", "Opsets", "Types", "Remark")
@@ -40,8 +37,8 @@ def difference_lines(differences: list[Difference]) -> list[Line]:
     return _grouped(lines)
 
 
-def slip_lines(merge: MergeCheck) -> list[Line]:
-    lines = [_of_slip(slip) for slip in merge.slips]
+def mistake_lines(merge: MergeCheck) -> list[Line]:
+    lines = [_of_mistake(mistake) for mistake in merge.mistakes]
     return _grouped(lines)
 
 
@@ -82,17 +79,17 @@ def _by_variable(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     return found
 
 
-def _of_slip(slip: Slip) -> Line:
-    parents = " and ".join(slip.parents)
-    own = _condition(slip.kernel.guards)
-    other = _condition(slip.other_guards)
-    if not slip.is_partial:
-        remark = f"registered in {parents}" if slip.kind == LOST else f"removed in {parents}"
-    elif slip.kind == LOST:
+def _of_mistake(mistake: MergeMistake) -> Line:
+    parents = " and ".join(mistake.parents)
+    own = _condition(mistake.kernel.guards)
+    other = _condition(mistake.other_guards)
+    if not mistake.is_partial:
+        remark = f"registered in {parents}" if mistake.kind == LOST else f"removed in {parents}"
+    elif mistake.kind == LOST:
         remark = f"{own} in {parents}, but {other} in the merge"
     else:
         remark = f"{other} in {parents}, but {own} in the merge"
-    return _line(slip.kind, slip.kernel, slip.kernel.signature.opsets, [remark])
+    return _line(mistake.kind, mistake.kernel, mistake.kernel.signature.opsets, [remark])
 
 
 def _grouped(lines: list[Line]) -> list[Line]:
@@ -136,10 +133,10 @@ def _conclusion(changes: Changes) -> str:
     return f"Nothing changed {sides}: the same {kernels}, under the same guards, {ending}."
 
 
-def _slips_by_kind(merge: MergeCheck) -> dict[str, list[Slip]]:
-    by_kind: dict[str, list[Slip]] = {LOST: [], BROUGHT_BACK: []}
-    for slip in merge.slips:
-        by_kind[slip.kind].append(slip)
+def _mistakes_by_kind(merge: MergeCheck) -> dict[str, list[MergeMistake]]:
+    by_kind: dict[str, list[MergeMistake]] = {LOST: [], BROUGHT_BACK: []}
+    for mistake in merge.mistakes:
+        by_kind[mistake.kind].append(mistake)
     return by_kind
 
 
@@ -147,9 +144,9 @@ def _merge_conclusion(merge: MergeCheck, *, is_complete: bool) -> str:
     parents = " and ".join(parent.label for parent in merge.parents)
     subject = f"The merge {merge.merge.label} of {parents}"
     parts = []
-    for kind, slips in _slips_by_kind(merge).items():
-        if slips:
-            parts.append(f"{kind} {count(len(slips), 'kernel')}")
+    for kind, mistakes in _mistakes_by_kind(merge).items():
+        if mistakes:
+            parts.append(f"{kind} {count(len(mistakes), 'kernel')}")
     if parts:
         return f"{subject} {' and '.join(parts)}."
     if not is_complete:
@@ -165,7 +162,7 @@ def text_lines(changes: Changes, tree: Tree) -> Iterator[str]:
     yield style(_conclusion(changes), bold=True)
     if changes.merge:
         yield ""
-        yield from _text_rows(slip_lines(changes.merge))
+        yield from _text_rows(mistake_lines(changes.merge))
         yield style(_merge_conclusion(changes.merge, is_complete=changes.is_complete), bold=True)
 
 
@@ -190,7 +187,7 @@ def markdown_lines(changes: Changes) -> Iterator[str]:
     yield from _markdown_rows(difference_lines(changes.differences))
     if changes.merge:
         yield from ("", f"**{_merge_conclusion(changes.merge, is_complete=changes.is_complete)}**")
-        yield from _markdown_rows(slip_lines(changes.merge))
+        yield from _markdown_rows(mistake_lines(changes.merge))
     if changes.findings:
         yield from ("", "Not compared:", "")
     for finding in changes.findings:
@@ -238,14 +235,16 @@ def _difference_object(difference: Difference) -> dict[str, Any]:
 
 
 def _merge_object(merge: MergeCheck, commits: dict[str, str]) -> dict[str, Any]:
-    slips: dict[str, list[dict[str, Any]]] = {LOST: [], BROUGHT_BACK: []}
-    for slip in merge.slips:
-        parents = [commits[label] for label in slip.parents]
-        slips[slip.kind].append({**_kernel_object(slip.kernel), "parents": parents, "partial": slip.is_partial})
+    mistakes: dict[str, list[dict[str, Any]]] = {LOST: [], BROUGHT_BACK: []}
+    for mistake in merge.mistakes:
+        parents = [commits[label] for label in mistake.parents]
+        mistakes[mistake.kind].append(
+            {**_kernel_object(mistake.kernel), "parents": parents, "partial": mistake.is_partial}
+        )
     all_parents = [commits[parent.label] for parent in merge.parents]
     return {
         "commit": commits[merge.merge.label],
         "parents": all_parents,
-        "lost": slips[LOST],
-        "brought_back": slips[BROUGHT_BACK],
+        "lost": mistakes[LOST],
+        "brought_back": mistakes[BROUGHT_BACK],
     }

@@ -8,12 +8,11 @@ from typing import Any
 
 from kregmod.audit.coverage import Coverage, CoverageRow, State
 from kregmod.audit.observation import operator_name
+from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import onnx_domain
-from kregmod.kernels.signature import short_provider
-from kregmod.kernels.support import CPU
+from kregmod.kernels.registry import CPU
 from kregmod.messages import count
-from kregmod.report.markdown import table_row
-from kregmod.report.text import table_lines
+from kregmod.report.text import table_lines, table_row
 
 _MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": ".", "unknown": "?"}
 _MARKDOWN_MARKS: dict[State, str] = {"kernel": "yes", "missing": "**missing**", "none": "", "unknown": "?"}

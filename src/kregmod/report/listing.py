@@ -11,8 +11,8 @@ from kregmod.audit.observation import operator_name
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.text import show
 from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import RegisteredKernel, Registry
-from kregmod.kernels.signature import short_provider
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.report.text import column_widths, padded, printable
 

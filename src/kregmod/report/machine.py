@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from kregmod.engine.patch import first_changed_line
-from kregmod.engine.plan import Plan
+from kregmod.engine.edits import first_changed_line
+from kregmod.engine.planner import Plan
 from kregmod.messages import Finding, Message
 from kregmod.messages.engine import PENDING
 from kregmod.report.text import describe_change, printable, total_counts

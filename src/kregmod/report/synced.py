@@ -9,7 +9,7 @@ from typing import Any
 from click import style
 
 from kregmod.cpp.conditions import spelled
-from kregmod.kernels.signature import short_provider, title
+from kregmod.kernels.model import short_provider, title
 from kregmod.messages import count
 from kregmod.report.text import finding_lines, printable, tally
 from kregmod.sync.run import Sync

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from click import style
@@ -13,14 +13,20 @@ from kregmod.messages import Finding, Severity, count
 
 if TYPE_CHECKING:
     from kregmod.engine.edits import Change
-    from kregmod.engine.plan import Plan
+    from kregmod.engine.planner import Plan
     from kregmod.messages import Tally
     from kregmod.workspace.tree import Tree
-
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
 _PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}
 _BOLD = b"1"
 _NOTES_SHOWN = 3
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|&~@\#$!]
+    | (?<![A-Za-z0-9])_ | _(?![A-Za-z0-9])    # as in _emphasis_, but not in snake_case
+    """,
+    re.VERBOSE,
+)
 
 
 def printable(text: str) -> str:
@@ -159,3 +165,12 @@ def padded(cells: Sequence[str], widths: Sequence[int]) -> str:
     for cell, width in zip(cells, widths, strict=False):
         parts.append(cell.ljust(width))
     return "  ".join(parts)
+
+
+def escaped(text: str) -> str:
+    """Source text and file names stay text: no markup, links, mentions or table cells."""
+    return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", printable(text))
+
+
+def table_row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from kregmod.messages import count
-from kregmod.report.markdown import escaped, table_row
-from kregmod.report.text import printable, table_lines
+from kregmod.report.text import escaped, printable, table_lines, table_row
 from kregmod.verify.results import FileResult, Verdict
 
 _HEADINGS = ("File", "Tables", "Entries", "Lines removed", "Configurations", "Object bytes", "Result")

@@ -7,24 +7,30 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from kregmod.audit import messages
+from kregmod.audit.links import DEFINITION_OFF
 from kregmod.audit.observation import Observation
-from kregmod.audit.observe import observe_kernels, observe_tables
-from kregmod.audit.run import not_among
+from kregmod.audit.ranges import (
+    LAST_RANGE_CLOSED,
+    MISSED_REVISION,
+    NO_MATCHING_NODE,
+    OPEN_RANGE_SUPERSEDED,
+    OPSET_GAP,
+    TYPE_DROPPED,
+    UNKNOWN_TYPE_VARIABLE,
+)
+from kregmod.audit.run import not_among, observe_kernels, observe_tables
 from kregmod.cpp.conditions import can_hold
-from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.spans import position_in
+from kregmod.cpp.text import Unreadable, position_in
 from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index
-from kregmod.kernels.registry import Registry
-from kregmod.kernels.signature import Signature
+from kregmod.kernels.model import Signature
+from kregmod.kernels.registry import Registry, Support
 from kregmod.kernels.source import Source
-from kregmod.kernels.support import Support
 
 # These are about the ranges and types that a definition states. Its entry is right all the same.
 OF_DEFINITIONS = (
-    *(messages.MISSED_REVISION, messages.NO_MATCHING_NODE, messages.OPEN_RANGE_SUPERSEDED, messages.OPSET_GAP),
-    *(messages.LAST_RANGE_CLOSED, messages.TYPE_DROPPED, messages.UNKNOWN_TYPE_VARIABLE),
+    *(MISSED_REVISION, NO_MATCHING_NODE, OPEN_RANGE_SUPERSEDED, OPSET_GAP),
+    *(LAST_RANGE_CLOSED, TYPE_DROPPED, UNKNOWN_TYPE_VARIABLE),
 )
 
 
@@ -77,7 +83,7 @@ def new_warnings(before: Registry, after: Registry) -> list[Observation]:
 
     found = warnings(after)
     earlier = warnings(before) if found else []
-    inherited = (*OF_DEFINITIONS, messages.DEFINITION_OFF)  # such a mistake is not new in the copies of a kernel
+    inherited = (*OF_DEFINITIONS, DEFINITION_OFF)  # such a mistake is not new in the copies of a kernel
     old = {(item.message, item.subject, item.path) for item in earlier if item.message in inherited}
     return [item for item in not_among(found, earlier) if (item.message, item.subject, item.path) not in old]
 

@@ -6,36 +6,33 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from kregmod.audit.observation import grouped
+from kregmod.engine.draft import Project
 from kregmod.engine.file_plan import FilePlan
-from kregmod.engine.plan import Plan, combine, tree_after
-from kregmod.engine.project import Project
+from kregmod.engine.planner import Plan, combine, tree_after
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import Index
+from kregmod.kernels.model import Signature, title
 from kregmod.kernels.registry import Registry, read_registry
-from kregmod.kernels.signature import Signature, title
-from kregmod.kernels.skips import file_is_skipped
+from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Tally
 from kregmod.messages.engine import READING
-from kregmod.page.messages import PAGE_STALE
-from kregmod.page.run import plan_page
-from kregmod.sync import messages
-from kregmod.sync.deciding.additions import Additions
-from kregmod.sync.deciding.build_guards import BuildGuards
-from kregmod.sync.deciding.changes import (
+from kregmod.page import PAGE_STALE, plan_page
+from kregmod.sync.additions import Additions, BuildGuards, TableChoice
+from kregmod.sync.changes import (
+    HiddenDefinitions,
     KernelChange,
     KernelClass,
     OldKernels,
     SinceBase,
     changes_between,
+    in_other_kinds_of_file,
     recent_changes,
 )
-from kregmod.sync.deciding.decisions import Decisions, Omissions
-from kregmod.sync.deciding.evidence import Evidence, in_other_kinds_of_file
-from kregmod.sync.deciding.tables import TableChoice
+from kregmod.sync.decisions import Decisions, Omissions
 from kregmod.sync.gate import OF_DEFINITIONS, as_objection, mentions, new_warnings
-from kregmod.sync.steps import Request, Step
-from kregmod.sync.writing.files import plan_files
+from kregmod.sync.rewrite import plan_files
+from kregmod.sync.steps import BASE_UNSEEN, NOT_SYNCED, STILL_NAMED, UNSEEN, Request, Step
 from kregmod.workspace.git import find_commit, is_known, work_tree
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import available_cores
@@ -67,9 +64,7 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     sync = follow_definitions(index, base, request)
     findings, held = [], set()
     for kernel, place in mentions(index, sync.gone):
-        findings.append(
-            messages.STILL_NAMED.at(place.path, place.position, f"{title(kernel)} is gone, but {place.cause}")
-        )
+        findings.append(STILL_NAMED.at(place.path, place.position, f"{title(kernel)} is gone, but {place.cause}"))
         held.add(kernel.operator)
     while True:
         sync = follow_definitions(index, base, replace(request, held=frozenset(held))) if held else sync
@@ -82,7 +77,7 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
             findings += [*grouped(warnings), *_page_notes(after)]
             break
         for item in objections:
-            findings.append(messages.NOT_SYNCED.at(item.path, item.position, as_objection(item)))
+            findings.append(NOT_SYNCED.at(item.path, item.position, as_objection(item)))
         operators = {step.signature.operator for step in sync.steps}
         held |= operators.intersection(item.subject for item in objections) or operators
     return replace(sync, base=commit, plan=replace(sync.plan, findings=tuple(sorted({*sync.plan.findings, *findings}))))
@@ -106,17 +101,17 @@ def follow_definitions(index: Index, base: Index | None, request: Request) -> Sy
         old_kernels.reject_unknown_names(comparison.before if comparison else [])
         old += old_kernels.changes()
 
-    evidence = Evidence(index, comparison, _operators_that_may_lose([*changed, *old]))
+    hidden = HiddenDefinitions(index, comparison, _operators_that_may_lose([*changed, *old]))
     recent = []
     if comparison and changed:
         providers = {change.definition.signature.provider for change in changed}
-        for change in recent_changes(comparison, evidence.in_unchanged_files(providers), index):
+        for change in recent_changes(comparison, hidden.in_unchanged_files(providers), index):
             if request.selects(change.definition.signature):
                 recent.append(change)
 
     choice = TableChoice(index, request.tables)
     additions = Additions(index, choice, BuildGuards(index, recent))
-    decisions = Decisions(request, index, evidence, additions, Omissions(index, comparison))
+    decisions = Decisions(request, index, hidden, additions, Omissions(index, comparison))
     decisions.decide(_merged(recent, old, tree, index.definitions))
     plans, steps = plan_files(Project(tree, sources=index.sources), index, decisions.steps)
 
@@ -197,10 +192,10 @@ def gap_findings(index: Index, comparison: SinceBase | None, request: Request) -
         former += comparison.unknown_before
     findings: dict[tuple[str, str], Finding] = {}
     for gap in present:
-        message = READING.get(gap.code, messages.UNSEEN)
+        message = READING.get(gap.code, UNSEEN)
         findings.setdefault((gap.path, gap.code), message.at(gap.path, gap.position, gap.explanation))
     for gap in former:
-        finding = messages.BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}")
+        finding = BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}")
         findings.setdefault((gap.path, gap.code), finding)
     reported = []
     for item in index.unknown_so_far:

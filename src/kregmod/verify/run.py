@@ -7,21 +7,20 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kregmod.cpp.limits import Unreadable
+from kregmod.cpp.text import Unreadable
 from kregmod.engine.planner import Progress
+from kregmod.kernels.source import Source
 from kregmod.messages import KregmodError
-from kregmod.verify.compilers.build import Copy, compare_builds
+from kregmod.verify.compilers.build import CompileCommand, Copy, compare_builds, read_database
 from kregmod.verify.compilers.compiler import find_compiler
-from kregmod.verify.compilers.database import CompileCommand, read_database
-from kregmod.verify.files import Check, Checker, cause_of
+from kregmod.verify.proof import Check, Checker, cause_of
 from kregmod.verify.results import CheckOutcome, FileResult, Verdict
-from kregmod.verify.scripts.commands import compare_scripts
-from kregmod.verify.scripts.reading import read_scripts
+from kregmod.verify.scripts.programs import compare_scripts, read_scripts
 from kregmod.verify.scripts.trust import Trust
-from kregmod.verify.selection import candidates, renamed_files
-from kregmod.verify.text.versions import Side
-from kregmod.workspace.git import find_commit, work_tree
-from kregmod.workspace.tree import CPP_FILES, Tree
+from kregmod.verify.text.parts import owner_name
+from kregmod.verify.text.versions import Side, predicates_in
+from kregmod.workspace.git import find_commit, renames_since, work_tree
+from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
 _LARGE_FILE = 400_000  # in bytes; some 3,000 entries
 
@@ -220,3 +219,53 @@ def _build_suffices(check: Check) -> bool:
     if comparison is None or comparison.tests:
         return False
     return not comparison.before.source.unread and not comparison.after.source.unread
+
+
+def candidates(tree: Tree, base: Tree) -> list[str]:
+    """The selected files that may hold a table, a chain of type comparisons or a call of a changed policy."""
+    table_type = tree.config.table_type.encode()
+    needles = {table_type}
+    paths = set()
+    for path in tree.differing(base):
+        if not path.endswith(CPP_FILES):
+            continue
+        old, new = base.read(path) or b"", tree.read(path) or b""
+        if path.endswith(HEADERS):
+            needles |= predicates_in(old) | predicates_in(new)
+        # Any other changed file may call a policy, or hold a chain.
+        if tree.is_selected(path) and (table_type in old or tree.config.type_lookup_name in old or (old and new)):
+            paths.add(path)
+    paths.update(tree.selected_with(needles))
+    return sorted({tree.real(path) or path for path in paths})
+
+
+def renamed_files(tree: Tree, base: Tree, commit: str) -> dict[str, str]:
+    """The former path of each. git takes a file that was renamed and migrated for a new one."""
+    renamed = renames_since(tree.root, commit)
+    deleted = {}
+    added = []
+    for path in sorted(tree.differing(base).difference(renamed, renamed.values())):
+        if path.endswith(CPP_FILES):
+            old, new = base.read(path), tree.read(path)
+            if old and new is None:
+                deleted[_functions_with_tables(tree, old)] = path
+            elif new and old is None:
+                added.append(path)
+    for path in added if deleted else ():
+        functions = _functions_with_tables(tree, tree.read(path) or b"")
+        if functions and functions in deleted:
+            renamed[path] = deleted.pop(functions)
+    return renamed
+
+
+def _functions_with_tables(tree: Tree, data: bytes) -> frozenset[str]:
+    if tree.config.table_type.encode() not in data:
+        return frozenset()
+    try:
+        source = Source(data, tree.config)
+        names = set()
+        for table in source.tables:
+            names.add(owner_name(source, source.owner(table)))
+        return frozenset(names)
+    except Unreadable:
+        return frozenset()

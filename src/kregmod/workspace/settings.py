@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cache
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.messages import KregmodError
-from kregmod.workspace.extensions import installed_extensions
-from kregmod.workspace.setting import Setting, Value
 
+ENTRY_POINT_GROUP = "kregmod.codemods"
+Value = TypeVar("Value")
+_KINDS: Mapping[type, str] = {str: "a string", bool: "true or false", int: "a whole number"}
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
 VALIDATOR = b"IsKernelRegistrationTableValid"
 _IDENTIFIER = r"[A-Za-z_]\w*"
 _QUALIFIED_NAME = rf"{_IDENTIFIER}(::{_IDENTIFIER})*"
-
 _READER = "tools/ci_build/op_registration_utils.py"
 _FORMS = {
     "table-type": (_IDENTIFIER, "a C++ identifier"),
@@ -27,6 +29,98 @@ _FORMS = {
     "type-lookup": (_QUALIFIED_NAME, "a C++ function name"),
 }
 _PATHS = ("kernel-page", "include-roots", "registration-reader")
+
+
+@cache
+def installed_extensions() -> tuple[Any, ...]:
+    """An instance of each registered class."""
+    from importlib.metadata import entry_points
+
+    by_name = {}
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            extension = entry.load()()
+            by_name[extension.name] = extension
+        except Exception as error:
+            raise KregmodError(f"cannot load the codemod '{entry.name}' ({entry.value}): {error!r}") from error
+    if not by_name:
+        raise KregmodError("no codemods are registered; install kregmod with pip instead of running it from source")
+    return tuple(by_name.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[Value]):
+    """Its value has the type of `default`: a string, number, boolean, tuple of strings, or a dict of those.
+
+    No validation library is used, so that an error names the key and what it must be in the manual's words.
+    """
+
+    key: str
+    default: Value
+    pattern: str = ""  # a regular expression for the value, or for each of its items
+    expected: str = ""  # what the pattern asks for, to follow "must be"
+    is_path: bool = False
+    sample: object = ""  # has the type of a table's values, if its default is empty
+
+    def parse(self, written: object) -> Value:
+        """The value for what a TOML file holds. The ValueError says what that must be."""
+        value: Value = _like(self.default, written, self.sample)
+        for item in _items(written):
+            if self.pattern and not re.fullmatch(self.pattern, str(item), re.ASCII):
+                raise ValueError(self.expected or f"of the form {self.pattern}")
+            if self.is_path and not _is_inside_a_tree(str(item)):
+                raise ValueError("inside the tree, relative to its root and written with /")
+            if self.is_path and not _can_be_included(str(item)):
+                raise ValueError("a path outside .git, with no quote or control character in it")
+        return value
+
+
+def _like(default: object, written: object, sample: object = "") -> Any:
+    if isinstance(default, tuple):
+        return _strings(written)
+    if isinstance(default, dict):
+        return _table(default, written, sample)
+    if type(written) is not type(default):
+        raise ValueError(_KINDS[type(default)])
+    return written
+
+
+def _strings(written: object) -> tuple[str, ...]:
+    if isinstance(written, list | tuple) and all(isinstance(item, str) and item for item in written):
+        return tuple(written)
+    raise ValueError("a list of non-empty strings")
+
+
+def _table(default: dict[str, object], written: object, sample: object) -> dict[str, object]:
+    """A table adds to its default."""
+    if not isinstance(written, dict):
+        raise ValueError("a table")
+    sample = next(iter(default.values()), sample)
+    table = dict(default)
+    for key, item in written.items():
+        try:
+            table[key] = _like(sample, item)
+        except ValueError as error:
+            raise ValueError(f"a table in which each value is {error}") from None
+    return table
+
+
+def _items(written: object) -> list[object]:
+    if isinstance(written, dict):
+        return list(written.values())
+    if isinstance(written, list | tuple):
+        return list(written)
+    return [written]
+
+
+def _is_inside_a_tree(path: str) -> bool:
+    if PureWindowsPath(path).anchor or "\\" in path:
+        return False
+    return ".." not in PurePosixPath(path).parts
+
+
+def _can_be_included(path: str) -> bool:
+    return path.isprintable() and not {'"', "'"} & set(path) and ".git" not in PurePosixPath(path.lower()).parts
 
 
 class RecipeSettings(NamedTuple):

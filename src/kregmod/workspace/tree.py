@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
+import stat
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kregmod.messages import KregmodError
-from kregmod.workspace.blobs import Blob, BlobStore, blobs_in
 from kregmod.workspace.disk import Disk
-from kregmod.workspace.git import git_fields, work_tree
-from kregmod.workspace.patterns import matches
+from kregmod.workspace.git import Blob, BlobStore, blobs_in, git_fields, work_tree
 from kregmod.workspace.search import Needles, included_names, searchable
-from kregmod.workspace.settings import Config, config_file
+from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
 
+_WILDCARD = re.compile(r"[*?\[]")
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".ipp", ".tpp")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
 CPP_FILES = SOURCES + HEADERS
@@ -29,6 +31,23 @@ StrPath = str | os.PathLike[str]
 Content = bytes | Blob | None
 _NESTED_SETTINGS = ("/kregmod.toml", "/pyproject.toml")
 _READ_AHEAD = 200  # files for each run of git; searches go through a tree in the order of its paths
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern names `path` or a folder above it, at any depth unless it starts with `/`."""
+    return any(_matches(f"/{path}/", pattern) for pattern in patterns)
+
+
+def _matches(enclosed_path: str, pattern: str) -> bool:
+    anchored = pattern.startswith(("/", "./"))
+    name = pattern.removeprefix("./").removeprefix("**/").strip("/")
+    if _WILDCARD.search(name):
+        start = "" if anchored else "*"
+        return fnmatchcase(enclosed_path, f"{start}/{name}/*")
+    # The defaults are plain paths, which need no regular expression.
+    if anchored:
+        return enclosed_path.startswith(f"/{name}/")
+    return f"/{name}/" in enclosed_path
 
 
 class Tree:
@@ -273,3 +292,92 @@ def folders_above(path: str) -> Iterator[str]:
 def folder_of(path: str) -> str:
     """With its final slash; empty at the root."""
     return path[: path.rfind("/") + 1]
+
+
+def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, exclude: Sequence[str] = ()) -> Tree:
+    """The tree around some files or folders; by default, around the current folder."""
+    targets = [_resolved(path) for path in paths or (".",)]
+    root = find_root(_common_folder(targets))
+    settings = Path(config) if config else config_file(root)
+    relative = [_below(root, target) for target in targets]
+    return Tree(root, load_config(settings), relative, _exclusions(root, exclude))
+
+
+def _resolved(path: StrPath) -> Path:
+    target = Path(os.path.realpath(path))
+    if not target.exists():
+        raise KregmodError(f"{os.fspath(path)}: no such file or folder")
+    return target
+
+
+def _below(root: Path, place: Path) -> str:
+    return "" if place == root else place.relative_to(root).as_posix()
+
+
+def _common_folder(targets: Sequence[Path]) -> Path:
+    folders = {}  # a linter may pass every file of the tree, so look at each folder once
+    for target in targets:
+        folders[target if target.is_dir() else target.parent] = target
+    try:
+        common = Path(os.path.commonpath(list(folders)))
+    except ValueError:
+        raise KregmodError("the paths are on different drives; give one tree at a time") from None
+    top = work_tree(common)
+    for folder, target in folders.items():
+        if work_tree(folder) != top:
+            raise KregmodError(f"{target} is in another clone than {common}; give one tree at a time")
+    return common
+
+
+def _exclusions(root: Path, exclude: Sequence[str]) -> list[str]:
+    """A path from the current folder is as good as a pattern from the root."""
+    patterns = []
+    for pattern in exclude:
+        patterns.append(pattern.replace(os.sep, "/"))
+        place = Path(os.path.realpath(pattern))
+        if place.is_relative_to(root):
+            patterns.append("/" + (_below(root, place) or "*"))
+    return patterns
+
+
+def find_root(folder: Path) -> Path:
+    """The nearest folder with settings, else with ONNX Runtime's layout, up to the top of the clone."""
+    top = work_tree(folder)
+    outers = [outer for outer in (folder, *folder.parents) if top is None or outer.is_relative_to(top)]
+    for is_root in (config_file, _has_the_layout_of_ort):
+        for outer in outers:
+            if is_root(outer):
+                return outer
+    if top:
+        return top
+    for outer in reversed(outers):
+        if (outer / "CMakeLists.txt").is_file():
+            return outer
+    here = Path.cwd().resolve()
+    return here if folder.is_relative_to(here) else folder
+
+
+def _has_the_layout_of_ort(folder: Path) -> bool:
+    if folder.name == "include":  # it has the layout too
+        return False
+    return any((folder / root / ORT_FRAMEWORK_FOLDER).is_dir() for root in Config.include_roots)
+
+
+def config_for(path: str) -> Config:
+    """The settings of the tree around a file, for a tool that runs a codemod without kregmod's engine."""
+    root = find_root(Path(path).resolve().parent)
+    return load_config(config_file(root))
+
+
+def copy_files(tree: Tree, paths: Iterable[str], copy: Path) -> None:
+    """Each file has the mode that it has on disk."""
+    copy.mkdir(parents=True)
+    for path in paths:
+        data = tree.read(path)
+        if data is None:
+            continue
+        target = copy / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+        if (tree.root / path).is_file():
+            target.chmod((tree.root / path).stat().st_mode | stat.S_IWUSR)

@@ -4,17 +4,138 @@ from __future__ import annotations
 
 import json
 import os
+import posixpath
+import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
-from kregmod.engine.codemod import Codemod, ScriptCodemod
-from kregmod.engine.recipe import installed_codemods
-from kregmod.engine.scripts.files import TreeScripts
+from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
 from kregmod.engine.scripts.script import Script, ScriptReport
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
-from kregmod.workspace.patterns import matches
+from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import Config
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import CPP_FILES, Tree, matches
+
+_OTHER_LANGUAGES = (
+    *(".sh", ".bash", ".zsh", ".awk", ".sed", ".pl", ".pm", ".rb", ".js", ".mjs", ".cjs", ".ts", ".mts"),
+    *(".cmake", "CMakeLists.txt", ".ps1", ".psm1", ".bat", ".cmd", "Makefile", ".mk"),
+)
+_PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
+_SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
+_SHORTEST_STEM = 4  # `*.cc` is every source, and no provider in particular
+_LONGEST_FIRST_LINE = 256
+
+
+class TreeScripts:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._python: list[str] = []
+        self._others: list[str] = []
+        self._texts: dict[str, bytes] = {}
+        self._importers: dict[str, list[str]] = {}
+        self._providers: dict[tuple[str, bool], list[str]] = {}
+        configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
+        self._configured = {path for path in configured if path and tree.exists(path)}
+        self._sort({*tree.files, *self._configured})
+
+    def _sort(self, paths: set[str]) -> None:
+        """Reads what may be a script, and tells Python from the other languages."""
+        for path in paths:
+            is_named = path.endswith((".py", ".pyw", *_OTHER_LANGUAGES))
+            if not is_named and path.rfind(".") > path.rfind("/") and path not in self._configured:
+                continue
+            try:
+                if is_named or (self.tree.read(path, _LONGEST_FIRST_LINE) or b"").startswith(b"#!"):
+                    self._note(path, self.read(path))
+            except OSError:
+                if path.endswith(".py"):
+                    self._python.append(path)
+
+    def _note(self, path: str, data: bytes) -> None:
+        if path.endswith((".py", ".pyw")) or _PYTHON_LINE.match(data):
+            self._python.append(path)
+        elif path.endswith(_OTHER_LANGUAGES) or data.startswith(b"#!"):
+            self._others.append(path)
+        else:
+            return
+        self._texts[path] = searchable(data)
+
+    def candidates(self, words: Sequence[bytes]) -> dict[str, bool]:
+        """The scripts that hold a word or name a provider file, and whether each is Python."""
+        needles = Needles(words)
+        found = {}
+        for path in self._others:
+            if needles.are_in(self._texts[path]):
+                found[self.tree.real(path) or path] = False
+        for path in self._python:
+            data = self._texts.get(path)
+            if data is None or needles.are_in(data) or self.providers_named_in(data):
+                found[self.tree.real(path) or path] = True
+        return dict(sorted(found.items()))
+
+    def forget_texts(self) -> None:
+        """They would be copied to every worker."""
+        self._texts = {}
+
+    def read(self, path: str) -> bytes:
+        return self.tree.read(path) or b""
+
+    def importers(self, path: str) -> list[str]:
+        """The Python scripts that may import this one."""
+        if path not in self._importers:
+            name = os.fsencode(_module_name(path))
+            statement = re.compile(rb"(?:import|from)\b[^\n]*\b%b\b|^\s*%b,?\s*$" % ((re.escape(name),) * 2), re.M)
+            found = []
+            for other in self._python:
+                data = self._texts.get(other, b"")
+                if other != path and name in data and statement.search(data):
+                    found.append(other)
+            self._importers[path] = sorted(found)
+        return self._importers[path]
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        """By the end of their names, which a pattern for them has too."""
+        sources: dict[str, list[str]] = {}
+        for path in self.tree.files:
+            if path.endswith(CPP_FILES):
+                sources.setdefault(path[-_SHORTEST_STEM - 3 :], []).append(path)
+        return sources
+
+    def _providers_named(self, name: str, whole: bool) -> list[str]:
+        key = (name, whole)
+        if key not in self._providers:
+            ending = "/" + name if whole else name
+            paths = self._sources.get(name[-_SHORTEST_STEM - 3 :], [])
+            named = [path for path in paths if ("/" + path).endswith(ending)]
+            self._providers[key] = self.tree.files_with(named, [self.tree.config.table_type.encode()])
+        return self._providers[key]
+
+    def has_provider(self, pattern: str) -> bool:
+        """Whether a pattern names a file with a table, or a folder above one."""
+        hint = max(re.split(r"[*?\[\]]", pattern), key=len)
+        for path in self.tree.files:
+            is_named = hint in path and path.endswith(CPP_FILES) and matches(path, [pattern])
+            if is_named and self.tree.files_with([path], [self.tree.config.table_type.encode()]):
+                return True
+        return False
+
+    def providers_named_in(self, data: bytes) -> list[str]:
+        found = []
+        for suffix in _SOURCE_SUFFIX.finditer(data):
+            before = data[max(suffix.start() - 100, 0) : suffix.end() - 1]
+            name = re.split(rb"[^\w.+-]", before)[-1].decode()
+            found += self._providers_named(name, whole=not name.startswith("_"))
+        return found
+
+
+def _module_name(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+
+
+def is_script(path: str, data: bytes) -> bool:
+    return path.endswith((".py", ".pyw", *_OTHER_LANGUAGES)) or data.startswith(b"#!")
 
 
 def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> list[Script]:

@@ -7,16 +7,13 @@ from collections.abc import Collection
 from functools import cached_property
 
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.text import WORD, words_with
-from kregmod.kernels.definitions.defining_macros import needles_for
+from kregmod.cpp.text import WORD, Unreadable, words_with
+from kregmod.kernels.definitions.macros import TreeMacros, UnitMacros, needles_for
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown
 from kregmod.kernels.definitions.unit import Unit
-from kregmod.kernels.definitions.unit_macros import TreeMacros, UnitMacros
 from kregmod.kernels.model import Kernel
-from kregmod.workspace.patterns import matches
 from kregmod.workspace.search import searchable
-from kregmod.workspace.tree import CPP_FILES, HEADERS
+from kregmod.workspace.tree import CPP_FILES, HEADERS, matches
 
 OTHER_PROJECTS = ("external", "third_party")  # the folders in which ONNX Runtime keeps them
 _NOTHING = FileDefinitions([], [])

@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
-from kregmod.cpp.outline import Namespace
+from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD
+from kregmod.cpp.text import WORD, Unreadable, show, squeeze
 from kregmod.kernels.model import Entry, Reference, Table
-from kregmod.kernels.names.namespaces import Homes, Levels, Namespaces, Nomination
 from kregmod.kernels.source import Source
 
+Homes = frozenset[Namespace]  # where a name may be found; more than one if the configuration decides
+Levels = tuple[Homes, ...]  # the namespaces that a look-up searches, in its order
 _IN_A_HEADER = -1
 LOCAL: Namespace = (b"<function>",)
 _NOWHERE: Homes = frozenset()
@@ -28,6 +29,85 @@ _MACRO_CALL = re.compile(
     """,
     re.VERBOSE,
 )
+_PARAMETERS = re.compile(rb"\s*\(")
+
+
+class Nomination(NamedTuple):
+    """A `using namespace target;` that stands in the namespace `inside`."""
+
+    inside: Namespace
+    target: bytes
+
+
+class Namespaces:
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._blocks = blocks
+
+    @cached_property
+    def known(self) -> set[Namespace]:
+        known = set()
+        for block in self._blocks:
+            for length in range(1, len(block.path) + 1):
+                known.add(block.path[:length])
+        return known
+
+    def named(self, written: tuple[bytes, ...], inside: Namespace) -> Namespace:
+        """The namespace that a qualified name means. One that starts with `::` has an empty first part."""
+        first = written[0]
+        if not first:
+            return written[1:]
+        for length in range(len(inside), 0, -1):
+            outer = inside[:length]
+            if (*outer, first) in self.known:
+                return outer + written
+        return written
+
+    def spelled(self, name: bytes, inside: Namespace) -> Namespace:
+        parts = squeeze(name).split(b"::")
+        return self.named(tuple(parts), inside)
+
+    def levels(self, namespace: Namespace, nominations: Iterable[Nomination]) -> Levels:
+        nominated = self._transparent()
+        for inside, target in nominations:
+            nominated[inside].add(self.spelled(target, inside))
+        levels: list[set[Namespace]] = []  # outermost first
+        for length in range(len(namespace) + 1):
+            outer = namespace[:length]
+            levels.append({outer})
+            for reached in _reachable(outer, nominated):
+                # Its names count as members of the nearest namespace around both it and the directive.
+                levels[shared_length(outer, reached)].add(reached)
+        return tuple(map(frozenset, reversed(levels)))
+
+    def _transparent(self) -> defaultdict[Namespace, set[Namespace]]:
+        """Anonymous and inline namespaces, by their parents."""
+        found = defaultdict(set)
+        for block in self._blocks:
+            is_anonymous = block.path[-1:] == (b"",)
+            if block.inline or is_anonymous:
+                found[block.path[:-1]].add(block.path)
+        return found
+
+
+def _reachable(start: Namespace, nominated: defaultdict[Namespace, set[Namespace]]) -> set[Namespace]:
+    seen = set()
+    pending = list(nominated[start])
+    while pending:
+        target = pending.pop()
+        if target not in seen:
+            seen.add(target)
+            pending.extend(nominated[target])
+    return seen
+
+
+def shared_length(first: Namespace, second: Namespace) -> int:
+    """How many outer namespaces two paths have in common."""
+    length = 0
+    for one, other in zip(first, second, strict=False):
+        if one != other:
+            break
+        length += 1
+    return length
 
 
 class Declared(NamedTuple):
@@ -232,3 +312,54 @@ class Lookup:
                 if name not in source.macros.naming and not source.macros.is_class_name(name):
                     found[source.namespace_at(call.start())].update(WORD.findall(call["arguments"]))
         return dict(found)
+
+
+def is_member(lookup: Lookup, table: Table) -> bool:
+    """Whether the table's function belongs to a class."""
+    namespaces = len(lookup.context(table)) - len(table.namespace)
+    return table.function is not None and len(table.function.qualifier) > namespaces
+
+
+def hidden_name(source: Source, lookup: Lookup, table: Table) -> Unreadable | None:
+    """Why the table's kernels, template or type may not be the ones that its namespace has."""
+    if table.function is None:
+        return None
+    support = table.local_names & {source.template, source.table_type}
+    if support:
+        return _problem(table.start, f"the function or its class has its own `{show(min(support))}`")
+    keys = set()
+    for entry in table.entries:
+        if entry.kernel:
+            keys.add(entry.kernel.key)
+    for reference in source.references_in(table.function.item.start, table.start):
+        if reference.kernel is None or _declares_one_of(reference, keys):
+            return _problem(reference.start, "the function may have a kernel class of its own")
+    if is_member(lookup, table):
+        return _hidden_by_member(source, table, keys)
+    return None
+
+
+def _problem(offset: int, cause: str) -> Unreadable:
+    return Unreadable("local-name", offset, cause)
+
+
+def _declares_one_of(reference: Reference, keys: set[bytes]) -> bool:
+    return reference.role != "use" and reference.kernel is not None and reference.kernel.key in keys
+
+
+def _hidden_by_member(source: Source, table: Table, keys: set[bytes]) -> Unreadable | None:
+    """The class may be defined in any header, so whatever any class declares counts."""
+    for file in (*source.headers, source):
+        for reference in file.references:
+            if reference.local and _declares_one_of(reference, keys):
+                return _problem(table.start, "the function's class may have a member with the name of a kernel class")
+        if _declares_in_a_body(file, source.template):
+            return _problem(table.start, f"the function's class may have its own `{show(source.template)}`")
+    return None
+
+
+def _declares_in_a_body(file: Source, function: bytes) -> bool:
+    for offset in file.words.offsets(function):
+        if file.outline.body_at(offset) and _PARAMETERS.match(file.rest, offset + len(function)):
+            return True
+    return False

@@ -12,17 +12,14 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import can_hold
+from kregmod.cpp.expansion import calls_with
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import KnownMacros, Macro
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.spans import blank
-from kregmod.cpp.text import WORD, Text, words_with
-from kregmod.cpp.variants import calls_with
-from kregmod.kernels.definitions.defining_macros import base_macros, needles_for
-from kregmod.kernels.model import Kernel
-from kregmod.kernels.names.macros import fixed_part
-from kregmod.kernels.signature import Signature
+from kregmod.cpp.text import WORD, Text, Unreadable, blank, words_with
+from kregmod.kernels.definitions.macros import base_macros, needles_for
+from kregmod.kernels.model import Kernel, Signature
+from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import HEADERS
 

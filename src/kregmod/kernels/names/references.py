@@ -1,18 +1,37 @@
-"""Finds the forward declarations of kernel classes, and every other place that names one."""
+"""The macros through which a file names kernels, its forward declarations, and every other place that names one."""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from kregmod.cpp.macros import Macro
-from kregmod.cpp.outline import Outline
+from kregmod.cpp.macros import Macro, MacroTable
+from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import WORD_BYTES, Span, Text, Words, squeeze, words_with
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.model import Declaration, Kernel, Reference
-from kregmod.kernels.names.macros import SITE, Macros
+from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 
+# An expansion carries `@offset@` where a keyword would go in the #define that the text came from.
+SITE = rb"(?:@(?P<site>\d+)@)?"
+_SITES = re.compile(rb"@\d+@")
+# The whole expansion of an alias macro: `class CLASS_NAME(a, b)`.
+_ALIAS = re.compile(
+    rb"""
+    \s* (?: (?P<keyword> class | struct ) \s+ )?
+    (?P<name> \w+ ) \s*
+    (?: \( (?P<arguments> [^()]* ) \) )? \s*
+    """,
+    re.VERBOSE,
+)
+_PREFIX_LENGTH = 5
+_KERNELS_REMEMBERED = 8192
+_PLAIN = bytes(WORD_BYTES) + b","
 # What follows the keyword in `class CLASS_NAME(a, b);`.
 DECLARATION = rb"""(?x:
     \s++ (?P<name> \w++ ) \s*+
@@ -35,6 +54,145 @@ _BEFORE = re.compile(
 _ALIASING = re.compile(rb"\b typedef \b [^;]* \Z  |  \b using \b [\w\s:]* \Z", re.VERBOSE)
 _DECLARES = re.compile(rb"\s*(?:[;{:]|final\b|\Z)")  # the ` {` of `class A {`
 _CONTEXT = 160
+_STATEMENT_END = re.compile(rb"[;{}]")
+_LONGEST_HEAD = 400
+_TYPE_HEAD = re.compile(rb"\busing\s+\Z|\btypedef\b")  # `using `
+_TEMPLATE_HEAD = re.compile(rb"\btemplate\b.*[^:]\Z", re.DOTALL)  # `template <typename T> Info `
+_TEMPLATE_FOLLOWS = re.compile(rb"\s*(?P<void><\s*void\s*>\s*)?\(")  # `(`, `<void>(`
+
+
+def fixed_part(pattern: str) -> bytes:
+    """The longest text that every name matching a `class-name-macros` pattern contains."""
+    return max(pattern.split("*"), key=len).encode()
+
+
+@cache
+def is_class_name(name: bytes, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
+
+
+def key_prefix(name: bytes, patterns: tuple[str, ...]) -> bytes | None:
+    """What the keys of a class-name macro's kernels start with; None for any other name."""
+    if not is_class_name(name, patterns):
+        return None
+    if is_class_name(name, (ORT_CLASS_NAME_MACROS,)):
+        return b""  # ONNX Runtime's macros paste alike, so TYPED(a_b) and TWO_TYPED(a, b) name one class
+    return name + b":"
+
+
+@lru_cache(maxsize=_KERNELS_REMEMBERED)
+def _named_kernel(prefix: bytes, macro: bytes, written: bytes) -> tuple[bytes, Kernel] | None:
+    """Remembered, because a run meets each kernel in its declaration, its entry and the planned output."""
+    arguments = squeeze(written)
+    odd_bytes = arguments.translate(None, _PLAIN)
+    if odd_bytes:
+        return None
+    key = prefix + arguments.replace(b",", b"_")
+    return b"", Kernel(key, macro, arguments)
+
+
+def without_sites(text: bytes) -> bytes:
+    return _SITES.sub(b"", text)
+
+
+class Macros(MacroTable):
+    def __init__(
+        self,
+        preprocessor: Preprocessor,
+        patterns: tuple[str, ...],
+        template: bytes,
+        inherited: Iterable[Macro],
+    ) -> None:
+        super().__init__(preprocessor, inherited)
+        self._patterns = patterns
+        self._site = re.compile(rb"\b%b\s*<\s*" % template)
+        self._with_sites: dict[Macro, Macro] = {}
+        self._key_prefixes: dict[bytes, bytes | None] = {}
+
+    def expand(self, macro: Macro, arguments: list[bytes], offset: int, depth: int) -> bytes | None:
+        def with_site(opening: re.Match[bytes]) -> bytes:
+            return b"%b@%d@" % (opening[0], macro.span.start + opening.end())
+
+        if macro not in self._with_sites and not macro.is_inherited:
+            self._with_sites[macro] = replace(macro, body=self._site.sub(with_site, macro.body or b""))
+        return super().expand(self._with_sites.get(macro, macro), arguments, offset, depth)
+
+    @cached_property
+    def exported(self) -> list[Macro]:
+        """The definitions that bear on kernels, as a file that includes this one sees them."""
+        exported = []
+        for macro in self.own:
+            if macro.body is None:
+                continue
+            if macro.name in self.naming or self.is_class_name(macro.name) or self._site.search(macro.body):
+                exported.append(replace(macro, span=Span(-1, -1), guards=()))
+        return exported
+
+    def is_class_name(self, name: bytes) -> bool:
+        return is_class_name(name, self._patterns)
+
+    @cached_property
+    def naming(self) -> frozenset[bytes]:
+        """The macros whose expansion may name a kernel class."""
+        pending = []
+        for piece in map(fixed_part, self._patterns):
+            for word in self._users:
+                if piece in word and self.is_class_name(word):
+                    pending.append(word)
+        found: set[bytes] = set()
+        while pending:
+            for macro in self.mentions_word(pending.pop()):
+                if macro.name not in found:
+                    found.add(macro.name)
+                    pending.append(macro.name)
+        return frozenset(found)
+
+    def mentions(self, code: bytes) -> list[Span]:
+        """Where `code` holds a class-name macro or a macro that leads to one."""
+        spans = set()
+        for piece in self._pieces:
+            for span in words_with(code, piece):
+                name = code[span.start : span.end]
+                if name in self.naming or (name.isascii() and self.is_class_name(name)):
+                    spans.add(span)
+        return sorted(spans)
+
+    @cached_property
+    def _pieces(self) -> set[bytes]:
+        pieces = set(map(fixed_part, self._patterns))
+        for name in self.naming:
+            pieces.add(name[:_PREFIX_LENGTH])  # a few shared prefixes are quicker to search for than every name
+        return pieces
+
+    def kernel(self, name: bytes, arguments: bytes | None, offset: int, depth: int = 0) -> tuple[bytes, Kernel] | None:
+        """The class that `name(arguments)` stands for, with the keyword that an alias macro puts before it."""
+        if name not in self._key_prefixes:
+            self._key_prefixes[name] = key_prefix(name, self._patterns)
+        prefix = self._key_prefixes[name]
+        if prefix is None:
+            return self._aliased_kernel(name, arguments, offset, depth)
+        if arguments is None:
+            return None
+        return _named_kernel(prefix, name, arguments)
+
+    def _aliased_kernel(
+        self, name: bytes, arguments: bytes | None, offset: int, depth: int
+    ) -> tuple[bytes, Kernel] | None:
+        macro = self.definition(name, offset)
+        if macro is None or (macro.parameters is None) != (arguments is None):
+            return None
+        given = [] if arguments is None else squeeze(arguments).split(b",")
+        if not self.by_name.keys().isdisjoint(given):  # the preprocessor would expand these first
+            return None
+        expansion = self.expand(macro, given, offset, depth)
+        alias = _ALIAS.fullmatch(expansion or b"")
+        if alias is None or alias["name"] == name:
+            return None
+        inner = self.kernel(alias["name"], alias["arguments"], offset, depth + 1)
+        if inner is None:
+            return None
+        inner_keyword, kernel = inner
+        return alias["keyword"] or inner_keyword, kernel
 
 
 def read_declarations(
@@ -171,3 +329,31 @@ def _classify(code: bytes, start: int, end: int, implied_keyword: bytes, kernel:
     if keyword and stands_alone and _DECLARES.match(code, end):
         return _Mention(kernel, "declaration", keyword)
     return _Mention(kernel, "use", keyword, int(before["site"] or -1))
+
+
+class SupportName(NamedTuple):
+    """A declaration of the entry template or the table type, or the sentinel's specialization."""
+
+    name: bytes
+    start: int
+    namespace: Namespace
+    specialization: bool = False
+
+
+def find_support_names(code: bytes, outline: Outline, template: bytes, table_type: bytes) -> list[SupportName]:
+    words = Words(code)
+    found = []
+    for start in words.offsets(template):
+        follows = _TEMPLATE_FOLLOWS.match(code, start + len(template))
+        if follows and not outline.body_at(start) and _TEMPLATE_HEAD.search(_head_before(code, start)):
+            found.append(SupportName(template, start, outline.namespace_at(start), bool(follows["void"])))
+    for start in words.offsets(table_type):
+        if not outline.body_at(start) and _TYPE_HEAD.search(_head_before(code, start)):
+            found.append(SupportName(table_type, start, outline.namespace_at(start)))
+    return found
+
+
+def _head_before(code: bytes, offset: int) -> bytes:
+    """The statement at `offset`, up to there."""
+    before = code[max(offset - _LONGEST_HEAD, 0) : offset]
+    return _STATEMENT_END.split(before)[-1]

@@ -8,17 +8,27 @@ from contextlib import suppress
 from functools import cached_property
 
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Namespace, Outline, show_namespace
+from kregmod.cpp.outline import (
+    Namespace,
+    Outline,
+    last_call,
+    scope_macro,
+    show_namespace,
+    starts_a_head,
+    words_outside_bodies,
+)
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.scopes import last_call, scope_macro, starts_a_head, words_outside_bodies
-from kregmod.cpp.spans import Directive
-from kregmod.cpp.text import WORD, show
+from kregmod.cpp.text import MAX_FILE_BYTES, WORD, Directive, Unreadable, position_in, show
 from kregmod.kernels.model import Kernel, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
-from kregmod.kernels.source import Source, kernels_in
-from kregmod.kernels.sources import Sources
+from kregmod.kernels.names.namesakes import Namesakes
+from kregmod.kernels.names.references import fixed_part
+from kregmod.kernels.source import Source, kernels_in, may_hold_tables
+from kregmod.messages import Finding
+from kregmod.messages.engine import READING, UNREADABLE
+from kregmod.workspace.search import Needles
+from kregmod.workspace.tree import Tree
 
 _KEYWORDS = (b"class", b"struct", b"const", b"constexpr", b"static", b"static_assert", b"namespace")
 _POSITIONS = frozenset({b"__LINE__", b"__COUNTER__"})
@@ -26,6 +36,57 @@ _PRAGMAS = frozenset({b"_Pragma", b"__pragma"})
 _INTRODUCERS = frozenset({b"using", b"typedef", b"class", b"struct", b"namespace"})
 _STD = re.compile(rb"namespace(?<!using namespace)\s+(?P<outer>(?:\w+\s*::\s*)*)std\s*[{=:]")  # `namespace a::std {`
 _NAMES_FROM_OUTSIDE = re.compile(rb"(?:[A-Z]+_)*(?:USE|USING|NAMESPACE|NS)(?:_[A-Z]+)*")  # `USING_ACME_NAMESPACE`
+
+
+class Sources:
+    """Conditions are ignored: a header that any configuration includes counts."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.includes = Includes(tree)
+        config = tree.config
+        names = [config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros)]
+        self._needles = Needles(names)
+        self.namesakes = Namesakes(self.includes)
+        self._alone: dict[str, Source | None] = {}
+        self._is_about_kernels: dict[str, bool] = {}
+
+    def read(self, path: str, data: bytes) -> Source:
+        """The model of a file with this content. Raises `Unreadable`."""
+        config = self.tree.config
+        return Source(data, config, self._headers(path, data) if may_hold_tables(data, config) else ())
+
+    def _headers(self, path: str, data: bytes) -> list[Source]:
+        headers = []
+        for header in self.includes.reachable(path, data):
+            if header not in self._is_about_kernels:
+                self._is_about_kernels[header] = self._needles.are_in(self.includes.text_of(header))
+            if self._is_about_kernels[header] and (source := self.alone(header)):
+                headers.append(source)
+        return headers
+
+    def alone(self, path: str) -> Source | None:
+        """The model of a file without its headers; None if it is missing or cannot be read."""
+        if path not in self._alone:
+            self._alone[path] = None
+            with suppress(Unreadable):
+                if self.tree.exists(path):
+                    self._alone[path] = Source(self.includes.read(path), self.tree.config)
+        return self._alone[path]
+
+
+def read_or_report(tree: Tree, path: str) -> bytes | Finding:
+    """For a file that may be rewritten."""
+    if tree.real(path) is None:
+        return UNREADABLE.at(path, (1, 1), "this is a link to a file outside the tree")
+    try:
+        return tree.read(path, MAX_FILE_BYTES + 1) or b""
+    except OSError as error:
+        return UNREADABLE.at(path, (1, 1), error.strerror or str(error))
+
+
+def finding_of(problem: Unreadable, path: str, data: bytes) -> Finding:
+    return READING[problem.code].at(path, position_in(data, problem.offset), problem.cause)
 
 
 class Surroundings:

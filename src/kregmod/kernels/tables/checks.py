@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import covers
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import WORD
+from kregmod.cpp.text import WORD, Span
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
 from kregmod.workspace.settings import VALIDATOR
@@ -89,15 +88,17 @@ def check_of(source: Source, table: Table) -> int | None:
 
 
 def _applies(source: Source, table: Table, offset: int) -> bool:
-    """Whether a check at this place is this table's, and not that of its twin in another #if branch."""
+    """Whether a check at this place is this table's, and not that of its alternative in another #if branch."""
     if offset < table.start:
         return False
     guards = source.guards_at(offset)
     if covers(table.guards, guards) or covers(guards, table.guards):
         return True
     identity = (table.name, table.namespace, table.scope)
-    for twin in source.tables:
-        if (twin.name, twin.namespace, twin.scope) == identity and covers(twin.guards, guards):
+    for alternative in source.tables:
+        if (alternative.name, alternative.namespace, alternative.scope) == identity and covers(
+            alternative.guards, guards
+        ):
             return False
     return True
 

@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kregmod.cpp.limits import Unreadable
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import Text
+from kregmod.cpp.text import Span, Text, Unreadable
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.names.references import DECLARATION
 from kregmod.kernels.source import Source

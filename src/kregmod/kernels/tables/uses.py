@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kregmod.cpp.limits import Unreadable
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.spans import Span
 from kregmod.cpp.syntax import Syntax, span_of
-from kregmod.cpp.text import Text, Words
+from kregmod.cpp.text import Span, Text, Unreadable, Words
 from kregmod.kernels.model import Table, Use
 
 # In these, what the head declares hides other names in the body.
@@ -100,8 +98,11 @@ class UseReader:
         return Uses(tuple(survey.found), survey.unclear)
 
     def _is_look_alike(self, table: Table, start: int, qualifier: bytes) -> bool:
-        twin = self._tables.get(start)
-        if twin and twin.scope in (None, table.scope):  # the same table in another #if branch or namespace
+        alternative = self._tables.get(start)
+        if alternative and alternative.scope in (
+            None,
+            table.scope,
+        ):  # the same table in another #if branch or namespace
             return True
         if qualifier and table.function:
             return True
@@ -132,9 +133,9 @@ class UseReader:
         # Tables of one name in one block are branches of an #if, and count each other's uses.
         first = table
         for start in self._words.offsets(table.name, table.scope):
-            twin = self._tables.get(start)
-            if twin and twin.scope == table.scope:
-                first = twin
+            alternative = self._tables.get(start)
+            if alternative and alternative.scope == table.scope:
+                first = alternative
                 break
         return self._words.offsets(table.name, Span(first.initializer.start, table.scope.end))
 

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from kregmod.cpp.masking import PLAIN_STRING
-from kregmod.cpp.text import WORD, show, squeeze
+from kregmod.cpp.text import PLAIN_STRING, WORD, show, squeeze
 from kregmod.cpp.tokens import level_end, list_items
 from kregmod.kernels.opsets import element_type
 from kregmod.kernels.types.declarations import TYPE_CONTROL, UNDECIDED, NamedCode, NameFinder, NotKnown, statement_end

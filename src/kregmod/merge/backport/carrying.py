@@ -13,8 +13,7 @@ from kregmod.merge.backport.chains import has_chains_of, with_chains_of
 from kregmod.merge.backport.declaring import with_declarations, without_declarations
 from kregmod.merge.backport.frames import Merge, merge_apart
 from kregmod.merge.backport.undoing import undo_other_code, undo_tables
-from kregmod.merge.checks.facts import fault_of_merge
-from kregmod.merge.checks.names import new_style_in
+from kregmod.merge.checks import fault_of_merge, new_style_in
 from kregmod.merge.migrating import CannotCarry, Migrator
 from kregmod.merge.rows import wrapped_like
 from kregmod.merge.text_merge import Merged, TextMerger, Versions

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kregmod.cpp.conditions import Guards, covers
-from kregmod.cpp.spans import Span
-from kregmod.engine.declaring import declare
+from kregmod.cpp.text import Span
 from kregmod.engine.draft import Draft, EditBuffer
-from kregmod.engine.rows import declaration_text
+from kregmod.engine.rows import declaration_text, declare
 from kregmod.kernels.model import Declaration, Entry, Kernel, Table
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations
-from kregmod.merge.checks.comments import prose_of, wording_of
+from kregmod.merge.checks import prose_of, wording_of
 from kregmod.merge.migrating import CannotCarry, Migrator
 from kregmod.merge.styles import kernel_keys
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from kregmod.engine.project import Project
+from kregmod.engine.draft import Project
 from kregmod.merge.backport.carrying import merge_into_old_style
 from kregmod.merge.backport.undoing import other_inverses, undo_together
 from kregmod.merge.migrating import CannotCarry, Migrator

@@ -6,12 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from kregmod.engine.codemod import Codemod
-from kregmod.engine.draft import Draft
+from kregmod.engine.codemod import Codemod, migration_codemods
+from kregmod.engine.draft import Draft, Project
 from kregmod.engine.file_plan import FilePlan
-from kregmod.engine.inverses import Inverse, inverses, undo_file
-from kregmod.engine.project import Project
-from kregmod.engine.recipe import migration_codemods
+from kregmod.engine.undo import Inverse, inverses, undo_file
 from kregmod.kernels.source import Source
 from kregmod.merge.migrating import CannotCarry
 from kregmod.merge.styles import Style, codemods_anywhere, identities, style_of

@@ -14,14 +14,12 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kregmod.engine.codemod import ScriptCodemod
-from kregmod.engine.recipe import installed_codemods
-from kregmod.engine.scripts.files import is_script
+from kregmod.engine.codemod import ScriptCodemod, installed_codemods
+from kregmod.engine.scripts.finding import is_script
 from kregmod.messages import KregmodError
 from kregmod.verify.results import CommandResult, FileResult
-from kregmod.workspace.patterns import matches
 from kregmod.workspace.settings import Config, config_file, load_config, tree_settings
-from kregmod.workspace.tree import CPP_FILES, Tree
+from kregmod.workspace.tree import CPP_FILES, Tree, matches
 
 _SETTINGS_FILES = ("kregmod.toml", "pyproject.toml")
 _ALLOW = "read that, and pass --run-changed-scripts to run it"

@@ -2,29 +2,51 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from kregmod.cpp.expressions import IDENTIFIER, Values
+from kregmod.cpp.conditions import IDENTIFIER, Values
 from kregmod.cpp.includes import skim_macros
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.tokens import texts
-from kregmod.verify.skeleton import policies
-from kregmod.verify.skeleton.pieces import Pieces, describes_compiler, setting_name
-from kregmod.verify.skeleton.policies import TestPair
-from kregmod.verify.skeleton.stand_ins import prelude
-from kregmod.verify.skeleton.tables import Skeleton, site_macro
-from kregmod.verify.text.account import Account
-from kregmod.verify.text.items import Item
-from kregmod.verify.text.probes import Probe, ProbePair
-from kregmod.verify.text.versions import Version
+from kregmod.cpp.tokens import code_tokens, texts
+from kregmod.kernels.chains import Chain, is_type_pointer
+from kregmod.kernels.onnx_types import ELEMENT_TYPES, canonical_type
+from kregmod.verify.skeleton.tables import (
+    Pieces,
+    Skeleton,
+    describes_compiler,
+    path_to,
+    prelude,
+    setting_name,
+    site_macro,
+)
+from kregmod.verify.text.parts import MigratedParts, Usage, UsagePair
+from kregmod.verify.text.versions import Item, Version
+from kregmod.workspace.settings import Config
 
+_SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")
+_SAME_ANSWERS = b"""
+#if defined(%(old)b) && defined(%(new)b)
+constexpr int kregmod_first_other_answer_%(number)d() {
+  if (%(old)b(nullptr) != %(new)b(nullptr)) return 0;
+  int position = 0;
+  for (const char* name : kregmod_types) {
+    const kregmod::String type(name);
+    ++position;
+    if (%(old)b(&type) != %(new)b(&type)) return position;
+  }
+  return kregmod::kSame;
+}
+kregmod_differs<%(number)d, kregmod_first_other_answer_%(number)d()> kregmod_same_%(number)d;
+#endif
+"""
 OLD = b"kregmod_old"
 NEW = b"kregmod_new"
 SUPPORT = Path(__file__).with_name("support.h").read_bytes()
 _LIBRARY = Path(__file__).with_name("library.h").read_bytes()
-
 # Only what the helpers use is included: the headers take longer to compile than most tables.
 _HEADERS_BY_WORD = {
     b"array": (b"array", b"to_array"),
@@ -58,49 +80,145 @@ kregmod_differs<%(number)d, kregmod::Compare(%(number)d, %(old)b, %(new)b)> kreg
 """
 
 
-class Program:
-    """The probes are numbered from 0, and the tests follow them."""
+class TestPair(NamedTuple):
+    before: Chain
+    after: Chain
 
-    def __init__(self, before: Account, after: Account, probes: Sequence[ProbePair], tests: Sequence[TestPair]) -> None:
+
+def changed_tests(before: MigratedParts, after: MigratedParts) -> list[TestPair]:
+    """The tests that ask in another way, or whose policy changed. The other code tells whether they correspond."""
+    if [test.operand for test in before.tests] != [test.operand for test in after.tests]:
+        return []
+    same_policies = _policy_text(before) == _policy_text(after)
+    pairs = []
+    for old, new in zip(before.tests, after.tests, strict=True):
+        if _written(before, old) != _written(after, new) or (new.predicates and not same_policies):
+            pairs.append(TestPair(old, new))
+    return pairs
+
+
+def _written(parts: MigratedParts, test: Chain) -> list[bytes]:
+    return texts(code_tokens(parts.source.text, test.extent))
+
+
+def _policy_text(parts: MigratedParts) -> list[object]:
+    """The policies, with the directives and namespaces around them."""
+    found: list[object] = []
+    for file, items in parts.helpers_for(parts.predicates | parts.unread_predicates).items():
+        for directive in file.text.directives:
+            found.append((directive.name, directive.body.split()))
+        for item in items:
+            found.append(file.source.outline.namespace_at(item.span.start))
+            for token in item.tokens:
+                found.append((file.source.guards_at(token.offset), token.text))
+    return found
+
+
+def has_other_tests(before: MigratedParts, after: MigratedParts) -> bool:
+    old, new = ([_written(parts, test) for test in parts.tests] for parts in (before, after))
+    if old != new:
+        return True
+    return _look_ups(before) != _look_ups(after) or _policy_text(before) != _policy_text(after)
+
+
+def _look_ups(parts: MigratedParts) -> list[bytes]:
+    """Each `ToType("float")`, also in the chains that are not understood."""
+    call = re.compile(rb'%b\s*\(\s*"([^"]*)"' % parts.source.config.type_lookup_name)
+    return call.findall(parts.source.text.data)
+
+
+def add_test(pieces: Pieces, parts: MigratedParts, wrapper: bytes, number: int, test: Chain) -> None:
+    """Defines a function that answers as the test does, just above the function that holds the test."""
+    source = parts.source
+    if not test.is_pure:
+        raise parts.version.doubt(test.start, "the operand of this test may have side effects")
+    if not is_type_pointer(parts.version.surroundings, test.operand, test.start):
+        raise parts.version.doubt(test.start, "the operand of this test is not known to be a `DataType`")
+    terms = [predicate + b"(type)" for predicate in test.predicates]
+    for literal in test.literals:
+        name = canonical_type(literal, source.config.extra_element_types)
+        if name is None:
+            raise parts.version.doubt(test.start, f'ONNX has no type "{literal}"')
+        terms.append(b'(type != nullptr && *type == "%b")' % name.encode())
+    answer = b" || ".join(terms)
+    function = b"kregmod_test_%d" % number
+    pieces.add(test.start, b"constexpr bool %b(const std::string* type) { return %b; }" % (function, answer))
+    site = path_to(wrapper, source.outline.namespace_at(test.start), function)
+    pieces.add(test.start, b"#define %b %b" % (site_macro(wrapper, number), site))
+
+
+def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item]) -> list[str]:
+    """What both are asked about: ONNX's types, and each text that either of them mentions."""
+    written = []
+    for pair in pairs:
+        written += pair.before.literals + pair.after.literals
+    for element in sorted(ELEMENT_TYPES.union(config.extra_element_types)):
+        for shape in _SHAPES:
+            written.append(shape.format(element))
+    names = []
+    for name in written:
+        names.append(canonical_type(name, config.extra_element_types) or name)
+    for item in helpers:
+        for token in item.tokens:
+            if token.text.startswith(b'"') and not item.is_assertion:
+                names.append(token.text.split(b'"')[1].decode(errors="replace"))
+    return list(dict.fromkeys(names))
+
+
+def type_list(names: Sequence[str]) -> bytes:
+    return b"constexpr const char* kregmod_types[] = {%b};" % ", ".join(map(json.dumps, names)).encode()
+
+
+def comparison(number: int, old_site: bytes, new_site: bytes) -> bytes:
+    """Position 0 is the null type, and the others follow `type_list`."""
+    return _SAME_ANSWERS % {b"number": number, b"old": old_site, b"new": new_site}
+
+
+class Program:
+    """The usages are numbered from 0, and the tests follow them."""
+
+    def __init__(
+        self, before: MigratedParts, after: MigratedParts, usages: Sequence[UsagePair], tests: Sequence[TestPair]
+    ) -> None:
         self.before = before
         self.after = after
-        self.probes = probes
+        self.usages = usages
         self.tests = tests
         self.helpers = {before: self._helpers(before), after: self._helpers(after)}
         self._homes: dict[Namespace, int] = {}
         self._unchanged = set(map(bytes.decode, before.version.macro_names | after.version.macro_names))
         items = [*self._items(before), *self._items(after)]
-        self.type_names = policies.type_names(after.source.config, tests, items) if tests else []
+        self.type_names = type_names(after.source.config, tests, items) if tests else []
         self._words = {b"string"} if tests else set()
         for item in items:
             self._words.update(_LIBRARY_NAME.findall(b" ".join(texts(item.tokens))), item.words & _UNQUALIFIED)
-        for account in (before, after):
-            for span in account.assertions:
-                self._words.update(_LIBRARY_NAME.findall(account.source.text.code, *span))
+        for parts in (before, after):
+            for span in parts.assertions:
+                self._words.update(_LIBRARY_NAME.findall(parts.source.text.code, *span))
         self._old = self._skeleton(before, OLD, with_assertions=False)
         self._new = self._skeleton(after, NEW, with_assertions=True)
 
     def comparison(self, values: Values) -> bytes:
         parts = [self._start(b"constexpr"), self._configured(self._old, values), self._configured(self._new, values)]
         parts.append(b'#line 1 "comparison"')
-        for number in range(len(self.probes)):
+        for number in range(len(self.usages)):
             sites = {b"number": number, b"old": site_macro(OLD, number), b"new": site_macro(NEW, number)}
             parts.append(_COMPARISON % sites)
         if self.tests:
-            parts.append(policies.type_list(self.type_names))
-        for number, _ in enumerate(self.tests, start=len(self.probes)):
-            parts.append(policies.comparison(number, site_macro(OLD, number), site_macro(NEW, number)))
+            parts.append(type_list(self.type_names))
+        for number, _ in enumerate(self.tests, start=len(self.usages)):
+            parts.append(comparison(number, site_macro(OLD, number), site_macro(NEW, number)))
         return b"\n".join(parts)
 
-    def alone(self, account: Account, values: Values) -> bytes:
+    def alone(self, parts: MigratedParts, values: Values) -> bytes:
         """One version as it is written, to see whether it compiles at all."""
-        skeleton = self._skeleton(account, OLD if account is self.before else NEW, with_assertions=True)
+        skeleton = self._skeleton(parts, OLD if parts is self.before else NEW, with_assertions=True)
         skeleton = skeleton.replace(b"constexpr bool kregmod_test_", b"bool kregmod_test_")
         return b"\n".join([self._start(b""), self._configured(skeleton, values)])
 
     def test_at(self, number: int) -> TestPair | None:
-        """None for the number of a probe."""
-        index = number - len(self.probes)
+        """None for the number of a usage."""
+        index = number - len(self.usages)
         return self.tests[index] if index >= 0 else None
 
     def lacks_declarations(self) -> bool:
@@ -123,18 +241,18 @@ class Program:
             headers.discard(file.path)
         return bool(headers)
 
-    def _helpers(self, account: Account) -> dict[Version, list[Item]]:
-        names = account.validators | account.own_names
+    def _helpers(self, parts: MigratedParts) -> dict[Version, list[Item]]:
+        names = parts.validators | parts.own_names
         if self.tests:
-            names |= account.predicates
-        found = account.helpers_for(names)
-        for header in account.check_headers.values():
-            if header in found or header.text.data not in account.counterpart.check_header_texts:
+            names |= parts.predicates
+        found = parts.helpers_for(names)
+        for header in parts.check_headers.values():
+            if header in found or header.text.data not in parts.counterpart.check_header_texts:
                 found[header] = header.items
         return found
 
-    def _items(self, account: Account) -> Iterator[Item]:
-        for items in self.helpers[account].values():
+    def _items(self, parts: MigratedParts) -> Iterator[Item]:
+        for items in self.helpers[parts].values():
             yield from items
 
     def _start(self, constexpr: bytes) -> bytes:
@@ -168,30 +286,30 @@ class Program:
                 endings.append(b"#undef %b\n" % defined)
         return text + b"".join(endings)
 
-    def _skeleton(self, account: Account, wrapper: bytes, *, with_assertions: bool) -> bytes:
-        skeleton = Skeleton(account, wrapper, self._unchanged)
-        if account.source.tables:
-            skeleton.add_tables(self._probes_of(account), with_assertions=with_assertions)
-        for number, pair in enumerate(self.tests, start=len(self.probes)):
-            test = pair.before if account is self.before else pair.after
-            policies.add_test(skeleton.pieces, account, wrapper, number, test)
-        for number, (file, items) in enumerate(self.helpers[account].items()):
-            if file is account.version:
+    def _skeleton(self, parts: MigratedParts, wrapper: bytes, *, with_assertions: bool) -> bytes:
+        skeleton = Skeleton(parts, wrapper, self._unchanged)
+        if parts.source.tables:
+            skeleton.add_tables(self._usages_of(parts), with_assertions=with_assertions)
+        for number, pair in enumerate(self.tests, start=len(self.usages)):
+            test = pair.before if parts is self.before else pair.after
+            add_test(skeleton.pieces, parts, wrapper, number, test)
+        for number, (file, items) in enumerate(self.helpers[parts].items()):
+            if file is parts.version:
                 skeleton.pieces.add_helpers(items)
             else:
-                self._add_header(skeleton.pieces, account.version, file, items, number)
-        text = b"\n".join([*prelude(account.version, self._homes), skeleton.pieces.text()])
+                self._add_header(skeleton.pieces, parts.version, file, items, number)
+        text = b"\n".join([*prelude(parts.version, self._homes), skeleton.pieces.text()])
         string = b"using string = kregmod::String;" if self._has_strings else b""
         opening = b"namespace std {}\nnamespace %b { namespace std { using namespace ::std; %b }\n" % (wrapper, string)
         return opening + _GLOBAL_NAME.sub(b"::%b::" % wrapper, text) + b"}\n"
 
-    def _probes_of(self, account: Account) -> dict[int, Probe]:
+    def _usages_of(self, parts: MigratedParts) -> dict[int, Usage]:
         """By their numbers."""
         found = {}
-        for number, pair in enumerate(self.probes):
-            probe = pair.before if account is self.before else pair.after
-            if probe:
-                found[number] = probe
+        for number, pair in enumerate(self.usages):
+            usage = pair.before if parts is self.before else pair.after
+            if usage:
+                found[number] = usage
         return found
 
     def _add_header(self, pieces: Pieces, includer: Version, header: Version, items: list[Item], number: int) -> None:

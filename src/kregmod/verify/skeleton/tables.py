@@ -1,6 +1,6 @@
 """Reduces a file to what decides which classes its tables name, so that it compiles without any SDK.
 
-Entries, declarations, macros, assertions and helpers keep their own text, and the compiler resolves them. Each probe
+Entries, declarations, macros, assertions and helpers keep their own text, and the compiler resolves them. Each usage
 becomes a function that hands its table on; see support.h.
 """
 
@@ -8,26 +8,163 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from kregmod.cpp.conditions import IDENTIFIER, Guards, read_condition
 from kregmod.cpp.outline import Namespace, Using
-from kregmod.cpp.spans import Span
-from kregmod.cpp.text import WORD, squeeze
+from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
+from kregmod.cpp.text import WORD, Directive, Span, show, squeeze
+from kregmod.cpp.tokens import texts
 from kregmod.kernels.model import Reference, Table
-from kregmod.verify.skeleton.pieces import Pieces, within
-from kregmod.verify.text.account import Account
-from kregmod.verify.text.probes import Probe, class_name, is_specialization
+from kregmod.kernels.names.lookup import Lookup, hidden_name
+from kregmod.kernels.source import Source, kernels_in
+from kregmod.verify.text.parts import MigratedParts, Usage, class_name, is_at_top_level, is_specialization
+from kregmod.verify.text.versions import Item, Version
 
+_TEMPLATE = b"""constexpr int kregmod_home = %d;
+template <class T> constexpr kregmod::Identity %b() { return {kregmod_home, kregmod::Spelling<T>()}; }"""
 _SITE = b"constexpr int %b(int kregmod_probe, kregmod::Step kregmod_step) {"
 _HAND_ON = b"if (kregmod_probe == %d) return kregmod_step(kregmod_probe, kregmod::ViewOf(%b));"
 _SITE_END = b"return kregmod::Absent(kregmod_probe, kregmod_step); }"
 _SPECIALIZATION = (
     b"template <> constexpr kregmod::Identity %b<%b>() { return {kregmod_home, kregmod::Spelling<%b>()}; }"
 )
+_OPENS_NAMESPACE = re.compile(rb"\bnamespace\b[^;{]*(?:\{|\Z)")
+
+
+def within(namespace: Namespace, text: bytes) -> bytes:
+    for name in reversed(namespace):
+        text = b"namespace %b { %b }" % (name, text)
+    return text
+
+
+def setting_name(macro: str, unchanged: Collection[str]) -> str:
+    """Macros from outside get a prefix, so that `_WIN32` or `__GNUC__` can be set like any other."""
+    return macro if macro in unchanged else f"KREGMOD_SET_{macro}"
+
+
+def describes_compiler(macro: str) -> bool:
+    """A validator's header may ask what the compiler at hand can do."""
+    return re.match(r"__(?:cpp_|cplusplus|GNUC|clang|has_)|_MSC_VER|_MSVC_LANG", macro) is not None
+
+
+class Pieces:
+    def __init__(self, version: Version, unchanged: Collection[str]) -> None:
+        """`unchanged` has the macros that conditions test under their own names."""
+        self._version = version
+        self._unchanged = unchanged
+        self._pieces: list[tuple[int, bytes]] = []
+
+    def add(self, offset: int, text: bytes) -> None:
+        self._pieces.append((offset, text))
+
+    def add_span(self, span: Span, text: bytes) -> None:
+        """A part of `text`, which has the file's offsets, around the directives in it."""
+        position = span.start
+        for directive in self._version.text.directives_in(*span):
+            self.add(position, text[position : directive.start])
+            position = directive.end
+        self.add(position, text[position : span.end])
+
+    def add_directives(self) -> None:
+        text = self._version.text
+        for directive in text.directives:
+            if directive.name in CONDITIONAL:
+                self.add(directive.start, self._conditional(directive))
+            elif directive.name in (b"define", b"undef") or b"_macro" in directive.body:  # push_macro, pop_macro
+                self.add(directive.start, text.data[directive.start : directive.end])
+
+    def _conditional(self, directive: Directive) -> bytes:
+        if directive.name in (b"else", b"endif"):
+            return b"#" + directive.name
+        condition = condition_of(directive)
+        if not all(name in self._unchanged and describes_compiler(name) for name in IDENTIFIER.findall(condition)):
+            condition = str(read_condition(condition))
+        renamed = IDENTIFIER.sub(lambda macro: setting_name(macro[0], self._unchanged), condition)
+        keyword = b"#if " if directive.name in OPENING else b"#elif "
+        return keyword + renamed.encode()
+
+    def add_namespaces(self) -> None:
+        outline = self._version.source.outline
+        for block in outline.blocks:
+            if not block.linkage:
+                self.add(block.head, self._version.text.code[block.head : block.open + 1])
+                self.add(outline.closing[block.open], b"}")
+
+    def add_helpers(self, items: Iterable[Item]) -> None:
+        """A policy's overload for a pointer cannot be constexpr with the real `std::string`, but can be here."""
+        for item in items:
+            span = item.span
+            if item.is_function and not item.is_constant:
+                split = item.tokens[texts(item.tokens).index(b"bool")].offset
+                self.add_span(Span(span.start, split), self._version.text.data)
+                self.add(split, b"KREGMOD_CONSTEXPR")
+                span = Span(split, span.end)
+            self.add_span(span, self._version.text.data)
+
+    def text(self) -> bytes:
+        """With #line, an error names the place in the real file."""
+        path = self._version.path.encode(errors="replace").replace(b"\\", b"/").replace(b'"', b"'")
+        lines = []
+        for offset, text in sorted(self._pieces, key=lambda piece: piece[0]):
+            lines.append(b'#line %d "%b"' % (self._version.text.position(offset)[0], path))
+            lines.append(text)
+        return b"\n".join([*lines, b""])
+
+
+def support_homes(source: Source, name: bytes) -> list[Namespace]:
+    """Where the entry template or the table type is declared. ONNX Runtime has a template in each provider."""
+    homes = set()
+    for file in (*source.headers, source):
+        for support in file.support_names:
+            # A specialization shows where the template is, even if a header that the build generates declares it.
+            if support.name == name:
+                homes.add(support.namespace)
+    return sorted(homes or {()})
+
+
+def prelude(version: Version, home_numbers: dict[Namespace, int]) -> Iterator[bytes]:
+    """`home_numbers` is shared by both versions, and tells the templates of different namespaces apart."""
+    source = version.source
+    for namespace in sorted(version.lookup.namespaces):
+        if all(namespace):
+            yield within(namespace, b"")
+    for namespace in support_homes(source, source.table_type):
+        yield within(namespace, b"using %b = kregmod::Entry;" % source.table_type)
+    for namespace in support_homes(source, source.template):
+        number = home_numbers.setdefault(namespace, len(home_numbers))
+        yield within(namespace, _TEMPLATE % (number, source.template))
+    yield from _macros(source)
+    for header in source.headers:
+        yield from _declarations(header)
+
+
+def _macros(source: Source) -> Iterator[bytes]:
+    defined = set()
+    for header in source.headers:
+        for macro in header.macros.exported:
+            if macro.name in source.macros.naming or source.macros.is_class_name(macro.name):
+                defined.add(macro.name)
+                yield macro.directive
+    # A class-name macro whose header is not in the tree pastes its arguments in order.
+    for file in (*source.headers, source):
+        for kernel in kernels_in(file):
+            if kernel.macro not in defined:
+                defined.add(kernel.macro)
+                names = [b"p%d" % index for index in range(kernel.arguments.count(b",") + 1)]
+                family = kernel.macro if b":" in kernel.key else b"kernel"
+                yield b"#define %b(%b) %b" % (kernel.macro, b",".join(names), b"##_##".join([family, *names]))
+
+
+def _declarations(header: Source) -> Iterator[bytes]:
+    kernels = {kernel.key: kernel for kernel in kernels_in(header)}
+    for key, places in Lookup(header).declared.items():
+        for place in places:
+            yield within(place.namespace, b"%b %b;" % (place.keyword or b"class", class_name(kernels[key])))
 
 
 def site_macro(wrapper: bytes, number: int) -> bytes:
-    """Defined as the function that holds a probe, in the configurations that have the probe."""
+    """Defined as the function that holds a usage, in the configurations that have the usage."""
     return b"%b_site_%d" % (wrapper, number)
 
 
@@ -38,11 +175,11 @@ def path_to(wrapper: bytes, namespace: Namespace, name: bytes) -> bytes:
 class Skeleton:
     """The kernels and tables of a file, for the namespace `wrapper`."""
 
-    def __init__(self, account: Account, wrapper: bytes, unchanged: Collection[str]) -> None:
-        self._account = account
-        self._source = account.source
+    def __init__(self, parts: MigratedParts, wrapper: bytes, unchanged: Collection[str]) -> None:
+        self._account = parts
+        self._source = parts.source
         self._wrapper = wrapper
-        self.pieces = Pieces(account.version, unchanged)
+        self.pieces = Pieces(parts.version, unchanged)
         self._bodies: dict[Span, list[int]] = {}
         self.pieces.add_directives()
         self.pieces.add_namespaces()
@@ -50,7 +187,7 @@ class Skeleton:
             if not self._source.outline.body_at(using.start):
                 self._add_using(using)
 
-    def add_tables(self, probes: Mapping[int, Probe], *, with_assertions: bool) -> None:
+    def add_tables(self, usages: Mapping[int, Usage], *, with_assertions: bool) -> None:
         source = self._source
         for declaration in source.declarations:
             self.pieces.add(declaration.start, source.text.code[declaration.start : declaration.end])
@@ -63,8 +200,8 @@ class Skeleton:
             self._add_table(table)
         for span in self._account.assertions if with_assertions else ():
             self._add_assertion(span)
-        for number, probe in probes.items():
-            self._add_probe(number, probe)
+        for number, usage in usages.items():
+            self._add_usage(number, usage)
         for body, offsets in self._bodies.items():
             self._add_function(body, offsets)
 
@@ -122,12 +259,12 @@ class Skeleton:
 
         self._add_statement(span.start, WORD.sub(renamed, self._source.text.code[span.start : span.end]))
 
-    def _add_probe(self, number: int, probe: Probe) -> None:
-        source, offset = self._source, probe.span.start
-        statement = _HAND_ON % (number, probe.expression)
-        if not probe.tables:
+    def _add_usage(self, number: int, usage: Usage) -> None:
+        source, offset = self._source, usage.span.start
+        statement = _HAND_ON % (number, usage.expression)
+        if not usage.tables:
             single = b"constexpr kregmod::Entry kregmod_single_%d[] = {%b<%b>};"
-            self._add_statement(offset, single % (number, source.template, probe.expression))
+            self._add_statement(offset, single % (number, source.template, usage.expression))
             statement = _HAND_ON % (number, b"kregmod_single_%d" % number)
         if body := source.outline.body_at(offset):
             name, namespace = _function_name(body), self._context(offset)
@@ -166,3 +303,89 @@ class Skeleton:
 
 def _function_name(body: Span) -> bytes:
     return b"kregmod_function_%d" % body.start
+
+
+def require_plain_surroundings(version: Version) -> None:
+    """The namespace of every table and declaration must be the one that it seems to be in."""
+    source = version.source
+    for problem in source.unread:
+        # Beside a table, each kernel that other code names has a usage, and that code must stay the same.
+        if not source.tables or problem not in source.loose_entries:
+            raise version.doubt(problem.offset, problem.cause)
+    for reference in source.references if source.tables else ():
+        if reference.kernel is None:
+            raise version.doubt(reference.start, "this macro may name any kernel")
+    for block in source.outline.blocks:
+        if block.inline:  # clang leaves these out of a class's name
+            raise version.doubt(block.head, "inline namespaces are not told apart")
+    _require_visible_namespaces(version)
+    if source.tables:
+        _require_no_fragments(version)
+
+
+def _require_visible_namespaces(version: Version) -> None:
+    source = version.source
+    written = set()
+    for item in version.items:
+        written.update(item.outside)
+    for name in sorted(written & version.macros.by_name.keys()):
+        for inner in (name, *version.macros.words([name])):
+            for body in version.macros.bodies(inner):
+                if _OPENS_NAMESPACE.search(body) and body.count(b"{") != body.count(b"}"):
+                    raise version.doubt(source.words.offsets(name)[0], f"the macro `{show(name)}` opens a namespace")
+
+
+def _require_no_fragments(version: Version) -> None:
+    includes = version.side.includes
+    declarations = version.source.declarations
+    for include in version.includes:
+        start = include.directive.start
+        if not is_at_top_level(version, include):
+            where = "inside a namespace or function"
+        elif declarations and declarations[0].start < start:
+            where = "below declarations that it may need"
+        else:
+            continue
+        for path in include.headers:
+            if version.source.macros.mentions(includes.text_of(path)):
+                raise version.doubt(start, f"this #include names kernels {where}")
+
+
+def require_known_entries(version: Version) -> None:
+    source = version.source
+    for table in source.tables:
+        if source.outline.doubtful_from < table.start:
+            raise version.doubt(source.outline.doubtful_from, "this #if opens or closes a namespace")
+        for entry in table.entries:
+            if entry.kind == "other":
+                raise version.doubt(entry.start, f"`{show(entry.spelling)}` needs the real headers")
+        for directive in source.text.directives_in(*table.initializer):
+            if directive.name == b"include":
+                raise version.doubt(directive.start, "the table includes another file")
+        if WORD.search(table.bound) and not table.bound[:1].isdigit():
+            raise version.doubt(table.start, f"the bound `{show(table.bound)}` needs the real headers")
+        if hidden := hidden_name(source, version.lookup, table):
+            raise version.doubt(hidden.offset, hidden.cause)
+        _require_plain_guards(version, table)
+
+
+def guard_stacks(table: Table) -> set[Guards]:
+    """Those of a table and of its entries."""
+    stacks = {table.guards}
+    for entry in table.entries:
+        stacks.add(entry.guards)
+    return stacks
+
+
+def tested_macros(table: Table) -> set[bytes]:
+    found: set[bytes] = set()
+    for guards in guard_stacks(table):
+        found.update(WORD.findall(" ".join(guards).encode()))
+    return found
+
+
+def _require_plain_guards(version: Version, table: Table) -> None:
+    for name in sorted(tested_macros(table)):
+        for macro in version.source.macros.by_name.get(name, ()):
+            if WORD.search(macro.body or b""):
+                raise version.doubt(table.start, f"a guard tests `{show(name)}`, which other macros define")

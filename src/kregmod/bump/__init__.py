@@ -1,0 +1,1 @@
+"""`kregmod bump`: moves kernels to newer opsets."""

@@ -1,0 +1,199 @@
+"""Divides open ranges where their version is written: in a definition, a macro or a registering call."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
+
+from kregmod.bump.behind import NOT_BUMPED, Held, OperatorMove
+from kregmod.bump.versioned import (
+    NoVersionedForm,
+    VersionedMacros,
+    WrittenCall,
+    copied,
+    macro_call_at,
+    with_aligned_splices,
+)
+from kregmod.cpp.text import WORD, Span, show, squeeze
+from kregmod.engine.edits import Edit, flatten, splice
+from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.index import Index
+from kregmod.kernels.types.declarations import NamedCode
+from kregmod.kernels.types.evaluation import read_call
+from kregmod.kernels.types.kernel_def import RegisteringCall
+
+_MARK = 800_000  # each version in the file is replaced by a number from here on, to see which kernels it reaches
+_MACRO = re.compile(rb"\b[A-Z][A-Z0-9]*_\w+(?=\s*\()|\b[A-Z]{3,}(?=\s*\()")
+# `registry.Register(` or `ORT_RETURN_IF_ERROR(registry->Register(`: a statement that can stand several times
+_PLAIN = re.compile(rb"\s*(?:[A-Z_]+\(\s*)?\w+(?:\.|->)Register\(\s*")
+_VERSIONS = re.compile(rb"SinceVersion\([^()]*\)")
+
+
+class _VersionSite(NamedTuple):
+    """A version, as the argument of a macro."""
+
+    call: WrittenCall
+    place: int
+
+
+class DefinitionFile:
+    def __init__(self, index: Index, path: str, moves: Sequence[OperatorMove]) -> None:
+        self.path = path
+        self._macros = VersionedMacros(index.includes, path)
+        self._text = self._macros.text
+        self._copies: dict[int, tuple[_VersionSite, list[bytes], int]] = {}  # by the start of the call
+        versions = {b"%d" % (item.signature.since or 0) for move in moves for item in move.definitions}
+        self._sites = list(self._sites_of(versions))
+        marks = sorted(
+            Edit(*site.call.arguments[site.place], b"%d" % (_MARK + number)) for number, site in enumerate(self._sites)
+        )
+        self._reached: dict[int, list[Definition]] = defaultdict(list)  # by the number of the site
+        for item in index.definitions.of_text(path, splice(self._text.data, marks)):
+            if (item.signature.since or 0) >= _MARK and item.signature.until is None:
+                self._reached[(item.signature.since or 0) - _MARK].append(item)
+
+    def _sites_of(self, versions: set[bytes]) -> Iterator[_VersionSite]:
+        code = self._macros.code
+        for name in _MACRO.finditer(code):
+            call = macro_call_at(code, name.start())
+            for place, span in enumerate(call.arguments if call else ()):
+                if call and code[span.start : span.end] in versions:
+                    yield _VersionSite(call, place)
+
+    def divide(self, move: OperatorMove) -> None:
+        """Raises `Held`."""
+        missing = {item.signature for item in move.definitions if item.path == self.path}
+        wanted = set(missing)
+        for number, reached in self._reached.items():
+            site = self._sites[number]
+            since = int(self._macros.code[slice(*site.call.arguments[site.place])])
+            kernels = {item.signature._replace(since=since) for item in reached}
+            if kernels.isdisjoint(wanted):
+                continue
+            place = self._text.position(site.call.name.start)
+            if others := {
+                item.signature.operator
+                for item in reached
+                if (item.signature.provider, item.signature.operator) != (move.provider, move.operator)
+            }:
+                raise Held(NOT_BUMPED, self.path, place, f"{move.operator}: this version is also that of {min(others)}")
+            try:
+                self._copy(site, move.starts(since), min(self._offset(item) for item in reached))
+            except NoVersionedForm as cause:
+                raise Held(NOT_BUMPED, self.path, place, f"{move.operator}: {cause}") from None
+            missing -= kernels
+        if missing:
+            raise move.held(NOT_BUMPED, f"its version is not written as a macro's argument in {self.path}")
+
+    def _offset(self, definition: Definition) -> int:
+        """Of the start of its line."""
+        return sum(map(len, self._text.data.splitlines(keepends=True)[: definition.position[0] - 1]))
+
+    def _copy(self, site: _VersionSite, starts: list[int], use: int) -> None:
+        self._macros.require_plain(*site, use)
+        versioned = self._macros.versioned(*site, use)
+        ranges = [b"%d, %d" % (since, following - 1) for since, following in pairwise(starts)]
+        copies = [copied(self._text, site.call, versioned, site.place, versions) for versions in ranges]
+        self._copies[site.call.name.start] = site, copies, starts[-1]
+
+    def result(self) -> bytes:
+        text = self._text
+        defines: dict[Span, list[Edit]] = {macro.span: [] for macro in self._macros.own}
+        edits = [
+            Edit(offset, offset, b"".join(define + 2 * text.newline for define in added))
+            for offset, added in self._macros.added.items()
+        ]
+        for run in self._runs():
+            start = run[0][0].call.name.start
+            define = next((span for span in defines if span.holds(start)), None)
+            is_long = any(b"\n" in copy for _, copies, _ in run for copy in copies)
+            gap = b" \\" + text.newline if define else text.newline * (1 + is_long)
+            gap += text.indent(start) or (b"  " if define else b"")
+            by_range = zip_longest(*(copies for _, copies, _ in run), fillvalue=b"")
+            own = [Edit(start, start, b"".join(copy + gap for copies in by_range for copy in copies if copy))]
+            if define and not text.starts_line(start):
+                own.insert(0, Edit(start, start, gap))
+            own += [Edit(*site.call.arguments[site.place], b"%d" % last) for site, _, last in run]
+            (defines[define] if define else edits).extend(own)
+        for span, own in defines.items():
+            if own:
+                start = next(item.start for item in text.directives if item.end == span.end)
+                edited = splice(text.data, own, start, span.end)
+                edits.append(
+                    Edit(
+                        start,
+                        span.end,
+                        with_aligned_splices(edited.rstrip(), text.newline) + edited[len(edited.rstrip()) :],
+                    )
+                )
+        return splice(text.data, flatten(text.data, edits))
+
+    def _runs(self) -> list[list[tuple[_VersionSite, list[bytes], int]]]:
+        """Calls of one line each that follow one another, as for the types of an operator, are copied as a block."""
+        runs: list[list[tuple[_VersionSite, list[bytes], int]]] = []
+        for start, (site, copies, last) in sorted(self._copies.items()):
+            earlier = runs[-1][-1][0].call if runs else None
+            is_next = earlier and self._text.next_line(earlier.name.start) == self._text.line_start(start)
+            if not (earlier and is_next and self._name(earlier) == self._name(site.call) and b"\n" not in copies[0]):
+                runs.append([])
+            runs[-1].append((site, copies, last))
+        return runs
+
+    def _name(self, call: WrittenCall) -> bytes:
+        """With its first argument, unless that is all."""
+        return self._macros.code[call.name.start : call.arguments[0].end if len(call.arguments) > 1 else call.name.end]
+
+
+def divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Iterator[Edit]:
+    """Raises `Held`."""
+    text = index.includes.parse(call.path).text
+    starts = move.starts(call.signature.since)
+    numbers = list(re.compile(rb"(?<=[<(])\s*%d\b" % starts[0]).finditer(text.code, *call.span))
+    line = Span(text.line_start(call.span.start), text.code.find(b";", call.span.end) + 1)
+    is_statement = text.code.endswith((b";", b"{", b"}"), 0, text.previous_code(line.start))
+    closed = [other for other in index.calls.read if other.signature.until and _differ_only_in_range(call, other)]
+    if (
+        len(numbers) != 1
+        or not is_statement
+        or not closed
+        or not _PLAIN.fullmatch(text.code, line.start, call.span.start)
+    ):
+        cause = (
+            f"{move.operator}: no versioned form of this call registers the same kernel, or its statement is not plain"
+        )
+        raise Held(NOT_BUMPED, call.path, call.position, cause)
+    for function in (call.function, closed[-1].function):
+        if misuse := _odd_use_of_version(index, function, call):
+            raise move.held(
+                NOT_BUMPED, misuse, function.path, index.includes.parse(function.path).text.position(function.start)
+            )
+    callee, versioned = (read_call(item.function.rest).name for item in (call, closed[-1]))
+    name = text.code.find(callee, call.span.start)
+    for since, following in pairwise(starts):
+        edits = [
+            Edit(name, name + len(callee), versioned),
+            Edit(*numbers[0].span(), b"%d, %d" % (since, following - 1)),
+        ]
+        yield Edit(line.start, line.start, splice(text.data, edits, *line) + text.newline)
+    yield Edit(*numbers[0].span(), b"%d" % starts[-1])
+
+
+def _odd_use_of_version(index: Index, function: NamedCode, call: RegisteringCall) -> str | None:
+    """The function must work for any version, and pass it to `SinceVersion` alone."""
+    name = show(read_call(function.rest).name)
+    body = function.rest.partition(b"{")[2]
+    versions = set(WORD.findall(b" ".join(_VERSIONS.findall(body)))) - {b"SinceVersion"}
+    if not versions.isdisjoint(WORD.findall(_VERSIONS.sub(b"", body))):
+        return f"`{name}` uses the version for more than a kernel's range"
+    if b"template" in function.head and function.path not in index.includes.closure([call.path]):
+        return f"`{name}` is a template that its own file instantiates explicitly, version by version"
+    return None
+
+
+def _differ_only_in_range(call: RegisteringCall, other: RegisteringCall) -> bool:
+    """Whether their functions have the same body, but for the range."""
+    bodies = {_VERSIONS.sub(b"", squeeze(item.function.rest.partition(b"{")[2])) for item in (call, other)}
+    return len(bodies) == 1 and call.signature[:3] == other.signature[:3]

@@ -1,0 +1,289 @@
+"""Plans a `bump`: divides the definitions, lets `sync` and `docs` follow, and reads the result afresh."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from kregmod.bump.behind import (
+    NEEDS_REVIEW,
+    NOT_BUMPED,
+    REVIEWED,
+    Held,
+    OperatorMove,
+    changes_of,
+    moves_behind,
+    review_text,
+    target_opset,
+)
+from kregmod.bump.dependence import Dependence
+from kregmod.bump.dividing import DefinitionFile, divided_call
+from kregmod.cpp.text import WORD, show
+from kregmod.engine.draft import Project
+from kregmod.engine.edits import Change, Edit, Stage, flatten, line_edits, splice
+from kregmod.engine.file_plan import FilePlan
+from kregmod.engine.planner import Plan, combine, tree_after
+from kregmod.kernels.definitions.model import ROCM, Unknown, generated_from
+from kregmod.kernels.index import Index
+from kregmod.kernels.model import Signature, family_of, title
+from kregmod.kernels.opsets import forbidden_type
+from kregmod.kernels.registry import Registry, Support
+from kregmod.kernels.source import file_is_skipped
+from kregmod.messages import Finding, KregmodError, Tally
+from kregmod.page import TALLIES as PAGE_TALLIES
+from kregmod.page import plan_page
+from kregmod.sync.gate import as_objection, mentions, new_warnings
+from kregmod.sync.run import TALLIES as SYNC_TALLIES
+from kregmod.sync.run import follow_definitions
+from kregmod.sync.steps import Request, is_named
+from kregmod.workspace.tree import Tree
+
+TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
+
+
+class BumpRequest(NamedTuple):
+    operators: tuple[str, ...]  # patterns, as are the providers; none for all that are behind
+    providers: tuple[str, ...]
+    opset: int | None
+    is_reviewed: bool
+
+    def names(self, provider: str) -> bool:
+        return Request(providers=self.providers).names_provider(provider)
+
+    def asks_for(self, operator: str) -> bool:
+        return not self.operators or is_named(operator, self.operators)
+
+
+class Bump(NamedTuple):
+    plan: Plan
+    opset: int
+    moves: list[OperatorMove]
+
+
+def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
+    opset, findings = target_opset(registry, request.opset)
+    behind = list(_requested(registry, request, opset))
+    dependence = Dependence(registry.index)
+    named = list(mentions(registry.index, {kernel for move in behind for kernel in move.kernels}))
+    moves, reviews = [], {}
+    for move in behind:
+        if obstacle := _obstacle(registry, move, named):
+            findings.append(obstacle.finding)
+            continue
+        review = _review(move, dependence, request)
+        if review and request.is_reviewed:
+            reviews[move] = review
+        elif review:
+            findings.append(review)
+        moves += [move] if move.revisions else []
+    plan, failures = _attempt(registry, moves)
+    while failures:  # no operator is ever half moved
+        findings += failures.values()
+        moves = [move for move in moves if move not in failures]
+        plan, failures = _attempt(registry, moves)
+    findings += [reviews[move] for move in moves if move in reviews]
+    findings += _unread(registry, request)
+    return Bump(replace(plan, findings=tuple(sorted({*findings, *plan.findings}))), opset, moves)
+
+
+def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) -> Finding | None:
+    """Shows every revision that `--reviewed` passes. Without it, the move keeps only those that need no review."""
+    summary, diff = review_text(move)
+    mechanical = list(takewhile(lambda item: not changes_of(move.operator, item), move.revisions))
+    if request.is_reviewed:
+        finding = move.held(REVIEWED, summary).finding if mechanical != move.revisions else None
+    elif held := dependence.of(move):
+        finding, move.revisions = held.finding._replace(cause=f"{held.finding.cause}; {summary}"), []
+    else:
+        finding = move.held(NEEDS_REVIEW, summary).finding if mechanical != move.revisions else None
+        move.revisions = mechanical
+    if finding is None:
+        return None
+    severity = finding.severity if request.operators else "note"
+    return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diff]))
+
+
+def _unread(registry: Registry, request: BumpRequest) -> Iterator[Finding]:
+    """What was not read may have kernels of the providers that are behind."""
+    index = registry.index
+    for place in index.places.values():
+        for include in index.includes.among(place.source.text.directives_in(*place.table.initializer), place.path):
+            if any(request.names(provider) for provider, _ in place.domains):
+                yield NOT_BUMPED.at(place.path, place.position, f"the entries of {include.spelling} were not read")
+    for item in (*index.unknown, *index.definitions.gaps):
+        data = index.includes.text_of(item.path)
+        words = set(map(show, WORD.findall(data)))
+        is_of_provider = any(request.names(word) for word in words if word.endswith("Provider"))
+        if is_of_provider and any(map(request.asks_for, words)) and not file_is_skipped(data):
+            yield NOT_BUMPED.at(item.path, item.position, f"its kernels were not read: {item.explanation}")
+    for call in index.calls.unread:
+        if request.names(call.provider) and (call.operators is None or any(map(request.asks_for, call.operators))):
+            finding = NOT_BUMPED.at(call.path, call.position, "the kernels that this code registers were not read")
+            yield finding if request.operators else finding._replace(severity="note")
+
+
+def _requested(registry: Registry, request: BumpRequest, opset: int) -> Iterator[OperatorMove]:
+    """Raises `KregmodError` for a name that matches nothing, unless that may be in what was not read."""
+    registrations = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
+    if not any(_unread(registry, request)):
+        for pattern in request.providers:
+            if not any(Request(providers=(pattern,)).names_provider(item.provider) for item in registrations):
+                raise KregmodError(f"no kernel has the provider '{pattern}'")
+        for pattern in request.operators:
+            if not any(is_named(item.signature.operator, (pattern,)) for item in registrations):
+                raise KregmodError(f"no kernel of that provider has the operator '{pattern}'")
+    support = Support(registry)
+    for provider in sorted({item.provider for item in registrations}):
+        yield from (move for move in moves_behind(support, provider, opset) if request.asks_for(move.operator))
+
+
+def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Held | None:
+    tree, includes = registry.tree, registry.index.includes
+    for kernel, place in named:
+        if kernel in move.kernels:
+            return move.held(NOT_BUMPED, f"{title(kernel)} {place.cause}", place.path, place.position)
+    for item in registry.index.calls.unread:
+        if item.may_register(move.provider, move.operator):
+            return move.held(
+                NOT_BUMPED, "this code was not read, and may register more of its kernels", item.path, item.position
+            )
+    for kernel in move.registered:
+        if not kernel.defined_in or not registry.generated.isdisjoint(move.definitions):
+            outside = registry.index.definitions.outside(move.provider, move.operator)
+            return move.held(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
+    for path in {item.path for item in move.definitions} | {item.path for item in move.registered}:
+        if not Project(tree).may_edit(path) or b"kregmod: skip-file" in includes.text_of(path):
+            return move.held(NOT_BUMPED, f"{path} is excluded, skipped or not checked out")
+    return None
+
+
+def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, dict[OperatorMove, Finding]]:
+    tree, index = registry.tree, registry.index
+    texts, failures = _divided(index, moves)
+    if failures or not moves:
+        return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), failures
+    edited = index.reusing(tree.with_texts(texts))
+    synced = follow_definitions(edited, index, Request(only=_to_register(registry, edited, moves))).plan
+    after = Registry(edited.reusing(tree_after(synced)))
+    failures = _failures(registry, after, moves, synced.findings)
+    has_page = tree.exists(tree.config.kernel_page) and Project(tree).may_edit(tree.config.kernel_page)
+    operators = {kernel[:3] for move in moves for kernel in move.kernels}
+    plans = [synced, plan_page(after, operators)] if has_page and not failures else [synced]
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for move in moves:
+        for path in {item.path for item in move.definitions} | {call.path for call in move.calls}:
+            counts[path]["ranges_divided"] += 1
+    changes = {path: _change(tree, path, data) for path, data in texts.items()}
+    for change in (change for plan in plans for change in plan.changes):
+        changes[change.path] = _change(tree, change.path, change.after) if change.path in changes else change
+        counts[change.path].update(change.counts)
+    files = [FilePlan(path, (replace(change, counts=dict(counts[path])),)) for path, change in changes.items()]
+    notes = [item for item in synced.findings if item.severity == "note"]
+    notes += [
+        item._replace(severity="note") for page in plans[1:] for item in page.findings if "all rows" not in item.cause
+    ]
+    return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), failures
+
+
+def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove]) -> frozenset[Signature]:
+    """The kernels whose entries may change. A type without an entry gets one from where ONNX first allows it."""
+    kernels = set()
+    for move in moves:
+        registered = {family_of(item.signature)[1:] for item in move.registered}
+        paths = sorted({item.path for item in move.definitions})
+        defined = [item.signature for path in paths for item in edited.definitions.in_text_of(path)]
+        former = [item.signature for path in paths for item in registry.index.definitions.in_text_of(path)]
+        forbidden = {family_of(item) for item in former if item.until is None and forbidden_type(item)}
+        move.new_types = [
+            item
+            for item in defined
+            if (item.provider, item.operator) == (move.provider, move.operator)
+            and family_of(item) in forbidden
+            and family_of(item)[1:] not in registered
+            and item not in former
+            and not forbidden_type(item)
+        ]
+        kernels.update(move.new_types)
+        for item in (*defined, *former):
+            if family_of(item)[1:] in registered:
+                kernels.update(
+                    {item, item._replace(provider=ROCM)} if generated_from(ROCM) == item.provider else {item}
+                )
+    return frozenset(kernels)
+
+
+def _failures(
+    before: Registry, after: Registry, moves: Sequence[OperatorMove], findings: Sequence[Finding]
+) -> dict[OperatorMove, Finding]:
+    """The moves that do not come out as they were meant, or that `audit` would warn of."""
+    failures = {}
+    for move in moves:
+        if not _is_as_intended(before, after, move):
+            refusals = [item for item in findings if item.severity != "note"]
+            causes = [item for item in refusals if move.operator in item.cause] or refusals
+            cause = causes[0].cause if causes else "the result would not register the kernels that were meant"
+            failures[move] = move.held(NOT_BUMPED, cause).finding
+    if not failures and _kernels(before, moves, are_moved=False) != _kernels(after, moves, are_moved=False):
+        raise KregmodError("the plan would change kernels of other operators, so nothing was changed")
+    for warning in new_warnings(before, after) if not failures else ():
+        for move in [move for move in moves if move.operator == warning.subject] or moves:
+            failures[move] = move.held(NOT_BUMPED, as_objection(warning)).finding
+    return failures
+
+
+def _change(tree: Tree, path: str, data: bytes) -> Change:
+    before = tree.read(path) or b""
+    return Change(path, before, line_edits(before, data), {}, Stage.SOURCE)
+
+
+def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, bytes], dict[OperatorMove, Finding]]:
+    """The new text of each file with a definition or a registering call."""
+    files: dict[str, DefinitionFile] = {}
+    calls: dict[str, list[Edit]] = defaultdict(list)
+    failures = {}
+    for move in moves:
+        try:
+            for path in sorted({item.path for item in move.definitions}):
+                if path not in files:
+                    files[path] = DefinitionFile(index, path, moves)
+                files[path].divide(move)
+            for call in move.calls:
+                calls[call.path] += divided_call(index, call, move)
+        except Held as held:
+            failures[move] = held.finding
+    texts = {}
+    for path in {*files, *calls}:
+        data = index.includes.read(path)
+        edits = line_edits(data, files[path].result()) if path in files else []
+        texts[path] = splice(data, flatten(data, [*edits, *calls[path]]))
+    return texts, failures
+
+
+def _kernels(
+    registry: Registry, moves: Sequence[OperatorMove], *, are_moved: bool
+) -> Counter[tuple[Signature, object]]:
+    """Those of the moves, or all others. A provider that the build generates follows its source."""
+    operators = {(move.provider, move.operator) for move in moves}
+    found: Counter[tuple[Signature, object]] = Counter()
+    for item in registry.kernels:
+        is_moved = (item.provider, item.signature.operator) in operators
+        if is_moved == are_moved and not generated_from(item.provider):
+            types = registry.kernel_def(item).describe() if is_moved else ""
+            found[item.signature, (bool(item.defined_in), types)] += 1
+    return found
+
+
+def _is_as_intended(before: Registry, after: Registry, move: OperatorMove) -> bool:
+    """Each earlier opset matches the same kernels, and each new range has a definition, an entry and the same types."""
+    opened = {item.signature for item in move.registered}
+    wanted: Counter[tuple[Signature, object]] = Counter()
+    for (signature, content), number in _kernels(before, [move], are_moved=True).items():
+        starts = move.starts(signature.since) if signature in opened else [signature.since or 0]
+        for since, until in zip(starts, [*(start - 1 for start in starts[1:]), signature.until], strict=True):
+            wanted[signature._replace(since=since, until=until), content] += number
+    found = _kernels(after, [move], are_moved=True)
+    move.new_types = [signature for signature, _ in found if signature in move.new_types]
+    return wanted == {key: number for key, number in found.items() if key[0] not in move.new_types}

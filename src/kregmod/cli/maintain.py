@@ -1,0 +1,141 @@
+"""The commands that maintain kernels: sync, docs and bump."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from kregmod.bump.run import BumpRequest, plan_bump
+from kregmod.cli.common import config_option, format_option, jobs_option, open_mended, say, tree_options
+from kregmod.cli.migrate import print_patch, show_plan
+from kregmod.kernels.model import short_provider, title
+from kregmod.kernels.registry import read_registry
+from kregmod.messages import exit_status
+from kregmod.page import plan_page
+from kregmod.report import machine, synced
+from kregmod.report.text import summary_lines
+from kregmod.sync.run import plan_sync
+from kregmod.sync.steps import Request
+from kregmod.workspace.tree import open_tree
+from kregmod.workspace.writing import write_changes, write_together
+
+
+@click.command()
+@tree_options
+@click.option("--base", metavar="REV", help="Carry over what changed since this revision.  [default: HEAD]")
+@click.option("--operator", "operators", multiple=True, metavar="GLOB", help="This operator, changed or not.")
+@click.option("--provider", "providers", multiple=True, metavar="GLOB", help="This provider, changed or not.")
+@click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Just this one, such as cpu:Add:7-12:float.")
+@click.option("--all", "everything", is_flag=True, help="Every kernel, changed or not.")
+@click.option("--table", "tables", multiple=True, metavar="NAME", help="Take this one if several fit.")
+@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("-v", "--verbose", is_flag=True, help="List every entry and note, and trace internal errors.")
+@format_option("json")
+def sync(
+    paths: tuple[Path, ...],
+    exclude: tuple[str, ...],
+    config: Path | None,
+    base: str | None,
+    operators: tuple[str, ...],
+    providers: tuple[str, ...],
+    kernels: tuple[str, ...],
+    everything: bool,
+    tables: tuple[str, ...],
+    as_patch: bool,
+    verbose: bool,
+    style: str,
+) -> None:
+    """Make the tables follow the kernels' definitions.
+
+    Define, re-range or delete a kernel in its own file, then run this. PATHS select the kernels that are defined
+    there, and those whose table is there.
+    """
+    tree = open_mended(paths, config, exclude, writes=not as_patch)
+    result = plan_sync(tree, Request(base, operators, providers, everything, tables, kernels))
+    plan = result.plan
+    if verbose:
+        say(plan.tracebacks, err=True)
+    if not as_patch:
+        write_together(tree.root, plan.changes)
+    if style == "json":
+        fields = machine.plan_fields(plan, written=not as_patch) | synced.sync_fields(result)
+        if as_patch:
+            fields["patch"] = plan.patch().decode(errors="surrogateescape")
+        say([machine.to_json(tree.root, **fields)])
+    elif not plan.changes:
+        say(synced.no_change_lines(result, verbose=verbose), err=as_patch)
+    elif as_patch:
+        say(synced.step_lines(result, verbose=verbose), err=True)
+        print_patch(plan, verbose=verbose)
+    else:
+        say([*synced.step_lines(result, verbose=verbose), *summary_lines(plan, written=True, verbose=verbose)])
+    sys.exit(exit_status(plan.findings))
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(exists=True, path_type=Path))
+@config_option
+@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the page is stale.")
+@click.option("-v", "--verbose", is_flag=True, help="List every row that stays as it is.")
+@jobs_option
+@format_option("json")
+def docs(folder: Path, config: Path | None, as_patch: bool, check: bool, verbose: bool, jobs: int, style: str) -> None:
+    """Bring docs/OperatorKernels.md up to date from the source, without a build."""
+    tree = open_tree([folder], config)
+    plan = plan_page(read_registry(tree, jobs))
+    writes = not (as_patch or check)
+    if writes:
+        write_changes(tree.root, plan.changes)
+    show_plan(plan, style, as_patch=as_patch, written=writes, verbose=verbose)
+    sys.exit(max(exit_status(plan.findings), int(check and bool(plan.changes))))
+
+
+@click.command()
+@click.argument("operators", nargs=-1)
+@click.option("--provider", "providers", multiple=True, required=True, metavar="GLOB", help="Such as cuda.")
+@click.option("--opset", type=click.IntRange(1), help="Go up to this opset.  [default: that of the tree's ONNX]")
+@click.option("--reviewed", is_flag=True, help="The named operators' kernels are ready, whatever ONNX changed.")
+@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("-v", "--verbose", is_flag=True, help="List every note.")
+@config_option
+@jobs_option
+@format_option("json")
+def bump(
+    operators: tuple[str, ...],
+    providers: tuple[str, ...],
+    opset: int | None,
+    reviewed: bool,
+    as_patch: bool,
+    verbose: bool,
+    config: Path | None,
+    jobs: int,
+    style: str,
+) -> None:
+    """Move OPERATORS to a newer opset: their definitions, their entries and the kernel page.
+
+    Without OPERATORS, it moves all that are behind and whose revision only adds types.
+    """
+    if reviewed and not operators:
+        raise click.UsageError("--reviewed needs the names of the operators that you have reviewed")
+    tree = open_mended((), config, writes=not as_patch)
+    result = plan_bump(read_registry(tree, jobs), BumpRequest(operators, providers, opset, reviewed))
+    moved, lines = [], []
+    for move in result.moves:
+        revisions = [revision.version for revision in move.revisions]
+        new_types = [title(kernel) for kernel in move.new_types]
+        moved.append(
+            {"provider": move.provider, "operator": move.operator, "revisions": revisions, "new_types": new_types}
+        )
+        line = f"{short_provider(move.provider)} {move.operator} gains opset {', '.join(map(str, revisions))}"
+        lines.append(f"{line}, and now registers {', '.join(new_types)}" if new_types else line)
+    if not as_patch:  # before anything is said to have moved
+        write_together(tree.root, result.plan.changes)
+    if style == "text":
+        say(lines or [f"No operator moves, up to opset {result.opset}."], err=as_patch)
+    show_plan(
+        result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, opset=result.opset, moved=moved
+    )
+    sys.exit(exit_status(result.plan.findings))

@@ -1,0 +1,329 @@
+"""The macros of a tree and of one translation unit, as far as they bear on kernel definitions."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
+from functools import cached_property
+
+from kregmod.cpp.conditions import Guards
+from kregmod.cpp.expansion import (
+    Expander,
+    ExpansionError,
+    HeaderMacros,
+    MacroScope,
+    TooLarge,
+    UnreadableHeader,
+    Variant,
+    Variants,
+    under_guards,
+)
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.macros import Macro
+from kregmod.cpp.text import WORD
+from kregmod.cpp.tokens import level_end
+from kregmod.kernels.model import Kernel, pasted_name
+from kregmod.kernels.names.references import is_class_name
+
+_BASE_MACRO = re.compile(rb"ONNX_OPERATOR_(\w*)KERNEL_EX")
+_BASE_KINDS = (b"", b"TYPED_", b"TWO_TYPED_", b"THREE_TYPED_")
+_PASTED = re.compile(rb"(\w+)[\s\\]*##|##[\s\\]*(?=(\w+))")
+_FUNCTION_HEAD = rb"""
+    \b %b \s* < [^{};]* > \s*       # BuildKernelCreateInfo<CLASS_NAME(a, b)>
+    \( [^(){};]* \) [\w\s]* \{      # () noexcept {
+"""
+_SHORTEST_AFFIX = 3
+_SHORTEST_NEEDLE = 5
+_MOST_NEEDLES = 24
+_BUDGET = 4 * 1024 * 1024  # bytes of expansions for each unit
+_BUDGET_PER_BYTE = 200  # and for each byte of its file
+_BUDGET_PER_NAME = 4096
+_CALLED = re.compile(rb"(\w+)\s*\(")
+
+
+def base_macros() -> set[bytes]:
+    """The names of ONNX Runtime's own macros, which count even in a tree that does not define them."""
+    names = set()
+    for kind in _BASE_KINDS:
+        names.add(b"ONNX_OPERATOR_%bKERNEL_EX" % kind)
+        names.add(b"ONNX_OPERATOR_VERSIONED_%bKERNEL_EX" % kind)
+    return names
+
+
+class MacroUsers:
+    """The macros whose bodies hold each word, or a piece from which `##` may make it."""
+
+    def __init__(self, macros: Iterable[Macro]) -> None:
+        self.by_word: dict[bytes, set[bytes]] = defaultdict(set)
+        self.by_affix: dict[bytes, set[bytes]] = defaultdict(set)
+        for macro in macros:
+            name, body = macro.name, macro.body or b""
+            for word in macro.words:
+                self.by_word[word].add(name)
+                if word.startswith(b"_") or word.endswith(b"_"):
+                    self.by_affix[word].add(name)
+            if b"##" in body:
+                for before, after in _PASTED.findall(body):
+                    self.by_affix[before or after].add(name)
+
+    def users(self, word: bytes) -> set[bytes]:
+        found = set(self.by_word.get(word, ()))
+        for affix in self.by_affix.keys() & _affixes(word):
+            found |= self.by_affix[affix]
+        return found
+
+
+def _affixes(word: bytes) -> set[bytes]:
+    found = set()
+    for length in range(_SHORTEST_AFFIX, len(word)):
+        found.add(word[:length])
+        found.add(word[-length:])
+    return found
+
+
+class DefiningMacros:
+    """Errs on the side of too many: an expansion decides."""
+
+    def __init__(self, template: bytes, header_macros: Iterable[Macro]) -> None:
+        self._mentions = MacroUsers(header_macros)
+        self.names = {template, *base_macros()}
+        add_users(self.names, list(self.names), [self._mentions])
+        self._affixes: set[bytes] = set()
+        for name in self.names:
+            self._affixes |= _affixes(name)
+
+    def may_lead(self, word: bytes) -> bool:
+        """Whether it is one of the names, or the start or end of one that `##` may complete."""
+        return word in self.names or word in self._affixes
+
+    def with_own(self, macros: Iterable[Macro]) -> set[bytes]:
+        """The names for a file that has these macros of its own, which those of headers may call."""
+        own = MacroUsers(macros)
+        fresh: set[bytes] = set()
+        for word in own.by_word.keys() & self.names:
+            fresh |= own.by_word[word]
+        for affix in own.by_affix.keys() & self._affixes:
+            fresh |= own.by_affix[affix]
+        names = self.names | fresh
+        add_users(names, list(fresh), [own, self._mentions])
+        return names
+
+
+def with_pieces(names: Set[bytes]) -> set[bytes]:
+    """The names, and the starts such as `REGISTER_` from which a call of `CONCAT` may make one."""
+    found = set(names)
+    for name in names:
+        for underscore in re.finditer(rb"_", name):
+            found.add(name[: underscore.end()])
+    return found
+
+
+def add_users(names: set[bytes], pending: list[bytes], indexes: list[MacroUsers]) -> None:
+    while pending:
+        word = pending.pop()
+        for mentions in indexes:
+            fresh = mentions.users(word) - names
+            names |= fresh
+            pending += fresh
+
+
+def needles_for(names: Set[bytes]) -> list[bytes] | None:
+    """A few texts, one of which is in each name: a search for `KERNEL` is quicker than fifty for its macros.
+
+    None if it would take many.
+    """
+    needles: list[bytes] = []
+    remaining = sorted(names)
+    while remaining:
+        if len(needles) == _MOST_NEEDLES:
+            return None
+        counts: Counter[bytes] = Counter()
+        for name in remaining:
+            for piece in name.split(b"_"):
+                if len(piece) >= _SHORTEST_NEEDLE:
+                    counts[piece] += 1
+        needle = remaining[0]
+        if counts and max(counts.values()) > 1:
+            needle = counts.most_common(1)[0][0]
+        needles.append(needle)
+        remaining = [name for name in remaining if needle not in name]
+    return needles
+
+
+def simplified(define: Macro, template: bytes, defining: Set[bytes]) -> Macro:
+    """A macro that defines the same kernels, and is quicker or plainer to expand."""
+    body = define.body or b""
+    if template in body:
+        return replace(define, body=_without_function_bodies(body, template))
+    base = _BASE_MACRO.fullmatch(define.name)
+    if base and define.parameters and body.strip() and defining.isdisjoint(WORD.findall(body)):
+        return _as_registering_itself(define, base[1], template)
+    return define
+
+
+def _without_function_bodies(body: bytes, template: bytes) -> bytes:
+    head = re.compile(_FUNCTION_HEAD % template, re.VERBOSE)
+    position = 0
+    while found := head.search(body, position):
+        position = found.end()
+        end = level_end(body, position, b"{}")
+        if end < len(body):
+            body = body[:position] + body[end:]
+    return body
+
+
+def _as_registering_itself(define: Macro, kind: bytes, template: bytes) -> Macro:
+    """A plugin's own version of ONNX Runtime's macro, which has its arguments but needs no table."""
+    parameters = list(define.parameters or ())
+    versions = 2 if b"VERSIONED" in kind else 1
+    types = _BASE_KINDS.index(kind.removeprefix(b"VERSIONED_")) if define.name in base_macros() else 0
+    end = 2 + versions + types
+    if len(parameters) <= end:
+        return define
+    provider = [] if b"builder" in parameters[end].lower() else [parameters[end]]
+    arguments = b",".join([*provider, *parameters[1:end], parameters[0]])
+    entry = b"%b<ONNX_OPERATOR_%bKERNEL_CLASS_NAME(%b)>" % (template, kind, arguments)
+    return replace(define, body=b"%b() {} (%b)" % (entry, entry))
+
+
+class TreeMacros:
+    """What all units share."""
+
+    def __init__(self, includes: Includes) -> None:
+        config = includes.tree.config
+        self.includes = includes
+        self.headers = HeaderMacros(includes)
+        self.template = config.entry_template.encode()
+        self.class_name_macros = config.class_name_macros
+        self.unbounded: set[Macro] = set()  # those that passed the limit once, and are not expanded again
+        self._simplified: dict[Macro, Macro] = {}
+
+    @cached_property
+    def defining(self) -> DefiningMacros:
+        return DefiningMacros(self.template, (macro for _, macro in self.headers.all))
+
+    def simplified(self, define: Macro, defining: set[bytes]) -> Macro:
+        if define not in self._simplified:
+            self._simplified[define] = simplified(define, self.template, defining)
+        return self._simplified[define]
+
+    @cached_property
+    def base_headers(self) -> set[str]:
+        """The headers with a macro that spells out a specialization."""
+        found = set()
+        for header, macro in self.headers.all:
+            if {self.template, b"template"} <= macro.words:
+                found.add(header)
+        return found
+
+
+class UnitMacros:
+    def __init__(self, tree: TreeMacros, size: int) -> None:
+        self._tree = tree
+        self._scope = MacroScope(tree.headers)
+        self._expander = Expander(_BUDGET + _BUDGET_PER_BYTE * size, self._is_builder, base_macros())
+        self._expected: dict[Macro, None] = {}
+        self._configurations: dict[Guards, Variants] = {}
+        self._latest: dict[bytes, Macro | None] = {}
+        self._unknown: set[bytes] = set()
+        self.own_defining: set[bytes] = set()
+        self.defining = tree.defining.names  # the names that may lead to a definition
+
+    def expect(self, macros: Sequence[Macro]) -> None:
+        """Takes note of a file's macros, which `define` will be told of later."""
+        known = len(self._expected)
+        self._expected.update(dict.fromkeys(macros))
+        if len(self._expected) > known:
+            self.defining = self._tree.defining.with_own(self._expected)
+
+    def define(self, define: Macro, outer: Guards) -> None:
+        self._scope.define(under_guards(define, outer))
+        if define.name in self.defining:
+            self.own_defining.add(define.name)
+        self._forget()
+
+    def include(self, path: str, guards: Guards) -> None:
+        self._scope.include(path, guards)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._configurations.clear()
+        self._latest.clear()
+
+    def expand(self, text: bytes, guards: Guards) -> list[Variant]:
+        """Leaves the calls of class-name macros as they are, since their arguments say what the kernel is."""
+        if guards not in self._configurations:
+            self._configurations[guards] = Variants(self._expander, self._history, guards)
+        name = WORD.match(text)
+        outermost = self._find_latest(name[0]) if name else None
+        if outermost in self._tree.unbounded:
+            raise TooLarge("macros expand without bounds")
+        budget = self._expander.budget
+        try:
+            return self._configurations[guards].expand(text)
+        except TooLarge:
+            if outermost and budget - self._expander.budget > _BUDGET and outermost.name not in base_macros():
+                self._tree.unbounded.add(outermost)
+            raise
+
+    def unknown_calls(self, variants: Sequence[Variant]) -> list[bytes]:
+        """The macros left in these expansions that define kernels elsewhere, but are not defined here."""
+        found: set[bytes] = set()
+        if self._unknown:
+            for variant in variants:
+                found |= self._unknown.intersection(_CALLED.findall(variant.text))
+        return sorted(found)
+
+    def identifier(self, kernel: Kernel) -> bytes:
+        """The name of the kernel's class, as the unit's class-name macro pastes it."""
+        try:
+            pasted = self._pasted(kernel)
+        except (ExpansionError, UnreadableHeader):
+            return pasted_name(kernel)
+        return pasted if WORD.fullmatch(pasted) else pasted_name(kernel)
+
+    def _pasted(self, kernel: Kernel) -> bytes:
+        define = self._find_latest(kernel.macro)
+        arguments = kernel.arguments.split(b",")
+        if define and define.is_one_paste and define.accepts(arguments):  # the usual case, and far quicker
+            return b"".join(define.substitute(arguments, bytes))
+        self._expander.budget += _BUDGET_PER_NAME
+        return self._expander.expand(b"%b(%b)" % (kernel.macro, kernel.arguments), self._find_latest).strip()
+
+    def _find_latest(self, name: bytes) -> Macro | None:
+        if name not in self._latest:
+            history = self._scope.history(name)
+            if not history and is_class_name(name, self._tree.class_name_macros):
+                history = self._from_base_header(name)
+            self._latest[name] = history[-1] if history and history[-1].body is not None else None
+        return self._latest[name]
+
+    def _history(self, name: bytes) -> list[Macro]:
+        history = self._scope.history(name)
+        if history and is_class_name(name, self._tree.class_name_macros):
+            return []
+        if name not in self.defining or name == self._tree.template:
+            return history
+        history = history or self._from_base_header(name)
+        if not history:
+            self._unknown.add(name)
+        return [self._tree.simplified(define, self.defining) for define in history]
+
+    def _from_base_header(self, name: bytes) -> list[Macro]:
+        """A file may get the framework's macros through a generated, precompiled or forced include."""
+        headers = self._tree.base_headers.intersection(self._tree.headers.defining.get(name, ()))
+        if not headers:
+            return []
+        return self._tree.headers.named(
+            name, max(sorted(headers), key=self._popularity) if len(headers) > 1 else min(headers)
+        )
+
+    def _popularity(self, header: str) -> int:
+        headers = self._tree.headers
+        return sum(header in headers.below(other) for other in headers.paths)
+
+    def _is_builder(self, argument: bytes) -> bool:
+        """An expression such as `KernelDefBuilder().TypeConstraint(...)` is read later, and only if it is asked for."""
+        return b"." in argument and self.defining.isdisjoint(WORD.findall(argument))

@@ -1,0 +1,430 @@
+"""Reads tables and their entries, and finds the entries that are in no table that kregmod can read."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.preprocessor import Preprocessor
+from kregmod.cpp.syntax import Syntax, span_of
+from kregmod.cpp.text import WORD, Span, Text, Unreadable, end_of, squeeze, words_with
+from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
+from kregmod.kernels.model import Entry, Reference, Table
+from kregmod.kernels.names.references import SITE, Macros, without_sites
+
+_QUALIFIER = rb"(?:::\s*)?(?:\w++\s*+::\s*+)*"  # `::a::b::`, or nothing
+_SEPARATOR = re.compile(rb"[\s,]*")
+_NULL = frozenset({b"nullptr", b"NULL", b"0", b"{}"})
+_ENTRY_END = rb"(?=\s*+(?:[,\w&:]|\Z))"  # an entry that ends an #if branch may lack its comma
+_ENDS = re.compile(_ENTRY_END)
+_INTRODUCERS = frozenset(
+    {
+        "using_declaration",
+        "alias_declaration",
+        "type_definition",
+        "namespace_alias_definition",
+        "template_parameter_list",
+    }
+)
+_USING_NAMESPACE = re.compile(rb"using\s+namespace\s+([\w\s:]+);")  # `using namespace a::b;`
+# What follows the type in `Fn const table[] = {`.
+_ARRAY = re.compile(
+    rb"""
+    [\w\s:]{0,2000}+            # qualifiers and the name
+    \[ [^;{}]{0,400}? [=\]]     # the bound, up to the `=` if there is one
+    \s*+ \{
+    """,
+    re.VERBOSE,
+)
+# What follows the type in `std::array<Fn, 3> table = {`.
+_CONTAINER = re.compile(
+    rb"""
+    \s*+ (?: , [^;{}()<>]{0,2000}+ )? >     # the rest of the template's arguments
+    [^;{}()]{0,2000}+ \{
+    """,
+    re.VERBOSE,
+)
+_SPECIFIERS = frozenset({"storage_class_specifier", "type_qualifier"})
+_DEFINITION_NODES = ["declaration", "init_declarator", "initializer_list"]  # from a table down to its brace
+# What stands before a bracket that takes one entry and keeps no list: `registry.Register`, or `auto info`.
+_TAKES_ONE = re.compile(rb"(?:(?i:register)\w*|\b(?:Add\w*|move|auto[\s&]+\w+|\w*KernelCreateInfo\w*[\s&]*\w*))\s*\Z")
+_LOOK_BACK = 120
+# The `,` after an element, or the `(),` after one that is called where it is listed.
+_ELEMENT_END = re.compile(rb"\s*+ (?P<call> \( [^();]* \) \s*+ )? [,})]", re.VERBOSE)
+_LAST_TEMPLATE_ARGUMENT = re.compile(rb"\s*+>")
+_IN_TEMPLATE_ARGUMENTS = re.compile(rb"\w \s* < (?: [^<>;(){}]* , )? [\s&\w:]* \Z", re.VERBOSE)  # `List<int, &`
+# The `[0] = ` of `table[0] = entry;`, or the `<< ` of `list << entry;`.
+_STORES = re.compile(rb"(?:\]\s*=|<<)\s*&?\s*(?:\w*::)*\Z")
+
+
+@cache
+def _entry_pattern(template: bytes) -> re.Pattern[bytes]:
+    """Matches `, &ns::BuildKernelCreateInfo<class ns::CLASS_NAME(a, b)>`."""
+    parts = {b"qualifier": _QUALIFIER, b"template": template, b"site": SITE, b"end": _ENTRY_END}
+    pattern = rb"""
+        [\s,]*+
+        (?P<entry>
+            (?: & \s* )? (?P<outer> %(qualifier)b ) %(template)b \s*
+            < \s* %(site)b
+            (?: (?P<keyword> class | struct ) \s+ )?
+            (?P<inner> %(qualifier)b ) (?P<name> \w+ ) \s*
+            (?: \( (?P<arguments> [^()]*+ ) \) )? \s*
+            >
+        )
+        %(end)b
+    """
+    return re.compile(pattern % parts, re.VERBOSE)
+
+
+class _WrapperCall(NamedTuple):
+    entries: list[Entry]
+    end: int
+
+
+class EntryReader:
+    def __init__(self, template: bytes, macros: Macros, preprocessor: Preprocessor) -> None:
+        self._template = template
+        self._macros = macros
+        self._guards_at = preprocessor.guards_at
+        self._entry = _entry_pattern(template)
+
+    def read(self, code: bytes, span: Span, origin: int | None = None, depth: int = 0) -> Iterator[Entry]:
+        """The entries in `span`. For the text of an expansion, `origin` is the place of the macro call."""
+        position, stop = span
+        while True:
+            match = self._entry.match(code, position, stop)
+            if match:
+                position = match.end()
+                yield self._direct(match, origin)
+                continue
+            start = end_of(_SEPARATOR, code, position)
+            if start >= stop:
+                return
+            wrapped = self._wrapped(code, Span(start, stop), origin, depth)
+            if wrapped:
+                position = wrapped.end
+                yield from wrapped.entries
+            else:
+                position = next(list_items(code, start, stop)).end
+                yield self._other(code, Span(start, position), origin)
+
+    def _direct(self, match: re.Match[bytes], origin: int | None) -> Entry:
+        written, outer, marked_site, keyword, inner, name, arguments = match.groups()
+        start, end = match.span("entry")
+        if origin is None:
+            place = start
+            site = match.start("inner")
+        else:
+            place = origin
+            site = int(marked_site or -1)
+        guards = self._guards_at(place)
+        spelling = b""
+        if outer or inner:
+            spelling = squeeze(outer + self._template + b"<" + inner)
+        if name == b"void" and arguments is None:
+            return Entry(start, end, guards, "sentinel", site=site, spelling=spelling)
+        named = self._macros.kernel(name, arguments, place)
+        if named is None:
+            return Entry(start, end, guards, "other", site=site, spelling=_on_one_line(without_sites(written)))
+        implied_keyword, kernel = named
+        alias = b"" if name == kernel.macro else name
+        return Entry(start, end, guards, "kernel", kernel, keyword or implied_keyword, site, spelling, b"", alias)
+
+    def _wrapped(self, code: bytes, span: Span, origin: int | None, depth: int) -> _WrapperCall | None:
+        """The entries that a macro call at the start of `span` stands for."""
+        place = span.start if origin is None else origin
+        word = WORD.match(code, span.start)
+        if word is None:
+            return None
+        name = word[0]
+        macro = self._macros.definition(name, place)
+        if macro is None:
+            return None
+        call = Arguments([], word.end()) if macro.parameters is None else call_arguments(code, word.end())
+        if call is None or not _ENDS.match(code, call.end, span.end) or name in macro.words:
+            return None
+        expansion = self._macros.expand(macro, call.arguments, place, depth)
+        if expansion is None:
+            return None
+        inner = list(self.read(expansion, Span(0, len(expansion)), place, depth + 1))
+        has_comma = expansion.rstrip().endswith(b",") or any(entry.has_comma for entry in inner[-1:])
+        entries = [entry._replace(start=span.start, end=call.end, wrapper=name, has_comma=has_comma) for entry in inner]
+        return _WrapperCall(entries, call.end)
+
+    def _other(self, code: bytes, element: Span, origin: int | None) -> Entry:
+        """An element that does not name the template."""
+        written = without_sites(code[element.start : element.end]).rstrip()
+        end = element.start + len(written)
+        guards = self._guards_at(element.start if origin is None else origin)
+        is_null = squeeze(written) in _NULL
+        return Entry(element.start, end, guards, "null" if is_null else "other", spelling=_on_one_line(written))
+
+
+def _on_one_line(text: bytes) -> bytes:
+    return b" ".join(text.split())
+
+
+class LocalNames(NamedTuple):
+    usings: tuple[bytes, ...]  # the targets of `using namespace`
+    names: frozenset[bytes]
+
+
+def local_names(syntax: Syntax, around: list[Node], offset: int) -> LocalNames:
+    """`around` holds the nodes around `offset`, outermost first."""
+    usings = []
+    names = set()
+    for node in _introducers(around, offset):
+        using = _USING_NAMESPACE.match(syntax.text(node))
+        if using:
+            usings.append(squeeze(using[1]))
+        else:
+            names.update(_introduced(syntax, node))
+    return LocalNames(tuple(usings), frozenset(names))
+
+
+def _introducers(around: list[Node], offset: int) -> Iterator[Node]:
+    for scope in around:
+        is_class = scope.type == "field_declaration_list"  # its later members count too
+        for node in scope.named_children:
+            if node.start_byte >= offset and not is_class:
+                break
+            if node.type in _INTRODUCERS:
+                yield node
+
+
+def _introduced(syntax: Syntax, node: Node) -> list[bytes]:
+    """The names that a using-declaration, an alias or a template head may bring in."""
+    name = node.child_by_field_name("name")
+    words: list[bytes] = WORD.findall(syntax.text(name or node))
+    return words[-1:] if node.type == "using_declaration" else words
+
+
+class Candidate(NamedTuple):
+    """A mention of the table type that braces follow."""
+
+    type_start: int
+    initializer: Span
+    array: bool
+
+
+def find_candidates(text: Text, outline: Outline, table_type: bytes, template: bytes) -> Iterator[Candidate]:
+    code = text.code
+    for start, end in words_with(code, table_type):
+        head = _ARRAY.match(code, end) or _CONTAINER.match(code, end)
+        if end - start != len(table_type) or not head:
+            continue
+        opening = head.end() - 1
+        initializer = Span(opening, outline.closing.get(opening, opening) + 1)
+        is_array = head.re is _ARRAY
+        if is_array or _holds_an_entry(code, initializer, template):
+            yield Candidate(start, initializer, is_array)
+
+
+def _holds_an_entry(code: bytes, span: Span, template: bytes) -> bool:
+    entry_start = re.compile(rb"\b%b\s*<" % template)
+    return entry_start.search(code, span.start, span.end) is not None
+
+
+class TableReader:
+    def __init__(self, text: Text, preprocessor: Preprocessor, outline: Outline, syntax: Syntax) -> None:
+        self._text = text
+        self._preprocessor = preprocessor
+        self._outline = outline
+        self._syntax = syntax
+
+    def read(self, candidate: Candidate, entries: tuple[Entry, ...]) -> Table:
+        """The table, or `Unreadable` if this is no plain array definition."""
+        place = candidate.type_start
+        initializer = candidate.initializer
+        if not candidate.array:
+            raise Unreadable("unsupported-table", place, "the table is a container, not an array")
+        body = self._outline.body_at(initializer.start)
+        if body is None or initializer.start not in self._outline.closing:
+            raise Unreadable("conditional-scope", place, "the table is in an #if branch that opens or closes a brace")
+        path = self._syntax.path_to(body, Span(initializer.start, initializer.start + 1))
+        kinds = [node.type for node in path[-4:-1]]
+        if "field_declaration" in kinds:
+            raise Unreadable("unsupported-table", place, "the table is a member of a class")
+        if kinds != _DEFINITION_NODES:
+            raise Unreadable("unparsable", place, "the definition of this table is not understood")
+        *around, declaration, definition, _list, _brace = path
+        if declaration.has_error:
+            raise Unreadable("unparsable", place, "the definition of this table is not understood")
+        table = self._definition(declaration, definition, initializer, entries)
+        if body != initializer:
+            return self._local(table, body, around)
+        if around[-1].type != "translation_unit":
+            raise Unreadable("unsupported-table", place, "the table is not a plain variable")
+        return table
+
+    def _definition(self, node: Node, definition: Node, initializer: Span, entries: tuple[Entry, ...]) -> Table:
+        text = self._syntax.text
+        array = definition.child_by_field_name("declarator")
+        if array and array.type == "attributed_declarator":
+            array = array.named_children[0]
+        name = array.child_by_field_name("declarator") if array else None
+        element = node.child_by_field_name("type")
+        if array is None or element is None or name is None or name.type != "identifier":
+            raise Unreadable("unsupported-table", node.start_byte, "the table is not a plain one-dimensional array")
+        if len(node.children_by_field_name("declarator")) > 1:
+            raise Unreadable("unsupported-table", node.start_byte, "one statement defines several variables")
+        start, end = span_of(node)
+        corners = (start, initializer.start, initializer.end, end)
+        branches = set(map(self._preprocessor.branches_at, corners))
+        if len(branches) > 1:
+            raise Unreadable("conditional-scope", start, "an #if divides the head or the end of the table")
+        bound = array.child_by_field_name("size")
+        specifiers = {}
+        for child in node.children:
+            if child.type in _SPECIFIERS:
+                specifiers[text(child)] = span_of(child)
+        return Table(
+            start=start,
+            end=end,
+            name=text(name),
+            name_start=name.start_byte,
+            initializer=initializer,
+            specifiers=specifiers,
+            type=squeeze(text(element)),
+            type_span=span_of(element),
+            bound=text(bound) if bound else b"",
+            namespace=self._outline.namespace_at(start),
+            guards=self._preprocessor.guards_at(start),
+            entries=entries,
+        )
+
+    def _local(self, table: Table, body: Span, around: list[Node]) -> Table:
+        function = self._syntax.function(body, around)
+        if function is None or any(node.type == "ERROR" for node in around):
+            cause = "the table is not in a named function, or the code around it is not understood"
+            raise Unreadable("unparsable", table.start, cause)
+        local = local_names(self._syntax, around, table.start)
+        return replace(
+            table,
+            function=function,
+            scope=span_of(around[-1]),
+            usings=local.usings,
+            local_names=local.names,
+            obstacle=_obstacle(table, around),
+        )
+
+
+def _obstacle(table: Table, around: list[Node]) -> Unreadable | None:
+    """Why a function-local table cannot be taken out of its place."""
+    if around[-1].type != "compound_statement":
+        return Unreadable("unsupported-table", table.start, "the table is not a statement of a block")
+    for node in around:
+        if node.type == "if_statement" and node.children[1].type == "constexpr":
+            return Unreadable("unsupported-table", table.start, "`if constexpr` decides whether the table exists")
+    return None
+
+
+def follows(pattern: re.Pattern[bytes], code: bytes, offset: int) -> bool:
+    return pattern.search(code, max(offset - _LOOK_BACK, 0), offset) is not None
+
+
+class LooseEntry(NamedTuple):
+    """An entry that stands like an element of a list."""
+
+    start: int
+    is_called: bool = False
+    is_template_argument: bool = False
+
+
+@cache
+def entry_pattern(template: bytes) -> re.Pattern[bytes]:
+    """`BuildKernelCreateInfo<Abs>`, unless it is declared, defined, or called as a statement of its own."""
+    pattern = rb"""
+        %b \s*+
+        < [^<>;{}]{0,2000}+ >
+        (?: (?! \s*+ \( ) | (?= \s*+ \( [^();]* \) \s*+ [,})] ) )
+    """
+    return re.compile(pattern % template, re.VERBOSE)
+
+
+def entries_outside_tables(
+    code: bytes, template: bytes, references: Sequence[Reference], reader: EntryReader
+) -> Iterator[LooseEntry]:
+    """Those that are written out, and the calls of wrapper macros."""
+    for match in entry_pattern(template).finditer(code):
+        if re.search(rb"<\s*void\s*>", match[0]):  # the sentinel registers nothing, and checks name it
+            continue
+        if entry := _as_element(code, Span(*match.span())):
+            yield entry
+        elif follows(_STORES, code, match.start()):
+            yield LooseEntry(match.start())
+    for reference in references:
+        span = Span(reference.start, reference.end)
+        entry = _as_element(code, span) if reference.role == "use" else None
+        if entry is None:
+            continue
+        for read in reader.read(code, span):
+            if read.kernel:
+                yield entry
+            elif read.wrapper and entry_pattern(template).search(read.spelling + b","):  # the macro calls it
+                yield entry._replace(is_called=True)
+
+
+def _as_element(code: bytes, entry: Span) -> LooseEntry | None:
+    end = _ELEMENT_END.match(code, entry.end)
+    if end and end["call"]:
+        return LooseEntry(entry.start, is_called=True)
+    if _LAST_TEMPLATE_ARGUMENT.match(code, entry.end) or (end and follows(_IN_TEMPLATE_ARGUMENTS, code, entry.start)):
+        return LooseEntry(entry.start, is_template_argument=True)
+    return LooseEntry(entry.start) if end else None
+
+
+def loose_entries(
+    code: bytes, outline: Outline, loose: Iterable[LooseEntry], known: Sequence[Span]
+) -> Iterator[Unreadable]:
+    """One problem for each function or variable that holds some. `known` are the initializers of tables."""
+    outside = []
+    for entry in sorted(set(loose)):
+        if not _is_inside(known, entry.start):
+            outside.append(entry)
+    reported = set()
+    seen: set[int | None] = set()
+    for entry, opening in _with_enclosing_brackets(code, outside):
+        has_company = opening in seen  # a call with several entries takes a list, whatever its name
+        seen.add(opening)
+        is_in_doubt = not has_company and not entry.is_template_argument
+        if (
+            is_in_doubt
+            and opening is not None
+            and (entry.is_called or code[opening] == ord("("))
+            and follows(_TAKES_ONE, code, opening)
+        ):
+            continue
+        body = outline.body_at(entry.start)
+        if body not in reported:
+            reported.add(body)
+            where = "no table of this file"
+            if body:
+                where = "a container, but not in the initializer of an array of the table type"
+            yield Unreadable("unsupported-table", entry.start, f"this entry is in {where}")
+
+
+def _is_inside(spans: Sequence[Span], offset: int) -> bool:
+    index = bisect_right(spans, (offset,))
+    return index > 0 and spans[index - 1].holds(offset)
+
+
+def _with_enclosing_brackets(code: bytes, loose: Sequence[LooseEntry]) -> Iterator[tuple[LooseEntry, int | None]]:
+    """Each of the sorted entries, with the place of the innermost bracket that is open there."""
+    opened: list[int] = []
+    position = 0
+    for entry in loose:
+        for offset, sign, _ in punctuation(code, position, entry.start, b"(){}"):
+            if sign in b"({":
+                opened.append(offset)
+            elif sign in b")}":
+                del opened[-1:]
+        position = entry.start
+        yield entry, opened[-1] if opened else None

@@ -1,1 +1,0 @@
-"""`docs`: keeps the page of operator kernels true to the source."""

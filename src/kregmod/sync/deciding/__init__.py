@@ -1,1 +1,0 @@
-"""Which entries come and go, in which table and under which guards."""

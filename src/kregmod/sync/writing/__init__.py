@@ -1,1 +1,0 @@
-"""Where each row goes in its file, and how it is spelled."""

@@ -1,0 +1,259 @@
+"""Judges the programs that read provider files: by their text, or by running them in copies of both sides."""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from kregmod.cpp.text import Unreadable
+from kregmod.engine.scripts.finding import find_readers
+from kregmod.engine.scripts.script import KNOWN_SCRIPTS, KnownScript, Script
+from kregmod.kernels.model import Entry
+from kregmod.kernels.source import Source
+from kregmod.verify.results import CannotTell, CommandResult, ReaderResult
+from kregmod.verify.scripts.trust import Trust
+from kregmod.verify.text.versions import Side
+from kregmod.workspace.tree import CPP_FILES, copy_files, matches
+
+_ASK = "only running it can tell; pass --run-scripts"
+_TIME_LIMIT = 600
+_LOG_TIME = re.compile(r"^\d{4}-\d\d-\d\d [\d:,.]+")
+_READER_TIME_LIMIT = 120
+
+
+def read_scripts(
+    trust: Trust, sides: tuple[Side, Side], with_tables: Sequence[str]
+) -> tuple[ReaderResult | None, list[CommandResult]]:
+    """The result of the registration reader, and those of the other scripts and the `reader-commands`."""
+    results = {item.command: item for item in trust.unrun_commands()}
+    for command in trust.commands:
+        results[command] = (
+            CommandResult(command, "unknown", [_ASK]) if trust.changed else CommandResult(command, "unchanged")
+        )
+    for script in find_readers(trust.tree, ()) if with_tables else ():
+        paths = [
+            path for path in with_tables if script.reads(path) and not trust.changed.isdisjoint([path, script.path])
+        ]
+        results[script.path] = _judge_by_text(script, sides, paths)
+    reader = trust.find(trust.reader) if with_tables else None
+    edits_scripts = with_tables and any(not path.endswith(CPP_FILES) for path in trust.changed)
+    former = [script.path for script in find_readers(trust.base, ())] if edits_scripts else []
+    for path in filter(None, [reader, *former, *(trust.find(script.path) for script in KNOWN_SCRIPTS if with_tables)]):
+        if edited := trust.unrun(path):
+            results[path] = edited
+    own = results.pop(reader or "", CommandResult("", "unchanged"))
+    return ReaderResult(reader, own.status, reasons=own.reasons) if reader else None, list(results.values())
+
+
+def _judge_by_text(script: Script, sides: tuple[Side, Side], paths: Sequence[str]) -> CommandResult:
+    for path in paths:
+        try:
+            old, new = (side.version(path).source for side in sides)
+        except Unreadable:  # the file's own result says so
+            continue
+        if doubt := script.doubt(new):
+            return CommandResult(script.path, "unknown", [f"it {doubt}; name it in `reader-commands`, since {_ASK}"])
+        is_blind = script.report.patches and any(entry.keyword for entry in _entries(new))
+        if is_blind or any(_entries_after(old, name) != _entries_after(new, name) for name in script.report.starts_at):
+            return CommandResult(script.path, "differs", [f"it no longer sees all the entries of {path}"])
+        if script.report.by_line and _wrapped(new) > _wrapped(old):
+            return CommandResult(script.path, "unknown", [f"it may read {path} line by line, so {_ASK}"])
+    return CommandResult(script.path, "proved" if paths else "unchanged")
+
+
+def _entries(source: Source) -> list[Entry]:
+    return [entry for table in source.tables for entry in table.entries]
+
+
+def _entries_after(source: Source, name: bytes) -> int:
+    start = source.text.data.find(name)
+    return sum(0 <= start < entry.start for entry in _entries(source))
+
+
+def _wrapped(source: Source) -> int:
+    return sum(entry.end > source.text.line_end(entry.start) for entry in _entries(source))
+
+
+class _Execution(NamedTuple):
+    code: int
+    output: list[str]
+    errors: list[str]
+
+
+def compare_scripts(
+    trust: Trust, with_tables: Sequence[str], scratch: Path
+) -> tuple[ReaderResult | None, list[CommandResult]]:
+    """The result of the registration reader, and those of the other known scripts and the `reader-commands`."""
+    reader = trust.find(trust.reader) if with_tables else None
+    known = _known_to_run(trust) if with_tables else {}
+    if not trust.changed:
+        results = [CommandResult(command, "unchanged") for command in trust.commands]
+        return ReaderResult(reader, "unchanged") if reader else None, results
+
+    old, new = _copies(trust, [*with_tables, *_needs(reader, known)], scratch)
+    results = trust.unrun_commands()
+    with ThreadPoolExecutor(2) as pool:
+        for path, script in known.items():
+            words = [sys.executable, path, *(script.arguments or ())]
+            results.append(trust.unrun(path) or _compare(pool, path, words, old, new))
+        for command in trust.commands:
+            results.append(trust.unrun(command) or _compare(pool, command, command, old, new))
+    if reader is None:
+        return None, results
+    if unrun := trust.unrun(reader):
+        return ReaderResult(reader, unrun.status, reasons=unrun.reasons), results
+    if trust.changed.isdisjoint([reader, *with_tables]):
+        return ReaderResult(reader, "unchanged"), results
+    return compare_readers(reader, with_tables, old, new), results
+
+
+def _known_to_run(trust: Trust) -> dict[str, KnownScript]:
+    found = {}
+    for script in KNOWN_SCRIPTS:
+        if script.arguments is not None and (path := trust.find(script.path)):
+            found[path] = script
+    return found
+
+
+def _needs(reader: str | None, known: Mapping[str, KnownScript]) -> list[str]:
+    """The files and folders without which these scripts cannot run."""
+    needs = [posixpath.dirname(path) or "*" for path in (reader, *known) if path]
+    for script in known.values():
+        needs += (*script.inputs, *script.also_reads)
+    return needs
+
+
+def _copies(trust: Trust, needs: Sequence[str], scratch: Path) -> tuple[Path, Path]:
+    """A command may read anything, and so gets the whole tree."""
+    name = trust.tree.root.name
+    old, new = scratch / "base" / name, scratch / "change" / name
+    paths = sorted({*trust.base.files, *trust.tree.files})
+    if not trust.commands:
+        paths = [path for path in paths if matches(path, needs)]
+        paths += [path for path in needs if path.endswith(CPP_FILES)]  # some are in a submodule
+    for tree, folder in zip(trust.trees(), (old, new), strict=True):
+        copy_files(tree, paths, folder)
+    return old, new
+
+
+def _compare(pool: Executor, name: str, command: str | list[str], old: Path, new: Path) -> CommandResult:
+    """A string is a command line from the settings, and a list runs a known script."""
+    try:
+        before, after = pool.map(partial(_run, command), (old, new))
+    except CannotTell as doubt:
+        return CommandResult(name, "unknown", [str(doubt)])
+    if isinstance(command, str):
+        return _judge(name, before, after)
+
+    # ONNX Runtime's scripts log with the time of day, and some fail in its own tree.
+    before, after = _without_times(before), _without_times(after)
+    if before.code and before == after:
+        return CommandResult(name, "unchanged", [f"it fails alike on both sides, so it shows nothing: {_said(before)}"])
+    return _judge(name, before, after)
+
+
+def _without_times(run: _Execution) -> _Execution:
+    return run._replace(errors=[_LOG_TIME.sub("", line) for line in run.errors])
+
+
+def _said(run: _Execution) -> str:
+    lines = list(filter(str.strip, run.output + run.errors))
+    return lines[-1] if lines else "no message"
+
+
+def _run(command: str | list[str], folder: Path) -> _Execution:
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0"}
+    try:
+        result = subprocess.run(
+            command,
+            shell=isinstance(command, str),
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+            timeout=_TIME_LIMIT,
+        )
+    except subprocess.TimeoutExpired:
+        raise CannotTell(f"no answer in {_TIME_LIMIT} seconds") from None
+    return _Execution(result.returncode, _lines(result.stdout, folder), _lines(result.stderr, folder))
+
+
+def _lines(output: bytes, folder: Path) -> list[str]:
+    """Without the name of the folder, which differs between the two runs."""
+    text = output.decode(errors="backslashreplace")
+    return text.replace(str(folder), ".").replace(folder.as_posix(), ".").split("\n")
+
+
+def _judge(command: str, before: _Execution, after: _Execution) -> CommandResult:
+    if before.code:
+        if before == after:  # it may have read nothing
+            return CommandResult(command, "unknown", [f"it fails on both sides, with {before.code}: {_said(before)}"])
+        return CommandResult(
+            command, "differs", [f"it exits with {after.code}, and did with {before.code}: {_said(before)}"]
+        )
+    if after.code:
+        return CommandResult(command, "differs", [f"it exits with {after.code}, and did with 0"])
+    for name, old, new in (("output", before.output, after.output), ("error output", before.errors, after.errors)):
+        for number, (was, now) in enumerate(zip_longest(old, new), start=1):
+            if was != now:
+                reason = f"line {number} of its {name} was {(was or '')[:200]!r}, and is {(now or '')[:200]!r}"
+                return CommandResult(command, "differs", [reason])
+    return CommandResult(command, "proved")
+
+
+def compare_readers(script: str, paths: Sequence[str], old: Path, new: Path) -> ReaderResult:
+    """`old` and `new` are copies of the tree, and `paths` its files with tables."""
+    try:
+        before = _run_reader(old, script, paths)
+    except CannotTell as doubt:
+        hint = 'commit `registration-reader = ""` to go without this check'
+        return ReaderResult(script, "unknown", reasons=[f"it fails on the base ({doubt}); {hint}"])
+    try:
+        after = _run_reader(new, script, paths)
+    except CannotTell as failure:
+        return ReaderResult(script, "differs", reasons=[f"it fails now: {failure}"])
+
+    reasons = []
+    for path in paths:
+        was, now = before.get(path, []), after.get(path, [])
+        if was != now:
+            reasons.append(f"{path}: it saw {len(was):,} registrations and sees {len(now):,}; {_example(was, now)}")
+    totals = sum(map(len, before.values())), sum(map(len, after.values()))
+    if totals == (0, 0):  # it reads none of these files, which proves nothing
+        return ReaderResult(script, "unchanged")
+    return ReaderResult(script, "differs" if reasons else "proved", totals, reasons)
+
+
+def _example(old: list[str], new: list[str]) -> str:
+    if lost := list(Counter(old) - Counter(new)):
+        return f"it misses {lost[0]}"
+    if gained := list(Counter(new) - Counter(old)):
+        return f"it adds {gained[0]}"
+    return "in another order"
+
+
+def _run_reader(root: Path, script: str, paths: Sequence[str]) -> dict[str, list[str]]:
+    job = json.dumps({"script": script, "files": paths})
+    command = [sys.executable, "-B", "-P", str(Path(__file__).with_name("reader_probe.py"))]
+    try:
+        result = subprocess.run(
+            command, input=job.encode(), cwd=root, capture_output=True, check=False, timeout=_READER_TIME_LIMIT
+        )
+    except subprocess.TimeoutExpired:
+        raise CannotTell(f"no answer in {_READER_TIME_LIMIT} seconds") from None
+    if result.returncode or not result.stdout:
+        raise CannotTell((result.stderr.decode(errors="replace").strip().splitlines() or ["no message"])[-1])
+    seen: dict[str, list[str]] = json.loads(result.stdout)
+    return seen
