@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, ParentNodeProvider, PositionProvider, Scope, ScopeProvider
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider, Scope, ScopeProvider
 
 from kregmod_codemods.build_scripts.text import Spelling, skipped_lines
 
@@ -35,7 +36,7 @@ class PythonScript:
     def __init__(self, data: bytes, spelling: Spelling) -> None:
         self._wrapper = MetadataWrapper(cst.parse_module(data), unsafe_skip_copy=True)
         self.module = self._wrapper.module
-        self.parents = self._wrapper.resolve(ParentNodeProvider)
+        self.parents = {child: node for node, child in _edges(self.module)}
         self.spelling = spelling
         self.fixes: dict[cst.CSTNode, cst.BaseExpression] = {}  # what replaces each node
         self.accepting: set[cst.CSTNode] = set()  # the needles and patterns that take both spellings once fixed
@@ -53,7 +54,11 @@ class PythonScript:
         return self._wrapper.resolve(ScopeProvider)
 
     def patched(self) -> bytes:
-        return cst.ensure_type(self.module.visit(_Replacing(self.fixes)), cst.Module).bytes
+        touched: set[cst.CSTNode] = set()
+        for node in self.fixes:
+            while node in self.parents:
+                touched.add(node := self.parents[node])
+        return self.module.visit(_Replacing(self.fixes, touched)).bytes
 
     def readings(self, variable: cst.Name) -> list[cst.CSTNode]:
         scope = self._scopes.get(variable)
@@ -146,9 +151,23 @@ class PythonScript:
         return needle.with_changes(elements=[*others, last, *map(cst.Element, additions)])
 
 
+def _edges(node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
+    """Each node with each of its children. LibCST's own walk copies every node, and takes five times as long."""
+    for field in fields(node):
+        value = getattr(node, field.name)
+        for child in value if isinstance(value, tuple | list) else [value]:
+            if isinstance(child, cst.CSTNode):
+                yield node, child
+                yield from _edges(child)
+
+
 class _Replacing(cst.CSTTransformer):
-    def __init__(self, fixes: dict[cst.CSTNode, cst.BaseExpression]) -> None:
+    def __init__(self, fixes: dict[cst.CSTNode, cst.BaseExpression], touched: set[cst.CSTNode]) -> None:
         self._fixes = fixes
+        self._touched = touched
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return node in self._touched
 
     def on_leave(self, original_node: cst.CSTNode, updated_node: cst.CSTNode) -> cst.CSTNode:  # type: ignore[override]
         return self._fixes.get(original_node, updated_node)

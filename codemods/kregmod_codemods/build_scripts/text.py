@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from kregmod.cpp.text import position_in
@@ -216,6 +216,7 @@ def command_lines(data: bytes) -> list[Piece]:
     ]
 
 
+@lru_cache(maxsize=8)
 def python_strings(data: bytes) -> list[Piece]:
     """As they are written, without docstrings and messages."""
     data = searchable(data)

@@ -76,10 +76,6 @@ def observe_tables(index: Index) -> Iterator[Observation]:
             yield from reader_problems(provider, reader)
 
 
-def observe_policies(index: Index) -> Iterator[Observation]:
-    return bare_type_names(index.tree)
-
-
 def observe_kernels(
     registry: Registry, opset: int | None, once_in_sight: Set[str] = frozenset()
 ) -> Iterator[Observation]:
@@ -205,9 +201,7 @@ class Baseline:
 
     def new(self, observations: Sequence[Observation]) -> Iterator[Observation]:
         needs_policies = any(item.message == POLICY_NEVER_MATCHES for item in observations)  # a pass over the tree
-        return not_among(
-            observations, [*self._known, *(observe_policies(self._earlier.index) if needs_policies else ())]
-        )
+        return not_among(observations, [*self._known, *(bare_type_names(self._earlier.tree) if needs_policies else ())])
 
     def has(self, finding: Finding) -> bool:
         """A file that cannot be read counts again once it changes, since the change is not audited."""
@@ -253,7 +247,7 @@ def audit_tree(
     revision = None if base is None else _revision(tree, base)
     index = Index(tree)
     with index.reading_ahead(jobs):
-        observations = [*observe_tables(index), *observe_policies(index)]
+        observations = [*observe_tables(index), *bare_type_names(tree)]
     registry = Registry(index)
     baseline = Baseline(registry, revision, opset) if revision else None
     observations += observe_kernels(registry, opset, baseline.in_sight if baseline else frozenset())

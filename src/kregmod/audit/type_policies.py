@@ -59,38 +59,21 @@ class _Name(NamedTuple):
     spelling: str  # as ToType has it
 
 
-def bare_type_names(tree: Tree) -> Iterator[Observation]:
-    config = tree.config
+def bare_type_names(tree: Tree) -> list[Observation]:
     names: list[_Name] = []
-    asking = []
-    for path in tree.cpp_files:
+    for path in tree.files_where(tree.cpp_files, _may_hold_policy):
         with suppress(OSError, Unreadable):
-            data = tree.read(path, MAX_FILE_BYTES + 1) or b""
-            if _may_hold_policy(data):
-                names += _PolicyFile(path, data, config).bare_names()
-            # One byte is found far quicker than a word, and rules out the huge files of hexadecimal numbers.
-            if b"T" in data and (b"Type()" in data or config.type_lookup_name in data):
-                asking.append(path)
-    predicates: set[bytes] = set()
-    for name in names:
-        predicates |= name.owner.predicates
-    callers = _callers(tree, asking, predicates)
+            names += _PolicyFile(path, tree.read(path, MAX_FILE_BYTES + 1) or b"", tree.config).bare_names()
+    callers = list(_callers(tree, {predicate for name in names for predicate in name.owner.predicates}))
+    found = []
     for path, position, owner, written, spelling in names:
-        related = _calling(callers, owner)
+        related = tuple(caller for caller, predicate in callers if predicate in owner.predicates)
         if owner.is_compared or related:
             subject = owner.name.decode()
             cause = f"{subject} compares a node's type with names that ONNX spells otherwise"
-            detail = f'"{written}" is "{spelling}"'
-            identity = subject, written
-            yield Observation(POLICY_NEVER_MATCHES, path, position, cause, subject, detail, identity, related)
-
-
-def _calling(callers: list[tuple[str, bytes]], owner: _Owner) -> tuple[str, ...]:
-    paths = []
-    for path, predicate in callers:
-        if predicate in owner.predicates:
-            paths.append(path)
-    return tuple(paths)
+            detail, identity = f'"{written}" is "{spelling}"', (subject, written)
+            found.append(Observation(POLICY_NEVER_MATCHES, path, position, cause, subject, detail, identity, related))
+    return found
 
 
 def _may_hold_policy(data: bytes) -> bool:
@@ -101,22 +84,13 @@ def _may_hold_policy(data: bytes) -> bool:
     return False
 
 
-def _callers(tree: Tree, paths: list[str], predicates: set[bytes]) -> list[tuple[str, bytes]]:
+def _callers(tree: Tree, predicates: set[bytes]) -> Iterator[tuple[str, bytes]]:
     """Each file that gives a predicate a node's type."""
-    if not predicates:
-        return []
-    found = []
-    for path in paths:
+    asking = tree.sources_with([b"Type()", tree.config.type_lookup_name]) if predicates else []
+    for path in tree.files_with(asking, predicates):
         with suppress(OSError, Unreadable):
-            data = tree.read(path) or b""
-            file = None
-            for predicate in predicates:
-                if predicate not in data:
-                    continue
-                file = file or _PolicyFile(path, data, tree.config)
-                if file.passes_type_to(predicate):
-                    found.append((path, predicate))
-    return found
+            file = _PolicyFile(path, tree.read(path) or b"", tree.config)
+            yield from ((path, predicate) for predicate in predicates if file.passes_type_to(predicate))
 
 
 class _PolicyFile:

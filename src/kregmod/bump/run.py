@@ -150,8 +150,8 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
             return move.held(
                 NOT_BUMPED, "this code was not read, and may register more of its kernels", item.path, item.position
             )
-    for kernel in move.registered:
-        if not kernel.defined_in or not registry.generated.isdisjoint(move.definitions):
+    for registered in move.registered:
+        if not registered.defined_in or not registry.generated.isdisjoint(move.definitions):
             outside = registry.index.definitions.outside(move.provider, move.operator)
             return move.held(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in {item.path for item in move.definitions} | {item.path for item in move.registered}:

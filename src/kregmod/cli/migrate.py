@@ -107,13 +107,14 @@ def _plan(
     **choices: Any,
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
-    with tree.surveying(jobs):  # the engine and the codemods load meanwhile
+    with tree.surveying(tree.targeted_cpp_files, jobs):  # meanwhile the engine loads, and the scripts are read
         from kregmod.engine.codemod import choose_recipe
-        from kregmod.engine.planner import make_plan
+        from kregmod.engine.planner import plan_project, project_for
 
         chosen = choose_recipe(tree.config, recipe, **choices)
+        project = project_for(tree, chosen)
     with progress_line() as progress:
-        plan = make_plan(tree, chosen, jobs=jobs, progress=progress)
+        plan = plan_project(project, chosen, jobs=jobs, progress=progress)
     if verbose:
         say(plan.tracebacks, err=True)
     return with_advice_on_conflicts(plan)

@@ -17,8 +17,8 @@ from kregmod.cpp.macros import KnownMacros, Macro, read_macro
 from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
-from kregmod.workspace.search import searchable
-from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, Tree, folder_of
+from kregmod.workspace.search import included_names, searchable
+from kregmod.workspace.tree import HEADERS, SOURCES, Tree, folder_of
 
 # `#include "a/b.h"` or `#define TWICE(x) x x`, with any continuation lines.
 _DIRECTIVE = re.compile(
@@ -195,16 +195,16 @@ class Includes:
     @cached_property
     def _mentioning(self) -> dict[str, list[str]]:
         """For each file name, the files that may have an #include of it."""
-        by_spelling: dict[bytes, list[str]] = defaultdict(list)
-        pending = list(self.tree.cpp_files)
-        for path in pending:
-            for spelling in self.tree.included_by(path):
-                if spelling not in by_spelling and not _file_name(spelling).endswith(CPP_FILES):
-                    pending += self._by_name.get(_file_name(spelling), ())
-                by_spelling[spelling].append(path)
-        found: dict[str, list[str]] = {}
-        for spelling, paths in by_spelling.items():
-            found.setdefault(_file_name(spelling), []).extend(paths)
+        found: dict[str, list[str]] = defaultdict(list)
+        for spelling, paths in self.tree.disk.includers.items():
+            found[_file_name(spelling)] += paths
+        seen, pending = set(self.tree.surveyed), self.tree.cpp_files
+        while pending:
+            for path in sorted(set(pending) - seen):
+                for spelling in included_names(self.text_of(path)):
+                    found[_file_name(spelling)].append(path)
+            seen.update(pending)
+            pending = [path for name in found for path in self._by_name.get(name, ()) if path not in seen]
         return found
 
     def inclusions(self, path: str) -> list[tuple[str, Include]]:
@@ -281,6 +281,7 @@ class Includes:
         return found
 
 
+@cache
 def _file_name(spelling: bytes) -> str:
     return os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
 

@@ -23,6 +23,7 @@ TOKEN = re.compile(
     re.VERBOSE,
 )
 ALL_BRACKETS = b"()[]{}<>"
+_BRACKET = re.compile(rb"[()]")
 _OPENING = re.compile(rb"\s*\(")
 
 
@@ -120,12 +121,18 @@ def call_arguments(code: bytes, offset: int) -> Arguments | None:
     opening = _OPENING.match(code, offset)
     if opening is None:
         return None
-    arguments = []
-    start = opening.end()
-    for mark, sign, depth in punctuation(code, start, len(code)):
-        if depth < 0 or (depth == 0 and sign == b","):
-            arguments.append(code[start:mark].strip())
-            start = mark + 1
+    arguments = [b""]
+    position, depth = opening.end(), 0
+    for bracket in _BRACKET.finditer(code, position):
+        if depth == 0:
+            first, *others = code[position : bracket.start()].split(b",")
+            arguments[-1] += first
+            arguments += others
+            position = bracket.start()
+        depth += 1 if bracket[0] == b"(" else -1
         if depth < 0:
-            return Arguments(arguments, start)
+            return Arguments([argument.strip() for argument in arguments], bracket.end())
+        if depth == 0:
+            arguments[-1] += code[position : bracket.end()]
+            position = bracket.end()
     raise Unreadable("unparsable", offset, "this ( is never closed")

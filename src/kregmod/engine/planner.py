@@ -89,7 +89,11 @@ class Job(NamedTuple):
 
 
 def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
-    project = project_for(tree, recipe)
+    return plan_project(project_for(tree, recipe), recipe, jobs=jobs, progress=progress)
+
+
+def plan_project(project: Project, recipe: Recipe, *, jobs: int, progress: Progress | None) -> Plan:
+    tree = project.tree
     paths = tree.selected_with(source_needles(recipe.codemods, tree.config))
     scripts = [script for script in project.scripts if tree.is_selected(script.path)]
     plans = plan_each(Job(project, partial(plan_file, codemods=recipe.codemods)), paths, jobs, progress, scripts)

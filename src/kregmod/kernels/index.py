@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -22,13 +22,12 @@ from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.names.surroundings import Sources
 from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_entries
-from kregmod.kernels.types.kernel_def import Calls, KernelDef, KernelDefs
+from kregmod.kernels.types.kernel_def import BUILDER_WORDS, Calls, KernelDef, KernelDefs
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
-from kregmod.workspace.workers import Workers
+from kregmod.workspace.workers import Workers, shares_of
 
 _LOOK_BACK = 200
-_SHARES_PER_JOB = 4
 _pasted_name = cache(pasted_name)
 
 
@@ -240,24 +239,20 @@ class Index:
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
+        with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS):
+            pass
         definitions = self.definitions
-        shares = definitions.shares(_SHARES_PER_JOB * jobs) if jobs > 1 else []
-        with Workers(self, jobs - 1) as workers:
-            results = [workers.submit(Index._read_share, share) for share in shares]
+        shares = shares_of(definitions.paths, jobs)
+        with Workers((self, shares), min(jobs, len(shares)) - 1) as workers:
+            results = [workers.submit(_read_share, number) for number in range(len(shares))]
             for provider in self.providers:
                 definitions.of_file(provider.path)
+            self.calls  # noqa: B018 - read here, while the others work
             yield
             for result in results:
                 units, kernel_defs = result()
                 definitions.adopt(units)
                 self.kernel_defs.known.update(kernel_defs)
-
-    def _read_share(self, paths: list[str]) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
-        units = self.definitions.of_share(paths)
-        builders = {
-            (item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders
-        }
-        return units, {builder: self.kernel_defs.read(*builder) for builder in builders}
 
     def _read(self, path: str) -> _Reading:
         if path not in self._readings:
@@ -369,3 +364,12 @@ class Index:
         if _pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros
             return kernel.key == definition.kernel.key
         return self.definitions.identifier(kernel, path) == definition.identifier
+
+
+def _read_share(
+    job: tuple[Index, list[Sequence[str]]], number: int
+) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
+    index, shares = job
+    units = index.definitions.of_share(shares[number])
+    builders = {(item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders}
+    return units, {builder: index.kernel_defs.read(*builder) for builder in builders}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,11 @@ from typing import NamedTuple
 
 from kregmod.workspace.git import GitMissing, git_fields, work_tree
 from kregmod.workspace.search import Needles, chunks_of, included_names
-from kregmod.workspace.workers import Workers
+from kregmod.workspace.workers import Workers, shares_of
 
 _UNTRACKED = "?"
 _LEFT_OUT = "S"  # by a sparse checkout
-_SHARE = 250  # files
+Searches = Mapping[frozenset[bytes], tuple[str, ...]]  # some words, and the endings of the files to search for them
 
 
 class FileList(NamedTuple):
@@ -53,7 +54,8 @@ class Disk:
         self._targets = targets
         self._real: dict[str, str | None] = {}
         self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
-        self.included: dict[str, list[bytes]] = {}  # what the surveyed files include
+        self.surveyed: set[str] = set()
+        self.includers: dict[bytes, list[str]] = defaultdict(list)  # of those, by what their #include lines may spell
 
     @cached_property
     def listing(self) -> FileList:
@@ -88,16 +90,20 @@ class Disk:
         return self._real[path]
 
     @contextmanager
-    def surveying(self, paths: Sequence[str], words: frozenset[bytes], jobs: int) -> Iterator[None]:
+    def surveying(self, paths: Sequence[str], searches: Searches, jobs: int) -> Iterator[None]:
         """Reads each file once, for the words and for its includes. Other processes start on that during the block."""
-        shares = [paths[start : start + _SHARE] for start in range(0, len(paths), _SHARE)]
-        with Workers((self, shares, Needles(words)), min(jobs, len(shares)) - 1) as workers:
+        shares = shares_of(paths, jobs)
+        with Workers((self._prefix, shares, searches), min(jobs, len(shares)) - 1) as workers:
             results = [workers.submit(_survey, number) for number in range(len(shares))]
             yield
-            for result in results:
-                lacking, included = result()
-                self._lacking.setdefault(words, set()).update(lacking)
-                self.included.update(included)
+            for share, result in zip(shares, results, strict=True):
+                holding, includers = result()
+                self.surveyed.update(share)
+                for words, endings in searches.items():
+                    searched = {path for path in share if path.endswith(endings)}
+                    self._lacking.setdefault(words, set()).update(searched - holding[words])
+                for spelling, numbers in includers.items():
+                    self.includers[spelling] += map(share.__getitem__, numbers)
 
     def files_with(self, paths: Iterable[str], words: frozenset[bytes]) -> set[str]:
         """A file that an earlier search for these words, or for parts of them, has ruled out is not read again."""
@@ -105,27 +111,38 @@ class Disk:
         for searched, lacking in self._lacking.items():
             if all(any(part in word for part in searched) for word in words):
                 suspects -= lacking
-        needles = Needles(words)
-        found = {path for path in sorted(suspects) if self._may_hold(path, needles)}
+        found = self.files_where(suspects, Needles(words).are_in)
         self._lacking.setdefault(words, set()).update(suspects - found)
         return found
 
-    def _may_hold(self, path: str, needles: Needles) -> bool:
+    def files_where(self, paths: Iterable[str], test: Callable[[bytes], bool]) -> set[str]:
+        found = set()
+        for path in paths:
+            try:
+                if any(map(test, chunks_of(self._prefix + path))):
+                    found.add(path)
+            except OSError:
+                if os.path.isfile(self._prefix + path):
+                    found.add(path)
+        return found
+
+
+def _survey(
+    job: tuple[str, list[Sequence[str]], Searches], share: int
+) -> tuple[dict[frozenset[bytes], set[str]], dict[bytes, list[int]]]:
+    """The files of a share that may hold some words, and the numbers of those that may include each name."""
+    prefix, shares, searches = job
+    needles = {words: Needles(words) for words in searches}
+    holding, includers = defaultdict(set), defaultdict(list)
+    for number, path in enumerate(shares[share]):
         try:
-            return any(map(needles.are_in, chunks_of(self._prefix + path)))
-        except OSError:
-            return os.path.isfile(self._prefix + path)
-
-
-def _survey(job: tuple[Disk, list[Sequence[str]], Needles], number: int) -> tuple[list[str], dict[str, list[bytes]]]:
-    disk, shares, needles = job
-    lacking, included = [], {}
-    for path in shares[number]:
-        holds, names = False, []
-        with suppress(OSError):  # whoever reads it next says why
-            for chunk in chunks_of(disk._prefix + path):
-                holds = holds or needles.are_in(chunk)
-                names += included_names(chunk)
-            included[path] = names
-            lacking += [] if holds else [path]
-    return lacking, included
+            for chunk in chunks_of(prefix + path):
+                for words, endings in searches.items():
+                    if path.endswith(endings) and needles[words].are_in(chunk):
+                        holding[words].add(path)
+                for spelling in included_names(chunk):
+                    includers[spelling].append(number)
+        except OSError:  # whoever reads it next says why
+            for words in searches:
+                holding[words].add(path)
+    return holding, includers

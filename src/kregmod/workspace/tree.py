@@ -7,8 +7,8 @@ import posixpath
 import re
 import stat
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from pathlib import Path
 from kregmod.messages import KregmodError
 from kregmod.workspace.disk import Disk
 from kregmod.workspace.git import Blob, BlobStore, blobs_in, git_fields, work_tree
-from kregmod.workspace.search import Needles, included_names, searchable
+from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -29,6 +29,7 @@ BUILD_FILES = (
 )
 StrPath = str | os.PathLike[str]
 Content = bytes | Blob | None
+_PARTS_OF_KERNEL_NAMES = frozenset({b"KERNEL_", b"OPERATOR", b"Domain_ver"})  # of macros and of classes
 _NESTED_SETTINGS = ("/kregmod.toml", "/pyproject.toml")
 _READ_AHEAD = 200  # files for each run of git; searches go through a tree in the order of its paths
 
@@ -185,25 +186,29 @@ class Tree:
         """Those of the files that hold a word, and those that exist but cannot be searched. Sorted."""
         paths, words = set(paths), frozenset(words)
         found = self.disk.files_with(paths.difference(self._elsewhere), words)
-        needles = Needles(words)
-        for path in sorted(paths.intersection(self._elsewhere)):
+        return sorted([*found, *self.files_where(paths.intersection(self._elsewhere), Needles(words).are_in)])
+
+    def files_where(self, paths: Collection[str], test: Callable[[bytes], bool]) -> list[str]:
+        """The same, for a test of a file or of a large piece of one."""
+        found = self.disk.files_where([path for path in paths if path not in self._elsewhere], test)
+        for path in sorted(self._elsewhere.keys() & paths):
             try:
-                if needles.are_in(searchable(self.read(path) or b"")):
+                if test(searchable(self.read(path) or b"")):
                     found.add(path)
             except OSError:
                 found.add(path)
         return sorted(found)
 
-    def surveying(self, jobs: int, *more: bytes) -> AbstractContextManager[None]:
-        """One pass over the given files, which serves later searches for the tree's vocabulary and for includes."""
-        return self.disk.surveying(self.targeted_cpp_files, self.config.vocabulary.union(more), jobs)
+    def surveying(self, paths: Sequence[str], jobs: int, *more: Iterable[bytes]) -> AbstractContextManager[None]:
+        """One pass over some files, which serves later searches for includes and for the words of kernels."""
+        searches = dict.fromkeys(map(frozenset, (self.config.vocabulary, *more)), CPP_FILES)
+        return self.disk.surveying(paths, {**searches, _PARTS_OF_KERNEL_NAMES: HEADERS}, jobs)
 
-    def included_by(self, path: str) -> list[bytes]:
-        """What a file's #include lines may spell."""
-        if path in self._elsewhere or path not in self.disk.included or (self._elsewhere and self.disk.is_link(path)):
-            with suppress(OSError):
-                return included_names(searchable(self.read(path) or b""))
-        return self.disk.included.get(path, [])
+    @cached_property
+    def surveyed(self) -> set[str]:
+        """The files whose includes are among the disk's `includers`."""
+        is_as_on_disk = self.disk.surveyed.difference(self._elsewhere)
+        return {path for path in is_as_on_disk if not (self._elsewhere and self.disk.is_link(path))}
 
     def sources_with(self, words: Iterable[bytes]) -> list[str]:
         """The C++ files of the whole tree that hold a word. A file that several links lead to is there once."""

@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -26,6 +26,7 @@ Context = TypeVar("Context")
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
+_SMALLEST_SHARE = 300  # files
 _JOBS_AHEAD = 2  # so that a worker has its next job while this process is busy with one
 
 
@@ -137,3 +138,12 @@ class Workers(Generic[Context]):
             process.kill()
         for pipe in self._assigned:
             pipe.close()
+
+
+def shares_of(paths: Sequence[str], jobs: int) -> list[Sequence[str]]:
+    """The first are large, since no more are handed out while this process is busy with something else."""
+    shares = []
+    while len(paths) > _SMALLEST_SHARE and jobs > 1:
+        shares.append(paths[::jobs])
+        paths = [path for number, path in enumerate(paths) if number % jobs]
+    return [*shares, paths]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from kregmod.cpp.includes import Includes
@@ -17,7 +17,6 @@ from kregmod.workspace.tree import CPP_FILES, HEADERS, matches
 
 OTHER_PROJECTS = ("external", "third_party")  # the folders in which ONNX Runtime keeps them
 _NOTHING = FileDefinitions([], [])
-_FEWEST_TO_SHARE = 500  # files
 
 
 class Definitions:
@@ -72,21 +71,12 @@ class Definitions:
         self._unit_macros[path] = unit.macros
         return unit.result()
 
-    def shares(self, count: int) -> list[list[str]]:
-        """The tree's files in parts that other processes can read. What all of them need is read first."""
-        if len(self.paths) < _FEWEST_TO_SHARE:
-            return []
-        self._may_define(b"")  # skims the headers
-        return [self.paths[start::count] for start in range(count)]
-
-    def of_share(self, paths: list[str]) -> dict[str, FileDefinitions]:
+    def of_share(self, paths: Sequence[str]) -> dict[str, FileDefinitions]:
         """Leaves out the files with tables, whose macros `identifier` will need in the first process."""
-        found = {}
-        for path in paths:
-            data = self.text_of(path)
-            if data and not self._may_define(data):
-                found[path] = _NOTHING
-            elif self._config.table_type.encode() not in data:
+        found = dict.fromkeys(paths, _NOTHING)
+        for path in self._includes.tree.files_where(paths, self._may_define):
+            del found[path]
+            if self._config.table_type.encode() not in self.text_of(path):
                 found[path] = self.of_file(path)
         return found
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import covers
@@ -50,9 +51,9 @@ def read_validators(path: str, source: Source) -> list[Validator]:
     """The definitions at namespace scope that take a table, and perhaps its sentinel."""
     code = source.text.code
     found: list[Validator] = []
-    if not source.mentions(VALIDATOR):
-        return found
-    for body in source.outline.bodies:
+    bodies = source.outline.bodies
+    following = {bisect_left(bodies, (name,)) for name in source.mentions(VALIDATOR)}
+    for body in (bodies[index] for index in sorted(following) if index < len(bodies)):
         head = Span(source.outline.item(body).start, body.start)
         for name in source.mentions(VALIDATOR, head):
             parameters = _PARAMETERS.fullmatch(code, name + len(VALIDATOR), body.start)

@@ -121,6 +121,7 @@ class NameFinder:
         self.code = cache(self._code)
         self.find = cache(self._find)
         self._macro = cache(self._find_macro)
+        self._uses = cache(lambda path, using: using.search(includes.text_of(path)) is not None)
         self._reachable = cache(includes.reachable)
         self._macros_of = cache(lambda path: read_macros(self._parse(path)))
 
@@ -190,8 +191,8 @@ class NameFinder:
         _, outline = self.code(path)
         is_open = any(tuple(filter(None, block.path))[: len(rest)] == rest for block in outline.blocks)
         using = re.compile(rb"\busing\b[^;=]*\b%b(?:::%b)?;" % (b"".join(rest[-1:]), WORD.findall(named.rest)[0]))
-        unit = (self._includes.text_of(other) for other in (path, *self._reachable(path)))
-        is_used = not rest or is_open or path == named.path or any(map(using.search, unit))
+        unit = (path, *self._reachable(path))
+        is_used = not rest or is_open or path == named.path or any(self._uses(other, using) for other in unit)
         return (*rest, *qualifier) == named.scope and is_used
 
     def _places(self, path: str, name: bytes, scope: tuple[bytes, ...]) -> Iterator[list[str]]:

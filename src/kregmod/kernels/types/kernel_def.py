@@ -27,7 +27,7 @@ _NEUTRAL = {
     *(b"SetDefaultInputsMemoryType", b"SetDefaultOutputMemoryType", b"MayStridedInput", b"MayStridedOutput"),
     *(b"AllocateInputsContiguously", b"ExternalOutputs", b"FixedTypeConstraintForHash"),
 }
-_NAMINGS = (b".SetName(", b">SetName(", b"SetOperatorType(")  # the last is a plugin's
+BUILDER_WORDS = (b"SetName(", b"SetOperatorType(", b"AddKernel")  # the last two are a plugin's
 _NAMING = re.compile(rb"[.>]SetName\(|(?:[.>]|KernelDefBuilder_)SetOperatorType\(")
 _PLUGIN_CALL = re.compile(rb"(?:[.>]|KernelRegistry_)AddKernel\s*\(")
 _REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
@@ -131,6 +131,7 @@ class KernelDefs:
         self.configuration = Configuration(includes)
         self.declarations = NameFinder(includes, self.configuration)
         self.known: dict[tuple[str, bytes], KernelDef] = {}  # by the file and the text of the builder
+        self._plain: dict[tuple[bytes, bytes], KernelDef] = {}  # those that look no name up, and so suit any file
 
     def of(self, definitions: Sequence[Definition]) -> KernelDef:
         """Of one class, which may be defined once in each branch of an #if."""
@@ -154,9 +155,13 @@ class KernelDefs:
     def _read_builder(self, path: str, builder: bytes) -> KernelDef:
         scope = Scope(self.declarations, path, [squeeze(builder)])
         try:
-            return read_kernel_def(builder_calls(self.declarations.expanded(path, builder)), scope)
+            text = self.declarations.expanded(path, builder)
+            found = self._plain.get((builder, text)) or read_kernel_def(builder_calls(text), scope)
         except NotKnown as problem:
             return KernelDef({}, {}, str(problem), tuple(scope.trace))
+        if len(found.trace) == 1 and not found.unknown:
+            self._plain[builder, text] = found
+        return found
 
 
 class RegisteringCall(NamedTuple):
@@ -191,7 +196,7 @@ class Calls:
         self._includes = includes
         self._declarations = kernel_defs.declarations
         tree = includes.tree
-        naming = tree.sources_with([*_NAMINGS, b"AddKernel"])
+        naming = tree.sources_with(BUILDER_WORDS)
         self._building = [path for path in naming if "test" not in path.split("/")]
         self._tables = paths
         calling = {*paths, *self._building}
