@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import kregmod
-from kregmod.merge.backport.policies import carry_family
 from kregmod.merge.migrating import CannotCarry
+from kregmod.merge.policies import carry_family
 from kregmod.merge.text_merge import Labels, Versions
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.tree import open_tree

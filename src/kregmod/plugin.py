@@ -7,10 +7,9 @@ from kregmod.cpp.text import Directive, Span, show
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles
 from kregmod.engine.draft import Draft, Project, headers_naming, is_taken
 from kregmod.engine.including import add_includes, build_guards, is_included_at
-from kregmod.engine.scripts.script import ScriptReport
-from kregmod.kernels.chains import Chain, find_chains, stray_chains
+from kregmod.engine.script import ScriptReport
+from kregmod.kernels.chains import Chain, canonical_type, find_chains, stray_chains
 from kregmod.kernels.model import Declaration, Entry, Obstacle, Table
-from kregmod.kernels.onnx_types import canonical_type
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.kernels.tables.checks import Validator, check_of
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kregmod
-from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.chains import canonical_type
 from support import EXAMPLE, FALLBACK, STRICT, codes, edit, need, run, snapshot, write
 
 FALLBACK_HEADER = FALLBACK.replace(".cc", ".h")

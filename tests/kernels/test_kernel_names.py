@@ -2,8 +2,8 @@
 
 import pytest
 
+from kregmod.kernels.chains import canonical_type
 from kregmod.kernels.model import Kernel, pasted_name
-from kregmod.kernels.onnx_types import canonical_type
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_backport_that_git_would_merge_and_break(repository, addition, reason):
     assert reason in markers(repository)[-1]
 
 
-def stop_in_a_backport(tree, change, *, driver=True, on_the_branch=None):
+def stop_in_a_backport(tree, change, *, driver=True, on_the_branch=None, status=1):
     branch(tree, "old", on_the_branch or (lambda _: None))
     migrate(tree)
     change(commit(tree))
@@ -150,7 +150,7 @@ def stop_in_a_backport(tree, change, *, driver=True, on_the_branch=None):
     if driver:
         kregmod(tree, "git-setup")
     git(tree, "checkout", "-q", "old")
-    return run("git", "cherry-pick", "main", cwd=tree, status=1).stderr
+    return run("git", "cherry-pick", "main", cwd=tree, status=status).stderr
 
 
 def replace_a_type(tree, path=POLICY):
@@ -189,9 +189,7 @@ def test_changed_policy_in_a_source_needs_no_resolve(repository):
 
 def test_new_call_of_a_policy_becomes_a_chain(repository):
     call = f"bool Slow(const NodeArg& input) {{ return {CALL}(input.Type()); }}\n"
-    said = stop_in_a_backport(repository, lambda tree: edit(tree / FALLBACK, END, call + END))
-    assert "needs the policy" in said
-    kregmod(repository, "resolve")
+    stop_in_a_backport(repository, lambda tree: edit(tree / FALLBACK, END, call + END), status=0)
     assert (repository / FALLBACK).read_text().count('ToType("bfloat16")') == 2
     compiles(repository, FALLBACK)
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import kregmod
 import kregmod as api
 from kregmod.kernels.source import Source
 from kregmod.merge.checks import fault_of_merge, fault_of_names
@@ -90,14 +91,14 @@ def test_entry_added_among_those_that_the_other_side_guards(tmp_path):
     assert merged.data.decode() == migrated(tmp_path, guarded(theirs))
 
 
-@pytest.mark.parametrize(
-    ("new", "reason"),
-    [(f"#ifdef A\n{MIDDLE}#endif\n", "directive"), ("", "took comparisons out"), (f"Log() ||\n{MIDDLE}", "out of it")],
-)
-def test_chain_that_cannot_be_carried(tmp_path, new, reason):
-    merged = merge(tmp_path, BASE, migrated(tmp_path, BASE), BASE.replace(MIDDLE, new))
-    assert merged.conflicts and reason in merged.notice
-    assert re.search(rf"(?s)\n=======\n.*{re.escape(new)}.*>>>>>>> theirs -- kregmod: .*{reason}", merged.data.decode())
+@pytest.mark.parametrize("new", [f"#ifdef A\n{MIDDLE}#endif\n", "", f"Log() ||\n{MIDDLE}"])
+def test_changed_chain_is_merged_in_the_old_style_and_migrated_again(tmp_path, new):
+    theirs = BASE.replace(MIDDLE, new)
+    merged = merge(tmp_path, BASE, migrated(tmp_path, BASE), theirs)
+    assert not merged.conflicts
+    tree = small_tree(tmp_path / "again", theirs)
+    expected = next(item for item in kregmod.plan(tree).changes if item.path == "provider.cc").after.decode()
+    assert sorted(merged.data.decode().splitlines()) == sorted(expected.splitlines())
 
 
 def test_chain_of_a_renamed_function_is_carried(tmp_path):
@@ -130,7 +131,7 @@ def test_merge_follows_the_form_of_the_migrated_side(tmp_path):
     more = "\nvoid Other() {}\n"
     base = provider("Abs", "Neg", more=more)
     theirs = provider("Abs", "Neg", "Relu", more=f"{more}\n{function(SENTINEL, 'More')}")
-    theirs = theirs.replace('"kernel.h"\n', '"kernel.h"\n#include "other.h"\n')
     merged = merge(tmp_path, base, by_hand(migrated(tmp_path, base)), theirs)
-    assert merged.data.decode() == by_hand(migrated(tmp_path, theirs))
-    assert merged.data.count(b"static_assert(my::") == 2
+    new_check = r"static_assert\(my::\w+\(more_table\)\);\n"  # `apply` adds that
+    assert merged.data.decode() == re.sub(new_check, "", by_hand(migrated(tmp_path, theirs)))
+    assert merged.data.count(b"static_assert(my::") == 1

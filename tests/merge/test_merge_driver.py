@@ -143,14 +143,12 @@ def test_apply_converges_after_a_rebase(repository, change):
     assert snapshot(repository) == expected
 
 
-def test_removed_type_is_a_conflict_and_not_lost(repository):
+def test_removed_type_is_not_lost(repository):
     expected = diverge(
         repository,
         lambda tree: edit(tree / FALLBACK, '        input.Type() == DataTypeUtils::ToType("bfloat16") ||\n', ""),
     )
-    git(repository, "merge", "topic", status=1)
-    assert b"<<<<<<<" in (repository / FALLBACK).read_bytes()
-    git(repository, "checkout", "--theirs", FALLBACK)
+    git(repository, "merge", "topic")
     migrate(repository)
     assert snapshot(repository) == expected
 

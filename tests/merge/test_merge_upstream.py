@@ -86,7 +86,7 @@ def test_type_of_the_fork_stops_the_merge(repository, command):
     )
     migrate(repository)
     take(commit(repository), command, status=1)
-    assert "add tensor(int16)" in (repository / FALLBACK).read_text()
+    assert re.search(r"(?s)<<<<<<<.*int16.*>>>>>>>", (repository / FALLBACK).read_text())
 
 
 def test_policy_is_never_there_twice(repository):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import kregmod as api
-from kregmod.verify.compilers.compiler import split_command
+from kregmod.verify.compiler import split_command
 from support import commit, edit, inlined, kregmod, provider, report, small_tree, write
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from kregmod.engine.codemod import ScriptCodemod, ScriptFiles
-from kregmod.engine.scripts.script import ScriptReport
+from kregmod.engine.script import ScriptReport
 from kregmod.messages import Tally
 from kregmod.messages.engine import SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
 from kregmod.workspace.settings import Config

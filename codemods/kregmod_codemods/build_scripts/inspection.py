@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 
 from kregmod.engine.codemod import ScriptFiles
-from kregmod.engine.scripts.finding import listed_inputs
-from kregmod.engine.scripts.script import READER, KnownScript, ScriptReport, known_script
+from kregmod.engine.readers import listed_inputs
+from kregmod.engine.script import READER, KnownScript, ScriptReport, known_script
 from kregmod.messages import Finding
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, message_for
 from kregmod.workspace.search import is_wide

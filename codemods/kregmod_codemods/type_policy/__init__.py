@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.rows import LINE_LENGTH
+from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.workspace.settings import Config
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import CXX_STANDARD, DEFINED_TWICE, NO_LONGER_NEEDED, STILL_NEEDED, TEST_FOLDERS
-from kregmod_codemods.type_policy.aligning import align_chains
-from kregmod_codemods.type_policy.giving_way import give_up_rival_policies
-from kregmod_codemods.type_policy.leftovers import report_leftovers
+from kregmod_codemods.type_policy.merging import give_up_rival_policies, refuse_missing_policies, report_leftovers
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import (
     POLICY_LITERAL_NAMES,
@@ -26,6 +26,7 @@ from kregmod_codemods.type_policy.policies import (
     TABLE_TYPE,
     TYPE_NAMES,
     TYPE_POLICY_NAMES,
+    read_policies,
     tested_types,
 )
 from kregmod_codemods.type_policy.undo import (
@@ -126,7 +127,11 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
         return None if same else "a function would test for other types"
 
     def align(self, base: Draft, sides: Sequence[Draft]) -> None:
-        align_chains(base, sides)
+        for old, new in permutations(sides):
+            refuse_missing_policies(base.source, old.source, new)
+        if read_policies(sides[0].source).keys() != read_policies(sides[1].source).keys():
+            base.counts["policies_on_one_side"] += 1  # so that the merge is checked
 
     def give_way(self, base: Draft, sides: Sequence[Draft]) -> None:
-        give_up_rival_policies(base, sides)
+        for generated, by_hand in permutations(sides) if base.is_header and not find_chains(base.source) else ():
+            give_up_rival_policies(base, generated, by_hand)

@@ -13,6 +13,7 @@ from kregmod.cpp.text import WORD_BYTES, Span, show
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.kernels.chains import (
     Chain,
+    canonical_type,
     find_chains,
     is_type_pointer,
     later_terms,
@@ -22,7 +23,6 @@ from kregmod.kernels.chains import (
 )
 from kregmod.kernels.model import Obstacle
 from kregmod.kernels.names.surroundings import hiding_std
-from kregmod.kernels.onnx_types import canonical_type
 from kregmod.kernels.tables.placement import has_c_linkage, obstacle_above
 from kregmod.messages import Message
 from kregmod.messages.engine import message_for

@@ -11,8 +11,7 @@ from kregmod.cpp.tokens import split_tokens
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import build_guards
 from kregmod.engine.rows import LINE_LENGTH
-from kregmod.kernels.chains import find_chains
-from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.chains import canonical_type, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.messages import Message
 from kregmod.workspace.settings import Setting

@@ -11,9 +11,17 @@ from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import WORD_BYTES, Directive, Span, show
 from kregmod.engine.draft import Draft, Project
-from kregmod.kernels.chains import JOINS, Chain, Term, find_chains, is_type_pointer, operator_of, unwrapped
+from kregmod.kernels.chains import (
+    JOINS,
+    Chain,
+    Term,
+    canonical_type,
+    find_chains,
+    is_type_pointer,
+    operator_of,
+    unwrapped,
+)
 from kregmod.kernels.model import Obstacle
-from kregmod.kernels.onnx_types import canonical_type
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.reading import local_names
 from kregmod.messages import Message, Tally

@@ -28,20 +28,18 @@ from kregmod_codemods.shared import (
 )
 from kregmod_codemods.validate_tables.choice import Choice, Chooser
 from kregmod_codemods.validate_tables.header import (
+    FOREIGN_HEADER,
     REGISTRY_TEST_FUNCTION,
     REGISTRY_TEST_INCLUDES,
+    SECOND_VALIDATOR,
     VALIDATION_HEADER,
     VALIDATION_NAMESPACE,
+    VALIDATOR_OUT_OF_REACH,
     create_header,
     is_there_unlisted,
 )
-from kregmod_codemods.validate_tables.messages import (
-    FOREIGN_HEADER,
-    NOT_CHECKABLE,
-    SECOND_VALIDATOR,
-    VALIDATOR_OUT_OF_REACH,
-)
 from kregmod_codemods.validate_tables.statement import (
+    NOT_CHECKABLE,
     add_check,
     create_test,
     hand_over,

@@ -8,11 +8,38 @@ from itertools import product
 
 from kregmod.engine.draft import Draft
 from kregmod.kernels.tables.checks import GENERATED_NAMES, Validator, read_validators
+from kregmod.messages import Message
 from kregmod.workspace.settings import Setting
 from kregmod.workspace.tree import matches
 from kregmod_codemods.generated import BLOCK_COMMENT, create_like_neighbours, in_namespace, render
 from kregmod_codemods.shared import TEST_FOLDERS, cxx_standard
 
+FOREIGN_HEADER = Message(
+    "foreign-header",
+    "refusal",
+    "The place of the validation header is taken by a file without the check, or is excluded.",
+    "Restore or delete that file, or set `validation-header` to another place.",
+    "# kregmod.toml",
+    '# kregmod.toml\nvalidation-header = "onnxruntime/core/framework/table_check.h"',
+)
+VALIDATOR_OUT_OF_REACH = Message(
+    "validator-out-of-reach",
+    "note",
+    "A file, such as a plugin provider's, may be built without the include root of the validator, so it gets no check.",
+    "Nothing to do. If its build does have that root, include the validator's header and run `apply` again.",
+    '#include "plugin_api.h"',
+    '#include "core/framework/kernel_registration_validation.h"\n#include "plugin_api.h"',
+)
+
+
+SECOND_VALIDATOR = Message(
+    "second-validator",
+    "note",
+    "The tree has a validator of its own, but a table cannot use it and gets the generated one.",
+    "Nothing to do. Once the file includes that validator's header, `apply` calls it instead.",
+    '#include "provider.h"',
+    '#include "provider.h"\n#include "core/providers/kernel_registration_validation.h"',
+)
 _QUALIFIED_NAME = r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*"
 VALIDATION_HEADER = Setting("validation-header", "", is_path=True)
 VALIDATION_NAMESPACE = Setting(

@@ -10,6 +10,7 @@ from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.tables.checks import NOT_NULL, SENTINEL_FIRST, checks_of, is_generated_check
+from kregmod.messages import Message
 from kregmod.workspace.settings import VALIDATOR
 from kregmod_codemods.generated import (
     MARK,
@@ -24,15 +25,36 @@ from kregmod_codemods.generated import (
 )
 from kregmod_codemods.shared import DEFINED_TWICE, NEEDS_CODEMOD, NO_LONGER_NEEDED, TEST_LEFT_OUT
 from kregmod_codemods.validate_tables.choice import Choice, Chooser
-from kregmod_codemods.validate_tables.header import REGISTRY_TEST_FUNCTION, REGISTRY_TEST_INCLUDES, hand_made_validators
-from kregmod_codemods.validate_tables.messages import (
-    FIXED_SIZE,
-    MAY_BE_EMPTY,
-    NOT_CHECKABLE,
-    NULL_ENTRY,
+from kregmod_codemods.validate_tables.header import (
+    REGISTRY_TEST_FUNCTION,
+    REGISTRY_TEST_INCLUDES,
     SECOND_VALIDATOR,
+    hand_made_validators,
 )
 
+_NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
+_TABLE = "static const BuildKernelCreateInfoFn table[] = "
+
+NOT_CHECKABLE = Message(
+    "not-checkable",
+    "refusal",
+    "A compile-time check would fail a build that works today.",
+    "Move the sentinel to the top of the table, or mark the table `// kregmod: skip`.",
+    _TABLE + f"{{\n    BuildKernelCreateInfo<{_NAME}>,\n    BuildKernelCreateInfo<void>,",
+    _TABLE + f"{{\n    BuildKernelCreateInfo<void>,\n    BuildKernelCreateInfo<{_NAME}>,",
+)
+# A sentinel that is added may not link, and a loop may count on a null entry or the size: each cause has its remedy.
+NULL_ENTRY = NOT_CHECKABLE._replace(
+    remedy="Walk the table with `for (auto& entry : table)` and only then drop the null entry, "
+    "or mark the table `// kregmod: skip`."
+)
+FIXED_SIZE = NOT_CHECKABLE._replace(
+    remedy="Walk the table with `for (auto& entry : table)` and only then drop the size, "
+    "or mark the table `// kregmod: skip`."
+)
+MAY_BE_EMPTY = NOT_CHECKABLE._replace(
+    remedy="Put the table and its loop under the #if of its entries, or mark the table `// kregmod: skip`."
+)
 _OPENING = b"static_assert("
 _ALIGNED = b" " * len(_OPENING)
 _CONTINUED = _ALIGNED + b"    "

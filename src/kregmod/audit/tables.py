@@ -9,8 +9,8 @@ from kregmod.audit.observation import EXAMPLE_DECLARATION, Observation, about, a
 from kregmod.cpp.conditions import all_of, any_of, may_hold
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Text, show
-from kregmod.engine.scripts.finding import find_scripts
-from kregmod.engine.scripts.script import Script
+from kregmod.engine.readers import find_scripts
+from kregmod.engine.script import Script
 from kregmod.kernels.index import ProviderFile, Registration
 from kregmod.kernels.model import Declaration, Table
 from kregmod.kernels.names.lookup import LOCAL

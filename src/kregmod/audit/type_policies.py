@@ -12,7 +12,7 @@ from kregmod.cpp.expansion import ExpansionError, split_call
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, WORD, Span, Text, Unreadable, words_with
-from kregmod.kernels.onnx_types import canonical_type
+from kregmod.kernels.chains import canonical_type
 from kregmod.messages import Message
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree

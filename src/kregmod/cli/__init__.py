@@ -27,12 +27,12 @@ _COMMANDS = {
     "sync": "maintain",
     "docs": "maintain",
     "bump": "maintain",
-    "changes": "changes",
+    "changes": "inspect",
     "explain": "explain",
     "git-setup": "merge",
     "resolve": "merge",
     "merge-driver": "merge",
-    "lintrunner": "lintrunner",
+    "lintrunner": "inspect",
 }
 _COLLECT_AFTER = 500_000
 _INTERRUPTED = 130

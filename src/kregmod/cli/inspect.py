@@ -1,7 +1,8 @@
-"""The commands that ask about kernels: audit, list and coverage."""
+"""The commands that ask about kernels: audit, list, coverage, changes, and the adapter for lintrunner."""
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,25 +13,30 @@ from typing import Any
 
 import click
 
+from kregmod import api
 from kregmod.audit.coverage import Coverage, coverage_of
 from kregmod.audit.run import NOTHING_AUDITED, PARTLY_KNOWN, Audit, audit_tree, unread, unread_tables
 from kregmod.audit.tables import UNKNOWN_ENTRIES
-from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options
+from kregmod.changes.run import find_changes
+from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
 from kregmod.cpp.text import show
 from kregmod.kernels.index import ProviderFile
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import Registry, Support, check_opset, read_registry
-from kregmod.messages import Finding, count, exit_status
+from kregmod.messages import Finding, KregmodError, count, exit_status
+from kregmod.report import changed, listing, machine
 from kregmod.report import coverage as coverage_report
-from kregmod.report import listing, machine
 from kregmod.report.catalogue import all_messages
+from kregmod.report.machine import lintrunner_line, with_pending
 from kregmod.report.text import finding_lines, printable, tally
-from kregmod.workspace.tree import open_tree
+from kregmod.workspace.tree import Tree, open_tree
+from kregmod.workspace.workers import available_cores
 
 _filters = combined(
     click.option("--operator", "operators", multiple=True, metavar="GLOB", help="Only this operator, such as 'Conv*'."),
     click.option("--provider", "providers", multiple=True, metavar="GLOB", help="Only this provider, such as cuda."),
 )
+_MOST_JOBS = 4
 
 
 @click.command()
@@ -253,3 +259,86 @@ def _unknown_entries(provider: ProviderFile) -> Iterator[Finding]:
             if entry.kind == "other":
                 cause = f"`{show(entry.spelling)}` is not listed"
                 yield UNKNOWN_ENTRIES.at(provider.path, source.text.position(entry.start), cause)
+
+
+@click.command()
+@click.argument("base")
+@click.argument("revision", metavar="[REV]", required=False)
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave matching files and folders out.")
+@config_option
+@format_option("markdown", "json")
+def changes(base: str, revision: str | None, exclude: tuple[str, ...], config: Path | None, style: str) -> None:
+    """List the kernels added, removed, re-ranged or re-guarded.
+
+    It compares BASE with REV, or with the working tree, whatever their style. If the last revision that you name is
+    a merge, it also names the kernels that the merge lost or brought back, and then exits with 1.
+    """
+    tree = open_tree((), config, exclude)
+    found = find_changes(tree, base, revision)
+    if style == "json":
+        findings = machine.finding_objects(found.findings)
+        say([machine.to_json(tree.root, **changed.json_fields(found), findings=findings)])
+    elif style == "markdown":
+        say(changed.markdown_lines(found))
+    else:
+        say(changed.text_lines(found, tree))
+    sys.exit(found.exit_status)
+
+
+def _paths(arguments: Sequence[str]) -> Iterator[str]:
+    for argument in arguments:
+        if not argument.startswith("@"):
+            yield argument
+            continue
+        for line in Path(argument[1:]).read_bytes().splitlines():
+            if line:
+                yield os.fsdecode(line)
+
+
+@click.command()
+@click.argument("arguments", nargs=-1, metavar="[@FILE | PATH]...")
+@click.option("--code", default="KREGMOD", show_default=True, help="The linter's code in .lintrunner.toml.")
+@click.option("--audit", is_flag=True, help="Report what `audit` would instead.")
+@click.option("--base", metavar="REV", help="Audit, and report what is new since this revision, in any file.")
+@config_option
+def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | None, config: Path | None) -> None:
+    """Report what `check` would, as lintrunner's JSON lines. Always exits with 0.
+
+    It offers no fix for `lintrunner -a`, which keeps only one linter's fix to a file and could
+    migrate a provider without its script. The messages say to run `kregmod apply`.
+    """
+    try:
+        paths = list(_paths(arguments))
+        if not paths:
+            return
+        tree, findings = _audit(paths, config, base) if audit or base else _check(paths, config)
+    except (KregmodError, OSError) as error:
+        say([lintrunner_line(None, None, "error", str(error), code)])
+        return
+    for finding in findings:
+        # lintrunner fails on a message of any severity, and on a path that does not exist.
+        if finding.severity == "note":
+            continue
+        file = tree.root / finding.path
+        text = f"{finding.cause}. {finding.remedy}"
+        if file.is_file():
+            say([lintrunner_line(str(file), finding.line, finding.code, text, code)])
+        else:
+            say([lintrunner_line(None, None, finding.code, f"{finding.path}: {text}", code)])
+
+
+def _check(paths: list[str], config: Path | None) -> tuple[Tree, list[Finding]]:
+    plan = api.plan(*paths, config=config)
+    return plan.tree, with_pending(plan)
+
+
+def _audit(paths: list[str], config: Path | None, base: str | None) -> tuple[Tree, list[Finding]]:
+    from kregmod.audit.run import NOTHING_AUDITED, audit_tree
+
+    jobs = min(available_cores(), _MOST_JOBS)
+    tree = open_tree(paths, config)
+    if base:  # lintrunner names no deleted file, and a change to one file breaks the entries of another
+        tree = open_tree([tree.root], config)
+        return tree, audit_tree(tree, base=base, jobs=jobs).findings
+    # Most changes are to files without kernels.
+    return tree, audit_tree(tree, [NOTHING_AUDITED.code], jobs=jobs).findings

@@ -9,8 +9,8 @@ import click
 
 from kregmod.cli.common import format_option, say
 from kregmod.merge import setup
+from kregmod.merge.resolve import resolve as resolve_conflicts
 from kregmod.merge.setup import drive
-from kregmod.merge.stopped.resolve import resolve as resolve_conflicts
 from kregmod.merge.text_merge import Labels
 from kregmod.messages import count
 from kregmod.report.machine import to_json

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from kregmod.engine.draft import Draft, Project
-from kregmod.engine.scripts.script import ScriptReport
+from kregmod.engine.script import ScriptReport
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source, may_hold_tables
 from kregmod.messages import KregmodError, Message, Tally

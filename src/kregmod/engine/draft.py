@@ -10,7 +10,7 @@ from functools import cached_property
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
 from kregmod.engine.edits import Change, Edit, Move, Moved, Stage, deletion, flatten, splice
-from kregmod.engine.scripts.script import Script
+from kregmod.engine.script import Script
 from kregmod.engine.tidy import deletions
 from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.kernels.names.lookup import Lookup

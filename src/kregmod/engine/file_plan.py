@@ -12,7 +12,7 @@ from kregmod.cpp.text import MAX_FILE_BYTES, Unreadable, show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft, Outcome, Project
 from kregmod.engine.edits import Change, Overlap, Stage, line_edits
-from kregmod.engine.scripts.script import Script
+from kregmod.engine.script import Script
 from kregmod.kernels.model import Table
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.names.surroundings import finding_of

@@ -11,8 +11,8 @@ from kregmod.engine.codemod import Recipe, installed_codemods, source_needles
 from kregmod.engine.draft import Project
 from kregmod.engine.edits import Change, unified_diff
 from kregmod.engine.file_plan import FilePlan, plan_file, plan_script
-from kregmod.engine.scripts.finding import find_readers, remedy_for
-from kregmod.engine.scripts.script import Script
+from kregmod.engine.readers import find_readers, remedy_for
+from kregmod.engine.script import Script
 from kregmod.kernels.names.surroundings import read_or_report
 from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import (

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
@@ -149,10 +148,9 @@ def _directives(source: Source) -> Counter[Fact]:
     return facts
 
 
-def fault_of_merge(versions: Sequence[Source], result: Source, spare_includes: Set[bytes] = frozenset()) -> str | None:
+def fault_of_merge(versions: Sequence[Source], result: Source) -> str | None:
     """Why `result` is not a merge of base, ours and theirs that holds both changes and builds."""
-    includes = partial(_fault_of_includes, spare=spare_includes)
-    for check in (_fault_of_facts, includes, fault_of_names, fault_of_comments):
+    for check in (_fault_of_facts, _fault_of_includes, fault_of_names, fault_of_comments):
         fault = check(versions, result)
         if fault:
             return fault
@@ -181,14 +179,14 @@ def _combined_change(ours: int, theirs: int) -> tuple[int, int]:
     return ours + theirs, ours + theirs
 
 
-def _fault_of_includes(versions: Sequence[Source], result: Source, spare: Set[bytes]) -> str | None:
+def _fault_of_includes(versions: Sequence[Source], result: Source) -> str | None:
     base, ours, theirs = map(includes_of, versions)
     merged = includes_of(result)
     wanted = (ours & theirs) | ((ours | theirs) - base)
-    missing = sorted(wanted - merged - spare)
+    missing = sorted(wanted - merged)
     if missing:
         return f"the include of {show(missing[0])} would be lost"
-    returned = sorted((base - wanted - spare) & merged)
+    returned = sorted((base - wanted) & merged)
     if returned:
         return f"the include of {show(returned[0])} would stay, although one side removed it"
     return _fault_of_checks(versions, result)

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.engine.codemod import Codemod, ScriptCodemod, migration_codemods
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.file_plan import finish, plan_file
-from kregmod.engine.scripts.finding import find_readers
+from kregmod.engine.readers import find_readers
+from kregmod.kernels.chains import find_chains
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.merge.styles import Identity, Style, identities
+from kregmod.merge.styles import (
+    Identity,
+    Style,
+    TableForm,
+    common_codemods,
+    has_own_checks,
+    identities,
+    style_of,
+    without_checks,
+)
 from kregmod.merge.text_merge import Versions
 from kregmod.messages import KregmodError
 from kregmod.messages.engine import CHECK_FAILED
@@ -75,6 +86,27 @@ class Migrator:
                 return change.after
         return source.text.data
 
+    def style(self, source: Source) -> Style:
+        return style_of(source, self.codemods)
+
+    def migrate_like(self, source: Source, model: Source) -> bytes:
+        """As far as that needs no change to another file. A table that the model lacks follows its others."""
+        style = self.style(model)
+        target = {key: style.get(key, TableForm(common_codemods(style), None)) for key in identities(source)}
+        if has_own_checks(source) or has_own_checks(model):
+            target = without_checks(target)
+        data = source.text.data
+        with suppress(CannotCarry):
+            data = self.migrate_tables(source, target, set())
+        others = [codemod for codemod in self.codemods if not is_about_tables(codemod)]
+        plan = plan_file(self._with_scripts, self.path, data, others)
+        is_alone = all(change.path == self.path for change in plan.changes)
+        return (
+            plan.own_change.after
+            if plan.own_change and is_alone and len(find_chains(model)) < len(find_chains(source))
+            else data
+        )
+
     def give_way(self, sources: Sequence[Source]) -> list[Source]:
         drafts = [Draft(self.project, self.path, source) for source in sources]
         for codemod in self.codemods:
@@ -133,3 +165,7 @@ def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, *, had_
             if finding.severity != "note":
                 raise CannotCarry(f"the script may misread migrated files: {finding.cause}")
     return data
+
+
+def is_about_tables(codemod: Codemod) -> bool:
+    return type(codemod).shown_by is not Codemod.shown_by

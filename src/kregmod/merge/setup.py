@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kregmod.engine.codemod import Codemod, migration_codemods, source_needles
 from kregmod.engine.edits import c_quote
-from kregmod.engine.scripts.finding import find_scripts
+from kregmod.engine.readers import find_scripts
 from kregmod.kernels.names.surroundings import read_or_report
 from kregmod.merge.text_merge import Labels, Merged, Versions
 from kregmod.merge.three_way import merge_across_migration

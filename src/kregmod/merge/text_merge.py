@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -77,3 +78,8 @@ def merge_file(top: Path, versions: Versions, labels: Labels, marker_size: int, 
     if not 0 <= result.returncode < 128:
         raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")
     return Merged(result.stdout, result.returncode)
+
+
+def conflicted_lines(data: bytes, marker_size: int) -> int:
+    conflicts = re.findall(rb"(?ms)^<{%d}[ \r\n].*?^>{%d}" % (marker_size, marker_size), data)
+    return sum(conflict.count(b"\n") for conflict in conflicts)

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
 
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Unreadable
-from kregmod.engine.edits import Edit
-from kregmod.engine.tidy import deletions
+from kregmod.engine.draft import EditBuffer
 from kregmod.kernels.source import Source
-from kregmod.merge.backport.carrying import has_undone_chains, merge_into_old_style
+from kregmod.merge.backport import lacks_the_migration, merge_into_old_style, other_code_undone, taken_back
 from kregmod.merge.checks import fault_of_merge
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
-from kregmod.merge.respelling import reread, with_one_check, with_one_name_and_layout
-from kregmod.merge.rows import merge_tables_apart
-from kregmod.merge.styles import Style, codemods_anywhere, lacks, style_of, target_style
-from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions
+from kregmod.merge.styles import (
+    codemods_anywhere,
+    has_generated_checks,
+    has_own_checks,
+    lacks,
+    merge_tables_apart,
+    target_style,
+    with_one_layout,
+    without_checks,
+)
+from kregmod.merge.text_merge import MARKER_SIZE, Labels, Merged, TextMerger, Versions, conflicted_lines
 from kregmod.workspace.tree import Tree, open_tree
 
 
@@ -49,49 +56,104 @@ def tree_around(top: Path, path: str) -> tuple[Tree, str]:
     return tree, file.relative_to(tree.root).as_posix()
 
 
-def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
-    """Whether `old`, brought to the form of `new`, is `new`."""
-    before, after = migrator.read(old), migrator.read(new)
-    sources = (before, after, before)
-    styles = _styles(migrator, sources)
-    try:
-        migrated = _migrate_tables(migrator, sources, styles)[0] if _differ(styles) else sources
-        aligned, obstacles, _ = migrator.align_other_code(migrated)
-    except CannotCarry:
-        return False
-    return not obstacles and aligned.base != old and aligned.base == aligned.ours
-
-
 def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) -> Merged:
+    """Having run kregmod never makes a merge harder:
+
+    1. Bring the three versions to the migrated style, merge as git does, and check the result.
+    2. If that fails, take kregmod's changes back, merge as git does, and migrate what can be.
+    3. If that conflicts too, show the smaller conflict.
+
+    A backport goes the other way, since its branch lacks what migrated code needs.
+    """
     sources = _read_versions(migrator, versions) if migrator.codemods else []
     if not sources:
         return merger.merge(versions)
     sources = migrator.give_way(sources)
-    styles = _styles(migrator, sources)
-    base, ours, theirs = styles
-    if lacks(ours, base) or lacks(theirs, base):
-        return merge_into_old_style(migrator, sources, merger, old_is_ours=lacks(ours, base))
     for side in sources[1:]:
-        if has_undone_chains(migrator, sources[0], side):
+        if lacks_the_migration(migrator, sources[0], side):
             return merge_into_old_style(migrator, sources, merger, old_is_ours=side is sources[1])
-    migrated, spare_includes = sources, set[bytes]()
-    if _differ(styles) or (codemods_anywhere(base) and merger.merge(versions).conflicts):
-        migrated, spare_includes = _migrate_tables(migrator, sources, styles)
+    attempts = [_merge_migrated(migrator, sources, merger)]
+    if attempts[0].conflicts:
+        with suppress(CannotCarry):
+            attempts.append(_merge_taken_back(migrator, sources, merger))
+    return min(attempts, key=lambda merged: conflicted_lines(merged.data, merger.marker_size))
+
+
+def _merge_migrated(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Merged:
+    versions = Versions(*(source.text.data for source in sources))
+    try:
+        migrated = _in_one_style(migrator, sources, merger)
+    except CannotCarry as obstacle:
+        return merger.conflict(versions, str(obstacle))
     aligned, obstacles, differed = migrator.align_other_code(migrated)
     merged = merger.merge(aligned)._replace(aligned=aligned != versions)
     if merged.conflicts and migrated is not sources:
         merged = merge_tables_apart([migrator.read(data) for data in aligned], merger)._replace(aligned=True)
     if obstacles:
         return merger.conflict(aligned, obstacles[0])._replace(aligned=merged.aligned)
-    if (merged.aligned or differed) and not merged.conflicts:
-        fault = fault_of_merge(sources, migrator.read(merged.data), spare_includes)
-        if fault:
-            raise CannotCarry(fault)
-    return merged
+    is_checked = (merged.aligned or differed) and not merged.conflicts
+    fault = fault_of_merge(sources, migrator.read(merged.data)) if is_checked else None
+    return merger.conflict(versions, fault) if fault else merged
 
 
-def _styles(migrator: Migrator, sources: Sequence[Source]) -> list[Style]:
-    return [style_of(source, migrator.codemods) for source in sources]
+def _merge_taken_back(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Merged:
+    """Raises `CannotCarry` if kregmod's changes cannot be told from the others."""
+    number = max((1, 2), key=lambda side: _likeness_to_kregmods(migrator, sources[0], sources[side]))
+    plain = list(sources)
+    plain[number] = taken_back(migrator, sources[0], sources[number], merger)
+    merged = merger.merge(Versions(*(source.text.data for source in plain)))
+    other_is_migrated = lacks(migrator.style(sources[0]), migrator.style(sources[3 - number]))
+    if other_is_migrated and (merged.conflicts or fault_of_merge(plain, migrator.read(merged.data))):
+        merged = _merge_migrated(migrator, plain, merger)
+    if not merged.conflicts:
+        merged = merged._replace(data=migrator.migrate_like(migrator.read(merged.data), sources[number]))
+    return merged._replace(aligned=True)
+
+
+def _likeness_to_kregmods(migrator: Migrator, base: Source, side: Source) -> tuple[bool, int]:
+    """Whether it has no checks of a person's, and how many of the lines that kregmod would add to the base."""
+    added = set(migrator.migrate_like(base, side).splitlines()).difference(base.text.data.splitlines())
+    is_migrated = bool(added) or other_code_undone(migrator, side) is not side
+    return is_migrated and not has_own_checks(side), len(added.intersection(side.text.data.splitlines()))
+
+
+def _in_one_style(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Sequence[Source]:
+    styles = [migrator.style(source) for source in sources]
+    if any(lacks(one, other) for one, other in permutations(styles, 2)):
+        target = target_style(*styles)
+        if has_own_checks(sources[1]) or has_own_checks(sources[2]):
+            if any(map(has_generated_checks, sources[1:])) and not has_generated_checks(sources[0]):
+                raise CannotCarry("one side checks its tables in its own way")
+            target = without_checks(target)
+        on_both_sides = styles[1].keys() & styles[2].keys()
+        sources = [migrator.read(migrator.migrate_tables(source, target, on_both_sides)) for source in sources]
+    elif (
+        not codemods_anywhere(styles[0]) or not merger.merge(Versions(*(item.text.data for item in sources))).conflicts
+    ):
+        return sources
+    sources = [migrator.read(data) for data in with_one_layout(sources)]
+    # The declarations that a migration leaves become neighbours, where unrelated deletions would conflict.
+    base, ours, theirs = ({(item.namespace, item.kernel.key) for item in source.declarations} for source in sources)
+    return [migrator.read(_without_declarations(source, base - (ours & theirs))) for source in sources]
+
+
+def _without_declarations(source: Source, gone: set[tuple[Namespace, bytes]]) -> bytes:
+    buffer = EditBuffer(source)
+    for item in source.declarations:
+        if (item.namespace, item.kernel.key) in gone and source.text.ends_line(item.end):
+            buffer.delete(item.start, item.end)
+    return buffer.result()
+
+
+def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
+    """Whether `new` is `old` with a migration and nothing else."""
+    before, after = migrator.read(old), migrator.read(new)
+    with suppress(CannotCarry):
+        return (
+            taken_back(migrator, before, after, TextMerger(migrator.project.tree.root, Labels(), MARKER_SIZE)).text.data
+            == old
+        )
+    return False
 
 
 def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:
@@ -106,40 +168,3 @@ def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:
     if sources and problems:
         raise problems[0]
     return sources
-
-
-def _migrate_tables(
-    migrator: Migrator, sources: Sequence[Source], styles: Sequence[Style]
-) -> tuple[list[Source], set[bytes]]:
-    """The versions in one style and spelling, and the includes that only kregmod's own checks needed."""
-    base, ours, theirs = styles
-    target = target_style(base, ours, theirs)
-    on_both_sides = ours.keys() & theirs.keys()
-    migrated = []
-    for source in sources:
-        data = migrator.migrate_tables(source, target, on_both_sides) if _differ(styles) else source.text.data
-        migrated.append(reread(source, [Edit(0, len(source.text.data), data)]))
-    migrated, spare = with_one_check(sources, migrated)
-    return _without_deleted_declarations(with_one_name_and_layout(migrated)), spare
-
-
-def _differ(styles: Sequence[Style]) -> bool:
-    return any(lacks(one, other) for one, other in permutations(styles, 2))
-
-
-def _without_deleted_declarations(sources: Sequence[Source]) -> list[Source]:
-    """The declarations that a migration leaves become neighbours, where unrelated deletions would conflict."""
-    base, ours, theirs = sources
-    deleted = _declared(base) - (_declared(ours) & _declared(theirs))
-    results = []
-    for source in sources:
-        spans = []
-        for item in source.declarations:
-            if (item.namespace, item.kernel.key) in deleted and source.text.ends_line(item.end):
-                spans.append((item.start, item.end))
-        results.append(reread(source, deletions(source, spans)))
-    return results
-
-
-def _declared(source: Source) -> set[tuple[Namespace, bytes]]:
-    return {(item.namespace, item.kernel.key) for item in source.declarations}

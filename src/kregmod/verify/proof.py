@@ -10,7 +10,7 @@ from functools import cached_property
 from kregmod.cpp.conditions import Undecided, Values
 from kregmod.cpp.text import Unreadable, show
 from kregmod.cpp.tokens import Token
-from kregmod.verify.compilers.compiler import Compiler
+from kregmod.verify.compiler import Compiler
 from kregmod.verify.results import CannotTell, CheckOutcome
 from kregmod.verify.skeleton.configurations import (
     choose_configurations,

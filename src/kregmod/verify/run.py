@@ -11,14 +11,14 @@ from kregmod.cpp.text import Unreadable
 from kregmod.engine.planner import Progress
 from kregmod.kernels.source import Source
 from kregmod.messages import KregmodError
-from kregmod.verify.compilers.build import CompileCommand, Copy, compare_builds, read_database
-from kregmod.verify.compilers.compiler import find_compiler
+from kregmod.verify.build import CompileCommand, Copy, compare_builds, read_database
+from kregmod.verify.compiler import find_compiler
+from kregmod.verify.programs import compare_scripts, read_scripts
 from kregmod.verify.proof import Check, Checker, cause_of
 from kregmod.verify.results import CheckOutcome, FileResult, Verdict
-from kregmod.verify.scripts.programs import compare_scripts, read_scripts
-from kregmod.verify.scripts.trust import Trust
 from kregmod.verify.text.parts import owner_name
 from kregmod.verify.text.versions import Side, predicates_in
+from kregmod.verify.trust import Trust
 from kregmod.workspace.git import find_commit, renames_since, work_tree
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 

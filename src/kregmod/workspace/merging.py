@@ -21,10 +21,10 @@ def _revisions_in_play(tree: Tree, path: str, data: bytes) -> list[str]:
     return ["HEAD", *found]
 
 
-def texts_beside(tree: Tree, path: str, data: bytes, endings: tuple[str, ...]) -> set[bytes]:
-    """The versions of a source's header, or of a header's source, on disk and in the commits."""
+def texts_beside(tree: Tree, path: str, data: bytes, endings: tuple[str, ...]) -> set[tuple[str, bytes]]:
+    """The versions of a source's header, or of a header's source, on disk and in the commits, each with its path."""
     paths = [other for other in tree.files if other.endswith(endings) and stem_of(other) == stem_of(path)]
-    texts = {tree.read(other) or b"" for other in paths}
+    texts = {(other, tree.read(other) or b"") for other in paths}
     for revision in _revisions_in_play(tree, path, data) if paths and work_tree(tree.root) else ():
-        texts.update(run_git(tree.root, "cat-file", "blob", f"{revision}:./{other}").stdout for other in paths)
-    return texts - {b""}
+        texts.update((other, run_git(tree.root, "cat-file", "blob", f"{revision}:./{other}").stdout) for other in paths)
+    return {(other, text) for other, text in texts if text}

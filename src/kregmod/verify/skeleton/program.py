@@ -12,8 +12,7 @@ from kregmod.cpp.conditions import IDENTIFIER, Values
 from kregmod.cpp.includes import skim_macros
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.tokens import code_tokens, texts
-from kregmod.kernels.chains import Chain, is_type_pointer
-from kregmod.kernels.onnx_types import ELEMENT_TYPES, canonical_type
+from kregmod.kernels.chains import ELEMENT_TYPES, Chain, canonical_type, is_type_pointer
 from kregmod.verify.skeleton.tables import (
     Pieces,
     Skeleton,

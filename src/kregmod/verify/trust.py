@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kregmod.engine.codemod import ScriptCodemod, installed_codemods
-from kregmod.engine.scripts.finding import is_script
+from kregmod.engine.readers import is_script
 from kregmod.messages import KregmodError
 from kregmod.verify.results import CommandResult, FileResult
 from kregmod.workspace.settings import Config, config_file, load_config, tree_settings

@@ -1,4 +1,4 @@
-"""A script that reads provider files: which it reads, and whether it can follow the migration."""
+"""A script that reads provider files: which it reads, whether it can follow, and ONNX Runtime's own."""
 
 from __future__ import annotations
 

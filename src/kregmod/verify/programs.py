@@ -17,13 +17,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.cpp.text import Unreadable
-from kregmod.engine.scripts.finding import find_readers
-from kregmod.engine.scripts.script import KNOWN_SCRIPTS, KnownScript, Script
+from kregmod.engine.readers import find_readers
+from kregmod.engine.script import KNOWN_SCRIPTS, KnownScript, Script
 from kregmod.kernels.model import Entry
 from kregmod.kernels.source import Source
 from kregmod.verify.results import CannotTell, CommandResult, ReaderResult
-from kregmod.verify.scripts.trust import Trust
 from kregmod.verify.text.versions import Side
+from kregmod.verify.trust import Trust
 from kregmod.workspace.tree import CPP_FILES, copy_files, matches
 
 _ASK = "only running it can tell; pass --run-scripts"

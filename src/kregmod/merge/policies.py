@@ -9,10 +9,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from kregmod.engine.draft import Project
-from kregmod.merge.backport.carrying import merge_into_old_style
-from kregmod.merge.backport.undoing import other_inverses, undo_together
+from kregmod.merge.backport import merge_into_old_style, other_inverses, undo_together
 from kregmod.merge.migrating import CannotCarry, Migrator
-from kregmod.merge.stopped.state import Commits, blob, files_holding
+from kregmod.merge.stopped import Commits, blob, files_holding
 from kregmod.merge.text_merge import MARKER_SIZE, Labels, TextMerger, Versions
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 

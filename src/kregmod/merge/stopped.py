@@ -1,4 +1,4 @@
-"""The conflicted files and the commits of a stopped merge, as git has them."""
+"""The conflicted files, their markers and the commits of a stopped merge, as git has them."""
 
 from __future__ import annotations
 

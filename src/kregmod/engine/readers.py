@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
-from kregmod.engine.scripts.script import Script, ScriptReport
+from kregmod.engine.script import Script, ScriptReport
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
 from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import Config

@@ -16,7 +16,7 @@ from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.names.lookup import LOCAL, Homes
 from kregmod.messages import KregmodError
-from kregmod.verify.compilers.compiler import Rejection, run_compiler, split_command, takes_msvc_options
+from kregmod.verify.compiler import Rejection, run_compiler, split_command, takes_msvc_options
 from kregmod.verify.proof import FileComparison
 from kregmod.verify.results import CannotTell, CheckOutcome
 from kregmod.verify.skeleton.configurations import entry_name, list_changes

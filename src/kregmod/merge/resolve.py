@@ -1,4 +1,4 @@
-"""Redoes, from the index, the merges that git left conflicted."""
+"""Redoes, from the index, the merges that git left conflicted, also of a file that one side deleted."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kregmod.cpp.text import Unreadable
-from kregmod.merge.backport.policies import PolicyFiles, carry_family, family_in
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
-from kregmod.merge.stopped.state import (
+from kregmod.merge.policies import PolicyFiles, carry_family, family_in
+from kregmod.merge.stopped import (
     Commits,
     Resolution,
     Unmerged,

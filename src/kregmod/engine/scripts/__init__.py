@@ -1,1 +1,0 @@
-"""The scripts that read provider files as text."""

@@ -1,1 +1,0 @@
-"""Finds and runs compilers, also with the flags of a real build."""

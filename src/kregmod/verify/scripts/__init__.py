@@ -1,1 +1,0 @@
-"""The programs that read provider files, run before and after the change."""
