@@ -80,7 +80,10 @@ def test_output_does_not_depend_on_jobs(example):
 
 
 def test_scripts_larger_than_a_pipes_buffer(example):
-    script = 'print(sum("BuildKernelCreateInfo<ONNX" in line for line in open(input())))\n' + "# text\n" * 100_000
+    script = (
+        'print(sum("BuildKernelCreateInfo<ONNX" in line for line in open(input())))\n'
+        + ("# " + "text " * 100 + "\n") * 1_500
+    )
     write(example, {f"onnxruntime/many/p{index}.cc": "" for index in range(60)})
     write(example, {f"tools/large{index}.py": script for index in range(3)})
     assert "4 matchers patched" in kregmod_process(example, "diff", "--stat", "-j2", timeout=120).stdout

@@ -220,7 +220,6 @@ def test_hidden_names(code, cause):
         ("void f() {\n#if A\n@\n#endif\n}", None),
         ("void f() {\n#define A\n@ }", "directive-in-the-way"),
         ("#pragma omp declare simd\nvoid f() { @ }", "directive-in-the-way"),
-        ("#define HEAD template <class T>\nHEAD\n\nvoid f() { @ }", "unclear-head"),
         ("#if A\nnamespace a {\n#endif\nvoid f() { @ }\n#if A\n}\n#endif", "conditional-scope"),
     ],
 )

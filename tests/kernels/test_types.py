@@ -191,7 +191,9 @@ def test_another_builder_is_unknown(tmp_path, old, new):
 
 def test_kernels_without_constraints_conflict(tmp_path):
     kernels = ["Abs 13 float", "Abs 13 double"]
-    tree_of(tmp_path, "".join(map(defined, kernels)).replace("Builder()", "KernelDefBuilder()"), kernels)
+    tree_of(
+        tmp_path, "".join(map(defined, kernels)).replace("Builder()", "KernelDefBuilder().MayInplace(0, 0)"), kernels
+    )
     assert "overlapping-opsets" in codes(report(tmp_path, "audit", status=1)["findings"])
 
 

@@ -41,7 +41,8 @@ def test_case_is_proved_and_migrates_again(name, tmp_path):
     assert not re.search(rb"<\s*(class|struct) ", restored)
     assert b"\nstatic const BuildKernel" not in restored
     result = verdict(tmp_path)
-    assert result.status == ("unchanged" if restored == before(name) else "proved"), result.files
+    expected = "unknown" if name == "function_as_entry" else "proved"  # that needs a real build
+    assert result.status == ("unchanged" if restored == before(name) else expected), result.files
     again = snapshot(migrate(tmp_path))["provider.cc"]
     if name == "half_migrated":  # its table was named by hand, and the old style has no place for such a name
         migrated = migrated.replace(b"by_hand", b"register_table")

@@ -107,9 +107,10 @@ def changed(files, old, new):
 
 TABLES = {"provider.cc": OLD}, {"provider.cc": NEW, "checks.h": VALIDATOR}
 POLICIES = {"slow.cc": CHAIN, "slow.h": "#pragma once\n"}, {"slow.cc": CALL, "slow.h": POLICY}
+UNBROKEN = changed(changed(POLICIES[0], " small ||", ""), "Type());", "Type() || small);")
 
 
-@pytest.mark.parametrize("sides", [TABLES, TABLES[::-1], POLICIES, POLICIES[::-1]])
+@pytest.mark.parametrize("sides", [TABLES, TABLES[::-1], POLICIES, (POLICIES[1], UNBROKEN)])
 def test_proved_in_both_directions(tmp_path, sides, compiler):
     assert verdict(tmp_path, *sides, compiler) == ("proved", "")
 

@@ -72,7 +72,7 @@ SLIPS = {
     ),
     "namespace that hides another": (
         (POLICIES[0] | {"slow.cc": CHAIN + INTERNAL}, POLICIES[1] | {"slow.cc": CALL + INTERNAL}),
-        "namespace `onnxruntime::internal`",
+        "defines `internal`",
     ),
     "empty namespace that is used": (
         (

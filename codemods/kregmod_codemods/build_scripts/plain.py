@@ -53,13 +53,13 @@ class PlainCheck:
         self._picks_sentinels = False
         self.problems: dict[cst.CSTNode, str] = {}
         self.needs_unwrapped = False  # whether it would get other text from an entry that is wrapped
-        for call in m.findall(script.module, _OPENS):
-            if self._may_read_cpp(call):
+        for call in script.parents:
+            if isinstance(call, cst.Call) and m.matches(call, _OPENS) and self._may_read_cpp(call):
                 self._follow(call, "text")
 
     def cleared_strings(self) -> Counter[tuple[int, str]]:
         """The line and the text of each string that serves plain loops alone."""
-        strings = [cst.ensure_type(node, cst.SimpleString) for node in m.findall(self._script.module, m.SimpleString())]
+        strings = [node for node in self._parents if isinstance(node, cst.SimpleString)]
         return Counter(
             (self._script.positions[item].start.line, item.raw_value) for item in filter(self._is_cleared, strings)
         )

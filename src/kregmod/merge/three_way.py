@@ -72,11 +72,14 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     for side in sources[1:]:
         if lacks_the_migration(migrator, sources[0], side):
             return merge_into_old_style(migrator, sources, merger, old_is_ours=side is sources[1])
-    attempts = [_merge_migrated(migrator, sources, merger)]
-    if attempts[0].conflicts:
-        with suppress(CannotCarry):
-            attempts.append(_merge_taken_back(migrator, sources, merger))
-    return min(attempts, key=lambda merged: conflicted_lines(merged.data, merger.marker_size))
+    migrated = _merge_migrated(migrator, sources, merger)
+    try:
+        plain = _merge_taken_back(migrator, sources, merger) if migrated.conflicts else migrated
+    except CannotCarry:
+        return migrated
+    if plain.conflicts and any(other_code_undone(migrator, side) is not side for side in sources[1:]):
+        return plain  # the call of a policy would not show its types
+    return min(migrated, plain, key=lambda merged: conflicted_lines(merged.data, merger.marker_size))
 
 
 def _merge_migrated(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Merged:

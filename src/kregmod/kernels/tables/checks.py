@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from itertools import takewhile
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import covers
@@ -51,9 +52,10 @@ def read_validators(path: str, source: Source) -> list[Validator]:
     """The definitions at namespace scope that take a table, and perhaps its sentinel."""
     code = source.text.code
     found: list[Validator] = []
-    bodies = source.outline.bodies
-    following = {bisect_left(bodies, (name,)) for name in source.mentions(VALIDATOR)}
-    for body in (bodies[index] for index in sorted(following) if index < len(bodies)):
+    outline = source.outline
+    names = source.mentions(VALIDATOR)
+    bodies = outline.bodies[bisect_left(outline.bodies, (names[0],)) :] if names else []
+    for body in takewhile(lambda body: outline.item(body).start <= names[-1], bodies):
         head = Span(source.outline.item(body).start, body.start)
         for name in source.mentions(VALIDATOR, head):
             parameters = _PARAMETERS.fullmatch(code, name + len(VALIDATOR), body.start)
