@@ -26,9 +26,12 @@ from kregmod.kernels.tables.commented import commented_declarations
 from kregmod.merge.checks import fault_of_merge, new_style_in, prose_of, wording_of
 from kregmod.merge.migrating import CannotCarry, Migrator, is_about_tables
 from kregmod.merge.styles import (
+    VALIDATION,
     Identity,
     Style,
     codemods_anywhere,
+    has_generated_checks,
+    has_own_checks,
     identities,
     kernel_keys,
     lacks,
@@ -53,8 +56,19 @@ def lacks_the_migration(migrator: Migrator, base: Source, side: Source) -> bool:
     return undone is not base and has_chains_of(side, undone, base) and other_code_undone(migrator, side) is side
 
 
+def without_generated_checks(migrator: Migrator, source: Source) -> Source:
+    """Also without their include. It does not matter then which validators the work tree has."""
+    if not has_generated_checks(source) or has_own_checks(source):
+        return source
+    steps = inverses([codemod for codemod in migrator.codemods if codemod.name == VALIDATION])
+    return migrator.read(
+        _text_after(undo_file(migrator.project, steps, migrator.path, source.text.data), source.text.data)
+    )
+
+
 def taken_back(migrator: Migrator, old: Source, side: Source, merger: TextMerger) -> Source:
     """The old text, with all that the side did to it but migrate it. Raises `CannotCarry`."""
+    side = side if has_generated_checks(old) else without_generated_checks(migrator, side)
     migrated = migrator.read(migrator.migrate_like(old, side))
     migrated = migrator.read(wrapped_like(side, migrated, migrated))
     merged = merge_into_old_style(migrator, (migrated, old, side), merger, old_is_ours=True)
@@ -419,15 +433,17 @@ def has_chains_of(side: Source, undone: Source, base: Source) -> bool:
 
 def with_chains_of(old: Source, source: Source) -> bytes:
     """With the old version's text for each whole chain that tests the same types."""
-    texts = {meaning: old.text.data[start:end] for meaning, (start, end) in _whole_chains(old)}
-    edits = [Edit(*extent, texts[meaning]) for meaning, extent in _whole_chains(source) if meaning in texts]
+    shared = set(map(_subject, find_chains(old))) & set(map(_subject, find_chains(source)))
+    texts = {meaning: old.text.data[start:end] for meaning, (start, end) in _whole_chains(old, shared)}
+    edits = [Edit(*extent, texts[meaning]) for meaning, extent in _whole_chains(source, shared) if meaning in texts]
     return splice(source.text.data, edits)
 
 
-def _whole_chains(source: Source) -> Iterator[tuple[object, Span]]:
+def _whole_chains(source: Source, shared: set[tuple[object, ...]]) -> Iterator[tuple[object, Span]]:
+    """Each after what it means. A function that only one version has may have been renamed."""
     for chain in find_chains(source):
         if chain.understood and chain.is_unbroken and not source.text.directives_in(*chain.extent):
             names = frozenset(
                 canonical_type(name, source.config.extra_element_types) or name for name in chain.literals
             )
-            yield (_subject(chain), names), chain.extent
+            yield (_subject(chain) if _subject(chain) in shared else _subject(chain)[1:], names), chain.extent

@@ -17,6 +17,7 @@ from kregmod.kernels.tables.checks import checks_of, is_generated_check
 from kregmod.merge.text_merge import Merged, TextMerger, Versions
 from kregmod.workspace.settings import VALIDATOR
 
+VALIDATION = "validate-tables"
 Identity = tuple[object, int]  # a table's function, and its number among that function's tables
 Layout = dict[bytes, bytes]  # the text of each row, by what it says
 
@@ -120,7 +121,7 @@ def _checks(source: Source) -> list[bytes]:
 
 def without_checks(style: Style) -> Style:
     """kregmod adds no checks beside those of a person."""
-    return {key: form._replace(codemods=form.codemods - {"validate-tables"}) for key, form in style.items()}
+    return {key: form._replace(codemods=form.codemods - {VALIDATION}) for key, form in style.items()}
 
 
 def body_of(source: Source, table: Table) -> Span | None:
@@ -171,7 +172,7 @@ def laid_out(source: Source, table: Table, layout: Layout, shift: int = 0) -> It
 
 
 def with_one_layout(sources: Sequence[Source]) -> list[bytes]:
-    """Base, ours and theirs, with the same line breaks and indentation in each hoisted table that all of them have."""
+    """Base, ours and theirs, with one name and layout for each hoisted table that all of them have."""
     tables = [identities(source) for source in sources]
     edits: list[list[Edit]] = [[] for _ in sources]
     for key in tables[0].keys() & tables[1].keys() & tables[2].keys():
@@ -185,7 +186,12 @@ def with_one_layout(sources: Sequence[Source]) -> list[bytes]:
         layout = layouts[other] | layouts[model] | changes[other] | changes[model]
         indents = [len(source.text.indent(table.entries[0].start)) for source, table in versions]
         indent = indents[other] if indents[model] == indents[0] else indents[model]
+        names = [table.name for _, table in versions]
+        name = names[other] if names[model] == names[0] else names[model]
         for number, (source, table) in enumerate(versions):
+            if not source.mentions(name):
+                ends = table.name_start + len(table.name), *(use.end for use in source.uses(table).found)
+                edits[number] += [Edit(end - len(table.name), end, name) for end in ends]
             edits[number] += laid_out(source, table, layout, indent - indents[number])
     return [splice(source.text.data, sorted(own)) for source, own in zip(sources, edits, strict=True)]
 

@@ -11,7 +11,13 @@ from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Unreadable
 from kregmod.engine.draft import EditBuffer
 from kregmod.kernels.source import Source
-from kregmod.merge.backport import lacks_the_migration, merge_into_old_style, other_code_undone, taken_back
+from kregmod.merge.backport import (
+    lacks_the_migration,
+    merge_into_old_style,
+    other_code_undone,
+    taken_back,
+    without_generated_checks,
+)
 from kregmod.merge.checks import fault_of_merge
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.styles import (
@@ -85,6 +91,8 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
 def _merge_migrated(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Merged:
     versions = Versions(*(source.text.data for source in sources))
     try:
+        if any(map(has_own_checks, sources[1:])) and not has_generated_checks(sources[0]):  # a person's checks win
+            sources = [without_generated_checks(migrator, source) for source in sources]
         migrated = _in_one_style(migrator, sources, merger)
     except CannotCarry as obstacle:
         return merger.conflict(versions, str(obstacle))
@@ -125,8 +133,6 @@ def _in_one_style(migrator: Migrator, sources: Sequence[Source], merger: TextMer
     if any(lacks(one, other) for one, other in permutations(styles, 2)):
         target = target_style(*styles)
         if has_own_checks(sources[1]) or has_own_checks(sources[2]):
-            if any(map(has_generated_checks, sources[1:])) and not has_generated_checks(sources[0]):
-                raise CannotCarry("one side checks its tables in its own way")
             target = without_checks(target)
         on_both_sides = styles[1].keys() & styles[2].keys()
         sources = [migrator.read(migrator.migrate_tables(source, target, on_both_sides)) for source in sources]
