@@ -7,8 +7,8 @@ import shapes
 SEEDS = {
     "apply": [seed for seed in range(15) if seed % 3],
     "preprocessor": [*range(0, 30, 3), 72],
-    "bump": range(20),
-    "sync": range(18),
+    "bump": [*range(20), 307, 391],
+    "sync": [*range(18), 1515, 1685],
 }
 
 

@@ -9,6 +9,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from kregmod.bump.behind import NEEDS_REVIEW, Held, OperatorMove
+from kregmod.cpp.macros import read_macros
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, Unreadable, position_in, show
 from kregmod.kernels import opsets
@@ -78,6 +79,7 @@ class Dependence:
         parts += [other for other in self._asking_files if self._is_outside_part(other, unit, ours)]
         items = [item for part in set(parts) for item in self._classes(part).items]
         used = {word for owners, words in items if owners.intersection(ours) for word in words} - _FRAMEWORK
+        used |= self._includes.macros(path).words(used)
         stems = set(map(stem_of, unit))
         for other in sorted(self._asking_files, key=lambda other: other not in parts):
             defined = self._index.definitions.of_file(other).definitions if other in parts else []
@@ -121,6 +123,7 @@ class Dependence:
             named = [item["name"] for pattern in (_CLASS, _MEMBER, _FUNCTION) for item in pattern.finditer(head_text)]
             owners[Span(body.start + 1 - len(head_text), body.end)] = set(WORD.findall(b" ".join(named[:1])))
             found.owners.update(WORD.findall(b" ".join(named)))
+        owners |= {macro.span: {macro.name} for macro in read_macros(file)}
         found.items.extend((names, set(WORD.findall(code, *item))) for item, names in owners.items())
         for offset in filterfalse(file.text.is_in_comment, asks):
             found.asks.append((offset, next((names for item, names in owners.items() if item.holds(offset)), set())))

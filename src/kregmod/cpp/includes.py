@@ -207,10 +207,14 @@ class Includes:
             pending = [path for name in found for path in self._by_name.get(name, ()) if path not in seen]
         return found
 
+    def mentioning(self, path: str) -> list[str]:
+        """The files that may include one of this name, which need not be in the tree."""
+        return sorted(set(self._mentioning.get(path.rpartition("/")[2], ())))
+
     def inclusions(self, path: str) -> list[tuple[str, Include]]:
         """The includes that may mean a file, each with its own file."""
         found = []
-        for includer in sorted(set(self._mentioning.get(path.rpartition("/")[2], ()))):
+        for includer in self.mentioning(path):
             found += [(includer, include) for include in self.skim(includer).includes if path in include.headers]
         return found
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -285,7 +286,8 @@ class Index:
         """By the words of a file that cannot be read."""
         data = self.includes.text_of(path)
         is_foreign = b"ExecutionProvider," in data and kernel.provider.encode() not in data
-        return not data or (bool(self.includes.naming([path], kernel.operator.encode())) and not is_foreign)
+        is_named = re.search(rb"(?<![A-Za-z0-9])%b(?![A-Za-z0-9])" % re.escape(kernel.operator.encode()), data)
+        return not data or (is_named is not None and not is_foreign)
 
     def _add(self, file: ProviderFile) -> None:
         self.places.update({place.table: place for place in file.places})

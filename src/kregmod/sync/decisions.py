@@ -178,7 +178,7 @@ class Decisions:
         name = title(definition.signature)
         doubt = self._doubt(change)
         is_moved = definition.identifier in self._defined
-        if not doubt and not is_moved and (entries or self._is_wanted(definition)):
+        if not (doubt and entries) and not is_moved and (entries or self._is_wanted(definition)):
             self.gone.append(definition.signature)
         for entry in entries:
             if not doubt:

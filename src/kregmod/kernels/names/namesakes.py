@@ -80,13 +80,13 @@ class Namesakes:
         includes = self._includes
         found = includes.tree.files_with(paths, [*(needles_for(names) or names), *self._pieces, _PASTED])
         # A fragment may call the macros of the file that includes it.
-        fragments = [path for path in paths if includes.inclusions(path) and not includes.is_guarded(path)]
+        fragments = [path for path in paths if includes.mentioning(path) and not includes.is_guarded(path)]
         return [path for path in sorted({*found, *fragments}) if pattern.search(includes.text_of(path))]
 
     def unread_in(self, path: str, source: Source) -> list[Suspect]:
         """All that may name a kernel in a file, in bodies too, and that its model does not show."""
         includes = self._includes
-        sharing = {path, *includes.includers(path)} if not includes.is_guarded(path) else {path}
+        sharing = {path}.union(*map(includes.includers, () if includes.is_guarded(path) else includes.mentioning(path)))
         macros = [*self._header_macros, *(macro for other in sharing for macro in includes.skim(other).macros)]
         code = _without_known_names(source)
         found = self._read(path, code, source.text, source.outline, macros, self._naming(macros), in_bodies=True)
