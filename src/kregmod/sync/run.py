@@ -64,7 +64,8 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     sync = follow_definitions(index, base, request)
     findings, held = [], set()
     for kernel, place in mentions(index, sync.gone):
-        findings.append(STILL_NAMED.at(place.path, place.position, f"{title(kernel)} is gone, but {place.cause}"))
+        if not any((item.path, item.code) == (place.path, place.code) for item in sync.plan.findings):
+            findings.append(STILL_NAMED.at(place.path, place.position, f"{title(kernel)} is gone, but {place.cause}"))
         held.add(kernel.operator)
     while True:
         sync = follow_definitions(index, base, replace(request, held=frozenset(held))) if held else sync
