@@ -89,10 +89,16 @@ def test_scripts_larger_than_a_pipes_buffer(example):
     assert "4 matchers patched" in kregmod_process(example, "diff", "--stat", "-j2", timeout=120).stdout
 
 
-def test_workers_started_as_on_windows(example):
+@pytest.mark.parametrize("command", ["diff", "audit", "list"])
+def test_workers_started_as_on_windows(example, command):
     write(example, {f"onnxruntime/many/p{index}.cc": provider("Abs") for index in range(60)})
-    program = "import multiprocessing as m; m.set_start_method('spawn'); from kregmod.cli import run; run()"
-    assert run(sys.executable, "-c", program, "diff", "-j2", cwd=example).stdout == kregmod(example, "diff").stdout
+    program = (
+        "import multiprocessing, kregmod.cli, kregmod.workspace.workers as workers\n"
+        "workers._process_context = lambda: multiprocessing.get_context('spawn')\n"
+        "workers._SMALLEST_SHARE = 5\n"
+        "kregmod.cli.run()"
+    )
+    assert run(sys.executable, "-c", program, command, "-j2", cwd=example).stdout == kregmod(example, command).stdout
 
 
 @pytest.mark.parametrize("in_git", [True, False])

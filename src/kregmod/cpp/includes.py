@@ -17,6 +17,7 @@ from kregmod.cpp.macros import KnownMacros, Macro, read_macro
 from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import included_names, searchable
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, folder_of
 
@@ -70,7 +71,6 @@ class Includes:
         self._by_ending: dict[str, list[str]] = {}
         self._includers: dict[str, set[str]] = {}
         self._guarded: dict[str, bool] = {}
-        self.has_odd_braces = cache(lambda path: has_odd_braces(self.text_of(path)))
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
     def take_over(self, other: Includes, changed: Set[str]) -> None:
@@ -97,6 +97,10 @@ class Includes:
             return searchable(self.read(path))
         except Unreadable:
             return b""
+
+    @remembered
+    def has_odd_braces(self, path: str) -> bool:
+        return has_odd_braces(self.text_of(path))
 
     def parse(self, path: str) -> Preprocessor:
         """Raises `Unreadable`."""

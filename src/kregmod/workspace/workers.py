@@ -101,8 +101,9 @@ class Workers(Generic[Context]):
     def _start(self) -> None:
         context = _process_context()
         ours, theirs = context.Pipe()
-        self._processes.append(context.Process(target=_serve, args=(self._context, theirs, ours), daemon=True))
-        self._processes[-1].start()
+        process = context.Process(target=_serve, args=(self._context, theirs, ours), daemon=True)
+        process.start()
+        self._processes.append(process)
         theirs.close()
         self._assigned[ours] = deque()
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import can_hold
@@ -21,6 +21,7 @@ from kregmod.kernels.definitions.macros import base_macros, needles_for
 from kregmod.kernels.model import Kernel, Signature
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.source import Source
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS
 
 _PASTED = b"Domain_ver"  # in the name of a class that is written out
@@ -49,7 +50,6 @@ class Namesakes:
     def __init__(self, includes: Includes) -> None:
         self._includes = includes
         self._pieces = [fixed_part(pattern) for pattern in includes.tree.config.class_name_macros]
-        self._suspects = cache(self._suspects_for)
 
     def find(self, kernel: Kernel, namespace: Namespace, path: str, source: Source) -> str | None:
         """A place that may have the class outside `namespace`, for the file `path` whose model is `source`."""
@@ -58,7 +58,8 @@ class Namesakes:
                 return suspect.place
         return None
 
-    def _suspects_for(self, path: str, source: Source) -> list[Suspect]:
+    @remembered
+    def _suspects(self, path: str, source: Source) -> list[Suspect]:
         includes = self._includes
         unit = {*includes.companions(path), *includes.reachable(path, source.text.data)}
         fragments = sorted(other for other in unit if not (other.endswith(HEADERS) and includes.is_guarded(other)))
