@@ -98,7 +98,10 @@ def test_workers_started_as_on_windows(example, command):
         "workers._SMALLEST_SHARE = 5\n"
         "kregmod.cli.run()"
     )
-    assert run(sys.executable, "-c", program, command, "-j2", cwd=example).stdout == kregmod(example, command).stdout
+    alone = kregmod(example, command, "-j1", status=None)
+    assert (
+        run(sys.executable, "-c", program, command, "-j2", cwd=example, status=alone.returncode).stdout == alone.stdout
+    )
 
 
 @pytest.mark.parametrize("in_git", [True, False])
