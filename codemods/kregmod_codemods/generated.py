@@ -16,7 +16,8 @@ from kregmod.cpp.includes import guard_macro
 from kregmod.cpp.text import WORD, Directive, blank
 from kregmod.engine.draft import Draft, Project
 from kregmod.kernels.source import Source
-from kregmod.workspace.tree import BUILD_FILES, HEADERS, matches, stem_of
+from kregmod.workspace.closure import closure
+from kregmod.workspace.tree import BUILD_FILES, HEADERS, folder_of, matches, stem_of
 from kregmod_codemods.shared import TEST_FOLDERS
 
 # `/* text */`. It cannot run on to the end of a later comment, and take the code between them for its own.
@@ -81,11 +82,7 @@ def test_path(draft: Draft, name: str) -> str:
 
 def tests_naming(draft: Draft, word: bytes) -> list[str]:
     """The tree's tests that hold a word."""
-    found = []
-    for path in draft.project.sources_with([word]):
-        if _is_test(draft, path):
-            found.append(path)
-    return found
+    return [path for path in draft.project.sources_with([word]) if _is_test(draft, path)]
 
 
 def _is_test(draft: Draft, path: str) -> bool:
@@ -99,11 +96,8 @@ def _is_test(draft: Draft, path: str) -> bool:
 def needing(draft: Draft, users: Sequence[str]) -> list[str]:
     """Those of these files that cannot go along: all but generated tests that nobody added to or lists."""
     project = draft.project
-    found = []
-    for path in users:
-        if not (project.may_edit(path) and _is_unedited_test(draft, path) and not dependents(project, path)):
-            found.append(path)
-    return found
+    going = [path for path in users if project.may_edit(path) and _is_unedited_test(draft, path)]
+    return [path for path in users if path not in going or dependents(project, path)]
 
 
 def _is_unedited_test(draft: Draft, path: str) -> bool:
@@ -168,25 +162,15 @@ def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
 @lru_cache(maxsize=8)  # each provider asks about the same header
 def _neighbours(project: Project, path: str) -> list[_Neighbour]:
     """Files of the same kind in its folder, else any C++ there."""
-    folder = posixpath.dirname(path)
+    folder = folder_of(path)
     same_kind = _HEADERS if path.endswith(_HEADERS) else _SOURCES
     return _sample(project, folder, same_kind) or _sample(project, folder, _HEADERS + _SOURCES)
 
 
 def _sample(project: Project, folder: str, suffixes: tuple[str, ...]) -> list[_Neighbour]:
     """A few files, evenly spread over those of the folder."""
-    prefix = posixpath.join(folder, "")
-    paths = []
-    for path in project.files:
-        if path.startswith(prefix) and path.endswith(suffixes) and "/" not in path[len(prefix) :]:
-            paths.append(path)
-    paths.sort()
-    stride = 1 + len(paths) // _SAMPLE
-    found = []
-    for path in paths[::stride]:
-        if data := project.read(path):
-            found.append(_read(path, data))
-    return found
+    paths = [path for path in project.files if path.endswith(suffixes) and folder_of(path) == folder]
+    return [_read(path, data) for path in paths[:: 1 + len(paths) // _SAMPLE] if (data := project.read(path))]
 
 
 def _read(path: str, data: bytes) -> _Neighbour:
@@ -219,14 +203,8 @@ def _legal_part(comment: bytes) -> bytes:
 
 
 def _guarded(path: str, body: bytes, neighbours: list[_Neighbour]) -> bytes:
-    headers = []
-    with_pragma = 0
-    for neighbour in neighbours:
-        if neighbour.path.endswith(_HEADERS):
-            headers.append(neighbour)
-            if guard_macro(neighbour.text) == b"":
-                with_pragma += 1
-    if 2 * with_pragma > len(headers):
+    headers = [neighbour for neighbour in neighbours if neighbour.path.endswith(_HEADERS)]
+    if 2 * sum(guard_macro(header.text) == b"" for header in headers) > len(headers):
         return b"#pragma once\n\n" + body
     name = _guard_name(path, headers)
     return b"#ifndef %b\n#define %b\n\n%b\n#endif  // %b\n" % (name, name, body, name)
@@ -280,32 +258,19 @@ def remove_includes(draft: Draft, includes: Iterable[Directive]) -> None:
 
 def _is_counted_on(draft: Draft, spelling: bytes) -> bool:
     """Whether a file uses `std::name`, and has `<name>` through this header alone."""
-    project = draft.project
-    use = b"std::" + spelling[1:-1]
-    seen = {draft.path, *draft.removals}
-    pending = [draft.path]
-    while pending:
-        path = pending.pop()
-        data = draft.text.data if path == draft.path else project.read(path) or b""
-        if _has_another_include(draft, path, data, spelling):
-            continue
-        if path != draft.path and use in data:
-            return True
-        if path.endswith(HEADERS):
-            further = set(includers(project, path)) - seen
-            seen |= further
-            pending += further
-    return False
+    project, includes = draft.project, draft.project.includes
 
+    def relies(path: str) -> bool:
+        unit = {path, *includes.reachable(path, draft.text.data if path == draft.path else None)} - {draft.path}
+        return path not in draft.removals.keys() - {draft.path} and not any(
+            spelling in includes.text_of(other) for other in unit
+        )
 
-def _has_another_include(draft: Draft, path: str, data: bytes, spelling: bytes) -> bool:
-    includes = draft.project.includes
-    if path != draft.path and spelling in data:
-        return True
-    for header in includes.reachable(path, data):
-        if header != draft.path and spelling in includes.text_of(header):
-            return True
-    return False
+    def users(path: str) -> Iterable[str]:
+        return filter(relies, includers(project, path) if path.endswith(HEADERS) else ())
+
+    relying = closure(filter(relies, [draft.path]), users) - {draft.path}
+    return any(b"std::" + spelling[1:-1] in includes.text_of(path) for path in relying)
 
 
 def serves_only(draft: Draft, include: Directive, function: bytes) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
 from functools import lru_cache
 
 from kregmod.engine.draft import Draft, Project
 from kregmod.messages import Message
 from kregmod.workspace.settings import Setting
+from kregmod.workspace.tree import folders_above
 
 NEEDS_CODEMOD = Message(
     "needs-codemod",
@@ -125,18 +125,11 @@ def cxx_standard(draft: Draft, path: str) -> int:
 
 @lru_cache(maxsize=8)  # each provider asks about the same header
 def _from_cmake(project: Project, path: str) -> int:
-    modules: dict[str, list[str]] = defaultdict(list)  # by their folders
-    for name in project.files:
-        if name.endswith(".cmake"):
-            modules[posixpath.dirname(name)].append(name)
-    folder = path
-    while folder:
-        folder = posixpath.dirname(folder)
-        projects = []
-        near = []
-        for place in (folder, posixpath.join(folder, "cmake")):
-            projects.append(posixpath.join(place, "CMakeLists.txt"))
-            near += modules[place]
+    modules = [name for name in project.files if name.endswith(".cmake")]
+    for folder in folders_above(path):
+        places = folder, posixpath.join(folder, "cmake")
+        projects = [posixpath.join(place, "CMakeLists.txt") for place in places]
+        near = [name for name in modules if posixpath.dirname(name) in places]
         # A project that sets the variable may still name other standards in flags, to probe the compiler.
         for pattern, paths in ((_VARIABLE, projects), (_VARIABLE, near), (_FLAG, projects), (_FLAG, near)):
             if standards := _named(project, pattern, paths):
@@ -145,9 +138,5 @@ def _from_cmake(project: Project, path: str) -> int:
 
 
 def _named(project: Project, pattern: re.Pattern[bytes], paths: list[str]) -> list[int]:
-    standards = []
-    for path in paths:
-        text = _COMMENT.sub(b"", project.read(path) or b"")
-        for number in pattern.findall(text):
-            standards.append(_DRAFTS.get(number) or int(number))
-    return standards
+    texts = [_COMMENT.sub(b"", project.read(path) or b"") for path in paths]
+    return [_DRAFTS.get(number) or int(number) for text in texts for number in pattern.findall(text)]

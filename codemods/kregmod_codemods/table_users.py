@@ -23,9 +23,8 @@ def unseen_user(draft: Draft, table: Table) -> Obstacle | None:
     source = draft.source
     if problem := source.uses(table).unclear:
         return obstacle_of(problem)
-    for macro in source.macros.mentions_word(table.name):
-        if table.name not in (macro.parameters or ()):
-            return Obstacle("unclear-use", table.start, f"the macro `{show(macro.name)}` names the table")
+    if macros := source.macros.users.get(table.name):
+        return Obstacle("unclear-use", table.start, f"the macro `{show(min(macros))}` names the table")
     if table.function is None and (cause := _user_in_another_file(draft, table)):
         return Obstacle("table-shared", table.start, cause)
     return None

@@ -56,8 +56,8 @@ def test_definitions():
     plain, with_parameters = table.own
     assert (plain.parameters, plain.body, data[slice(*plain.span)]) == (None, b' (x) "B"', b' (x) "B"')
     assert (with_parameters.parameters, with_parameters.guards) == ((b"x", b"y"), ("C",))
-    assert table.mentions_word(b"x") == table.own
-    assert table.mentions_word(b"B") == []
+    assert table.users[b"x"] == {plain.name}
+    assert b"B" not in table.users
 
 
 @pytest.mark.parametrize(

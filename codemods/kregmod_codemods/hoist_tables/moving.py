@@ -72,7 +72,7 @@ class FreeNames:
 
     def _is_taken(self, table: Table, namespace: Namespace, name: bytes) -> bool:
         draft, source = self._draft, self._draft.source
-        if name in source.macros.by_name or source.macros.mentions_word(name) or headers_naming(draft, name):
+        if name in source.macros or name in source.macros.users or headers_naming(draft, name):
             return True
         offsets = set(source.mentions(name))
         for other in source.tables if offsets else ():
@@ -96,10 +96,7 @@ def classes_of(draft: Draft, table: Table) -> tuple[bytes, ...]:
 def table_name(draft: Draft, table: Table) -> bytes:
     assert table.function
     classes = classes_of(draft, table)
-    words = []
-    for name in classes:
-        words += words_of(name)
-    words += words_of(table.function.name, without="register")
+    words = [*(word for name in classes for word in words_of(name)), *words_of(table.function.name, without="register")]
     if _EMPTY_WORDS.issuperset(words) and (provider := _provider_words(draft.path)):
         words = [*provider, "kernels"]
     if not words or words[0][0].isdigit():

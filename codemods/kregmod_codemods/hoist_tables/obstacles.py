@@ -60,17 +60,12 @@ def hidden_in_function(draft: Draft, table: Table) -> Obstacle | None:
     """Why a name in a local table may be one of its function."""
     assert table.function
     source = draft.source
-    written = b" ".join((table.type, table.bound, *{entry.spelling for entry in table.entries}))
-    local = {source.template, *WORD.findall(written)} & table.local_names
     # Of names other than the table's type and template, any mention in the function may be a declaration.
     free = b" ".join((table.bound, *(entry.spelling for entry in table.entries if entry.kind == "other")))
-    for word in set(WORD.findall(free)) - {source.template}:
+    for word in sorted(set(WORD.findall(free)) - {source.template}):
         in_table = source.mentions(word, Span(table.start, table.end))
         if len(source.mentions(word, table.function.item)) > len(in_table) or is_member(draft.lookup, table):
-            local.add(word)
-    if local:
-        cause = f"`{show(min(local))}` may be a name of the function, its template or its class"
-        return Obstacle("local-name", table.start, cause)
+            return Obstacle("local-name", table.start, f"`{show(word)}` may be a name of the function or its class")
     return obstacle_of(
         hidden_name(source, draft.lookup, table) or draft.surroundings.unknown_in_function(draft.lookup, table)
     )
@@ -99,9 +94,7 @@ def other_meaning(draft: Draft, table: Table, moved: Table) -> str | None:
     for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
         if entry.kernel and not entry.is_qualified:
             found, _ = lookup.find(entry.kernel.key, after, max(entry.start, moved.start), entry.guards)
-            is_unsure = is_elsewhere and (
-                not homes or draft.surroundings.unseen_namesake(lookup, entry.kernel, min(homes))
-            )
+            is_unsure = is_elsewhere and (not homes or draft.surroundings.unseen_namesake(entry.kernel, min(homes)))
             if found != homes or is_unsure:
                 return f"{entry.kernel} may name another class in the function"
     return None
@@ -166,10 +159,7 @@ def _unseen_use(draft: Draft, table: Table, function: Function) -> Obstacle | No
 def destination(draft: Draft, tables: Sequence[Table]) -> Namespace | Obstacle:
     """The declarations' namespace if every name means the same there, else the function's own."""
     context = draft.lookup.context(tables[0])
-    homes: set[Namespace] = set()
-    for table in tables:
-        homes.update(*set(draft.lookup.homes[table]))
-    homes.discard(LOCAL)
+    homes = {home for table in tables for found in set(draft.lookup.homes[table]) for home in found} - {LOCAL}
     if len(homes) == 1 and context not in homes and _same_meaning(draft, tables, min(homes)):
         return min(homes)
     usings = max(table.usings for table in tables)

@@ -71,21 +71,15 @@ static const BuildKernelCreateInfoFn table[] = {
         keywords = safe_keywords(draft, tables)
         insertions = {site: keyword + b" " for site, keyword in keywords.items()}
         insert_at_sites(draft, insertions, draft.config.get(LINE_LENGTH))
-        inlined = 0
-        for table in tables:
-            for entry in table.entries:
-                if not entry.keyword and entry.site in keywords:
-                    inlined += 1
-        draft.counts["entries_inlined"] += inlined
+        inlined = [entry for table in tables for entry in table.entries if not entry.keyword and entry.site in keywords]
+        draft.counts["entries_inlined"] += len(inlined)
         remove_declarations(draft, tables, _redundant(draft, tables, keywords))
 
     def undo(self, draft: Draft) -> None:
         restore_declarations(draft)
 
     def shown_by(self, source: Source, table: Table) -> bool:
-        if table.function:
-            return False
-        return any(entry.keyword for entry in table.entries)
+        return not table.function and any(entry.keyword for entry in table.entries)
 
 
 def _is_old_style(table: Table) -> bool:
@@ -102,16 +96,11 @@ def _eligible(draft: Draft) -> list[Table]:
             draft.report(NEEDS_CODEMOD, table.start, cause + "; it needs hoist-tables")
     for script in draft.project.readers(draft.path):
         if script.obstacle:
-            _report_first_old_style(draft, tables, f"{script.path} may read this file as text, and {script.obstacle}")
+            cause = f"{script.path} may read this file as text, and {script.obstacle}"
+            if first := next(filter(_is_old_style, tables), None):
+                draft.report(_SCRIPT_NOT_PATCHED, first.start, cause)
             return []
     return tables
-
-
-def _report_first_old_style(draft: Draft, tables: list[Table], cause: str) -> None:
-    for table in tables:
-        if _is_old_style(table):
-            draft.report(_SCRIPT_NOT_PATCHED, table.start, cause)
-            return
 
 
 def _redundant(draft: Draft, tables: list[Table], sites: Collection[int]) -> dict[int, Entry | None]:

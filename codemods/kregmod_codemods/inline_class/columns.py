@@ -94,12 +94,9 @@ class Columns:
         if len(group) < 2:
             return
         data = self._text.data
-        widest_before = 0
-        widest_after = 0
-        for line, mark in group:
-            width = len(data[line:mark].rstrip())
-            widest_before = max(widest_before, width)
-            widest_after = max(widest_after, width + self._growth[line])
+        widths = {line: len(data[line:mark].rstrip()) for line, mark in group}
+        widest_before = max(widths.values())
+        widest_after = max(width + self._growth[line] for line, width in widths.items())
         for line, mark in group:
             padding = widest_after - widest_before - self._growth[line]
             if padding > 0:
@@ -181,8 +178,5 @@ def _stands_alone(text: Text, entry: Entry) -> bool:
         return True
     line_above = text.line_start(text.line_start(entry.start) - 1)
     end_of_line_below = text.line_end(text.next_line(end))
-    trailing_comments = 0
-    for comment in text.comments_in(line_above, end_of_line_below):
-        if text.ends_line(comment.end) and not text.starts_line(comment.start):
-            trailing_comments += 1
-    return trailing_comments == 1
+    comments = text.comments_in(line_above, end_of_line_below)
+    return sum(text.ends_line(end) and not text.starts_line(start) for start, end in comments) == 1

@@ -24,9 +24,8 @@ SCRAPED = "a script reads it from this file, and its entry is behind a macro"
 def safe_keywords(draft: Draft, tables: Sequence[Table]) -> dict[int, bytes]:
     """The keyword that each site lacks: in entries, in their wrapper macros, and in commented-out entries."""
     keywords = _for_entries(draft, set(tables))
-    if _has_inlined_entry(tables, keywords):
-        for site in _unused_wrapper_sites(draft):
-            keywords[site] = b"class"
+    if any(entry.keyword or entry.site in keywords for table in tables for entry in table.entries):
+        keywords |= dict.fromkeys(_unused_wrapper_sites(draft), b"class")
     if draft.is_scraped:  # a scraper reads comments too, so there they must stay as they are
         return keywords
     for table in tables:
@@ -38,19 +37,10 @@ def safe_keywords(draft: Draft, tables: Sequence[Table]) -> dict[int, bytes]:
     return keywords
 
 
-def _has_inlined_entry(tables: Sequence[Table], keywords: dict[int, bytes]) -> bool:
-    for table in tables:
-        for entry in table.entries:
-            if entry.keyword or entry.site in keywords:
-                return True
-    return False
-
-
 def _for_entries(draft: Draft, eligible: set[Table]) -> dict[int, bytes]:
     source = draft.source
-    for reference in source.references:
-        if reference.kernel is None:  # it may name any class
-            return {}
+    if any(reference.kernel is None for reference in source.references):  # it may name any class
+        return {}
     allowed = {b"class"}
     if not draft.is_scraped and not draft.project.readers(draft.path):  # the patched scripts know `class` alone
         allowed.add(b"struct")
@@ -100,25 +90,15 @@ def _misleads_a_scraper(draft: Draft, macro: Macro) -> bool:
 
 def _undeclared_in_refused_tables(draft: Draft) -> set[bytes]:
     """A table behind a local `using` may mean another class of the name, so no entry may declare one for it to find."""
-    keys = set()
-    for table, outcome in draft.outcomes.items():
-        if not (outcome.local and table.usings):
-            continue
-        for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
-            if entry.kernel and not homes:
-                keys.add(entry.kernel.key)
-    return keys
+    tables = [table for table, outcome in draft.outcomes.items() if outcome.local and table.usings]
+    pairs = [pair for table in tables for pair in zip(table.entries, draft.lookup.homes[table], strict=True)]
+    return {entry.kernel.key for entry, homes in pairs if entry.kernel and not homes}
 
 
 def _keyword(draft: Draft, key: bytes) -> bytes:
     """What every declaration of the class says; empty if they differ or one is an alias."""
-    places = draft.lookup.declared.get(key)
-    if not places:
-        return b"class"
-    for place in places:
-        if place.keyword != places[0].keyword:
-            return b""
-    return places[0].keyword
+    keywords = {place.keyword for place in draft.lookup.declared.get(key, ())} or {b"class"}
+    return keywords.pop() if len(keywords) == 1 else b""
 
 
 def _finds_the_same(draft: Draft, table: Table, entry: Entry, homes: Homes) -> bool:
@@ -143,15 +123,12 @@ def _unused_wrapper_sites(draft: Draft) -> Iterator[int]:
     if draft.is_header:
         return
     opening = re.compile(rb"\b%b\s*<\s*(\w+)\s*\(" % source.template)
-    called: set[bytes] = set()
-    for table in source.tables:
-        for entry in table.entries:
-            called.add(entry.wrapper)
+    called = {entry.wrapper for table in source.tables for entry in table.entries}
     for macro in macros.own:
         if macro.name in called or _misleads_a_scraper(draft, macro):
             continue
         for site in opening.finditer(macro.body or b""):
-            used = macros.mentions_word(macro.name) or source.mentions(macro.name)
+            used = macro.name in macros.users or source.mentions(macro.name)
             if not used and macros.is_class_name(site[1]):
                 yield macro.span.start + site.start(1)
 
@@ -172,11 +149,7 @@ def declaration_needs(draft: Draft, tables: Sequence[Table], sites: Collection[i
     if not draft.source.declarations:
         return []
     judge = _Judge(draft, tables, sites)
-    needs = []
-    for declaration in draft.source.declarations:
-        if need := judge.need_of(declaration):
-            needs.append(need)
-    return needs
+    return list(filter(None, map(judge.need_of, draft.source.declarations)))
 
 
 class _Judge:
@@ -190,13 +163,9 @@ class _Judge:
         self._has_pasted_names = re.search(rb"_ver\d", draft.source.rest) is not None
         self._entries: dict[bytes, list[tuple[Table, Entry, Homes]]] = defaultdict(list)
         for table in draft.source.tables:
-            self._read(table)
-
-    def _read(self, table: Table) -> None:
-        lookup = self._draft.lookup
-        for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
-            if entry.kernel:
-                self._entries[entry.kernel.key].append((table, entry, homes))
+            for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
+                if entry.kernel:
+                    self._entries[entry.kernel.key].append((table, entry, homes))
 
     def need_of(self, declaration: Declaration) -> Need | None:
         identity = declaration.kernel, declaration.namespace

@@ -88,11 +88,7 @@ def is_said(draft: Draft, paragraph: Paragraph, said: set[bytes]) -> bool:
     data = draft.text.data
     if wording(data[paragraph[0].start : paragraph[-1].end]) in said:
         return True
-    for start, end in paragraph:
-        line = wording(data[start:end])
-        if line and line not in said:
-            return False
-    return True
+    return said.issuperset(filter(None, (wording(data[start:end]) for start, end in paragraph)))
 
 
 def line_above(draft: Draft, entry: Entry) -> int | None:
@@ -116,9 +112,7 @@ def remove_declarations(draft: Draft, tables: list[Table], going: dict[int, Entr
     commented = list(commented_declarations(draft.source))
     if commented and not draft.is_scraped:
         going = going | _with_entries(draft, tables, commented)
-    not_prose: set[Span] = set()
-    for declaration in commented:
-        not_prose.update(draft.text.comments_in(declaration.start, declaration.end))
+    not_prose = {comment for item in commented for comment in draft.text.comments_in(item.start, item.end)}
     if going:
         remover = _Remover(draft, going, not_prose, said_in(draft, tables))
         for block in _blocks(draft, sorted(draft.source.declarations + commented)):
@@ -130,20 +124,10 @@ def remove_declarations(draft: Draft, tables: list[Table], going: dict[int, Entr
 
 def _with_entries(draft: Draft, tables: list[Table], declarations: list[Declaration]) -> dict[int, Entry]:
     """The commented-out declarations that have an entry; one that is commented out too comes first."""
-    candidates: list[Entry] = []
-    for table in tables:
-        candidates += commented_entries(draft.source, table)
-    for table in tables:
-        candidates += table.entries
-    entries: dict[bytes, Entry] = {}
-    for entry in candidates:
-        if entry.kernel:
-            entries.setdefault(entry.kernel.key, entry)
-    found = {}
-    for declaration in declarations:
-        if declaration.kernel.key in entries:
-            found[declaration.start] = entries[declaration.kernel.key]
-    return found
+    candidates = [entry for table in tables for entry in commented_entries(draft.source, table)]
+    candidates += [entry for table in tables for entry in table.entries]
+    entries = {entry.kernel.key: entry for entry in reversed(candidates) if entry.kernel}
+    return {item.start: entries[item.kernel.key] for item in declarations if item.kernel.key in entries}
 
 
 def _blocks(draft: Draft, declarations: list[Declaration]) -> list[list[Declaration]]:
@@ -192,11 +176,10 @@ class _Remover:
     def _prose(self, start: int, end: int) -> list[Paragraph]:
         """The paragraphs between two offsets that stand on lines of their own."""
         text = self._text
-        comments = []
-        for comment in text.comments_in(start, end):
-            if comment not in self._not_prose and text.starts_line(comment.start) and text.ends_line(comment.end):
-                comments.append(comment)
-        return paragraphs(self._draft, comments)
+        alone = [
+            item for item in text.comments_in(start, end) if text.starts_line(item.start) and text.ends_line(item.end)
+        ]
+        return paragraphs(self._draft, [comment for comment in alone if comment not in self._not_prose])
 
     def _top(self, block: list[Declaration]) -> int:
         """Where the comments above the block start, also above an #if that holds only declarations."""

@@ -55,9 +55,7 @@ def obstacle_to_declaring(draft: Draft, table: Table) -> Obstacle | None:
         assert entry.kernel
         if table.function or LOCAL in homes[entry]:
             return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a local class of the function")
-        if homes[entry] != {table.namespace} or draft.surroundings.unseen_namesake(
-            lookup, entry.kernel, table.namespace
-        ):
+        if homes[entry] != {table.namespace} or draft.surroundings.unseen_namesake(entry.kernel, table.namespace):
             return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a class of an outer namespace")
     return None
 

@@ -166,12 +166,8 @@ def _include(draft: Draft, chooser: Chooser, choices: dict[Table, Choice]) -> No
         if choice.needs_include:
             users.setdefault(choice.path, []).append(table)
     for header, tables in sorted(users.items()):
-        after = 0
-        starts = []
-        for table in tables:
-            after = max(after, choices[table].after)
-            starts.append(table.start)
-        add_includes(draft, [chooser.spelling(header)], starts, after)
+        after = max(choices[table].after for table in tables)
+        add_includes(draft, [chooser.spelling(header)], [table.start for table in tables], after)
 
 
 def _generate(draft: Draft, chooser: Chooser, choices: dict[Table, Choice]) -> None:

@@ -43,10 +43,8 @@ def is_declared_at(draft: Draft, validator: Validator, offset: int) -> bool:
     source = draft.source
     if validator.path == draft.path:
         return validator.start < offset
-    for include in includes_in_force(source, offset, source.guards_at(offset)):
-        if validator.path in draft.surroundings.reached_by(include):
-            return True
-    return False
+    includes = includes_in_force(source, offset, source.guards_at(offset))
+    return any(validator.path in draft.surroundings.reached_by(include) for include in includes)
 
 
 def access_to(draft: Draft, validator: Validator, table: Table) -> Access | None:
@@ -117,15 +115,10 @@ def _is_available(draft: Draft, library_header: bytes) -> bool:
 
 def _headers_with_table_type(draft: Draft) -> list[str]:
     name = draft.source.table_type
-    found = []
-    for path in draft.surroundings.headers_naming(name):
-        header = draft.project.source(path)
-        if header is None:
-            continue
-        declared = {item.name for item in header.support_names}
-        if name in declared:
-            found.append(path)
-    return found
+    headers = {path: draft.project.source(path) for path in draft.surroundings.headers_naming(name)}
+    return [
+        path for path, header in headers.items() if header and any(item.name == name for item in header.support_names)
+    ]
 
 
 def _first_include_of(draft: Draft, targets: Collection[str]) -> Directive | None:
@@ -180,11 +173,7 @@ class Chooser:
         """The generated header as it is, or as it would be written."""
         draft = self._draft
         path = header_path(draft)
-        forms = []
-        for validator in self._validators:
-            if validator.path == path:
-                forms.append(validator)
-        if forms:
+        if forms := [validator for validator in self._validators if validator.path == path]:
             takes_sentinel = any(form.takes_sentinel for form in forms)
             return Choice(path, forms[0].namespace, takes_sentinel)
         names = draft.config.get(VALIDATION_NAMESPACE).encode().split(b"::")

@@ -79,12 +79,8 @@ def is_generated(draft: Draft, validator: Validator) -> bool:
 
 def hand_made_validators(draft: Draft) -> list[Validator]:
     """Those in headers, apart from the helpers of tests."""
-    found = []
-    for validator in find_validators(draft):
-        is_shared = validator.path != draft.path and not matches(validator.path, draft.config.get(TEST_FOLDERS))
-        if is_shared and not is_generated(draft, validator):
-            found.append(validator)
-    return found
+    shared = [item for item in draft.project.validators if not matches(item.path, draft.config.get(TEST_FOLDERS))]
+    return [item for item in shared if item.path != draft.path and not is_generated(draft, item)]
 
 
 def header_path(draft: Draft) -> str:
@@ -145,10 +141,8 @@ def is_unedited(data: bytes) -> bool:
         return _essence(data) == _essence(released)
     if not _PREAMBLE.match(data):
         return False
-    for standard, with_sentinel in product((11, 14, 20), (True, False)):
-        if _essence(data) == _essence(header_text(standard, "", with_sentinel=with_sentinel)):
-            return True
-    return False
+    forms = product((11, 14, 20), (True, False))
+    return any(_essence(data) == _essence(header_text(standard, "", with_sentinel=has)) for standard, has in forms)
 
 
 def _essence(header: bytes) -> list[bytes]:
@@ -157,8 +151,5 @@ def _essence(header: bytes) -> list[bytes]:
 
 def find_validators(draft: Draft) -> list[Validator]:
     """Those of the file itself, and of all the tree's headers."""
-    validators = read_validators(draft.path, draft.source)
-    for validator in draft.project.validators:
-        if validator.path != draft.path:
-            validators.append(validator)
-    return validators
+    others = [validator for validator in draft.project.validators if validator.path != draft.path]
+    return read_validators(draft.path, draft.source) + others

@@ -79,19 +79,12 @@ def is_checkable(draft: Draft, table: Table) -> bool:
 
 
 def _first(table: Table, kind: str) -> Entry | None:
-    for entry in table.entries:
-        if entry.kind == kind:
-            return entry
-    return None
+    return next((entry for entry in table.entries if entry.kind == kind), None)
 
 
 def _number_always_on(table: Table) -> int:
     """How many entries the table has in every configuration."""
-    number = 0
-    for entry in table.entries:
-        if entry.guards == table.guards:
-            number += 1
-    return number
+    return sum(entry.guards == table.guards for entry in table.entries)
 
 
 def _padding(draft: Draft, table: Table) -> str | None:
@@ -226,13 +219,10 @@ def create_test(draft: Draft, header: Choice) -> None:
     registry = ""
     if not tests_naming(draft, VALIDATOR):  # the tests of a hand-made validator fill the CPU registry too
         includes, registry = _registry_test(draft, path)
-    include_lines = ""
-    for spelling in sorted([*includes, "gtest/gtest.h"]):
-        include_lines += f'#include "{spelling}"\n'
     text = render(
         "validation_test.cc.in",
         header=project.include_spelling(header.path, path),
-        includes=include_lines,
+        includes="".join(f'#include "{spelling}"\n' for spelling in sorted([*includes, "gtest/gtest.h"])),
         sentinel=render("sentinel_test.cc.in").decode() if header.takes_sentinel else "\n",
         registry=registry,
         **in_namespace(b"::".join(header.namespace).decode()),

@@ -33,23 +33,12 @@ def combined(*decorators: Decorator) -> Decorator:
 
 def _expanded(_context: click.Context, _parameter: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:
     """On Windows no shell expands the wildcards in paths."""
-    if os.name != "nt":
-        return paths
     expanded: list[Path] = []
     for path in paths:
-        expanded += _matching(path)
+        is_pattern = os.name == "nt" and not path.exists()
+        names = glob.glob(os.path.expandvars(os.path.expanduser(path)), recursive=True) if is_pattern else []
+        expanded += [Path(name) for name in sorted(names)] or [path]
     return tuple(expanded)
-
-
-def _matching(path: Path) -> list[Path]:
-    """The path itself, if it exists or nothing matches it."""
-    if path.exists():
-        return [path]
-    pattern = os.path.expandvars(os.path.expanduser(path))
-    names = sorted(glob.glob(pattern, recursive=True))
-    if not names:
-        return [path]
-    return [Path(name) for name in names]
 
 
 config_option = click.option(

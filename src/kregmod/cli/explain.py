@@ -16,9 +16,7 @@ from kregmod.report.text import table_lines
 
 
 def _names() -> list[str]:
-    names = [codemod.name for codemod in installed_codemods()]
-    names += all_messages()
-    return names
+    return [*(codemod.name for codemod in installed_codemods()), *all_messages()]
 
 
 def _completions(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -56,7 +54,4 @@ def _codemod_lines(codemod: Codemod) -> list[str]:
 
 
 def _index(heading: str, items: Iterable[tuple[str, Codemod | Message]]) -> Iterator[str]:
-    rows = [(heading, "")]
-    for name, item in items:
-        rows.append((name, item.summary))
-    return table_lines(rows)
+    return table_lines([(heading, ""), *((name, item.summary) for name, item in items)])

@@ -182,10 +182,7 @@ def all_of(guards: Guards) -> str:
 
 
 def any_of(stacks: Iterable[Guards]) -> str:
-    terms = []
-    for guards in sorted(set(stacks)):
-        terms.append(f"({all_of(guards)})")
-    return " || ".join(terms) or "0"
+    return " || ".join(f"({all_of(guards)})" for guards in sorted(set(stacks))) or "0"
 
 
 def differ(first: str, second: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.macros import PAINT, Macro, cost_of, read_macros
+from kregmod.cpp.macros import PAINT, Macro, cost_of
 from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.text import WORD, Span, Unreadable, blank
 from kregmod.cpp.tokens import Arguments, call_arguments
@@ -277,10 +278,7 @@ def spellings(code: bytes, call: Span, preprocessor: Preprocessor, inside: list[
 def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tuple[str, list[Span]]]:
     """For each way through an #if, its guard and the branches that it leaves out."""
     bodies = [body for _, body in conditional.branches()]
-    ways = []
-    for index, body in enumerate(bodies):
-        others = bodies[:index] + bodies[index + 1 :]
-        ways.append((preprocessor.guards_at(body.start)[-1], others))
+    ways = [(preprocessor.guards_at(body.start)[-1], [other for other in bodies if other != body]) for body in bodies]
     if conditional.directives[-2].name != b"else":
         negations = tuple(f"!({guard})" for guard, _ in ways)
         ways.append((all_of(negations), bodies))
@@ -292,6 +290,20 @@ class UnreadableHeader(Exception):
         super().__init__(path, problem)
         self.path = path
         self.problem = problem
+
+
+@contextmanager
+def reading_header(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as problem:
+        raise UnreadableHeader(path, problem) from None
+
+
+def named_in(includes: Includes, header: str, name: bytes) -> list[Macro]:
+    """Each #define and #undef of a name, with its guards."""
+    with reading_header(header):
+        return [macro for macro in includes.macros_in(header) if macro.name == name]
 
 
 class _Included(NamedTuple):
@@ -307,58 +319,11 @@ def under_guards(define: Macro, outer: Guards) -> Macro:
     return replace(define, guards=joined(outer, define.guards))
 
 
-class HeaderMacros:
-    """The macros of all the files that a tree's sources may include."""
-
-    def __init__(self, includes: Includes) -> None:
-        self.includes = includes
-        self.paths = includes.includable
-        self._below: dict[str, set[str]] = {}
-        self.all: list[tuple[str, Macro]] = []
-        self.defining: dict[bytes, list[str]] = {}  # the files that define or undefine each name
-        self._included: dict[str, list[tuple[str, Guards]]] = {}
-        self._exact: dict[str, list[Macro]] = {}
-        for path in self.paths:
-            for macro in includes.skim(path).macros:
-                self.all.append((path, macro))
-                files = self.defining.setdefault(macro.name, [])
-                if path not in files[-1:]:
-                    files.append(path)
-
-    def below(self, header: str) -> set[str]:
-        """It, and all that it may include."""
-        if header not in self._below:
-            self._below[header] = self.includes.closure([header])
-        return self._below[header]
-
-    def parse(self, header: str) -> Preprocessor:
-        try:
-            return self.includes.parse(header)
-        except Unreadable as problem:
-            raise UnreadableHeader(header, problem) from None
-
-    def included_by(self, header: str) -> list[tuple[str, Guards]]:
-        if header not in self._included:
-            parsed = self.parse(header)
-            self._included[header] = [
-                (path, parsed.build_guards_at(include.directive.start))
-                for include in self.includes.among(parsed.text.directives, header)
-                for path in include.headers
-            ]
-        return self._included[header]
-
-    def named(self, name: bytes, header: str) -> list[Macro]:
-        """With their guards."""
-        if header not in self._exact:
-            self._exact[header] = read_macros(self.parse(header))
-        return [macro for macro in self._exact[header] if macro.name == name]
-
-
 class MacroScope:
     """Is told a file's directives in their order. A header is parsed only when one of its macros is asked for."""
 
-    def __init__(self, headers: HeaderMacros) -> None:
-        self._headers = headers
+    def __init__(self, includes: Includes) -> None:
+        self._includes = includes
         self._order = 0
         self._own: dict[bytes, list[tuple[int, Macro]]] = defaultdict(list)
         self._included: list[_Included] = []
@@ -377,7 +342,7 @@ class MacroScope:
 
     def history(self, name: bytes) -> list[Macro]:
         """Each #define and #undef of the name so far, the latest last."""
-        if name not in self._own and name not in self._headers.defining:
+        if name not in self._own and name not in self._includes.definers:
             return []
         if name not in self._inherited:
             self._inherited[name] = self._from_headers(name)
@@ -393,19 +358,19 @@ class MacroScope:
 
     def _from_headers(self, name: bytes) -> list[tuple[int, Macro]]:
         visible = []
-        for header in self._headers.defining.get(name, ()):
+        for header in sorted(self._includes.definers.get(name, ())):
             for included in self._included:
-                if header in self._headers.below(included.path):
+                if header in self._includes.below(included.path):
                     visible.append(included._replace(path=header, guards=()))
                     break
         if len(visible) > 1:  # only then do the order and the guards of the includes decide anything
             wanted = {header.path for header in visible}
             visible = list(self._in_order(wanted))
-        events = []
-        for order, header, guards in visible:
-            for define in self._headers.named(name, header):
-                events.append((order, under_guards(define, guards)))
-        return events
+        return [
+            (order, under_guards(define, guards))
+            for order, header, guards in visible
+            for define in named_in(self._includes, header, name)
+        ]
 
     def _in_order(self, wanted: set[str]) -> Iterator[_Included]:
         """The wanted headers as the preprocessor finishes them, each with the guards of the way to it."""
@@ -415,19 +380,19 @@ class MacroScope:
             included, is_finished = pending.pop()
             if is_finished:
                 yield included
-            elif wanted.isdisjoint(self._headers.below(included.path)):
+            elif wanted.isdisjoint(self._includes.below(included.path)):
                 continue
-            elif included.path not in seen or _is_wider(included, seen):
+            elif included.path not in seen or set(included.guards) < set(seen[included.path]):
                 seen[included.path] = included.guards
                 if included.path in wanted:
                     pending.append((included, True))
-                for inner in reversed(self._includes_of(included)):
-                    pending.append((inner, False))
+                pending += [(inner, False) for inner in reversed(self._includes_of(included))]
 
     def _includes_of(self, header: _Included) -> list[_Included]:
-        inner = self._headers.included_by(header.path)
-        return [_Included(header.order, path, joined(header.guards, guards)) for path, guards in inner]
-
-
-def _is_wider(included: _Included, seen: dict[str, Guards]) -> bool:
-    return set(included.guards) < set(seen[included.path])
+        with reading_header(header.path):
+            inner = self._includes.guarded_includes(header.path)
+        return [
+            _Included(header.order, path, joined(header.guards, guards))
+            for include, guards in inner
+            for path in include.headers
+        ]

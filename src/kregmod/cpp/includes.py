@@ -7,16 +7,17 @@ import posixpath
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Set
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.macros import KnownMacros, Macro, read_macro
+from kregmod.cpp.conditions import Guards
+from kregmod.cpp.macros import KnownMacros, Macro, read_macro, read_macros
 from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
+from kregmod.workspace.closure import closure
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import included_names, searchable
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, folder_of
@@ -68,9 +69,6 @@ class Includes:
         self._texts: dict[str, bytes] = {}
         self._skimmed: dict[str, Skimmed] = {}
         self._parsed: dict[str, Preprocessor] = {}
-        self._by_ending: dict[str, list[str]] = {}
-        self._includers: dict[str, set[str]] = {}
-        self._guarded: dict[str, bool] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
     def take_over(self, other: Includes, changed: Set[str]) -> None:
@@ -108,6 +106,22 @@ class Includes:
             self._parsed[path] = Preprocessor(Text(self.read(path)))
         return self._parsed[path]
 
+    @remembered
+    def outline(self, path: str) -> Outline:
+        """Raises `Unreadable`."""
+        return Outline(self.parse(path).text, self.parse(path))
+
+    @remembered
+    def macros_in(self, path: str) -> list[Macro]:
+        """The file's own, with their guards. Raises `Unreadable`."""
+        return read_macros(self.parse(path))
+
+    @remembered
+    def guarded_includes(self, path: str) -> list[tuple[Include, Guards]]:
+        """Raises `Unreadable`."""
+        file = self.parse(path)
+        return [(item, file.build_guards_at(item.directive.start)) for item in self.among(file.text.directives, path)]
+
     def skim(self, path: str, data: bytes | None = None) -> Skimmed:
         """Of the file as it is in the tree, or with other `data`."""
         if data is not None:
@@ -120,11 +134,10 @@ class Includes:
         directives = list(_skim_directives(data))
         return Skimmed(self.among(directives, path), [item for item in directives if item.name != b"include"])
 
+    @remembered
     def is_guarded(self, path: str) -> bool:
         """Against being included twice."""
-        if path not in self._guarded:
-            self._guarded[path] = guard_macro(self.text_of(path)) is not None
-        return self._guarded[path]
+        return guard_macro(self.text_of(path)) is not None
 
     def among(self, directives: Iterable[Directive], includer: str) -> list[Include]:
         return [self.resolve(directive, includer) for directive in directives if directive.name == b"include"]
@@ -147,9 +160,8 @@ class Includes:
         neighbour = posixpath.normpath(folder + spelling) if "./" in spelling else folder + spelling
         if beside and neighbour in named:
             return [neighbour]
-        if spelling not in self._by_ending:
-            self._by_ending[spelling] = _ending_in(named, spelling.rpartition("./")[2])
-        return _nearest(self._by_ending[spelling], folder)
+        ending = "/" + spelling.rpartition("./")[2]
+        return _nearest([path for path in named if f"/{path}".endswith(ending)], folder)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -181,16 +193,20 @@ class Includes:
                         seen.add(header)
                         pending.append(header)
 
-    def _sure_includes(self, path: str) -> Iterator[Include]:
-        with suppress(Unreadable):
-            file = self.parse(path)
-            for include in self.among(file.text.directives, path):
-                if len(include.headers) == 1 and not file.build_guards_at(include.directive.start):
-                    yield include
+    def _sure_includes(self, path: str) -> list[Include]:
+        try:
+            return [item for item, guards in self.guarded_includes(path) if len(item.headers) == 1 and not guards]
+        except Unreadable:
+            return []
 
     def closure(self, starts: Iterable[str]) -> set[str]:
         """These files, and all that they may include."""
-        return _closure(starts, lambda path: self.skim(path).included)
+        return closure(starts, lambda path: self.skim(path).included)
+
+    @remembered
+    def below(self, path: str) -> set[str]:
+        """The file, and all that it may include."""
+        return self.closure([path])
 
     def reachable(self, path: str, data: bytes | None = None) -> list[str]:
         """The other files that one may include, directly or not."""
@@ -240,22 +256,21 @@ class Includes:
                 found.setdefault(macro.name, set()).add(path)
         return found
 
+    @remembered
     def includers(self, path: str) -> set[str]:
         """The file, and those that may include it at any depth."""
-        if path not in self._includers:
-            self._includers[path] = _closure([path], lambda inner: {outer for outer, _ in self.inclusions(inner)})
-        return self._includers[path]
+        return closure([path], lambda inner: (outer for outer, _ in self.inclusions(inner)))
 
     def companions(self, path: str) -> list[str]:
         """The files that may be compiled together with one, apart from those that it includes itself."""
-        return sorted(self.closure(self.includers(path)) - self.closure([path]))
+        return sorted(self.closure(self.includers(path)) - self.below(path))
 
     def macros(self, path: str, data: bytes | None = None) -> KnownMacros:
         """Those of a file and of all that it may include."""
-        macros = []
-        for header in self.reachable(path, data):
-            macros += self.skim(header).macros
-        return KnownMacros([*macros, *self.skim(path, data).macros])
+        return KnownMacros([*self.skimmed_macros(self.reachable(path, data)), *self.skim(path, data).macros])
+
+    def skimmed_macros(self, paths: Iterable[str]) -> list[Macro]:
+        return [macro for path in paths for macro in self.skim(path).macros]
 
     def enclosing(self, path: str) -> str | None:
         """Why a file may stand inside the braces of another one."""
@@ -263,8 +278,7 @@ class Includes:
         for inner in pending:
             for includer, include in self.inclusions(inner):
                 try:
-                    file = self.parse(includer)
-                    outline = Outline(file.text, file)
+                    outline = self.outline(includer)
                 except Unreadable:
                     return f"{includer} may include this file, and cannot be read"
                 if outline.namespace_at(include.directive.start) or outline.body_at(include.directive.start):
@@ -294,14 +308,6 @@ def _file_name(spelling: bytes) -> str:
     return os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
 
 
-def _ending_in(paths: list[str], ending: str) -> list[str]:
-    found = []
-    for path in paths:
-        if path == ending or path.endswith("/" + ending):
-            found.append(path)
-    return found
-
-
 def _nearest(paths: list[str], folder: str) -> list[str]:
     """Those of the paths that are below the folder, or else below the nearest folder above it."""
     while len(paths) > 1 and folder:
@@ -326,16 +332,6 @@ def _skim_directives(data: bytes) -> Iterator[Directive]:
 def skim_macros(data: bytes) -> list[Macro]:
     """Every #define and #undef of a text, found without reading it as C++."""
     return list(filter(None, map(read_macro, _skim_directives(data))))
-
-
-def _closure(starts: Iterable[str], step: Callable[[str], set[str]]) -> set[str]:
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        fresh = step(pending.pop()) - found
-        found |= fresh
-        pending += fresh
-    return found
 
 
 def guard_macro(data: bytes) -> bytes | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +23,7 @@ from kregmod.cpp.text import (
     squeeze,
 )
 from kregmod.cpp.tokens import TOKEN, level_end
+from kregmod.workspace.closure import closure
 
 PAINT = b"\x01"  # ends a name that was met inside its own expansion, and must never expand again
 _NOTHING = b"\x02"  # a token that `##` can paste, and that leaves no text
@@ -185,11 +185,8 @@ def read_macro(directive: Directive, guards: Guards = ()) -> Macro | None:
 
 
 def read_macros(file: Preprocessor) -> list[Macro]:
-    macros = []
-    for directive in file.text.directives:
-        if macro := read_macro(directive, file.build_guards_at(directive.start)):
-            macros.append(macro)
-    return macros
+    macros = (read_macro(directive, file.build_guards_at(directive.start)) for directive in file.text.directives)
+    return list(filter(None, macros))
 
 
 class KnownMacros:
@@ -209,65 +206,59 @@ class KnownMacros:
 
     def words(self, written: Iterable[bytes]) -> set[bytes]:
         """The identifiers that the macros among these may expand to."""
-        found: set[bytes] = set()
-        pending = list(written)
-        while pending:
-            for macro in self.by_name.get(pending.pop(), ()):
-                pending += macro.free_words - found
-                found |= macro.free_words
-        return found
+        return closure([word for name in written for word in self._free_words(name)], self._free_words)
+
+    def _free_words(self, name: bytes) -> list[bytes]:
+        return [word for macro in self.by_name.get(name, ()) for word in macro.free_words]
+
+    @cached_property
+    def users(self) -> dict[bytes, set[bytes]]:
+        """For each identifier, the macros whose bodies hold it."""
+        users: dict[bytes, set[bytes]] = {}
+        for name in self.by_name:
+            for word in self._free_words(name):
+                users.setdefault(word, set()).add(name)
+        return users
+
+    def leading_to(self, is_wanted: Callable[[bytes], bool]) -> set[bytes]:
+        """The macros that may expand to an identifier of some kind."""
+        direct = [name for word in filter(is_wanted, self.users) for name in self.users[word]]
+        return closure(direct, lambda name: self.users.get(name, ()))
 
 
-class MacroTable:
-    """The macros of one file, after those that it inherits from headers."""
+class MacroTable(KnownMacros):
+    """The macros of one file, after those that it inherits from headers, and which of them is in force at a place."""
 
-    def __init__(self, preprocessor: Preprocessor, inherited: Iterable[Macro] = ()) -> None:
+    def __init__(self, preprocessor: Preprocessor, inherited: Sequence[Macro] = ()) -> None:
         self._preprocessor = preprocessor
         self._budget = MAX_EXPANSION_BYTES
         self.own = read_macros(preprocessor)
-        self.by_name: dict[bytes, list[Macro]] = {}
+        self._history: dict[bytes, list[Macro]] = {}
         for macro in (*inherited, *self.own):
-            self.by_name.setdefault(macro.name, []).append(macro)
-
-    def mentions_word(self, word: bytes) -> list[Macro]:
-        """The macros whose bodies hold this identifier."""
-        return self._users.get(word, [])
-
-    @cached_property
-    def _users(self) -> dict[bytes, list[Macro]]:
-        users = defaultdict(list)
-        for macros in self.by_name.values():
-            for macro in macros:
-                for word in macro.words:
-                    users[word].append(macro)
-        return users
+            self._history.setdefault(macro.name, []).append(macro)
+        super().__init__((*inherited, *self.own))
 
     def candidates(self, name: bytes, offset: int) -> list[Macro]:
-        """The definitions that may be in force at `offset`, latest first."""
-        macros = self.by_name.get(name, [])
+        """Each #define and #undef that may be in force at `offset`, latest first."""
+        macros = self._history.get(name, [])
         guards = self._preprocessor.guards_at(offset)
         found = []
-        above = bisect_left(macros, offset, key=lambda macro: macro.span.start)
-        for index in reversed(range(above)):
-            macro = macros[index]
-            found.append(macro)
-            if not macro.is_inherited and covers(macro.guards, guards):
+        for index in reversed(range(bisect_left(macros, offset, key=lambda macro: macro.span.start))):
+            found.append(macros[index])
+            if not found[-1].is_inherited and covers(found[-1].guards, guards):
                 break
         return found
 
     def definition(self, name: bytes, offset: int) -> Macro | None:
         """The one definition in force at `offset` in every configuration."""
         candidates = self.candidates(name, offset)
-        if not candidates:
+        if not candidates or candidates[0].body is None:
             return None
-        latest = candidates[0]
-        if latest.body is None:
-            return None
-        if latest.is_inherited:
-            certain = _all_agree(candidates)
+        if candidates[0].is_inherited:
+            is_certain = len({(macro.parameters, macro.body) for macro in candidates}) == 1
         else:
-            certain = covers(latest.guards, self._preprocessor.guards_at(offset))
-        return latest if certain else None
+            is_certain = covers(candidates[0].guards, self._preprocessor.guards_at(offset))
+        return candidates[0] if is_certain else None
 
     def expand(self, macro: Macro, arguments: list[bytes], offset: int, depth: int) -> bytes | None:
         """One step of expansion; None if the arguments do not fit."""
@@ -279,8 +270,3 @@ class MacroTable:
             limits = f"{MAX_EXPANSION_DEPTH} levels or {MAX_EXPANSION_BYTES >> 20} MB"
             raise Unreadable("limit-exceeded", offset, f"macros expand past {limits}")
         return b"".join(pieces)
-
-
-def _all_agree(macros: list[Macro]) -> bool:
-    meanings = {(macro.parameters, macro.body) for macro in macros}
-    return len(meanings) == 1

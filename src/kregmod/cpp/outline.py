@@ -64,71 +64,6 @@ class Block:
     linkage: bool = False
 
 
-class Braces:
-    """Raises `Unreadable` if the braces of `code` do not match."""
-
-    def __init__(self, text: Text, code: bytes) -> None:
-        self._text = text
-        self._code = code
-        self._heads = _block_heads(code)
-        self._open: list[int] = []
-        self._body_depth = 0
-        self.closing: dict[int, int] = {}
-        self.blocks: list[Block] = []
-        self.bodies: list[Span] = []
-        # From each of the offsets on, the code is in the scope with the same index.
-        self.offsets = [0]
-        self.scopes = [Block(0, -1, (), None)]
-        for offset in sorted(offsets_of(code, b"{") + offsets_of(code, b"}")):
-            if code[offset] == _OPENING_BRACE:
-                self._enter(offset)
-            else:
-                self._leave(offset)
-        if self._open:
-            raise Unreadable("unparsable", self._open[-1], "this { is never closed")
-
-    def _enter(self, offset: int) -> None:
-        self._open.append(offset)
-        if len(self._open) > MAX_NESTING:
-            raise Unreadable("limit-exceeded", offset, f"braces nest more than {MAX_NESTING} deep")
-        if self._body_depth or offset not in self._heads:
-            self._body_depth += 1
-            return
-        block = self._block(self._heads[offset], self.scopes[-1])
-        self.blocks.append(block)
-        self.offsets.append(offset + 1)
-        self.scopes.append(block)
-
-    def _leave(self, offset: int) -> None:
-        if not self._open:
-            raise Unreadable("unparsable", offset, "this } closes nothing")
-        opening = self._open.pop()
-        self.closing[opening] = offset
-        if self._body_depth:
-            self._body_depth -= 1
-            if not self._body_depth:
-                self.bodies.append(Span(opening, offset + 1))
-            return
-        block = self.scopes[-1]
-        self.offsets.append(offset + 1)
-        self.scopes.append(block.parent or block)
-
-    def _block(self, head: re.Match[bytes], parent: Block) -> Block:
-        start = head.start()
-        opening = head.end() - 1
-        if head.re is _LINKAGE:
-            return Block(start, opening, parent.path, parent, linkage=True)
-        words = WORD.findall(head[1])
-        inline = b"inline" in words
-        before = self._text.previous_code(start)
-        if self._code.endswith(b"inline", 0, before):
-            start = before - len(b"inline")
-            inline = True
-        names = [word for word in words if word != b"inline"]
-        own_path = tuple(names) or (b"",)
-        return Block(start, opening, parent.path + own_path, parent, inline)
-
-
 def _block_heads(code: bytes) -> dict[int, re.Match[bytes]]:
     """The heads of blocks, by the offset of their brace."""
     heads = {}
@@ -140,7 +75,7 @@ def _block_heads(code: bytes) -> dict[int, re.Match[bytes]]:
     return heads
 
 
-def one_brace_path(text: Text, preprocessor: Preprocessor) -> bytes:
+def _one_brace_path(text: Text, preprocessor: Preprocessor) -> bytes:
     """The code, with one branch left of each `#if` whose branches open or close a bracket."""
     code = bytearray(text.code)
     for conditional in preprocessor.conditionals:
@@ -150,13 +85,8 @@ def one_brace_path(text: Text, preprocessor: Preprocessor) -> bytes:
 
 
 def _branches_to_hide(code: bytearray, conditional: Conditional) -> list[Span]:
-    live = []
-    dead = []
-    for head, body in conditional.branches():
-        if condition_of(head) == "0":
-            dead.append(body)
-        else:
-            live.append(body)
+    dead = [body for head, body in conditional.branches() if condition_of(head) == "0"]
+    live = [body for _, body in conditional.branches() if body not in dead]
     if len(live) == 1 and not dead:
         return []
     hidden = [body for body in dead if _is_unbalanced(code, body)]
@@ -179,35 +109,68 @@ class Using(NamedTuple):
 
 
 def show_namespace(namespace: Namespace) -> str:
-    names = []
-    for name in namespace:
-        names.append(name.decode() or "(anonymous)")
-    return "::".join(names) or "the global namespace"
+    return "::".join(name.decode() or "(anonymous)" for name in namespace) or "the global namespace"
 
 
 class Outline:
+    """Raises `Unreadable` if the braces do not match."""
+
     def __init__(self, text: Text, preprocessor: Preprocessor) -> None:
         self._text = text
-        self.structure = one_brace_path(text, preprocessor)
-        braces = Braces(text, self.structure)
-        self.closing = braces.closing  # for each opening brace
-        self.blocks = braces.blocks
-        self.bodies = braces.bodies  # outermost braces other than blocks: functions, classes, initializers
-        self._offsets = braces.offsets
-        self._scopes = braces.scopes
-        self.usings: list[Using] = []
-        for using in _USING.finditer(self.structure):
-            self.usings.append(Using(using.start(), using.end(), using[1]))
-        self.doubtful_from = self._first_conditional_namespace(preprocessor)
-
-    def _first_conditional_namespace(self, preprocessor: Preprocessor) -> int:
-        """From where on the namespace depends on the configuration."""
-        first = len(self._text.data)
+        self.structure = _one_brace_path(text, preprocessor)
+        self.closing: dict[int, int] = {}  # for each opening brace
+        self.blocks: list[Block] = []
+        self.bodies: list[Span] = []  # outermost braces other than blocks: functions, classes, initializers
+        # From each of the offsets on, the code is in the scope with the same index.
+        self._offsets = [0]
+        self._scopes = [Block(0, -1, (), None)]
+        self._match_braces()
+        self.usings = [Using(using.start(), using.end(), using[1]) for using in _USING.finditer(self.structure)]
+        # From here on, the namespace depends on the configuration.
+        self.doubtful_from = len(text.data)
         for conditional in preprocessor.conditionals:
-            for _, body in conditional.branches():
-                if self.namespace_at(body.start) != self.namespace_at(body.end):
-                    first = min(first, conditional.span.start)
-        return first
+            if any(self.namespace_at(start) != self.namespace_at(end) for _, (start, end) in conditional.branches()):
+                self.doubtful_from = min(self.doubtful_from, conditional.span.start)
+
+    def _match_braces(self) -> None:
+        code = self.structure
+        heads = _block_heads(code)
+        opened = [-1]
+        for offset in sorted(offsets_of(code, b"{") + offsets_of(code, b"}")):
+            scope = self._scopes[-1]
+            if code[offset] == _OPENING_BRACE:
+                if len(opened) > MAX_NESTING:
+                    raise Unreadable("limit-exceeded", offset, f"braces nest more than {MAX_NESTING} deep")
+                if offset in heads and opened[-1] == scope.open:
+                    self.blocks.append(self._block(heads[offset], scope))
+                    self._enter(self.blocks[-1], offset)
+                opened.append(offset)
+                continue
+            opening = opened.pop()
+            if not opened:
+                raise Unreadable("unparsable", offset, "this } closes nothing")
+            self.closing[opening] = offset
+            if opening == scope.open and scope.parent:
+                self._enter(scope.parent, offset)
+            elif opened[-1] == scope.open:
+                self.bodies.append(Span(opening, offset + 1))
+        if len(opened) > 1:
+            raise Unreadable("unparsable", opened[-1], "this { is never closed")
+
+    def _enter(self, scope: Block, brace: int) -> None:
+        self._offsets.append(brace + 1)
+        self._scopes.append(scope)
+
+    def _block(self, head: re.Match[bytes], parent: Block) -> Block:
+        start, opening = head.start(), head.end() - 1
+        if head.re is _LINKAGE:
+            return Block(start, opening, parent.path, parent, linkage=True)
+        before = self._text.previous_code(start)
+        if self.structure.endswith(b"inline", 0, before):
+            start = before - len(b"inline")
+        words = WORD.findall(self.structure, start, opening)
+        names = tuple(word for word in words if word not in (b"inline", b"namespace"))
+        return Block(start, opening, parent.path + (names or (b"",)), parent, b"inline" in words)
 
     def block_at(self, offset: int) -> Block:
         return self._scopes[bisect_right(self._offsets, offset) - 1]
@@ -217,20 +180,12 @@ class Outline:
 
     def body_at(self, offset: int) -> Span | None:
         started = bisect_right(self.bodies, (offset + 1,))
-        if not started:
-            return None
-        body = self.bodies[started - 1]
-        return body if offset < body.end else None
+        return self.bodies[started - 1] if started and offset < self.bodies[started - 1].end else None
 
     def between_bodies(self) -> list[Span]:
         """The stretches of the file that are at namespace scope."""
-        stretches = []
-        position = 0
-        for body in self.bodies:
-            stretches.append(Span(position, body.start))
-            position = body.end
-        stretches.append(Span(position, len(self.structure)))
-        return stretches
+        edges = [0, *(edge for body in self.bodies for edge in body), len(self.structure)]
+        return list(map(Span, edges[::2], edges[1::2]))
 
     def statement_start(self, offset: int) -> int:
         """Where the namespace-level statement starts that reaches `offset`, which is outside any body."""

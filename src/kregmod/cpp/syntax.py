@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser, Range
@@ -15,6 +15,7 @@ from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import MAX_NESTING, MAX_PARSED_BYTES, WORD, Span, Text, Unreadable, blank, squeeze
 from kregmod.cpp.tokens import call_arguments
+from kregmod.workspace.memo import remembered
 
 _MACRO_NAME = re.compile(rb"[A-Z_][A-Z0-9_]{2,}\b")
 _FLAT_ARGUMENTS = re.compile(rb"\s*\([^()]*\)")
@@ -50,11 +51,6 @@ class MaskedMacros(Protocol):
     def definition(self, name: bytes, offset: int) -> Macro | None: ...
 
 
-class _Parsed(NamedTuple):
-    item: Span
-    root: Node
-
-
 @cache
 def _language() -> Language:
     return Language(tree_sitter_cpp.language())
@@ -73,7 +69,6 @@ class Syntax:
         self._macros = macros
         self._initializers = initializers
         self._buffer = bytearray(outline.structure)
-        self._parsed: dict[Span, _Parsed] = {}
         self._functions: dict[int, Function | None] = {}
 
     def text(self, node: Node) -> bytes:
@@ -81,7 +76,7 @@ class Syntax:
 
     def path_to(self, body: Span, place: Span) -> list[Node]:
         """The nodes around `place`, outermost first, in the item that has `body`."""
-        root = self._parse(body).root
+        root = self._root_of(self.item(body))
         target = root.descendant_for_byte_range(*place) or root
         path = [root]
         while path[-1] != target:
@@ -93,17 +88,13 @@ class Syntax:
                 raise Unreadable("limit-exceeded", place.start, f"expressions nest more than {_MAX_TREE_DEPTH} deep")
         return path
 
+    @remembered
     def item(self, body: Span) -> Span:
-        return self._parse(body).item
+        """The function, class or variable that has this body, without the macro calls before it."""
+        whole = self._outline.item(body)
+        return Span(self._skip_macro_statements(whole.start, body.start), whole.end)
 
-    def _parse(self, body: Span) -> _Parsed:
-        if body not in self._parsed:
-            whole = self._outline.item(body)
-            start = self._skip_macro_statements(whole.start, body.start)
-            item = Span(start, whole.end)
-            self._parsed[body] = _Parsed(item, self._root_of(item))
-        return self._parsed[body]
-
+    @remembered
     def _root_of(self, item: Span) -> Node:
         pieces = self._pieces(item)
         size = sum(piece.end - piece.start for piece in pieces)
@@ -174,19 +165,11 @@ class Syntax:
         declared = _declared_name(node)
         if declared is None or own_body is None:
             return None
-        owners = []
-        template = False
-        in_class = False
-        for outer in around:
-            if outer.type == "template_declaration":
-                template = True
-            elif outer.type in _CLASSES:
-                in_class = True
-                owner = outer.child_by_field_name("name")
-                if owner:
-                    owners.append(squeeze(self.text(owner)))
+        classes = [outer.child_by_field_name("name") for outer in around if outer.type in _CLASSES]
+        owners = [squeeze(self.text(owner)) for owner in classes if owner]
+        is_template = any(outer.type == "template_declaration" for outer in around)
         *qualifier, own_name = _name_parts(self.text(declared))
-        return Function(own_name, (*owners, *qualifier), item, span_of(own_body), template, in_class)
+        return Function(own_name, (*owners, *qualifier), item, span_of(own_body), is_template, bool(classes))
 
 
 def _declared_name(definition: Node) -> Node | None:
@@ -206,8 +189,4 @@ def _name_parts(written: bytes) -> list[bytes]:
     words = _TEMPLATE_ARGUMENTS.sub(b"", joined).split()
     # An export macro before the return type makes the grammar take that type for a qualifier.
     name = words[-1] if words else b""
-    parts = []
-    for part in name.split(b"::"):
-        if part:
-            parts.append(b"_".join(WORD.findall(part)))
-    return parts or [b""]
+    return [b"_".join(WORD.findall(part)) for part in name.split(b"::") if part] or [b""]

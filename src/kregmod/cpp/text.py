@@ -324,16 +324,10 @@ class Text:
         return b"\r\n" if 2 * sample.count(b"\r\n") > sample.count(b"\n") else b"\n"
 
     def line_start(self, offset: int) -> int:
-        newline = self.data.rfind(b"\n", 0, offset)
-        if newline < 0:
-            return min(self.start, offset)
-        return newline + 1
+        return self.data.rfind(b"\n", 0, offset) + 1 or min(self.start, offset)
 
     def next_line(self, offset: int) -> int:
-        newline = self.data.find(b"\n", offset)
-        if newline < 0:
-            return len(self.data)
-        return newline + 1
+        return self.data.find(b"\n", offset) + 1 or len(self.data)
 
     def line_end(self, offset: int) -> int:
         """Where the line ends, before its line ending."""
@@ -459,11 +453,7 @@ class Words:
         return offsets[first:last]
 
     def _search(self, word: bytes) -> None:
-        offsets = []
-        for span in words_with(self._code, word):
-            if span.end - span.start == len(word):
-                offsets.append(span.start)
-        self._found[word] = offsets
+        self._found[word] = [start for start, end in words_with(self._code, word) if end - start == len(word)]
 
     def _index(self) -> None:
         self._found = defaultdict(list)

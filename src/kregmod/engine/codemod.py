@@ -36,11 +36,9 @@ class Codemod:
 
     def wants(self, data: bytes, config: Config) -> bool:
         """Whether a file is worth parsing for this codemod."""
-        for needle in self.needles(config):
-            found = may_hold_tables(data, config) if needle == config.table_type.encode() else needle in data
-            if found:
-                return True
-        return False
+        table_type = config.table_type.encode()
+        needles = self.needles(config)
+        return any(may_hold_tables(data, config) if needle == table_type else needle in data for needle in needles)
 
     def plan(self, draft: Draft) -> None:
         """Adds edits and findings to the draft."""
@@ -104,10 +102,7 @@ class ScriptCodemod(Codemod):
 
 def source_needles(codemods: Iterable[Codemod], config: Config) -> list[bytes]:
     """What a C++ file must hold to matter to any of these codemods."""
-    needles: set[bytes] = set()
-    for codemod in codemods:
-        if not isinstance(codemod, ScriptCodemod):
-            needles.update(codemod.needles(config))
+    needles = {needle for item in codemods if not isinstance(item, ScriptCodemod) for needle in item.needles(config)}
     if config.table_type.encode() in needles:  # entries may be in a container of another type
         needles.add(config.entry_template.encode())
     return sorted(needles)
@@ -154,29 +149,13 @@ def choose_recipe(
     recipes = known_recipes(config)
     if name not in recipes:
         raise KregmodError(f"unknown recipe '{name}'; the recipes are {', '.join(recipes)}")
-    wanted = _split_at_commas(only)
-    unwanted = _split_at_commas(skip)
-    _require_known([*wanted, *unwanted, *config.skip, *recipes[name]])
-    by_default = set(recipes[name]) - set(config.skip)
-    chosen = set(wanted) or by_default
-    codemods = []
-    for codemod in installed_codemods():
-        if codemod.name in chosen and codemod.name not in unwanted:
-            codemods.append(codemod)
-    values = dict(config.recipes[name].parameters) if name in config.recipes else {}
-    values.update(parameters or {})
-    return Recipe(name, tuple(codemods), values, with_tests)
-
-
-def _split_at_commas(items: Iterable[str]) -> list[str]:
-    names: list[str] = []
-    for item in items:
-        names += map(str.strip, item.split(","))
-    return names
-
-
-def _require_known(names: Iterable[str]) -> None:
+    wanted, unwanted = ([name.strip() for item in items for name in item.split(",")] for items in (only, skip))
     known = [codemod.name for codemod in installed_codemods()]
-    for name in names:
-        if name not in known:
-            raise KregmodError(f"unknown codemod '{name}'; the codemods are {', '.join(known)}")
+    for named in (*wanted, *unwanted, *config.skip, *recipes[name]):
+        if named not in known:
+            raise KregmodError(f"unknown codemod '{named}'; the codemods are {', '.join(known)}")
+    chosen = (set(wanted) or set(recipes[name]) - set(config.skip)) - set(unwanted)
+    values = {**(config.recipes[name].parameters if name in config.recipes else {}), **(parameters or {})}
+    return Recipe(
+        name, tuple(codemod for codemod in installed_codemods() if codemod.name in chosen), values, with_tests
+    )

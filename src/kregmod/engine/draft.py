@@ -98,11 +98,7 @@ class Project:
 
     def reading_starts(self, path: str) -> list[bytes]:
         """The names from whose first mention some script reads the file."""
-        names: set[bytes] = set()
-        for script in self.scripts:
-            if script.reads(path):
-                names.update(script.report.starts_at)
-        return sorted(names)
+        return sorted({name for script in self.scripts if script.reads(path) for name in script.report.starts_at})
 
 
 class EditBuffer:
@@ -123,9 +119,7 @@ class EditBuffer:
 
     def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
         """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
-        text = b""
-        for line in lines:
-            text += self._in_column(offset, line) + self.text.newline
+        text = b"".join(self._in_column(offset, line) + self.text.newline for line in lines)
         edits = self._leading if first else self._edits
         edits.append(Edit(offset, offset, text))
 
@@ -208,11 +202,8 @@ class Draft(EditBuffer):
 
     def tables(self) -> list[Table]:
         """The tables that the running codemod may change: not those that are opted out or were refused."""
-        allowed = []
-        for table, outcome in self.outcomes.items():
-            if table in self.offered and not outcome.refused and not self.source.is_skipped(table.start):
-                allowed.append(table)
-        return allowed
+        offered = [table for table, outcome in self.outcomes.items() if table in self.offered and not outcome.refused]
+        return [table for table in offered if not self.source.is_skipped(table.start)]
 
     def report(self, message: Message, offset: int, cause: str) -> None:
         self.findings.append(message.at(self.path, self.text.position(offset), cause))
@@ -228,10 +219,7 @@ class Draft(EditBuffer):
         named = self.source.macros.kernel(macro.strip(), arguments[:-1] if opening else None, table.start)
         if named is None:
             raise ValueError(f"{name!r} is no call of a class-name macro")
-        _, kernel = named
-        if guards is None:
-            guards = table.guards
-        self.outcomes[table].added.append((kernel, guards))
+        self.outcomes[table].added.append((named[1], table.guards if guards is None else guards))
 
     def will_remove(self, table: Table, entry: Entry) -> None:
         """Declares that the edits remove an entry."""
@@ -276,7 +264,7 @@ def headers_naming(draft: Draft, name: bytes) -> list[str]:
 
 def is_taken(draft: Draft, name: bytes) -> bool:
     """Whether the file, a companion or a header uses an identifier in any way."""
-    for file in (draft, *draft.companions.values()):
-        if file.source.mentions(name) or name in file.source.macros.by_name:
-            return True
-    return bool(headers_naming(draft, name))
+    sources = [file.source for file in (draft, *draft.companions.values())]
+    return any(source.mentions(name) or name in source.macros for source in sources) or bool(
+        headers_naming(draft, name)
+    )

@@ -57,16 +57,10 @@ class Move(NamedTuple):
 def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> list[Edit]:
     """Sorted edits that do not overlap, with the moves written out. Insertions at one offset keep their order."""
     inside, outside = _sort_into_ranges(edits, moves)
-    deleted = []
-    for edit in outside:
-        if not edit.text:
-            deleted.append(edit)
-    deleted.sort()
+    deleted = sorted(edit for edit in outside if not edit.text)
     for move in moves:
-        text = b""
-        for part in move.parts:
-            text += part if isinstance(part, bytes) else _render(data, part, inside[part])
-        outside.append(Edit(move.offset, move.offset, text))
+        parts = [part if isinstance(part, bytes) else _render(data, part, inside[part]) for part in move.parts]
+        outside.append(Edit(move.offset, move.offset, b"".join(parts)))
     outside.sort(key=_RANGE)
     placed = [_past_deletion(edit, deleted) for edit in outside]
     return _ordered(placed)
@@ -74,11 +68,7 @@ def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> l
 
 def _sort_into_ranges(edits: Iterable[Edit], moves: Sequence[Move]) -> tuple[dict[Moved, list[Edit]], list[Edit]]:
     """The edits that travel with each moved range, and the others."""
-    inside: dict[Moved, list[Edit]] = {}
-    for move in moves:
-        for part in move.parts:
-            if isinstance(part, Moved):
-                inside[part] = []
+    inside: dict[Moved, list[Edit]] = {part: [] for move in moves for part in move.parts if isinstance(part, Moved)}
     ranges = sorted(inside)
     starts = [moved.start for moved in ranges]
     outside = []
@@ -214,37 +204,24 @@ def offset_before(edits: Sequence[Edit], offset: int) -> int:
     return offset - growth
 
 
-@dataclass
-class _Group:
-    """Whole lines, with all the edits that touch them."""
-
-    start: int
-    end: int
-    edits: list[Edit]
-
-
-def _groups(data: bytes, edits: Sequence[Edit]) -> list[_Group]:
-    groups: list[_Group] = []
+def _groups(data: bytes, edits: Sequence[Edit]) -> list[tuple[int, int, list[Edit]]]:
+    """The start and end of some whole lines, with all the edits that touch them."""
+    groups: list[tuple[int, int, list[Edit]]] = []
     for edit in edits:
-        end = data.find(b"\n", edit.end) + 1 or len(data)
-        if groups and (edit.start < groups[-1].end or groups[-1].end == len(data)):
-            groups[-1].edits.append(edit)
-            groups[-1].end = end
-        else:
-            start = data.rfind(b"\n", 0, edit.start) + 1
-            groups.append(_Group(start, end, [edit]))
+        is_joined = groups and (edit.start < groups[-1][1] or groups[-1][1] == len(data))
+        start, _, touching = groups.pop() if is_joined else (data.rfind(b"\n", 0, edit.start) + 1, 0, [])
+        touching.append(edit)
+        groups.append((start, data.find(b"\n", edit.end) + 1 or len(data), touching))
     return groups
 
 
 def _runs(change: Change) -> Iterator[_Run]:
     data = change.before or b""
-    line = 0
-    position = 0
-    for group in _groups(data, change.edits):
-        line += data.count(b"\n", position, group.start)
-        position = group.start
-        old = _lines(data[group.start : group.end])
-        new = _lines(splice(data, group.edits, group.start, group.end))
+    line = position = 0
+    for start, end, edits in _groups(data, change.edits):
+        line += data.count(b"\n", position, start)
+        position = start
+        old, new = _lines(data[start:end]), _lines(splice(data, edits, start, end))
         if old != new:
             yield _without_equal_ends(line, old, new)
 
@@ -259,9 +236,7 @@ def _without_equal_ends(first: int, old: list[bytes], new: list[bytes]) -> _Run:
 
 
 def first_changed_line(change: Change) -> int:
-    for run in _runs(change):
-        return run.first + 1
-    return 1
+    return next((run.first + 1 for run in _runs(change)), 1)
 
 
 def _marked(mark: bytes, lines: list[bytes]) -> bytes:

@@ -38,10 +38,7 @@ class FilePlan:
 
     @property
     def own_change(self) -> Change | None:
-        for change in self.changes:
-            if change.path == self.path:
-                return change
-        return None
+        return next((change for change in self.changes if change.path == self.path), None)
 
     @property
     def failed(self) -> bool:
@@ -63,10 +60,7 @@ def plan_file(project: Project, path: str, data: bytes, codemods: Sequence[Codem
 
 
 def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data: bytes) -> FilePlan:
-    interested = []
-    for codemod in codemods:
-        if codemod.wants(data, project.tree.config):
-            interested.append(codemod)
+    interested = [codemod for codemod in codemods if codemod.wants(data, project.tree.config)]
     is_searchable = not is_wide(data) and len(data) <= MAX_FILE_BYTES
     if is_searchable and not interested:
         return FilePlan(path)
@@ -113,9 +107,7 @@ def _hidden_scope(draft: Draft, changes: Sequence[Change]) -> Finding | None:
     for change in changes:
         if change.before is None or change.deletes:
             continue
-        offsets: list[int] = []
-        for edit in change.edits:
-            offsets += (edit.start, edit.end)
+        offsets = [offset for edit in change.edits for offset in (edit.start, edit.end)]
         if problem := drafts[change.path].surroundings.obstacle(offsets):
             return finding_of(problem, change.path, change.before)
     return None
@@ -145,9 +137,7 @@ def plan_script(script: Script, config: Config) -> FilePlan:
     if again.patches or (again.findings and not before.findings):
         fault = CHECK_FAILED.at(script.path, (1, 1), "the patched script still needs patching")
         return FilePlan(script.path, (), (fault,))
-    counts = {}
-    if script.codemod.tallies:
-        counts[script.codemod.tallies[0].key] = script.report.patches
+    counts = {tally.key: script.report.patches for tally in script.codemod.tallies[:1]}
     change = Change(script.path, script.data, line_edits(script.data, after), counts, Stage.SCRIPT)
     return FilePlan(script.path, (change,), script.report.findings)
 
@@ -203,9 +193,7 @@ def difference(draft: Draft, after: bytes, codemods: Sequence[Codemod]) -> str |
 
 def _changed_table(draft: Draft, new: Source, lookup: Lookup) -> Table | None:
     """The first table that has no counterpart in the output."""
-    remaining: Counter[_Meaning] = Counter()
-    for table in new.tables:
-        remaining[_frame(new, lookup, table), _rows(lookup, table)] += 1
+    remaining = Counter((_frame(new, lookup, table), _rows(lookup, table)) for table in new.tables)
     for table, outcome in draft.outcomes.items():
         expected = _frame(draft.source, draft.lookup, table), _rows(draft.lookup, table, outcome)
         counterpart = _with_additions(expected, outcome, remaining) if outcome.added else expected
@@ -216,11 +204,8 @@ def _changed_table(draft: Draft, new: Source, lookup: Lookup) -> Table | None:
 
 
 def _frame(source: Source, lookup: Lookup, table: Table) -> _Frame:
-    users = []
-    for use in source.uses(table).found:
-        if not use.asserted:
-            function = use.function.full_name if use.function else None
-            users.append((function, source.guards_at(use.start)))
+    uses = [use for use in source.uses(table).found if not use.asserted]
+    users = [(use.function.full_name if use.function else None, source.guards_at(use.start)) for use in uses]
     template = lookup.support_homes(source.template, lookup.levels_of(table))
     return _Frame(table.guards, table.bound, template, tuple(users))
 
@@ -254,9 +239,7 @@ def _with_additions(expected: _Meaning, outcome: Outcome, candidates: Counter[_M
 
 def _adds_exactly(old: Sequence[_Row], new: Sequence[_Row], outcome: Outcome) -> bool:
     """Whether `new` has the old rows in their order, and between them the declared entries and no others."""
-    declared: Counter[tuple[bytes | str, Guards]] = Counter()
-    for kernel, guards in outcome.added:
-        declared[kernel.key, guards] += 1
+    declared = Counter((kernel.key, guards) for kernel, guards in outcome.added)
     found: Counter[tuple[bytes | str, Guards]] = Counter()
     matched = 0
     for row in new:
@@ -266,14 +249,10 @@ def _adds_exactly(old: Sequence[_Row], new: Sequence[_Row], outcome: Outcome) ->
             return False
         else:
             found[row.key, row.guards] += 1
-    return matched == len(old) and found == declared
+    return matched == len(old) and dict(found) == dict(declared)
 
 
 def _references(source: Source, lookup: Lookup) -> Counter[object]:
     """The references that find a declaration, with where they find it."""
-    found: Counter[object] = Counter()
-    for reference in source.references:
-        homes = lookup.homes_of(reference) if reference.role == "use" else _NOWHERE
-        if homes:
-            found[reference.kernel, reference.guards, homes] += 1
-    return found
+    uses = [(item.kernel, item.guards, lookup.homes_of(item)) for item in source.references if item.role == "use"]
+    return Counter(use for use in uses if use[2])

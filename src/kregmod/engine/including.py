@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from kregmod.cpp.conditions import Guards, covers, shared_guards
 from kregmod.cpp.text import Directive, Text
 from kregmod.engine.draft import Draft
+from kregmod.kernels.names.lookup import shared_length
 from kregmod.kernels.source import Source
 from kregmod.workspace.tree import stem_of
 
@@ -19,10 +20,7 @@ def add_includes(draft: Draft, spellings: Iterable[bytes], users: Iterable[int],
     source, text = draft.source, draft.text
     guards_of_users = [source.guards_at(offset) for offset in users]
     guards = shared_guards(guards_of_users)
-    usable = []
-    for directive in text.directives_in(0, text.next_code(0)):
-        if covers(source.guards_at(directive.end), guards):
-            usable.append(directive)
+    usable = [item for item in text.directives_in(0, text.next_code(0)) if covers(source.guards_at(item.end), guards)]
     includes = _includes_among(usable)
     if includes and not draft.is_header:
         after = max(after, _end_of_leading(draft, includes))
@@ -77,10 +75,7 @@ def _runs(text: Text, includes: Sequence[Directive], kind: bytes) -> list[list[D
 
 def _among_its_kind(text: Text, includes: Sequence[Directive], spelling: bytes, after: int) -> int | None:
     """The line in the run with the most similar path at which the fewest includes are out of order with it."""
-    runs = []
-    for run in _runs(text, includes, _kind(spelling)):
-        if run[-1].end >= after:
-            runs.append(run)
+    runs = [run for run in _runs(text, includes, _kind(spelling)) if run[-1].end >= after]
     if not runs:
         return None
     # Of equally similar runs the last wins, since the first is often the file's own header.
@@ -99,14 +94,7 @@ def _among_its_kind(text: Text, includes: Sequence[Directive], spelling: bytes, 
 
 def _shared_folders(run: Sequence[Directive], spelling: bytes) -> int:
     """How many of the spelling's folders some include of the run starts with."""
-    folders = spelling.split(b"/")[:-1]
-    while folders:
-        prefix = b"/".join(folders) + b"/"
-        for include in run:
-            if include.included.startswith(prefix):
-                return len(folders)
-        folders.pop()
-    return 0
+    return max(shared_length(spelling.split(b"/")[:-1], include.included.split(b"/")[:-1]) for include in run)
 
 
 def _line_above(text: Text, directive: Directive) -> int:
@@ -115,19 +103,12 @@ def _line_above(text: Text, directive: Directive) -> int:
     return text.line_start(lead if text.data[text.start : lead].strip() else directive.start)
 
 
-def _first_quoted(includes: Sequence[Directive], after: int) -> Directive | None:
-    for include in includes:
-        if include.start >= after and include.included.startswith(b'"'):
-            return include
-    return None
-
-
 def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], after: int) -> None:
     """Standard headers go below other angled ones and above quoted ones, as cpplint asks; others go last."""
     text = draft.text
     lines = [b"#include " + spelling for spelling in spellings]
     includes = _includes_among(usable)
-    quoted = _first_quoted(includes, after)
+    quoted = next((item for item in includes if item.start >= after and item.included.startswith(b'"')), None)
     if quoted and _STANDARD.fullmatch(spellings[0]):
         offset = _line_above(text, quoted)
         follows_an_include = any(text.next_line(include.end) == offset for include in includes)
@@ -146,11 +127,8 @@ def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], af
 
 def includes_in_force(source: Source, end: int, guards: Guards) -> list[Directive]:
     """The includes above `end` that count wherever these guards hold."""
-    includes = []
-    for directive in source.text.directives_in(0, end):
-        if directive.name == b"include" and covers(source.guards_at(directive.start), guards):
-            includes.append(directive)
-    return includes
+    includes = _includes_among(source.text.directives_in(0, end))
+    return [include for include in includes if covers(source.guards_at(include.start), guards)]
 
 
 def build_guards(source: Source, offset: int) -> Guards:
@@ -162,7 +140,5 @@ def is_included_at(draft: Draft, name: bytes, offset: int, likely: bytes) -> boo
     """Whether an include above the offset, in force there, is `likely` or leads to a header that holds the name."""
     source = draft.source
     includes = includes_in_force(source, offset, source.guards_at(offset))
-    for include in includes:  # this first, since it reads no header
-        if include.included == likely:
-            return True
-    return any(draft.surroundings.brings(include, name) for include in includes)
+    is_plain = any(include.included == likely for include in includes)  # this first, since it reads no header
+    return is_plain or any(draft.surroundings.brings(include, name) for include in includes)

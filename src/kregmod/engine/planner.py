@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -42,10 +42,8 @@ class Plan:
 
     def patch(self) -> bytes:
         """The changes as a patch for `git apply`."""
-        patches = []
-        for change in sorted(self.changes, key=lambda change: change.path):
-            patches.append(unified_diff(self.tree.patch_prefix + change.path, change))
-        return b"".join(patches)
+        changes = sorted(self.changes, key=lambda change: change.path)
+        return b"".join(unified_diff(self.tree.patch_prefix + change.path, change) for change in changes)
 
 
 def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()) -> Plan:
@@ -60,21 +58,14 @@ def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()
         findings.update(plan.findings)
         if plan.traceback:
             tracebacks.append(f"{plan.path}: {plan.traceback}")
-        if shared := _changed_already(plan, changes):
-            findings.add(SHARED_FILE.at(plan.path, (1, 1), f"the plan for another file also changes {shared}"))
+        # Several files may ask for the same new file; the first is as good as any.
+        if shared := [change.path for change in plan.changes if change.path in changes and change.before is not None]:
+            findings.add(SHARED_FILE.at(plan.path, (1, 1), f"the plan for another file also changes {shared[0]}"))
             continue
         for change in plan.changes:
             changes.setdefault(change.path, change)
     ordered = sorted(changes.values(), key=lambda change: (change.stage, change.path))
     return Plan(tree, tuple(ordered), tuple(sorted(findings)), tables, tuple(tallies), tuple(tracebacks))
-
-
-def _changed_already(plan: FilePlan, changes: Mapping[str, Change]) -> str | None:
-    """Several files may ask for the same new file; the first is as good as any."""
-    for change in plan.changes:
-        if change.path in changes and change.before is not None:
-            return change.path
-    return None
 
 
 def tree_after(plan: Plan) -> Tree:
@@ -98,21 +89,16 @@ def plan_project(project: Project, recipe: Recipe, *, jobs: int, progress: Progr
     scripts = [script for script in project.scripts if tree.is_selected(script.path)]
     plans = plan_each(Job(project, partial(plan_file, codemods=recipe.codemods)), paths, jobs, progress, scripts)
     patches = {script.path: plans.pop(0) for script in scripts}
-    return combine(tree, _with_scripts(project, plans, patches), _tallies(recipe))
+    for script in project.scripts:
+        plans = _with_script(plans, script, patches.get(script.path), tree)
+    # Those of a codemod that was left out count too, as zero.
+    counted = [item for item in installed_codemods() if recipe.name in item.recipes or item in recipe.codemods]
+    return combine(tree, plans, [tally for codemod in counted for tally in codemod.tallies])
 
 
 def project_for(tree: Tree, recipe: Recipe) -> Project:
     tree.config = tree.config.with_parameters(recipe.parameters, f"recipe '{recipe.name}'")
     return Project(tree, list(find_readers(tree, recipe.codemods)), with_tests=recipe.with_tests)
-
-
-def _tallies(recipe: Recipe) -> list[Tally]:
-    """Those of a codemod that was left out count too, as zero."""
-    tallies: list[Tally] = []
-    for codemod in installed_codemods():
-        if recipe.name in codemod.recipes or codemod in recipe.codemods:
-            tallies += codemod.tallies
-    return tallies
 
 
 def plan_each(
@@ -147,55 +133,24 @@ def _patch_script(script: Script, tree: Tree) -> FilePlan:
     return FilePlan(script.path, (), script.report.findings)
 
 
-def _with_scripts(project: Project, plans: list[FilePlan], patches: dict[str, FilePlan]) -> list[FilePlan]:
-    """A script that was not selected is patched too if it reads a table that was."""
-    for script in project.scripts:
-        if script.path in patches or _reads_a_table(script, plans):
-            patched = patches.get(script.path) or _patch_script(script, project.tree)
-            plans = _with_script(plans, script, _as_it_matters(plans, script, patched))
-        plans = _with_remedy(plans, script)
-    return plans
-
-
-def _as_it_matters(plans: Sequence[FilePlan], script: Script, patched: FilePlan) -> FilePlan:
-    """A script that is not understood is a refusal only while it holds a file back."""
-    if any(script.path in plan.held_by for plan in plans):
-        return patched
-    doubts = [finding for finding in patched.findings if finding.code == SCRIPT_UNPATCHABLE.code]
-    findings = [finding for finding in patched.findings if finding not in doubts]
-    if doubts and _reads_a_table(script, plans):
-        findings.append(SCRIPT_UNCHECKED.at(doubts[0].path, (doubts[0].line, doubts[0].column), doubts[0].cause))
-    return replace(patched, findings=tuple(findings))
-
-
-def _with_remedy(plans: list[FilePlan], script: Script) -> list[FilePlan]:
-    held = [plan.path for plan in plans if script.path in plan.held_by]
-    if not held or not script.on_disk:
+def _with_script(plans: list[FilePlan], script: Script, patched: FilePlan | None, tree: Tree) -> list[FilePlan]:
+    """Adds the plan for a script: one that was selected, or that reads a table that was."""
+    read = [plan for plan in plans if plan.tables and script.reads(plan.path)]
+    held = [plan.path for plan in read if script.path in plan.held_by]
+    if not patched and not read:
         return plans
-    remedy = remedy_for(script, held)
-    advised = []
-    for plan in plans:
-        findings = list(plan.findings)
-        if script.path in plan.held_by:
-            index = plan.held_by.index(script.path)
-            findings[index] = findings[index]._replace(remedy=remedy)
-        advised.append(replace(plan, findings=tuple(findings)))
-    return advised
-
-
-def _reads_a_table(script: Script, plans: Sequence[FilePlan]) -> bool:
-    return any(plan.tables and script.reads(plan.path) for plan in plans)
-
-
-def _with_script(plans: list[FilePlan], script: Script, patched: FilePlan) -> list[FilePlan]:
-    """If patching a script failed, the files that it reads stay as they are."""
-    if not patched.failed:
-        return [*plans, patched]
-    cause = f"{script.path} may read this file as text, and patching it failed"
-    kept = [patched]
-    for plan in plans:
-        if plan.tables and plan.changes and script.reads(plan.path):
-            kept.append(plan.stopped_by(SCRIPT_NOT_PATCHED.at(plan.path, (1, 1), cause)))
-        else:
-            kept.append(plan)
-    return kept
+    patched = patched or _patch_script(script, tree)
+    doubts = [finding for finding in patched.findings if finding.code == SCRIPT_UNPATCHABLE.code]
+    if doubts and not held:  # a script that is not understood is a refusal only while it holds a file back
+        notes = [SCRIPT_UNCHECKED.at(item.path, (item.line, item.column), item.cause) for item in doubts[:1] if read]
+        patched = replace(patched, findings=(*(item for item in patched.findings if item not in doubts), *notes))
+    revised = {}
+    for plan in read:
+        if patched.failed and plan.changes:
+            cause = f"{script.path} may read this file as text, and patching it failed"
+            revised[plan.path] = plan.stopped_by(SCRIPT_NOT_PATCHED.at(plan.path, (1, 1), cause))
+        elif plan.path in held and script.on_disk:
+            findings, index = list(plan.findings), plan.held_by.index(script.path)
+            findings[index] = findings[index]._replace(remedy=remedy_for(script, held))
+            revised[plan.path] = replace(plan, findings=tuple(findings))
+    return [*(revised.get(plan.path, plan) for plan in plans), patched]

@@ -13,9 +13,10 @@ from functools import cached_property
 from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
 from kregmod.engine.script import Script, ScriptReport
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import Config
-from kregmod.workspace.tree import CPP_FILES, Tree, matches
+from kregmod.workspace.tree import Tree, matches
 
 _OTHER_LANGUAGES = (
     *(".sh", ".bash", ".zsh", ".awk", ".sed", ".pl", ".pm", ".rb", ".js", ".mjs", ".cjs", ".ts", ".mts"),
@@ -23,7 +24,7 @@ _OTHER_LANGUAGES = (
 )
 _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
-_SHORTEST_STEM = 4  # `*.cc` is every source, and no provider in particular
+_ENDING = 7  # of a source's name, by which it is looked up
 _LONGEST_FIRST_LINE = 256
 
 
@@ -33,8 +34,6 @@ class TreeScripts:
         self._python: list[str] = []
         self._others: list[str] = []
         self._texts: dict[str, bytes] = {}
-        self._importers: dict[str, list[str]] = {}
-        self._providers: dict[tuple[str, bool], list[str]] = {}
         configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
         self._configured = {path for path in configured if path and tree.exists(path)}
         self._sort({*tree.files, *self._configured})
@@ -81,57 +80,41 @@ class TreeScripts:
     def read(self, path: str) -> bytes:
         return self.tree.read(path) or b""
 
+    @remembered
     def importers(self, path: str) -> list[str]:
         """The Python scripts that may import this one."""
-        if path not in self._importers:
-            name = os.fsencode(_module_name(path))
-            statement = re.compile(rb"(?:import|from)\b[^\n]*\b%b\b|^\s*%b,?\s*$" % ((re.escape(name),) * 2), re.M)
-            found = []
-            for other in self._python:
-                data = self._texts.get(other, b"")
-                if other != path and name in data and statement.search(data):
-                    found.append(other)
-            self._importers[path] = sorted(found)
-        return self._importers[path]
+        name = os.fsencode(posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py"))
+        statement = re.compile(rb"(?:import|from)\b[^\n]*\b%b\b|^\s*%b,?\s*$" % ((re.escape(name),) * 2), re.M)
+        naming = [other for other in self._python if other != path and name in self._texts.get(other, b"")]
+        return sorted(other for other in naming if statement.search(self._texts[other]))
+
+    @remembered
+    def _providers_named(self, name: str) -> list[str]:
+        """`_kernels.cc` names the end of a file's name; `.cc` is every source, and no provider in particular."""
+        ending = name if name.startswith("_") else "/" + name
+        named = [path for path in self._sources.get(name[-_ENDING:], ()) if f"/{path}".endswith(ending)]
+        return self.tree.files_with(named, [self.tree.config.table_type.encode()])
 
     @cached_property
     def _sources(self) -> dict[str, list[str]]:
-        """By the end of their names, which a pattern for them has too."""
         sources: dict[str, list[str]] = {}
-        for path in self.tree.files:
-            if path.endswith(CPP_FILES):
-                sources.setdefault(path[-_SHORTEST_STEM - 3 :], []).append(path)
+        for path in self.tree.cpp_files:
+            sources.setdefault(path[-_ENDING:], []).append(path)
         return sources
-
-    def _providers_named(self, name: str, whole: bool) -> list[str]:
-        key = (name, whole)
-        if key not in self._providers:
-            ending = "/" + name if whole else name
-            paths = self._sources.get(name[-_SHORTEST_STEM - 3 :], [])
-            named = [path for path in paths if ("/" + path).endswith(ending)]
-            self._providers[key] = self.tree.files_with(named, [self.tree.config.table_type.encode()])
-        return self._providers[key]
 
     def has_provider(self, pattern: str) -> bool:
         """Whether a pattern names a file with a table, or a folder above one."""
         hint = max(re.split(r"[*?\[\]]", pattern), key=len)
-        for path in self.tree.files:
-            is_named = hint in path and path.endswith(CPP_FILES) and matches(path, [pattern])
-            if is_named and self.tree.files_with([path], [self.tree.config.table_type.encode()]):
-                return True
-        return False
+        named = (path for path in self.tree.cpp_files if hint in path and matches(path, [pattern]))
+        return any(self.tree.files_with([path], [self.tree.config.table_type.encode()]) for path in named)
 
     def providers_named_in(self, data: bytes) -> list[str]:
         found = []
         for suffix in _SOURCE_SUFFIX.finditer(data):
             before = data[max(suffix.start() - 100, 0) : suffix.end() - 1]
             name = re.split(rb"[^\w.+-]", before)[-1].decode()
-            found += self._providers_named(name, whole=not name.startswith("_"))
+            found += self._providers_named(name)
         return found
-
-
-def _module_name(path: str) -> str:
-    return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
 
 
 def is_script(path: str, data: bytes) -> bool:
@@ -176,10 +159,9 @@ def _inspect(codemod: ScriptCodemod, files: TreeScripts, path: str, is_python: b
 
 def _without_what_verify_runs(report: ScriptReport, path: str, config: Config) -> ScriptReport:
     """Whoever lists a script in `reader-commands` claims that it survives the migration, and `verify` tests that."""
-    findings = []
-    for finding in report.findings:
-        if finding.code != SCRIPT_UNPATCHABLE.code or not _is_run(finding.path, config):
-            findings.append(finding)
+    findings = [
+        item for item in report.findings if item.code != SCRIPT_UNPATCHABLE.code or not _is_run(item.path, config)
+    ]
     needs_unwrapped = report.needs_unwrapped and not _is_run(path, config)
     return report._replace(findings=tuple(findings), needs_unwrapped=needs_unwrapped)
 
@@ -199,10 +181,7 @@ def _is_run(path: str, config: Config) -> bool:
 
 def listed_inputs(config: Config, path: str) -> tuple[str, ...] | None:
     """What `script-inputs` says that a script reads."""
-    for script, inputs in config.script_inputs.items():
-        if matches(path, [script]):
-            return inputs
-    return None
+    return next((inputs for script, inputs in config.script_inputs.items() if matches(path, [script])), None)
 
 
 def _inputs(files: TreeScripts, path: str, report: ScriptReport) -> tuple[str, ...] | None:
@@ -210,10 +189,8 @@ def _inputs(files: TreeScripts, path: str, report: ScriptReport) -> tuple[str, .
     listed = listed_inputs(files.tree.config, path)
     if listed is not None:
         return listed
-    for name in report.names:
-        if not name.isidentifier() and files.has_provider(name):
-            return report.names
-    return None
+    names_a_provider = any(not name.isidentifier() and files.has_provider(name) for name in report.names)
+    return report.names if names_a_provider else None
 
 
 def remedy_for(script: Script, held: Sequence[str]) -> str:

@@ -272,11 +272,7 @@ class Chain:
                 groups[-1].append(terms[leaf])
             elif not self.reader.is_pure(leaf, subscripts=False):
                 groups.append([])
-        runs = []
-        for group in groups:
-            if group:
-                runs.append(self.with_terms(group))
-        return runs
+        return [self.with_terms(group) for group in groups if group]
 
 
 def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chain]:
@@ -294,32 +290,21 @@ def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chai
                 seen.add(chain.start)
                 for term in chain.terms:
                     seen.update(source.mentions(name, term.span))
+    # Where the parser had to guess, it may also have put the function's other chains together wrongly.
+    misread = {chain.item for chain in found if not chain.understood}
     found.sort(key=lambda chain: chain.start)
-    return _with_doubt_spread(found)
-
-
-def _with_doubt_spread(chains: list[Chain]) -> list[Chain]:
-    """Where the parser had to guess, it may also have put the function's other chains together wrongly."""
-    misread = set()
-    for chain in chains:
-        if not chain.understood:
-            misread.add(chain.item)
-    return [replace(chain, understood=chain.item not in misread) for chain in chains]
+    return [replace(chain, understood=chain.item not in misread) for chain in found]
 
 
 def stray_chains(source: Source) -> list[int]:
     """Where chains stand that the syntax tree does not reach: in macros, and outside functions."""
     lookup = source.config.type_lookup.encode()
     pattern = re.compile(_TWO_LOOKUPS % (lookup, lookup), re.VERBOSE)
-    in_macros = []
-    for directive in source.text.directives:
-        if pattern.search(directive.body):
-            in_macros.append(directive.start)
-    statements = set()
-    for match in pattern.finditer(source.text.code):
-        if not source.outline.body_at(match.start()):
-            statements.add(source.outline.statement_start(match.start()))
-    return in_macros + sorted(statements)
+    in_macros = [directive.start for directive in source.text.directives if pattern.search(directive.body)]
+    outside = [
+        match.start() for match in pattern.finditer(source.text.code) if not source.outline.body_at(match.start())
+    ]
+    return in_macros + sorted(set(map(source.outline.statement_start, outside)))
 
 
 def _chains_at(source: Source, reader: TermReader, name: Span) -> Iterator[Chain]:

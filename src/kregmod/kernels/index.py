@@ -8,11 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import chain
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
-from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import WORD, Unreadable, show, squeeze
 from kregmod.kernels.definitions.files import Definitions
@@ -146,7 +144,7 @@ class ProviderFile:
         if before.removesuffix(reference.keyword).endswith(source.template + b"<"):
             return True
         called = WORD.findall(source.text.code, reference.start, reference.end)[:1]
-        return source.template in KnownMacros(chain.from_iterable(source.macros.by_name.values())).words(called)
+        return source.template in source.macros.words(called)
 
 
 class _Reading(NamedTuple):

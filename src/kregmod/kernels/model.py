@@ -4,19 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import Span, Unreadable
-
-
-class MacroCall(Protocol):
-    """The call of a class-name macro, such as a `Kernel`."""
-
-    @property
-    def arguments(self) -> bytes: ...
 
 
 class Signature(NamedTuple):
@@ -34,7 +27,7 @@ class Signature(NamedTuple):
         return f"{self.since}+" if self.until is None else f"{self.since}-{self.until}"
 
 
-def signature_of(kernel: MacroCall) -> Signature:
+def signature_of(kernel: Kernel) -> Signature:
     """Reads `[provider,] domain, since, [until,] types..., operator`, the order in all of ONNX Runtime's macros."""
     *arguments, operator = kernel.arguments.decode().split(",")
     places: list[str] = []
@@ -54,7 +47,7 @@ def _take_version(arguments: list[str]) -> int | None:
     return None
 
 
-def pasted_name(kernel: MacroCall) -> bytes:
+def pasted_name(kernel: Kernel) -> bytes:
     """The identifier that ONNX Runtime's macros make of these arguments."""
     signature = signature_of(kernel)
     parts = [signature.provider, signature.operator, signature.domain, f"ver{signature.since}"]
@@ -205,10 +198,7 @@ class Table:
 
     @property
     def has_sentinel(self) -> bool:
-        if not self.entries:
-            return False
-        first = self.entries[0]
-        return first.kind == "sentinel" and first.guards == self.guards
+        return any(first.kind == "sentinel" and first.guards == self.guards for first in self.entries[:1])
 
 
 class Obstacle(NamedTuple):

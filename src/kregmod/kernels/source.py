@@ -24,6 +24,7 @@ from kregmod.kernels.tables.reading import (
     loose_entries,
 )
 from kregmod.kernels.tables.uses import UseReader, Uses
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.settings import Config
 
 # `// kregmod: skip`, `# kregmod: skip-file`
@@ -47,11 +48,15 @@ class Source:
         self.text = Text(data)
         self.preprocessor = Preprocessor(self.text)
         self.outline = Outline(self.text, self.preprocessor)
-        self.macros: Macros = self._read_macros()
+        inherited = [macro for header in headers for macro in header.macros.exported]
+        self.macros: Macros = Macros(self.preprocessor, config.class_name_macros, self.template, inherited)
         self.entry_reader = EntryReader(self.template, self.macros, self.preprocessor)
 
         candidates = list(find_candidates(self.text, self.outline, self.table_type, self.template))
-        self.syntax = Syntax(self.text, self.outline, self.macros, self._array_initializers(candidates))
+        arrays = [
+            item.initializer for item in candidates if item.array and item.initializer.start in self.outline.closing
+        ]
+        self.syntax = Syntax(self.text, self.outline, self.macros, arrays)
         self.tables: list[Table] = []
         self.unread: list[Unreadable] = []
         self._read_tables(candidates)
@@ -62,24 +67,12 @@ class Source:
             blank(code, declaration.start, declaration.end)
         self.rest = bytes(code)  # the code without declarations and understood entries
         self.references = list(read_references(self.rest, self.outline, self.preprocessor, self.macros))
-        self._report_loose_entries(candidates)
+        starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
+        self.loose_entries = loose_entries(self.rest, self.outline, starts, [item.initializer for item in candidates])
+        self.unread += self.loose_entries
 
         self.words = Words(self.rest)
         self._use_reader = UseReader(self.text, self.outline, self.syntax, self.words, self.tables)
-        self._uses: dict[Table, Uses] = {}
-
-    def _read_macros(self) -> Macros:
-        inherited = []
-        for header in self.headers:
-            inherited += header.macros.exported
-        return Macros(self.preprocessor, self.config.class_name_macros, self.template, inherited)
-
-    def _array_initializers(self, candidates: list[Candidate]) -> list[Span]:
-        initializers = []
-        for candidate in candidates:
-            if candidate.array and candidate.initializer.start in self.outline.closing:
-                initializers.append(candidate.initializer)
-        return initializers
 
     def _read_tables(self, candidates: list[Candidate]) -> None:
         reader = TableReader(self.text, self.preprocessor, self.outline, self.syntax)
@@ -105,12 +98,6 @@ class Source:
                     code[entry.start : entry.end] = self.text.code[entry.start : entry.end]
         return code
 
-    def _report_loose_entries(self, candidates: list[Candidate]) -> None:
-        starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
-        known = sorted(candidate.initializer for candidate in candidates)
-        self.loose_entries = list(loose_entries(self.rest, self.outline, starts, known))
-        self.unread += self.loose_entries
-
     def guards_at(self, offset: int) -> Guards:
         return self.preprocessor.guards_at(offset)
 
@@ -121,10 +108,9 @@ class Source:
         """Where an identifier stands, outside comments, directives, declarations and understood entries."""
         return self.words.offsets(word, within)
 
+    @remembered
     def uses(self, table: Table) -> Uses:
-        if table not in self._uses:
-            self._uses[table] = self._use_reader.read(table)
-        return self._uses[table]
+        return self._use_reader.read(table)
 
     def references_in(self, start: int, end: int) -> list[Reference]:
         first = bisect_left(self.references, start, key=lambda reference: reference.start)
@@ -134,11 +120,7 @@ class Source:
     @cached_property
     def has_unknown_entries(self) -> bool:
         """Whether some table may register a kernel that the model does not show."""
-        for table in self.tables:
-            for entry in table.entries:
-                if entry.kind == "other":
-                    return True
-        return bool(self.unread)
+        return bool(self.unread) or any(entry.kind == "other" for table in self.tables for entry in table.entries)
 
     def function_at(self, offset: int) -> Function | None:
         body = self.outline.body_at(offset)
@@ -149,12 +131,7 @@ class Source:
 
     def owner(self, table: Table) -> Function | None:
         """The function that holds the table, or the first one that uses it."""
-        if table.function:
-            return table.function
-        for use in self.uses(table).found:
-            if use.function:
-                return use.function
-        return None
+        return table.function or next((use.function for use in self.uses(table).found if use.function), None)
 
     @cached_property
     def support_names(self) -> list[SupportName]:
@@ -166,8 +143,25 @@ class Source:
 
     @cached_property
     def _skipped(self) -> list[Span]:
-        subjects = (self.table_type, self.config.type_lookup_name)
-        return skipped_spans(self.text, self.outline, self.tables, self.words, subjects)
+        text = self.text
+        marks = [SKIP.match(text.data, *comment) for comment in text.comments] if b"kregmod:" in text.data else []
+        return [
+            (not mark["file"] and self._marked(mark.start())) or Span(0, len(text.data)) for mark in filter(None, marks)
+        ]
+
+    def _marked(self, comment: int) -> Span | None:
+        """The table that a comment stands above, beside or in; else its function, if that has a table or a chain."""
+        text, bodies = self.text, self.outline.bodies
+        index = bisect_left(self.tables, comment, key=lambda table: text.trail_end(table.end))
+        for table in self.tables[index : index + 1]:
+            if comment >= text.lead_start(table.start):
+                return Span(table.start, table.end)
+        index = bisect_left(bodies, comment, key=lambda body: body.end)
+        for item in map(self.outline.item, bodies[index : index + 1]):
+            has_subject = self.mentions(self.table_type, item) or self.mentions(self.config.type_lookup_name, item)
+            if has_subject and comment >= text.lead_start(item.start):
+                return item
+        return None
 
 
 def _inside(braces: Span) -> Span:
@@ -181,76 +175,21 @@ def may_hold_tables(data: bytes, config: Config) -> bool:
 
 @lru_cache(maxsize=1)  # each codemod asks about the same file
 def _may_hold_tables(data: bytes, table_type: bytes, template: bytes) -> bool:
-    for _, end in words_with(data, table_type):
-        if not data.startswith(b" =", end):
-            return True
-    return entry_pattern(template).search(data) is not None
+    is_used = any(not data.startswith(b" =", end) for _, end in words_with(data, table_type))
+    return is_used or entry_pattern(template).search(data) is not None
 
 
 def heads_and_bodies(source: Source) -> list[tuple[Span, Span]]:
     """Of each function, class and initializer at namespace scope."""
-    found = []
-    for body in source.outline.bodies:
-        head = Span(source.outline.item(body).start, body.start)
-        found.append((head, body))
-    return found
+    return [(Span(source.outline.item(body).start, body.start), body) for body in source.outline.bodies]
 
 
 def kernels_in(source: Source) -> list[Kernel]:
-    found = [declaration.kernel for declaration in source.declarations]
-    for reference in source.references:
-        if reference.kernel:
-            found.append(reference.kernel)
-    for table in source.tables:
-        for entry in table.entries:
-            if entry.kernel:
-                found.append(entry.kernel)
-    return found
+    named = [declaration.kernel for declaration in source.declarations]
+    named += filter(None, (reference.kernel for reference in source.references))
+    return named + [entry.kernel for table in source.tables for entry in table.entries if entry.kernel]
 
 
 def file_is_skipped(data: bytes) -> bool:
     """Whether a file that cannot be read as a whole asks to be left alone."""
     return b"kregmod:" in data and SKIP.search(data) is not None
-
-
-def skipped_spans(
-    text: Text, outline: Outline, tables: Sequence[Table], words: Words, subjects: Sequence[bytes]
-) -> list[Span]:
-    """A comment covers its table, else its function if that holds one of the `subjects`, else the whole file."""
-    if b"kregmod:" not in text.data:
-        return []
-    spans = []
-    for comment in text.comments:
-        mark = SKIP.match(text.data, comment.start, comment.end)
-        if mark is None:
-            continue
-        target = None
-        if not mark["file"]:
-            target = _table_of(comment, text, tables) or _item_of(comment, text, outline, words, subjects)
-        spans.append(target or Span(0, len(text.data)))
-    return spans
-
-
-def _table_of(comment: Span, text: Text, tables: Sequence[Table]) -> Span | None:
-    """The table that a comment stands above, beside or in."""
-    index = bisect_left(tables, comment.start, key=lambda table: text.trail_end(table.end))
-    if index == len(tables):
-        return None
-    table = tables[index]
-    if comment.start < text.lead_start(table.start):
-        return None
-    return Span(table.start, table.end)
-
-
-def _item_of(comment: Span, text: Text, outline: Outline, words: Words, subjects: Sequence[bytes]) -> Span | None:
-    """The function or class that a comment stands above or in."""
-    index = bisect_left(outline.bodies, comment.start, key=lambda body: body.end)
-    if index == len(outline.bodies):
-        return None
-    item = outline.item(outline.bodies[index])
-    if comment.start < text.lead_start(item.start):
-        return None
-    for subject in subjects:
-        if words.offsets(subject, item):
-            return item
-    return None

@@ -201,11 +201,7 @@ def tree_settings() -> dict[str, Setting[Any]]:
 
 
 def _of_codemods(uninstalled: Sequence[Any] = ()) -> dict[str, Setting[Any]]:
-    settings = {}
-    for codemod in (*installed_extensions(), *uninstalled):
-        for setting in codemod.settings:
-            settings[setting.key] = setting
-    return settings
+    return {setting.key: setting for codemod in (*installed_extensions(), *uninstalled) for setting in codemod.settings}
 
 
 def config_file(folder: Path) -> Path | None:
@@ -227,13 +223,9 @@ def load_config(path: Path | None, codemods: Sequence[Any] = ()) -> Config:
     recipes = dict(_parse_recipes(written.pop("recipes", {}), path))
     own = tree_settings()
     known = own if written.keys() <= own.keys() else own | _of_codemods(codemods)
-    arguments: dict[str, Any] = {}
-    codemod_values = {}
-    for key, value in _parse(written, known, str(path)).items():
-        if key in own:
-            arguments[key.replace("-", "_")] = value
-        else:
-            codemod_values[key] = value
+    values = _parse(written, known, str(path))
+    arguments = {key.replace("-", "_"): value for key, value in values.items() if key in own}
+    codemod_values = {key: value for key, value in values.items() if key not in own}
     return Config(**arguments, recipes=recipes, codemod_values=codemod_values, origin=path)
 
 

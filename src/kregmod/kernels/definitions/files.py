@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -26,8 +27,7 @@ class Definitions:
         self._includes = includes
         self._config = includes.tree.config
         self._macros = TreeMacros(includes)
-        self._header_paths = self._macros.headers.paths
-        self.paths = sorted({*includes.tree.cpp_files, *self._header_paths})
+        self.paths = sorted({*includes.tree.cpp_files, *includes.includable})
         self._files: dict[str, FileDefinitions] = {}
         self._unit_macros: dict[str, UnitMacros] = {}
 
@@ -92,26 +92,16 @@ class Definitions:
     @cached_property
     def all(self) -> list[Definition]:
         """In the order of paths, then of places."""
-        found = []
-        for unit in self._units:
-            found += unit.definitions
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(item for unit in self._units for item in unit.definitions))
 
     @cached_property
     def gaps(self) -> list[Unknown]:
-        found: set[Unknown] = set()
-        for unit in self._units:
-            found.update(unit.gaps)
-        return sorted(found)
+        return sorted({gap for unit in self._units for gap in unit.gaps})
 
     @property
     def incomplete_files(self) -> list[str]:
         """The files that may define more than was found."""
-        found = {gap.path for gap in self.gaps}
-        for path, unit in self._files.items():
-            if unit.gaps:
-                found.add(path)
-        return sorted(found)
+        return sorted({gap.path for gap in self.gaps} | {path for path, unit in self._files.items() if unit.gaps})
 
     def text_of(self, path: str) -> bytes:
         return self._includes.text_of(path)
@@ -124,11 +114,7 @@ class Definitions:
             included = self.of_file(path).fragments
             if not path.endswith(HEADERS) or self._includes.is_guarded(path):
                 fragments |= included
-        units = []
-        for path in self.paths:
-            if path not in fragments:
-                units.append(self.of_file(path))
-        return units
+        return [self.of_file(path) for path in self.paths if path not in fragments]
 
     def affected_by(self, changed: Collection[str]) -> list[str]:
         """The files whose definitions may differ once these differ: they, and those that include one of them."""
@@ -136,10 +122,7 @@ class Definitions:
         through = set().union(*map(self._includes.includers, affected))
         if not affected.isdisjoint(self._macros.base_headers):
             through = set(self.paths)
-        for path in through - affected:
-            if self._may_define(self.text_of(path)):
-                affected.add(path)
-        return sorted(affected)
+        return sorted(affected | {path for path in through - affected if self._may_define(self.text_of(path))})
 
     def is_cpp(self, path: str) -> bool:
         return path.endswith(CPP_FILES) or bool(self._includes.inclusions(path))
@@ -177,13 +160,8 @@ class Definitions:
     @cached_property
     def _fragment_names(self) -> set[bytes]:
         """The names of the headers without an include guard that may define kernels for their includers."""
-        names = set()
-        for path in self._header_paths:
-            if self._is_defining_fragment(path):
-                for includer in self._includes.includers(path):
-                    if self._includes.inclusions(includer) and not self._includes.is_guarded(includer):
-                        names.add(includer.rpartition("/")[2].encode(errors="surrogateescape"))
-        return names
-
-    def _is_defining_fragment(self, path: str) -> bool:
-        return not self._includes.is_guarded(path) and self._mentions_macro(self.text_of(path))
+        includes = self._includes
+        unguarded = [path for path in includes.includable if not includes.is_guarded(path)]
+        defining = [path for path in unguarded if self._mentions_macro(self.text_of(path))]
+        through = {path for fragment in defining for path in includes.includers(fragment)}.intersection(unguarded)
+        return {os.fsencode(path.rpartition("/")[2]) for path in through if includes.inclusions(path)}

@@ -12,20 +12,22 @@ from kregmod.cpp.conditions import Guards
 from kregmod.cpp.expansion import (
     Expander,
     ExpansionError,
-    HeaderMacros,
     MacroScope,
     TooLarge,
     UnreadableHeader,
     Variant,
     Variants,
+    named_in,
     under_guards,
 )
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.macros import Macro
+from kregmod.cpp.macros import KnownMacros, Macro
 from kregmod.cpp.text import WORD
 from kregmod.cpp.tokens import level_end
 from kregmod.kernels.model import Kernel, pasted_name
 from kregmod.kernels.names.references import is_class_name
+from kregmod.workspace.closure import closure
+from kregmod.workspace.memo import remembered
 
 _BASE_MACRO = re.compile(rb"ONNX_OPERATOR_(\w*)KERNEL_EX")
 _BASE_KINDS = (b"", b"TYPED_", b"TWO_TYPED_", b"THREE_TYPED_")
@@ -45,54 +47,43 @@ _CALLED = re.compile(rb"(\w+)\s*\(")
 
 def base_macros() -> set[bytes]:
     """The names of ONNX Runtime's own macros, which count even in a tree that does not define them."""
-    names = set()
-    for kind in _BASE_KINDS:
-        names.add(b"ONNX_OPERATOR_%bKERNEL_EX" % kind)
-        names.add(b"ONNX_OPERATOR_VERSIONED_%bKERNEL_EX" % kind)
-    return names
+    return {b"ONNX_OPERATOR_%b%bKERNEL_EX" % (closed, kind) for closed in (b"", b"VERSIONED_") for kind in _BASE_KINDS}
 
 
-class MacroUsers:
-    """The macros whose bodies hold each word, or a piece from which `##` may make it."""
+class _PastingMacros(KnownMacros):
+    """These lead to a name also if they hold a piece from which `##` may make it."""
 
-    def __init__(self, macros: Iterable[Macro]) -> None:
-        self.by_word: dict[bytes, set[bytes]] = defaultdict(set)
-        self.by_affix: dict[bytes, set[bytes]] = defaultdict(set)
-        for macro in macros:
-            name, body = macro.name, macro.body or b""
-            for word in macro.words:
-                self.by_word[word].add(name)
-                if word.startswith(b"_") or word.endswith(b"_"):
-                    self.by_affix[word].add(name)
-            if b"##" in body:
-                for before, after in _PASTED.findall(body):
-                    self.by_affix[before or after].add(name)
-
-    def users(self, word: bytes) -> set[bytes]:
-        found = set(self.by_word.get(word, ()))
-        for affix in self.by_affix.keys() & _affixes(word):
-            found |= self.by_affix[affix]
+    @cached_property
+    def pasters(self) -> dict[bytes, set[bytes]]:
+        found = defaultdict(set)
+        for name, macros in self.by_name.items():
+            for macro in macros:
+                pieces = [word for word in macro.words if word.startswith(b"_") or word.endswith(b"_")]
+                pasted = _PASTED.findall(macro.body) if macro.body and b"##" in macro.body else []
+                for piece in (*pieces, *(before or after for before, after in pasted)):
+                    found[piece].add(name)
         return found
+
+    def making(self, words: Set[bytes], pieces: Set[bytes]) -> set[bytes]:
+        found = [self.users[word] for word in self.users.keys() & words]
+        return set().union(*found, *(self.pasters[piece] for piece in self.pasters.keys() & pieces))
 
 
 def _affixes(word: bytes) -> set[bytes]:
-    found = set()
-    for length in range(_SHORTEST_AFFIX, len(word)):
-        found.add(word[:length])
-        found.add(word[-length:])
-    return found
+    return {affix for length in range(_SHORTEST_AFFIX, len(word)) for affix in (word[:length], word[-length:])}
+
+
+def _with_makers(names: Iterable[bytes], *macros: _PastingMacros) -> set[bytes]:
+    return closure(names, lambda name: set().union(*(item.making({name}, _affixes(name)) for item in macros)))
 
 
 class DefiningMacros:
     """Errs on the side of too many: an expansion decides."""
 
     def __init__(self, template: bytes, header_macros: Iterable[Macro]) -> None:
-        self._mentions = MacroUsers(header_macros)
-        self.names = {template, *base_macros()}
-        add_users(self.names, list(self.names), [self._mentions])
-        self._affixes: set[bytes] = set()
-        for name in self.names:
-            self._affixes |= _affixes(name)
+        self._of_headers = _PastingMacros(header_macros)
+        self.names = _with_makers({template, *base_macros()}, self._of_headers)
+        self._affixes: set[bytes] = set().union(*map(_affixes, self.names))
 
     def may_lead(self, word: bytes) -> bool:
         """Whether it is one of the names, or the start or end of one that `##` may complete."""
@@ -100,33 +91,13 @@ class DefiningMacros:
 
     def with_own(self, macros: Iterable[Macro]) -> set[bytes]:
         """The names for a file that has these macros of its own, which those of headers may call."""
-        own = MacroUsers(macros)
-        fresh: set[bytes] = set()
-        for word in own.by_word.keys() & self.names:
-            fresh |= own.by_word[word]
-        for affix in own.by_affix.keys() & self._affixes:
-            fresh |= own.by_affix[affix]
-        names = self.names | fresh
-        add_users(names, list(fresh), [own, self._mentions])
-        return names
+        own = _PastingMacros(macros)
+        return self.names | _with_makers(own.making(self.names, self._affixes), own, self._of_headers)
 
 
 def with_pieces(names: Set[bytes]) -> set[bytes]:
     """The names, and the starts such as `REGISTER_` from which a call of `CONCAT` may make one."""
-    found = set(names)
-    for name in names:
-        for underscore in re.finditer(rb"_", name):
-            found.add(name[: underscore.end()])
-    return found
-
-
-def add_users(names: set[bytes], pending: list[bytes], indexes: list[MacroUsers]) -> None:
-    while pending:
-        word = pending.pop()
-        for mentions in indexes:
-            fresh = mentions.users(word) - names
-            names |= fresh
-            pending += fresh
+    return {*names, *(name[: underscore.end()] for name in names for underscore in re.finditer(rb"_", name))}
 
 
 def needles_for(names: Set[bytes]) -> list[bytes] | None:
@@ -139,11 +110,7 @@ def needles_for(names: Set[bytes]) -> list[bytes] | None:
     while remaining:
         if len(needles) == _MOST_NEEDLES:
             return None
-        counts: Counter[bytes] = Counter()
-        for name in remaining:
-            for piece in name.split(b"_"):
-                if len(piece) >= _SHORTEST_NEEDLE:
-                    counts[piece] += 1
+        counts = Counter(piece for name in remaining for piece in name.split(b"_") if len(piece) >= _SHORTEST_NEEDLE)
         needle = remaining[0]
         if counts and max(counts.values()) > 1:
             needle = counts.most_common(1)[0][0]
@@ -194,7 +161,6 @@ class TreeMacros:
     def __init__(self, includes: Includes) -> None:
         config = includes.tree.config
         self.includes = includes
-        self.headers = HeaderMacros(includes)
         self.template = config.entry_template.encode()
         self.class_name_macros = config.class_name_macros
         self.unbounded: set[Macro] = set()  # those that passed the limit once, and are not expanded again
@@ -202,7 +168,7 @@ class TreeMacros:
 
     @cached_property
     def defining(self) -> DefiningMacros:
-        return DefiningMacros(self.template, (macro for _, macro in self.headers.all))
+        return DefiningMacros(self.template, self.includes.skimmed_macros(self.includes.includable))
 
     def simplified(self, define: Macro, defining: set[bytes]) -> Macro:
         if define not in self._simplified:
@@ -212,17 +178,24 @@ class TreeMacros:
     @cached_property
     def base_headers(self) -> set[str]:
         """The headers with a macro that spells out a specialization."""
-        found = set()
-        for header, macro in self.headers.all:
-            if {self.template, b"template"} <= macro.words:
-                found.add(header)
-        return found
+        words, includes = {self.template, b"template"}, self.includes
+        return {path for path in includes.includable if any(words <= item.words for item in includes.skim(path).macros)}
+
+    @remembered
+    def from_base_header(self, name: bytes) -> list[Macro]:
+        """A file may get the framework's macros through a generated, precompiled or forced include."""
+        headers = sorted(self.base_headers.intersection(self.includes.definers.get(name, ())))
+        if len(headers) > 1:
+            headers.sort(
+                key=lambda header: -len(self.includes.includers(header).intersection(self.includes.includable))
+            )
+        return named_in(self.includes, headers[0], name) if headers else []
 
 
 class UnitMacros:
     def __init__(self, tree: TreeMacros, size: int) -> None:
         self._tree = tree
-        self._scope = MacroScope(tree.headers)
+        self._scope = MacroScope(tree.includes)
         self._expander = Expander(_BUDGET + _BUDGET_PER_BYTE * size, self._is_builder, base_macros())
         self._expected: dict[Macro, None] = {}
         self._configurations: dict[Guards, Variants] = {}
@@ -270,11 +243,9 @@ class UnitMacros:
 
     def unknown_calls(self, variants: Sequence[Variant]) -> list[bytes]:
         """The macros left in these expansions that define kernels elsewhere, but are not defined here."""
-        found: set[bytes] = set()
-        if self._unknown:
-            for variant in variants:
-                found |= self._unknown.intersection(_CALLED.findall(variant.text))
-        return sorted(found)
+        return sorted(
+            name for name in self._unknown if any(name in _CALLED.findall(variant.text) for variant in variants)
+        )
 
     def identifier(self, kernel: Kernel) -> bytes:
         """The name of the kernel's class, as the unit's class-name macro pastes it."""
@@ -296,7 +267,7 @@ class UnitMacros:
         if name not in self._latest:
             history = self._scope.history(name)
             if not history and is_class_name(name, self._tree.class_name_macros):
-                history = self._from_base_header(name)
+                history = self._tree.from_base_header(name)
             self._latest[name] = history[-1] if history and history[-1].body is not None else None
         return self._latest[name]
 
@@ -306,23 +277,10 @@ class UnitMacros:
             return []
         if name not in self.defining or name == self._tree.template:
             return history
-        history = history or self._from_base_header(name)
+        history = history or self._tree.from_base_header(name)
         if not history:
             self._unknown.add(name)
         return [self._tree.simplified(define, self.defining) for define in history]
-
-    def _from_base_header(self, name: bytes) -> list[Macro]:
-        """A file may get the framework's macros through a generated, precompiled or forced include."""
-        headers = self._tree.base_headers.intersection(self._tree.headers.defining.get(name, ()))
-        if not headers:
-            return []
-        return self._tree.headers.named(
-            name, max(sorted(headers), key=self._popularity) if len(headers) > 1 else min(headers)
-        )
-
-    def _popularity(self, header: str) -> int:
-        headers = self._tree.headers
-        return sum(header in headers.below(other) for other in headers.paths)
 
     def _is_builder(self, argument: bytes) -> bool:
         """An expression such as `KernelDefBuilder().TypeConstraint(...)` is read later, and only if it is asked for."""

@@ -86,16 +86,9 @@ def generated_from(provider: str) -> str | None:
 def generated_definitions(definitions: Iterable[Definition], tree: Tree) -> list[Definition]:
     """ROCm's copy of each CUDA definition that the build does not leave out. Its place is that of the original."""
     excluded = _excluded_files(tree)
-    is_copied: dict[str, bool] = {}
-    copies = []
-    for definition in definitions:
-        if definition.signature.provider != _CUDA:
-            continue
-        if definition.path not in is_copied:
-            is_copied[definition.path] = _is_copied(definition.path, excluded)
-        if is_copied[definition.path]:
-            copies.append(_as_generated(definition))
-    return copies
+    originals = [item for item in definitions if item.signature.provider == _CUDA]
+    copied = {path for path in {item.path for item in originals} if _is_copied(path, excluded)}
+    return [_as_generated(item) for item in originals if item.path in copied]
 
 
 def _excluded_files(tree: Tree) -> dict[str, list[str]]:
@@ -122,13 +115,9 @@ def _as_generated(definition: Definition) -> Definition:
         return text.replace(_CUDA.encode(), ROCM.encode())
 
     key, macro, arguments = definition.kernel
-    namespace = []
-    for name in definition.namespace:
-        namespace.append(b"rocm" if name == b"cuda" else name)
-    guards = [guard.replace("CUDA", "ROCM") for guard in definition.guards]
     return definition._replace(
-        namespace=tuple(namespace),
-        guards=tuple(guards),
+        namespace=tuple(b"rocm" if name == b"cuda" else name for name in definition.namespace),
+        guards=tuple(guard.replace("CUDA", "ROCM") for guard in definition.guards),
         kernel=Kernel(renamed(key), macro, renamed(arguments)),
         signature=definition.signature._replace(provider=ROCM),
         identifier=renamed(definition.identifier),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import Guards, any_of, can_hold, joined, shared_guards
+from kregmod.cpp.conditions import Guards, can_hold, either, joined
 from kregmod.cpp.expansion import ExpansionError, TooLarge, UnreadableHeader, Variant, calls_with, spellings
 from kregmod.cpp.includes import Include
 from kregmod.cpp.macros import PAINT, Macro, read_macros
@@ -66,24 +66,11 @@ def specializations(variants: Sequence[Variant], template: bytes, patterns: tupl
             found[item.kernel, item.inner].append(item._replace(guards=variant.guards))
     merged = []
     for (kernel, inner), items in found.items():
-        stacks = [item.guards for item in items]
-        guards = () if len(items) == len(variants) else _either(stacks)
+        guards = () if len(items) == len(variants) else either(item.guards for item in items)
         registers_itself = all(item.registers_itself for item in items)
         builders = tuple(builder for item in items for builder in item.builders)
         merged.append(Specialization(kernel, inner, guards, registers_itself, builders, items[0].implementation))
     return merged
-
-
-def _either(stacks: list[Guards]) -> Guards:
-    """Goes by the guards' spelling alone, whereas `implication.either` searches for what they mean."""
-    if len(stacks) == 1:
-        return stacks[0]
-    shared = shared_guards(stacks)
-    rests = []
-    for guards in stacks:
-        rest = [guard for guard in guards if guard not in shared]
-        rests.append(tuple(rest))
-    return (*shared, any_of(rests))
 
 
 def _in_variant(variant: Variant, template: bytes, patterns: tuple[str, ...]) -> list[Specialization]:
@@ -144,11 +131,7 @@ def _from_identifier(identifier: bytes) -> Kernel | None:
     if not parts:
         return None
     arguments = b",".join(filter(None, parts.group("provider", "domain", "since", "until", "types", "operator")))
-    kind = b""
-    if parts["until"]:
-        kind += b"VERSIONED_"
-    if parts["types"]:
-        kind += b"TYPED_"
+    kind = (b"VERSIONED_" if parts["until"] else b"") + (b"TYPED_" if parts["types"] else b"")
     return Kernel(arguments.replace(b",", b"_"), b"ONNX_OPERATOR_%bKERNEL_CLASS_NAME" % kind, arguments)
 
 
@@ -306,10 +289,7 @@ class Unit:
             call = Span(call.start, file.directives.text.next_code(call.end) + 1)
         first = bisect_left(file.conditionals, call.start, key=lambda conditional: conditional.span.start)
         last = bisect_left(file.conditionals, call.end, key=lambda conditional: conditional.span.start)
-        inside = []
-        for conditional in file.conditionals[first:last]:
-            if conditional.span.end <= call.end:
-                inside.append(conditional)
+        inside = [conditional for conditional in file.conditionals[first:last] if conditional.span.end <= call.end]
         return spellings(code, call, file.directives, inside)
 
     def _note_hidden_branches(self, file: _File) -> None:

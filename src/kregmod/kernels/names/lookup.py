@@ -7,28 +7,24 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Unreadable, show, squeeze
-from kregmod.kernels.model import Entry, Reference, Table
+from kregmod.kernels.model import Declaration, Entry, Reference, Table
 from kregmod.kernels.source import Source
+from kregmod.workspace.closure import closure
+from kregmod.workspace.memo import remembered
 
 Homes = frozenset[Namespace]  # where a name may be found; more than one if the configuration decides
 Levels = tuple[Homes, ...]  # the namespaces that a look-up searches, in its order
 _IN_A_HEADER = -1
 LOCAL: Namespace = (b"<function>",)
 _NOWHERE: Homes = frozenset()
-# `REGISTER(Abs, float`
-_MACRO_CALL = re.compile(
-    rb"""
-    (?P<name> [A-Z] (?<!\w.) [A-Z0-9_]{2,}+ )   # the look-behind comes second, which makes the search quick
-    \s* \( (?P<arguments> [^()]* )
-    """,
-    re.VERBOSE,
-)
 _PARAMETERS = re.compile(rb"\s*\(")
 
 
@@ -45,11 +41,7 @@ class Namespaces:
 
     @cached_property
     def known(self) -> set[Namespace]:
-        known = set()
-        for block in self._blocks:
-            for length in range(1, len(block.path) + 1):
-                known.add(block.path[:length])
-        return known
+        return {block.path[: length + 1] for block in self._blocks for length in range(len(block.path))}
 
     def named(self, written: tuple[bytes, ...], inside: Namespace) -> Namespace:
         """The namespace that a qualified name means. One that starts with `::` has an empty first part."""
@@ -74,7 +66,7 @@ class Namespaces:
         for length in range(len(namespace) + 1):
             outer = namespace[:length]
             levels.append({outer})
-            for reached in _reachable(outer, nominated):
+            for reached in closure(nominated[outer], nominated.__getitem__):
                 # Its names count as members of the nearest namespace around both it and the directive.
                 levels[shared_length(outer, reached)].add(reached)
         return tuple(map(frozenset, reversed(levels)))
@@ -89,25 +81,9 @@ class Namespaces:
         return found
 
 
-def _reachable(start: Namespace, nominated: defaultdict[Namespace, set[Namespace]]) -> set[Namespace]:
-    seen = set()
-    pending = list(nominated[start])
-    while pending:
-        target = pending.pop()
-        if target not in seen:
-            seen.add(target)
-            pending.extend(nominated[target])
-    return seen
-
-
-def shared_length(first: Namespace, second: Namespace) -> int:
-    """How many outer namespaces two paths have in common."""
-    length = 0
-    for one, other in zip(first, second, strict=False):
-        if one != other:
-            break
-        length += 1
-    return length
+def shared_length(first: Sequence[bytes], second: Sequence[bytes]) -> int:
+    """How many outer namespaces, or folders, two paths have in common."""
+    return sum(takewhile(bool, map(eq, first, second)))
 
 
 class Declared(NamedTuple):
@@ -117,63 +93,32 @@ class Declared(NamedTuple):
     keyword: bytes  # empty for an alias
 
 
-Places = defaultdict[bytes, list[Declared]]  # by the key of the kernel
-
-
-def declared_classes(source: Source) -> Places:
-    """Leaves out the file's own inlined entries, because only a look-up can tell whether they declare."""
-    declared: Places = defaultdict(list)
-    for header in source.headers:
-        _add_declarations(declared, header, in_header=True)
-    _add_declarations(declared, source, in_header=False)
-    for header in source.headers:
-        _add_inlined_entries(declared, header)
-    for key, places in declared.items():
-        if len(places) > 1:
-            declared[key] = _without_repeats(places)
-    return declared
-
-
-def _add_declarations(declared: Places, file: Source, *, in_header: bool) -> None:
-    for declaration in file.declarations:
-        offset = _IN_A_HEADER if in_header else declaration.start
-        place = Declared(offset, declaration.namespace, declaration.guards, declaration.keyword)
-        declared[declaration.kernel.key].append(place)
-    for reference in file.references:
-        if reference.kernel and reference.role != "use" and not reference.local:
-            offset = _IN_A_HEADER if in_header else reference.start
-            place = Declared(offset, reference.namespace, reference.guards, reference.keyword)
-            declared[reference.kernel.key].append(place)
-
-
-def _add_inlined_entries(declared: Places, header: Source) -> None:
-    for table in header.tables:
-        if table.function:
-            continue
+def declared_classes(source: Source) -> dict[bytes, list[Declared]]:
+    """By the key of the kernel. The file's own inlined entries are left out: a look-up must tell if they declare."""
+    declared: dict[bytes, list[Declared]] = defaultdict(list)
+    for file in (*source.headers, source):
+        references = [item for item in file.references if item.role != "use" and not item.local]
+        items: list[Declaration | Reference] = [*file.declarations, *references]
+        for item in items:
+            if item.kernel:
+                offset = item.start if file is source else _IN_A_HEADER
+                declared[item.kernel.key].append(Declared(offset, item.namespace, item.guards, item.keyword))
+    for table in (table for header in source.headers for table in header.tables if not table.function):
         for entry in table.entries:
             if entry.kernel and entry.keyword:
-                place = Declared(_IN_A_HEADER, table.namespace, entry.guards, entry.keyword)
-                declared[entry.kernel.key].append(place)
-
-
-def _without_repeats(places: list[Declared]) -> list[Declared]:
-    """Of equal declarations, the first says it all."""
-    earliest = {}
-    for place in sorted(places, reverse=True):
-        earliest[place.namespace, place.guards, place.keyword] = place
-    return list(earliest.values())
+                declared[entry.kernel.key].append(Declared(_IN_A_HEADER, table.namespace, entry.guards, entry.keyword))
+    for key, places in declared.items():
+        if len(places) > 1:  # of equal declarations, the first says it all
+            declared[key] = list({place[1:]: place for place in sorted(places, reverse=True)}.values())
+    return declared
 
 
 class Lookup:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._files = (*source.headers, source)
-        self._levels: dict[tuple[Namespace, int, tuple[bytes, ...]], Levels] = {}
         self._usings = [using for using in source.outline.usings if not source.outline.body_at(using.start)]
-        blocks = []
-        for file in self._files:
-            blocks += file.outline.blocks
-        self._namespaces = Namespaces(blocks)
+        self._namespaces = Namespaces([block for file in self._files for block in file.outline.blocks])
         self.declared: dict[bytes, list[Declared]] = declared_classes(source)
         self.homes: dict[Table, list[Homes]] = {}
         for table in source.tables:  # in file order, because an inlined entry declares its class for those after it
@@ -202,16 +147,12 @@ class Lookup:
         return self.levels(self.context(table), table.start, table.usings)
 
     def levels(self, namespace: Namespace, offset: int, usings: tuple[bytes, ...] = ()) -> Levels:
-        using_count = bisect_left(self._usings, (offset,))
-        key = (namespace, using_count, usings)
-        if key not in self._levels:
-            nominations = []
-            for using in self._usings[:using_count]:
-                nominations.append(Nomination(self._source.namespace_at(using.start), using.target))
-            for target in usings:
-                nominations.append(Nomination(namespace, target))
-            self._levels[key] = self._namespaces.levels(namespace, nominations)
-        return self._levels[key]
+        return self._levels(namespace, bisect_left(self._usings, (offset,)), usings)
+
+    @remembered
+    def _levels(self, namespace: Namespace, usings_above: int, local_usings: tuple[bytes, ...]) -> Levels:
+        outer = [Nomination(self._source.namespace_at(item.start), item.target) for item in self._usings[:usings_above]]
+        return self._namespaces.levels(namespace, [*outer, *(Nomination(namespace, item) for item in local_usings)])
 
     def find(self, key: bytes, levels: Levels, offset: int, guards: Guards) -> tuple[Homes, bool]:
         """Where a class may be found, and whether it is found in every configuration."""
@@ -286,32 +227,8 @@ class Lookup:
 
     def support_homes(self, name: bytes, levels: Levels) -> Homes:
         """Where the entry template or the table type is found. ONNX Runtime has a template in each provider."""
-        declared = self._support.get(name, set())
-        for level in levels:
-            homes = level & declared
-            if homes:
-                return homes
-        return _NOWHERE
-
-    @cached_property
-    def _support(self) -> dict[bytes, set[Namespace]]:
-        found = defaultdict(set)
-        for file in self._files:
-            for item in file.support_names:
-                found[item.name].add(item.namespace)
-        return found
-
-    @cached_property
-    def macro_arguments(self) -> dict[Namespace, set[bytes]]:
-        """The arguments of unknown macros at namespace scope, which may define a kernel for one of them."""
-        source = self._source
-        found = defaultdict(set)
-        for stretch in source.outline.between_bodies():
-            for call in _MACRO_CALL.finditer(source.rest, stretch.start, stretch.end):
-                name = call["name"]
-                if name not in source.macros.naming and not source.macros.is_class_name(name):
-                    found[source.namespace_at(call.start())].update(WORD.findall(call["arguments"]))
-        return dict(found)
+        declared = {item.namespace for file in self._files for item in file.support_names if item.name == name}
+        return next((level & declared for level in levels if level & declared), _NOWHERE)
 
 
 def is_member(lookup: Lookup, table: Table) -> bool:
@@ -324,23 +241,18 @@ def hidden_name(source: Source, lookup: Lookup, table: Table) -> Unreadable | No
     """Why the table's kernels, template or type may not be the ones that its namespace has."""
     if table.function is None:
         return None
-    support = table.local_names & {source.template, source.table_type}
-    if support:
-        return _problem(table.start, f"the function or its class has its own `{show(min(support))}`")
-    keys = set()
-    for entry in table.entries:
-        if entry.kernel:
-            keys.add(entry.kernel.key)
+    written = b" ".join((source.template, table.type, table.bound, *{entry.spelling for entry in table.entries}))
+    if local := table.local_names.intersection(WORD.findall(written)):
+        return Unreadable(
+            "local-name", table.start, f"the function, its template or class has its own `{show(min(local))}`"
+        )
+    keys = {entry.kernel.key for entry in table.entries if entry.kernel}
     for reference in source.references_in(table.function.item.start, table.start):
         if reference.kernel is None or _declares_one_of(reference, keys):
-            return _problem(reference.start, "the function may have a kernel class of its own")
+            return Unreadable("local-name", reference.start, "the function may have a kernel class of its own")
     if is_member(lookup, table):
         return _hidden_by_member(source, table, keys)
     return None
-
-
-def _problem(offset: int, cause: str) -> Unreadable:
-    return Unreadable("local-name", offset, cause)
 
 
 def _declares_one_of(reference: Reference, keys: set[bytes]) -> bool:
@@ -352,9 +264,13 @@ def _hidden_by_member(source: Source, table: Table, keys: set[bytes]) -> Unreada
     for file in (*source.headers, source):
         for reference in file.references:
             if reference.local and _declares_one_of(reference, keys):
-                return _problem(table.start, "the function's class may have a member with the name of a kernel class")
+                return Unreadable(
+                    "local-name", table.start, "the function's class may have a member with the name of a kernel class"
+                )
         if _declares_in_a_body(file, source.template):
-            return _problem(table.start, f"the function's class may have its own `{show(source.template)}`")
+            return Unreadable(
+                "local-name", table.start, f"the function's class may have its own `{show(source.template)}`"
+            )
     return None
 
 

@@ -26,6 +26,10 @@ from kregmod.workspace.tree import HEADERS
 
 _PASTED = b"Domain_ver"  # in the name of a class that is written out
 
+_CALLED = re.compile(
+    rb"([A-Z](?<!\w.)[A-Z0-9_]{2,})\s*\("
+)  # the look-behind comes second, which makes the search quick
+
 
 class Suspect(NamedTuple):
     """A macro call or a word that may name a kernel class."""
@@ -49,7 +53,8 @@ class Suspect(NamedTuple):
 class Namesakes:
     def __init__(self, includes: Includes) -> None:
         self._includes = includes
-        self._pieces = [fixed_part(pattern) for pattern in includes.tree.config.class_name_macros]
+        self._pieces = [fixed_part(pattern) for pattern in includes.tree.config.class_name_macros] + [_PASTED]
+        self._name = re.compile(b"|".join(self._pieces))
 
     def find(self, kernel: Kernel, namespace: Namespace, path: str, source: Source) -> str | None:
         """A place that may have the class outside `namespace`, for the file `path` whose model is `source`."""
@@ -63,10 +68,12 @@ class Namesakes:
         includes = self._includes
         unit = {*includes.companions(path), *includes.reachable(path, source.text.data)}
         fragments = sorted(other for other in unit if not (other.endswith(HEADERS) and includes.is_guarded(other)))
-        macros = [*source.macros.own, *self._header_macros]
-        macros += [macro for other in fragments for macro in includes.skim(other).macros]
+        macros = [*source.macros.own, *self._header_macros, *includes.skimmed_macros(fragments)]
         names = self._naming(macros)
-        found = list(self._read(path, _without_known_names(source), source.text, source.outline, macros, names))
+        code = _without_known_names(source)
+        # Here any macro counts, since one from outside the tree may define a kernel too.
+        called = {name for part in source.outline.between_bodies() for name in _CALLED.findall(code, *part)}
+        found = list(self._read(path, code, source.text, source.outline, macros, names | called))
         for other, suspects in (self._in_headers | self._read_files(fragments, macros, names)).items():
             found += suspects if other != path else ()
         return found
@@ -79,7 +86,7 @@ class Namesakes:
         through = {name for name in macros.by_name if not words.isdisjoint(macros.words([name]))}
         pattern = re.compile(b"|".join([rb"[(,_][\s\\]*(?:%b)(?:[\s\\]*[,)]|_k)" % b"|".join(words), *through]))
         includes = self._includes
-        found = includes.tree.files_with(paths, [*(needles_for(names) or names), *self._pieces, _PASTED])
+        found = includes.tree.files_with(paths, [*(needles_for(names) or names), *self._pieces])
         # A fragment may call the macros of the file that includes it.
         fragments = [path for path in paths if includes.mentioning(path) and not includes.is_guarded(path)]
         return [path for path in sorted({*found, *fragments}) if pattern.search(includes.text_of(path))]
@@ -88,7 +95,7 @@ class Namesakes:
         """All that may name a kernel in a file, in bodies too, and that its model does not show."""
         includes = self._includes
         sharing = {path}.union(*map(includes.includers, () if includes.is_guarded(path) else includes.mentioning(path)))
-        macros = [*self._header_macros, *(macro for other in sharing for macro in includes.skim(other).macros)]
+        macros = [*self._header_macros, *includes.skimmed_macros(sharing)]
         code = _without_known_names(source)
         found = self._read(path, code, source.text, source.outline, macros, self._naming(macros), in_bodies=True)
         return [suspect for suspect in found if can_hold(source.guards_at(suspect.offset))]
@@ -97,18 +104,18 @@ class Namesakes:
     def _headers(self) -> list[str]:
         """Those that may name a kernel, directly or through the macros of others."""
         headers = {path for path in self._includes.tree.files if path.endswith(HEADERS)}
-        needles = {*self._pieces, b"KERNEL_EX", _PASTED}
+        needles = {*self._pieces, b"KERNEL_EX"}
         found: list[str] = []
         while needles and (fresh := self._includes.tree.files_with(headers.difference(found), needles)):
             found += fresh
-            macros = [macro for path in found for macro in self._includes.skim(path).macros]
+            macros = self._includes.skimmed_macros(found)
             names = {name for name in self._naming(macros) if not any(needle in name for needle in needles)}
             needles = set(needles_for(names) or names)
         return found
 
     @cached_property
     def _header_macros(self) -> list[Macro]:
-        return [macro for path in self._headers for macro in self._includes.skim(path).macros]
+        return self._includes.skimmed_macros(self._headers)
 
     @cached_property
     def _in_headers(self) -> dict[str, list[Suspect]]:
@@ -116,21 +123,19 @@ class Namesakes:
 
     def _naming(self, macros: Sequence[Macro]) -> set[bytes]:
         """The macros that may lead to the name of a kernel class."""
-        names = base_macros() | {macro.name for macro in macros if any(map(self._is_a_name, macro.words))}
-        while fresh := {macro.name for macro in macros if not names.isdisjoint(macro.words)} - names:
-            names |= fresh
-        return names
+        base = base_macros()
+        return base | KnownMacros(macros).leading_to(lambda word: word in base or self._is_a_name(word))
 
     def _is_a_name(self, word: bytes) -> bool:
         """A class-name macro, or a class that is written out."""
-        return _PASTED in word or any(piece in word for piece in self._pieces)
+        return self._name.search(word) is not None
 
     def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[Suspect]]:
         found = {}
-        for path in self._includes.tree.files_with(paths, [*names, *self._pieces, _PASTED]):
+        for path in self._includes.tree.files_with(paths, [*names, *self._pieces]):
             try:
-                file = self._includes.parse(path)
-                found[path] = list(self._read(path, file.text.code, file.text, Outline(file.text, file), macros, names))
+                text, outline = self._includes.parse(path).text, self._includes.outline(path)
+                found[path] = list(self._read(path, text.code, text, outline, macros, names))
             except Unreadable:
                 found[path] = [Suspect(path, 0, None, set(WORD.findall(self._includes.text_of(path))), pastes=False)]
             if found[path] and self._includes.enclosing(path):
@@ -148,10 +153,8 @@ class Namesakes:
         *,
         in_bodies: bool = False,
     ) -> Iterator[Suspect]:
-        written = {code[start:end] for piece in (*self._pieces, _PASTED) for start, end in words_with(code, piece)}
-        calls = list(
-            calls_with(code, () if in_bodies else outline.bodies, names | set(filter(self._is_a_name, written)))
-        )
+        written = {code[start:end] for piece in self._pieces for start, end in words_with(code, piece)}
+        calls = list(calls_with(code, () if in_bodies else outline.bodies, names | written))
         # ONNX Runtime's own macros have all that counts in their arguments.
         plain = base_macros()
         known = KnownMacros(

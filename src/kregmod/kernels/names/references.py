@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache
@@ -15,6 +15,7 @@ from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD_BYTES, Span, Text, Words, squeeze, words_with
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.model import Declaration, Kernel, Reference
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.settings import ORT_CLASS_NAME_MACROS
 
 # An expansion carries `@offset@` where a keyword would go in the #define that the text came from.
@@ -71,6 +72,7 @@ def is_class_name(name: bytes, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.decode(), pattern) for pattern in patterns)
 
 
+@cache
 def key_prefix(name: bytes, patterns: tuple[str, ...]) -> bytes | None:
     """What the keys of a class-name macro's kernels start with; None for any other name."""
     if not is_class_name(name, patterns):
@@ -97,25 +99,19 @@ def without_sites(text: bytes) -> bytes:
 
 class Macros(MacroTable):
     def __init__(
-        self,
-        preprocessor: Preprocessor,
-        patterns: tuple[str, ...],
-        template: bytes,
-        inherited: Iterable[Macro],
+        self, preprocessor: Preprocessor, patterns: tuple[str, ...], template: bytes, inherited: Sequence[Macro]
     ) -> None:
         super().__init__(preprocessor, inherited)
         self._patterns = patterns
         self._site = re.compile(rb"\b%b\s*<\s*" % template)
-        self._with_sites: dict[Macro, Macro] = {}
-        self._key_prefixes: dict[bytes, bytes | None] = {}
 
     def expand(self, macro: Macro, arguments: list[bytes], offset: int, depth: int) -> bytes | None:
-        def with_site(opening: re.Match[bytes]) -> bytes:
-            return b"%b@%d@" % (opening[0], macro.span.start + opening.end())
+        return super().expand(macro if macro.is_inherited else self._with_sites(macro), arguments, offset, depth)
 
-        if macro not in self._with_sites and not macro.is_inherited:
-            self._with_sites[macro] = replace(macro, body=self._site.sub(with_site, macro.body or b""))
-        return super().expand(self._with_sites.get(macro, macro), arguments, offset, depth)
+    @remembered
+    def _with_sites(self, macro: Macro) -> Macro:
+        body = self._site.sub(lambda site: b"%b@%d@" % (site[0], macro.span.start + site.end()), macro.body or b"")
+        return replace(macro, body=body)
 
     @cached_property
     def exported(self) -> list[Macro]:
@@ -134,18 +130,7 @@ class Macros(MacroTable):
     @cached_property
     def naming(self) -> frozenset[bytes]:
         """The macros whose expansion may name a kernel class."""
-        pending = []
-        for piece in map(fixed_part, self._patterns):
-            for word in self._users:
-                if piece in word and self.is_class_name(word):
-                    pending.append(word)
-        found: set[bytes] = set()
-        while pending:
-            for macro in self.mentions_word(pending.pop()):
-                if macro.name not in found:
-                    found.add(macro.name)
-                    pending.append(macro.name)
-        return frozenset(found)
+        return frozenset(self.leading_to(self.is_class_name))
 
     def mentions(self, code: bytes) -> list[Span]:
         """Where `code` holds a class-name macro or a macro that leads to one."""
@@ -159,21 +144,15 @@ class Macros(MacroTable):
 
     @cached_property
     def _pieces(self) -> set[bytes]:
-        pieces = set(map(fixed_part, self._patterns))
-        for name in self.naming:
-            pieces.add(name[:_PREFIX_LENGTH])  # a few shared prefixes are quicker to search for than every name
-        return pieces
+        """A few shared prefixes are quicker to search for than every name."""
+        return {*map(fixed_part, self._patterns), *(name[:_PREFIX_LENGTH] for name in self.naming)}
 
     def kernel(self, name: bytes, arguments: bytes | None, offset: int, depth: int = 0) -> tuple[bytes, Kernel] | None:
         """The class that `name(arguments)` stands for, with the keyword that an alias macro puts before it."""
-        if name not in self._key_prefixes:
-            self._key_prefixes[name] = key_prefix(name, self._patterns)
-        prefix = self._key_prefixes[name]
+        prefix = key_prefix(name, self._patterns)
         if prefix is None:
             return self._aliased_kernel(name, arguments, offset, depth)
-        if arguments is None:
-            return None
-        return _named_kernel(prefix, name, arguments)
+        return None if arguments is None else _named_kernel(prefix, name, arguments)
 
     def _aliased_kernel(
         self, name: bytes, arguments: bytes | None, offset: int, depth: int
@@ -189,10 +168,7 @@ class Macros(MacroTable):
         if alias is None or alias["name"] == name:
             return None
         inner = self.kernel(alias["name"], alias["arguments"], offset, depth + 1)
-        if inner is None:
-            return None
-        inner_keyword, kernel = inner
-        return alias["keyword"] or inner_keyword, kernel
+        return inner and (alias["keyword"] or inner[0], inner[1])
 
 
 def read_declarations(
@@ -253,13 +229,8 @@ def read_references(code: bytes, outline: Outline, preprocessor: Preprocessor, m
 
 def _with_definitions(mentions: list[_Mention]) -> Iterator[_Mention]:
     """A macro that declares a class and then uses it defines a kernel, and needs no other declaration."""
-    declared = set()
-    used = set()
-    for mention in mentions:
-        if mention.role == "declaration":
-            declared.add(mention.kernel)
-        elif mention.role == "use":
-            used.add(mention.kernel)
+    declared = {mention.kernel for mention in mentions if mention.role == "declaration"}
+    used = {mention.kernel for mention in mentions if mention.role == "use"}
     for mention in dict.fromkeys(mentions):
         if mention.role == "declaration" and mention.kernel in used:
             yield _Mention(mention.kernel, "definition", mention.keyword)
@@ -300,22 +271,13 @@ def _call_at(code: bytes, name_span: Span, macros: Macros, place: int, depth: in
         return None
     if takes_arguments and call is None:
         return _Call(start, end, [_UNKNOWN])
-    mentions = []
+    mentions: list[_Mention] = []
     for macro in definitions:
-        mentions += _expansion_mentions(macro, arguments, macros, place, depth)
+        expansion = None if name in macro.words else macros.expand(macro, arguments, place, depth)
+        if expansion is None:
+            return _Call(start, end, [*mentions, _UNKNOWN])
+        mentions += [mention for inner in _calls(expansion, macros, place, depth + 1) for mention in inner.mentions]
     return _Call(start, end, mentions)
-
-
-def _expansion_mentions(macro: Macro, arguments: list[bytes], macros: Macros, place: int, depth: int) -> list[_Mention]:
-    if macro.name in macro.words:
-        return [_UNKNOWN]
-    expansion = macros.expand(macro, arguments, place, depth)
-    if expansion is None:
-        return [_UNKNOWN]
-    mentions = []
-    for call in _calls(expansion, macros, place, depth + 1):
-        mentions += call.mentions
-    return mentions
 
 
 def _classify(code: bytes, start: int, end: int, implied_keyword: bytes, kernel: Kernel) -> _Mention:

@@ -11,7 +11,6 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import (
     Namespace,
-    Outline,
     last_call,
     scope_macro,
     show_namespace,
@@ -27,6 +26,7 @@ from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.source import Source, kernels_in, may_hold_tables
 from kregmod.messages import Finding
 from kregmod.messages.engine import READING, UNREADABLE
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles
 from kregmod.workspace.tree import Tree
 
@@ -48,8 +48,6 @@ class Sources:
         names = [config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros)]
         self._needles = Needles(names)
         self.namesakes = Namesakes(self.includes)
-        self._alone: dict[str, Source | None] = {}
-        self._is_about_kernels: dict[str, bool] = {}
 
     def read(self, path: str, data: bytes) -> Source:
         """The model of a file with this content. Raises `Unreadable`."""
@@ -57,22 +55,19 @@ class Sources:
         return Source(data, config, self._headers(path, data) if may_hold_tables(data, config) else ())
 
     def _headers(self, path: str, data: bytes) -> list[Source]:
-        headers = []
-        for header in self.includes.reachable(path, data):
-            if header not in self._is_about_kernels:
-                self._is_about_kernels[header] = self._needles.are_in(self.includes.text_of(header))
-            if self._is_about_kernels[header] and (source := self.alone(header)):
-                headers.append(source)
-        return headers
+        return list(filter(None, map(self._about_kernels, self.includes.reachable(path, data))))
 
+    @remembered
+    def _about_kernels(self, header: str) -> Source | None:
+        return self.alone(header) if self._needles.are_in(self.includes.text_of(header)) else None
+
+    @remembered
     def alone(self, path: str) -> Source | None:
         """The model of a file without its headers; None if it is missing or cannot be read."""
-        if path not in self._alone:
-            self._alone[path] = None
-            with suppress(Unreadable):
-                if self.tree.exists(path):
-                    self._alone[path] = Source(self.includes.read(path), self.tree.config)
-        return self._alone[path]
+        try:
+            return Source(self.includes.read(path), self.tree.config) if self.tree.exists(path) else None
+        except Unreadable:
+            return None
 
 
 def read_or_report(tree: Tree, path: str) -> bytes | Finding:
@@ -120,10 +115,7 @@ class Surroundings:
     def macro_with_namespace(self) -> bytes | None:
         """A macro, called at namespace scope, that may open or use a namespace."""
         names = {word[0] for word in words_outside_bodies(self.source.rest, self.source.outline)}
-        for name in sorted(names):
-            if b"namespace" in self.macros.words([name]):
-                return name
-        return None
+        return next((name for name in sorted(names) if b"namespace" in self.macros.words([name])), None)
 
     def obstacle(self, edited: Sequence[int]) -> Unreadable | None:
         """Why the file may not mean what it seems to, or may not once it is edited at these places."""
@@ -153,15 +145,12 @@ class Surroundings:
         for place in lookup.declared.get(kernel.key, ()):
             if place.namespace not in (namespace, LOCAL):
                 return f"without it, `class` might find the class of that name in {show_namespace(place.namespace)}"
-        return self.unseen_namesake(lookup, kernel, namespace)
+        return self.unseen_namesake(kernel, namespace)
 
-    def unseen_namesake(self, lookup: Lookup, kernel: Kernel, namespace: Namespace) -> str | None:
+    def unseen_namesake(self, kernel: Kernel, namespace: Namespace) -> str | None:
         """The same, apart from the declarations that this file plainly has."""
         if self._unknown_names:
             return self._unknown_names
-        operator = kernel.signature.operator.encode()
-        if any(operator in words for other, words in lookup.macro_arguments.items() if other != namespace):
-            return "a macro may define a class of that name in another namespace"
         if where := self.sources.namesakes.find(kernel, namespace, self._path, self.source):
             return f"{where} may have a class of that name in another namespace"
         return None
@@ -226,9 +215,8 @@ def hiding_std(includes: Includes, paths: Sequence[str], namespace: Namespace) -
     """One of the files that has a `std` of its own in a namespace that is in sight of this one."""
     for path in [path for path in paths if _STD.search(includes.text_of(path))]:
         with suppress(Unreadable):  # as good as a header outside the tree
-            file = includes.parse(path)
-            for found in _STD.finditer(file.text.code):
-                home = [*Outline(file.text, file).namespace_at(found.start()), *WORD.findall(found["outer"])]
+            for found in _STD.finditer(includes.parse(path).text.code):
+                home = [*includes.outline(path).namespace_at(found.start()), *WORD.findall(found["outer"])]
                 opened = re.compile(rb"(?:using|inline)\s+namespace\s[\w\s:]*?\b%b\b" % b"".join(home[-1:]))
                 if home and ({b"", *namespace} >= set(home) or any(map(opened.search, map(includes.text_of, paths)))):
                     return path

@@ -11,7 +11,7 @@ from kregmod.cpp.conditions import covers
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import WORD, Span
 from kregmod.kernels.model import Table
-from kregmod.kernels.source import Source
+from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.workspace.settings import VALIDATOR
 
 NOT_NULL = b'"No entry may be null."'
@@ -74,10 +74,7 @@ def read_validators(path: str, source: Source) -> list[Validator]:
 
 def holds_only_constants(header: Source) -> bool:
     """Whether all that a header defines is `constexpr` or `consteval`, so that it adds nothing to a program."""
-    for body in header.outline.bodies:
-        if not _CONSTANT.search(header.text.code, header.outline.item(body).start, body.start):
-            return False
-    return True
+    return all(_CONSTANT.search(header.text.code, *head) for head, _ in heads_and_bodies(header))
 
 
 def check_of(source: Source, table: Table) -> int | None:
@@ -98,12 +95,8 @@ def _applies(source: Source, table: Table, offset: int) -> bool:
     if covers(table.guards, guards) or covers(guards, table.guards):
         return True
     identity = (table.name, table.namespace, table.scope)
-    for alternative in source.tables:
-        if (alternative.name, alternative.namespace, alternative.scope) == identity and covers(
-            alternative.guards, guards
-        ):
-            return False
-    return True
+    alternatives = [other for other in source.tables if (other.name, other.namespace, other.scope) == identity]
+    return not any(covers(other.guards, guards) for other in alternatives)
 
 
 def checks_of(source: Source, table: Table) -> list[Span]:

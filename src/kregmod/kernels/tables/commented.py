@@ -105,15 +105,9 @@ def commented_declarations(source: Source) -> Iterator[Declaration]:
 def _declarations_in(source: Source, run: _CommentRun) -> Iterator[Declaration]:
     for match in _DECLARATION.finditer(run.code):
         span = _declaration_span(source.text, run, match)
-        if span is None:
-            continue
-        named = source.macros.kernel(match["name"], match["arguments"], span.start)
-        if named is None:
-            continue
-        _, kernel = named
-        guards = source.guards_at(span.start)
-        namespace = source.namespace_at(span.start)
-        yield Declaration(span.start, span.end, guards, namespace, kernel, match["keyword"], commented=True)
+        if span and (named := source.macros.kernel(match["name"], match["arguments"], span.start)):
+            guards, namespace = source.guards_at(span.start), source.namespace_at(span.start)
+            yield Declaration(*span, guards, namespace, named[1], match["keyword"], commented=True)
 
 
 def _declaration_span(text: Text, run: _CommentRun, match: re.Match[bytes]) -> Span | None:

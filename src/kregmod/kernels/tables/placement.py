@@ -113,10 +113,8 @@ def _is_emitted_on_demand(source: Source, function: Function) -> bool:
 
 def first_run_time_entry(source: Source, table: Table) -> Entry | None:
     """The first entry that may not be a constant."""
-    for entry in table.entries:
-        if entry.kind == "other" and not _is_function(source, table, entry):
-            return entry
-    return None
+    others = (entry for entry in table.entries if entry.kind == "other")
+    return next((entry for entry in others if not _is_function(source, table, entry)), None)
 
 
 def _is_function(source: Source, table: Table, entry: Entry) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -83,11 +82,6 @@ def _entry_pattern(template: bytes) -> re.Pattern[bytes]:
     return re.compile(pattern % parts, re.VERBOSE)
 
 
-class _WrapperCall(NamedTuple):
-    entries: list[Entry]
-    end: int
-
-
 class EntryReader:
     def __init__(self, template: bytes, macros: Macros, preprocessor: Preprocessor) -> None:
         self._template = template
@@ -107,10 +101,9 @@ class EntryReader:
             start = end_of(_SEPARATOR, code, position)
             if start >= stop:
                 return
-            wrapped = self._wrapped(code, Span(start, stop), origin, depth)
-            if wrapped:
-                position = wrapped.end
-                yield from wrapped.entries
+            if wrapped := self._wrapped(code, Span(start, stop), origin, depth):
+                entries, position = wrapped
+                yield from entries
             else:
                 position = next(list_items(code, start, stop)).end
                 yield self._other(code, Span(start, position), origin)
@@ -137,8 +130,8 @@ class EntryReader:
         alias = b"" if name == kernel.macro else name
         return Entry(start, end, guards, "kernel", kernel, keyword or implied_keyword, site, spelling, b"", alias)
 
-    def _wrapped(self, code: bytes, span: Span, origin: int | None, depth: int) -> _WrapperCall | None:
-        """The entries that a macro call at the start of `span` stands for."""
+    def _wrapped(self, code: bytes, span: Span, origin: int | None, depth: int) -> tuple[list[Entry], int] | None:
+        """The entries that a macro call at the start of `span` stands for, and the end of the call."""
         place = span.start if origin is None else origin
         word = WORD.match(code, span.start)
         if word is None:
@@ -156,7 +149,7 @@ class EntryReader:
         inner = list(self.read(expansion, Span(0, len(expansion)), place, depth + 1))
         has_comma = expansion.rstrip().endswith(b",") or any(entry.has_comma for entry in inner[-1:])
         entries = [entry._replace(start=span.start, end=call.end, wrapper=name, has_comma=has_comma) for entry in inner]
-        return _WrapperCall(entries, call.end)
+        return entries, call.end
 
     def _other(self, code: bytes, element: Span, origin: int | None) -> Entry:
         """An element that does not name the template."""
@@ -173,37 +166,24 @@ def _on_one_line(text: bytes) -> bytes:
 
 class LocalNames(NamedTuple):
     usings: tuple[bytes, ...]  # the targets of `using namespace`
-    names: frozenset[bytes]
+    names: frozenset[bytes]  # that using-declarations, aliases and template heads bring in
 
 
 def local_names(syntax: Syntax, around: list[Node], offset: int) -> LocalNames:
     """`around` holds the nodes around `offset`, outermost first."""
     usings = []
-    names = set()
-    for node in _introducers(around, offset):
-        using = _USING_NAMESPACE.match(syntax.text(node))
-        if using:
-            usings.append(squeeze(using[1]))
-        else:
-            names.update(_introduced(syntax, node))
-    return LocalNames(tuple(usings), frozenset(names))
-
-
-def _introducers(around: list[Node], offset: int) -> Iterator[Node]:
+    names: set[bytes] = set()
     for scope in around:
         is_class = scope.type == "field_declaration_list"  # its later members count too
         for node in scope.named_children:
-            if node.start_byte >= offset and not is_class:
-                break
-            if node.type in _INTRODUCERS:
-                yield node
-
-
-def _introduced(syntax: Syntax, node: Node) -> list[bytes]:
-    """The names that a using-declaration, an alias or a template head may bring in."""
-    name = node.child_by_field_name("name")
-    words: list[bytes] = WORD.findall(syntax.text(name or node))
-    return words[-1:] if node.type == "using_declaration" else words
+            if node.type not in _INTRODUCERS or (node.start_byte >= offset and not is_class):
+                continue
+            if using := _USING_NAMESPACE.match(syntax.text(node)):
+                usings.append(squeeze(using[1]))
+            else:
+                words = WORD.findall(syntax.text(node.child_by_field_name("name") or node))
+                names.update(words[-1:] if node.type == "using_declaration" else words)
+    return LocalNames(tuple(usings), frozenset(names))
 
 
 class Candidate(NamedTuple):
@@ -223,13 +203,8 @@ def find_candidates(text: Text, outline: Outline, table_type: bytes, template: b
         opening = head.end() - 1
         initializer = Span(opening, outline.closing.get(opening, opening) + 1)
         is_array = head.re is _ARRAY
-        if is_array or _holds_an_entry(code, initializer, template):
+        if is_array or re.search(rb"\b%b\s*<" % template, code[initializer.start : initializer.end]):
             yield Candidate(start, initializer, is_array)
-
-
-def _holds_an_entry(code: bytes, span: Span, template: bytes) -> bool:
-    entry_start = re.compile(rb"\b%b\s*<" % template)
-    return entry_start.search(code, span.start, span.end) is not None
 
 
 class TableReader:
@@ -252,11 +227,9 @@ class TableReader:
         kinds = [node.type for node in path[-4:-1]]
         if "field_declaration" in kinds:
             raise Unreadable("unsupported-table", place, "the table is a member of a class")
-        if kinds != _DEFINITION_NODES:
+        if kinds != _DEFINITION_NODES or path[-4].has_error:
             raise Unreadable("unparsable", place, "the definition of this table is not understood")
         *around, declaration, definition, _list, _brace = path
-        if declaration.has_error:
-            raise Unreadable("unparsable", place, "the definition of this table is not understood")
         table = self._definition(declaration, definition, initializer, entries)
         if body != initializer:
             return self._local(table, body, around)
@@ -281,17 +254,13 @@ class TableReader:
         if len(branches) > 1:
             raise Unreadable("conditional-scope", start, "an #if divides the head or the end of the table")
         bound = array.child_by_field_name("size")
-        specifiers = {}
-        for child in node.children:
-            if child.type in _SPECIFIERS:
-                specifiers[text(child)] = span_of(child)
         return Table(
             start=start,
             end=end,
             name=text(name),
             name_start=name.start_byte,
             initializer=initializer,
-            specifiers=specifiers,
+            specifiers={text(child): span_of(child) for child in node.children if child.type in _SPECIFIERS},
             type=squeeze(text(element)),
             type_span=span_of(element),
             bound=text(bound) if bound else b"",
@@ -305,15 +274,9 @@ class TableReader:
         if function is None or any(node.type == "ERROR" for node in around):
             cause = "the table is not in a named function, or the code around it is not understood"
             raise Unreadable("unparsable", table.start, cause)
-        local = local_names(self._syntax, around, table.start)
-        return replace(
-            table,
-            function=function,
-            scope=span_of(around[-1]),
-            usings=local.usings,
-            local_names=local.names,
-            obstacle=_obstacle(table, around),
-        )
+        usings, names = local_names(self._syntax, around, table.start)
+        scope, obstacle = span_of(around[-1]), _obstacle(table, around)
+        return replace(table, function=function, scope=scope, usings=usings, local_names=names, obstacle=obstacle)
 
 
 def _obstacle(table: Table, around: list[Node]) -> Unreadable | None:
@@ -383,48 +346,29 @@ def _as_element(code: bytes, entry: Span) -> LooseEntry | None:
 
 def loose_entries(
     code: bytes, outline: Outline, loose: Iterable[LooseEntry], known: Sequence[Span]
-) -> Iterator[Unreadable]:
+) -> list[Unreadable]:
     """One problem for each function or variable that holds some. `known` are the initializers of tables."""
-    outside = []
-    for entry in sorted(set(loose)):
-        if not _is_inside(known, entry.start):
-            outside.append(entry)
-    reported = set()
-    seen: set[int | None] = set()
-    for entry, opening in _with_enclosing_brackets(code, outside):
-        has_company = opening in seen  # a call with several entries takes a list, whatever its name
-        seen.add(opening)
-        is_in_doubt = not has_company and not entry.is_template_argument
-        if (
-            is_in_doubt
-            and opening is not None
-            and (entry.is_called or code[opening] == ord("("))
-            and follows(_TAKES_ONE, code, opening)
-        ):
-            continue
-        body = outline.body_at(entry.start)
-        if body not in reported:
-            reported.add(body)
-            where = "no table of this file"
-            if body:
-                where = "a container, but not in the initializer of an array of the table type"
-            yield Unreadable("unsupported-table", entry.start, f"this entry is in {where}")
-
-
-def _is_inside(spans: Sequence[Span], offset: int) -> bool:
-    index = bisect_right(spans, (offset,))
-    return index > 0 and spans[index - 1].holds(offset)
-
-
-def _with_enclosing_brackets(code: bytes, loose: Sequence[LooseEntry]) -> Iterator[tuple[LooseEntry, int | None]]:
-    """Each of the sorted entries, with the place of the innermost bracket that is open there."""
-    opened: list[int] = []
+    problems: dict[Span | None, Unreadable] = {}
+    opened = [-1]
+    seen = set()  # a call with several entries takes a list, whatever its name
     position = 0
-    for entry in loose:
+    for entry in sorted(set(loose)):
+        if any(initializer.holds(entry.start) for initializer in known):
+            continue
         for offset, sign, _ in punctuation(code, position, entry.start, b"(){}"):
             if sign in b"({":
                 opened.append(offset)
-            elif sign in b")}":
-                del opened[-1:]
-        position = entry.start
-        yield entry, opened[-1] if opened else None
+            elif sign in b")}" and len(opened) > 1:
+                opened.pop()
+        position, opening = entry.start, opened[-1]
+        is_argument = not entry.is_template_argument and (entry.is_called or code[opening] == ord("("))
+        if opening in seen or not (is_argument and opening >= 0 and follows(_TAKES_ONE, code, opening)):
+            body = outline.body_at(entry.start)
+            where = (
+                "a container, but not in the initializer of an array of the table type"
+                if body
+                else "no table of this file"
+            )
+            problems.setdefault(body, Unreadable("unsupported-table", entry.start, f"this entry is in {where}"))
+        seen.add(opening)
+    return list(problems.values())

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
+from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, Undecided, all_of, macros_tested, satisfy
 from kregmod.cpp.expansion import Expander, ExpansionError, split_call
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import WORD, Unreadable, blank, show, squeeze, with_plain_strings, words_with
 from kregmod.cpp.tokens import punctuation
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import SOURCES, stem_of
 
 _SWITCHES = ("DISABLE_", "ENABLE_", "USE_", "ORT_", "BUILD_")  # a build sets these only on request
@@ -114,30 +115,32 @@ class NamedCode(NamedTuple):
     scope: tuple[bytes, ...] = ()  # its namespaces, and its class if it is a member
 
 
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as problem:
+        raise NotKnown(f"{path}, since {problem.cause}") from None
+
+
 class NameFinder:
     def __init__(self, includes: Includes, configuration: Configuration) -> None:
         self._includes = includes
         self._configuration = configuration
-        self.code = cache(self._code)
-        self.find = cache(self._find)
-        self._macro = cache(self._find_macro)
-        self._uses = cache(lambda path, using: using.search(includes.text_of(path)) is not None)
-        self._reachable = cache(includes.reachable)
-        self._macros_of = cache(lambda path: read_macros(self._parse(path)))
 
-    def _parse(self, path: str) -> Preprocessor:
-        try:
-            return self._includes.parse(path)
-        except Unreadable as problem:
-            raise NotKnown(f"{path}, since {problem.cause}") from None
+    @remembered
+    def _reachable(self, path: str) -> list[str]:
+        return self._includes.reachable(path)
 
-    def _code(self, path: str) -> tuple[bytes, Outline]:
+    @remembered
+    def _uses(self, path: str, using: re.Pattern[bytes]) -> bool:
+        return using.search(self._includes.text_of(path)) is not None
+
+    @remembered
+    def code(self, path: str) -> tuple[bytes, Outline]:
         """A file's code as the configuration compiles it."""
-        file = self._parse(path)
-        try:
-            outline = Outline(file.text, file)
-        except Unreadable as problem:
-            raise NotKnown(f"{path}, since {problem.cause}") from None
+        with _reading(path):
+            file, outline = self._includes.parse(path), self._includes.outline(path)
         code = bytearray(with_plain_strings(file.text.code, file.text.data))
         for conditional in file.conditionals:
             for _, body in conditional.branches():
@@ -166,13 +169,14 @@ class NameFinder:
             ):
                 raise NotKnown(f"`{show(name)}`, which is specialized or a typedef")
             if not is_used and (after.startswith((b"=", b"{")) or (after.startswith(b"(") and rest.endswith(b"}"))):
-                if not self._configuration.holds(self._parse(path).build_guards_at(start)):
+                if not self._configuration.holds(self._includes.parse(path).build_guards_at(start)):
                     raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")
-                owners = WORD.findall(self._parse(path).text.qualifier_before(start))
+                owners = WORD.findall(self._includes.parse(path).text.qualifier_before(start))
                 found.append(NamedCode(path, head, rest, start, (*filter(None, outline.namespace_at(start)), *owners)))
         return found
 
-    def _find(self, path: str, name: bytes, qualifier: bytes) -> NamedCode:
+    @remembered
+    def find(self, path: str, name: bytes, qualifier: bytes) -> NamedCode:
         """The one definition in the file and its headers, else in the sources beside those."""
         scope = tuple(WORD.findall(qualifier))
         for paths in self._places(path, name, scope):
@@ -231,16 +235,18 @@ class NameFinder:
         except ExpansionError as error:
             raise NotKnown(f"a macro, since {error}") from None
 
-    def _find_macro(self, path: str, name: bytes) -> Macro | None:
-        if b"_" not in name and not name.isupper():
+    @remembered
+    def _macro(self, path: str, name: bytes) -> Macro | None:
+        if (b"_" not in name and not name.isupper()) or TYPE_CONTROL.match(name):
             return None
-        if TYPE_CONTROL.match(name):
-            return None
-        headers = self._includes.definers.get(name, set())
+        includes = self._includes
+        headers = includes.definers.get(name, set())
         files = sorted(headers.intersection(self._reachable(path))) if headers else []
-        files += [path] if any(macro.name == name for macro in self._includes.skim(path).macros) else []
+        files += [path] if any(macro.name == name for macro in includes.skim(path).macros) else []
+        with _reading(path):
+            macros = [macro for file in files for macro in includes.macros_in(file) if macro.name == name]
         found = {}
-        for macro in (macro for file in files for macro in self._macros_of(file) if macro.name == name):
+        for macro in macros:
             holds = self._configuration.holds(macro.guards)
             if holds is None:
                 raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")

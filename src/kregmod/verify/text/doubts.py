@@ -204,7 +204,7 @@ def _dropped_declarations(having: Version, lacking: Version) -> Iterator[str]:
     named = {kernel.key for kernel in kernels_in(lacking.source)}
     for item in having.source.declarations:
         is_dropped = (item.kernel.key, item.namespace) not in kept and item.kernel.key in named
-        if is_dropped and (cause := lacking.surroundings.unseen_namesake(lacking.lookup, item.kernel, item.namespace)):
+        if is_dropped and (cause := lacking.surroundings.unseen_namesake(item.kernel, item.namespace)):
             yield f"{having.place(item.start)}: only one version declares {item.kernel}, and {cause}"
             return
 

@@ -1,0 +1,17 @@
+"""All that can be reached in a graph: of includes, of macros, or of namespaces."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Node = TypeVar("Node")
+
+
+def closure(starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> set[Node]:
+    """The starts, and whatever `step` leads to from them, directly or not."""
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        fresh = set(step(pending.pop())) - found
+        found |= fresh
+        pending += fresh
+    return found
