@@ -1,4 +1,4 @@
-"""The guarantee for which the pool of workers is hand-made."""
+"""Workers end with their run."""
 
 import subprocess
 import sys
@@ -6,12 +6,15 @@ import sys
 from support import write
 
 PARENT = """
-import os
-from kregmod.workspace.workers import Workers
-def own_number(*_):
-    return os.getpid()
+import os, time
+from kregmod.workspace.workers import working
+def own_number():
+    print(os.getpid(), flush=True)
+    open("started", "w").close()
 if __name__ == "__main__":
-    print(Workers(None, 1).submit(own_number, None)(), flush=True)
+  with working([own_number], 1):
+    while not os.path.exists("started"):
+        time.sleep(0.01)
     os._exit(9)  # as abrupt as being killed
 """
 

@@ -320,13 +320,11 @@ def _nearest(paths: list[str], folder: str) -> list[str]:
 
 def _skim_directives(data: bytes) -> Iterator[Directive]:
     """The includes and defines, with their comments and splices. One in a block comment counts too."""
-    start = data.find(b"#")
-    while start >= 0:
+    for match in _DIRECTIVE.finditer(data):
+        start = match.start()
         before = data[data.rfind(b"\n", 0, start) + 1 : start].removeprefix(BOM_UTF8).strip()
-        match = _DIRECTIVE.match(data, start) if not before or before.endswith(b"*/") else None
-        if match:
+        if not before or before.endswith(b"*/"):
             yield Directive(start, match.end(), match[1], match[2])
-        start = data.find(b"#", match.end() if match else start + 1)
 
 
 def skim_macros(data: bytes) -> list[Macro]:

@@ -23,7 +23,7 @@ from kregmod.messages.engine import (
     SHARED_FILE,
 )
 from kregmod.workspace.tree import Tree
-from kregmod.workspace.workers import Workers
+from kregmod.workspace.workers import working
 
 Progress = Callable[[int, int, str], None]  # done, total, and what was last done
 _FILES_WORTH_A_PROCESS = 8
@@ -105,24 +105,21 @@ def plan_each(
     job: Job, paths: Sequence[str], jobs: int, progress: Progress | None, scripts: Sequence[Script] = ()
 ) -> list[FilePlan]:
     """Those of the scripts come first."""
+    tree = job.project.tree
+    tasks = [partial(_patch_script, script, tree) for script in scripts]
+    tasks += [partial(_plan_path, job, path) for path in sorted(paths, key=tree.size, reverse=True)]
     plans = []
-    with Workers(job, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as workers:
-        pending = [workers.submit(_patch_numbered_script, job.project.scripts.index(script)) for script in scripts]
-        pending += [workers.submit(_plan_path, path) for path in sorted(paths, key=job.project.tree.size, reverse=True)]
-        for result in pending:
-            plans.append(result())
+    with working(tasks, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as results:
+        for plan in results:
+            plans.append(plan)
             if progress:
-                progress(len(plans), len(pending), plans[-1].path)
+                progress(len(plans), len(tasks), plan.path)
     return plans
 
 
 def _plan_path(job: Job, path: str) -> FilePlan:
     data = read_or_report(job.project.tree, path)
     return FilePlan(path, (), (data,)) if isinstance(data, Finding) else job.plan_file(job.project, path, data)
-
-
-def _patch_numbered_script(job: Job, number: int) -> FilePlan:
-    return _patch_script(job.project.scripts[number], job.project.tree)
 
 
 def _patch_script(script: Script, tree: Tree) -> FilePlan:

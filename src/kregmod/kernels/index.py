@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
@@ -24,7 +24,7 @@ from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.kernel_def import BUILDER_WORDS, Calls, KernelDef, KernelDefs
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
-from kregmod.workspace.workers import Workers, shares_of
+from kregmod.workspace.workers import shares_of, working
 
 _LOOK_BACK = 200
 _pasted_name = cache(pasted_name)
@@ -242,14 +242,12 @@ class Index:
             pass
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)
-        with Workers((self, shares), min(jobs, len(shares)) - 1) as workers:
-            results = [workers.submit(_read_share, number) for number in range(len(shares))]
+        with working([partial(_read_share, self, share) for share in shares], min(jobs, len(shares)) - 1) as results:
             for provider in self.providers:
                 definitions.of_file(provider.path)
             self.calls  # noqa: B018 - read here, while the others work
             yield
-            for result in results:
-                units, kernel_defs = result()
+            for units, kernel_defs in results:
                 definitions.adopt(units)
                 self.kernel_defs.known.update(kernel_defs)
 
@@ -367,9 +365,8 @@ class Index:
 
 
 def _read_share(
-    job: tuple[Index, list[Sequence[str]]], number: int
+    index: Index, share: Sequence[str]
 ) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
-    index, shares = job
-    units = index.definitions.of_share(shares[number])
+    units = index.definitions.of_share(share)
     builders = {(item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders}
     return units, {builder: index.kernel_defs.read(*builder) for builder in builders}

@@ -7,13 +7,13 @@ import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.workspace.git import GitMissing, git_fields, work_tree
 from kregmod.workspace.search import Needles, chunks_of, included_names
-from kregmod.workspace.workers import Workers, shares_of
+from kregmod.workspace.workers import shares_of, working
 
 _UNTRACKED = "?"
 _LEFT_OUT = "S"  # by a sparse checkout
@@ -93,11 +93,10 @@ class Disk:
     def surveying(self, paths: Sequence[str], searches: Searches, jobs: int) -> Iterator[None]:
         """Reads each file once, for the words and for its includes. Other processes start on that during the block."""
         shares = shares_of(paths, jobs)
-        with Workers((self._prefix, shares, searches), min(jobs, len(shares)) - 1) as workers:
-            results = [workers.submit(_survey, number) for number in range(len(shares))]
+        surveys = [partial(_survey, self._prefix, share, searches) for share in shares]
+        with working(surveys, min(jobs, len(shares)) - 1) as results:
             yield
-            for share, result in zip(shares, results, strict=True):
-                holding, includers = result()
+            for share, (holding, includers) in zip(shares, results, strict=True):
                 self.surveyed.update(share)
                 for words, endings in searches.items():
                     searched = {path for path in share if path.endswith(endings)}
@@ -128,13 +127,12 @@ class Disk:
 
 
 def _survey(
-    job: tuple[str, list[Sequence[str]], Searches], share: int
+    prefix: str, share: Sequence[str], searches: Searches
 ) -> tuple[dict[frozenset[bytes], set[str]], dict[bytes, list[int]]]:
     """The files of a share that may hold some words, and the numbers of those that may include each name."""
-    prefix, shares, searches = job
     needles = {words: Needles(words) for words in searches}
     holding, includers = defaultdict(set), defaultdict(list)
-    for number, path in enumerate(shares[share]):
+    for number, path in enumerate(share):
         try:
             for chunk in chunks_of(prefix + path):
                 for words, endings in searches.items():
