@@ -18,7 +18,6 @@ from kregmod.kernels.names.surroundings import Sources, Surroundings
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import Validator, read_validators
 from kregmod.messages import Finding, Message
-from kregmod.workspace.memo import remembered
 from kregmod.workspace.settings import VALIDATOR
 from kregmod.workspace.tree import HEADERS, Tree, matches
 
@@ -86,7 +85,6 @@ class Project:
                 found += read_validators(path, source)
         return found
 
-    @remembered
     def readers(self, path: str) -> list[Script]:
         """The scripts that may read a file as text, and depend on how entries are spelled."""
         return [script for script in self.scripts if script.minds_spelling and script.reads(path)]
