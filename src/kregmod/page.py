@@ -234,20 +234,15 @@ def plan_page(registry: Registry, only: Collection[tuple[str, str, str]] | None 
     for section in reversed(sections):
         if [other.provider for other in sections].count(section.provider) > 1:
             raise KregmodError(f"{tree.display(path)} has two sections for {section.provider}")
-        is_in_order = not section.domains or [line.strip() for line in lines[section.lines]] == list(
-            section_lines(section)
-        )
-        if only is not None and not is_in_order:  # writing it would change other rows too
+        is_in_order = [line.strip() for line in lines[section.lines]] == list(section_lines(section))
+        if only is not None and section.domains and not is_in_order:  # writing it would change other rows too
             update.findings.append(PAGE_STALE.at(path, (section.lines.start, 1), "this section has rows out of order"))
         elif update.rewrite(section):
             lines[section.lines.start - 1] = lines[section.lines.start - 1].rstrip("\r\n") + ending
             lines[section.lines] = [line + ending for line in section_lines(section)]
     after = "".join(lines).encode(errors="surrogateescape")
-    changes = (
-        (Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE),)
-        if after != before
-        else ()
-    )
+    change = Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE)
+    changes = (change,) if after != before else ()
     return combine(tree, [FilePlan(path, changes, tuple(update.findings), len(registry.index.places))], TALLIES)
 
 
@@ -288,13 +283,11 @@ class _Update:
             kernel = next((registered.signature for group in ranges.values() for registered in group), None)
             if self._only is not None and not (kernel and kernel[:3] in self._only):
                 continue
-            is_outside = (
-                rows.types and not ranges and registrations and definitions.outside(registrations[0].provider, operator)
-            )
+            is_gone = rows.types and not ranges and registrations
+            is_outside = is_gone and definitions.outside(registrations[0].provider, operator)
+            is_unread = operator in unnamed or any(operator in (item.operators or ()) for item in unread)
             self.counts["rows_removed"] += rows.doubled
-            if not hidden and (
-                is_outside or operator in unnamed or any(operator in (item.operators or ()) for item in unread)
-            ):
+            if not hidden and (is_outside or is_unread):
                 self._note(rows.line, f"{section.provider} {operator}: its domain or some of its kernels were not read")
             elif not hidden:
                 self._rewrite_operator(section, domain, operator, rows, ranges)

@@ -324,9 +324,9 @@ def test_macro_for_several_entries(tmp_path):
     both = entries("Abs 13 int; Abs 13 float").replace("\n", " ").rstrip(", ")
     table = f"#define BOTH() {both}\n" + hoisted("Neg 13").replace("};", "    BOTH(),\n};")
     repository(tmp_path, "Neg 13; Abs 13 int; Abs 13 float", table)
-    assert "other entries too" in sync(define(tmp_path, "Neg 13; Abs 13 int"), status=1)["findings"][0]["cause"]
-    sync(define(tmp_path, "Neg 13; Abs 13-20 int; Abs 13-20 float"))
-    assert text_of(tmp_path).endswith(hoisted("Neg 13; Abs 13-20 int; Abs 13-20 float") + "}\n")
+    for kernels in ("Neg 13; Abs 13 int", "Neg 13; Abs 13-20 int; Abs 13-20 float"):
+        result = sync(define(tmp_path, kernels), status=1)
+        assert (result["changes"], "other entries too" in result["findings"][0]["cause"]) == ([], True)
 
 
 def test_skipped_table(tmp_path):

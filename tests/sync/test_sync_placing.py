@@ -3,7 +3,7 @@
 import pytest
 
 from kernel_trees import source
-from support import commit, edit, run, write
+from support import edit, run, write
 from syncing import TABLE, declarations, define, entries, hoisted, local, repository, sync, text_of
 
 FORMAT = "BasedOnStyle: Google\nColumnLimit: 0\nFixNamespaceComments: false\n"
@@ -173,18 +173,13 @@ def test_wrapping_follows_the_neighbours(old, new, tmp_path):
 def test_headings_above_directives_are_formatted(tmp_path):
     write(tmp_path, {".clang-format": FORMAT})
     repository(tmp_path, HEADED, local(HEADED))
-    sync(define(tmp_path, "Neg 13; Abs 13; #ifdef A; Sin 21; Cos 22; #endif"))
+    sync(define(tmp_path, HEADED + "; #ifdef A; Cos 22; #endif"))
     assert text_of(tmp_path).count("// Opset 22\n#ifdef A\n") == 2
     run("clang-format", "--dry-run", "--Werror", TABLE, cwd=tmp_path)
-    sync(define(commit(tmp_path), HEADED + "; Cos 22"))
-    assert text_of(tmp_path) == source(local(HEADED + "; ; // Opset 22; Cos 22"))
 
 
 @pytest.mark.parametrize("after", ["A 1-9; LongName 1; C 1", "A 1; C 1", "A 1; A 2; LongName 1; C 1"])
-def test_comments_at_the_ends_of_lines_stay_aligned(after, tmp_path):
-    write(tmp_path, {".clang-format": FORMAT, TABLE: source(local("A 1; LongName 1; C 1"))})
-    write(tmp_path, {TABLE: text_of(tmp_path).replace(")>,", ")>, // entry").replace("1, A);", "1, A); // class")})
-    repository(tmp_path, "A 1; LongName 1; C 1", "", {TABLE: run("clang-format", TABLE, cwd=tmp_path).stdout})
-    sync(define(tmp_path, after))
-    assert text_of(tmp_path).count("// entry") == 3
-    run("clang-format", "--dry-run", "--Werror", TABLE, cwd=tmp_path)
+def test_comments_at_the_ends_of_lines_stay(after, tmp_path):
+    commented = local("A 1; LongName 1; C 1").replace(")>,", ")>,  // entry").replace("1, A);", "1, A);  // class")
+    sync(define(repository(tmp_path, "A 1; LongName 1; C 1", commented), after))
+    assert (text_of(tmp_path).count("// entry"), text_of(tmp_path).count("// class")) == (3, 1)

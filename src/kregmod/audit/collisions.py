@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from kregmod.audit.observation import Observation, about, example_entry
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.model import overlap, title
 from kregmod.kernels.registry import RegisteredKernel, Registry
-from kregmod.kernels.types.kernel_def import clash
+from kregmod.kernels.types.kernel_def import KernelDef, clash
 from kregmod.messages import Message
 
 DUPLICATE_ENTRY = Message(
@@ -30,27 +30,22 @@ OVERLAPPING_OPSETS = Message(
 )
 
 
-def colliding_kernels(registry: Registry, kernels: Iterable[RegisteredKernel]) -> Iterator[Observation]:
+def colliding_kernels(registry: Registry) -> Iterator[Observation]:
     groups: dict[object, list[RegisteredKernel]] = defaultdict(list)
-    for registered in kernels:
-        signature = registered.signature
-        groups[signature.provider or registered.path, signature.domain, signature.operator].append(registered)
+    for kernel in registry.kernels:
+        if not registry.tree.is_excluded(kernel.path):
+            groups[kernel.signature.provider or kernel.path, kernel.signature[1:3]].append(kernel)
     for group in groups.values():
-        group.sort(key=lambda registered: (registered.signature.since or 0, registered.path, registered.position))
-        kernel_defs = {id(registered): registry.kernel_def(registered) for registered in group}
-        reaching: list[RegisteredKernel] = []
-        for registered in group:
-            reaching = [other for other in reaching if overlap(other.signature, registered.signature)]
-            for other in reaching:
-                clashes = clash(
-                    registered.signature, kernel_defs[id(registered)], other.signature, kernel_defs[id(other)]
-                )
-                if (clashes or _class_of(registered) == _class_of(other)) and can_hold(
-                    other.guards + registered.guards
-                ):
-                    yield from _collision(registered, other)
+        reaching: list[tuple[RegisteredKernel, KernelDef]] = []
+        for kernel in sorted(group, key=lambda kernel: (kernel.signature.since or 0, kernel.path, kernel.position)):
+            own = registry.kernel_def(kernel)
+            reaching = [pair for pair in reaching if overlap(pair[0].signature, kernel.signature)]
+            for other, theirs in reaching:
+                clashes = clash(kernel.signature, own, other.signature, theirs)
+                if (clashes or _class_of(kernel) == _class_of(other)) and can_hold(other.guards + kernel.guards):
+                    yield from _collision(kernel, other)
                     break
-            reaching.append(registered)
+            reaching.append((kernel, own))
 
 
 def _class_of(kernel: RegisteredKernel) -> object:

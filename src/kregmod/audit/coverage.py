@@ -28,15 +28,6 @@ class Coverage(NamedTuple):
     providers: list[str]
     rows: list[CoverageRow]
 
-    def only_missing(self) -> Coverage:
-        rows = []
-        for row in self.rows:
-            for provider in self.providers:
-                if row.states[provider] == "missing":
-                    rows.append(row)
-                    break
-        return Coverage(self.providers, rows)
-
 
 def coverage_of(support: Support, opset: int | None) -> Coverage:
     """Every revision that the tree's models can have, or those of a model at `opset`."""
@@ -50,9 +41,7 @@ def coverage_of(support: Support, opset: int | None) -> Coverage:
     rows = []
     for operator in sorted(layouts, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
         for version in _versions(support, operator, opset):
-            states = {}
-            for provider in ordered:
-                states[provider] = _state(support, provider, layouts[operator], version)
+            states = {provider: _state(support, provider, layouts[operator], version) for provider in ordered}
             is_known = support.has_cpu and not support.is_unknown(CPU, operator)
             cpu_has = support.cpu_has(operator, version) or (False if is_known else None)
             rows.append(CoverageRow(operator, version, states, cpu_has))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
+from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.model import Signature, selector, title
+from kregmod.kernels.registry import RegisteredKernel
 from kregmod.messages import Finding, Message
 
 EXAMPLE_DECLARATION = "class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs);"
 EXAMPLE_DEFINITION = "ONNX_OPERATOR_KERNEL_EX(Abs, kOnnxDomain, 13, kEp, KernelDefBuilder(), Abs);"
 _DETAILS_SHOWN = 4
+_IF_MEANT = "Nothing to do, if that is meant. `kregmod list` shows what is registered."
 
 
 def example_entry(versions: str, keyword: str = "class ") -> str:
@@ -29,6 +32,7 @@ class Observation(NamedTuple):
     detail: str = ""  # tells it from the rest of its group
     identity: object = None  # tells it from others of its code in any revision, wherever it has moved
     related: tuple[str, ...] = ()  # other files that bear on it
+    spans_files: bool = False  # its group has those of other files too
 
 
 def about(
@@ -38,33 +42,35 @@ def about(
     return Observation(message, path, position, cause, signature.operator, title(signature), signature, related)
 
 
+def about_provider(
+    message: Message, name: str, cause: str, items: Sequence[RegisteredKernel | Definition | Unknown]
+) -> Observation:
+    """One observation for many places, at the first of them."""
+    return Observation(
+        message, items[0].path, items[0].position, cause, name, "", name, tuple({item.path for item in items})
+    )
+
+
 def spelled(stacks: Iterable[Guards]) -> str:
-    words = set()
-    for guards in stacks:
-        words.add(f"`{' && '.join(guards)}`" if guards else "no guard")
-    return " or ".join(sorted(words))
+    return " or ".join(sorted({f"`{' && '.join(guards)}`" if guards else "no guard" for guards in stacks}))
 
 
 def as_note(message: Message) -> Message:
     return message._replace(severity="note")
 
 
-def short_domain(domain: str) -> str:
-    """`onnx` for kOnnxDomain."""
-    if not domain.endswith("Domain"):
-        return domain
-    return domain.removeprefix("k").removesuffix("Domain").replace("MSInternal", "").lower() or domain
-
-
 def operator_name(domain: str, operator: str) -> str:
-    return operator if domain == "kOnnxDomain" else f"{short_domain(domain)}:{operator}"
+    """`ms:Gelu` in kMSDomain."""
+    if domain == "kOnnxDomain":
+        return operator
+    short = domain.removeprefix("k").removesuffix("Domain").replace("MSInternal", "").lower()
+    return f"{short if short and domain.endswith('Domain') else domain}:{operator}"
 
 
 def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observation]]:
     groups: dict[object, list[Observation]] = defaultdict(list)
     for item in observations:
-        is_of_provider = item.message.code == "missed-revision"
-        groups[item.message, "" if is_of_provider else item.path, item.cause].append(item)
+        groups[item.message, "" if item.spans_files else item.path, item.cause].append(item)
     members = {}
     for group in groups.values():
         group.sort(key=lambda item: (item.path, item.position))
@@ -73,30 +79,18 @@ def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observati
         kernels = dict.fromkeys(selector(item.identity) for item in group if isinstance(item.identity, Signature))
         if kernels and finding.severity == "warning":
             finding = finding._replace(remedy=finding.remedy.replace("KERNEL", " --kernel ".join(kernels)))
-        elif first.message.code == "never-registered":
-            finding = finding._replace(
-                remedy="Nothing to do, if that is meant. `kregmod list` shows what is registered."
-            )
+        elif "KERNEL" in finding.remedy:
+            finding = finding._replace(remedy=_IF_MEANT)
         members[finding] = group
     return members
 
 
 def _details(group: list[Observation]) -> str:
-    details = []
-    subjects = []
-    for item in group:
-        subjects.append(item.subject)
-        if item.detail:
-            details.append(item.detail)
-    if not details:
-        return ""
-    if len(details) == 1:
-        return f": {details[0]}"
-    code = group[0].message.code
-    text = f" ({len(details):,}): {', '.join(details[:_DETAILS_SHOWN])}"
-    if len(details) > _DETAILS_SHOWN:
-        text += f" and {len(details) - _DETAILS_SHOWN:,} more"
-        others = sorted(set(subjects) - set(subjects[:_DETAILS_SHOWN]))
-        if 0 < len(others) <= 2 * _DETAILS_SHOWN and not code.startswith(("reader-", "missed-")):
-            text += f", also of {', '.join(others)}"
-    return text
+    details = [item.detail for item in group if item.detail]
+    if len(details) <= 1:
+        return f": {details[0]}" if details else ""
+    more = f" and {len(details) - _DETAILS_SHOWN:,} more" if len(details) > _DETAILS_SHOWN else ""
+    others = sorted({item.subject for item in group} - {item.subject for item in group[:_DETAILS_SHOWN]})
+    if 0 < len(others) <= 2 * _DETAILS_SHOWN and not group[0].spans_files:
+        more += f", also of {', '.join(others)}"
+    return f" ({len(details):,}): {', '.join(details[:_DETAILS_SHOWN])}{more}"

@@ -1,9 +1,9 @@
-"""Mistakes in the opset ranges of one provider's kernels for one operator, and the revisions that they miss."""
+"""Mistakes in the opset ranges and types of one provider's kernels for one operator."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, permutations
 
@@ -12,9 +12,62 @@ from kregmod.cpp.conditions import can_hold
 from kregmod.kernels import opsets
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Support, last_before, ranges_text, serves
+from kregmod.kernels.registry import (
+    CPU,
+    Operator,
+    RegisteredKernel,
+    Registry,
+    Support,
+    last_before,
+    ranges_text,
+    serves,
+)
 from kregmod.kernels.types.kernel_def import KernelDef, short_types
 from kregmod.messages import Message
+
+
+class Ranges:
+    """One provider's kernels for one operator, in the order of their first opsets."""
+
+    def __init__(self, registry: Registry, support: Support, operator: Operator, provider: str) -> None:
+        self.support = support
+        self.operator = operator
+        self.provider = provider
+        self.name = operator_name(*operator)
+        self.kernels = support.kernels[operator][provider]
+        self.with_types = [(kernel, registry.kernel_def(kernel)) for kernel in self.kernels]
+        self.versions = [revision.version for revision in operator.history]
+        self.needed = support.needed(operator)
+
+
+def against_onnx(registry: Registry, support: Support) -> Iterator[Observation]:
+    for operator, providers in support.kernels.items():
+        for provider in providers:
+            ranges = Ranges(registry, support, operator, provider)
+            for rule in (_unmatched, _superseded, _uneven, _constraint_mistakes):
+                yield from rule(ranges)
+            if not support.is_unknown(provider, operator):  # these rules are about what is absent
+                for rule in (_gaps, _closed_end, _dropped_labels, _dropped_types, _missed_revisions):
+                    yield from rule(ranges)
+
+
+def _since(kernel: RegisteredKernel) -> int:
+    return kernel.signature.since or 0
+
+
+def _last(kernel: RegisteredKernel) -> int:
+    return max(kernel.signature.until or 0, _since(kernel))
+
+
+def _reach(kernel: RegisteredKernel) -> tuple[int, bool]:
+    return _last(kernel), kernel.signature.until is None
+
+
+def _observed(message: Message, kernel: RegisteredKernel, cause: str, *identity: object) -> Observation:
+    """An `identity` tells it from others of its provider and operator; by default, its kernel does."""
+    found = about(message, kernel.path, kernel.position, cause, kernel.signature, *kernel.defined_in)
+    return found._replace(identity=(kernel.provider, kernel.signature[1:3], *identity)) if identity else found
+
 
 OPSET_GAP = Message(
     "opset-gap",
@@ -24,6 +77,27 @@ OPSET_GAP = Message(
     f"{example_entry('6, 11')}\n{example_entry('13')}",
     f"{example_entry('6, 12')}\n{example_entry('13')}",
 )
+
+
+def _gaps(ranges: Ranges) -> Iterator[Observation]:
+    before = ranges.kernels[0]
+    for kernel in ranges.kernels:
+        end = before.signature.until
+        if end is not None and _since(before) <= end < _since(kernel) - 1:
+            first, last = end + 1, _since(kernel) - 1
+            missed = [revision for revision in ranges.operator.history if first <= revision.version <= last]
+            span = f"opset {first}" if first == last else f"opsets {first}-{last}"
+            message, cause = OPSET_GAP, f"no range of {ranges.name} has {span}"
+            if first in ranges.versions and all(revision.is_deprecated for revision in missed):
+                message, cause = as_note(message), f"{cause}, where ONNX deprecates it"
+            elif missed:
+                cause += f", so nodes of version {ranges_text(item.version for item in missed)} have no kernel"
+            elif ranges.versions:  # every node still matches
+                message = as_note(message)
+            yield _observed(message, before, f"{cause}; the range before is", first, last)
+        before = max(before, kernel, key=_reach)
+
+
 OPEN_RANGE_SUPERSEDED = Message(
     "open-range-superseded",
     "warning",
@@ -32,6 +106,20 @@ OPEN_RANGE_SUPERSEDED = Message(
     f"{example_entry('6')}\n{example_entry('13')}",
     f"{example_entry('6, 12')}\n{example_entry('13')}",
 )
+
+
+def _superseded(ranges: Ranges) -> Iterator[Observation]:
+    starts = dict.fromkeys((_since(kernel), kernel.guards) for kernel in ranges.kernels)
+    for kernel in ranges.kernels:
+        is_open = kernel.signature.until is None and not kernel.is_closed_by_macro
+        for since, guards in starts if is_open else ():
+            if since > _since(kernel) and can_hold(kernel.guards + guards):
+                cause = f"{ranges.name} has a kernel for opset {since}, so an earlier range must end by {since - 1}"
+                skips = any(_since(kernel) < version < since for version in ranges.versions)
+                yield _observed(OPEN_RANGE_SUPERSEDED if skips else as_note(OPEN_RANGE_SUPERSEDED), kernel, cause)
+                break
+
+
 UNEVEN_RANGES = Message(
     "uneven-ranges",
     "note",
@@ -40,6 +128,22 @@ UNEVEN_RANGES = Message(
     "REGISTER_VERSIONED(Less, 7, 12, float)\nREGISTER_VERSIONED(Less, 9, 12, int32_t)",
     "REGISTER_VERSIONED(Less, 7, 8, float)\nREGISTER_VERSIONED(Less, 9, 12, float)\n...",
 )
+
+
+def _uneven(ranges: Ranges) -> Iterator[Observation]:
+    """Ranges of different types that overlap without being equal. Those of one type collide."""
+    firsts: dict[object, RegisteredKernel] = {}
+    for kernel in ranges.kernels:
+        firsts.setdefault((kernel.signature.opsets, kernel.guards), kernel)
+    for kernel, other in permutations(firsts.values(), 2):
+        straddles = _since(kernel) < _since(other) <= _last(kernel)
+        ends_later = _since(kernel) == _since(other) and _last(kernel) > _last(other)
+        is_other_type = kernel.signature.types != other.signature.types
+        if (straddles or ends_later) and is_other_type and can_hold(kernel.guards + other.guards):
+            yield _observed(UNEVEN_RANGES, kernel, "another type of the operator has a part of the range")
+            return
+
+
 LAST_RANGE_CLOSED = Message(
     "last-range-closed",
     "warning",
@@ -48,6 +152,23 @@ LAST_RANGE_CLOSED = Message(
     example_entry("13, 14"),
     example_entry("13"),
 )
+
+
+def _closed_end(ranges: Ranges) -> Iterator[Observation]:
+    last = max(ranges.kernels, key=_reach)
+    end = last.signature.until
+    if end is None or end < _since(last):
+        return
+    cause = f"the last range of {ranges.name} ends at {end}"
+    if following := opsets.revision_at(ranges.operator.history, end + 1):
+        is_revised = following.version > end  # rightly closed; what is missing is the next revision
+        if is_revised or following.is_deprecated or end >= ranges.support.newest(ranges.operator.domain):
+            return
+        cause += ", but ONNX neither revises nor deprecates it there"
+    still_matches = all(revision.version <= end for revision in ranges.needed)
+    yield _observed(as_note(LAST_RANGE_CLOSED) if still_matches else LAST_RANGE_CLOSED, last, cause, end)
+
+
 NO_MATCHING_NODE = Message(
     "no-matching-node",
     "warning",
@@ -56,6 +177,29 @@ NO_MATCHING_NODE = Message(
     example_entry("12"),
     example_entry("13"),
 )
+
+
+def _unmatched(ranges: Ranges) -> Iterator[Observation]:
+    name, schemas = ranges.name, ranges.support.schemas(ranges.operator)
+    for kernel in ranges.kernels:
+        if kernel.signature.until is not None and kernel.signature.until < _since(kernel):
+            yield _observed(NO_MATCHING_NODE, kernel, f"{name} has a range that ends before it starts")
+        elif not ranges.versions:
+            continue
+        elif _since(kernel) > (known := opsets.newest_known(opsets.onnx_domain(ranges.operator.domain) or "")):
+            cause = f"kregmod knows ONNX up to opset {known}, so these are not checked against it"
+            yield _observed(as_note(NO_MATCHING_NODE), kernel, cause)
+        elif not any(opsets.matches_version(kernel.signature, version) for version in ranges.versions):
+            versions = ", ".join(map(str, ranges.versions))
+            cause = f"ONNX revises {name} at {versions}, so no node has a version in this range"
+            yield _observed(NO_MATCHING_NODE, kernel, cause)
+        elif schemas and _last(kernel) < schemas[0]:
+            cause = f"the tree's first schema of {name} is {schemas[0]}, so no node is in this range"
+            yield _observed(NO_MATCHING_NODE, kernel, cause)
+        elif opsets.forbidden_type(kernel.signature):
+            yield _observed(as_note(NO_MATCHING_NODE), kernel, "ONNX does not allow the type at that opset")
+
+
 MISSED_REVISION = Message(
     "missed-revision",
     "warning",
@@ -64,6 +208,22 @@ MISSED_REVISION = Message(
     example_entry("6"),
     f"{example_entry('6, 12')}\n{example_entry('13')}",
 )
+
+
+def _missed_revisions(ranges: Ranges) -> Iterator[Observation]:
+    provider, operator = ranges.provider, ranges.operator
+    for version in ranges.support.missing(provider, operator):
+        earlier = last_before(ranges.kernels, version)
+        message = MISSED_REVISION if earlier else as_note(MISSED_REVISION)  # a provider may well start late
+        which = "newer" if earlier else "older"
+        cause = f"{short_provider(provider) or 'the provider'} has no kernel for these {which} revisions"
+        if provider != CPU and ranges.support.has_cpu:
+            cause += ", so their nodes fall back to the CPU or fail"
+        files = tuple({path for kernel in ranges.kernels for path in kernel.defined_in})
+        found = _observed(message, earlier or ranges.kernels[0], cause, version)
+        yield found._replace(detail=f"{ranges.name} {version}", related=files, spans_files=True)
+
+
 TYPE_DROPPED = Message(
     "type-dropped",
     "warning",
@@ -72,6 +232,58 @@ TYPE_DROPPED = Message(
     "REGISTER_VERSIONED(Abs, 6, 12, double)\nREGISTER(Abs, 13, float)",
     "REGISTER_VERSIONED(Abs, 6, 12, double)\nREGISTER(Abs, 13, float)\nREGISTER(Abs, 13, double)",
 )
+
+
+def _dropped_types(ranges: Ranges) -> Iterator[Observation]:
+    for earlier, later in pairwise(ranges.needed):
+        dropped: set[str] = set()
+        holder = None
+        for parameter, variable in (*earlier.inputs, *earlier.outputs):
+            before, after = (_accepted(ranges, revision, parameter) for revision in (earlier, later))
+            if before is None or after is None:
+                continue
+            lost = (before - after).intersection(later.allowed(parameter) or ())
+            for kernel, kernel_def in _matching(ranges, earlier):  # a kernel without a constraint promises no type
+                if own := lost.intersection(kernel_def.constraints.get(variable) or ()):
+                    dropped |= own
+                    holder = holder or kernel
+        if holder:
+            types = short_types(dropped)
+            cause = f"{ranges.name} {later.version} has no kernel for {types}, which this earlier range has"
+            yield _observed(TYPE_DROPPED, holder, cause, frozenset(dropped), later.version)
+
+
+def _matching(ranges: Ranges, revision: Revision) -> list[tuple[RegisteredKernel, KernelDef]]:
+    return [pair for pair in ranges.with_types if opsets.matches_version(pair[0].signature, revision.version)]
+
+
+def _accepted(ranges: Ranges, revision: Revision, parameter: str) -> set[str] | None:
+    """The types of an input or output for which a node has a kernel; None if it has none, or they are unknown."""
+    variable = dict((*revision.inputs, *revision.outputs)).get(parameter, "")
+    allowed = revision.allowed(parameter) or frozenset()
+    found = [kernel_def for _, kernel_def in _matching(ranges, revision)]
+    if not found or not allowed or any(kernel_def.unknown for kernel_def in found):
+        return None
+    return {name for kernel_def in found for name in kernel_def.constraints.get(variable) or allowed} & allowed
+
+
+def _dropped_labels(ranges: Ranges) -> Iterator[Observation]:
+    """Where the type constraints are unknown, the types in the kernels' names have to do."""
+    if all(kernel_def.constraints and not kernel_def.unknown for _, kernel_def in ranges.with_types):
+        return
+    by_types = defaultdict(list)
+    for kernel in ranges.kernels:
+        by_types[frozenset(opsets.element_types(kernel.signature.types))].append(kernel)
+    for revision in ranges.needed:
+        present = [types for types, kernels in by_types.items() if serves(kernels, revision.version)]
+        for types, kernels in by_types.items() if present else ():
+            earlier = last_before(kernels, revision.version)
+            is_kept = any(types <= other or types >= other for other in present)
+            if earlier and not is_kept and opsets.allows(revision, earlier.signature):
+                cause = f"{ranges.name} has kernels for version {revision.version}, but not for the types of"
+                yield _observed(TYPE_DROPPED, earlier, cause, earlier.signature.types, revision.version)
+
+
 UNKNOWN_TYPE_VARIABLE = Message(
     "unknown-type-variable",
     "warning",
@@ -82,258 +294,23 @@ UNKNOWN_TYPE_VARIABLE = Message(
 )
 
 
-def _since(kernel: RegisteredKernel) -> int:
-    return kernel.signature.since or 0
-
-
-def _observed(message: Message, kernel: RegisteredKernel, cause: str) -> Observation:
-    return about(message, kernel.path, kernel.position, cause, kernel.signature, *kernel.defined_in)
-
-
-class Ranges:
-    def __init__(self, support: Support, operator: Operator, provider: str) -> None:
-        self._schemas = support.schemas(operator)
-        self._is_whole = not support.is_unknown(provider, operator)
-        self._support = support
-        self._operator = operator
-        self._name = operator_name(*operator)
-        self._kernels = support.kernels[operator][provider]  # by `since`
-        self._history = operator.history
-        self._versions = [revision.version for revision in self._history]
-        domain = opsets.onnx_domain(operator.domain)
-        self._last_known = opsets.newest_known(domain) if domain else 0
-
-    def observations(self, *, by_names: bool) -> Iterator[Observation]:
-        """`by_names`: the type constraints are unknown, so the types in the kernels' names have to do."""
-        for kernel in self._kernels:
-            yield from self._unmatched(kernel)
-        yield from self._superseded()
-        yield from self._uneven()
-        if self._is_whole:
-            yield from self._gaps()
-            yield from self._closed_end()
-            yield from self._dropped_types() if by_names else ()
-
-    def _unmatched(self, kernel: RegisteredKernel) -> Iterator[Observation]:
-        signature = kernel.signature
-        if signature.until is not None and signature.until < _since(kernel):
-            yield _observed(NO_MATCHING_NODE, kernel, f"{self._name} has a range that ends before it starts")
-        elif not self._history:
-            return
-        elif _since(kernel) > self._last_known:
-            cause = f"kregmod knows ONNX up to opset {self._last_known}, so these are not checked against it"
-            yield _observed(as_note(NO_MATCHING_NODE), kernel, cause)
-        elif not self._matches_a_revision(kernel):
-            versions = ", ".join(map(str, self._versions))
-            cause = f"ONNX revises {self._name} at {versions}, so no node has a version in this range"
-            yield _observed(NO_MATCHING_NODE, kernel, cause)
-        elif self._schemas and _last(kernel) < self._schemas[0]:
-            cause = f"the tree's first schema of {self._name} is {self._schemas[0]}, so no node is in this range"
-            yield _observed(NO_MATCHING_NODE, kernel, cause)
-        elif opsets.forbidden_type(signature):
-            cause = "ONNX does not allow the type at that opset"
-            yield _observed(as_note(NO_MATCHING_NODE), kernel, cause)
-
-    def _matches_a_revision(self, kernel: RegisteredKernel) -> bool:
-        return any(opsets.matches_version(kernel.signature, version) for version in self._versions)
-
-    def _superseded(self) -> Iterator[Observation]:
-        starts = dict.fromkeys((_since(kernel), kernel.guards) for kernel in self._kernels)
-        for kernel in self._kernels:
-            if kernel.signature.until is not None or kernel.is_closed_by_macro:
-                continue
-            for since, guards in starts:
-                if since > _since(kernel) and can_hold(kernel.guards + guards):
-                    cause = f"{self._name} has a kernel for opset {since}, so an earlier range must end by {since - 1}"
-                    message = OPEN_RANGE_SUPERSEDED
-                    skipped = [version for version in self._versions if _since(kernel) < version < since]
-                    yield _observed(message if skipped else as_note(message), kernel, cause)
-                    break
-
-    def _gaps(self) -> Iterator[Observation]:
-        reach = self._kernels[0]
-        for kernel in self._kernels:
-            end = reach.signature.until
-            if end is not None and _since(reach) <= end < _since(kernel) - 1:
-                yield self._gap(reach, end + 1, _since(kernel) - 1)
-            if _last(kernel) > _last(reach) or (_last(kernel) == _last(reach) and kernel.signature.until is None):
-                reach = kernel
-
-    def _gap(self, before: RegisteredKernel, first: int, last: int) -> Observation:
-        missed = []
-        deprecated = []
-        for revision in self._history:
-            if first <= revision.version <= last:
-                missed.append(revision.version)
-                if revision.is_deprecated:
-                    deprecated.append(revision.version)
-        span = f"opset {first}" if first == last else f"opsets {first}-{last}"
-        cause = f"no range of {self._name} has {span}"
-        message = OPSET_GAP
-        if first in missed and missed == deprecated:
-            message, cause = as_note(message), f"{cause}, where ONNX deprecates it"
-        elif missed:
-            cause += f", so nodes of version {ranges_text(missed)} have no kernel"
-        elif self._history:  # every node still matches
-            message = as_note(message)
-        observation = _observed(message, before, f"{cause}; the range before is")
-        return observation._replace(identity=(before.provider, self._operator, first, last))
-
-    def _uneven(self) -> Iterator[Observation]:
-        """Ranges of different types that overlap without being equal. Those of one type collide."""
-        firsts: dict[tuple[str, tuple[str, ...]], RegisteredKernel] = {}
-        for kernel in self._kernels:
-            firsts.setdefault((kernel.signature.opsets, kernel.guards), kernel)
-        for kernel, other in permutations(firsts.values(), 2):
-            straddles = _since(kernel) < _since(other) <= _last(kernel)
-            ends_later = _since(kernel) == _since(other) and _last(kernel) > _last(other)
-            is_other_type = kernel.signature.types != other.signature.types
-            if (straddles or ends_later) and is_other_type and can_hold(kernel.guards + other.guards):
-                yield _observed(UNEVEN_RANGES, kernel, "another type of the operator has a part of the range")
-                return
-
-    def _closed_end(self) -> Iterator[Observation]:
-        last = max(self._kernels, key=lambda kernel: (_last(kernel), kernel.signature.until is None))
-        end = last.signature.until
-        if end is None or end < _since(last):
-            return
-        following = opsets.revision_at(self._history, end + 1)
-        if following and (following.is_deprecated or end >= self._support.newest(self._operator.domain)):
-            return
-        if following and following.version > end and not serves(self._kernels, following.version):
-            return  # rightly closed; what is missing is the next revision
-        message = LAST_RANGE_CLOSED
-        if all(revision.version <= end for revision in self._support.needed(self._operator)):
-            message = as_note(message)  # every node still matches
-        cause = f"the last range of {self._name} ends at {end}"
-        if following:
-            cause += ", but ONNX neither revises nor deprecates it there"
-        yield _observed(message, last, cause)._replace(identity=(last.provider, self._operator, end))
-
-    def _dropped_types(self) -> Iterator[Observation]:
-        """A type with no kernel in a later revision for which other types have one."""
-        by_type = defaultdict(list)
-        for kernel in self._kernels:
-            by_type[opsets.element_types(kernel.signature.types)].append(kernel)
-        for revision in self._support.needed(self._operator):
-            present = set()
-            for types, kernels in by_type.items():
-                if serves(kernels, revision.version):
-                    present.add(types)
-            if not present or () in present:
-                continue
-            for types, kernels in by_type.items():
-                earlier = last_before(kernels, revision.version)
-                if earlier and not _is_kept(types, present) and opsets.allows(revision, earlier.signature):
-                    yield self._dropped(earlier, revision.version)
-
-    def _dropped(self, kernel: RegisteredKernel, version: int) -> Observation:
-        cause = f"{self._name} has kernels for version {version}, but not for the types of"
-        observation = _observed(TYPE_DROPPED, kernel, cause)
-        return observation._replace(identity=(kernel.provider, self._operator, kernel.signature.types, version))
-
-
-def _is_kept(types: tuple[str, ...], present: set[tuple[str, ...]]) -> bool:
-    """Whether a kernel has these types among others, or some of them and no other."""
-    wanted = set(types)
-    return any(wanted.issubset(other) or wanted.issuperset(other) for other in present)
-
-
-def _last(kernel: RegisteredKernel) -> int:
-    return max(kernel.signature.until or 0, _since(kernel))
-
-
-def missed_revisions(support: Support, operator: Operator, provider: str) -> Iterator[Observation]:
-    kernels = support.kernels[operator][provider]
-    for version in support.missing(provider, operator):
-        earlier = last_before(kernels, version)
-        message, which = MISSED_REVISION, "newer"
-        if not earlier:  # a provider may well start late
-            message, which = as_note(message), "older"
-        cause = f"{short_provider(provider) or 'the provider'} has no kernel for these {which} revisions"
-        if provider != CPU and support.has_cpu:
-            cause += ", so their nodes fall back to the CPU or fail"
-        nearest = earlier or kernels[0]
-        detail = f"{operator_name(*operator)} {version}"
-        identity = provider, operator, version
-        place = nearest.path, nearest.position
-        yield Observation(message, *place, cause, operator.name, detail, identity, _files(support, operator, provider))
-
-
-def _files(support: Support, operator: Operator, provider: str) -> tuple[str, ...]:
-    kernels = support.kernels[operator][provider]
-    paths: set[str] = set()
-    for kernel in kernels:
-        paths.update(kernel.defined_in)
-    return tuple(paths)
-
-
-def constraint_mistakes(
-    support: Support, operator: Operator, kernels: Sequence[tuple[RegisteredKernel, KernelDef]]
-) -> Iterator[Observation]:
-    provider = kernels[0][0].provider
-    revisions = support.needed(operator)
-    for kernel, kernel_def in kernels:
-        matched = [revision for revision in revisions if opsets.matches_version(kernel.signature, revision.version)]
-        yield from _of_one_kernel(kernel, kernel_def, matched)
-    for earlier, later in pairwise(revisions) if not support.is_unknown(provider, operator) else ():
-        yield from _dropped_types(operator, kernels, earlier, later)
-
-
-def _of_one_kernel(
-    kernel: RegisteredKernel, kernel_def: KernelDef, matched: Sequence[Revision]
-) -> Iterator[Observation]:
-    operator = operator_name(kernel.signature.domain, kernel.signature.operator)
-    for name, types in kernel_def.constraints.items() if matched else ():
-        allowed = [revision.allowed(name) for revision in matched]
-        if None in allowed:
-            revision = matched[allowed.index(None)]
-            known = ", ".join(variable for variable, _ in revision.variables)
-            cause = f"{operator} {revision.version} has no type variable {name}, only {known}"
-            yield _observed(UNKNOWN_TYPE_VARIABLE, kernel, cause)
-        elif (
-            types
-            and not opsets.forbidden_type(kernel.signature)
-            and all(_plain(types).isdisjoint(_plain(item or frozenset())) for item in allowed)
-        ):
-            yield _observed(NO_MATCHING_NODE, kernel, f"ONNX allows none of the types that {operator} has for {name}")
+def _constraint_mistakes(ranges: Ranges) -> Iterator[Observation]:
+    for kernel, kernel_def in ranges.with_types:
+        matched = [revision for revision in ranges.needed if opsets.matches_version(kernel.signature, revision.version)]
+        for name, types in kernel_def.constraints.items() if matched else ():
+            allowed = [revision.allowed(name) for revision in matched]
+            if None in allowed:
+                revision = matched[allowed.index(None)]
+                known = ", ".join(variable for variable, _ in revision.variables)
+                cause = f"{ranges.name} {revision.version} has no type variable {name}, only {known}"
+                yield _observed(UNKNOWN_TYPE_VARIABLE, kernel, cause)
+            elif types and all(_plain(types).isdisjoint(_plain(item)) for item in allowed):
+                cause = f"ONNX allows none of the types that {ranges.name} has for {name}"
+                if not opsets.forbidden_type(kernel.signature):  # the name shows that already
+                    yield _observed(NO_MATCHING_NODE, kernel, cause)
 
 
 @cache
 def _plain(types: frozenset[str]) -> set[str]:
     """ONNX's schemas write `map(int64,float)` where a kernel has `map(int64,tensor(float))`."""
     return {short_types([name]) for name in types}
-
-
-def _accepted(
-    kernels: Sequence[tuple[RegisteredKernel, KernelDef]], revision: Revision, parameter: str
-) -> set[str] | None:
-    """The types of an input or output for which a node has a kernel; None if it has none, or they are unknown."""
-    variable = dict((*revision.inputs, *revision.outputs)).get(parameter, "")
-    allowed = revision.allowed(parameter) or frozenset()
-    found = [kernel_def for kernel, kernel_def in kernels if opsets.matches_version(kernel.signature, revision.version)]
-    if not found or not allowed or any(kernel_def.unknown for kernel_def in found):
-        return None
-    return {name for kernel_def in found for name in kernel_def.constraints.get(variable) or allowed} & allowed
-
-
-def _dropped_types(
-    operator: Operator, kernels: Sequence[tuple[RegisteredKernel, KernelDef]], earlier: Revision, later: Revision
-) -> Iterator[Observation]:
-    dropped: set[str] = set()
-    holder = None
-    for parameter, variable in (*earlier.inputs, *earlier.outputs):
-        before, after = (_accepted(kernels, revision, parameter) for revision in (earlier, later))
-        if before is None or after is None:
-            continue
-        lost = (before - after).intersection(later.allowed(parameter) or ())
-        for kernel, kernel_def in kernels:  # a kernel without a constraint promises no type
-            own = lost.intersection(kernel_def.constraints.get(variable) or ())
-            if own and opsets.matches_version(kernel.signature, earlier.version):
-                dropped |= own
-                holder = holder or kernel
-    if holder:
-        name = operator_name(*operator)
-        cause = f"{name} {later.version} has no kernel for {short_types(dropped)}, which this earlier range has"
-        observation = _observed(TYPE_DROPPED, holder, cause)
-        yield observation._replace(identity=(holder.provider, operator, frozenset(dropped), later.version))

@@ -7,17 +7,34 @@ from collections.abc import Iterator
 
 from kregmod.audit.observation import EXAMPLE_DECLARATION, Observation, about, as_note, example_entry, spelled
 from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Text, show
 from kregmod.engine.readers import find_scripts
 from kregmod.engine.script import Script
-from kregmod.kernels.index import ProviderFile, Registration
-from kregmod.kernels.model import Declaration, Table
+from kregmod.kernels.index import Index, Place, ProviderFile, Registration
 from kregmod.kernels.names.lookup import LOCAL
 from kregmod.messages import Message
-from kregmod.workspace.tree import Tree, matches
+from kregmod.workspace.tree import matches
 
 _SENTINEL = "BuildKernelCreateInfo<void>,"
+_LINE_ENDS = (b");", b")>", b")>,", b")>,};", b")>};")  # where the reader takes an entry to end
+_MOST_TYPES = 2
+
+
+def observe_tables(index: Index) -> Iterator[Observation]:
+    name = index.tree.config.registration_reader  # with which the tree's reduced builds read provider files
+    readers = [script for script in find_scripts(index.tree, ()) if name and matches(script.path, [name])]
+    for provider in index.providers:
+        reader = next((script for script in readers if script.reads(provider.path)), None)
+        yield from _declaration_guards(provider)
+        for place in provider.places:
+            yield from _sentinel(place, is_reduced=reader is not None)
+            yield from _local_classes(place)
+            yield from unknown_entries(place)
+        for item in provider.registrations:
+            if reader and (problem := _reader_problem(provider.source.text, provider.source.template, item, reader)):
+                yield about(problem[0], item.path, item.position, f"{reader.path} {problem[1]}", item.signature)
+
+
 MISSING_SENTINEL = Message(
     "missing-sentinel",
     "warning",
@@ -34,6 +51,27 @@ MISPLACED_SENTINEL = Message(
     f"{example_entry('13')}\n{_SENTINEL}",
     f"{_SENTINEL}\n{example_entry('13')}",
 )
+
+
+def _sentinel(place: Place, *, is_reduced: bool) -> Iterator[Observation]:
+    """`is_reduced`: whether the reduced-build script edits the file."""
+    table, name = place.table, place.names[0]
+    if table.has_sentinel:
+        return
+    if misplaced := [entry.start for entry in table.entries if entry.kind == "sentinel"]:
+        cause = f"in the table of {name}, the sentinel is not always first"
+        yield Observation(MISPLACED_SENTINEL, place.path, place.source.text.position(misplaced[0]), cause, name)
+        return
+    message, cause = MISSING_SENTINEL, f"the table of {name} has no sentinel"
+    if is_reduced:
+        cause += ", and a reduced build may remove every entry"
+    elif may_hold(f"{all_of(table.guards)} && !({any_of(entry.guards for entry in table.entries)})"):
+        cause += ", and is empty in some configuration"
+    else:
+        message = as_note(message)
+    yield Observation(message, place.path, place.position, cause, name)
+
+
 GUARD_MISMATCH = Message(
     "guard-mismatch",
     "warning",
@@ -42,6 +80,28 @@ GUARD_MISMATCH = Message(
     f"#ifdef HALF\n{EXAMPLE_DECLARATION}\n#endif\n...\n{example_entry('13', '')}",
     f"#ifdef HALF\n{example_entry('13')}\n#endif",
 )
+
+
+def _declaration_guards(provider: ProviderFile) -> Iterator[Observation]:
+    entries = defaultdict(list)
+    for registration in provider.registrations:
+        entries[registration.kernel.key].append(registration)
+    declarations = defaultdict(set)
+    for declaration in provider.source.declarations:
+        declarations[declaration.kernel.key, declaration.namespace].add(declaration.guards)
+    for (key, namespace), declared in declarations.items():
+        own = [item for item in entries[key] if namespace in item.homes or not item.homes]
+        registered = {item.guards for item in own}
+        if not own or declared == registered:
+            continue
+        first = own[0]
+        cause = f"declared under {spelled(declared)}, but registered under {spelled(registered)}"
+        if may_hold(f"({any_of(registered)}) && !({any_of(declared)})"):
+            yield about(GUARD_MISMATCH, first.path, first.position, cause, first.signature)
+        elif may_hold(f"({any_of(declared)}) && !({any_of(registered)})"):
+            yield about(as_note(GUARD_MISMATCH), first.path, first.position, cause, first.signature)
+
+
 LOCAL_CLASS = Message(
     "local-class",
     "warning",
@@ -50,6 +110,14 @@ LOCAL_CLASS = Message(
     f"void Register() {{\n  static const BuildKernelCreateInfoFn table[] = {{\n      {example_entry('13')}",
     f"static const BuildKernelCreateInfoFn table[] = {{\n    {example_entry('13')}",
 )
+
+
+def _local_classes(place: Place) -> Iterator[Observation]:
+    for item in place.registrations:
+        if LOCAL in item.homes:
+            yield about(LOCAL_CLASS, item.path, item.position, "these name local classes", item.signature)
+
+
 READER_BLIND = Message(
     "reader-blind",
     "warning",
@@ -66,102 +134,9 @@ READER_MISREADS = Message(
     example_entry("13") + "  // for old models",
     "// for old models\n" + example_entry("13"),
 )
-UNKNOWN_ENTRIES = Message(
-    "entries-not-read",
-    "note",
-    "Some entries name no kernel class that kregmod knows, so they are neither listed nor audited.",
-    "Add their macro to `class-name-macros`, if they have one.",
-    "# kregmod.toml",
-    '# kregmod.toml\nclass-name-macros = ["ONNX_OPERATOR_*KERNEL_CLASS_NAME", "MY_CLASS_NAME"]',
-)
-_LINE_ENDS = (b");", b")>", b")>,", b")>,};", b")>};")  # where the reader takes an entry to end
-_MOST_TYPES = 2
 
 
-def declaration_guards(provider: ProviderFile) -> Iterator[Observation]:
-    entries: dict[bytes, list[Registration]] = defaultdict(list)
-    for registration in provider.registrations:
-        entries[registration.kernel.key].append(registration)
-    declared: dict[tuple[bytes, Namespace], list[Declaration]] = defaultdict(list)
-    for declaration in provider.source.declarations:
-        declared[declaration.kernel.key, declaration.namespace].append(declaration)
-    for (key, namespace), group in declared.items():
-        own = []
-        for item in entries[key]:
-            if namespace in item.homes or not item.homes:
-                own.append(item)
-        if own:
-            yield from _guards(group, own)
-
-
-def _guards(group: list[Declaration], own: list[Registration]) -> Iterator[Observation]:
-    declared = {item.guards for item in group}
-    registered = {item.entry.guards for item in own}
-    if declared == registered:
-        return
-    first = own[0]
-    cause = f"declared under {spelled(declared)}, but registered under {spelled(registered)}"
-    if may_hold(f"({any_of(registered)}) && !({any_of(declared)})"):
-        yield about(GUARD_MISMATCH, first.path, first.position, cause, first.signature)
-    elif may_hold(f"({any_of(declared)}) && !({any_of(registered)})"):
-        yield about(as_note(GUARD_MISMATCH), first.path, first.position, cause, first.signature)
-
-
-def table_shapes(provider: ProviderFile, *, reduced: bool) -> Iterator[Observation]:
-    """`reduced`: whether the reduced-build script edits the file."""
-    for table in provider.source.tables:
-        function = provider.source.owner(table)
-        name = show(function.name if function else table.name)
-        yield from _sentinel(provider, table, name, reduced)
-        for entry in table.entries:
-            if entry.kind == "other":
-                position = provider.source.text.position(entry.start)
-                spelling = show(entry.spelling)
-                yield Observation(UNKNOWN_ENTRIES, provider.path, position, "not read", name, spelling)
-    for item in provider.registrations:
-        if LOCAL in item.homes:
-            yield about(LOCAL_CLASS, item.path, item.position, "these name local classes", item.signature)
-
-
-def _sentinel(provider: ProviderFile, table: Table, name: str, reduced: bool) -> Iterator[Observation]:
-    if table.has_sentinel:
-        return
-    text = provider.source.text
-    for entry in table.entries:
-        if entry.kind == "sentinel":
-            cause = f"in the table of {name}, the sentinel is not always first"
-            yield Observation(MISPLACED_SENTINEL, provider.path, text.position(entry.start), cause, name)
-            return
-    message, cause = MISSING_SENTINEL, f"the table of {name} has no sentinel"
-    if reduced:
-        cause += ", and a reduced build may remove every entry"
-    elif _may_be_empty(table):
-        cause += ", and is empty in some configuration"
-    else:
-        message = as_note(message)
-    yield Observation(message, provider.path, text.position(table.start), cause, name)
-
-
-def _may_be_empty(table: Table) -> bool:
-    has_an_entry = any_of(entry.guards for entry in table.entries)
-    return may_hold(f"{all_of(table.guards)} && !({has_an_entry})")
-
-
-def registration_readers(tree: Tree) -> list[Script]:
-    """The scripts with which the tree's reduced builds read provider files."""
-    name = tree.config.registration_reader
-    return [script for script in find_scripts(tree, ()) if name and matches(script.path, [name])]
-
-
-def reader_problems(provider: ProviderFile, reader: Script) -> Iterator[Observation]:
-    for item in provider.registrations:
-        problem = _problem(provider.source.text, provider.source.template, item, reader)
-        if problem:
-            message, words = problem
-            yield about(message, item.path, item.position, f"{reader.path} {words}", item.signature)
-
-
-def _problem(text: Text, template: bytes, item: Registration, reader: Script) -> tuple[Message, str] | None:
+def _reader_problem(text: Text, template: bytes, item: Registration, reader: Script) -> tuple[Message, str] | None:
     entry, macro = item.entry, item.kernel.macro
     if entry.wrapper or entry.alias:
         return READER_BLIND, f"cannot see entries behind {'wrapper' if entry.wrapper else 'alias'} macros"
@@ -176,3 +151,19 @@ def _problem(text: Text, template: bytes, item: Registration, reader: Script) ->
     if len(item.signature.types) > _MOST_TYPES and macro not in reader.data:
         return READER_BLIND, f"does not know {macro.decode()}"
     return None
+
+
+UNKNOWN_ENTRIES = Message(
+    "entries-not-read",
+    "note",
+    "Some entries name no kernel class that kregmod knows, so they are neither listed nor audited.",
+    "Add their macro to `class-name-macros`, if they have one.",
+    "# kregmod.toml",
+    '# kregmod.toml\nclass-name-macros = ["ONNX_OPERATOR_*KERNEL_CLASS_NAME", "MY_CLASS_NAME"]',
+)
+
+
+def unknown_entries(place: Place) -> Iterator[Observation]:
+    for entry in place.unknown:
+        position = place.source.text.position(entry.start)
+        yield Observation(UNKNOWN_ENTRIES, place.path, position, "not read", place.names[0], show(entry.spelling))

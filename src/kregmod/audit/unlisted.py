@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 from kregmod.audit.observation import (
     EXAMPLE_DECLARATION,
     EXAMPLE_DEFINITION,
     Observation,
     about,
+    about_provider,
     as_note,
     example_entry,
 )
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.index import ProviderFile
-from kregmod.kernels.model import Kernel, short_provider, signature_of
+from kregmod.kernels.index import Index, ProviderFile
+from kregmod.kernels.model import Declaration, Signature, short_provider
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
 from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
 from kregmod.kernels.types.kernel_def import clash
 from kregmod.messages import Message, count
+
+_Declared = dict[bytes, tuple[ProviderFile, Declaration]]  # by the name of the class
+
+
+def unlisted_kernels(registry: Registry) -> Iterator[Observation]:
+    declared: _Declared = {}  # those that nothing in their own file names
+    for file in registry.index.providers:
+        named = {item.kernel.key for item in file.registrations}
+        named.update(item.kernel.key for item in file.source.references if item.kernel and item.role == "use")
+        for declaration in file.source.declarations:
+            if declaration.kernel.key not in named:
+                identifier = registry.index.definitions.identifier(declaration.kernel, file.path)
+                declared.setdefault(identifier, (file, declaration))
+    yield from _never_registered(registry, declared)
+    yield from _only_declared(registry, declared)
+    yield from _without_tables(registry)
+
 
 NEVER_REGISTERED = Message(
     "never-registered",
@@ -32,6 +48,59 @@ NEVER_REGISTERED = Message(
     EXAMPLE_DEFINITION,
     f"{EXAMPLE_DEFINITION}\n...\n{example_entry('13')}",
 )
+
+
+def _never_registered(registry: Registry, declared: _Declared) -> Iterator[Observation]:
+    """At the kernel's declaration, if it has one."""
+    by_operator = defaultdict(list)
+    tables = defaultdict(list)
+    for kernel in registry.kernels:
+        by_operator[kernel.provider, kernel.signature[1:3]].append(kernel)
+    for kernel in {(item.provider, item.path): item for item in reversed(registry.listed)}.values():
+        tables[kernel.provider].append((kernel.path, kernel.position))
+    unlisted = {item.identifier: item for item in reversed(registry.unlisted) if registry.needs_entry(item)}
+    for identifier, definition in reversed(unlisted.items()):
+        signature, place = definition.signature, (definition.path, definition.position)
+        provider = provider_of(signature, identifier)
+        if identifier in declared:
+            file, declaration = declared[identifier]
+            place = file.path, file.source.text.position(declaration.start)
+        siblings = by_operator[provider, signature[1:3]]
+        message, cause = NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
+        if definition in registry.generated:
+            message, place = as_note(message), min(tables[provider])
+            cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
+        elif excuse := excuse_for(registry.index, definition, ()) or _other_kernel(registry, definition, siblings):
+            message, cause = as_note(message), f"defined but in no table; {excuse}"
+        yield about(message, *place, cause, signature, definition.path, *(path for path, _ in tables[provider]))
+
+
+def excuse_for(index: Index, definition: Definition, registered: Iterable[Signature]) -> str | None:
+    """Why it looks deliberate that a kernel has no entry. `registered` are the kernels of its operator that have."""
+    if index.commented(definition):
+        return "the entry is commented out"
+    if forbidden_type(definition.signature):
+        return "ONNX does not allow the type at that opset"
+    if any(stands_in_for(other, definition.signature) for other in registered):
+        return "a registered kernel has its type and opsets"
+    return None
+
+
+def _other_kernel(registry: Registry, definition: Definition, siblings: list[RegisteredKernel]) -> str | None:
+    """How another kernel or entry may make the omission harmless."""
+    signature, kernel_def = definition.signature, registry.index.kernel_defs.of([definition])
+    provider = provider_of(signature, definition.identifier)
+    unread = [item for item in registry.unread if item.may_register(provider, signature.operator)]
+    rivals = [item for item in siblings if clash(signature, kernel_def, item.signature, registry.kernel_def(item))]
+    if any(can_hold(item.guards + definition.guards) for item in rivals) or any(item.operators for item in unread):
+        return "it would conflict with a kernel that is registered"
+    if excuse := excuse_for(registry.index, definition, (item.signature for item in siblings)):
+        return excuse
+    if any(item not in registry.index.calls.unread for item in unread):
+        return "an entry that was not read may register it"
+    return None
+
+
 STALE_DECLARATION = Message(
     "stale-declaration",
     "note",
@@ -40,6 +109,24 @@ STALE_DECLARATION = Message(
     f"{EXAMPLE_DECLARATION}\n{EXAMPLE_DECLARATION.replace('Abs', 'Gone')}",
     EXAMPLE_DECLARATION,
 )
+
+
+def _only_declared(registry: Registry, declared: _Declared) -> Iterator[Observation]:
+    """Where a provider's definitions are not in the tree, a declaration has to stand for one."""
+    for identifier, (file, declaration) in declared.items():
+        if identifier in registry.definitions:
+            continue
+        source, signature = file.source, declaration.kernel.signature
+        message, cause = NEVER_REGISTERED, f"{signature.operator} is declared, but in no table"
+        if provider_of(signature, identifier) in registry.with_definitions:
+            message, cause = STALE_DECLARATION, "declared, but neither defined nor in a table"
+        elif any(entry.kernel and entry.kernel.key == declaration.kernel.key for _, entry in file.commented):
+            message, cause = as_note(message), "declared, with an entry that is commented out"
+        elif source.has_unknown_entries or any(item.kernel is None for item in source.references):
+            message = as_note(message)
+        yield about(message, file.path, source.text.position(declaration.start), cause, signature)
+
+
 NO_TABLE = Message(
     "no-table",
     "note",
@@ -50,161 +137,13 @@ NO_TABLE = Message(
 )
 
 
-class _Declared(NamedTuple):
-    path: str
-    position: tuple[int, int]
-    kernel: Kernel
-
-
-class Unlisted:
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-        self._kernels: dict[tuple[str, str, str], list[RegisteredKernel]] = defaultdict(list)
-        for registered in registry.kernels:
-            self._kernels[registered.provider, registered.signature.domain, registered.signature.operator].append(
-                registered
-            )
-        self._tables: dict[str, set[str]] = defaultdict(set)
-        for item in registry.listed:
-            self._tables[item.provider].add(item.path)
-
-    def observations(self) -> Iterator[Observation]:
-        seen = set()
-        for definition in self._registry.unlisted:
-            if self._registry.needs_entry(definition) and definition.identifier not in seen:
-                seen.add(definition.identifier)
-                yield self._defined(definition)
-        for identifier, declared in self._declared.items():
-            if identifier not in self._registry.definitions:
-                yield self._only_declared(identifier, declared)
-        yield from self._without_tables()
-
-    def _defined(self, definition: Definition) -> Observation:
-        signature = definition.signature
-        provider = provider_of(signature, definition.identifier)
-        path, position = definition.path, definition.position
-        declared = self._declared.get(definition.identifier)
-        if declared:
-            path, position, _ = declared
-        excuse = self._excuse(definition, provider)
-        if excuse:
-            message, cause = as_note(NEVER_REGISTERED), f"defined but in no table; {excuse}"
-        else:
-            message, cause = NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
-        if definition in self._registry.generated:
-            message = as_note(message)
-            path, position = next(
-                (item.path, item.position) for item in self._registry.listed if item.provider == provider
-            )
-            cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
-        return about(message, path, position, cause, signature, definition.path, *self._tables[provider])
-
-    def _excuse(self, definition: Definition, provider: str) -> str | None:
-        """Why the omission looks deliberate or harmless."""
-        signature = definition.signature
-        if definition.identifier in self._commented:
-            return "the entry is commented out"
-        if forbidden_type(signature):
-            return "ONNX does not allow the type at that opset"
-        if self._has_rival(definition, provider):
-            return "it would conflict with a kernel that is registered"
-        for other in self._kernels[provider, signature.domain, signature.operator]:
-            if stands_in_for(other.signature, signature):
-                return "a registered kernel has its type and opsets"
-        if provider in self._partly_read:
-            return "an entry that was not read may register it"
-        return None
-
-    def _has_rival(self, definition: Definition, provider: str) -> bool:
-        registry, signature = self._registry, definition.signature
-        own = signature, registry.index.kernel_defs.of([definition])
-        for registered in self._kernels[provider, signature.domain, signature.operator]:
-            if clash(*own, registered.signature, registry.kernel_def(registered)) and can_hold(
-                registered.guards + definition.guards
-            ):
-                return True
-        return any(item.operators and item.may_register(provider, signature.operator) for item in registry.unread)
-
-    def _only_declared(self, identifier: bytes, declared: _Declared) -> Observation:
-        signature = signature_of(declared.kernel)
-        provider = provider_of(signature, identifier)
-        message, cause = NEVER_REGISTERED, f"{signature.operator} is declared, but in no table"
-        if provider in self._registry.with_definitions:
-            message, cause = STALE_DECLARATION, "declared, but neither defined nor in a table"
-        elif identifier in self._commented:
-            message, cause = as_note(message), "declared, with an entry that is commented out"
-        elif declared.path in self._with_hidden_uses:
-            message = as_note(message)
-        return about(message, declared.path, declared.position, cause, signature)
-
-    def _without_tables(self) -> Iterator[Observation]:
-        by_provider = defaultdict(list)
-        for definition in self._registry.unlisted:
-            provider = provider_of(definition.signature, definition.identifier)
-            is_registered = definition.registers_itself or definition.identifier in self._registry.used_by_code
-            if not is_registered and provider not in self._registry.with_tables:
-                by_provider[provider].append(definition)
-        for provider, group in by_provider.items():
-            name = short_provider(provider) or "a provider"
-            cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"
-            paths = {definition.path for definition in group}
-            first = group[0]
-            yield Observation(NO_TABLE, first.path, first.position, cause, name, "", name, tuple(paths))
-
-    @cached_property
-    def _declared(self) -> dict[bytes, _Declared]:
-        """The forward declarations that nothing in their own file names."""
-        found: dict[bytes, _Declared] = {}
-        for file in self._registry.index.providers:
-            path, source = file.path, file.source
-            named = _named_in(file)
-            for declaration in source.declarations:
-                if declaration.kernel.key not in named:
-                    declared = _Declared(path, source.text.position(declaration.start), declaration.kernel)
-                    found.setdefault(self._registry.index.definitions.identifier(declaration.kernel, path), declared)
-        return found
-
-    @cached_property
-    def _commented(self) -> set[bytes]:
-        found = set()
-        for file in self._registry.index.providers:
-            for _, entry in file.commented:
-                if entry.kernel:
-                    found.add(self._registry.index.definitions.identifier(entry.kernel, file.path))
-        return found
-
-    @cached_property
-    def _with_hidden_uses(self) -> set[str]:
-        found = set()
-        for file in self._registry.index.providers:
-            if file.source.has_unknown_entries or any(item.kernel is None for item in file.source.references):
-                found.add(file.path)
-        return found
-
-    @cached_property
-    def _partly_read(self) -> set[str]:
-        """The providers that may have more entries than were read."""
-        index = self._registry.index
-        with_unknown = set()
-        for file in index.providers:
-            if file.source.has_unknown_entries:
-                with_unknown.add(file.path)
-        found = set()
-        for provider, paths in self._tables.items():
-            if paths & with_unknown:
-                found.add(provider)
-        for path in with_unknown | {item.path for item in index.unknown}:
-            data = index.definitions.text_of(path)
-            for provider in self._tables:
-                if provider.encode() in data:
-                    found.add(provider)
-        return found
-
-
-def _named_in(file: ProviderFile) -> set[bytes]:
-    """The keys of the kernels that a file's entries and code name."""
-    keys = {item.kernel.key for item in file.registrations}
-    for reference in file.source.references:
-        if reference.kernel and reference.role == "use":
-            keys.add(reference.kernel.key)
-    return keys
+def _without_tables(registry: Registry) -> Iterator[Observation]:
+    by_provider = defaultdict(list)
+    for definition in registry.unlisted:
+        provider = provider_of(definition.signature, definition.identifier)
+        is_registered = definition.registers_itself or definition.identifier in registry.used_by_code
+        if not is_registered and provider not in registry.with_tables:
+            by_provider[short_provider(provider) or "a provider"].append(definition)
+    for name, group in by_provider.items():
+        cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"
+        yield about_provider(NO_TABLE, name, cause, group)

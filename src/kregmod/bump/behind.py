@@ -49,14 +49,6 @@ OPSET_LIMITED = Message(
 BUMP_MESSAGES = (NEEDS_REVIEW, REVIEWED, NOT_BUMPED, OPSET_LIMITED)
 
 
-class Held(Exception):
-    """An operator stays as it is."""
-
-    def __init__(self, message: Message, path: str, position: tuple[int, int], cause: str) -> None:
-        super().__init__(cause)
-        self.finding = message.at(path, position, cause)
-
-
 @dataclass(eq=False)
 class OperatorMove:
     """All the open kernels of one provider for one operator, in either layout."""
@@ -80,14 +72,19 @@ class OperatorMove:
         return {kernel.signature for kernel in self.registered} | {item.signature for item in self.definitions}
 
     @property
+    def paths(self) -> list[str]:
+        """The files with its definitions."""
+        return sorted({item.path for item in self.definitions})
+
+    @property
     def calls(self) -> list[RegisteringCall]:
         return [kernel.call for kernel in self.registered if kernel.call]
 
-    def held(self, message: Message, cause: str, path: str = "", position: tuple[int, int] = (1, 1)) -> Held:
+    def finding(self, message: Message, cause: str, path: str = "", position: tuple[int, int] = (1, 1)) -> Finding:
         """By default, at its first definition."""
         first = self.definitions[0] if self.definitions else self.registered[0]
         place = (path, position) if path else (first.path, first.position)
-        return Held(message, *place, f"{self.operator}: {cause}")
+        return message.at(*place, f"{self.operator}: {cause}")
 
 
 def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Finding]]:
@@ -96,13 +93,10 @@ def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Find
     limit = newest or Support(registry).newest("kOnnxDomain")
     if newest and (wanted or 0) <= limit:
         return wanted or limit, []
-    if newest:
-        cause = f"the tree has ONNX {release}, which ends at opset {limit}"
-    else:
-        cause = (
-            f"the tree's ONNX {release} is newer than kregmod" if release else "cmake/deps.txt names no ONNX release"
-        )
-        cause += f", so it goes no further than opset {limit}, the newest that a kernel has"
+    cause = f"the tree has ONNX {release}, which ends at opset {limit}"
+    if not newest:
+        why = f"the tree's ONNX {release} is newer than kregmod" if release else "cmake/deps.txt names no ONNX release"
+        cause = f"{why}, so it goes no further than opset {limit}, the newest that a kernel has"
     path = "cmake/deps.txt" if registry.tree.exists("cmake/deps.txt") else "."
     return min(wanted or limit, limit), [OPSET_LIMITED.at(path, (1, 1), cause)]
 
@@ -116,10 +110,8 @@ def moves_behind(support: Support, provider: str, opset: int) -> Iterator[Operat
         if registrations or (history and history[-1].version in (support.schemas(channels_last) or ())):
             registrations += _open_kernels(support, channels_last, provider, history)
         first = min((kernel.signature.since or 0 for kernel in registrations), default=opset)
-        revisions = list(
-            takewhile(lambda item: not item.is_deprecated, (item for item in history if item.version > first))
-        )
-        if revisions:
+        later = [revision for revision in history if revision.version > first]
+        if revisions := list(takewhile(lambda revision: not revision.is_deprecated, later)):
             yield OperatorMove(provider, name, registrations, revisions)
 
 

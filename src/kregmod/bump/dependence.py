@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, cached_property
 from itertools import filterfalse
 from typing import NamedTuple
 
-from kregmod.bump.behind import NEEDS_REVIEW, Held, OperatorMove
+from kregmod.bump.behind import NEEDS_REVIEW, OperatorMove
 from kregmod.cpp.macros import read_macros
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, Unreadable, position_in, show
 from kregmod.kernels import opsets
 from kregmod.kernels.index import Index
+from kregmod.messages import Finding
 from kregmod.workspace.tree import matches, stem_of
 
 _KEYED_LIST = re.compile(rb"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\s*\(")
@@ -32,10 +34,13 @@ _FRAMEWORK = {b"public", b"private", b"protected", b"virtual", b"final", b"onnxr
 class _Classes(NamedTuple):
     """What a file shows of classes."""
 
+    code: bytes
     bases: dict[bytes, set[bytes]]  # for each class or alias, the words of its bases or of what it stands for
-    owners: set[bytes]  # the classes whose members it defines
-    items: list[tuple[set[bytes], set[bytes]]]  # for each class or function, its name and its words
-    asks: list[tuple[int, set[bytes]]]  # where it asks for a version, with the class or function that it stands in
+    items: dict[Span, set[bytes]]  # each class, function or macro, with its name or that of its class
+    asks: list[int]  # where it asks for a version
+
+    def parts_of(self, names: Iterable[bytes]) -> list[Span]:
+        return [span for span, own in self.items.items() if not own.isdisjoint(names)]
 
 
 class Dependence:
@@ -44,20 +49,20 @@ class Dependence:
         self._includes = index.includes
         self._classes = cache(self._classes_in)
 
-    def of(self, move: OperatorMove) -> Held | None:
+    def of(self, move: OperatorMove) -> Finding | None:
         versions = {b"%d" % revision.version for revision in opsets.revisions("kOnnxDomain", move.operator)}
         for item in move.definitions:
             if versions.intersection(re.findall(rb"[<,](\d+)(?=[,>])", item.implementation)):
                 cause = f"`{show(item.implementation)}` may have the opset as a template argument"
-                return move.held(NEEDS_REVIEW, cause, item.path, item.position)
+                return move.finding(NEEDS_REVIEW, cause, item.path, item.position)
             if any(map(_KEYED_LIST.search, self._index.kernel_defs.of([item]).trace)):
-                return move.held(NEEDS_REVIEW, "its list of types is keyed by the opset", item.path, item.position)
+                return move.finding(NEEDS_REVIEW, "its list of types is keyed by the opset", item.path, item.position)
         kernels = {(item.path, item.implementation) for item in move.definitions}
         for call in move.calls:
             kernels.add((call.function.path, b" ".join([move.operator.encode(), *_MADE.findall(call.function.rest)])))
         for path, code in sorted(kernels):
             if asking := self._asking(path, set(WORD.findall(code))):
-                return move.held(NEEDS_REVIEW, "its kernel may ask for `SinceVersion()` here", *asking)
+                return move.finding(NEEDS_REVIEW, "its kernel may ask for `SinceVersion()` here", *asking)
         return None
 
     def _asking(self, path: str, names: set[bytes]) -> tuple[str, tuple[int, int]] | None:
@@ -66,40 +71,44 @@ class Dependence:
         A place that belongs to another kernel does not count.
         """
         unit = [path, *self._includes.reachable(path)]
-        parts = [path]
         # A macro of the file may make the class, and give it any of the bases that the macros name.
         for head in _CLASS.finditer(b";".join(macro.body or b"" for macro in self._includes.skim(path).macros)):
             names.update(WORD.findall(head["others"] or b""))
-        ours = sorted(names - _FRAMEWORK)
+        ours, parts = sorted(names - _FRAMEWORK), {path}
         for name in ours:
-            for home in [other for other in self._includes.naming(unit, name) if name in self._classes(other).bases]:
-                ours += sorted(self._classes(home).bases[name].difference(ours, _FRAMEWORK))
-                members = [other for other in self._asking_files if name in self._classes(other).owners]
-                parts += [home, *(other for other in members if home in self._includes.closure([other]))]
-        parts += [other for other in self._asking_files if self._is_outside_part(other, unit, ours)]
-        items = [item for part in set(parts) for item in self._classes(part).items]
-        used = {word for owners, words in items if owners.intersection(ours) for word in words} - _FRAMEWORK
+            for home in self._includes.naming(unit, name):
+                if name in self._classes(home).bases:
+                    ours += sorted(self._classes(home).bases[name].difference(ours, _FRAMEWORK))
+                    parts.add(home)
+        parts |= {other for other in self._asking_files if self._is_part(other, parts, unit, ours)}
+        files = map(self._classes, parts)
+        used = {word for file in files for span in file.parts_of(ours) for word in WORD.findall(file.code, *span)}
+        used -= _FRAMEWORK
         used |= self._includes.macros(path).words(used)
         stems = set(map(stem_of, unit))
         for other in sorted(self._asking_files, key=lambda other: other not in parts):
             defined = self._index.definitions.of_file(other).definitions if other in parts else []
             other_kernels = {word for item in defined for word in WORD.findall(item.implementation)}
-            for offset, owners in self._classes(other).asks if other in parts or stem_of(other) in stems else ():
+            for offset in self._classes(other).asks if other in parts or stem_of(other) in stems else ():
+                owners = next((own for span, own in self._classes(other).items.items() if span.holds(offset)), set())
                 if owners & {*ours, *used} or (other in parts and not owners & other_kernels):
                     return other, position_in(self._includes.text_of(other), offset)
         return None
 
-    def _is_outside_part(self, path: str, unit: list[str], names: list[bytes]) -> bool:
-        """A fragment that may stand inside a class, or a file outside the tree that defines one of them."""
+    def _is_part(self, path: str, homes: set[str], unit: list[str], names: list[bytes]) -> bool:
+        """A fragment that may stand inside a class, a file outside the tree that names one, or one with its members."""
+        if path in unit and not self._includes.is_guarded(path):
+            return True
+        if not any(self._includes.naming([path], name) for name in names):
+            return False
         if path in self._index.tree.outside_files:
-            return not self._classes(path).bases.keys().isdisjoint(names)
-        return path in unit and not self._includes.is_guarded(path)
+            return True
+        return bool(self._classes(path).parts_of(names)) and not homes.isdisjoint(self._includes.closure([path]))
 
     @cached_property
     def _asking_files(self) -> list[str]:
-        paths = self._index.tree.files_with(
-            [*self._index.definitions.paths, *self._index.tree.outside_files], [b"SinceVersion", b"DomainToVersionMap"]
-        )
+        sources = [*self._index.definitions.paths, *self._index.tree.outside_files]
+        paths = self._index.tree.files_with(sources, [b"SinceVersion", b"DomainToVersionMap"])
         return [path for path in paths if _ASKS.search(self._includes.text_of(path)) and not matches(path, _CORE)]
 
     def _classes_in(self, path: str) -> _Classes:
@@ -110,21 +119,16 @@ class Dependence:
             outline = Outline(file.text, file)
         except Unreadable:
             words = set(WORD.findall(data))
-            return _Classes({word: set() for word in words}, words, [], [(offset, set()) for offset in asks])
-        code = file.text.code
-        found = _Classes(defaultdict(set), set(), [], [])
+            return _Classes(data, {word: set() for word in words}, {Span(0, len(data)): words}, asks)
+        code, bases = file.text.code, defaultdict(set)
         aliases = [alias for pattern in (_ALIAS, _TYPEDEF) for alias in pattern.finditer(code)]
         for head in (*_CLASS.finditer(code), *(alias for alias in aliases if not outline.body_at(alias.start()))):
             for name in WORD.findall(head["name"]):
-                found.bases[name].update(WORD.findall(head["others"] or b""))
-        owners = {}
+                bases[name].update(WORD.findall(head["others"] or b""))
+        items = {}
         for body in outline.bodies:
-            head_text = code[outline.item(body).start : body.start + 1]
-            named = [item["name"] for pattern in (_CLASS, _MEMBER, _FUNCTION) for item in pattern.finditer(head_text)]
-            owners[Span(body.start + 1 - len(head_text), body.end)] = set(WORD.findall(b" ".join(named[:1])))
-            found.owners.update(WORD.findall(b" ".join(named)))
-        owners |= {macro.span: {macro.name} for macro in read_macros(file)}
-        found.items.extend((names, set(WORD.findall(code, *item))) for item, names in owners.items())
-        for offset in filterfalse(file.text.is_in_comment, asks):
-            found.asks.append((offset, next((names for item, names in owners.items() if item.holds(offset)), set())))
-        return found
+            start = outline.statement_start(body.start)
+            heads = (pattern.search(code, start, body.start + 1) for pattern in (_CLASS, _MEMBER, _FUNCTION))
+            items[Span(start, body.end)] = set(WORD.findall(next((head["name"] for head in heads if head), b"")))
+        items |= {macro.span: {macro.name} for macro in read_macros(file)}
+        return _Classes(code, bases, items, list(filterfalse(file.text.is_in_comment, asks)))

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from kregmod.bump.behind import NOT_BUMPED, Held, OperatorMove
+from kregmod.bump.behind import OperatorMove
 from kregmod.bump.versioned import (
-    NoVersionedForm,
+    NotDivisible,
     VersionedMacros,
     WrittenCall,
     copied,
@@ -39,12 +39,15 @@ class _VersionSite(NamedTuple):
     place: int
 
 
+_Copies = tuple[_VersionSite, list[bytes], int]  # the calls for the closed ranges, and the start of the open one
+
+
 class DefinitionFile:
     def __init__(self, index: Index, path: str, moves: Sequence[OperatorMove]) -> None:
         self.path = path
         self._macros = VersionedMacros(index.includes, path)
         self._text = self._macros.text
-        self._copies: dict[int, tuple[_VersionSite, list[bytes], int]] = {}  # by the start of the call
+        self._copies: dict[int, _Copies] = {}  # by the start of the call
         versions = {b"%d" % (item.signature.since or 0) for move in moves for item in move.definitions}
         self._sites = list(self._sites_of(versions))
         marks = sorted(
@@ -64,7 +67,7 @@ class DefinitionFile:
                     yield _VersionSite(call, place)
 
     def divide(self, move: OperatorMove) -> None:
-        """Raises `Held`."""
+        """Raises `NotDivisible`."""
         missing = {item.signature for item in move.definitions if item.path == self.path}
         wanted = set(missing)
         for number, reached in self._reached.items():
@@ -73,20 +76,16 @@ class DefinitionFile:
             kernels = {item.signature._replace(since=since) for item in reached}
             if kernels.isdisjoint(wanted):
                 continue
-            place = self._text.position(site.call.name.start)
-            if others := {
-                item.signature.operator
-                for item in reached
-                if (item.signature.provider, item.signature.operator) != (move.provider, move.operator)
-            }:
-                raise Held(NOT_BUMPED, self.path, place, f"{move.operator}: this version is also that of {min(others)}")
+            own = move.provider, move.operator
             try:
-                self._copy(site, move.starts(since), min(self._offset(item) for item in reached))
-            except NoVersionedForm as cause:
-                raise Held(NOT_BUMPED, self.path, place, f"{move.operator}: {cause}") from None
+                if others := {item.operator for item in kernels if (item.provider, item.operator) != own}:
+                    raise NotDivisible(f"this version is also that of {min(others)}")
+                self._copy(site, move.starts(since), min(map(self._offset, reached)))
+            except NotDivisible as problem:
+                raise NotDivisible(str(problem), self.path, self._text.position(site.call.name.start)) from None
             missing -= kernels
         if missing:
-            raise move.held(NOT_BUMPED, f"its version is not written as a macro's argument in {self.path}")
+            raise NotDivisible(f"its version is not written as a macro's argument in {self.path}")
 
     def _offset(self, definition: Definition) -> int:
         """Of the start of its line."""
@@ -122,18 +121,13 @@ class DefinitionFile:
             if own:
                 start = next(item.start for item in text.directives if item.end == span.end)
                 edited = splice(text.data, own, start, span.end)
-                edits.append(
-                    Edit(
-                        start,
-                        span.end,
-                        with_aligned_splices(edited.rstrip(), text.newline) + edited[len(edited.rstrip()) :],
-                    )
-                )
+                define_text = with_aligned_splices(edited.rstrip(), text.newline) + edited[len(edited.rstrip()) :]
+                edits.append(Edit(start, span.end, define_text))
         return splice(text.data, flatten(text.data, edits))
 
-    def _runs(self) -> list[list[tuple[_VersionSite, list[bytes], int]]]:
+    def _runs(self) -> list[list[_Copies]]:
         """Calls of one line each that follow one another, as for the types of an operator, are copied as a block."""
-        runs: list[list[tuple[_VersionSite, list[bytes], int]]] = []
+        runs: list[list[_Copies]] = []
         for start, (site, copies, last) in sorted(self._copies.items()):
             earlier = runs[-1][-1][0].call if runs else None
             is_next = earlier and self._text.next_line(earlier.name.start) == self._text.line_start(start)
@@ -148,28 +142,20 @@ class DefinitionFile:
 
 
 def divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Iterator[Edit]:
-    """Raises `Held`."""
+    """Raises `NotDivisible`."""
     text = index.includes.parse(call.path).text
     starts = move.starts(call.signature.since)
     numbers = list(re.compile(rb"(?<=[<(])\s*%d\b" % starts[0]).finditer(text.code, *call.span))
     line = Span(text.line_start(call.span.start), text.code.find(b";", call.span.end) + 1)
     is_statement = text.code.endswith((b";", b"{", b"}"), 0, text.previous_code(line.start))
     closed = [other for other in index.calls.read if other.signature.until and _differ_only_in_range(call, other)]
-    if (
-        len(numbers) != 1
-        or not is_statement
-        or not closed
-        or not _PLAIN.fullmatch(text.code, line.start, call.span.start)
-    ):
-        cause = (
-            f"{move.operator}: no versioned form of this call registers the same kernel, or its statement is not plain"
-        )
-        raise Held(NOT_BUMPED, call.path, call.position, cause)
+    is_plain = len(numbers) == 1 and is_statement and _PLAIN.fullmatch(text.code, line.start, call.span.start)
+    if not closed or not is_plain:
+        cause = "no versioned form of this call registers the same kernel, or its statement is not plain"
+        raise NotDivisible(cause, call.path, call.position)
     for function in (call.function, closed[-1].function):
         if misuse := _odd_use_of_version(index, function, call):
-            raise move.held(
-                NOT_BUMPED, misuse, function.path, index.includes.parse(function.path).text.position(function.start)
-            )
+            raise NotDivisible(misuse, function.path, index.includes.parse(function.path).text.position(function.start))
     callee, versioned = (read_call(item.function.rest).name for item in (call, closed[-1]))
     name = text.code.find(callee, call.span.start)
     for since, following in pairwise(starts):

@@ -12,7 +12,6 @@ from kregmod.bump.behind import (
     NEEDS_REVIEW,
     NOT_BUMPED,
     REVIEWED,
-    Held,
     OperatorMove,
     changes_of,
     moves_behind,
@@ -21,25 +20,27 @@ from kregmod.bump.behind import (
 )
 from kregmod.bump.dependence import Dependence
 from kregmod.bump.dividing import DefinitionFile, divided_call
+from kregmod.bump.versioned import NotDivisible
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.draft import Project
 from kregmod.engine.edits import Change, Edit, Stage, flatten, line_edits, splice
 from kregmod.engine.file_plan import FilePlan
-from kregmod.engine.planner import Plan, combine, tree_after
+from kregmod.engine.planner import Plan, combine
 from kregmod.kernels.definitions.model import ROCM, Unknown, generated_from
 from kregmod.kernels.index import Index
-from kregmod.kernels.model import Signature, family_of, title
+from kregmod.kernels.model import Signature, family_of, short_provider, title
 from kregmod.kernels.opsets import forbidden_type
 from kregmod.kernels.registry import Registry, Support
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Tally
 from kregmod.page import TALLIES as PAGE_TALLIES
 from kregmod.page import plan_page
-from kregmod.sync.gate import as_objection, mentions, new_warnings
+from kregmod.sync.changes import SinceBase, recent_changes
+from kregmod.sync.decisions import Decisions
+from kregmod.sync.gate import as_objection, mentions, new_warnings, registry_after
 from kregmod.sync.run import TALLIES as SYNC_TALLIES
-from kregmod.sync.run import follow_definitions
-from kregmod.sync.steps import Request, is_named
-from kregmod.workspace.tree import Tree
+from kregmod.sync.run import plan_steps
+from kregmod.sync.steps import Request, is_named, is_provider, reject_unmatched
 
 TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
 
@@ -51,7 +52,7 @@ class BumpRequest(NamedTuple):
     is_reviewed: bool
 
     def names(self, provider: str) -> bool:
-        return Request(providers=self.providers).names_provider(provider)
+        return is_provider(provider, self.providers)
 
     def asks_for(self, operator: str) -> bool:
         return not self.operators or is_named(operator, self.operators)
@@ -71,7 +72,7 @@ def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
     moves, reviews = [], {}
     for move in behind:
         if obstacle := _obstacle(registry, move, named):
-            findings.append(obstacle.finding)
+            findings.append(obstacle)
             continue
         review = _review(move, dependence, request)
         if review and request.is_reviewed:
@@ -93,13 +94,13 @@ def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) ->
     """Shows every revision that `--reviewed` passes. Without it, the move keeps only those that need no review."""
     summary, diff = review_text(move)
     mechanical = list(takewhile(lambda item: not changes_of(move.operator, item), move.revisions))
-    if request.is_reviewed:
-        finding = move.held(REVIEWED, summary).finding if mechanical != move.revisions else None
-    elif held := dependence.of(move):
-        finding, move.revisions = held.finding._replace(cause=f"{held.finding.cause}; {summary}"), []
-    else:
-        finding = move.held(NEEDS_REVIEW, summary).finding if mechanical != move.revisions else None
+    finding = None
+    if mechanical != move.revisions:
+        finding = move.finding(REVIEWED if request.is_reviewed else NEEDS_REVIEW, summary)
+    if not request.is_reviewed:
         move.revisions = mechanical
+        if found := dependence.of(move):
+            finding, move.revisions = found._replace(cause=f"{found.cause}; {summary}"), []
     if finding is None:
         return None
     severity = finding.severity if request.operators else "note"
@@ -129,34 +130,31 @@ def _requested(registry: Registry, request: BumpRequest, opset: int) -> Iterator
     """Raises `KregmodError` for a name that matches nothing, unless that may be in what was not read."""
     registrations = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
     if not any(_unread(registry, request)):
-        for pattern in request.providers:
-            if not any(Request(providers=(pattern,)).names_provider(item.provider) for item in registrations):
-                raise KregmodError(f"no kernel has the provider '{pattern}'")
-        for pattern in request.operators:
-            if not any(is_named(item.signature.operator, (pattern,)) for item in registrations):
-                raise KregmodError(f"no kernel of that provider has the operator '{pattern}'")
+        providers = {name for item in registrations for name in (item.provider, short_provider(item.provider))}
+        reject_unmatched(request.providers, providers, "no kernel has the provider")
+        operators = {item.signature.operator for item in registrations}
+        reject_unmatched(request.operators, operators, "no kernel of that provider has the operator")
     support = Support(registry)
     for provider in sorted({item.provider for item in registrations}):
         yield from (move for move in moves_behind(support, provider, opset) if request.asks_for(move.operator))
 
 
-def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Held | None:
+def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Finding | None:
     tree, includes = registry.tree, registry.index.includes
     for kernel, place in named:
         if kernel in move.kernels:
-            return move.held(NOT_BUMPED, f"{title(kernel)} {place.cause}", place.path, place.position)
+            return move.finding(NOT_BUMPED, f"{title(kernel)} {place.cause}", place.path, place.position)
     for item in registry.index.calls.unread:
         if item.may_register(move.provider, move.operator):
-            return move.held(
-                NOT_BUMPED, "this code was not read, and may register more of its kernels", item.path, item.position
-            )
+            cause = "this code was not read, and may register more of its kernels"
+            return move.finding(NOT_BUMPED, cause, item.path, item.position)
     for registered in move.registered:
         if not registered.defined_in or not registry.generated.isdisjoint(move.definitions):
             outside = registry.index.definitions.outside(move.provider, move.operator)
-            return move.held(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
-    for path in {item.path for item in move.definitions} | {item.path for item in move.registered}:
+            return move.finding(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
+    for path in {*move.paths, *(item.path for item in move.registered)}:
         if not Project(tree).may_edit(path) or b"kregmod: skip-file" in includes.text_of(path):
-            return move.held(NOT_BUMPED, f"{path} is excluded, skipped or not checked out")
+            return move.finding(NOT_BUMPED, f"{path} is excluded, skipped or not checked out")
     return None
 
 
@@ -166,25 +164,30 @@ def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, d
     if failures or not moves:
         return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), failures
     edited = index.reusing(tree.with_texts(texts))
-    synced = follow_definitions(edited, index, Request(only=_to_register(registry, edited, moves))).plan
-    after = Registry(edited.reusing(tree_after(synced)))
+    since, wanted = SinceBase(edited, index), _to_register(registry, edited, moves)
+    changed = [change for change in recent_changes(edited, since) if change.definition.signature in wanted]
+    decisions = Decisions(Registry(edited), since, Request(), changed)
+    synced, _ = plan_steps(edited, decisions.steps, decisions.findings)
+    after = registry_after(index, synced)
     failures = _failures(registry, after, moves, synced.findings)
     has_page = tree.exists(tree.config.kernel_page) and Project(tree).may_edit(tree.config.kernel_page)
     operators = {kernel[:3] for move in moves for kernel in move.kernels}
     plans = [synced, plan_page(after, operators)] if has_page and not failures else [synced]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for move in moves:
-        for path in {item.path for item in move.definitions} | {call.path for call in move.calls}:
+        for path in {*move.paths, *(call.path for call in move.calls)}:
             counts[path]["ranges_divided"] += 1
-    changes = {path: _change(tree, path, data) for path, data in texts.items()}
-    for change in (change for plan in plans for change in plan.changes):
-        changes[change.path] = _change(tree, change.path, change.after) if change.path in changes else change
-        counts[change.path].update(change.counts)
+    changes = {change.path: change for plan in plans for change in plan.changes}
+    for path, change in changes.items():
+        counts[path].update(change.counts)
+    for path, data in texts.items():
+        before = tree.read(path) or b""
+        edits = line_edits(before, changes[path].after if path in changes else data)
+        changes[path] = Change(path, before, edits, {}, Stage.SOURCE)
     files = [FilePlan(path, (replace(change, counts=dict(counts[path])),)) for path, change in changes.items()]
     notes = [item for item in synced.findings if item.severity == "note"]
-    notes += [
-        item._replace(severity="note") for page in plans[1:] for item in page.findings if "all rows" not in item.cause
-    ]
+    for page in plans[1:]:
+        notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
     return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), failures
 
 
@@ -193,9 +196,8 @@ def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove
     kernels = set()
     for move in moves:
         registered = {family_of(item.signature)[1:] for item in move.registered}
-        paths = sorted({item.path for item in move.definitions})
-        defined = [item.signature for path in paths for item in edited.definitions.in_text_of(path)]
-        former = [item.signature for path in paths for item in registry.index.definitions.in_text_of(path)]
+        defined = [item.signature for path in move.paths for item in edited.definitions.in_text_of(path)]
+        former = [item.signature for path in move.paths for item in registry.index.definitions.in_text_of(path)]
         forbidden = {family_of(item) for item in former if item.until is None and forbidden_type(item)}
         move.new_types = [
             item
@@ -209,9 +211,7 @@ def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove
         kernels.update(move.new_types)
         for item in (*defined, *former):
             if family_of(item)[1:] in registered:
-                kernels.update(
-                    {item, item._replace(provider=ROCM)} if generated_from(ROCM) == item.provider else {item}
-                )
+                kernels |= {item, item._replace(provider=ROCM)} if generated_from(ROCM) == item.provider else {item}
     return frozenset(kernels)
 
 
@@ -225,18 +225,13 @@ def _failures(
             refusals = [item for item in findings if item.severity != "note"]
             causes = [item for item in refusals if move.operator in item.cause] or refusals
             cause = causes[0].cause if causes else "the result would not register the kernels that were meant"
-            failures[move] = move.held(NOT_BUMPED, cause).finding
+            failures[move] = move.finding(NOT_BUMPED, cause)
     if not failures and _kernels(before, moves, are_moved=False) != _kernels(after, moves, are_moved=False):
         raise KregmodError("the plan would change kernels of other operators, so nothing was changed")
     for warning in new_warnings(before, after) if not failures else ():
         for move in [move for move in moves if move.operator == warning.subject] or moves:
-            failures[move] = move.held(NOT_BUMPED, as_objection(warning)).finding
+            failures[move] = move.finding(NOT_BUMPED, as_objection(warning))
     return failures
-
-
-def _change(tree: Tree, path: str, data: bytes) -> Change:
-    before = tree.read(path) or b""
-    return Change(path, before, line_edits(before, data), {}, Stage.SOURCE)
 
 
 def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, bytes], dict[OperatorMove, Finding]]:
@@ -246,14 +241,14 @@ def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, byt
     failures = {}
     for move in moves:
         try:
-            for path in sorted({item.path for item in move.definitions}):
+            for path in move.paths:
                 if path not in files:
                     files[path] = DefinitionFile(index, path, moves)
                 files[path].divide(move)
             for call in move.calls:
                 calls[call.path] += divided_call(index, call, move)
-        except Held as held:
-            failures[move] = held.finding
+        except NotDivisible as problem:
+            failures[move] = move.finding(NOT_BUMPED, *problem.args)
     texts = {}
     for path in {*files, *calls}:
         data = index.includes.read(path)

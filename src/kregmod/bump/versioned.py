@@ -62,8 +62,8 @@ def with_aligned_splices(define: bytes, newline: bytes) -> bytes:
     return newline.join([*(line.ljust(width) + b" \\" for line in lines), last])
 
 
-class NoVersionedForm(Exception):
-    """The text says why."""
+class NotDivisible(Exception):
+    """Its arguments are the cause and, if that has a place of its own, a path and a position."""
 
 
 class VersionedMacros:
@@ -120,10 +120,10 @@ class VersionedMacros:
         name = self.code[slice(*call.name)]
         for number, base in enumerate(self._base_calls(name, self._arguments(call, place, [_FIRST]), use)):
             if len(base) == 1 and not (number and _MEMBER_SPECIALIZATION.match(base[0])):
-                raise NoVersionedForm(f"`{show(name)}` expands to more than definitions: `{show(base[0])[:60]}`")
+                raise NotDivisible(f"`{show(name)}` expands to more than definitions: `{show(base[0])[:60]}`")
             is_version = _OPEN_BASE.fullmatch(base[0]) and base[1 + _SINCE : 2 + _SINCE] == (_FIRST,)
             if b" ".join(base).count(_FIRST) > bool(is_version):
-                raise NoVersionedForm(f"`{show(name)}` uses the version for more than a kernel's range")
+                raise NotDivisible(f"`{show(name)}` uses the version for more than a kernel's range")
 
     def _closed_calls(self, call: WrittenCall, place: int, use: int) -> list[BaseCall]:
         """What the versioned form has to come to."""
@@ -149,7 +149,7 @@ class VersionedMacros:
                 return other
         macro = self._find(name, use)
         if not wanted or macro not in self.own or macro is None or macro.is_variadic:
-            raise NoVersionedForm(f"`{show(name)}` has no versioned form, and is no plain macro of this file")
+            raise NotDivisible(f"`{show(name)}` has no versioned form, and is no plain macro of this file")
         if (macro, place) not in self._written:
             self._written[macro, place] = self._write(macro, place, use)
         return self._written[macro, place]
@@ -165,13 +165,12 @@ class VersionedMacros:
             places = [
                 number for number, span in enumerate(call.arguments) if self.code[slice(*span)] == parameters[place]
             ]
-            if inner := next(([number] for number in places if self._closed_calls(call, number, use)), None):
-                copy = copied(
-                    text, call, self.versioned(call, inner[0], use), inner[0], b"%b, %b" % (parameters[place], end)
-                )
+            inner = next((number for number in places if self._closed_calls(call, number, use)), None)
+            if inner is not None:
+                copy = copied(text, call, self.versioned(call, inner, use), inner, b"%b, %b" % (parameters[place], end))
                 lines.append((text.indent(call.name.start) or b"  ") + copy)
         if not lines:
-            raise NoVersionedForm(f"`{show(macro.name)}` does not pass the version on as it is")
+            raise NotDivisible(f"`{show(macro.name)}` does not pass the version on as it is")
         name = macro.name + b"_VERSIONED"
         while name in self._headers or name in self._written.values() or re.search(rb"\b%b\b" % name, text.data):
             name += b"_RANGE"

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
-from typing import NamedTuple
 
 from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.text import show
 from kregmod.kernels.comparison import files_in_question, units_of
-from kregmod.kernels.definitions.model import Unknown
-from kregmod.kernels.index import Index, ProviderFile
-from kregmod.kernels.model import Family, Signature, family_of, short_provider
+from kregmod.kernels.definitions.model import Definition, Unknown
+from kregmod.kernels.index import CodeUse, Index, Registration
+from kregmod.kernels.model import Signature, family_of, short_provider
 from kregmod.kernels.registry import RegisteredKernel, registered_by
 from kregmod.kernels.types.declarations import OWN_LISTS
-from kregmod.kernels.types.kernel_def import KernelDef
+from kregmod.kernels.types.kernel_def import RegisteringCall
 from kregmod.messages import Finding, Message
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree, stem_of
 
@@ -28,21 +27,14 @@ NOT_COMPARED = Message(
     "static constexpr BuildKernelCreateInfoFn kernels[] = {",
 )
 CHANGES_MESSAGES = (NOT_COMPARED,)
-_ONE_ENTRY = "unknown-entry"  # it is the same wherever its text and guards are the same
-_UNREAD_CALLS = "unread-calls"
 _LIST_OF_TYPES = re.compile(
     rb"vector<(?:\w+::)?MLDataType>|TypeList\b|mp11::|ORT_SPECIFY_OP_KERNEL_ARG|BuildKernelDefConstraints"
 )
 
 
-class KernelName(NamedTuple):
-    family: Family
-    since: int | None
-    until: int | None
-
-
-def name_of(signature: Signature) -> KernelName:
-    return KernelName(family_of(signature), signature.since, signature.until)
+def name_of(signature: Signature) -> Signature:
+    """With its types as they are pasted."""
+    return signature._replace(types=(family_of(signature).types,))
 
 
 class Inventory:
@@ -50,118 +42,91 @@ class Inventory:
 
     def __init__(self, label: str, index: Index, in_question: Sequence[str], changed: Set[str]) -> None:
         self.label = label
-        self.changed = changed
-        self.kernels: dict[KernelName, list[RegisteredKernel]] = defaultdict(list)
-        self.unknown = [item for item in index.unknown if not index.tree.is_excluded(item.path)]
-        self.tables = 0
-        self.index = index
-        self.kernel_defs: dict[KernelName, KernelDef] = {}  # of those whose types may differ between the states
-        for file in index.files:
-            if not index.tree.is_excluded(file.path):
-                self._add_file(file)
-        reported = {item.path for item in self.unknown}
-        for unit in units_of(index.definitions, in_question).values():
-            self.unknown += [item for item in unit.gaps if item.path not in reported]
-            for item in unit.definitions:
-                if item.registers_itself:  # some plugins have no table
-                    self._add(registered_by(item))
-        self._add_calls(index)
-        self._add_types(index, in_question)
+        self._changed = changed
+        is_excluded = index.tree.is_excluded
+        files = [file for file in index.files if not is_excluded(file.path)]
+        units = units_of(index.definitions, in_question).values()
+        definitions = [definition for unit in units for definition in unit.definitions]
+        calls = [call for call in index.calls.read if not is_excluded(call.path)]
+        self.places = [place for file in files for place in file.places]
 
-    def _add_calls(self, index: Index) -> None:
-        for call in index.calls.read:
-            if not index.tree.is_excluded(call.path):
-                self._add(registered_by(call))
-                self.kernel_defs[name_of(call.signature)] = call.kernel_def
-        for item in index.calls.unread:
-            if not index.tree.is_excluded(item.path):
-                cause = f"{short_provider(item.provider)} registers kernels here that were not read"
-                self.unknown.append(Unknown(item.path, item.position, _UNREAD_CALLS, cause))
+        registering: list[Registration | CodeUse | Definition | RegisteringCall] = []
+        for file in files:
+            registering += [*file.registrations, *(use for use in file.uses if use.registers)]
+        registering += [item for item in definitions if item.registers_itself]  # some plugins have no table
+        self.kernels: dict[Signature, list[RegisteredKernel]] = defaultdict(list)
+        for item in (*registering, *calls):
+            if can_hold(item.guards):
+                self.kernels[name_of(item.signature)].append(registered_by(item))
 
-    def _add_types(self, index: Index, paths: Sequence[str]) -> None:
         by_name = defaultdict(list)
-        for unit in units_of(index.definitions, paths).values():
-            for definition in unit.definitions:
-                by_name[name_of(definition.signature)].append(definition)
-        for name in by_name.keys() & self.kernels.keys():
-            self.kernel_defs[name] = index.kernel_defs.of(by_name[name])
+        for definition in definitions:
+            by_name[name_of(definition.signature)].append(definition)
+        self.kernel_defs = {name_of(call.signature): call.kernel_def for call in calls}  # those that may differ
+        self.kernel_defs |= {name: index.kernel_defs.of(by_name[name]) for name in by_name.keys() & self.kernels.keys()}
 
-    def _add_file(self, file: ProviderFile) -> None:
-        self.tables += len(file.places)
-        self.unknown += _unknown_entries(file)
-        for item in file.registrations:
-            self._add(registered_by(item))
-        for use in file.uses:
-            if use.registers:
-                self._add(registered_by(use))
+        self._unread_calls = [item for item in index.calls.unread if not is_excluded(item.path)]
+        self._unread = [item for item in index.unknown if not is_excluded(item.path)]
+        reported = {item.path for item in self._unread}
+        self._unread += [gap for unit in units for gap in unit.gaps if gap.path not in reported]
+        for place in self.places:
+            for directive in place.source.text.directives_in(*place.table.initializer):
+                if directive.included:
+                    position, cause = place.source.text.position(directive.start), show(directive.included)
+                    self._unread.append(Unknown(place.path, position, "included", f"a table includes {cause}"))
 
-    def _add(self, item: RegisteredKernel) -> None:
-        if can_hold(item.guards):
-            self.kernels[name_of(item.signature)].append(item)
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.kernels.values()))
 
     def may_hide(self, kernel: RegisteredKernel) -> bool:
         """Whether the file that has a kernel on another side was not read in full on this one."""
         provider, _, operator = kernel.signature[:3]
-        if any(item.may_register(provider, operator) and item.path in self.changed for item in self.index.calls.unread):
+        if any(item.may_register(provider, operator) and item.path in self._changed for item in self._unread_calls):
             return True
-        return any(item.path == kernel.path and item.code not in (_ONE_ENTRY, _UNREAD_CALLS) for item in self.unknown)
+        return any(item.path == kernel.path for item in self._unread)
 
-
-def _unknown_entries(file: ProviderFile) -> Iterator[Unknown]:
-    text = file.source.text
-    for table in file.source.tables:
-        for entry in table.entries:
-            if entry.kind == "other":
+    def unknown(self) -> Iterator[tuple[Finding, object]]:
+        """What was not understood, each with a value that is equal in the states where that is the same."""
+        for item in self._unread:
+            state = self.label if item.path in self._changed else None
+            yield NOT_COMPARED.at(item.path, item.position, item.explanation), (item.path, state)
+        for call in self._unread_calls:
+            cause = f"{short_provider(call.provider)} registers kernels here that were not read"
+            yield NOT_COMPARED.at(call.path, call.position, cause), (call.path, call.code)
+        for place in self.places:
+            for entry in place.unknown:
                 condition = f" under `{' && '.join(entry.guards)}`" if entry.guards else ""
                 cause = f"the entry `{show(entry.spelling)}`{condition} names no kernel class"
-                yield Unknown(file.path, text.position(entry.start), _ONE_ENTRY, cause)
-        for directive in text.directives_in(*table.initializer):
-            if directive.included:
-                cause = f"a table includes {show(directive.included)}"
-                yield Unknown(file.path, text.position(directive.start), "unsupported-table", cause)
+                yield NOT_COMPARED.at(place.path, place.source.text.position(entry.start), cause), cause
 
 
-class Inventories:
-    """Of several trees, by their labels."""
+def inventories_of(trees: dict[str, Tree]) -> dict[str, Inventory]:
+    """By the labels of the trees."""
+    first = Index(next(iter(trees.values())))
+    indexes = [first if tree is first.tree else first.as_of(tree) for tree in trees.values()]
+    changed = set().union(*map(first.tree.differing, trees.values()))
+    in_question = {
+        *files_in_question([index.definitions for index in indexes], changed),
+        *_with_shared_types(indexes, changed),
+    }
+    paths = [path for path in sorted(in_question) if not first.tree.is_excluded(path)]
+    return {label: Inventory(label, index, paths, changed) for label, index in zip(trees, indexes, strict=True)}
 
-    def __init__(self, trees: dict[str, Tree]) -> None:
-        first = Index(next(iter(trees.values())))
-        indexes = {label: first if tree is first.tree else first.as_of(tree) for label, tree in trees.items()}
-        self._changed = set().union(*map(first.tree.differing, trees.values()))
-        in_question = files_in_question([index.definitions for index in indexes.values()], self._changed)
-        in_question = sorted({*in_question, *_with_shared_types(list(indexes.values()), self._changed)})
-        paths = [path for path in in_question if not first.tree.is_excluded(path)]
-        self.by_label = {label: Inventory(label, index, paths, self._changed) for label, index in indexes.items()}
 
-    def are_empty(self) -> bool:
-        return not any(side.tables or side.kernels for side in self.by_label.values())
-
-    def findings(self) -> list[Finding]:
-        """What was not understood. It is only a note where it is the same in every state."""
-        found = {}
-        for inventory in self.by_label.values():
-            for unknown in inventory.unknown:
-                if self._is_everywhere(unknown):
-                    cause = f"{unknown.explanation}; it is the same on every side"
-                    finding = NOT_COMPARED._replace(severity="note").at(unknown.path, unknown.position, cause)
-                else:
-                    finding = NOT_COMPARED.at(
-                        unknown.path, unknown.position, f"in {inventory.label}, {unknown.explanation}"
-                    )
-                found[unknown.path, finding.cause] = finding
-        return sorted(found.values())
-
-    def _is_everywhere(self, unknown: Unknown) -> bool:
-        if unknown.code == _UNREAD_CALLS:
-            sides = [side.index.calls.unread for side in self.by_label.values()]
-            return len({tuple(item.code for item in side if item.path == unknown.path) for side in sides}) == 1
-        if unknown.code != _ONE_ENTRY:
-            return unknown.path not in self._changed
-        numbers = set()
-        for inventory in self.by_label.values():
-            causes = [other.cause for other in inventory.unknown]
-            numbers.add(causes.count(unknown.cause))
-        return len(numbers) == 1
+def not_understood(sides: Iterable[Inventory]) -> list[Finding]:
+    """It is only a note where it is the same in every state."""
+    unknown = {side.label: list(side.unknown()) for side in sides}
+    numbers = [Counter(value for _, value in items) for items in unknown.values()]
+    found = {}
+    for label, items in unknown.items():
+        for finding, value in items:
+            if len({number[value] for number in numbers}) == 1:
+                finding = finding._replace(severity="note", cause=f"{finding.cause}; it is the same on every side")
+            else:
+                finding = finding._replace(cause=f"in {label}, {finding.cause}")
+            found[finding.path, finding.cause] = finding
+    return sorted(found.values())
 
 
 def _with_shared_types(indexes: Sequence[Index], changed: Iterable[str]) -> list[str]:
@@ -176,6 +141,5 @@ def _with_shared_types(indexes: Sequence[Index], changed: Iterable[str]) -> list
     if OWN_LISTS in stems or "element_type_lists" in stems:
         return [path for path in index.definitions.paths if index.definitions.of_file(path).definitions]
     headers = [path for path in index.tree.cpp_files if path.endswith(HEADERS) and stem_of(path) in stems]
-    return index.definitions.affected_by(
-        [path for path in headers if _LIST_OF_TYPES.search(index.includes.text_of(path))]
-    )
+    with_lists = [path for path in headers if _LIST_OF_TYPES.search(index.includes.text_of(path))]
+    return index.definitions.affected_by(with_lists)

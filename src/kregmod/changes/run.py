@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from kregmod.changes.inventory import NOT_COMPARED, Inventories, Inventory, KernelName, name_of
-from kregmod.cpp.conditions import Guards, any_of, can_hold, may_hold
+from kregmod.changes.inventory import NOT_COMPARED, Inventory, inventories_of, name_of, not_understood
+from kregmod.cpp.conditions import any_of, can_hold, may_hold
 from kregmod.kernels.comparison import differing_kernels, guards_of, predecessors
-from kregmod.kernels.model import Signature, title
+from kregmod.kernels.model import Signature, family_of, last_opset, title
 from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding, KregmodError, exit_status
@@ -19,7 +18,6 @@ from kregmod.workspace.tree import Tree
 KINDS = ("added", "removed", "re-ranged", "re-guarded", "re-typed")
 LOST = "lost"
 BROUGHT_BACK = "brought back"
-_NEVER = any_of([])
 WORKING_TREE = "the working tree"
 _SHORT = 10  # digits of a commit's name
 
@@ -29,12 +27,13 @@ class Difference(NamedTuple):
     old: RegisteredKernel | None
     new: RegisteredKernel | None
     is_duplicate: bool = False  # only a second registration of the kernel came or went
-    gained: tuple[tuple[str, str], ...] = ()  # each a type variable and a type
-    lost: tuple[tuple[str, str], ...] = ()
+    gained: Mapping[str, list[str]] = {}  # the types, by type variable
+    lost: Mapping[str, list[str]] = {}
+    parents: tuple[str, ...] = ()  # those that disagree with a merge; `old` is the first one's, and `new` the merge's
 
     @property
     def kernel(self) -> RegisteredKernel:
-        kernel = self.new or self.old
+        kernel = self.old if self.kind == LOST else self.new or self.old
         assert kernel
         return kernel
 
@@ -47,207 +46,121 @@ def sort_key(signature: Signature) -> tuple[object, ...]:
     return *signature[:3], signature.since or 0, signature.until or 0, signature.types
 
 
-def differences(before: Inventory, after: Inventory) -> list[Difference]:
-    found: list[Difference] = []
+def compare(before: Inventory, after: Inventory) -> tuple[list[Difference], list[Finding]]:
+    """The findings are for types that are unknown on a side, and were read from other text."""
+    found = list(_other_kernels(before, after))
+    pairs = [(item.old, item.new) for item in found if item.kind == "re-ranged" and item.old and item.new]
+    for name in before.kernels.keys() & after.kernels.keys():
+        pairs.append((before.kernels[name][0], after.kernels[name][0]))
+        old_duplicates, new_duplicates = _duplicates(before.kernels[name]), _duplicates(after.kernels[name])
+        found += [Difference("added", None, item, is_duplicate=True) for item in new_duplicates[len(old_duplicates) :]]
+        found += [
+            Difference("removed", item, None, is_duplicate=True) for item in old_duplicates[len(new_duplicates) :]
+        ]
+    findings = []
+    for old, new in pairs:
+        old_def, new_def = before.kernel_defs.get(name_of(old.signature)), after.kernel_defs.get(name_of(new.signature))
+        if not old_def or not new_def:
+            continue
+        gained, lost = _more_types(new_def, old_def), _more_types(old_def, new_def)
+        if gained or lost:
+            found.append(Difference("re-typed", old, new, gained=gained, lost=lost))
+        if (unknown := new_def.unknown or old_def.unknown) and old_def.trace != new_def.trace:
+            cause = f"the types of {title(new.signature)} may differ; kregmod cannot read {unknown}"
+            findings.append(NOT_COMPARED.at(new.path, (new.line, 1), cause))
+    return sorted(found, key=lambda item: (KINDS.index(item.kind), sort_key(item.kernel.signature))), sorted(findings)
+
+
+def _other_kernels(before: Inventory, after: Inventory) -> Iterator[Difference]:
     gone, come = [], []
     for old, new in differing_kernels(before.kernels, after.kernels):
         if old and new:
-            found.append(Difference("re-guarded", as_one(old), as_one(new)))
+            yield Difference("re-guarded", as_one(old), as_one(new))
         elif old and not after.may_hide(old[0]):
             gone.append(as_one(old))
         elif new and not before.may_hide(new[0]):
             come.append(as_one(new))
-    found += _came_or_went(gone, come)
-    for name in before.kernels.keys() & after.kernels.keys():
-        found += _second_registrations(before.kernels[name], after.kernels[name])
-    for old_kernel, new_kernel, old_def, new_def in _kernels_on_both_sides(before, after, found):
-        old_types, new_types = _types(old_def, new_def), _types(new_def, old_def)
-        if old_types != new_types:
-            gained, lost = tuple(sorted(new_types - old_types)), tuple(sorted(old_types - new_types))
-            found.append(Difference("re-typed", old_kernel, new_kernel, gained=gained, lost=lost))
-    return sorted(found, key=lambda item: (KINDS.index(item.kind), sort_key(item.kernel.signature)))
-
-
-def _kernels_on_both_sides(
-    before: Inventory, after: Inventory, found: Iterable[Difference]
-) -> list[tuple[RegisteredKernel, RegisteredKernel, KernelDef, KernelDef]]:
-    pairs = [(before.kernels[name][0], after.kernels[name][0]) for name in before.kernels.keys() & after.kernels.keys()]
-    pairs += [(item.old, item.new) for item in found if item.kind == "re-ranged" and item.old and item.new]
-    known = []
-    for old, new in pairs:
-        old_def, new_def = before.kernel_defs.get(name_of(old.signature)), after.kernel_defs.get(name_of(new.signature))
-        if old_def and new_def:
-            known.append((old, new, old_def, new_def))
-    return known
-
-
-def _types(kernel_def: KernelDef, other: KernelDef) -> set[tuple[str, str]]:
-    """Of the type variables that are known in both. One without a constraint has `any`."""
-    found: set[tuple[str, str]] = set()
-    for name in {*kernel_def.constraints, *other.constraints}:
-        own, theirs = (item.constraints.get(name, None if item.unknown else ["any"]) for item in (kernel_def, other))
-        if own is not None and theirs is not None:
-            found.update((name, listed) for listed in own)
-    return found
-
-
-def uncompared_types(before: Inventory, after: Inventory, found: Iterable[Difference]) -> Iterator[Finding]:
-    """Where types that are unknown on a side were read from other text."""
-    for _, new, old_def, new_def in _kernels_on_both_sides(before, after, found):
-        if (old_def.unknown or new_def.unknown) and old_def.trace != new_def.trace:
-            unknown = new_def.unknown or old_def.unknown
-            cause = f"the types of {title(new.signature)} may differ; kregmod cannot read {unknown}"
-            yield NOT_COMPARED.at(new.path, (new.line, 1), cause)
-
-
-def _came_or_went(gone: list[RegisteredKernel], come: list[RegisteredKernel]) -> Iterator[Difference]:
     former = predecessors([item.signature for item in gone], [item.signature for item in come])
-    for number, new in enumerate(come):
-        yield Difference("re-ranged", gone[former[number]], new) if number in former else Difference("added", None, new)
+    for number, item in enumerate(come):
+        predecessor = gone[former[number]] if number in former else None
+        yield Difference("re-ranged" if predecessor else "added", predecessor, item)
     for number in set(range(len(gone))).difference(former.values()):
         yield Difference("removed", gone[number], None)
 
 
-def _second_registrations(old: list[RegisteredKernel], new: list[RegisteredKernel]) -> Iterator[Difference]:
-    old_duplicates = _duplicates(old)
-    new_duplicates = _duplicates(new)
-    for item in new_duplicates[len(old_duplicates) :]:
-        yield Difference("added", None, item, is_duplicate=True)
-    for item in old_duplicates[len(new_duplicates) :]:
-        yield Difference("removed", item, None, is_duplicate=True)
-
-
-def _duplicates(registrations: list[RegisteredKernel]) -> list[RegisteredKernel]:
-    """Those that can be on together with an earlier one."""
-    found = []
-    for number, item in enumerate(registrations):
-        for earlier in registrations[:number]:
-            if can_hold(item.guards + earlier.guards):
-                found.append(item)
-                break
+def _more_types(kernel_def: KernelDef, other: KernelDef) -> dict[str, list[str]]:
+    """Those that the other lacks, of the type variables that are known in both. One without a constraint has `any`."""
+    found = {}
+    for name in sorted({*kernel_def.constraints, *other.constraints}):
+        own, theirs = (item.constraints.get(name, None if item.unknown else ["any"]) for item in (kernel_def, other))
+        if own is not None and theirs is not None and (more := set(own).difference(theirs)):
+            found[name] = sorted(more)
     return found
 
 
-class MergeMistake(NamedTuple):
-    kind: str
-    kernel: RegisteredKernel  # a lost one as a parent has it, else as the merge has it
-    parents: list[str]  # those that have a lost kernel, or that had removed one that is back
-    is_partial: bool  # it holds in some configurations only
-    other_guards: Guards = ()  # then: the merge's guards for a lost kernel, else the parent's
+def _duplicates(kernels: list[RegisteredKernel]) -> list[RegisteredKernel]:
+    """Those that can be on together with an earlier one."""
+    return [
+        item
+        for number, item in enumerate(kernels)
+        if any(can_hold(item.guards + earlier.guards) for earlier in kernels[:number])
+    ]
 
 
 class MergeCheck(NamedTuple):
-    merge: Inventory
-    parents: list[Inventory]
-    mistakes: list[MergeMistake]
+    merge: str  # its label
+    parents: list[str]
+    mistakes: list[Difference]
 
 
 def check_merge(merge: Inventory, parents: list[Inventory], ancestors: list[Inventory]) -> MergeCheck:
-    """A kernel belongs in the merge if a parent added it, or all kept it. It does not if a parent removed it."""
-    names: set[KernelName] = set(merge.kernels)
-    for parent in parents:
-        names.update(parent.kernels)
     mistakes = []
-    for name in names:
-        conditions = {_where(side, name) for side in (merge, *parents)}
-        if len(conditions) == 1:
-            continue
-        mistake = _lost(name, merge, parents, ancestors) or _brought_back(name, merge, parents, ancestors)
-        if mistake and not _may_be_hidden(name, mistake.kernel, [merge, *parents, *ancestors]):
-            mistakes.append(mistake)
+    for name in set(merge.kernels).union(*(parent.kernels for parent in parents)):
+        if mistake := _mistake(name, merge, parents, ancestors):
+            lacking = [side for side in (merge, *parents, *ancestors) if name not in side.kernels]
+            if not any(side.may_hide(mistake.kernel) for side in lacking):
+                mistakes.append(mistake)
     mistakes.sort(key=lambda mistake: (mistake.kind != LOST, sort_key(mistake.kernel.signature)))
-    return MergeCheck(merge, parents, mistakes)
+    return MergeCheck(merge.label, [parent.label for parent in parents], mistakes)
 
 
-def _may_be_hidden(name: KernelName, kernel: RegisteredKernel, sides: list[Inventory]) -> bool:
-    """Whether a side that seems to lack the kernel may have it in code that was not understood."""
-    return any(name not in side.kernels and side.may_hide(kernel) for side in sides)
+def _mistake(name: Signature, merge: Inventory, parents: list[Inventory], bases: list[Inventory]) -> Difference | None:
+    """A kernel belongs in the merge if a parent added it, or all kept it. It does not if a parent removed it."""
 
+    def where(sides: list[Inventory], sign: str = "||") -> str:
+        """The condition under which any of them registers the kernel, or all."""
+        terms = [f"({any_of(item.guards for item in side.kernels.get(name, ()))})" for side in sides]
+        return f"({sign.join(terms) or 0})"
 
-def _where(inventory: Inventory, name: KernelName) -> str:
-    """The condition under which it registers the kernel."""
-    return any_of(item.guards for item in inventory.kernels.get(name, ()))
+    def disagreement(kind: str, sides: list[Inventory]) -> Difference:
+        old, new = (as_one(side.kernels[name]) if name in side.kernels else None for side in (sides[0], merge))
+        return Difference(kind, old, new, parents=tuple(side.label for side in sides))
 
-
-def _joined(operator: str, inventories: list[Inventory], name: KernelName) -> str:
-    terms = []
-    for side in inventories:
-        terms.append(f"({_where(side, name)})")
-    condition = f" {operator} ".join(terms) or _NEVER
-    return f"({condition})"
-
-
-def _lost(
-    name: KernelName, merge: Inventory, parents: list[Inventory], ancestors: list[Inventory]
-) -> MergeMistake | None:
-    kept = _joined("&&", parents, name)
-    added = f"{_joined('||', parents, name)} && !{_joined('||', ancestors, name)}"
-    missing = f"({kept} || {added}) && !({_where(merge, name)})"
-    having = []
-    for parent in parents:
-        if may_hold(f"({_where(parent, name)}) && {missing}"):
-            having.append(parent)
-    if not having or (name not in merge.kernels and _is_re_ranged(name, merge, parents)):
+    here = where([merge])
+    if all(where([parent]) == here for parent in parents):
         return None
-    kernel = as_one(having[0].kernels[name])
-    labels = _labels(having)
-    if name in merge.kernels:
-        return MergeMistake(LOST, kernel, labels, is_partial=True, other_guards=as_one(merge.kernels[name]).guards)
-    return MergeMistake(LOST, kernel, labels, is_partial=False)
+    missing = f"({where(parents, '&&')} || {where(parents)} && !{where(bases)}) && !{here}"
+    having = [parent for parent in parents if may_hold(f"{where([parent])} && {missing}")]
+    if having and (name in merge.kernels or not _is_re_ranged(name, merge, parents)):
+        return disagreement(LOST, having)
+    removing = [parent for parent in parents if may_hold(f"{here} && {where(bases, '&&')} && !{where([parent])}")]
+    return disagreement(BROUGHT_BACK, removing) if removing and name in merge.kernels else None
 
 
-def _brought_back(
-    name: KernelName, merge: Inventory, parents: list[Inventory], ancestors: list[Inventory]
-) -> MergeMistake | None:
-    if name not in merge.kernels:
-        return None
-    old_and_here = f"({_where(merge, name)}) && {_joined('&&', ancestors, name)}"
-    removing = []
-    for parent in parents:
-        if may_hold(f"{old_and_here} && !({_where(parent, name)})"):
-            removing.append(parent)
-    if not removing:
-        return None
-    kernel = as_one(merge.kernels[name])
-    labels = _labels(removing)
-    if name in removing[0].kernels:
-        return MergeMistake(BROUGHT_BACK, kernel, labels, True, as_one(removing[0].kernels[name]).guards)
-    return MergeMistake(BROUGHT_BACK, kernel, labels, is_partial=False)
-
-
-def _labels(sides: list[Inventory]) -> list[str]:
-    return [side.label for side in sides]
-
-
-def _is_re_ranged(name: KernelName, merge: Inventory, parents: list[Inventory]) -> bool:
+def _is_re_ranged(name: Signature, merge: Inventory, parents: list[Inventory]) -> bool:
     """Where both sides divided a range, the merge has to divide it anew. Then it still has each opset."""
-    if name.since is None:
+    family = family_of(name)
+    in_merge, *in_parents = ({key for key in side.kernels if family_of(key) == family} for side in (merge, *parents))
+    if name.since is None or in_merge in in_parents:
         return False
-    in_merge = _ranges(merge, name)
-    for parent in parents:
-        if _ranges(parent, name) == in_merge:
-            return False
-    spans = []
-    for other in in_merge:
-        if other.since is not None:
-            spans.append((other.since, other.until or other.since))
     first_uncovered = name.since
-    for first, last in sorted(spans):
+    for first, last in sorted((other.since or 0, last_opset(other)) for other in in_merge):
         if first <= first_uncovered <= last:
             first_uncovered = last + 1
-    return first_uncovered > (name.until or name.since)
+    return first_uncovered > last_opset(name)
 
 
-def _ranges(inventory: Inventory, like: KernelName) -> set[KernelName]:
-    names = set()
-    for name in inventory.kernels:
-        if name.family == like.family:
-            names.add(name)
-    return names
-
-
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     base: str
     revision: str | None  # None for the working tree
     before: Inventory
@@ -263,8 +176,7 @@ class Changes:
 
     @property
     def exit_status(self) -> int:
-        has_mistakes = bool(self.merge and self.merge.mistakes)
-        return max(exit_status(self.findings), int(has_mistakes))
+        return max(exit_status(self.findings), int(bool(self.merge and self.merge.mistakes)))
 
 
 def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Changes:
@@ -283,31 +195,22 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     trees = {label: tree.at(commit) for label, commit in commits.items()}
     if revision is None:
         trees[WORKING_TREE] = tree
-    inventories = Inventories(trees)
-
-    def inventory(commit: str) -> Inventory:
-        return inventories.by_label[commit[:_SHORT]]
-
-    before = inventory(base)
-    after = inventory(revision) if revision else inventories.by_label[WORKING_TREE]
-    findings = inventories.findings()
-    if not findings and inventories.are_empty():
+    sides = inventories_of(trees)
+    findings = not_understood(sides.values())
+    if not findings and not any(side.places or side.kernels for side in sides.values()):
         raise KregmodError(f"neither side has a table of {tree.config.table_type}, so there is nothing to compare")
-    merge = None
-    if parents:
-        merge = check_merge(inventory(named), list(map(inventory, parents)), list(map(inventory, ancestors)))
-    found = differences(before, after)
-    findings += sorted(uncompared_types(before, after, found))
-    return Changes(base, revision, before, after, found, merge, commits, findings)
+    of_commit = {commit: sides[label] for label, commit in commits.items()}
+    before, after = of_commit[base], of_commit[revision] if revision else sides[WORKING_TREE]
+    others = ([of_commit[commit] for commit in group] for group in (parents, ancestors))
+    merge = check_merge(of_commit[named], *others) if parents else None
+    found, uncompared = compare(before, after)
+    return Changes(base, revision, before, after, found, merge, commits, findings + uncompared)
 
 
 def _parents_of_merge(tree: Tree, commit: str) -> list[str]:
     """Empty for any other commit. The object itself is read, since a shallow clone hides the parents that it lacks."""
     header = git(tree.root, "cat-file", "commit", commit).partition(b"\n\n")[0]
-    parents = []
-    for line in header.split(b"\n"):
-        if line.startswith(b"parent "):
-            parents.append(line.split()[1].decode())
+    parents = [line.split()[1].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
     return parents if len(parents) > 1 else []
 
 

@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,10 @@ import click
 
 from kregmod import api
 from kregmod.audit.coverage import Coverage, coverage_of
-from kregmod.audit.run import NOTHING_AUDITED, PARTLY_KNOWN, Audit, audit_tree, unread, unread_tables
-from kregmod.audit.tables import UNKNOWN_ENTRIES
+from kregmod.audit.observation import Observation
+from kregmod.audit.run import NOTHING_AUDITED, audit_tree, not_listed
 from kregmod.changes.run import find_changes
 from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
-from kregmod.cpp.text import show
-from kregmod.kernels.index import ProviderFile
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import Registry, Support, check_opset, read_registry
 from kregmod.messages import Finding, KregmodError, count, exit_status
@@ -29,6 +26,7 @@ from kregmod.report import coverage as coverage_report
 from kregmod.report.catalogue import all_messages
 from kregmod.report.machine import lintrunner_line, with_pending
 from kregmod.report.text import finding_lines, printable, tally
+from kregmod.sync.steps import is_named, is_provider
 from kregmod.workspace.tree import Tree, open_tree
 from kregmod.workspace.workers import available_cores
 
@@ -37,6 +35,7 @@ _filters = combined(
     click.option("--provider", "providers", multiple=True, metavar="GLOB", help="Only this provider, such as cuda."),
 )
 _MOST_JOBS = 4
+_ALL = ("*",)
 
 
 @click.command()
@@ -69,36 +68,22 @@ def audit(
     findings = result.findings
     if style == "json":
         counts = {"registrations": result.registrations, "definitions": result.definitions}
-        say([machine.to_json(tree.root, **counts, base=base, findings=_finding_objects(result))])
+        objects = [item._asdict() | {"places": list(map(_place, result.members.get(item, ())))} for item in findings]
+        say([machine.to_json(tree.root, **counts, base=base, findings=objects)])
     elif style == "sarif":
         say([machine.to_sarif(tree, findings, all_messages())])
     elif style == "github":
         say(machine.github_lines(tree, findings, verbose=verbose))
     else:
-        if findings:
-            say([*finding_lines(tree, findings), ""])
-        say([_summary(result, base)])
-    status = exit_status(findings)
-    has_warning = any(finding.severity == "warning" for finding in findings)
-    if status == 0 and has_warning:
-        status = 1
-    sys.exit(status)
+        audited = f"{count(result.registrations, 'registration')} and {count(result.definitions, 'definition')} audited"
+        since = "" if base is None else f" since {printable(base)}"
+        say([*finding_lines(tree, findings), ""] if findings else [])
+        say([f"{audited}: {tally(findings) or 'no findings'}{since}."])
+    sys.exit(max(exit_status(findings), int(any(finding.severity == "warning" for finding in findings))))
 
 
-def _finding_objects(result: Audit) -> list[dict[str, Any]]:
-    objects = []
-    for finding in result.findings:
-        places = []
-        for item in result.members.get(finding, ()):
-            places.append({"line": item.position[0], "subject": item.subject, "detail": item.detail})
-        objects.append(finding._asdict() | {"places": places})
-    return objects
-
-
-def _summary(result: Audit, base: str | None) -> str:
-    audited = f"{count(result.registrations, 'registration')} and {count(result.definitions, 'definition')} audited"
-    since = "" if base is None else f" since {printable(base)}"
-    return f"{audited}: {tally(result.findings) or 'no findings'}{since}."
+def _place(item: Observation) -> dict[str, Any]:
+    return {"line": item.position[0], "subject": item.subject, "detail": item.detail}
 
 
 @click.command("list")
@@ -123,19 +108,18 @@ def list_registrations(
     is_selected = cache(tree.is_selected)
     items = []
     for item in [*registry.listed, *registry.without_entries]:
-        is_wanted = _passes(operators, item.signature.operator) and _is_provider(providers, item.provider)
+        is_wanted = is_named(item.signature.operator, operators or _ALL) and is_provider(
+            item.provider, providers or _ALL
+        )
         if is_wanted and is_selected(item.path):
             items.append(item)
-    left_out = _left_out(registry, with_definitions)
+    left_out = not_listed(registry.index, with_definitions=with_definitions)
     if style == "json":
         rows = [listing.as_object(item, registry, with_definitions=with_definitions) for item in items]
         say([machine.to_json(tree.root, registrations=rows, findings=machine.finding_objects(left_out))])
     else:
         say(listing.text_lines(items, registry, _width(), with_definitions=with_definitions))
-        if items or left_out:
-            say(finding_lines(tree, left_out, verbose=False), err=True)
-        else:
-            say(["No kernel was found."], err=True)
+        say(finding_lines(tree, left_out, verbose=False) if items or left_out else ["No kernel was found."], err=True)
         say(_unmatched(operators, [item.signature.operator for item in items]), err=True)
     sys.exit(exit_status(left_out))
 
@@ -164,14 +148,10 @@ def coverage(
     registry = read_registry(tree, jobs)
     whole = coverage_of(Support(registry, opset), opset)
     names = _providers_shown(registry, whole.providers, providers)
-    rows = []
-    for row in whole.rows:
-        if _passes(operators, row.operator.name):
-            rows.append(row)
-    chosen = Coverage(names, rows)
-    sentences = list(coverage_report.fallback_sentences(chosen, opset)) if opset else []
-    shown = chosen.only_missing() if missing else chosen
-    left_out = _left_out(registry, with_definitions=False)
+    rows = [row for row in whole.rows if is_named(row.operator.name, operators or _ALL)]
+    sentences = list(coverage_report.fallback_sentences(Coverage(names, rows), opset)) if opset else []
+    shown = Coverage(names, [row for row in rows if not missing or "missing" in map(row.states.get, names)])
+    left_out = not_listed(registry.index, with_definitions=False)
     if not names:
         left_out.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), "no kernel of an ONNX operator was found"))
     if style == "json":
@@ -189,76 +169,25 @@ def coverage(
 
 def _unmatched(patterns: Sequence[str], operators: Sequence[str]) -> Iterator[str]:
     for pattern in patterns:
-        if not any(_passes([pattern], operator) for operator in operators):
+        if not any(is_named(operator, (pattern,)) for operator in operators):
             yield f"No operator that is shown here matches '{printable(pattern)}'."
 
 
-def _providers_shown(registry: Registry, providers: list[str], patterns: Sequence[str]) -> list[str]:
-    present = _providers_present(registry, with_tests=bool(patterns))
-    candidates = []
-    shown = []
-    for name in providers:
-        if name not in present:
-            continue
-        candidates.append(short_provider(name))
-        if _is_provider(patterns, name):
-            shown.append(name)
+def _providers_shown(registry: Registry, providers: list[str], patterns: tuple[str, ...]) -> list[str]:
+    """Those with a kernel in the selected files. One that only tests have counts on request, or if no other does."""
+    is_selected = cache(registry.tree.is_selected)
+    kernels = [kernel for kernel in registry.kernels if is_selected(kernel.path)]
+    present = {kernel.provider for kernel in [item for item in kernels if patterns or not item.is_in_test] or kernels}
+    candidates = [name for name in providers if name in present]
+    shown = [name for name in candidates if is_provider(name, patterns or _ALL)]
     if candidates and not shown:
-        names = ", ".join(candidates)
+        names = ", ".join(map(short_provider, candidates))
         raise click.BadParameter(f"the providers with ONNX operators are {names}", param_hint="--provider")
     return shown
 
 
-def _providers_present(registry: Registry, *, with_tests: bool) -> set[str]:
-    """Those with a kernel in the selected files. One that only tests have counts on request, or if no other does."""
-    is_selected = cache(registry.tree.is_selected)
-    anywhere = set()
-    outside_tests = set()
-    for kernel in registry.kernels:
-        if not is_selected(kernel.path):
-            continue
-        anywhere.add(kernel.provider)
-        if not kernel.is_in_test:
-            outside_tests.add(kernel.provider)
-    if with_tests or not outside_tests:
-        return anywhere
-    return outside_tests
-
-
 def _width() -> int:
     return max(shutil.get_terminal_size(fallback=(100, 24)).columns, 40)
-
-
-def _passes(patterns: Sequence[str], name: str) -> bool:
-    if not patterns:
-        return True
-    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
-
-
-def _is_provider(patterns: Sequence[str], provider: str) -> bool:
-    return _passes(patterns, provider) or _passes(patterns, short_provider(provider))
-
-
-def _left_out(registry: Registry, with_definitions: bool) -> list[Finding]:
-    findings = unread(registry) if with_definitions else unread_tables(registry.index)
-    for provider in registry.index.providers:
-        findings += _unknown_entries(provider)
-    for name, _, path, position, _ in registry.index.calls.unread:
-        findings.append(
-            PARTLY_KNOWN.at(
-                path, position, f"{short_provider(name) or 'a plugin'} registers kernels here that were not read"
-            )
-        )
-    return [finding for finding in dict.fromkeys(findings) if registry.tree.is_selected(finding.path)]
-
-
-def _unknown_entries(provider: ProviderFile) -> Iterator[Finding]:
-    source = provider.source
-    for table in source.tables:
-        for entry in table.entries:
-            if entry.kind == "other":
-                cause = f"`{show(entry.spelling)}` is not listed"
-                yield UNKNOWN_ENTRIES.at(provider.path, source.text.position(entry.start), cause)
 
 
 @click.command()
@@ -311,7 +240,7 @@ def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | N
         paths = list(_paths(arguments))
         if not paths:
             return
-        tree, findings = _audit(paths, config, base) if audit or base else _check(paths, config)
+        tree, findings = _linted(paths, config, base, is_audit=audit)
     except (KregmodError, OSError) as error:
         say([lintrunner_line(None, None, "error", str(error), code)])
         return
@@ -327,14 +256,10 @@ def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | N
             say([lintrunner_line(None, None, finding.code, f"{finding.path}: {text}", code)])
 
 
-def _check(paths: list[str], config: Path | None) -> tuple[Tree, list[Finding]]:
-    plan = api.plan(*paths, config=config)
-    return plan.tree, with_pending(plan)
-
-
-def _audit(paths: list[str], config: Path | None, base: str | None) -> tuple[Tree, list[Finding]]:
-    from kregmod.audit.run import NOTHING_AUDITED, audit_tree
-
+def _linted(paths: list[str], config: Path | None, base: str | None, *, is_audit: bool) -> tuple[Tree, list[Finding]]:
+    if not (is_audit or base):
+        plan = api.plan(*paths, config=config)
+        return plan.tree, with_pending(plan)
     jobs = min(available_cores(), _MOST_JOBS)
     tree = open_tree(paths, config)
     if base:  # lintrunner names no deleted file, and a change to one file breaks the entries of another

@@ -9,13 +9,12 @@ import click
 
 from kregmod.bump.run import BumpRequest, plan_bump
 from kregmod.cli.common import config_option, format_option, jobs_option, open_mended, say, tree_options
-from kregmod.cli.migrate import print_patch, show_plan
+from kregmod.cli.migrate import show_plan
 from kregmod.kernels.model import short_provider, title
 from kregmod.kernels.registry import read_registry
 from kregmod.messages import exit_status
 from kregmod.page import plan_page
-from kregmod.report import machine, synced
-from kregmod.report.text import summary_lines
+from kregmod.report import synced
 from kregmod.sync.run import plan_sync
 from kregmod.sync.steps import Request
 from kregmod.workspace.tree import open_tree
@@ -59,18 +58,11 @@ def sync(
         say(plan.tracebacks, err=True)
     if not as_patch:
         write_together(tree.root, plan.changes)
-    if style == "json":
-        fields = machine.plan_fields(plan, written=not as_patch) | synced.sync_fields(result)
-        if as_patch:
-            fields["patch"] = plan.patch().decode(errors="surrogateescape")
-        say([machine.to_json(tree.root, **fields)])
-    elif not plan.changes:
+    if style == "text" and not plan.changes:
         say(synced.no_change_lines(result, verbose=verbose), err=as_patch)
-    elif as_patch:
-        say(synced.step_lines(result, verbose=verbose), err=True)
-        print_patch(plan, verbose=verbose)
     else:
-        say([*synced.step_lines(result, verbose=verbose), *summary_lines(plan, written=True, verbose=verbose)])
+        say(synced.step_lines(result, verbose=verbose) if style == "text" else (), err=as_patch)
+        show_plan(plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **synced.sync_fields(result))
     sys.exit(exit_status(plan.findings))
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from click import style
 
-from kregmod.changes.inventory import Inventory
-from kregmod.changes.run import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck, MergeMistake
-from kregmod.cpp.conditions import Guards, equivalent, spelled
+from kregmod.changes.run import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck
+from kregmod.cpp.conditions import equivalent, spelled
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.types.kernel_def import short_types
@@ -20,7 +19,6 @@ from kregmod.workspace.tree import Tree
 
 _HEADINGS = ("Change", "Provider", "Operator", "Opsets", "Types", "Remark")
 _ALIGNED = _HEADINGS.index("Types")  # the columns before it
-_ARROW = "\N{RIGHTWARDS ARROW}"  # stands in for `->`, which would be escaped
 
 
 class Line(NamedTuple):
@@ -32,176 +30,96 @@ class Line(NamedTuple):
     remark: str
 
 
-def difference_lines(differences: list[Difference]) -> list[Line]:
-    lines = [_of_difference(difference) for difference in differences]
-    return _grouped(lines)
+def _sections(changes: Changes) -> Iterator[tuple[list[Line], str]]:
+    """The lines and the conclusion of the comparison, and of the check of a merge."""
+    yield _lines(changes.differences), _conclusion(changes)
+    if merge := changes.merge:
+        yield _lines(merge.mistakes), _merge_conclusion(merge, is_complete=changes.is_complete)
 
 
-def mistake_lines(merge: MergeCheck) -> list[Line]:
-    lines = [_of_mistake(mistake) for mistake in merge.mistakes]
-    return _grouped(lines)
-
-
-def _line(kind: str, kernel: RegisteredKernel, opsets: str, remarks: list[str]) -> Line:
-    signature = kernel.signature
-    operator = signature.operator
-    if signature.domain != "kOnnxDomain":
-        operator += f" ({signature.domain})"
-    types = "_".join(signature.types)
-    return Line(kind, short_provider(signature.provider), operator, opsets, types, "; ".join(remarks))
-
-
-def _condition(guards: Guards) -> str:
-    return f"if {spelled(guards)}" if guards else "always"
-
-
-def _of_difference(difference: Difference) -> Line:
-    kind, old, new, is_duplicate, gained, lost = difference
-    kernel = difference.kernel
-    opsets = kernel.signature.opsets
-    if old and kind == "re-ranged":
-        opsets = f"{old.signature.opsets} -> {opsets}"
-    remarks = ["a second registration"] if is_duplicate else []
-    for verb, pairs in (("gains", gained), ("loses", lost)):
-        for name, types in _by_variable(pairs).items():
-            remarks.append(f"{name} {verb} {short_types(types)}")
-    if old and new and not equivalent(old.guards, new.guards):
-        remarks.append(f"{_condition(old.guards)} -> {_condition(new.guards)}")
-    elif kernel.guards:
-        remarks.append(_condition(kernel.guards))
-    return _line(kind, kernel, opsets, remarks)
-
-
-def _by_variable(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for name, listed in pairs:
-        found[name].append(listed)
-    return found
-
-
-def _of_mistake(mistake: MergeMistake) -> Line:
-    parents = " and ".join(mistake.parents)
-    own = _condition(mistake.kernel.guards)
-    other = _condition(mistake.other_guards)
-    if not mistake.is_partial:
-        remark = f"registered in {parents}" if mistake.kind == LOST else f"removed in {parents}"
-    elif mistake.kind == LOST:
-        remark = f"{own} in {parents}, but {other} in the merge"
-    else:
-        remark = f"{other} in {parents}, but {own} in the merge"
-    return _line(mistake.kind, mistake.kernel, mistake.kernel.signature.opsets, [remark])
-
-
-def _grouped(lines: list[Line]) -> list[Line]:
+def _lines(differences: list[Difference]) -> list[Line]:
     types = defaultdict(list)
-    for line in lines:
-        types[line._replace(types=""), bool(line.types)].append(line.types)
-    grouped = []
-    for (line, _), names in types.items():
-        grouped.append(line._replace(types=", ".join(names)))
-    return grouped
+    for difference in differences:
+        signature = difference.kernel.signature
+        operator = signature.operator + (f" ({signature.domain})" if signature.domain != "kOnnxDomain" else "")
+        was = f"{difference.old.signature.opsets} -> " if difference.old and difference.kind == "re-ranged" else ""
+        remark = _disagreement(difference) if difference.parents else "; ".join(_remarks(difference))
+        line = Line(difference.kind, short_provider(signature.provider), operator, was + signature.opsets, "", remark)
+        types[line, bool(signature.types)].append("_".join(signature.types))
+    return [line._replace(types=", ".join(names)) for (line, _), names in types.items()]
 
 
-def _totals(changes: Changes) -> dict[str, int]:
-    totals = dict.fromkeys(KINDS, 0)
-    for difference in changes.differences:
-        totals[difference.kind] += 1
-    return totals
+def _condition(kernel: RegisteredKernel) -> str:
+    return f"if {spelled(kernel.guards)}" if kernel.guards else "always"
+
+
+def _remarks(difference: Difference) -> Iterator[str]:
+    if difference.is_duplicate:
+        yield "a second registration"
+    for verb, by_variable in (("gains", difference.gained), ("loses", difference.lost)):
+        yield from (f"{name} {verb} {short_types(types)}" for name, types in by_variable.items())
+    if difference.old and difference.new and not equivalent(difference.old.guards, difference.new.guards):
+        yield f"{_condition(difference.old)} -> {_condition(difference.new)}"
+    elif difference.kernel.guards:
+        yield _condition(difference.kernel)
+
+
+def _disagreement(mistake: Difference) -> str:
+    parents = " and ".join(mistake.parents)
+    if mistake.old and mistake.new:
+        return f"{_condition(mistake.old)} in {parents}, but {_condition(mistake.new)} in the merge"
+    return f"registered in {parents}" if mistake.old else f"removed in {parents}"
 
 
 def _conclusion(changes: Changes) -> str:
-    before, after = changes.before, changes.after
-    sides = f"from {before.label} to {after.label}"
-    parts = []
-    for kind, number in _totals(changes).items():
-        if number:
-            parts.append(f"{number:,} {kind}")
-    numbers = ", ".join(parts)
+    after = changes.after
+    sides = f"from {changes.before.label} to {after.label}"
+    totals = Counter(item.kind for item in changes.differences)
+    numbers = ", ".join(f"{number:,} {kind}" for kind, number in totals.items())
     if not changes.is_complete:
         return f"Not everything could be compared {sides}. Of the other kernels: {numbers or 'none differs'}."
     if numbers:
         return f"Kernels {sides}: {numbers}."
-    kernels = count(sum(map(len, after.kernels.values())), "kernel")
-    entries = sum(len(file.registrations) for file in after.index.files if not after.index.tree.is_excluded(file.path))
-    ending = f"in {count(after.tables, 'table')}"
-    if others := sum(map(len, after.kernels.values())) - entries:
-        ending = (
-            f"of which {entries:,} are entries {ending}"
-            if others > 0
-            else f"{ending}, not counting those under `#if 0`"
-        )
-    return f"Nothing changed {sides}: the same {kernels}, under the same guards, {ending}."
-
-
-def _mistakes_by_kind(merge: MergeCheck) -> dict[str, list[MergeMistake]]:
-    by_kind: dict[str, list[MergeMistake]] = {LOST: [], BROUGHT_BACK: []}
-    for mistake in merge.mistakes:
-        by_kind[mistake.kind].append(mistake)
-    return by_kind
+    entries = sum(len(place.registrations) for place in after.places)
+    ending = f"in {count(len(after.places), 'table')}"
+    if after.size > entries:
+        ending = f"of which {entries:,} are entries {ending}"
+    elif after.size < entries:
+        ending += ", not counting those under `#if 0`"
+    return f"Nothing changed {sides}: the same {count(after.size, 'kernel')}, under the same guards, {ending}."
 
 
 def _merge_conclusion(merge: MergeCheck, *, is_complete: bool) -> str:
-    parents = " and ".join(parent.label for parent in merge.parents)
-    subject = f"The merge {merge.merge.label} of {parents}"
-    parts = []
-    for kind, mistakes in _mistakes_by_kind(merge).items():
-        if mistakes:
-            parts.append(f"{kind} {count(len(mistakes), 'kernel')}")
-    if parts:
-        return f"{subject} {' and '.join(parts)}."
-    if not is_complete:
-        return f"{subject} could be checked only in part."
-    return f"{subject} keeps the kernels of each side."
+    numbers = Counter(mistake.kind for mistake in merge.mistakes)
+    verdict = " and ".join(f"{kind} {count(number, 'kernel')}" for kind, number in numbers.items())
+    verdict = verdict or ("keeps the kernels of each side" if is_complete else "could be checked only in part")
+    return f"The merge {merge.merge} of {' and '.join(merge.parents)} {verdict}."
 
 
 def text_lines(changes: Changes, tree: Tree) -> Iterator[str]:
     yield from finding_lines(tree, changes.findings, verbose=False)
-    if changes.findings:
-        yield ""
-    yield from _text_rows(difference_lines(changes.differences))
-    yield style(_conclusion(changes), bold=True)
-    if changes.merge:
-        yield ""
-        yield from _text_rows(mistake_lines(changes.merge))
-        yield style(_merge_conclusion(changes.merge, is_complete=changes.is_complete), bold=True)
-
-
-def _text_rows(lines: list[Line]) -> Iterator[str]:
-    widths = column_widths(lines)
-    for line in lines:
-        cells = []
-        for cell, width in zip(line[:_ALIGNED], widths, strict=False):
-            if width:
-                cells.append(cell.ljust(width))
-        if line.types:
-            cells.append(line.types)
-        if line.remark:
-            cells.append(f"[{line.remark}]")
-        yield printable("  ".join(cells).rstrip())
-    if lines:
-        yield ""
+    for number, (lines, conclusion) in enumerate(_sections(changes)):
+        yield from [""] if number or changes.findings else []
+        widths = column_widths(lines)[:_ALIGNED]
+        for line in lines:
+            cells = [*map(str.ljust, line, widths), line.types, line.remark and f"[{line.remark}]"]
+            yield printable("  ".join(filter(None, cells)).rstrip())
+        yield from [""] if lines else []
+        yield style(conclusion, bold=True)
 
 
 def markdown_lines(changes: Changes) -> Iterator[str]:
-    yield from ("## Kernel changes", "", f"**{_conclusion(changes)}**")
-    yield from _markdown_rows(difference_lines(changes.differences))
-    if changes.merge:
-        yield from ("", f"**{_merge_conclusion(changes.merge, is_complete=changes.is_complete)}**")
-        yield from _markdown_rows(mistake_lines(changes.merge))
+    yield "## Kernel changes"
+    for lines, conclusion in _sections(changes):
+        yield from ("", f"**{conclusion}**")
+        if lines:
+            yield from ("", table_row(_HEADINGS), "|" + "---|" * len(_HEADINGS))
+        for line in lines:
+            yield table_row(" &rarr; ".join(map(escaped, cell.split(" -> "))) for cell in line)
     if changes.findings:
         yield from ("", "Not compared:", "")
     for finding in changes.findings:
         yield "- " + escaped(f"{finding.path}:{finding.line}: {finding.cause}")
-
-
-def _markdown_rows(lines: list[Line]) -> Iterator[str]:
-    if lines:
-        yield from ("", table_row(_HEADINGS), "|" + "---|" * len(_HEADINGS))
-    for line in lines:
-        cells = []
-        for cell in line:
-            cells.append(escaped(cell.replace(" -> ", f" {_ARROW} ")))
-        yield table_row(cells).replace(_ARROW, "&rarr;")
 
 
 def json_fields(changes: Changes) -> dict[str, Any]:
@@ -209,16 +127,12 @@ def json_fields(changes: Changes) -> dict[str, Any]:
         "base": changes.base,
         "revision": changes.revision,
         "complete": changes.is_complete,
-        "before": _size(changes.before),
-        "after": _size(changes.after),
-        "totals": _totals(changes),
+        "before": {"tables": len(changes.before.places), "kernels": changes.before.size},
+        "after": {"tables": len(changes.after.places), "kernels": changes.after.size},
+        "totals": {kind: sum(item.kind == kind for item in changes.differences) for kind in KINDS},
         "changes": list(map(_difference_object, changes.differences)),
         "merge": _merge_object(changes.merge, changes.commits) if changes.merge else None,
     }
-
-
-def _size(inventory: Inventory) -> dict[str, int]:
-    return {"tables": inventory.tables, "kernels": sum(map(len, inventory.kernels.values()))}
 
 
 def _kernel_object(kernel: RegisteredKernel) -> dict[str, Any]:
@@ -230,7 +144,7 @@ def _difference_object(difference: Difference) -> dict[str, Any]:
     if difference.old and difference.new:
         fields["was"] = _kernel_object(difference.old)
     if difference.kind == "re-typed":
-        fields |= {"gained": _by_variable(difference.gained), "lost": _by_variable(difference.lost)}
+        fields |= {"gained": difference.gained, "lost": difference.lost}
     return fields
 
 
@@ -238,13 +152,11 @@ def _merge_object(merge: MergeCheck, commits: dict[str, str]) -> dict[str, Any]:
     mistakes: dict[str, list[dict[str, Any]]] = {LOST: [], BROUGHT_BACK: []}
     for mistake in merge.mistakes:
         parents = [commits[label] for label in mistake.parents]
-        mistakes[mistake.kind].append(
-            {**_kernel_object(mistake.kernel), "parents": parents, "partial": mistake.is_partial}
-        )
-    all_parents = [commits[parent.label] for parent in merge.parents]
+        fields = {**_kernel_object(mistake.kernel), "parents": parents, "partial": bool(mistake.old and mistake.new)}
+        mistakes[mistake.kind].append(fields)
     return {
-        "commit": commits[merge.merge.label],
-        "parents": all_parents,
+        "commit": commits[merge.merge],
+        "parents": [commits[label] for label in merge.parents],
         "lost": mistakes[LOST],
         "brought_back": mistakes[BROUGHT_BACK],
     }

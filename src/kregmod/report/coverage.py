@@ -71,18 +71,10 @@ def fallback_sentences(coverage: Coverage, opset: int) -> Iterator[str]:
 
 
 def _fallbacks_of(provider: str, rows: list[CoverageRow], opset: int) -> Iterator[str]:
-    falling_back = 0
-    missing = []  # the provider has other revisions of these, and the CPU may have this one
-    unserved = []  # the same, but the CPU lacks it too
-    for row in rows:
-        if row.falls_back(provider):
-            falling_back += 1
-        if row.states[provider] != "missing":
-            continue
-        if row.cpu_has is not False:
-            missing.append(row.operator.name)
-        else:
-            unserved.append(row.operator.name)
+    falling_back = sum(row.falls_back(provider) for row in rows)
+    behind = [row for row in rows if row.states[provider] == "missing"]
+    missing = [row.operator.name for row in behind if row.cpu_has is not False]
+    unserved = [row.operator.name for row in behind if row.cpu_has is False]
     name = short_provider(provider)
     if provider != CPU:
         sentence = f"At opset {opset}, {name} leaves {count(falling_back, 'operator')} to the CPU"
@@ -100,20 +92,14 @@ def _fallbacks_of(provider: str, rows: list[CoverageRow], opset: int) -> Iterato
 
 
 def json_fields(coverage: Coverage, opset: int | None) -> dict[str, Any]:
-    revisions = []
-    for row in coverage.rows:
-        states = {}
-        falling_back = []
-        for provider in coverage.providers:
-            states[provider] = row.states[provider]
-            if row.falls_back(provider):
-                falling_back.append(provider)
-        revision = {
+    revisions = [
+        {
             "domain": onnx_domain(row.operator.domain),
             "operator": row.operator.name,
             "version": row.version,
-            "providers": states,
-            "falls_back": falling_back,
+            "providers": {provider: row.states[provider] for provider in coverage.providers},
+            "falls_back": list(filter(row.falls_back, coverage.providers)),
         }
-        revisions.append(revision)
+        for row in coverage.rows
+    ]
     return {"opset": opset, "providers": coverage.providers, "revisions": revisions}

@@ -26,9 +26,7 @@ def as_object(item: RegisteredKernel, registry: Registry, *, with_definitions: b
     fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": table}
     fields["constraints"] = constraints_object(registry.kernel_def(item))
     if with_definitions:
-        fields["definitions"] = []
-        for definition in item.definitions:
-            fields["definitions"].append(_definition_object(definition, registry))
+        fields["definitions"] = [_definition_object(definition, registry) for definition in item.definitions]
     return fields
 
 
@@ -55,23 +53,15 @@ def text_lines(
     """The kernels of each file under its name. What does not fit goes on the next line."""
     for path, grouped in groupby(items, key=lambda item: item.path):
         group = list(grouped)
-        heading = ["LINE", "PROVIDER", "OPERATOR", "OPSETS", "TYPES", ""]
-        rows = []
-        for item in group:
-            rows.append(_cells(item))
-            if item.guards:
-                heading[-1] = "GUARDS"
-        widths = []
-        for size in column_widths([heading, *rows]):
-            widths.append(min(size, _WIDEST_COLUMN))
+        heading = ["LINE", "PROVIDER", "OPERATOR", "OPSETS", "TYPES", "GUARDS" * any(item.guards for item in group)]
+        rows = list(map(_cells, group))
+        widths = [min(size, _WIDEST_COLUMN) for size in column_widths([heading, *rows])]
         yield printable(registry.tree.display(path))
         yield from _row(heading, widths, width)
         for item, cells in zip(group, rows, strict=True):
             yield from _row(cells, widths, width)
             if (kernel_def := registry.kernel_def(item)).constraints:
-                yield from textwrap.wrap(
-                    kernel_def.describe(), width, initial_indent=_INDENT, subsequent_indent=_INDENT
-                )
+                yield from _wrapped(kernel_def.describe(), width)
             if with_definitions:
                 yield from _definition_lines(item, registry)
 
@@ -94,11 +84,12 @@ def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
     whole = f"{line}  {guards}".rstrip()
     if len(whole) <= width:
         return [whole]
-    lines = [line.rstrip()]
-    if len(lines[0]) > width:
-        lines = textwrap.wrap("  " + "  ".join(fixed), width, subsequent_indent=_INDENT, break_long_words=False)
-    below = textwrap.wrap(guards, width, initial_indent=_INDENT, subsequent_indent=_INDENT, break_long_words=False)
-    return lines + below
+    first = [line.rstrip()] if len(line.rstrip()) <= width else _wrapped("  ".join(fixed), width, "  ")
+    return first + _wrapped(guards, width)
+
+
+def _wrapped(text: str, width: int, indent: str = _INDENT) -> list[str]:
+    return textwrap.wrap(text, width, initial_indent=indent, subsequent_indent=_INDENT, break_long_words=False)
 
 
 def _definition_lines(item: RegisteredKernel, registry: Registry) -> Iterator[str]:

@@ -6,6 +6,7 @@ import json
 import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -60,15 +61,8 @@ def with_pending(plan: Plan) -> list[Finding]:
 
 
 def to_sarif(tree: Tree, findings: Sequence[Finding], messages: Mapping[str, Message]) -> str:
-    columns = _Columns(tree)
-    codes = set()
-    results = []
-    for finding in findings:
-        codes.add(finding.code)
-        results.append(_sarif_result(tree, finding, columns.of(finding)))
-    rules = []
-    for code in sorted(codes & messages.keys()):
-        rules.append(_sarif_rule(messages[code]))
+    results = [_sarif_result(tree, finding, column) for finding, column in _with_columns(tree, findings)]
+    rules = [_sarif_rule(messages[code]) for code in sorted({finding.code for finding in findings} & messages.keys())]
     driver = {"name": "kregmod", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "utf16CodeUnits", "results": results}
     return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
@@ -101,35 +95,23 @@ def _sarif_result(tree: Tree, finding: Finding, column: int) -> dict[str, Any]:
     }
 
 
-class _Columns:
+def _with_columns(tree: Tree, findings: Sequence[Finding]) -> Iterator[tuple[Finding, int]]:
     """A finding's column counts bytes, and an editor's counts UTF-16 code units."""
-
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-        self._lines: dict[str, list[bytes]] = {}
-
-    def of(self, finding: Finding) -> int:
-        if finding.column == 1:
-            return 1
-        if finding.path not in self._lines:
-            data = self._tree.read(finding.path) or b""
-            self._lines[finding.path] = data.removeprefix(BOM_UTF8).split(b"\n")
-        lines = self._lines[finding.path]
-        if finding.line > len(lines):
-            return finding.column
-        before = lines[finding.line - 1][: finding.column - 1].decode(errors="replace")
-        return len(before.encode("utf-16-le")) // 2 + 1
+    lines_of = cache(lambda path: (tree.read(path) or b"").removeprefix(BOM_UTF8).split(b"\n"))
+    for finding in findings:
+        if finding.column == 1 or finding.line > len(lines_of(finding.path)):
+            yield finding, finding.column
+        else:
+            before = lines_of(finding.path)[finding.line - 1][: finding.column - 1].decode(errors="replace")
+            yield finding, len(before.encode("utf-16-le")) // 2 + 1
 
 
 def github_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = False) -> Iterator[str]:
     """Notes only if `verbose`: they would annotate every run on a clean tree."""
-    columns = _Columns(tree)
-    for finding in findings:
-        if finding.severity == "note" and not verbose:
-            continue
+    for finding, column in _with_columns(tree, [item for item in findings if verbose or item.severity != "note"]):
         file = _escaped(tree.patch_prefix + finding.path, ":,")
         title = f"kregmod {_escaped(finding.code, ':,')}"
-        properties = f"file={file},line={finding.line},col={columns.of(finding)},title={title}"
+        properties = f"file={file},line={finding.line},col={column},title={title}"
         yield f"::{_GITHUB_LEVELS[finding.severity]} {properties}::{_escaped(f'{finding.cause}. {finding.remedy}')}"
 
 

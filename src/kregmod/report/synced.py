@@ -22,7 +22,7 @@ def step_lines(sync: Sync, *, verbose: bool) -> Iterator[str]:
     plan = sync.plan
     by_path = defaultdict(list)
     for step in sync.steps:
-        by_path[_path(step)].append(step)
+        by_path[step.target.path].append(step)
     for path, steps in sorted(by_path.items()):
         yield style(printable(plan.tree.display(path)), bold=True)
         shown = steps if verbose else steps[:_STEPS_SHOWN]
@@ -57,10 +57,6 @@ def _looked_at(sync: Sync) -> str:
     return "; ".join(parts) + "."
 
 
-def _path(step: Step) -> str:
-    return step.addition.place.path if step.addition else min(step.paths)
-
-
 def _described(step: Step) -> str:
     signature = step.signature
     text = f"{short_provider(signature.provider)} {title(signature)}".lstrip()
@@ -82,15 +78,14 @@ def sync_fields(sync: Sync) -> dict[str, Any]:
 
 
 def _step_object(step: Step) -> dict[str, Any]:
-    fields = {"action": step.action, "path": _path(step), **step.signature._asdict()}
+    fields = {"action": step.action, "path": step.target.path, **step.signature._asdict()}
+    fields["table"] = step.target.table.name.decode()
     if step.addition:
-        place, definition, _, guards, _ = step.addition
-        fields["table"] = place.table.name.decode()
-        fields["guards"] = place.table.guards + guards
+        definition = step.addition.definition
+        fields["guards"] = step.addition.all_guards
         fields["definition"] = {"path": definition.path, "line": definition.position[0]}
     elif step.removal:
-        fields["table"] = step.removal.table.name.decode()
-        fields["guards"] = step.removal.entry.guards
+        fields["guards"] = step.removal.guards
     if step.addition and step.removal:
         old = step.removal
         fields["was"] = {"since": old.signature.since, "until": old.signature.until, "guards": old.entry.guards}

@@ -35,14 +35,11 @@ def printable(text: str) -> str:
 
 
 def describe_counts(counts: Mapping[str, int], tallies: Sequence[Tally]) -> str:
-    parts = []
-    for tally in tallies:
-        if counts.get(tally.key):
-            parts.append(f"{count(counts[tally.key], tally.singular, tally.plural)} {tally.verb}")
     worded = {tally.key for tally in tallies}
-    for key, number in counts.items():
-        if key not in worded:
-            parts.append(f"{key.replace('_', ' ')}: {number:,}")
+    parts = [
+        f"{count(counts[key], singular, plural)} {verb}" for key, singular, plural, verb in tallies if counts.get(key)
+    ]
+    parts += [f"{key.replace('_', ' ')}: {number:,}" for key, number in counts.items() if key not in worded]
     return ", ".join(parts)
 
 
@@ -55,9 +52,7 @@ def describe_change(plan: Plan, change: Change) -> str:
 
 
 def total_counts(plan: Plan) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for tally in plan.tallies:
-        totals[tally.key] = 0
+    totals = Counter({tally.key: 0 for tally in plan.tallies})
     for change in plan.changes:
         totals.update(change.counts)
     return totals
@@ -93,23 +88,16 @@ def _lines_of_one_file(name: str, group: list[Finding], *, verbose: bool) -> Ite
 
 def tally(findings: Sequence[Finding]) -> str:
     severities = Counter(finding.severity for finding in findings)
-    parts = []
-    for severity in reversed(_COLOURS):
-        if severities[severity]:
-            parts.append(count(severities[severity], severity))
-    return ", ".join(parts)
+    return ", ".join(count(severities[severity], severity) for severity in reversed(_COLOURS) if severities[severity])
 
 
 def summary_lines(plan: Plan, *, written: bool, verbose: bool) -> Iterator[str]:
     yield from finding_lines(plan.tree, plan.findings, verbose=verbose)
     if plan.findings:
         yield ""
-    by_path = defaultdict(list)
-    for finding in plan.findings:
-        by_path[finding.path].append(finding)
     for change in sorted(plan.changes, key=lambda change: change.path):
         name = style(printable(plan.tree.display(change.path)), bold=True)
-        left = tally(by_path[change.path])
+        left = tally([finding for finding in plan.findings if finding.path == change.path])
         remark = f" ({left})" if left else ""
         yield f"{name}: {describe_change(plan, change)}{remark}"
     ending = style(_conclusion(plan, written=written), bold=True)
@@ -142,10 +130,7 @@ def coloured_patch(patch: bytes) -> bytes:
 
 def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Columns, with the first row as their heading."""
-    cells = []
-    for row in rows:
-        safe = [printable(cell) for cell in row]
-        cells.append(safe)
+    cells = [list(map(printable, row)) for row in rows]
     widths = column_widths(cells)
     for index, row in enumerate(cells):
         line = padded(row, widths).rstrip()
@@ -153,18 +138,12 @@ def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
-    widths = []
-    for column in zip(*rows, strict=True):
-        widths.append(len(max(column, key=len)))
-    return widths
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
 
 
 def padded(cells: Sequence[str], widths: Sequence[int]) -> str:
     """One row of a table, or its first few cells."""
-    parts = []
-    for cell, width in zip(cells, widths, strict=False):
-        parts.append(cell.ljust(width))
-    return "  ".join(parts)
+    return "  ".join(map(str.ljust, cells, widths))
 
 
 def escaped(text: str) -> str:

@@ -1,37 +1,89 @@
-"""The gate that the plans of `sync` and `bump` pass: nothing names a kernel that is gone, and `audit` finds no more.
+"""The gate that the plans of `sync` and `bump` pass.
 
-That each touched table is well formed is checked where it is rewritten.
+Each touched table stays well formed, nothing names a kernel that is gone, and `audit` finds no more.
 """
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import cache
 
+from kregmod.audit import ranges
 from kregmod.audit.links import DEFINITION_OFF
 from kregmod.audit.observation import Observation
-from kregmod.audit.ranges import (
-    LAST_RANGE_CLOSED,
-    MISSED_REVISION,
-    NO_MATCHING_NODE,
-    OPEN_RANGE_SUPERSEDED,
-    OPSET_GAP,
-    TYPE_DROPPED,
-    UNKNOWN_TYPE_VARIABLE,
-)
-from kregmod.audit.run import not_among, observe_kernels, observe_tables
-from kregmod.cpp.conditions import can_hold
-from kregmod.cpp.text import Unreadable, position_in
+from kregmod.audit.run import messages_of, not_among, observe_kernels
+from kregmod.audit.tables import observe_tables
+from kregmod.cpp.conditions import can_hold, equivalent
+from kregmod.cpp.text import Text, Unreadable, position_in, show
+from kregmod.engine.planner import Plan, tree_after
 from kregmod.kernels.definitions.model import Unknown
-from kregmod.kernels.index import Index
-from kregmod.kernels.model import Signature
+from kregmod.kernels.index import Index, Place
+from kregmod.kernels.model import Signature, Table
 from kregmod.kernels.registry import Registry, Support
 from kregmod.kernels.source import Source
+from kregmod.sync.steps import Step
 
 # These are about the ranges and types that a definition states. Its entry is right all the same.
-OF_DEFINITIONS = (
-    *(MISSED_REVISION, NO_MATCHING_NODE, OPEN_RANGE_SUPERSEDED, OPSET_GAP),
-    *(LAST_RANGE_CLOSED, TYPE_DROPPED, UNKNOWN_TYPE_VARIABLE),
-)
+OF_DEFINITIONS = messages_of(vars(ranges))
+_EMPTY_ELEMENT = re.compile(rb"[{,](?=\s*,)")
+_COUNTING = re.compile(rb"\b(?:sizeof|s?size|extent\w*|[1-9]\d*)\b")
+_INDEXED = re.compile(rb"\s*(?:[\[+]|,\s*(?:\d|k[A-Z]))")
+
+
+def table_obstacles(index: Index, steps: list[Step]) -> Iterator[tuple[Step, str]]:
+    """The steps that the shape of a table rules out, each with the reason."""
+    growth = Counter(addition.place.table for _, addition in steps if addition)
+    growth.subtract(removal.table for removal, _ in steps if removal)
+    malformed = cache(lambda table: odd_comma(index.places[table].source.text, table))
+    fixed_size = cache(lambda table: _fixed_size(index, index.places[table]))
+    for step in steps:
+        removal, addition = step
+        tables = sorted(step.tables, key=lambda table: table.start)
+        # Only a replacement in place keeps the number of entries in every configuration.
+        keeps_size = removal and addition and len(tables) == 1 and equivalent(removal.guards, addition.all_guards)
+        causes = [*map(malformed, tables), *map(fixed_size, () if keeps_size else tables)]
+        if removal:
+            entry, table = removal.entry, removal.table
+            if entry.wrapper and sum(other.start == entry.start for other in table.entries) > 1:
+                causes.append(f"`{show(entry.wrapper)}` stands for other entries too")
+            if len(table.entries) + growth[table] <= 0:
+                causes.append(f"`{show(table.name)}` would be empty, which C++ does not allow")
+        elif addition:
+            for directive in addition.place.source.text.directives_in(*addition.place.table.initializer):
+                if directive.included:
+                    causes.append(f"{addition.place} includes {show(directive.body)}, which may hold its entry")
+        if cause := next(filter(None, causes), None):
+            yield step, cause
+
+
+def odd_comma(text: Text, table: Table) -> str | None:
+    """One comma follows each entry, unless the table ends there, or in each later branch of the entry's #if."""
+    fault = f"`{show(table.name)}` has a comma too many or too few"
+    for entry in table.entries:
+        following = text.next_code(entry.end)
+        sign = text.code[following : following + 1]
+        ends_a_branch = any(item.name in (b"else", b"elif") for item in text.directives_in(entry.end, following))
+        if (sign == b",") == entry.has_comma and sign != b"}" and not ends_a_branch:
+            return f"{fault}, in line {text.position(entry.start)[0]}"
+    return fault if _EMPTY_ELEMENT.search(text.code, *table.initializer) else None
+
+
+def _fixed_size(index: Index, place: Place) -> str | None:
+    """Code that indexes a table must take its size from the table, and nothing may assert or declare that size."""
+    code, name = place.source.text.code, place.table.name
+    if place.table.bound:
+        return f"`{show(name)}` has the fixed size {show(place.table.bound)}"
+    uses = place.source.uses(place.table).found
+    takes_size = re.search(rb"\b(?:sizeof|s?size|c?end|extent\w*)[\s(<]*(?:decltype\()?%b\b" % name, code)
+    is_indexed = any(_INDEXED.match(code, use.end) for use in uses if not use.asserted)
+    assertions = [found[0] for found in re.finditer(rb"static_assert[^;]*", code) if takes_size or name in found[0]]
+    headers = index.includes.naming(index.includes.reachable(place.path), name)
+    is_declared = any(re.search(rb"\b%b\s*\[\s*\w" % name, index.includes.text_of(path)) for path in headers)
+    if is_declared or (is_indexed and not takes_size) or any(map(_COUNTING.search, assertions)):
+        return f"other code fixes the size of `{show(name)}`"
+    return None
 
 
 def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Signature, Unknown]]:
@@ -71,6 +123,14 @@ def _named_in(
     yield from ((offset, kernel.signature, True) for offset, kernel in known if kernel.signature in kernels)
     for suspect in index.sources.namesakes.unread_in(path, source):
         yield from ((suspect.offset, kernel, False) for kernel in kernels if suspect.may_name(kernel))
+
+
+def registry_after(index: Index, plan: Plan) -> Registry:
+    """Such a plan changes no list of types, so the builders of the other files are not read again."""
+    after = index.reusing(tree_after(plan))
+    changed = after.tree.differing(index.tree)
+    after.kernel_defs.known |= {key: item for key, item in index.kernel_defs.known.items() if key[0] not in changed}
+    return Registry(after)
 
 
 def new_warnings(before: Registry, after: Registry) -> list[Observation]:

@@ -3,241 +3,207 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
-from kregmod.cpp.preprocessor import Conditional
-from kregmod.cpp.text import Span, Text, blank, end_of
+from kregmod.cpp.conditions import Guards, beyond, implies
+from kregmod.cpp.text import Span, blank, end_of
 from kregmod.engine.draft import Draft
-from kregmod.engine.edits import Edit
-from kregmod.kernels.model import Table
-from kregmod.sync.listing import Anchor, nearest
+from kregmod.engine.rows import LINE_LENGTH, RowText, row_lines, width
+from kregmod.sync.listing import Anchor, Listing, Row
+from kregmod.sync.steps import Addition
 
 _DEFINED = re.compile(r"(!?)defined\((\w+)\)")
 _NEGATED = re.compile(r"!\((!?)(defined\(\w+\))\)")  # the guard of an #else, such as !(defined(A))
 _BLANKS = re.compile(rb"[ \t]*")
 _INDENT = b"    "
-_BEFORE_A_COMMENT = 2  # blanks
+_LONG_ROWS_ASKED = 10
+_NEARBY = 40  # rows
+_A_LITTLE = 4  # columns
+_RARELY = 4  # long lines for each wrapped one
 
 
 class NewRow(NamedTuple):
     order: tuple[object, ...]  # among the rows of one gap
     lines: list[bytes]
-    guards: Guards  # that it needs besides the gap's
+    guards: Guards = ()  # that it needs besides the gap's
     heading: tuple[bytes, ...] = ()  # the lines of a new heading that it stands under
-    outer_indent: bytes | None = None  # of its table's head, which a heading above a directive takes
-
-
-def with_directives(text: Text, rows: list[NewRow]) -> list[bytes]:
-    lines: list[bytes] = []
-    opened: Guards = ()
-    heading: tuple[bytes, ...] = ()
-    for row in sorted(rows, key=lambda row: row.order):
-        starts_section = row.heading != heading
-        while opened and (starts_section or opened != row.guards[: len(opened)]):
-            lines.append(b"#endif")
-            opened = opened[:-1]
-        if starts_section:
-            heading = row.heading
-            lines += _heading_above(row)
-        for guard in row.guards[len(opened) :]:
-            lines.append(_directive(text, guard))
-        opened = row.guards
-        lines += row.lines
-    return lines + [b"#endif"] * len(opened)
-
-
-def _heading_above(row: NewRow) -> list[bytes]:
-    if not row.guards or row.outer_indent is None:
-        return list(row.heading)
-    lines = []
-    for line in row.heading:
-        lines.append(row.outer_indent + line.lstrip() if line else line)
-    return lines
-
-
-def _directive(text: Text, guard: str) -> bytes:
-    """`#ifdef A` or `#if defined(A)`: as the file writes this condition, else as it writes others."""
-    simple = _DEFINED.fullmatch(guard)
-    if simple and _prefers_ifdef(text, simple[2].encode()):
-        keyword = b"#ifndef " if simple[1] else b"#ifdef "
-        return keyword + simple[2].encode()
-    return b"#if " + guard.encode()
-
-
-def _prefers_ifdef(text: Text, macro: bytes) -> bool:
-    of_any = []
-    of_macro = []
-    for directive in text.directives:
-        if directive.name.startswith(b"if"):
-            of_any.append(directive.name)
-            if macro in directive.body:
-                of_macro.append(directive.name)
-    names = of_macro or of_any
-    return 2 * names.count(b"if") <= len(names)
-
-
-def tidied(guards: Guards) -> Guards:
-    """`!defined(A)` for the `!(defined(A))` of an #else."""
-    result = []
-    for guard in guards:
-        negated = _NEGATED.fullmatch(guard)
-        if negated:
-            result.append(negated[2] if negated[1] else f"!{negated[2]}")
-        else:
-            result.append(guard)
-    return tuple(result)
-
-
-class Gap(NamedTuple):
-    """Where new rows go. It is the start of a line, unless code shares the line."""
-
-    offset: int
-    guards: Guards  # those that hold there
 
 
 class Lines:
+    """A gap is where new rows go: the start of a line, unless code shares the line."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._text = draft.text
         self._source = draft.source
-        self._new: dict[int, list[NewRow]] = defaultdict(list)
+        self.gaps: dict[int, list[NewRow]] = defaultdict(list)
         self._removed: list[Span] = []
 
-    def gap_at(self, anchor: Anchor, guards: Guards, within: int) -> Gap:
+    def gap_at(self, anchor: Anchor, guards: Guards, within: int) -> int:
         """It leaves the #if blocks that start after `within`, and that `guards` do not imply."""
-        if anchor.is_before:
-            return self._gap_before(anchor.row.start, guards, within)
+        text, guards_at = self._text, self._source.guards_at
         if anchor.heading:  # the new one stands in no block that its model is outside of
-            shared = self._source.guards_at(max(within, 0))
-            for guard in self._source.guards_at(anchor.heading.start):
-                if implies(guards, (guard,)):
-                    shared += (guard,)
-            guards = shared
-        return self.gap_after(anchor.row.end, guards, within)
+            shared = [guard for guard in guards_at(anchor.heading.start()) if implies(guards, (guard,))]
+            guards = (*guards_at(max(within, 0)), *shared)
+        if anchor.is_above:
+            gap = text.line_start(anchor.offset) if text.starts_line(anchor.offset) else anchor.offset
+        else:
+            end = self._with_trail(anchor.offset)
+            gap = text.next_line(end) if text.ends_line(end) else end_of(_BLANKS, text.data, end)
+        for conditional in self._source.preprocessor.conditionals:
+            start, end = conditional.span
+            if within < start < gap < end and not implies(guards, guards_at(gap)):
+                gap = text.line_start(start) if anchor.is_above else text.next_line(end)
+        return gap
 
-    def gap_after(self, end: int, guards: Guards, within: int) -> Gap:
-        text = self._text
-        end = text.trail_end(self.past_comma(end))
-        offset = text.next_line(end) if text.ends_line(end) else end_of(_BLANKS, text.data, end)
-        for conditional in self._blocks_to_leave(offset, guards, within):
-            offset = text.next_line(conditional.span.end)
-        return self._joining(offset, guards)
-
-    def _gap_before(self, start: int, guards: Guards, within: int) -> Gap:
-        text = self._text
-        offset = text.line_start(start) if text.starts_line(start) else start
-        for conditional in self._blocks_to_leave(offset, guards, within):
-            offset = text.line_start(conditional.span.start)
-        return Gap(offset, self._source.guards_at(offset))
-
-    def past_comma(self, end: int) -> int:
+    def _with_trail(self, end: int) -> int:
+        """Past the comma of a row, and the comments on its line."""
         following = self._text.next_code(end)
-        is_own = self._text.code.startswith(b",", following) and not self._text.directives_in(end, following)
-        return following + 1 if is_own else end
+        has_comma = self._text.code.startswith(b",", following) and not self._text.directives_in(end, following)
+        return self._text.trail_end(following + 1 if has_comma else end)
 
-    def _blocks_to_leave(self, offset: int, guards: Guards, within: int) -> list[Conditional]:
-        """Inner ones first."""
-        blocks = []
-        for conditional in self._source.preprocessor.conditionals:
-            if conditional.span.start > within and conditional.span.start < offset < conditional.span.end:
-                blocks.append(conditional)
-        depth = len(self._source.guards_at(offset))
-        leaving = []
-        for conditional in blocks:
-            if not implies(guards, self._source.guards_at(offset)[:depth]):
-                leaving.append(conditional)
-            depth -= 1
-        return leaving
+    def add(
+        self,
+        addition: Addition,
+        row: RowText,
+        listing: Listing[Any],
+        anchor: Anchor,
+        gap: int,
+        above: Sequence[bytes] = (),
+    ) -> Guards:
+        """`above` are comments that go with the row. Gives the guards that it will have."""
+        text, signature, table = self._text, addition.kernel.signature, addition.place.table
+        is_entry = table.initializer.holds(gap)
+        neighbours = listing.around(gap)
+        indents = (text.indent(other.start) for other in neighbours if text.starts_line(other.start))
+        indent = next(indents, text.indent(table.start) + _INDENT if is_entry else text.indent(gap))
+        lines = [indent + comment for comment in above] + self._laid_out(row, indent, neighbours)
+        present = self._source.guards_at(gap)
+        guards = tuple(map(_tidied, beyond(addition.all_guards, present)))
+        # clang-format indents a comment above a directive like the table's head.
+        heading_indent = text.indent(table.start) if guards and is_entry else indent
+        heading = self._heading(anchor, signature.since or 0, heading_indent)
+        # Relatives of the row above come first, new sections last, and each operator stays together.
+        section = signature.since if heading else 0
+        is_stranger = anchor.kernel is None or anchor.kernel[:3] != signature[:3]
+        order = section, is_stranger, signature.operator, signature.since or 0, len(addition.guards)
+        self.gaps[gap].append(NewRow((*order, addition.definition.position), lines, guards, heading))
+        return present + guards
 
-    def _joining(self, offset: int, guards: Guards) -> Gap:
-        """If a block under just these guards starts at `offset`, the row goes to its end."""
-        here = self._source.guards_at(offset)
-        if not beyond(guards, here):
-            return Gap(offset, here)
-        for conditional in self._source.preprocessor.conditionals:
-            if conditional.span.start >= offset and not self._text.data[offset : conditional.span.start].strip():
-                for _, body in conditional.branches():
-                    inside = self._source.guards_at(body.start)
-                    code = self._text.code[body.start : body.end]
-                    is_flat = b"{" not in code and b"}" not in code
-                    if is_flat and equivalent(inside, here + guards):
-                        return Gap(self._text.line_start(body.end), inside)
-        return Gap(offset, here)
+    def _heading(self, anchor: Anchor, opset: int, indent: bytes) -> tuple[bytes, ...]:
+        """The new heading that an anchor asks for, after a blank line if its model has one."""
+        if (model := anchor.heading) is None:
+            return ()
+        text = self._text
+        heading = b"%b%b%d%b" % (indent, model["lead"], opset, model["stop"])
+        line = text.line_start(model.start())
+        above = text.data[text.line_start(max(line - 1, 0)) : line].strip()
+        is_first = above.endswith(b"{") or b"<void>" in above
+        return (heading,) if above and not is_first else (b"", heading)
 
-    def add(self, gap: Gap, row: NewRow) -> None:
-        self._new[gap.offset].append(row)
+    def _laid_out(self, row: RowText, indent: bytes, neighbours: list[Row]) -> list[bytes]:
+        """The lines of a row. One that is too long is wrapped, unless the nearest long rows rarely are."""
+        text, limit = self._text, self._draft.config.get(LINE_LENGTH)
+        line = indent + row.on_one_line()
+        if width(line) <= limit:
+            return [line]
+        wraps_nearby = any(text.line_end(other.start) < other.end for other in neighbours[:_NEARBY])
+        # Where lines are wrapped, one that is a little too long does not excuse one that is far too long.
+        least = max(width(line) - _A_LITTLE, limit) if wraps_nearby else limit
+        wrapped, unwrapped = [], 0
+        for start, end, *_ in neighbours:
+            if text.line_end(start) < end:
+                wrapped.append(text.data[start : text.line_end(start)])
+            elif text.starts_line(start) and width(text.data[text.line_start(start) : end]) >= least:
+                unwrapped += 1
+            if len(wrapped) + unwrapped == _LONG_ROWS_ASKED:
+                break
+        if unwrapped > _RARELY * len(wrapped):
+            return [line]
+        return row_lines(row, indent, limit, may_align=not (wrapped and wrapped[0].endswith(b"(")))
 
-    def remove(self, start: int, end: int, *, keeps_comments: bool = True) -> None:
-        """With its comma. The comments in it and at the end of its line get lines of their own."""
-        span = self._with_trail(start, end)
-        self._removed.append(span)
-        if keeps_comments and (comments := self.comments_of(start, end)):
-            offset = self._text.line_start(start) if self._text.starts_line(start) else start
-            self._new[offset].append(NewRow((-1,), [self._text.indent(start) + line for line in comments], ()))
+    def replace(self, old: Span, row: RowText, listing: Listing[Any], *, kept_tail: bytes = b"") -> None:
+        """Writes a row where one stands. `kept_tail` counts for the width, but is in the file already."""
+        text = self._text
+        indent = text.indent(old.start)
+        comments = [indent + text.data[start:end] for start, end in text.comments_in(old.start + 1, old.end)]
+        lines = self._laid_out(row.between(b"", kept_tail), indent, listing.around(old.start))
+        self._draft.replace(*old, text.newline.join(comments + lines).removeprefix(indent).removesuffix(kept_tail))
 
-    def comments_of(self, start: int, end: int) -> list[bytes]:
-        return [self._text.data[slice(*span)] for span in self._text.comments_in(*self._with_trail(start, end))]
+    def take(self, start: int, end: int) -> list[bytes]:
+        """Removes a row with its comma, and gives the comments in it and at the end of its line."""
+        self._removed.append(Span(start, self._with_trail(end)))
+        return [self._text.data[start:end] for start, end in self._text.comments_in(*self._removed[-1])]
 
-    def _with_trail(self, start: int, end: int) -> Span:
-        return Span(start, self._text.trail_end(self.past_comma(end)))
-
-    @property
-    def gaps(self) -> list[int]:
-        return list(self._new)
+    def remove(self, start: int, end: int) -> None:
+        """Its comments stay, on lines of their own."""
+        if comments := self.take(start, end):
+            gap = self._text.line_start(start) if self._text.starts_line(start) else start
+            self.gaps[gap].append(NewRow((-1,), [self._text.indent(start) + line for line in comments]))
 
     def write(self) -> None:
-        self._join_gaps()
-        for offset, rows in self._new.items():
-            self._insert(offset, with_directives(self._text, rows))
+        """Rows that only removed lines divide become one run, so that they share their #if blocks."""
+        text = self._text
+        whole = [span for span in self._removed if text.starts_line(span.start) and text.ends_line(span.end)]
+        past_removal = {text.line_start(start): text.next_line(end) for start, end in whole}
+        runs: dict[int, list[NewRow]] = defaultdict(list)
+        for gap, rows in sorted(self.gaps.items()):
+            while gap in past_removal:
+                gap = past_removal[gap]
+            runs[gap] += sorted(rows, key=lambda row: row.order)
+        self.gaps = runs
+        for gap, rows in runs.items():
+            self._insert(gap, self._with_directives(rows))
         for span in self._removed:
             self._delete(span)
 
-    def _join_gaps(self) -> None:
-        """Rows that only removed lines divide become one run, so that they share their #if blocks."""
-        text = self._text
-        past_removal = {}
-        for span in self._removed:
-            if text.starts_line(span.start) and text.ends_line(span.end):
-                past_removal[text.line_start(span.start)] = text.next_line(span.end)
-        joined: dict[int, list[NewRow]] = defaultdict(list)
-        for offset, rows in self._new.items():
-            last = following = offset
-            while following in past_removal:
-                following = past_removal[following]
-                if following in self._new:
-                    last = following
-            for row in rows:
-                joined[last].append(row._replace(order=(offset, *row.order)))
-        self._new = joined
+    def _with_directives(self, rows: list[NewRow]) -> list[bytes]:
+        lines: list[bytes] = []
+        opened: Guards = ()
+        heading = b""
+        for row in rows:
+            starts_section = b"".join(row.heading).strip() != heading
+            while opened and (starts_section or opened != row.guards[: len(opened)]):
+                lines.append(b"#endif")
+                opened = opened[:-1]
+            if starts_section:
+                heading = b"".join(row.heading).strip()
+                lines += row.heading
+            lines += [*map(self._directive, row.guards[len(opened) :]), *row.lines]
+            opened = row.guards
+        return lines + [b"#endif"] * len(opened)
 
-    def _insert(self, offset: int, lines: list[bytes]) -> None:
+    def _directive(self, guard: str) -> bytes:
+        """`#ifdef A` or `#if defined(A)`: as the file writes this condition, else as it writes others."""
+        if simple := _DEFINED.fullmatch(guard):
+            macro = simple[2].encode()
+            tests = [item for item in self._text.directives if item.name.startswith(b"if")]
+            names = [item.name for item in [item for item in tests if macro in item.body] or tests]
+            if 2 * names.count(b"if") <= len(names):
+                return (b"#ifndef " if simple[1] else b"#ifdef ") + macro
+        return b"#if " + guard.encode()
+
+    def _insert(self, gap: int, lines: list[bytes]) -> None:
         text = self._text
-        if offset == text.line_start(offset):
-            self._draft.insert_lines(offset, lines)
+        start = text.line_start(gap)
+        if gap == start:
+            self._draft.insert_lines(gap, lines)
             return
-        start = text.line_start(offset)
-        before = bytearray(text.data[start:offset])
+        before = bytearray(text.data[start:gap])  # what stays of the line
+        kept = start + len(before.rstrip())
         for span in self._removed:
-            if span.end > start and span.start < offset:
+            if span.end > start and span.start < gap:
                 blank(before, max(span.start - start, 0), span.end - start)
-        kept = len(text.data[start:offset].rstrip())
+                kept = gap if span.end >= kept else kept  # the removal takes the blanks
         opening = [b""] if before.strip() else []
-        for span in self._removed:
-            if start + kept <= span.end <= offset:
-                kept = offset - start  # the removal takes the blanks
-                break
-        self._draft.replace(start + kept, offset, text.newline.join([*opening, *lines, self.indent_for(offset)]))
+        self._draft.replace(kept, gap, text.newline.join([*opening, *lines, self._indent_for(gap)]))
 
-    def indent_for(self, offset: int) -> bytes:
+    def _indent_for(self, offset: int) -> bytes:
         """For the code at `offset`, once it starts a line. A table's closing brace stands under its head."""
-        for table in self._source.tables:
-            if offset == table.initializer.end - 1:
-                return self._text.indent(table.start)
-        return self._text.indent(offset)
+        heads = (table.start for table in self._source.tables if offset == table.initializer.end - 1)
+        return self._text.indent(next(heads, offset))
 
     def _delete(self, span: Span) -> None:
         text = self._text
@@ -245,7 +211,7 @@ class Lines:
         if not text.starts_line(span.start):
             self._draft.replace(span.start, following, b"")
         elif not text.ends_line(span.end):  # as in `entry};`
-            resumed = b"" if following in self._new else self.indent_for(following)
+            resumed = b"" if following in self.gaps else self._indent_for(following)
             self._draft.replace(text.line_start(span.start), following, resumed)
         elif self._is_near_new_rows(span):  # the engine would tidy away an #if block or a blank line that they need
             self._draft.replace(text.line_start(span.start), text.next_line(span.end), b"")
@@ -253,88 +219,15 @@ class Lines:
             self._draft.delete(*span)
 
     def _is_near_new_rows(self, span: Span) -> bool:
-        if self._text.line_start(span.start) in self._new or self._text.next_line(span.end) in self._new:
-            return True
-        branches = self._source.preprocessor.branches_at
-        here = branches(span.start)
-        if not here:
-            return False
-        return any(branches(offset)[: len(here)] == here for offset in self._new)
+        branches_at = self._source.preprocessor.branches_at
+        here = branches_at(span.start)
+        shares_a_block = bool(here) and any(branches_at(gap)[: len(here)] == here for gap in self.gaps)
+        return shares_a_block or self._text.next_line(span.end) in self.gaps
 
 
-def entry_indent(text: Text, table: Table, offset: int) -> bytes:
-    """That of the nearest entry which starts a line."""
-    for entry in nearest(table.entries, offset):
-        if text.starts_line(entry.start):
-            return text.indent(entry.start)
-    return text.indent(table.start) + _INDENT
-
-
-def reindent_comments(draft: Draft, tables: list[Table]) -> None:
-    """A comment in a table is indented like the entry below it, but like the table's head above a directive."""
-    old = draft.text
-    shifts = _Shifts(draft.edits())
-    new = Text(draft.result())
-    for table in tables:
-        for comment in old.comments_in(*table.initializer):
-            start = shifts.of(comment.start)
-            if start is None or not old.starts_line(comment.start):
-                continue
-            is_above = _is_above_directive(new, start)
-            if is_above != _is_above_directive(old, comment.start):
-                indent = old.indent(table.start) if is_above else entry_indent(old, table, comment.start)
-                draft.replace(old.line_start(comment.start), comment.start, indent)
-
-
-def realign_comments(draft: Draft) -> None:
-    """Comments at the ends of adjacent lines share a column. Those that were not so aligned stay as they are."""
-    old = draft.text
-    shifts = _Shifts(draft.edits())
-    before = _paddings(old)
-    after = _paddings(Text(draft.result()))
-    for start, padding in before.items():
-        moved = shifts.of(start)
-        if moved is None or after.get(moved, padding) == padding:
-            continue
-        blanks = start - padding
-        is_aligned = old.data[blanks:start].isspace() and not old.data[blanks - 1 : blanks].isspace()
-        if is_aligned and shifts.of(blanks) is not None:
-            draft.replace(blanks, start, b" " * after[moved])
-
-
-def _paddings(text: Text) -> dict[int, int]:
-    """For each comment after code, by its start, the number of blanks that aligns it with its neighbours."""
-    groups: list[dict[int, int]] = []
-    following_line = -1
-    for start, end in text.comments:
-        line = text.line_start(start)
-        if not text.data.startswith(b"//", start) or not text.code[line:start].strip():
-            continue
-        if line != following_line:
-            groups.append({})
-        groups[-1][start] = len(text.data[line:start].rstrip())
-        following_line = text.next_line(end)
-    paddings = {}
-    for widths in groups:
-        column = max(widths.values()) + _BEFORE_A_COMMENT
-        for start, width in widths.items():
-            paddings[start] = column - width
-    return paddings
-
-
-def _is_above_directive(text: Text, offset: int) -> bool:
-    return bool(text.directives_in(offset, text.next_code(offset)))
-
-
-class _Shifts:
-    """Where the bytes of a file are after some edits."""
-
-    def __init__(self, edits: list[Edit]) -> None:
-        self._edits = edits
-        self._growth = [0, *accumulate(len(text) - (end - start) for start, end, text in edits)]
-
-    def of(self, offset: int) -> int | None:
-        """None if the edits take it away."""
-        done = bisect_right(self._edits, offset, key=lambda edit: edit.end)
-        is_taken = done < len(self._edits) and self._edits[done].start <= offset
-        return None if is_taken else offset + self._growth[done]
+def _tidied(guard: str) -> str:
+    """`!defined(A)` for the `!(defined(A))` of an #else."""
+    negated = _NEGATED.fullmatch(guard)
+    if negated is None:
+        return guard
+    return negated[2] if negated[1] else f"!{negated[2]}"

@@ -1,47 +1,49 @@
-"""Turns the steps into a checked plan for each file, less those that a table's shape rules out."""
+"""Turns the steps into a checked plan for each file: their entries, and the declarations that those need."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter, defaultdict
-from functools import partial
+from functools import cache
+from typing import Any
 
-from kregmod.cpp.conditions import Guards, beyond, equivalent
-from kregmod.cpp.text import Span, Text, show
+from kregmod.cpp.conditions import equivalent, implies
+from kregmod.cpp.outline import Namespace
+from kregmod.cpp.text import Span
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.file_plan import FilePlan, finish
-from kregmod.engine.rows import RowText
-from kregmod.kernels.definitions.files import Definitions
-from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.index import Index, Place, Registration
-from kregmod.kernels.model import Declaration, Entry, Table, title
-from kregmod.kernels.names.lookup import Lookup
+from kregmod.kernels.index import Index, ProviderFile
+from kregmod.kernels.model import Declaration, Entry, Kernel, Table, title
 from kregmod.kernels.source import Source
-from kregmod.messages import Finding
-from kregmod.sync.declarations import Declarations, Speller, entry_text, may_declare, model_entry
-from kregmod.sync.lines import Gap, Lines, NewRow, entry_indent, realign_comments, reindent_comments, tidied
-from kregmod.sync.listing import (
-    Anchor,
-    DefinitionOrder,
-    Listing,
-    OrderInFile,
-    Row,
-    commented_row,
-    heading_lines,
-    laid_out,
-    listing_of,
-    nearest,
-    order_of,
-    replace_row,
-)
-from kregmod.sync.steps import NOT_SYNCED, Addition, Refused, Step, without_halves
-from kregmod.workspace.tree import matches
+from kregmod.kernels.tables.commented import commented_declarations
+from kregmod.sync.gate import odd_comma, table_obstacles
+from kregmod.sync.lines import Lines
+from kregmod.sync.listing import Anchor, Listing
+from kregmod.sync.spelling import read_back, spelled_declaration, spelled_entry
+from kregmod.sync.steps import NOT_SYNCED, Addition, Declined, Step, without
 
-_EMPTY_ELEMENT = re.compile(rb"[{,](?=\s*,)")
-_COUNTING = re.compile(rb"\b(?:sizeof|s?size|extent\w*|[1-9]\d*)\b")
-_INDEXED = re.compile(rb"\s*(?:[\[+]|,\s*(?:\d|k[A-Z]))")
-Refusals = list[tuple[Step, str]]  # each with its reason
+
+def plan_files(index: Index, steps: list[Step]) -> tuple[list[FilePlan], list[Step]]:
+    """Drops the operators whose steps cannot be taken until the rest can, so that none is ever half done."""
+    project = Project(index.tree, sources=index.sources)
+    stopped = []
+    while True:
+        refused = list(table_obstacles(index, steps))
+        plans, failed = [], []
+        for path in sorted({path for step in steps for path in step.paths}) if not refused else ():
+            own = [step.part_in(path) for step in steps if path in step.paths]
+            rewrite = Rewrite(Draft(project, path, index.source(path)), index, own)
+            plans.append(finish(rewrite.draft, [rewrite]))
+            refused += rewrite.refused
+            if not plans[-1].changes and not rewrite.refused:
+                stopped.append(plans[-1])
+                failed += own
+        if not refused and not failed:
+            return [*stopped, *plans], steps
+        for step, cause in refused:
+            place = step.removal or step.target
+            finding = NOT_SYNCED.at(place.path, place.position, f"{title(step.signature)}: {cause}")
+            stopped.append(FilePlan("", (), (finding,)))
+        steps = without(steps, {step.operator for step in failed} | {step.operator for step, _ in refused})
 
 
 class Rewrite(Codemod):
@@ -50,334 +52,169 @@ class Rewrite(Codemod):
     name = "sync"
     summary = "Makes a file's entries follow the definitions."
 
-    def __init__(self, draft: Draft, steps: list[Step], order: OrderInFile) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, index: Index, steps: list[Step]) -> None:
+        self.draft = draft
+        self.refused: list[tuple[Step, str]] = []  # the draft is then of no use
         self._text = draft.text
+        self._source = draft.source
+        self._definitions = index.definitions
         self._steps = steps
-        self._order = order
         self._lines = Lines(draft)
-        self._declarations = Declarations(draft, self._lines)
-        self._speller = Speller(draft.source)
-        self._listings: dict[Table, Listing] = {}
-        self._deleted: set[Entry] = set()
-        self._handed_over: set[int] = set()  # the starts of the entries whose comments a new one has
-        self.refused: tuple[Step, str] | None = None  # the draft is then of no use
+        self._entries = cache(lambda table: Listing(draft.text, table.entries, table.initializer))
+        self._declarations = cache(self._declarations_above)
+        self._commented = cache(lambda: list(commented_declarations(draft.source)))
+        self._taken: set[Entry] = set()
+        self._released: set[int] = set()  # the starts of declarations
 
     def plan(self, draft: Draft) -> None:
-        malformed = {table: fault for table in draft.source.tables if (fault := _odd_comma(self._text, table))}
-        for step, former in zip(self._steps, self._release_declarations(), strict=True):
+        leaving = {step.removal.entry for step in self._steps if step.removal}
+        entries = [entry for table in draft.source.tables for entry in table.entries]
+        staying = {entry.kernel.key for entry in entries if entry.kernel and entry not in leaving}
+        released = [
+            self._release(removal.kernel) if removal and removal.kernel.key not in staying else []
+            for removal, _ in self._steps
+        ]
+        for step, former in zip(self._steps, released, strict=True):
             try:
-                for table in step.tables & malformed.keys():
-                    raise Refused(malformed[table])
                 self._carry_out(step, former)
-            except Refused as refusal:
-                self.refused = step, str(refusal)
-                return
-        spans = {Span(entry.start, entry.end) for entry in self._deleted}  # the entries of one macro share theirs
-        for start, end in spans:
-            self._lines.remove(start, end, keeps_comments=start not in self._handed_over)
+            except Declined as declined:
+                self.refused.append((step, declined.cause))
         self._add_missing_commas()
         self._lines.write()
-        reindent_comments(draft, draft.source.tables)
-        realign_comments(draft)
-
-    def _release_declarations(self) -> list[list[Declaration]]:
-        """For each step, the declarations of a kernel whose last entry it removes."""
-        staying: Counter[bytes] = Counter()
-        for table in self._draft.source.tables:
-            for entry in table.entries:
-                if entry.kernel:
-                    staying[entry.kernel.key] += 1
-        released = []
-        for step in self._steps:
-            former: list[Declaration] = []
-            removal, _ = step.part_in(self._draft.path)
-            if removal:
-                staying[removal.kernel.key] -= 1
-                if not staying[removal.kernel.key]:
-                    former = self._declarations.release(removal.kernel)
-            released.append(former)
-        return released
 
     def check(self, draft: Draft, result: Source) -> str | None:
-        additions = []
-        for step in self._steps:
-            _, addition = step.part_in(draft.path)
-            if addition:
-                additions.append(addition)
-        return misnamed_class(result, additions) or _new_odd_comma(draft.source, result)
+        """A new entry must name the class in the namespace of its definition, and the commas must be right."""
+        named = {(item.kernel.key, item.homes) for item in ProviderFile(draft.path, result).registrations}
+        for _, addition in self._steps:
+            if addition and (addition.kernel.key, frozenset([addition.definition.namespace])) not in named:
+                return f"the entry for {title(addition.kernel.signature)} would not name the defined class"
+        for old, new in zip(draft.source.tables, result.tables, strict=True):
+            if (fault := odd_comma(result.text, new)) and not odd_comma(draft.text, old):
+                return fault
+        return None
 
     def _carry_out(self, step: Step, former: list[Declaration]) -> None:
-        draft = self._draft
-        removal, addition = step.part_in(draft.path)
+        """`former` are the declarations that go with the removal, unless a new one takes their place."""
+        removal, addition = step
+        old = removal.entry if removal and addition and removal.table is addition.place.table else None
         if removal:
-            draft.will_remove(removal.table, removal.entry)
-            self._deleted.add(removal.entry)
+            self.draft.will_remove(removal.table, removal.entry)
+        if removal and not old:
+            self._taken.add(removal.entry)
+            self._lines.remove(removal.entry.start, removal.entry.end)
         if addition:
-            self._add(addition, removal, former)
-        self._declarations.remove(former)
-        if removal and addition:
-            draft.counts["entries_replaced"] += 1
-        else:
-            draft.counts["entries_added" if addition else "entries_removed"] += 1
+            anchor = Anchor(old.end, old.kernel.signature) if old and old.kernel else self._entry_anchor(addition)
+            if self._needs_declaration(addition, self._add(addition, anchor, old), former):
+                self._add_declaration(addition, anchor, former)
+        for declaration in former:
+            self._lines.remove(declaration.start, declaration.end)
+        self.draft.counts["entries_replaced" if all(step) else "entries_added" if addition else "entries_removed"] += 1
 
-    def _add(self, addition: Addition, removal: Registration | None, former: list[Declaration]) -> None:
-        table = addition.place.table
-        listing = self._listing(addition.place)
-        guards = table.guards + addition.guards
-        old = removal.entry if removal and removal.table is table else None
-        commented = commented_row(self._text, addition.commented) if addition.commented else None
-        if removal and old:
-            anchor: Anchor | None = Anchor(Row(old.start, old.end, old.guards, removal.kernel, removal.signature))
-        elif commented:
-            anchor = Anchor(commented, is_before=True)
-            self._lines.remove(commented.start, commented.end, keeps_comments=False)
-        else:
-            anchor = listing.anchor(addition.kernel.signature, guards, self._order(addition.definition))
-        call = entry_text(addition, old or model_entry(listing, addition, anchor))
-        entry = self._speller.read_back(call, anchor.row.start if anchor else table.initializer.start)
+    def _add(self, addition: Addition, anchor: Anchor, old: Entry | None) -> Entry:
+        """Gives the new entry as it will be read. `old` is the one in the same table that it replaces."""
+        table, guards = addition.place.table, addition.all_guards
+        listing = self._entries(table)
+        row = spelled_entry(addition, old or listing.model(addition.kernel.signature, anchor))
+        entry = read_back(self._source, row, anchor.offset)
         if entry is None:
-            raise Refused("the entry would not be understood")
+            raise Declined(NOT_SYNCED, "the entry would not be understood")
         comma = b"" if entry.has_comma else b","
-        if old and _stands_alone(old, table) and equivalent(old.guards, guards) and old.has_comma == entry.has_comma:
-            self._deleted.remove(old)
-            replace_row(self._draft, Span(old.start, old.end), call, listing, kept_tail=comma)
+        if old and equivalent(old.guards, guards) and old.has_comma == entry.has_comma:
+            self._lines.replace(Span(old.start, old.end), row, listing, kept_tail=comma)
             guards = old.guards
         else:
-            comments = self._lines.comments_of(old.start, old.end) if old and old.start not in self._handed_over else []
-            self._handed_over.update([old.start] if old else [])
-            guards = self._insert(addition, call.between(b"", comma), anchor, self._gap(addition, anchor), comments)
-        self._draft.will_add(table, str(addition.kernel).encode(), guards)
-        self._declare(addition, entry, anchor, former)
+            self._taken.update([old] if old else [])
+            comments = self._lines.take(old.start, old.end) if old else []
+            gap = self._lines.gap_at(anchor, guards, table.start)
+            guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap, comments)
+        self.draft.will_add(table, str(addition.kernel).encode(), guards)
+        return entry
 
-    def _declare(self, addition: Addition, entry: Entry, anchor: Anchor | None, former: list[Declaration]) -> None:
-        # A tool reads the kernels of a scraped file from its text, and cannot see through a macro.
-        is_scraped = matches(self._draft.path, self._draft.config.scraped_files)
-        is_hidden = is_scraped and bool(entry.wrapper or entry.alias)
-        declares_itself = bool(entry.keyword) and may_declare(addition)
-        if declares_itself and not is_hidden and not self._declarations.is_shadowed(addition):
-            former += self._declarations.release(addition.kernel)
-        elif not self._declarations.is_declared(addition):
-            self._declarations.add(addition, anchor, former, self._order(addition.definition))
-
-    def _gap(self, addition: Addition, anchor: Anchor | None) -> Gap:
+    def _entry_anchor(self, addition: Addition) -> Anchor:
         table = addition.place.table
-        guards = table.guards + addition.guards
-        if anchor:
-            return self._lines.gap_at(anchor, guards, table.start)
-        end = table.initializer.start + 1
-        for entry in table.entries:
-            if entry.kind == "sentinel":
-                end = max(end, entry.end)
-        return self._lines.gap_after(end, guards, table.start)
+        listing = self._entries(table)
+        if addition.commented and (comment := self._own_comment(addition.commented)):
+            self._lines.take(*comment)
+            return Anchor(comment.start, addition.kernel.signature, is_above=True)
+        if listing.rows:
+            return self._anchor(addition, listing)
+        sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
+        return Anchor(max(sentinels, default=table.initializer.start + 1))
 
-    def _insert(
-        self, addition: Addition, call: RowText, anchor: Anchor | None, gap: Gap, comments: list[bytes]
-    ) -> Guards:
-        """Gives the guards that the entry will have."""
-        table = addition.place.table
-        neighbours = self._listing(addition.place).around(gap.offset)
-        indent = entry_indent(self._text, table, gap.offset)
-        lines = laid_out(self._draft, call, indent, neighbours)
-        lines = [indent + comment for comment in comments] + lines
-        missing = tidied(beyond(addition.guards, gap.guards))
-        heading = heading_lines(self._text, anchor, addition, indent)
-        self._lines.add(
-            gap, NewRow(order_of(addition, anchor), lines, missing, heading, self._text.indent(table.start))
-        )
-        return gap.guards + missing
+    def _anchor(self, addition: Addition, listing: Listing[Any], like: Anchor | None = None) -> Anchor:
+        defined = [item.kernel.signature for item in self._definitions.of_file(addition.definition.path).definitions]
+        return listing.anchor(addition.kernel.signature, addition.all_guards, defined, like)
+
+    def _own_comment(self, entry: Entry) -> Span | None:
+        """The lines of a commented-out entry, if they are `//` comments that hold nothing else."""
+        text = self._text
+        start, end = text.line_start(entry.start), text.line_end(entry.end)
+        is_alone = text.data[start : entry.start].strip() == b"//" and not text.data[entry.end : end].strip(b", \t")
+        start += len(text.indent(start))
+        is_line_comment = any(comment.start == start for comment in text.comments_in(start, end))
+        return Span(start, end) if is_alone and is_line_comment else None
 
     def _add_missing_commas(self) -> None:
         """The last entry may lack one."""
-        for table in self._listings:
+        for table in self._source.tables:
             last_gap = max(filter(table.initializer.holds, self._lines.gaps), default=0)
-            ends = set()
-            for entry in table.entries:
-                if entry not in self._deleted and entry.end <= last_gap and not entry.has_comma:
-                    ends.add(entry.end)
-            for end in sorted(ends):
-                if not self._text.code.startswith(b",", self._text.next_code(end)):
-                    self._draft.insert(end, b",")
+            for end in {item.end for item in table.entries if not item.has_comma and item not in self._taken}:
+                if end <= last_gap and not self._text.code.startswith(b",", self._text.next_code(end)):
+                    self.draft.insert(end, b",")
 
-    def _listing(self, place: Place) -> Listing:
-        if place.table not in self._listings:
-            self._listings[place.table] = listing_of(place)
-        return self._listings[place.table]
+    def _release(self, kernel: Kernel) -> list[Declaration]:
+        """Gives up the declarations of a kernel, unless other code needs them."""
+        used = {item.kernel.key for item in self._source.references if item.kernel and item.role in ("use", "alias")}
+        own = [item for item in self._source.declarations if item.kernel.key == kernel.key and kernel.key not in used]
+        found = [item for item in own if item.start not in self._released]
+        self._released.update(declaration.start for declaration in found)
+        return found
 
-
-def _stands_alone(entry: Entry, table: Table) -> bool:
-    """Whether its text is its own, and not that of a macro which stands for several entries."""
-    if not entry.wrapper:
+    def _needs_declaration(self, addition: Addition, entry: Entry, former: list[Declaration]) -> bool:
+        """To find its class wherever it is on. If the entry declares that, any old declaration joins `former`."""
+        draft, kernel, namespace = self.draft, addition.kernel, addition.definition.namespace
+        # A tool reads the kernels of a scraped file from its text, and cannot see through a macro.
+        is_hidden = draft.is_scraped and bool(entry.wrapper or entry.alias)
+        declares_itself = bool(entry.keyword) and addition.may_declare and not is_hidden
+        if declares_itself and draft.surroundings.namesake(draft.lookup, kernel, namespace) is None:
+            former += self._release(kernel)
+            return False
+        for place in draft.lookup.declared.get(kernel.key, ()):
+            is_visible = place.offset < addition.place.table.start and place.offset not in self._released
+            if is_visible and place.namespace == namespace and implies(addition.all_guards, place.guards):
+                return False
         return True
-    return [other.start for other in nearest(table.entries, entry.start)].count(entry.start) == 1
 
+    def _add_declaration(self, addition: Addition, entry_anchor: Anchor, former: list[Declaration]) -> None:
+        """In place of one of `former`, which it takes off that list, or of its commented-out form; else anew."""
+        table, namespace, guards = addition.place.table, addition.definition.namespace, addition.all_guards
+        listing = self._declarations(table, namespace)
+        commented = self._commented() if addition.commented else []
+        for old in (*former, *(item for item in commented if item.kernel.key == addition.kernel.key)):
+            if old.namespace == namespace and old.start < table.start and equivalent(table.guards + old.guards, guards):
+                former[:] = [item for item in former if item is not old]
+                row = spelled_declaration(addition, listing.model(addition.kernel.signature, Anchor(old.end)))
+                self._lines.replace(Span(old.start, old.end), row, listing)
+                return
+        anchor, gap = self._declaration_gap(addition, listing, entry_anchor)
+        row = spelled_declaration(addition, listing.model(addition.kernel.signature, anchor))
+        self._lines.add(addition, row, listing, anchor, gap)
 
-def misnamed_class(result: Source, additions: list[Addition]) -> str | None:
-    """A new entry must name the class in the namespace of its definition."""
-    found = set()
-    for table, all_homes in Lookup(result).homes.items():
-        for entry, homes in zip(table.entries, all_homes, strict=True):
-            if entry.kernel:
-                found.add((entry.kernel.key, homes))
-    for addition in additions:
-        if (addition.kernel.key, frozenset([addition.definition.namespace])) not in found:
-            return f"the entry for {title(addition.kernel.signature)} would not name the defined class"
-    return None
+    def _declaration_gap(self, addition: Addition, listing: Listing[Any], like: Anchor) -> tuple[Anchor, int]:
+        """Among the others, if it is on there wherever its entry is; else just above the table or its function."""
+        source, table = self._source, addition.place.table
+        if listing.rows:
+            anchor = self._anchor(addition, listing, like)
+            block = source.outline.block_at(anchor.offset)
+            gap = self._lines.gap_at(anchor, addition.all_guards, block.head if block.path else -1)
+            if implies(addition.all_guards, source.guards_at(gap)) and gap <= table.start:
+                return anchor, gap
+        start = self._text.lead_start(table.function.item.start if table.function else table.start)
+        if source.namespace_at(start) != addition.definition.namespace or not self._text.starts_line(start):
+            raise Declined(NOT_SYNCED, "it needs a forward declaration, and its namespace has no place for one here")
+        return Anchor(start, is_above=True), self._text.line_start(start)
 
-
-def _new_odd_comma(before: Source, after: Source) -> str | None:
-    for old, new in zip(before.tables, after.tables, strict=True):
-        if not _odd_comma(before.text, old) and (fault := _odd_comma(after.text, new)):
-            return fault
-    return None
-
-
-def _odd_comma(text: Text, table: Table) -> str | None:
-    """One comma follows each entry, unless the table ends there, or in each later branch of the entry's #if."""
-    fault = f"`{show(table.name)}` has a comma too many or too few"
-    for entry in table.entries:
-        following = text.next_code(entry.end)
-        sign = text.code[following : following + 1]
-        ends_a_branch = any(item.name in (b"else", b"elif") for item in text.directives_in(entry.end, following))
-        if (sign == b",") == entry.has_comma and sign != b"}" and not ends_a_branch:
-            return f"{fault}, in line {text.position(entry.start)[0]}"
-    return fault if _EMPTY_ELEMENT.search(text.code, *table.initializer) else None
-
-
-def plan_files(project: Project, index: Index, steps: list[Step]) -> tuple[list[FilePlan], list[Step]]:
-    """Drops the steps that cannot be taken until the rest can, so that no step is ever half done."""
-    sources = {place.path: place.source for place in index.places.values()}
-    stopped: list[FilePlan] = []
-    while True:
-        refused = ruled_out(steps, index)
-        plans: list[FilePlan] = []
-        if not refused:
-            plans, refused = _rewrite_files(project, index.definitions, sources, steps)
-        if refused:
-            stopped.append(_plan_of_refusals(refused))
-            steps = _without(steps, [step for step, _ in refused])
-            continue
-        failed = []
-        for plan in plans:
-            if not plan.changes:
-                failed.append(plan)
-        if not failed:
-            return [*stopped, *plans], steps
-        stopped += failed
-        paths = {plan.path for plan in failed}
-        steps = _without(steps, [step for step in steps if not step.paths.isdisjoint(paths)])
-
-
-def _rewrite_files(
-    project: Project, definitions: Definitions, sources: dict[str, Source], steps: list[Step]
-) -> tuple[list[FilePlan], Refusals]:
-    by_path = defaultdict(list)
-    for step in steps:
-        for path in step.paths:
-            by_path[path].append(step)
-    plans = []
-    refused = []
-    for path in sorted(by_path):
-        draft = Draft(project, path, sources[path])
-        rewrite = Rewrite(draft, by_path[path], partial(_order_in_file, definitions))
-        plans.append(finish(draft, [rewrite]))
-        if rewrite.refused:
-            refused.append(rewrite.refused)
-    return plans, refused
-
-
-def _without(steps: list[Step], refused: list[Step]) -> list[Step]:
-    dropped = set(map(id, refused))
-    blocked = {(step.signature.provider, step.signature.operator) for step in refused if step.removal}
-    kept = [step for step in steps if (step.signature.provider, step.signature.operator) not in blocked]
-    return without_halves([step for step in kept if id(step) not in dropped], [step.signature for step in refused])
-
-
-def _order_in_file(definitions: Definitions, definition: Definition) -> DefinitionOrder:
-    keys = [other.kernel.key for other in definitions.of_file(definition.path).definitions]
-    number = keys.index(definition.kernel.key) if definition.kernel.key in keys else len(keys)
-    return DefinitionOrder(keys[:number], keys[number + 1 :])
-
-
-def _plan_of_refusals(refused: Refusals) -> FilePlan:
-    findings = []
-    for step, reason in refused:
-        findings.append(_refusal(step, reason))
-    return FilePlan("", (), tuple(findings))
-
-
-def _refusal(step: Step, reason: str) -> Finding:
-    cause = f"{title(step.signature)}: {reason}"
-    if step.removal:
-        return NOT_SYNCED.at(step.removal.path, step.removal.position, cause)
-    assert step.addition
-    return NOT_SYNCED.at(step.addition.place.path, step.addition.place.position, cause)
-
-
-def ruled_out(steps: list[Step], index: Index) -> list[tuple[Step, str]]:
-    """The steps that cannot be taken together with the others, each with the reason."""
-    removed: dict[Table, set[Entry]] = defaultdict(set)
-    growing: set[Table] = set()
-    for removal, addition in steps:
-        if removal:
-            removed[removal.table].add(removal.entry)
-        if addition:
-            growing.add(addition.place.table)
-    found = []
-    for step in steps:
-        reason = _fixed_size(step, index) or _included_entries(step)
-        if step.removal and not reason:
-            table = step.removal.table
-            reason = _shared_macro(step.removal.entry, table, removed[table])
-            if table not in growing and len(removed[table]) >= len(table.entries):
-                reason = f"`{show(table.name)}` would be empty, which C++ does not allow"
-        if reason:
-            found.append((step, reason))
-    return found
-
-
-def _fixed_size(step: Step, index: Index) -> str | None:
-    """Only a replacement in place keeps the number of entries in every configuration."""
-    removal, addition = step
-    guards = addition.place.table.guards + addition.guards if addition else ()
-    if removal and addition and len(step.tables) == 1 and equivalent(removal.entry.guards, guards):
-        return None
-    for table in sorted(step.tables, key=lambda table: table.start):
-        if table.bound:
-            return f"`{show(table.name)}` has the fixed size {show(table.bound)}"
-        if cause := _counted_elsewhere(index, index.places[table]):
-            return cause
-    return None
-
-
-def _counted_elsewhere(index: Index, place: Place) -> str | None:
-    """Code that indexes a table must take its size from the table, and nothing may assert or declare that size."""
-    code, name = place.source.text.code, place.table.name
-    uses = place.source.uses(place.table).found
-    takes_size = re.search(rb"\b(?:sizeof|s?size|c?end|extent\w*)[\s(<]*(?:decltype\()?%b\b" % name, code)
-    is_indexed = any(_INDEXED.match(code, use.end) for use in uses if not use.asserted)
-    assertions = [found[0] for found in re.finditer(rb"static_assert[^;]*", code) if takes_size or name in found[0]]
-    headers = index.includes.naming(index.includes.reachable(place.path), name)
-    is_declared = any(re.search(rb"\b%b\s*\[\s*\w" % name, index.includes.text_of(path)) for path in headers)
-    if is_declared or (is_indexed and not takes_size) or any(map(_COUNTING.search, assertions)):
-        return f"other code fixes the size of `{show(name)}`"
-    return None
-
-
-def _included_entries(step: Step) -> str | None:
-    if step.addition is None or step.removal:
-        return None
-    place = step.addition.place
-    for directive in place.source.text.directives_in(*place.table.initializer):
-        if directive.name == b"include":
-            return f"{place} includes {show(directive.body)}, which may hold its entry"
-    return None
-
-
-def _shared_macro(entry: Entry, table: Table, removed: set[Entry]) -> str | None:
-    if not entry.wrapper:
-        return None
-    for other in table.entries:
-        if other.start == entry.start and other not in removed:
-            return f"`{show(entry.wrapper)}` stands for other entries too, which stay"
-    return None
+    def _declarations_above(self, table: Table, namespace: Namespace) -> Listing[Declaration]:
+        items = [item for item in self._source.declarations if item.namespace == namespace and item.start < table.start]
+        span = Span(self._text.lead_start(items[0].start), items[-1].end) if items else Span(0, 0)
+        return Listing(self._text, items, span)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Place, Registration
 from kregmod.kernels.model import Entry, Kernel, Signature, Table, selector, short_provider
-from kregmod.messages import Message
+from kregmod.messages import KregmodError, Message
 
 _DEFINITION = "ONNX_OPERATOR_KERNEL_EX(Abs, kOnnxDomain, 13, kCpuExecutionProvider, ...);"
 _ENTRY = "BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 13, Abs)>,"
@@ -91,8 +91,6 @@ class Request:
     everything: bool = False
     tables: tuple[str, ...] = ()  # the names of tables, or of their functions, that settle a doubt
     kernels: tuple[str, ...] = ()  # as `selector` writes them
-    only: frozenset[Signature] | None = None  # if set, no other kernel counts
-    held: frozenset[str] = frozenset()  # operators that stay as they are
 
     @property
     def covers_old_kernels(self) -> bool:
@@ -100,16 +98,11 @@ class Request:
         return self.everything or bool(self.operators or self.providers or self.kernels)
 
     def selects(self, signature: Signature) -> bool:
-        if signature.operator in self.held or (self.only is not None and signature not in self.only):
-            return False
         if self.kernels and selector(signature) not in self.kernels:
             return False
         if self.operators and not is_named(signature.operator, self.operators):
             return False
-        return not self.providers or self.names_provider(signature.provider)
-
-    def names_provider(self, provider: str) -> bool:
-        return is_named(provider, self.providers) or is_named(short_provider(provider), self.providers)
+        return not self.providers or is_provider(signature.provider, self.providers)
 
     def names_exactly(self, signature: Signature) -> bool:
         """By its operator's name or its own, and not by a pattern."""
@@ -120,12 +113,25 @@ def is_named(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
+def is_provider(provider: str, patterns: tuple[str, ...]) -> bool:
+    return is_named(provider, patterns) or is_named(short_provider(provider), patterns)
+
+
 class Addition(NamedTuple):
     place: Place
     definition: Definition
     kernel: Kernel  # as the table's file is to name it
     guards: Guards  # besides the table's own
     commented: Entry | None = None  # the commented-out entry that comes to life
+
+    @property
+    def all_guards(self) -> Guards:
+        return self.place.table.guards + self.guards
+
+    @property
+    def may_declare(self) -> bool:
+        """`class X` in an entry declares X in the table's own scope."""
+        return self.place.table.function is None and self.place.table.namespace == self.definition.namespace
 
 
 class Step(NamedTuple):
@@ -152,12 +158,20 @@ class Step(NamedTuple):
         return self.removal.signature
 
     @property
+    def operator(self) -> tuple[str, str]:
+        """With its provider."""
+        return self.signature.provider, self.signature.operator
+
+    @property
+    def target(self) -> Place | Registration:
+        """The table that gains the entry, else the entry that goes."""
+        part = self.addition.place if self.addition else self.removal
+        assert part
+        return part
+
+    @property
     def paths(self) -> set[str]:
-        """The files that it edits."""
-        paths = {self.removal.path} if self.removal else set()
-        if self.addition:
-            paths.add(self.addition.place.path)
-        return paths
+        return {part.path for part in (self.removal, self.addition and self.addition.place) if part}
 
     @property
     def tables(self) -> set[Table]:
@@ -165,24 +179,24 @@ class Step(NamedTuple):
 
     def part_in(self, path: str) -> Step:
         """Without a part that edits another file."""
-        removal, addition = self
-        if removal and removal.path != path:
-            removal = None
-        if addition and addition.place.path != path:
-            addition = None
-        return Step(removal, addition)
+        removal = self.removal if self.removal and self.removal.path == path else None
+        return Step(removal, self.addition if self.addition and self.addition.place.path == path else None)
 
 
-class Refused(Exception):
-    """A step cannot be taken safely."""
+@dataclass
+class Declined(Exception):
+    """The kernel gets no entry."""
+
+    message: Message
+    cause: str
 
 
-def without_halves(steps: list[Step], refused: Iterable[Signature]) -> list[Step]:
-    """Where a kernel is refused, the other types and ranges of its operator neither lose nor replace an entry.
+def reject_unmatched(patterns: tuple[str, ...], names: Collection[str], complaint: str) -> None:
+    """A misspelt name must not read as "nothing to do"."""
+    for pattern in patterns:
+        if not any(is_named(name, (pattern,)) for name in names):
+            raise KregmodError(f"{complaint} '{pattern}'")
 
-    The old entry stays to mark the place, and the link error shows it.
-    """
-    operators = {(signature.provider, signature.operator) for signature in refused}
-    losing = {(step.signature.provider, step.signature.operator) for step in steps if step.removal}
-    blocked = operators & losing
-    return [step for step in steps if (step.signature.provider, step.signature.operator) not in blocked]
+
+def without(steps: list[Step], operators: Collection[tuple[str, str]]) -> list[Step]:
+    return [step for step in steps if step.operator not in operators]
