@@ -133,7 +133,7 @@ def test_change_around_a_table_is_not_proved(migrated, path, old, new, expected)
 
 def test_include_that_leads_nowhere(migrated):
     edit(commit(migrated) / CPU, "kernel_registration_validation.h", "gone.h")
-    assert "not in the tree" in reasons(report(migrated, "verify", CPU, status=1))
+    assert "no longer compiles" in reasons(report(migrated, "verify", CPU, status=1))
 
 
 def test_changed_string_in_the_function_that_walks_a_table(tmp_path):
@@ -141,19 +141,9 @@ def test_changed_string_in_the_function_that_walks_a_table(tmp_path):
     assert "line 13: this is no part of a migration" in compared(tmp_path, *versions, status=2)
 
 
-def test_harmless_differences_of_a_migration_by_hand(repository):
-    edit(
-        repository / "include/onnxruntime/core/framework/op_kernel.h",
-        "#pragma once\n",
-        "#pragma once\n#include <gsl/gsl>\n",
-    )
-    migrated = commit(repository, "use GSL, as ONNX Runtime does")
-    kregmod(migrated, "apply")
-    edit(migrated / WEBGPU, "(auto& entry", "(const auto& make")
-    edit(migrated / WEBGPU, "entry()", "make()")
-    edit(migrated / WEBGPU, "\nnamespace onnxruntime", '#include "gsl/gsl"\n\nnamespace onnxruntime')
+def test_rename_that_git_does_not_see(migrated):
     (migrated / WEBGPU).rename(migrated / WEBGPU.replace("_execution", ""))
-    assert "Proved: 7 tables in 6 files" in kregmod(migrated, "verify").stdout
+    assert "commit a rename by itself" in kregmod(migrated, "verify", status=2).stdout
 
 
 def test_deleted_loop(tmp_path):

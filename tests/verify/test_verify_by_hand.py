@@ -48,6 +48,7 @@ NEW = f"""\
 namespace onnxruntime {{
 #define INFO(op) \\
   BuildKernelCreateInfo<class {name("op")}>
+int Version() {{ return 1; }}
 constexpr BuildKernelCreateInfoFn kKernels[] = {{
 {SENTINEL}  INFO(Abs),
 #if !defined(SMALL)
@@ -57,11 +58,10 @@ constexpr BuildKernelCreateInfoFn kKernels[] = {{
 }};
 static_assert(cpu::registration_internal::IsKernelRegistrationTableValid(kKernels, BuildKernelCreateInfo<void>));
 void Run() {{
-  for (const auto& make : kKernels) {{
-    Add(make());
+  for (auto& function_table_entry : kKernels) {{
+    Add(function_table_entry());
   }}
 }}
-int Version() {{ return 1; }}
 }}
 """
 CHAIN = """\
@@ -133,13 +133,13 @@ def test_other_targets_and_sanitizers(tmp_path, command):
     ("old", "new", "status", "expected"),
     [
         ("kKernels[]", "kKernels[4]", "differs", "no longer compiles"),
-        ('#include "checks.h"\n', "", "differs", "no longer compiles: provider.cc:13"),
+        ('#include "checks.h"\n', "", "differs", "no longer compiles: provider.cc:14"),
         ("constexpr Build", "const Build", "differs", "no longer compiles"),
         ("== disabled_entry", "!= disabled_entry", "differs", "no longer compiles"),
         ("#pragma once\n", "#pragma once\n#undef SMALL\n", "unknown", "line 2: this is no part of a migration"),
         ("template <size_t", "int noisy = std::puts(nullptr);\ntemplate <size_t", "unknown", "checks.h"),
         ("return 1;", "return 2;", "unknown", "no part of a migration"),
-        ("Add(make());", "Add(function_table_entry());", "unknown", "no part of a migration"),
+        ("(auto& function", "(const auto& function", "unknown", "no part of a migration"),
     ],
 )
 def test_wrong_tables(tmp_path, old, new, status, expected):
@@ -190,7 +190,7 @@ def test_bound(tmp_path):
     before = {"provider.cc": provider("Abs")}
     status, reasons = verdict(tmp_path, before, changed(before, "[]", "[3]"))
     assert status == "differs"
-    assert "now registers a null entry" in reasons
+    assert "its table has another bound" in reasons
 
 
 def test_tables_of_one_function_are_not_joined(tmp_path):

@@ -6,6 +6,7 @@ from test_verify_by_hand import CALL, POLICIES, POLICY, TABLES, changed, verdict
 from mutants.subjects import TYPES_H
 from support import CPP, declaration, entry, name, provider, run, write
 
+OWN_POLICY = POLICY.removeprefix("#pragma once").replace("#include <string>\n", "")
 UNITY = '#include "provider.cc"\n'
 CLASH = "namespace onnxruntime { int kKernels; }\n"
 CONTEXT = '#include <string>\n#include "types.h"\n'
@@ -29,7 +30,7 @@ def policies(*edits, above="", **files):
 
 def own_policy(above):
     before, after = policies(above=above)
-    text = after["slow.cc"].replace('#include "slow.h"\n', '#include "slow.h"\n' + POLICY.removeprefix("#pragma once"))
+    text = after["slow.cc"].replace('#include "slow.h"\n', '#include "slow.h"\n' + OWN_POLICY)
     assert CALL.partition("\n")[2] in text
     return before, after | {"slow.cc": text, "slow.h": before["slow.h"]}
 
@@ -77,16 +78,16 @@ SLIPS = {
     "include that moves below a macro": (moved_below("#define table 1\n"), "`table` is a macro of above.h"),
     "macro of the system": (policies(*[("kSlow", "BUFSIZ")] * 2, above="#include <cstdio>\n"), "`BUFSIZ` may be"),
     "nested std": (policies(above="namespace onnxruntime::std {}\n"), "`namespace std` of above.h"),
-    "gsl in the file": (with_gsl(tables(), "provider.cc", "gsl/gsl"), "line 1: nothing in the base shows"),
-    "gsl in a validator's header": (with_gsl(tables(), "checks.h"), "checks.h, line 1: nothing in the base shows"),
-    "gsl in a policy's header": (with_gsl(policies(), "slow.h", "gsl/span"), "finds <gsl/span>"),
+    "gsl in the file": (with_gsl(tables(), "provider.cc", "gsl/gsl"), "line 1: this is no part"),
+    "gsl in a validator's header": (with_gsl(tables(), "checks.h"), "checks.h: line 1: this is no part"),
+    "gsl in a policy's header": (with_gsl(policies(), "slow.h", "gsl/span"), "<gsl/span>`, where the base has"),
     "header that the tree's gsl lacks": (
         with_gsl([side | {"gsl/gsl": GSL} for side in policies(above="#include <gsl/gsl>\n")], "slow.cc", "gsl/span"),
-        "finds <gsl/span>",
+        "<gsl/span>`, where the base has",
     ),
     "gsl without its include": (
         (TABLES[0], changed(TABLES[1], "entry : table", "entry : gsl::span<const BuildKernelCreateInfoFn>(table)")),
-        "<gsl/span> is needed",
+        "<span> is needed",
     ),
 }
 
@@ -111,9 +112,6 @@ HARMLESS = {
     "entry in a container that stays": beside_a_list(),
     "includer without the name": tables(unit_cc=UNITY + "int other;\n"),
     "name in another unit": tables(other_cc=CLASH),
-    "gsl that the base has": with_gsl(
-        [side | {"gsl/gsl": GSL} for side in policies(above='#include "gsl/gsl"\n')], "slow.cc"
-    ),
 }
 
 

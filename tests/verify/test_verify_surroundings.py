@@ -52,12 +52,12 @@ SLIPS = {
         "no part of a migration: nothing",
     ),
     "negation without parentheses": (compared_with_three("!small > 3"), "no part of a migration"),
-    "mutable reference": (tables(("const auto& make", "BuildKernelCreateInfoFn& make")), "no part of a migration"),
-    "keyword for a name": (tables(("& make", "& register"), ("make()", "register()")), "no part of a migration"),
+    "mutable reference": (tables(("(auto& ", "(BuildKernelCreateInfoFn& ")), "no part of a migration"),
+    "keyword for a name": (tables(*[("function_table_entry", "register")] * 2), "no part of a migration"),
     "not inline": (policies("inline bool", "bool"), "`IsSlow` is not inline"),
     "included twice": (
         tables(("#pragma once\n", ""), ('#include "checks.h"\n', '#include "checks.h"\n' * 2)),
-        "checks.h is included twice",
+        'no part of a migration: `#include "checks.h"`',
     ),
     "overload for another includer": (
         on_both(policies("inline bool", "constexpr int Scale(int) { return 2; }\ninline bool"), {"other.cc": SCALED}),
@@ -93,11 +93,11 @@ SLIPS = {
             {"provider.cc": "#include <array>\n" + SIZES + OLD},
             TABLES[1] | {"provider.cc": SIZES + "#include <array>\n" + NEW},
         ),
-        "<array> is now included below",
+        "where the base has `#include <array>`",
     ),
     "include that goes with a policy": (
         ({"slow.cc": OWN_POLICY + SIZES + CALL}, {"slow.cc": "#include <string>\n" + SIZES + CHAIN}),
-        "<array> is no longer included",
+        "where the base has `#include <array>`",
     ),
     "validator above the table's type": (
         tables(

@@ -45,7 +45,6 @@ def branch(example):
 
 
 def test_the_bases_scripts_and_kregmods_patch_run(branch):
-    write(branch, {"tools/unrelated.py": "print(1)\n"})
     edit(branch / READER, "import helper", "import helper  # only a comment")
     output = kregmod(branch, "verify", "--run-scripts").stdout
     assert "sees the same" in output
@@ -53,14 +52,14 @@ def test_the_bases_scripts_and_kregmods_patch_run(branch):
 
 
 @pytest.mark.parametrize(
-    "path", [READER, "tools/ci_build/helper.py", "tools/ci_build/re.py", "tools/list.py", "tools/names.py"]
+    "path", [READER, "tools/ci_build/helper.py", "tools/ci_build/re.py", "tools/list.py", "tools/names.py", "other.py"]
 )
 def test_a_changed_script_is_not_run(branch, path, marker, marking):
     with open(branch / path, "a") as script:
         script.write(marking)
     assert f"the change edits {path}" in kregmod(branch, "verify", "--run-scripts", status=2).stdout
     assert not marker.exists()
-    if not path.endswith("/re.py"):
+    if not path.endswith(("/re.py", "other.py")):
         kregmod(branch, "verify", "--run-changed-scripts")
         assert marker.exists()
 

@@ -15,13 +15,8 @@ _NAMES_SHOWN = 10
 
 
 def _totals(results: Sequence[FileResult]) -> list[str]:
-    tables = entries = lines_removed = configurations = 0
-    for result in results:
-        tables += result.tables
-        entries += result.entries
-        lines_removed += result.lines_removed
-        configurations += result.configurations
-    return [f"{tables:,}", f"{entries:,}", f"{lines_removed:,}", f"{configurations:,}"]
+    rows = [(result.tables, result.entries, result.lines_removed, result.configurations) for result in results]
+    return [f"{sum(column):,}" for column in zip(*rows, strict=True)]
 
 
 def _compared(verdict: Verdict) -> list[FileResult]:
@@ -109,14 +104,10 @@ def _tally(subject: str, statuses: Sequence[str]) -> str:
 
 
 def _claims(verdict: Verdict, base: str) -> str:
-    files = tables = policies = 0
-    for result in verdict.files:
-        if result.status != "proved":
-            continue
-        tables += result.tables
-        policies += result.policies
-        if result.tables:
-            files += 1
+    proved = [result for result in verdict.files if result.status == "proved"]
+    files = sum(result.tables > 0 for result in proved)
+    tables = sum(result.tables for result in proved)
+    policies = sum(result.policies for result in proved)
     claims = []
     if files:
         subject = f"{count(tables, 'table')} in {count(files, 'file')}"

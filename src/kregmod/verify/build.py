@@ -321,7 +321,7 @@ def compare_builds(
             else:
                 outcome = _compile_both(before, old.side.read(path), after, new.side.read(path) or b"")
         except CannotTell as doubt:
-            outcome = CheckOutcome(doubt=f"with the build's flags, {doubt}")
+            outcome = CheckOutcome(doubts=[f"with the build's flags, {doubt}"])
         outcome.differences = [f"with the build's flags: {text}" for text in outcome.differences]
         outcomes.append(outcome)
     return outcomes

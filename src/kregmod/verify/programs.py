@@ -8,7 +8,6 @@ import posixpath
 import re
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
@@ -22,6 +21,7 @@ from kregmod.engine.script import KNOWN_SCRIPTS, KnownScript, Script
 from kregmod.kernels.model import Entry
 from kregmod.kernels.source import Source
 from kregmod.verify.results import CannotTell, CommandResult, ReaderResult
+from kregmod.verify.skeleton.configurations import list_changes
 from kregmod.verify.text.versions import Side
 from kregmod.verify.trust import Trust
 from kregmod.workspace.tree import CPP_FILES, copy_files, matches
@@ -29,7 +29,6 @@ from kregmod.workspace.tree import CPP_FILES, copy_files, matches
 _ASK = "only running it can tell; pass --run-scripts"
 _TIME_LIMIT = 600
 _LOG_TIME = re.compile(r"^\d{4}-\d\d-\d\d [\d:,.]+")
-_READER_TIME_LIMIT = 120
 
 
 def read_scripts(
@@ -50,7 +49,7 @@ def read_scripts(
     edits_scripts = with_tables and any(not path.endswith(CPP_FILES) for path in trust.changed)
     former = [script.path for script in find_readers(trust.base, ())] if edits_scripts else []
     for path in filter(None, [reader, *former, *(trust.find(script.path) for script in KNOWN_SCRIPTS if with_tables)]):
-        if edited := trust.unrun(path):
+        if edited := trust.unrun(path, [path, trust.tree.real(path) or path]):
             results[path] = edited
     own = results.pop(reader or "", CommandResult("", "unchanged"))
     return ReaderResult(reader, own.status, reasons=own.reasons) if reader else None, list(results.values())
@@ -96,7 +95,8 @@ def compare_scripts(
 ) -> tuple[ReaderResult | None, list[CommandResult]]:
     """The result of the registration reader, and those of the other known scripts and the `reader-commands`."""
     reader = trust.find(trust.reader) if with_tables else None
-    known = _known_to_run(trust) if with_tables else {}
+    runnable = [script for script in KNOWN_SCRIPTS if with_tables and script.arguments is not None]
+    known = {path: script for script in runnable if (path := trust.find(script.path))}
     if not trust.changed:
         results = [CommandResult(command, "unchanged") for command in trust.commands]
         return ReaderResult(reader, "unchanged") if reader else None, results
@@ -106,24 +106,16 @@ def compare_scripts(
     with ThreadPoolExecutor(2) as pool:
         for path, script in known.items():
             words = [sys.executable, path, *(script.arguments or ())]
-            results.append(trust.unrun(path) or _compare(pool, path, words, old, new))
+            results.append(trust.unrun(path, trust.changed) or _compare(pool, path, words, old, new))
         for command in trust.commands:
-            results.append(trust.unrun(command) or _compare(pool, command, command, old, new))
+            results.append(trust.unrun(command, trust.changed) or _compare(pool, command, command, old, new))
     if reader is None:
         return None, results
-    if unrun := trust.unrun(reader):
+    if unrun := trust.unrun(reader, trust.changed):
         return ReaderResult(reader, unrun.status, reasons=unrun.reasons), results
     if trust.changed.isdisjoint([reader, *with_tables]):
         return ReaderResult(reader, "unchanged"), results
     return compare_readers(reader, with_tables, old, new), results
-
-
-def _known_to_run(trust: Trust) -> dict[str, KnownScript]:
-    found = {}
-    for script in KNOWN_SCRIPTS:
-        if script.arguments is not None and (path := trust.find(script.path)):
-            found[path] = script
-    return found
 
 
 def _needs(reader: str | None, known: Mapping[str, KnownScript]) -> list[str]:
@@ -172,7 +164,7 @@ def _said(run: _Execution) -> str:
     return lines[-1] if lines else "no message"
 
 
-def _run(command: str | list[str], folder: Path) -> _Execution:
+def _run(command: str | list[str], folder: Path, given: bytes = b"") -> _Execution:
     variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0"}
     try:
         result = subprocess.run(
@@ -180,7 +172,7 @@ def _run(command: str | list[str], folder: Path) -> _Execution:
             shell=isinstance(command, str),
             cwd=folder,
             env=variables,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             check=False,
             timeout=_TIME_LIMIT,
@@ -229,31 +221,19 @@ def compare_readers(script: str, paths: Sequence[str], old: Path, new: Path) -> 
     for path in paths:
         was, now = before.get(path, []), after.get(path, [])
         if was != now:
-            reasons.append(f"{path}: it saw {len(was):,} registrations and sees {len(now):,}; {_example(was, now)}")
+            change = list_changes("it", was, now)[0]
+            reasons.append(f"{path}: it saw {len(was):,} registrations and sees {len(now):,}; {change}")
     totals = sum(map(len, before.values())), sum(map(len, after.values()))
     if totals == (0, 0):  # it reads none of these files, which proves nothing
         return ReaderResult(script, "unchanged")
     return ReaderResult(script, "differs" if reasons else "proved", totals, reasons)
 
 
-def _example(old: list[str], new: list[str]) -> str:
-    if lost := list(Counter(old) - Counter(new)):
-        return f"it misses {lost[0]}"
-    if gained := list(Counter(new) - Counter(old)):
-        return f"it adds {gained[0]}"
-    return "in another order"
-
-
 def _run_reader(root: Path, script: str, paths: Sequence[str]) -> dict[str, list[str]]:
     job = json.dumps({"script": script, "files": paths})
     command = [sys.executable, "-B", "-P", str(Path(__file__).with_name("reader_probe.py"))]
-    try:
-        result = subprocess.run(
-            command, input=job.encode(), cwd=root, capture_output=True, check=False, timeout=_READER_TIME_LIMIT
-        )
-    except subprocess.TimeoutExpired:
-        raise CannotTell(f"no answer in {_READER_TIME_LIMIT} seconds") from None
-    if result.returncode or not result.stdout:
-        raise CannotTell((result.stderr.decode(errors="replace").strip().splitlines() or ["no message"])[-1])
-    seen: dict[str, list[str]] = json.loads(result.stdout)
+    result = _run(command, root, job.encode())
+    if result.code or not result.output[0]:
+        raise CannotTell(_said(result))
+    seen: dict[str, list[str]] = json.loads(result.output[0])
     return seen

@@ -20,7 +20,7 @@ class CheckOutcome:
 
     configurations: int = 0  # those in which both versions compiled and agreed
     differences: list[str] = field(default_factory=list)
-    doubt: str = ""
+    doubts: list[str] = field(default_factory=list)
     sizes: tuple[int, int] | None = None
 
 

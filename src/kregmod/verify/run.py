@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kregmod.cpp.text import Unreadable
 from kregmod.engine.planner import Progress
-from kregmod.kernels.source import Source
 from kregmod.messages import KregmodError
 from kregmod.verify.build import CompileCommand, Copy, compare_builds, read_database
 from kregmod.verify.compiler import find_compiler
 from kregmod.verify.programs import compare_scripts, read_scripts
-from kregmod.verify.proof import Check, Checker, cause_of
+from kregmod.verify.proof import Checker, Checks, cause_of
 from kregmod.verify.results import CheckOutcome, FileResult, Verdict
-from kregmod.verify.text.parts import owner_name
-from kregmod.verify.text.versions import Side, predicates_in
+from kregmod.verify.text.helpers import predicates_in
+from kregmod.verify.text.versions import Side
 from kregmod.verify.trust import Trust
 from kregmod.workspace.git import find_commit, renames_since, work_tree
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
@@ -44,7 +42,7 @@ def verify_tree(
     tree.config = trust.judging_config()
     units = read_database(database) if database else {}
     changed = tree.differing(base)
-    renamed = renamed_files(tree, base, commit)
+    renamed = renames_since(tree.root, commit)
     # The base has a renamed file under both names, since its includes use the old one.
     base.config = tree.config
     base = base.with_texts({path: base.read(former) for path, former in renamed.items()})
@@ -62,8 +60,11 @@ def verify_tree(
                 progress(done, len(checks), path)
                 outcomes = builds.pop(path).result() if path in builds else []
                 results.append(_judge(_counted(checker, path), check, outcomes, expected_build=database is not None))
-            with_tables = _read_by_scripts(results)
-            results += _compiled_only(builds)
+            with_tables = sorted(result.path for result in results if result.tables or not result.policies)
+            # A changed file with no table and no policy has a result only if it does not compile.
+            for path, build in builds.items():
+                if (result := _with_status(FileResult(path, "unchanged"), build.result())).status != "proved":
+                    results.append(result)
         finally:
             pool.shutdown(cancel_futures=True)
         runs = run_scripts or run_changed_scripts
@@ -71,9 +72,11 @@ def verify_tree(
             compare_scripts(trust, with_tables, scratch) if runs else read_scripts(trust, (old, new), with_tables)
         )
 
+    _doubt_unpaired_files(results, tree, base)
     results += trust.hidden_by_settings(results)
     results.sort(key=lambda result: result.path)
-    others = _not_checked(tree, changed.difference(renamed.values()), results) - checker.covered
+    others = {path for path in changed if path.endswith(CPP_FILES) and tree.is_selected(path)}
+    others -= {*renamed.values(), *checker.covered, *(result.path for result in results)}
     compiled = sorted(others.intersection(builds))
     return Verdict(
         commit,
@@ -88,27 +91,7 @@ def verify_tree(
     )
 
 
-def _read_by_scripts(results: list[FileResult]) -> list[str]:
-    """All but the files that were checked for their type tests alone."""
-    paths = []
-    for result in results:
-        if result.tables or not result.policies:
-            paths.append(result.path)
-    return sorted(paths)
-
-
-def _not_checked(tree: Tree, changed: set[str], results: list[FileResult]) -> set[str]:
-    """The changed sources without a result."""
-    paths = set()
-    for path in changed:
-        if path.endswith(CPP_FILES) and tree.is_selected(path):
-            paths.add(path)
-    for result in results:
-        paths.discard(result.path)
-    return paths
-
-
-def _start_checks(checker: Checker, paths: list[str], changed: set[str]) -> tuple[list[FileResult], dict[str, Check]]:
+def _start_checks(checker: Checker, paths: list[str], changed: set[str]) -> tuple[list[FileResult], dict[str, Checks]]:
     """The results that need no check, and the checks of the other files."""
     results = []
     checks = {}
@@ -116,7 +99,7 @@ def _start_checks(checker: Checker, paths: list[str], changed: set[str]) -> tupl
         try:
             if not checker.has_subject(path):
                 continue
-            if checker.is_affected(path):
+            if path in changed or checker.changed_includes(path):
                 checks[path] = checker.start(path)
             else:
                 results.append(_counted(checker, path))
@@ -127,11 +110,7 @@ def _start_checks(checker: Checker, paths: list[str], changed: set[str]) -> tupl
 
 def _counted(checker: Checker, path: str) -> FileResult:
     before, after = checker.versions(path)
-    entries = 0
-    for table in after.source.tables:
-        for entry in table.entries:
-            if entry.kind != "sentinel":
-                entries += 1
+    entries = sum(entry.kind != "sentinel" for table in after.source.tables for entry in table.entries)
     removed = before.text.data.count(b"\n") - after.text.data.count(b"\n")
     return FileResult(path, "unchanged", len(after.source.tables), entries, removed)
 
@@ -140,7 +119,7 @@ def _start_builds(
     pool: Executor,
     sides: tuple[Side, Side],
     changed: set[str],
-    checks: dict[str, Check],
+    checks: dict[str, Checks],
     units: dict[Path, list[CompileCommand]],
     scratch: Path,
 ) -> dict[str, Future[list[CheckOutcome]]]:
@@ -155,70 +134,43 @@ def _start_builds(
     old, new = Copy(sides[0], changed, scratch / "old"), Copy(sides[1], changed, scratch / "new")
     builds = {}
     for path in paths:
-        comparison = checks[path].comparison if path in checks else None
+        comparison = checks[path][path].comparison if path in checks else None
         builds[path] = pool.submit(compare_builds, path, comparison, units[tree.root / path], old, new)
     return builds
 
 
-def _compiled_only(builds: dict[str, Future[list[CheckOutcome]]]) -> Iterator[FileResult]:
-    """A changed file with no table and no policy has a result only if it does not compile."""
-    for path, build in builds.items():
-        for outcome in build.result():
-            if outcome.differences:
-                yield FileResult(path, "differs", methods=["build"], reasons=outcome.differences)
-                break
-            if outcome.doubt:
-                yield FileResult(path, "unknown", reasons=[outcome.doubt])
-                break
-
-
-def _judge(result: FileResult, check: Check, builds: list[CheckOutcome], *, expected_build: bool) -> FileResult:
+def _judge(result: FileResult, checks: Checks, builds: list[CheckOutcome], *, expected_build: bool) -> FileResult:
+    check = checks.pop(result.path)
     skeleton = check.outcome()
-    differences = list(skeleton.differences)
-    doubts = list(check.doubts)
-    _add_headers(check, differences, doubts)
-    for outcome in builds:
-        differences += outcome.differences
-        doubts += [outcome.doubt] if outcome.doubt else []
-        result.configurations += outcome.configurations
-        result.object_bytes = result.object_bytes or outcome.sizes
-    built = result.configurations > 0
-    result.configurations += skeleton.configurations
-    result.policies = len(check.comparison.tests) if check.comparison else 0
-    if skeleton.configurations and not skeleton.doubt:
-        result.methods.append("skeleton")
-    if built or result.object_bytes:
-        result.methods.append("build")
-    if "skeleton" not in result.methods and not (built and _build_suffices(check)):
-        doubts.append(skeleton.doubt or "nothing in it was compiled")
-    if differences or doubts:
-        result.status = "differs" if differences else "unknown"
-        result.reasons = differences or list(dict.fromkeys(doubts))
-        return result
-    result.status = "proved"
-    if skeleton.doubt:
-        result.reasons = [f"in the build's configuration only; for a skeleton, {skeleton.doubt}"]
-    elif expected_build and not built and result.tables:
-        result.reasons = ["by its skeleton only: the build does not compile its tables"]
-    return result
-
-
-def _add_headers(check: Check, differences: list[str], doubts: list[str]) -> None:
-    """What is wrong with a changed header is wrong with the file that includes it."""
-    for path, header in check.headers.items():
+    outcomes = [CheckOutcome(differences=skeleton.differences, doubts=list(check.doubts))]
+    for path, header in checks.items():  # what is wrong with a header is wrong with the file that includes it
         outcome = header.outcome()
-        for text in outcome.differences:
-            differences.append(f"{path}, {text}")
-        for text in filter(None, [*header.doubts, outcome.doubt]):
-            doubts.append(f"it includes {path}: {text}")
-
-
-def _build_suffices(check: Check) -> bool:
-    """A build asserts what is in the tables that kregmod can read, and nothing about a policy."""
+        doubts = [f"it includes {path}: {text}" for text in (*header.doubts, *outcome.doubts)]
+        outcomes.append(CheckOutcome(differences=[f"{path}, {text}" for text in outcome.differences], doubts=doubts))
+    built = sum(build.configurations for build in builds)
+    result.configurations = built + skeleton.configurations
+    result.object_bytes = next((build.sizes for build in builds if build.sizes), None)
     comparison = check.comparison
-    if comparison is None or comparison.tests:
-        return False
-    return not comparison.before.source.unread and not comparison.after.source.unread
+    result.policies = len(comparison.tests) if comparison else 0
+    if skeleton.configurations and not skeleton.doubts:
+        result.methods.append("skeleton")
+        if expected_build and not built and result.tables:
+            result.reasons = ["by its skeleton only: the build does not compile its tables"]
+    elif built and comparison and comparison.build_suffices:
+        result.reasons = [f"in the build's configuration only; for a skeleton, {text}" for text in skeleton.doubts[:1]]
+    else:
+        outcomes.append(CheckOutcome(doubts=skeleton.doubts or ["nothing in it was compiled"]))
+    if result.object_bytes:
+        result.methods.append("build")
+    return _with_status(result, outcomes + builds)
+
+
+def _with_status(result: FileResult, outcomes: list[CheckOutcome]) -> FileResult:
+    differences = [text for outcome in outcomes for text in outcome.differences]
+    doubts = [text for outcome in outcomes for text in outcome.doubts]
+    result.status = "differs" if differences else "unknown" if doubts else "proved"
+    result.reasons = list(dict.fromkeys(differences or doubts or result.reasons))
+    return result
 
 
 def candidates(tree: Tree, base: Tree) -> list[str]:
@@ -239,33 +191,10 @@ def candidates(tree: Tree, base: Tree) -> list[str]:
     return sorted({tree.real(path) or path for path in paths})
 
 
-def renamed_files(tree: Tree, base: Tree, commit: str) -> dict[str, str]:
-    """The former path of each. git takes a file that was renamed and migrated for a new one."""
-    renamed = renames_since(tree.root, commit)
-    deleted = {}
-    added = []
-    for path in sorted(tree.differing(base).difference(renamed, renamed.values())):
-        if path.endswith(CPP_FILES):
-            old, new = base.read(path), tree.read(path)
-            if old and new is None:
-                deleted[_functions_with_tables(tree, old)] = path
-            elif new and old is None:
-                added.append(path)
-    for path in added if deleted else ():
-        functions = _functions_with_tables(tree, tree.read(path) or b"")
-        if functions and functions in deleted:
-            renamed[path] = deleted.pop(functions)
-    return renamed
-
-
-def _functions_with_tables(tree: Tree, data: bytes) -> frozenset[str]:
-    if tree.config.table_type.encode() not in data:
-        return frozenset()
-    try:
-        source = Source(data, tree.config)
-        names = set()
-        for table in source.tables:
-            names.add(owner_name(source, source.owner(table)))
-        return frozenset(names)
-    except Unreadable:
-        return frozenset()
+def _doubt_unpaired_files(results: list[FileResult], tree: Tree, base: Tree) -> None:
+    """git may take a file that was renamed and migrated for one that is gone and another that is new."""
+    gone = [result for result in results if result.status == "differs" and not tree.exists(result.path)]
+    added = [result for result in results if result.status == "differs" and not base.exists(result.path)]
+    for result in gone + added if gone and added else ():
+        result.status = "unknown"
+        result.reasons = ["git knows of no rename, so the file has no counterpart; commit a rename by itself"]

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import ast
 import os
-import posixpath
-import re
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +19,6 @@ from kregmod.workspace.tree import CPP_FILES, Tree, matches
 
 _SETTINGS_FILES = ("kregmod.toml", "pyproject.toml")
 _ALLOW = "read that, and pass --run-changed-scripts to run it"
-_IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from|import)\b(?:[^\n(\\]|\\\s*|\([^)]*\))*")
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError)
 
 
@@ -62,11 +57,9 @@ class Trust:
         hidden = []
         for path in sorted(self.changed.difference(result.path for result in results)) if lost else ():
             old = (self.base.read(path) or b"") if path.endswith(CPP_FILES) and self.tree.is_selected(path) else b""
-            for word in sorted(lost):
-                if word in old:
-                    reason = f"it held `{word.decode()}`, and only the change's settings look for that"
-                    hidden.append(FileResult(path, "unknown", reasons=[reason]))
-                    break
+            if held := [word.decode() for word in lost if word in old]:
+                reason = f"it held `{min(held)}`, and only the change's settings look for that"
+                hidden.append(FileResult(path, "unknown", reasons=[reason]))
         return hidden
 
     def find(self, script: str) -> str | None:
@@ -113,31 +106,12 @@ class Trust:
         reasons = [f"not run, since only the change's settings name it; {_ALLOW}"]
         return [CommandResult(command, "unknown", reasons) for command in wanted if command not in self.commands]
 
-    def unrun(self, command: str) -> CommandResult | None:
-        """The result for a program that may use a script which the change has edited."""
-        for path in () if self._runs_changed else sorted(self._scripts_behind(command) & self.changed):
-            if self._own_patch(path) is None:
+    def unrun(self, command: str, paths: Iterable[str]) -> CommandResult | None:
+        """The result for a program that may use one of these files, if that is a script which the change has edited."""
+        for path in () if self._runs_changed else sorted(self.changed.intersection(paths)):
+            if self._is_script(path) and self._own_patch(path) is None:
                 return CommandResult(command, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
         return None
-
-    def _scripts_behind(self, command: str) -> set[str]:
-        """Those that a command line names, those that they name or import, and so on."""
-        found: set[str] = set()
-        texts = [command]
-        for text in texts:
-            for word in set(re.findall(r"[\w+-]+", text)):
-                for path in filter(self._is_script, self._by_stem["Makefile" if word == "make" else word] - found):
-                    found |= {path, self.tree.real(path) or path}
-                    data = (self.base.read(path) or b"").decode(errors="replace")
-                    texts.append(" ".join(_IMPORT.findall(data)) if path.endswith(".py") else data)
-        return found
-
-    @cached_property
-    def _by_stem(self) -> dict[str, set[str]]:
-        found = defaultdict(set)
-        for path in self._old_files.union(self.tree.files):
-            found[posixpath.basename(path.removesuffix("/__init__.py")).partition(".")[0]].add(path)
-        return found
 
 
 def _settings_of_base(tree: Tree, base: Tree) -> Config:

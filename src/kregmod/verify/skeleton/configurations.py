@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import NamedTuple
+from itertools import product
 
 from kregmod.cpp.conditions import (
     UNKNOWN,
@@ -22,22 +21,14 @@ from kregmod.cpp.conditions import (
 )
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.text import show
-from kregmod.kernels.model import Entry, Kernel
+from kregmod.kernels.model import Entry, Reference, title
+from kregmod.kernels.names.lookup import Declared
 from kregmod.verify.skeleton.program import Program
-from kregmod.verify.skeleton.tables import describes_compiler, guard_stacks
+from kregmod.verify.skeleton.tables import describes_compiler
 from kregmod.verify.text.parts import MigratedParts, Usage
-from kregmod.verify.text.versions import Item, Version
+from kregmod.verify.text.versions import Version
 
 _NAMES_SHOWN = 8
-
-
-class _Named(NamedTuple):
-    """An entry, or other code that names a kernel."""
-
-    kernel: Kernel
-    offset: int
-    guards: Guards
-    declares: bool  # if no declaration is found
 
 
 def describe(values: Values) -> str:
@@ -57,14 +48,7 @@ def holds(guards: Guards, values: Values) -> bool:
 
 
 def entries_of(usage: Usage | None) -> list[Entry]:
-    found: list[Entry] = []
-    for table in usage.tables if usage else ():
-        found += table.entries
-    return found
-
-
-def guards_of(entries: list[Entry]) -> set[Guards]:
-    return {entry.guards for entry in entries}
+    return [entry for table in usage.tables for entry in table.entries] if usage else []
 
 
 def what_it_names(entry: Entry) -> object:
@@ -74,11 +58,8 @@ def what_it_names(entry: Entry) -> object:
 def choose_configurations(program: Program) -> list[Values]:
     """A few configurations, among which each goal holds at least once."""
     # The base is no program where it names a class and has no declaration of it.
-    conditions = []
-    for broken in sorted(set(_undeclared(program.before))):
-        if may_hold(broken):
-            conditions.append(f"!({broken})")
-    buildable = " && ".join(conditions) or "1"
+    buildable = " && ".join(f"!({broken})" for broken in sorted(set(_undeclared(program.before))) if may_hold(broken))
+    buildable = buildable or "1"
     chosen: list[Values] = [satisfy(buildable) or {}]
     for goal in dict.fromkeys(_goals(program)):
         for index, values in enumerate([*chosen, {}]):
@@ -90,7 +71,7 @@ def choose_configurations(program: Program) -> list[Values]:
 
 
 def _goals(program: Program) -> Iterator[str]:
-    stacks = sorted({*_stacks(program.before), *_stacks(program.after), *_usage_stacks(program)} - {()})
+    stacks = sorted({*_stacks(program.before), *_stacks(program.after)} - {()})
     for guards in stacks:
         yield all_of(guards)
     for guards in stacks:
@@ -102,28 +83,20 @@ def _goals(program: Program) -> Iterator[str]:
                 yield f"{all_of(new.guards)} && {goal}"
     yield from _undeclared(program.after)
     for parts in (program.before, program.after):
-        yield from _where_lookup_varies(parts)
-        yield from _where_helpers_vary(program, parts)
+        for needing, providing in sorted(set(_dependencies(program, parts))):
+            yield f"{all_of(needing)} && {all_of(providing)}"
+            yield f"{all_of(needing)} && !({all_of(providing)})"
 
 
 def _stacks(parts: MigratedParts) -> Iterator[Guards]:
     source = parts.source
-    for table in source.tables:
-        yield from guard_stacks(table)
-    if source.tables:
-        for reference in source.references:
-            yield reference.guards
-        for macro in source.macros.own:
-            yield macro.guards
-
-
-def _usage_stacks(program: Program) -> Iterator[Guards]:
-    """An entry shows only where its table is used, too."""
-    for pair in program.usages:
-        for usage in filter(None, pair):
-            yield usage.guards
-            for guards in guards_of(entries_of(usage)):
-                yield tuple(dict.fromkeys(guards + usage.guards))
+    for items in (source.references, source.macros.own, source.tables) if source.tables else ():
+        yield from (item.guards for item in items)
+    for usage in parts.usages:
+        yield usage.guards
+        for guards in {entry.guards for entry in entries_of(usage)}:
+            yield guards
+            yield tuple(dict.fromkeys(guards + usage.guards))  # an entry shows only where its table is used, too
 
 
 def _where_entries_differ(old: list[Entry], new: list[Entry]) -> Iterator[str]:
@@ -139,73 +112,41 @@ def _where_entries_differ(old: list[Entry], new: list[Entry]) -> Iterator[str]:
             return
 
 
-def _mentions(parts: MigratedParts) -> Iterator[_Named]:
+def _mentions(parts: MigratedParts) -> Iterator[tuple[Entry | Reference, list[Declared], bool]]:
+    """The code that names a kernel, the declarations of that kernel, and whether the code may declare it itself."""
+    declared = parts.version.lookup.declared
     for table in parts.source.tables:
         for entry in table.entries:
             if entry.kernel:
-                yield _Named(entry.kernel, entry.start, entry.guards, bool(entry.keyword) and not table.function)
+                yield entry, declared.get(entry.kernel.key, []), bool(entry.keyword) and not table.function
     for reference in parts.source.references if parts.source.tables else ():
         if reference.kernel and reference.role == "use":
-            yield _Named(reference.kernel, reference.start, reference.guards, False)
+            yield reference, declared.get(reference.kernel.key, []), False
 
 
 def _undeclared(parts: MigratedParts) -> Iterator[str]:
     """Where a kernel is named while all of its declarations are off."""
-    for mention in _mentions(parts):
-        stacks = []
-        is_declared = mention.declares
-        for place in parts.version.lookup.declared.get(mention.kernel.key, []):
-            if place.offset < mention.offset:
-                stacks.append(place.guards)
-                is_declared = is_declared or covers(place.guards, mention.guards)
-        if stacks and not is_declared:
+    for mention, places, declares in _mentions(parts):
+        stacks = [place.guards for place in places if place.offset < mention.start]
+        if stacks and not declares and not any(covers(guards, mention.guards) for guards in stacks):
             yield f"{all_of(mention.guards)} && !({any_of(stacks)})"
 
 
-def _where_lookup_varies(parts: MigratedParts) -> Iterator[str]:
-    for mention in _mentions(parts):
-        places = parts.version.lookup.declared.get(mention.kernel.key, [])
-        homes = {place.namespace for place in places}
-        if len(homes) > 1:
-            for place in places:
-                yield f"{all_of(mention.guards)} && ({all_of(place.guards)})"
-                yield f"{all_of(mention.guards)} && !({all_of(place.guards)})"
-
-
-def _where_helpers_vary(program: Program, parts: MigratedParts) -> Iterator[str]:
-    """Each assertion and type test, with each condition on and off that guards a helper or its #include."""
+def _dependencies(program: Program, parts: MigratedParts) -> Iterator[tuple[Guards, Guards]]:
+    """The guards of some code, and those of a declaration, helper or #include that may change its meaning."""
+    for mention, places, _ in _mentions(parts):
+        if len({place.namespace for place in places}) > 1:
+            yield from ((mention.guards, place.guards) for place in places)
     guards_at = parts.source.guards_at
-    callers = set()
-    for span in parts.assertions:
-        callers.add(guards_at(span.start))
-    for test in parts.tests if program.tests else ():
-        callers.add(guards_at(test.start))
-    stacks: set[Guards] = {()}
-    for directive in parts.check_headers:
-        stacks.add(guards_at(directive.start))
+    stacks = {(), *(guards_at(directive.start) for directive in parts.helper_headers)}
     for file, items in program.helpers[parts].items():
-        stacks |= _helper_stacks(parts.version, file, items)
-    for caller in sorted(callers or {()}):
-        for guards in sorted(stacks):
-            yield f"{all_of(caller)} && {all_of(guards)}"
-            yield f"{all_of(caller)} && !({all_of(guards)})"
-
-
-def _helper_stacks(includer: Version, file: Version, items: list[Item]) -> set[Guards]:
-    """The guards of a file's #include, and the settings around its macros and helpers."""
-    written = set()
-    for macro in file.source.macros.own:
-        written.add(file.source.guards_at(macro.span.start))
-    for item in items:
-        for token in item.tokens:
-            written.add(file.source.guards_at(token.offset))
-    stacks = set()
-    for guards in written:
-        stacks.add(tuple(filter(partial(_is_a_setting, file), guards)))
-    for include in includer.includes:
-        if file.path in include.headers:
-            stacks.add(includer.source.guards_at(include.directive.start))
-    return stacks
+        stacks.update(guards_at(item.directive.start) for item in parts.version.includes if file.path in item.headers)
+        offsets = [token.offset for item in items for token in item.tokens]
+        offsets += [macro.span.start for macro in file.source.macros.own]
+        for guards in set(map(file.source.guards_at, offsets)):
+            stacks.add(tuple(guard for guard in guards if _is_a_setting(file, guard)))
+    callers = [*parts.assertions, *(parts.tests if program.tests else ())]
+    yield from product({guards_at(caller.start) for caller in callers} or {()}, stacks)
 
 
 def _is_a_setting(file: Version, guard: str) -> bool:
@@ -217,19 +158,8 @@ def entry_name(entry: Entry) -> str:
     """`Abs<float> 13+`, or `Abs 6-12`, with the domain if that is not ONNX's."""
     if entry.kernel is None:
         return {"sentinel": "the sentinel", "null": "a null entry"}.get(entry.kind, show(entry.spelling))
-    arguments = show(entry.kernel.arguments).split(",")
-    numbers = []
-    for index, argument in enumerate(arguments):
-        if argument.isdigit():
-            numbers.append(index)
-    if not numbers or numbers[-1] == len(arguments) - 1:
-        return str(entry.kernel)
-    first = numbers[0]
-    last = first + 1 if first + 1 in numbers else first
-    versions = f"{arguments[first]}+" if first == last else f"{arguments[first]}-{arguments[last]}"
-    types = ", ".join(arguments[last + 1 : -1])
-    name = f"{arguments[-1]}<{types}> {versions}" if types else f"{arguments[-1]} {versions}"
-    return name if first == 0 or arguments[first - 1] == "kOnnxDomain" else f"{name} ({arguments[first - 1]})"
+    signature = entry.kernel.signature
+    return title(signature) if signature.domain in ("", "kOnnxDomain") else f"{title(signature)} ({signature.domain})"
 
 
 def list_changes(owner: str, old: Sequence[str], new: Sequence[str]) -> list[str]:
@@ -252,8 +182,8 @@ def _some(names: list[str]) -> str:
 
 
 def describe_difference(program: Program, number: int, position: int, values: Values) -> list[str]:
-    if test := program.test_at(number):
-        place = program.after.version.place(test.after.start)
+    if number >= len(program.usages):
+        place = program.after.version.place(program.tests[number - len(program.usages)].after.start)
         name = f'"{program.type_names[position - 1]}"' if position else "a null type"
         return [f"{place}: this test now gives the other answer for {name}"]
     before, after = program.usages[number]
@@ -262,33 +192,21 @@ def describe_difference(program: Program, number: int, position: int, values: Va
     if not usage.tables:
         return [f"{usage.owner} names another class with `{show(usage.expression)}`"]
     old, new = _active(before, values), _active(after, values)
-    if changes := list_changes(usage.owner, _names(before, old, values), _names(after, new, values)):
+    if changes := list_changes(usage.owner, list(map(entry_name, old)), list(map(entry_name, new))):
         return changes
     if before and after and position < min(len(old), len(new)):
         was, now = _home(program.before, before, old[position]), _home(program.after, after, new[position])
         if was != now:
             return [f"{usage.owner} no longer registers {entry_name(old[position])} of {was}, but that of {now}"]
-    return [f"{usage.owner} registers something else as entry {position + 1}, or lacks it"]
+    return [f"{usage.owner} registers something else as entry {position + 1}, or its table has another bound"]
 
 
 def _active(usage: Usage | None, values: Values) -> list[Entry]:
     if usage is None or not holds(usage.guards, values):
         return []
     entries = entries_of(usage)
-    is_on = {guards: holds(guards, values) for guards in guards_of(entries)}
-    found = []
-    for entry in entries:
-        if is_on[entry.guards]:
-            found.append(entry)
-    return found
-
-
-def _names(usage: Usage | None, entries: list[Entry], values: Values) -> list[str]:
-    names = list(map(entry_name, entries))
-    for table in usage.tables if usage and entries else ():
-        if table.bound.isdigit() and holds(table.guards, values):
-            names += ["a null entry, which pads the table to its bound"] * min(int(table.bound) - len(entries), 1000)
-    return names
+    is_on = {guards: holds(guards, values) for guards in {entry.guards for entry in entries}}
+    return [entry for entry in entries if is_on[entry.guards]]
 
 
 def _home(parts: MigratedParts, usage: Usage, entry: Entry) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +22,13 @@ from kregmod.verify.skeleton.tables import (
     setting_name,
     site_macro,
 )
-from kregmod.verify.text.parts import MigratedParts, Usage, UsagePair
-from kregmod.verify.text.versions import Item, Version
+from kregmod.verify.text.helpers import LIBRARY, LIBRARY_NAME, Item, names_of
+from kregmod.verify.text.parts import MigratedParts, UsagePair
+from kregmod.verify.text.versions import Version
 from kregmod.workspace.settings import Config
 
 _SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")
+# Position 0 is the null type, and the others follow `kregmod_types`.
 _SAME_ANSWERS = b"""
 #if defined(%(old)b) && defined(%(new)b)
 constexpr int kregmod_first_other_answer_%(number)d() {
@@ -45,18 +47,7 @@ kregmod_differs<%(number)d, kregmod_first_other_answer_%(number)d()> kregmod_sam
 OLD = b"kregmod_old"
 NEW = b"kregmod_new"
 SUPPORT = Path(__file__).with_name("support.h").read_bytes()
-_LIBRARY = Path(__file__).with_name("library.h").read_bytes()
-# Only what the helpers use is included: the headers take longer to compile than most tables.
-_HEADERS_BY_WORD = {
-    b"array": (b"array", b"to_array"),
-    b"string_view": (b"string_view", b"string", b"DataType"),
-    b"algorithm": (b"find", b"find_if", b"any_of", b"all_of", b"none_of", b"count", b"binary_search", b"is_sorted"),
-    b"iterator": (b"begin", b"end", b"size"),
-    b"span": (b"span",),
-    b"type_traits": (b"is_same", b"is_same_v", b"type_identity_t", b"remove_cv_t", b"remove_reference_t", b"decay_t"),
-    b"cstdint": (b"int32_t", b"int64_t", b"uint32_t", b"uint64_t"),
-}
-_LIBRARY_NAME = re.compile(rb"\b(?:std|gsl)\s*::\s*(?:ranges\s*::\s*)?(\w+)")  # std::ranges::find gives find
+_NO_LIBRARY = Path(__file__).with_name("library.h").read_bytes()
 _UNQUALIFIED = frozenset({b"size_t", b"DataType", b"gsl"})
 _CAPITALIZED = re.compile(rb"[A-Z].")
 _TEMPLATE_PARAMETER = re.compile(rb"\b(?:typename|class) (\w+)")
@@ -88,7 +79,7 @@ def changed_tests(before: MigratedParts, after: MigratedParts) -> list[TestPair]
     """The tests that ask in another way, or whose policy changed. The other code tells whether they correspond."""
     if [test.operand for test in before.tests] != [test.operand for test in after.tests]:
         return []
-    same_policies = _policy_text(before) == _policy_text(after)
+    same_policies = before.policy_code == after.policy_code
     pairs = []
     for old, new in zip(before.tests, after.tests, strict=True):
         if _written(before, old) != _written(after, new) or (new.predicates and not same_policies):
@@ -100,24 +91,11 @@ def _written(parts: MigratedParts, test: Chain) -> list[bytes]:
     return texts(code_tokens(parts.source.text, test.extent))
 
 
-def _policy_text(parts: MigratedParts) -> list[object]:
-    """The policies, with the directives and namespaces around them."""
-    found: list[object] = []
-    for file, items in parts.helpers_for(parts.predicates | parts.unread_predicates).items():
-        for directive in file.text.directives:
-            found.append((directive.name, directive.body.split()))
-        for item in items:
-            found.append(file.source.outline.namespace_at(item.span.start))
-            for token in item.tokens:
-                found.append((file.source.guards_at(token.offset), token.text))
-    return found
-
-
 def has_other_tests(before: MigratedParts, after: MigratedParts) -> bool:
     old, new = ([_written(parts, test) for test in parts.tests] for parts in (before, after))
     if old != new:
         return True
-    return _look_ups(before) != _look_ups(after) or _policy_text(before) != _policy_text(after)
+    return _look_ups(before) != _look_ups(after) or before.policy_code != after.policy_code
 
 
 def _look_ups(parts: MigratedParts) -> list[bytes]:
@@ -164,15 +142,6 @@ def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item
     return list(dict.fromkeys(names))
 
 
-def type_list(names: Sequence[str]) -> bytes:
-    return b"constexpr const char* kregmod_types[] = {%b};" % ", ".join(map(json.dumps, names)).encode()
-
-
-def comparison(number: int, old_site: bytes, new_site: bytes) -> bytes:
-    """Position 0 is the null type, and the others follow `type_list`."""
-    return _SAME_ANSWERS % {b"number": number, b"old": old_site, b"new": new_site}
-
-
 class Program:
     """The usages are numbered from 0, and the tests follow them."""
 
@@ -186,27 +155,26 @@ class Program:
         self.helpers = {before: self._helpers(before), after: self._helpers(after)}
         self._homes: dict[Namespace, int] = {}
         self._unchanged = set(map(bytes.decode, before.version.macro_names | after.version.macro_names))
-        items = [*self._items(before), *self._items(after)]
+        items = [item for files in self.helpers.values() for items in files.values() for item in items]
         self.type_names = type_names(after.source.config, tests, items) if tests else []
         self._words = {b"string"} if tests else set()
         for item in items:
-            self._words.update(_LIBRARY_NAME.findall(b" ".join(texts(item.tokens))), item.words & _UNQUALIFIED)
+            self._words.update(LIBRARY_NAME.findall(item.text), item.words & _UNQUALIFIED)
         for parts in (before, after):
             for span in parts.assertions:
-                self._words.update(_LIBRARY_NAME.findall(parts.source.text.code, *span))
+                self._words.update(LIBRARY_NAME.findall(parts.source.text.code, *span))
+        if self._words & {b"string", b"DataType"}:  # their stand-in is made of one
+            self._words.add(b"string_view")
         self._old = self._skeleton(before, OLD, with_assertions=False)
         self._new = self._skeleton(after, NEW, with_assertions=True)
 
     def comparison(self, values: Values) -> bytes:
         parts = [self._start(b"constexpr"), self._configured(self._old, values), self._configured(self._new, values)]
         parts.append(b'#line 1 "comparison"')
-        for number in range(len(self.usages)):
-            sites = {b"number": number, b"old": site_macro(OLD, number), b"new": site_macro(NEW, number)}
-            parts.append(_COMPARISON % sites)
         if self.tests:
-            parts.append(type_list(self.type_names))
-        for number, _ in enumerate(self.tests, start=len(self.usages)):
-            parts.append(comparison(number, site_macro(OLD, number), site_macro(NEW, number)))
+            parts.append(b"constexpr const char* kregmod_types[] = {%b};" % json.dumps(self.type_names)[1:-1].encode())
+        for number, form in enumerate([_COMPARISON] * len(self.usages) + [_SAME_ANSWERS] * len(self.tests)):
+            parts.append(form % {b"number": number, b"old": site_macro(OLD, number), b"new": site_macro(NEW, number)})
         return b"\n".join(parts)
 
     def alone(self, parts: MigratedParts, values: Values) -> bytes:
@@ -215,13 +183,8 @@ class Program:
         skeleton = skeleton.replace(b"constexpr bool kregmod_test_", b"bool kregmod_test_")
         return b"\n".join([self._start(b""), self._configured(skeleton, values)])
 
-    def test_at(self, number: int) -> TestPair | None:
-        """None for the number of a usage."""
-        index = number - len(self.usages)
-        return self.tests[index] if index >= 0 else None
-
     def lacks_declarations(self) -> bool:
-        """Whether a current helper names a type or macro of the tree's other headers, which a skeleton leaves out."""
+        """Whether a current helper names a type or macro of other headers, which a skeleton leaves out."""
         source = self.after.source
         known = {source.template, source.table_type}
         named: set[bytes] = set()
@@ -231,46 +194,32 @@ class Program:
                 known.add(item.name)
                 known.update(_TEMPLATE_PARAMETER.findall(b" ".join(item.outside)))
                 named.update(filter(_CAPITALIZED.match, item.words))
-        if self.after.version.is_header:  # it may count on what its includers have
-            return bool(named - known)
-        headers = set()
-        for word in named - known:
-            headers.update(self.after.version.headers_naming(word))
-        for file in self.helpers[self.after]:
-            headers.discard(file.path)
-        return bool(headers)
+        return bool(named - known)
 
     def _helpers(self, parts: MigratedParts) -> dict[Version, list[Item]]:
-        names = parts.validators | parts.own_names
+        names = parts.validators | names_of(parts.own_helpers)
         if self.tests:
             names |= parts.predicates
         found = parts.helpers_for(names)
-        for header in parts.check_headers.values():
-            if header in found or header.text.data not in parts.counterpart.check_header_texts:
+        for header in parts.helper_headers.values():
+            if header in found or header in parts.changed_helpers():
                 found[header] = header.items
         return found
-
-    def _items(self, parts: MigratedParts) -> Iterator[Item]:
-        for items in self.helpers[parts].values():
-            yield from items
 
     def _start(self, constexpr: bytes) -> bytes:
         lines = [SUPPORT, b"#define KREGMOD_CONSTEXPR " + constexpr]
         if self._words:
             lines += [b"#if __has_include(<cstddef>)", b"#include <cstddef>"]
-            for header, names in _HEADERS_BY_WORD.items():
-                if not self._words.isdisjoint(names):
-                    lines.append(b"#include <%b>" % header)
-            lines += [b"#else", _LIBRARY, b"#endif", b"using std::size_t;"]
-        if self._has_strings:
+            # Only what the helpers use: the headers take longer to compile than most tables.
+            for header, names in LIBRARY.items():
+                if header != "string" and not self._words.isdisjoint(names):
+                    lines.append(b"#include <%b>" % header.encode())
+            lines += [b"#else", _NO_LIBRARY, b"#endif", b"using std::size_t;"]
+        if b"string_view" in self._words:
             lines.append(_STRING)
         if {b"gsl", b"span"} <= self._words:
             lines.append(b"namespace gsl { using std::span; }")
         return b"\n".join(lines)
-
-    @property
-    def _has_strings(self) -> bool:
-        return not self._words.isdisjoint(_HEADERS_BY_WORD[b"string_view"])
 
     def _configured(self, skeleton: bytes, values: Values) -> bytes:
         """A skeleton between its settings and the end of its macros, so that none reaches the other version."""
@@ -288,7 +237,8 @@ class Program:
     def _skeleton(self, parts: MigratedParts, wrapper: bytes, *, with_assertions: bool) -> bytes:
         skeleton = Skeleton(parts, wrapper, self._unchanged)
         if parts.source.tables:
-            skeleton.add_tables(self._usages_of(parts), with_assertions=with_assertions)
+            usages = [pair.before if parts is self.before else pair.after for pair in self.usages]
+            skeleton.add_tables(usages, with_assertions=with_assertions)
         for number, pair in enumerate(self.tests, start=len(self.usages)):
             test = pair.before if parts is self.before else pair.after
             add_test(skeleton.pieces, parts, wrapper, number, test)
@@ -298,18 +248,9 @@ class Program:
             else:
                 self._add_header(skeleton.pieces, parts.version, file, items, number)
         text = b"\n".join([*prelude(parts.version, self._homes), skeleton.pieces.text()])
-        string = b"using string = kregmod::String;" if self._has_strings else b""
+        string = b"using string = kregmod::String;" if b"string_view" in self._words else b""
         opening = b"namespace std {}\nnamespace %b { namespace std { using namespace ::std; %b }\n" % (wrapper, string)
         return opening + _GLOBAL_NAME.sub(b"::%b::" % wrapper, text) + b"}\n"
-
-    def _usages_of(self, parts: MigratedParts) -> dict[int, Usage]:
-        """By their numbers."""
-        found = {}
-        for number, pair in enumerate(self.usages):
-            usage = pair.before if parts is self.before else pair.after
-            if usage:
-                found[number] = usage
-        return found
 
     def _add_header(self, pieces: Pieces, includer: Version, header: Version, items: list[Item], number: int) -> None:
         """Puts the header's helpers at the first #include that leads to it in the configuration."""

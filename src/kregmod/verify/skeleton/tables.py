@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from kregmod.cpp.conditions import IDENTIFIER, Guards, read_condition
+from kregmod.cpp.conditions import IDENTIFIER, read_condition
 from kregmod.cpp.outline import Namespace, Using
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
 from kregmod.cpp.text import WORD, Directive, Span, show, squeeze
@@ -18,8 +18,9 @@ from kregmod.cpp.tokens import texts
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup, hidden_name
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.text.parts import MigratedParts, Usage, class_name, is_at_top_level, is_specialization
-from kregmod.verify.text.versions import Item, Version
+from kregmod.verify.text.helpers import Item
+from kregmod.verify.text.parts import MigratedParts, Usage, class_name, is_specialization
+from kregmod.verify.text.versions import Version
 
 _TEMPLATE = b"""constexpr int kregmod_home = %d;
 template <class T> constexpr kregmod::Identity %b() { return {kregmod_home, kregmod::Spelling<T>()}; }"""
@@ -29,7 +30,6 @@ _SITE_END = b"return kregmod::Absent(kregmod_probe, kregmod_step); }"
 _SPECIALIZATION = (
     b"template <> constexpr kregmod::Identity %b<%b>() { return {kregmod_home, kregmod::Spelling<%b>()}; }"
 )
-_OPENS_NAMESPACE = re.compile(rb"\bnamespace\b[^;{]*(?:\{|\Z)")
 
 
 def within(namespace: Namespace, text: bytes) -> bytes:
@@ -176,7 +176,7 @@ class Skeleton:
     """The kernels and tables of a file, for the namespace `wrapper`."""
 
     def __init__(self, parts: MigratedParts, wrapper: bytes, unchanged: Collection[str]) -> None:
-        self._account = parts
+        self._parts = parts
         self._source = parts.source
         self._wrapper = wrapper
         self.pieces = Pieces(parts.version, unchanged)
@@ -187,7 +187,7 @@ class Skeleton:
             if not self._source.outline.body_at(using.start):
                 self._add_using(using)
 
-    def add_tables(self, usages: Mapping[int, Usage], *, with_assertions: bool) -> None:
+    def add_tables(self, usages: Sequence[Usage | None], *, with_assertions: bool) -> None:
         source = self._source
         for declaration in source.declarations:
             self.pieces.add(declaration.start, source.text.code[declaration.start : declaration.end])
@@ -198,10 +198,11 @@ class Skeleton:
             self._add_reference(reference)
         for table in source.tables:
             self._add_table(table)
-        for span in self._account.assertions if with_assertions else ():
+        for span in self._parts.assertions if with_assertions else ():
             self._add_assertion(span)
-        for number, usage in usages.items():
-            self._add_usage(number, usage)
+        for number, usage in enumerate(usages):
+            if usage:
+                self._add_usage(number, usage)
         for body, offsets in self._bodies.items():
             self._add_function(body, offsets)
 
@@ -214,7 +215,7 @@ class Skeleton:
     def _add_using(self, using: Using) -> None:
         """A namespace that neither the file nor a kernel header opens holds nothing that matters here."""
         namespace = self._source.outline.namespace_at(using.start)
-        if self._account.version.lookup.knows_namespace(using.target, namespace):
+        if self._parts.version.lookup.knows_namespace(using.target, namespace):
             self.pieces.add(using.start, self._source.text.code[using.start : using.end])
 
     def _specialization(self, argument: bytes) -> bytes:
@@ -251,11 +252,8 @@ class Skeleton:
         """The skeleton's tables are all constexpr, so an assertion about one that is not gets a stand-in."""
 
         def renamed(word: re.Match[bytes]) -> bytes:
-            is_plain = False
-            for table in self._account.tables_by_name.get(word[0], []):
-                if table.start < span.start:  # the last of those counts
-                    is_plain = b"constexpr" not in table.specifiers
-            return word[0] + b"_at_run_time" if is_plain else word[0]
+            above = [table for table in self._source.tables if table.name == word[0] and table.start < span.start]
+            return word[0] + b"_at_run_time" if above and b"constexpr" not in above[-1].specifiers else word[0]
 
         self._add_statement(span.start, WORD.sub(renamed, self._source.text.code[span.start : span.end]))
 
@@ -278,13 +276,13 @@ class Skeleton:
     def _context(self, offset: int) -> Namespace:
         """The namespace in which a function looks names up; for `ns::Register()` that is `ns`."""
         written_in = self._source.outline.namespace_at(offset)
-        return self._account.version.lookup.function_context(self._source.function_at(offset), written_in)
+        return self._parts.version.lookup.function_context(self._source.function_at(offset), written_in)
 
     def _add_function(self, body: Span, offsets: list[int]) -> None:
         outline = self._source.outline
         branches_at = self._source.preprocessor.branches_at
         if branches_at(body.start) != branches_at(body.end):
-            raise self._account.version.doubt(body.start, "an #if divides the head of the function")
+            raise self._parts.version.doubt(body.start, "an #if divides the head of the function")
         entered = self._context(offsets[0])[len(outline.namespace_at(body.start)) :]
         head, _, tail = within(entered, _SITE % _function_name(body) + b"@" + _SITE_END).partition(b"@")
         self.pieces.add(body.start, head)
@@ -305,87 +303,51 @@ def _function_name(body: Span) -> bytes:
     return b"kregmod_function_%d" % body.start
 
 
-def require_plain_surroundings(version: Version) -> None:
-    """The namespace of every table and declaration must be the one that it seems to be in."""
+def require_skeleton(version: Version) -> None:
+    """Raises `CannotTell` unless a skeleton of the file means what the file does."""
     source = version.source
     for problem in source.unread:
         # Beside a table, each kernel that other code names has a usage, and that code must stay the same.
         if not source.tables or problem not in source.loose_entries:
             raise version.doubt(problem.offset, problem.cause)
-    for reference in source.references if source.tables else ():
-        if reference.kernel is None:
-            raise version.doubt(reference.start, "this macro may name any kernel")
+    if obstacle := version.surroundings.obstacle(()):
+        raise version.doubt(obstacle.offset, obstacle.cause)
     for block in source.outline.blocks:
         if block.inline:  # clang leaves these out of a class's name
             raise version.doubt(block.head, "inline namespaces are not told apart")
-    _require_visible_namespaces(version)
+    for table in source.tables:
+        _require_plain_table(version, table)
     if source.tables:
-        _require_no_fragments(version)
+        _require_known_names(version)
 
 
-def _require_visible_namespaces(version: Version) -> None:
+def _require_known_names(version: Version) -> None:
     source = version.source
-    written = set()
-    for item in version.items:
-        written.update(item.outside)
-    for name in sorted(written & version.macros.by_name.keys()):
-        for inner in (name, *version.macros.words([name])):
-            for body in version.macros.bodies(inner):
-                if _OPENS_NAMESPACE.search(body) and body.count(b"{") != body.count(b"}"):
-                    raise version.doubt(source.words.offsets(name)[0], f"the macro `{show(name)}` opens a namespace")
-
-
-def _require_no_fragments(version: Version) -> None:
-    includes = version.side.includes
-    declarations = version.source.declarations
+    for reference in source.references:
+        if reference.kernel is None:
+            raise version.doubt(reference.start, "this macro may name any kernel")
     for include in version.includes:
         start = include.directive.start
-        if not is_at_top_level(version, include):
-            where = "inside a namespace or function"
-        elif declarations and declarations[0].start < start:
-            where = "below declarations that it may need"
-        else:
-            continue
-        for path in include.headers:
-            if version.source.macros.mentions(includes.text_of(path)):
-                raise version.doubt(start, f"this #include names kernels {where}")
+        is_on_top = version.is_at_top_level(include) and all(start < item.start for item in source.declarations)
+        if not is_on_top and any(source.macros.mentions(version.side.includes.text_of(at)) for at in include.headers):
+            raise version.doubt(start, "this #include names kernels in a scope, or below declarations that it may need")
 
 
-def require_known_entries(version: Version) -> None:
+def _require_plain_table(version: Version, table: Table) -> None:
     source = version.source
-    for table in source.tables:
-        if source.outline.doubtful_from < table.start:
-            raise version.doubt(source.outline.doubtful_from, "this #if opens or closes a namespace")
-        for entry in table.entries:
-            if entry.kind == "other":
-                raise version.doubt(entry.start, f"`{show(entry.spelling)}` needs the real headers")
-        for directive in source.text.directives_in(*table.initializer):
-            if directive.name == b"include":
-                raise version.doubt(directive.start, "the table includes another file")
-        if WORD.search(table.bound) and not table.bound[:1].isdigit():
-            raise version.doubt(table.start, f"the bound `{show(table.bound)}` needs the real headers")
-        if hidden := hidden_name(source, version.lookup, table):
-            raise version.doubt(hidden.offset, hidden.cause)
-        _require_plain_guards(version, table)
-
-
-def guard_stacks(table: Table) -> set[Guards]:
-    """Those of a table and of its entries."""
-    stacks = {table.guards}
+    if source.outline.doubtful_from < table.start:
+        raise version.doubt(source.outline.doubtful_from, "this #if opens or closes a namespace")
     for entry in table.entries:
-        stacks.add(entry.guards)
-    return stacks
-
-
-def tested_macros(table: Table) -> set[bytes]:
-    found: set[bytes] = set()
-    for guards in guard_stacks(table):
-        found.update(WORD.findall(" ".join(guards).encode()))
-    return found
-
-
-def _require_plain_guards(version: Version, table: Table) -> None:
-    for name in sorted(tested_macros(table)):
-        for macro in version.source.macros.by_name.get(name, ()):
-            if WORD.search(macro.body or b""):
-                raise version.doubt(table.start, f"a guard tests `{show(name)}`, which other macros define")
+        if entry.kind == "other":
+            raise version.doubt(entry.start, f"`{show(entry.spelling)}` needs the real headers")
+    for directive in source.text.directives_in(*table.initializer):
+        if directive.name == b"include":
+            raise version.doubt(directive.start, "the table includes another file")
+    if WORD.search(table.bound) and not table.bound[:1].isdigit():
+        raise version.doubt(table.start, f"the bound `{show(table.bound)}` needs the real headers")
+    if hidden := hidden_name(source, version.lookup, table):
+        raise version.doubt(hidden.offset, hidden.cause)
+    guards = set(table.guards).union(*(entry.guards for entry in table.entries))
+    for name in WORD.findall(" ".join(sorted(guards)).encode()):
+        if any(WORD.search(macro.body or b"") for macro in source.macros.by_name.get(name, ())):
+            raise version.doubt(table.start, f"a guard tests `{show(name)}`, which other macros define")

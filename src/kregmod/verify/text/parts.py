@@ -9,7 +9,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import Guards, covers
+from kregmod.cpp.conditions import Guards
 from kregmod.cpp.includes import Include
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL
@@ -17,160 +17,68 @@ from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Directive, Span, Unreadable, blank, show
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
-from kregmod.kernels.model import Kernel, Reference, Table, Use
+from kregmod.kernels.model import Kernel, Reference, Table
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.text.versions import Item, Version, closure, names_of
+from kregmod.verify.text.helpers import LIBRARY, Item, closure, names_of
+from kregmod.verify.text.versions import Side, Version
 
-GSL_HEADERS = ("gsl/gsl", "gsl/span")
-LIBRARY_HEADERS = frozenset(
-    {
-        *("algorithm", "array", "cstddef", "cstdint", "iterator", "span", "stddef.h", "string", "string_view"),
-        *("type_traits", "utility", *GSL_HEADERS),
-    }
-)
+_LIBRARY_HEADERS = frozenset({*LIBRARY, "stddef.h", "utility"})
 _LARGEST = 20_000  # in bytes; it spares reading the headers that hold a provider's classes
 _UNUSED = "a table that the file does not use"
 _KEYWORD = b"static_assert"
 _CALLED = re.compile(rb"(std::)?\b(\w+)\s*(?:<[^<>()]*>\s*)?\(")  # `IsValid<3>(`
 
 
-def is_at_top_level(version: Version, include: Include) -> bool:
-    outline = version.source.outline
-    offset = include.directive.start
-    return outline.block_at(offset).parent is None and outline.body_at(offset) is None
-
-
-def check_header(version: Version, include: Include, used: Collection[bytes]) -> Version | None:
+def _helper_header(version: Version, include: Include, used: Collection[bytes]) -> Version | None:
     """The header, if it can do no more than fail to compile, where the includer's code has only the words `used`."""
-    if len(include.headers) != 1 or not is_at_top_level(version, include):
+    if len(include.headers) != 1 or not version.is_at_top_level(include):
         return None
     path = include.headers[0]
-    data = version.side.includes.text_of(path)
-    if len(data) > _LARGEST or b"conste" not in data or not _is_spelled_right(version, include):
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(version.path), include.spelling))
+    if path != beside and include.spelling != version.side.tree.include_spelling(path, version.path):
+        return None  # a compiler may not find it
+    if not _holds_only_helpers(version.side, path):
         return None
-    try:
-        header = version.side.version(path)
-    except Unreadable:
-        return None
-    if not _holds_only_helpers(header) or not _brings_nothing_new(header, version):
-        return None
-    for name in header.helper_names | header.macro_names:
-        if name in used:
+    header = version.side.version(path)
+    above = version.included_above_header(header)
+    for inner in header.includes:
+        is_known = above.issuperset(inner.headers or [inner.spelling]) or _is_standard(inner)
+        if not is_known or not header.is_at_top_level(inner):
             return None
-        for other in version.headers_naming(name):
-            if other != path and not _is_another_check_header(version, other, name):
-                return None
+    for name in names_of(header.items) | header.macro_names:
+        others = set(version.surroundings.headers_naming(name)) - {path}
+        # Two validators may share a name. A shared macro may be an include guard, which would hide one.
+        if name in used or any(name in version.macros or not _holds_only_helpers(version.side, o) for o in others):
+            return None
     return header
 
 
-def _is_another_check_header(version: Version, path: str, name: bytes) -> bool:
-    """Two validators may share a name. A shared macro may be an include guard, which would hide one."""
+def _holds_only_helpers(side: Side, path: str) -> bool:
+    data = side.includes.text_of(path)
+    if len(data) > _LARGEST or b"conste" not in data or not side.includes.is_guarded(path):
+        return False
     try:
-        return name not in version.macros and _holds_only_helpers(version.side.version(path))
+        header = side.version(path)
     except Unreadable:
         return False
-
-
-def _is_spelled_right(version: Version, include: Include) -> bool:
-    """Whether a compiler finds the header too: beside the file, or below an include root."""
-    path = include.headers[0]
-    beside = posixpath.normpath(posixpath.join(posixpath.dirname(version.path), include.spelling))
-    return path == beside or include.spelling == version.side.tree.include_spelling(path, version.path)
-
-
-def _holds_only_helpers(header: Version) -> bool:
     source = header.source
-    if source.tables or source.unread or source.declarations or source.outline.doubtful_from < len(source.text.data):
+    if source.tables or source.unread or source.declarations or source.outline.doubtful_from < len(data):
         return False
-    for directive in header.text.directives:
-        is_once = directive.name == b"pragma" and directive.body.strip() == b"once"
-        if not is_once and directive.name not in (*CONDITIONAL, b"include", b"define", b"undef"):
-            return False
-    for item in header.items:
-        if not item.is_helper and not item.is_assertion:
-            return False
-    return bool(header.items) and _keeps_its_macros_to_itself(header)
-
-
-def _keeps_its_macros_to_itself(header: Version) -> bool:
-    """A macro that the header has no use for is meant for other code."""
     used = set(WORD.findall(header.text.code))
     for directive in header.text.directives:
         if directive.name in CONDITIONAL:
             used.update(WORD.findall(directive.body))
-    used |= header.macros.words(used)
-    defined = set()
-    for macro in header.source.macros.own:
-        if macro.body is not None:
-            defined.add(macro.name)
-    names = header.macro_names
-    return names <= used & defined and b"NDEBUG" not in names and all(map(bytes.isupper, names))
-
-
-def _brings_nothing_new(header: Version, includer: Version) -> bool:
-    """Whether it includes only the standard library, and what the includer has above it anyway."""
-    above = _headers_above(header, includer)
-    for include in header.includes:
-        known = _is_of_a_library(include) or (include.headers and above.issuperset(include.headers))
-        if not known or not is_at_top_level(header, include):
+        elif directive.name not in (b"include", b"define", b"undef") and directive.body.strip() != b"once":
             return False
-    return True
+    # A macro that the header has no use for is meant for other code.
+    own = {macro.name for macro in source.macros.own if macro.body is not None and macro.name.isupper()}
+    if not header.macro_names <= own & (used | header.macros.words(used)) - {b"NDEBUG"}:
+        return False
+    return bool(header.items) and all(item.name or item.is_assertion for item in header.items)
 
 
-def _headers_above(header: Version, includer: Version) -> set[str]:
-    """Those that the includer has above the header, in each build that has the header."""
-    guards_at = includer.source.guards_at
-    includes = includer.side.includes
-    places = []
-    for include in includer.includes:
-        if header.path in include.headers:
-            places.append(guards_at(include.directive.start))
-    above: set[str] = set()
-    for include in includer.includes:
-        if header.path in include.headers:
-            break
-        guards = guards_at(include.directive.start)
-        if all(covers(guards, place) for place in places):
-            above |= includes.closure(include.headers)
-    return above
-
-
-def helper_headers(version: Version, used: Collection[bytes]) -> dict[Directive, Version]:
-    """The includes of headers that hold only validators and policies, if the file's code has only the words `used`."""
-    found = {}
-    for include in version.includes:
-        if header := check_header(version, include, used):
-            found[include.directive] = header
-    return found
-
-
-def library_includes(version: Version) -> dict[Directive, str]:
-    found = {}
-    for include in version.includes:
-        if _is_of_a_library(include) and is_at_top_level(version, include):
-            found[include.directive] = include.spelling
-    return found
-
-
-def table_macros(version: Version, last_include: int) -> set[bytes]:
-    """The macros that serve only tables and declarations. One above an #include may be meant for that."""
-    source = version.source
-    if version.is_header or not source.tables:
-        return set()
-    names = version.macro_names & source.macros.naming
-    for macro in source.macros.own:
-        if macro.span.start < last_include:
-            names.discard(macro.name)
-    used = set(WORD.findall(source.rest))
-    for directive in source.text.directives:
-        if directive.name not in (b"define", b"undef"):
-            used.update(WORD.findall(directive.body))
-    return names - used - version.macros.words(used)
-
-
-def _is_of_a_library(include: Include) -> bool:
-    """A tree may have its own copy of GSL."""
-    return include.spelling in (GSL_HEADERS if include.headers else LIBRARY_HEADERS)
+def _is_standard(include: Include) -> bool:
+    return not include.headers and include.spelling in _LIBRARY_HEADERS
 
 
 class Usage(NamedTuple):
@@ -218,7 +126,7 @@ def _table_usages(source: Source) -> list[Usage]:
     guards_at = source.preprocessor.guards_at
     found: dict[int, Usage] = {}
     for table in source.tables:
-        uses = _uses_at_run_time(source, table)
+        uses = [use for use in source.uses(table).found if not use.asserted]
         for use in uses:
             alternatives = found[use.start].tables if use.start in found else ()
             span = Span(use.start, use.end)
@@ -232,14 +140,6 @@ def _table_usages(source: Source) -> list[Usage]:
     return list(found.values())
 
 
-def _uses_at_run_time(source: Source, table: Table) -> list[Use]:
-    found = []
-    for use in source.uses(table).found:
-        if not use.asserted:
-            found.append(use)
-    return found
-
-
 def _single_usages(source: Source) -> list[Usage]:
     """The code that names a kernel outside the tables: which class it finds depends on the declarations."""
     named: list[tuple[int, bytes]] = []
@@ -247,7 +147,8 @@ def _single_usages(source: Source) -> list[Usage]:
         if reference.kernel and reference.role == "use" and not is_specialization(source, reference):
             qualifier = source.text.qualifier_before(reference.start)
             named.append((reference.start, b"%b %b%b" % (reference.keyword, qualifier, class_name(reference.kernel))))
-    prefixes = _pasted_prefixes(source)
+    # A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`.
+    prefixes = tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
     for word in WORD.finditer(source.rest):
         if word[0].startswith(prefixes):
             named.append((word.start(), source.text.qualifier_before(word.start()) + word[0]))
@@ -258,49 +159,19 @@ def _single_usages(source: Source) -> list[Usage]:
     return usages
 
 
-def _pasted_prefixes(source: Source) -> tuple[bytes, ...]:
-    """A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`."""
-    prefixes = set()
-    for kernel in kernels_in(source):
-        provider, _, _ = kernel.arguments.partition(b",")
-        prefixes.add(provider + b"_")
-    return tuple(prefixes)
-
-
 def pair_usages(before: list[Usage], after: list[Usage]) -> list[UsagePair]:
     """By function and order. A function that has more or fewer uses than before is left out."""
     old, new = _by_owner(before), _by_owner(after)
-    gone = _owners_only_in(old, new)
-    added = _owners_only_in(new, old)
-    if len(gone) == len(added):  # renamed, which the comparison of the other code reports
-        for was, now in zip(gone, added, strict=True):
-            new[was] = new.pop(now)
+    gone, added = old.keys() - new.keys() - {_UNUSED}, new.keys() - old.keys() - {_UNUSED}
     pairs: list[UsagePair] = []
     for owner in {**old, **new}:
         if len(old[owner]) == len(new[owner]):
             pairs += map(UsagePair, old[owner], new[owner])
-        elif owner != _UNUSED and not (old[owner] and new[owner]):
-            pairs += _without_counterparts(old[owner], new[owner])
-    return pairs
-
-
-def _owners_only_in(one: dict[str, list[Usage]], other: dict[str, list[Usage]]) -> list[str]:
-    found = []
-    for owner in one:
-        if owner not in other and owner != _UNUSED:
-            found.append(owner)
-    return found
-
-
-def _without_counterparts(old: list[Usage], new: list[Usage]) -> list[UsagePair]:
-    """Each use of a table is compared with nothing, which shows what is lost or gained."""
-    pairs = []
-    for usage in old:
-        if usage.tables:
-            pairs.append(UsagePair(usage, None))
-    for usage in new:
-        if usage.tables:
-            pairs.append(UsagePair(None, usage))
+        # Beside nothing, a use shows what is lost or gained. If some come and some go, a function may be renamed.
+        elif owner in gone and not added:
+            pairs += [UsagePair(usage, None) for usage in old[owner] if usage.tables]
+        elif owner in added and not gone:
+            pairs += [UsagePair(None, usage) for usage in new[owner] if usage.tables]
     return pairs
 
 
@@ -354,7 +225,8 @@ def functions_called(source: Source, assertions: list[Span]) -> set[bytes]:
 class MigratedParts:
     counterpart: MigratedParts  # the file on the other side; see `parts_of`
 
-    def __init__(self, version: Version) -> None:
+    def __init__(self, version: Version, *, is_current: bool) -> None:
+        self._is_current = is_current
         self.version = version
         self.source = version.source
         self._policies = set().union(*map(version.side.predicates, (version.path, *version.headers)))
@@ -385,13 +257,8 @@ class MigratedParts:
         return {unqualified(name) for test in self.tests for name in test.predicates}
 
     @cached_property
-    def unread_predicates(self) -> set[bytes]:
-        """The policies of other files that it names in another way, such as in a macro's argument."""
-        return (self._policies & self._used) - self.version.side.predicates(self.version.path)
-
-    @cached_property
     def own_helpers(self) -> list[Item]:
-        """The validators and policies that only this version has."""
+        """The helpers that only this version has."""
         wanted = self.validators | self.predicates | self.version.side.predicates(self.version.path)
         for item in self.version.items:
             if self.version.is_header and item.is_function and item.is_constant:
@@ -399,18 +266,10 @@ class MigratedParts:
         known = _all_words(self.counterpart.version)
         candidates = closure(self.version.items, wanted - known)
         names = names_of(candidates) - known
-        found = []
-        for item in candidates:
-            if item.name in names or (item.is_assertion and item.words & names):
-                found.append(item)
-        return found
-
-    @property
-    def own_names(self) -> set[bytes]:
-        return names_of(self.own_helpers)
+        return [item for item in candidates if item.name in names or (item.is_assertion and item.words & names)]
 
     @cached_property
-    def _used(self) -> set[bytes]:
+    def used_words(self) -> set[bytes]:
         """The words of the code that runs, and of the directives."""
         code = bytearray(self.source.rest)
         for span in self.assertions:
@@ -426,85 +285,71 @@ class MigratedParts:
                 code += b" " + directive.body
         return set(WORD.findall(code))
 
-    def uses_word(self, word: bytes) -> bool:
-        return word in self._used
-
     @cached_property
     def words_from_macros(self) -> set[bytes]:
-        return self.version.macros.words(self._used)
+        return self.version.macros.words(self.used_words)
 
     @cached_property
-    def macro_directives(self) -> list[Directive]:
-        """The directives that may set a macro."""
-        found = []
-        for directive in self.source.text.directives:
-            if directive.name not in CONDITIONAL:
-                found.append(directive)
+    def policy_code(self) -> list[object]:
+        """The policies that it names in any way, with the directives and namespaces around them."""
+        foreign = (self._policies & self.used_words) - self.version.side.predicates(self.version.path)
+        found: list[object] = []
+        for file, items in self.helpers_for(self.predicates | foreign).items():
+            found += [(directive.name, directive.body.split()) for directive in file.text.directives]
+            for item in items:
+                found.append(file.source.namespace_at(item.span.start))
+                found += [(file.source.guards_at(token.offset), token.text) for token in item.tokens]
         return found
 
     @cached_property
-    def tables_by_name(self) -> dict[bytes, list[Table]]:
-        found: dict[bytes, list[Table]] = {}
-        for table in self.source.tables:
-            found.setdefault(table.name, []).append(table)
-        return found
+    def _candidate_headers(self) -> dict[Directive, Version | None]:
+        return {item.directive: _helper_header(self.version, item, self.used_words) for item in self.version.includes}
 
     @cached_property
-    def check_headers(self) -> dict[Directive, Version]:
-        """The includes of headers that hold only validators and policies, in each version that includes them."""
+    def helper_headers(self) -> dict[Directive, Version]:
+        """The includes of headers that hold only helpers, in each version that includes them."""
         other = self.counterpart
         ordinary = set()
         for include in other.version.includes:
-            if include.directive not in other._helper_headers:
+            if not other._candidate_headers[include.directive]:
                 ordinary.update(include.headers)
-        found = {}
-        for directive, header in self._helper_headers.items():
-            if header.path not in ordinary:
-                found[directive] = header
+        return {at: header for at, header in self._candidate_headers.items() if header and header.path not in ordinary}
+
+    @cached_property
+    def helper_header_paths(self) -> set[str]:
+        return {header.path for header in self.helper_headers.values()}
+
+    @cached_property
+    def judged_includes(self) -> set[Directive]:
+        """Those of helper headers, and those of the standard library that come or go with this version's helpers."""
+        other = self.counterpart
+        found = set(self.helper_headers)
+        for spelling, guards in self._standard_includes.keys() - other._standard_includes.keys():
+            if self._is_current or (self.own_helpers and not other._needs(spelling)):
+                found.add(self._standard_includes[spelling, guards])
         return found
 
     @cached_property
-    def _helper_headers(self) -> dict[Directive, Version]:
-        return helper_headers(self.version, self._used)
+    def _standard_includes(self) -> dict[tuple[str, Guards], Directive]:
+        includes = filter(self.version.is_at_top_level, filter(_is_standard, self.version.includes))
+        return {(item.spelling, self.source.guards_at(item.directive.start)): item.directive for item in includes}
 
-    @cached_property
-    def check_header_paths(self) -> set[str]:
-        return {header.path for header in self.check_headers.values()}
-
-    @cached_property
-    def check_header_texts(self) -> set[bytes]:
-        return {header.text.data for header in self.check_headers.values()}
-
-    @cached_property
-    def library_includes(self) -> dict[Directive, str]:
-        return library_includes(self.version)
-
-    @cached_property
-    def table_macros(self) -> set[bytes]:
-        """The macros that serve only tables and declarations, such as wrappers of entries."""
-        includes = self._code_includes_above(len(self.source.text.data))
-        return table_macros(self.version, includes[-1].directive.start if includes else 0)
-
-    def _code_includes_above(self, offset: int) -> list[Include]:
-        """Those that no migration touches."""
-        found = []
-        for include in self.version.includes:
-            is_judged = include.directive in self.check_headers or include.directive in self.library_includes
-            if include.directive.start < offset and not is_judged:
-                found.append(include)
-        return found
+    def _needs(self, header: str) -> bool:
+        """Whether it has a type of that name and nothing to declare it. Nearly any header brings `std::string`."""
+        use = re.search(rb"\bstd\s*::\s*%b\b" % header.encode(), self.source.text.code)
+        return use is not None and header != "string" and header not in self.version.included_above(use.start())
 
     def changed_helpers(self) -> dict[Version, list[Item]]:
         """The helpers that the other side lacks, or has below other includes, by the file that has them."""
         found = {self.version: self.own_helpers}
-        known = set(map(self.counterpart._setting, self.counterpart.check_headers))
-        for directive, header in self.check_headers.items():
-            if self._setting(directive) not in known:
+        known = list(map(self.counterpart._in_its_place, self.counterpart.helper_headers.values()))
+        for header in self.helper_headers.values():
+            if self._in_its_place(header) not in known:
                 found[header] = header.items
         return found
 
-    def _setting(self, include: Directive) -> tuple[bytes, int]:
-        return self.check_headers[include].text.data, len(self._code_includes_above(include.start))
+    def _in_its_place(self, header: Version) -> tuple[bytes, set[str]]:
+        return header.text.data, self.version.included_above_header(header)
 
     def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
         """The definitions that these names need, by the file that has them."""
@@ -514,7 +359,7 @@ class MigratedParts:
         for item in own:
             wanted |= item.words & self._policies
         for name in sorted(wanted):
-            for path in self.version.headers_naming(name):
+            for path in self.version.surroundings.headers_naming(name):
                 header = self.version.side.version(path)
                 if items := closure(header.items, wanted):
                     found[header] = items
@@ -522,7 +367,7 @@ class MigratedParts:
 
 
 def parts_of(before: Version, after: Version) -> tuple[MigratedParts, MigratedParts]:
-    old, new = MigratedParts(before), MigratedParts(after)
+    old, new = MigratedParts(before, is_current=False), MigratedParts(after, is_current=True)
     old.counterpart, new.counterpart = new, old
     return old, new
 

@@ -1,0 +1,160 @@
+"""Finds a file's helpers: the validators and policies that a migration may add or remove, and what they are made of."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from kregmod.cpp.outline import Outline
+from kregmod.cpp.text import Span, blank
+from kregmod.cpp.tokens import Token, code_tokens, texts, words
+from kregmod.kernels.source import Source
+
+MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")
+# The names of the standard library that a helper may use, by the header that has them.
+LIBRARY = {
+    "algorithm": b"all_of any_of binary_search count find find_if is_sorted none_of".split(),
+    "array": [b"array", b"to_array"],
+    "cstddef": [b"size_t"],
+    "cstdint": b"int32_t int64_t uint32_t uint64_t".split(),
+    "iterator": [b"begin", b"end", b"size"],
+    "span": [b"span"],
+    "string": [b"string"],
+    "string_view": [b"string_view"],
+    "type_traits": b"decay_t is_same is_same_v remove_cv_t remove_reference_t type_identity_t".split(),
+}
+LIBRARY_NAME = re.compile(rb"\b(?:std|gsl)\s*::\s*(?:ranges\s*::\s*)?(\w+)")  # std::ranges::find gives find
+# The tokens outside braces, each followed by a space, with `{` for a pair of braces.
+_DEFINITION = re.compile(
+    rb"""
+    (?! template\ <\ >\  )
+    (?P<head> (?: (?: \w+ | :: | >> | [<>,*&] | \[\ \[\ (?:maybe_unused|nodiscard)\ \]\ \] )\  )+? )
+    (?<! ::\  ) (?P<name> \w+ )\x20
+    (?: (?P<parameters> \(.*\) ) [^{]* \{      # a function
+      | [\[={] [^,]* ;                         # one variable, or an alias
+    )\x20
+    """,
+    re.VERBOSE,
+)
+_CONSTANT = re.compile(rb"\b(?:constexpr|consteval|\w*CONST(?:EXPR|EVAL)\w*)\b")
+_TYPE_PARAMETER = re.compile(rb"\b(?:string|string_view|DataType)\b")
+# With these, a helper may do more at run time than the compiler sees in a constant expression.
+_UNJUDGED = re.compile(rb"__attribute__|__declspec|operator|(?:__builtin_)?is_constant_evaluated")
+_PREDICATE = re.compile(
+    rb"""
+    bool\s+(\w+)\s*\(\s*                                             # bool IsSlowType(
+    (?:const\s+(?:::)?std::string\s*\*|(?:const\s+)?[\w:]*\bDataType\b)  # const std::string*
+    \s*(?:const\s+)?\w+\s*\)\s*(?:noexcept\s*)?\{                      # type) {
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A definition or declaration at namespace scope."""
+
+    tokens: list[Token]
+    outside: list[bytes]  # the tokens that are not in braces, with `{` for each pair of those
+    name: bytes = b""  # empty unless it is a helper
+    is_function: bool = False
+    is_constant: bool = False
+
+    @property
+    def span(self) -> Span:
+        return Span(self.tokens[0].offset, self.tokens[-1].offset + len(self.tokens[-1].text))
+
+    @cached_property
+    def words(self) -> set[bytes]:
+        return words(self.tokens)
+
+    @property
+    def text(self) -> bytes:
+        return b" ".join(texts(self.tokens))
+
+    @property
+    def is_assertion(self) -> bool:
+        return self.outside[0] == b"static_assert"
+
+
+def _item(tokens: list[Token], outside: list[bytes]) -> Item:
+    """A helper is a constant, an alias, a constexpr function, or a function that says yes or no to a type."""
+    found = _DEFINITION.fullmatch(b"".join(b'"" ' if b'"' in text else text + b" " for text in outside))
+    if found and found["name"] != b"decltype" and not any(map(_UNJUDGED.fullmatch, texts(tokens))):
+        head, parameters = found["head"], found["parameters"] or b""
+        is_constant = _CONSTANT.search(head) is not None
+        if is_constant or head == b"using " or (b"bool" in head.split() and _TYPE_PARAMETER.search(parameters)):
+            return Item(tokens, outside, found["name"], bool(parameters), is_constant)
+    return Item(tokens, outside)
+
+
+def namespace_braces(outline: Outline) -> list[Span]:
+    """Each `namespace name {` and each brace that closes one."""
+    spans = []
+    for block in outline.blocks:
+        if not block.linkage:
+            closing = outline.closing[block.open]
+            spans += [Span(block.head, block.open + 1), Span(closing, closing + 1)]
+    return spans
+
+
+def read_items(source: Source) -> list[Item]:
+    """The items of a file, but for its tables and its declarations of kernels."""
+    code = bytearray(source.rest)
+    for span in namespace_braces(source.outline):
+        blank(code, *span)
+    for table in source.tables:
+        blank(code, table.start, table.end)
+    tokens = code_tokens(source.text, Span(0, len(code)), bytes(code))
+    items = []
+    start = 0
+    outside: list[bytes] = []
+    for index, token in enumerate(tokens):
+        body = source.outline.body_at(token.offset)
+        if body and token.offset != body.end - 1:
+            continue
+        outside.append(b"{" if body else token.text)
+        if index + 1 == len(tokens) or _ends_item(outside, tokens[index + 1].text):
+            items.append(_item(tokens[start : index + 1], outside))
+            start = index + 1
+            outside = []
+    return items
+
+
+def _ends_item(outside: list[bytes], following: bytes) -> bool:
+    last = outside[-1]
+    if last == b"{":
+        return b"(" in outside and following not in (b";", b",", b")", b"{", b"(", b".", b"catch")
+    if last == b")" and MACRO_NAME.fullmatch(outside[0]) and outside[1:2] == [b"("]:
+        return outside.count(b"(") == outside.count(b")") and following not in (b";", b"{")
+    return last == b";"
+
+
+def names_of(items: Iterable[Item]) -> set[bytes]:
+    return {item.name for item in items} - {b""}
+
+
+def closure(items: Sequence[Item], names: Collection[bytes]) -> list[Item]:
+    """The helpers with these names, those that they name in turn, and the assertions about any of them."""
+    subjects = {}
+    for item in items:
+        if item.is_assertion:  # it may reach a table of names only through a function that checks it
+            subjects[item] = item.words.union(*(checker.words for checker in items if checker.name in item.words))
+        elif item.name:
+            subjects[item] = {item.name}
+    defined = names_of(items)
+    found: list[Item] = []
+    wanted = defined.intersection(names)
+    while more := [item for item in subjects if item not in found and subjects[item] & wanted]:
+        found += more
+        wanted |= defined & set().union(*(item.words for item in more))
+    return sorted(found, key=lambda item: item.span)
+
+
+def predicates_in(data: bytes) -> set[bytes]:
+    """The functions defined here that take the result of a type look-up, and answer yes or no."""
+    if b"DataType" not in data and b"string*" not in data and b"string *" not in data:
+        return set()
+    return set(_PREDICATE.findall(data))
