@@ -11,7 +11,7 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Signature
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support
-from kregmod.kernels.types.kernel_def import RegisteringCall
+from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.messages import Finding, Message
 
 NEEDS_REVIEW = Message(

@@ -21,9 +21,9 @@ from kregmod.cpp.text import WORD, Span, show, squeeze
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
+from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.kernels.types.declarations import NamedCode
 from kregmod.kernels.types.evaluation import read_call
-from kregmod.kernels.types.kernel_def import RegisteringCall
 
 _MARK = 800_000  # each version in the file is replaced by a number from here on, to see which kernels it reaches
 _MACRO = re.compile(rb"\b[A-Z][A-Z0-9]*_\w+(?=\s*\()|\b[A-Z]{3,}(?=\s*\()")

@@ -22,7 +22,7 @@ IDENTIFIER = re.compile(
 )
 _WORDS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "true": "1", "false": "0"}
 _NUMBER = re.compile(r"(0[xX][\da-fA-F]+|0[0-7]*|[1-9]\d*)[lL]*")  # an unsigned one would convert the other side
-_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -46,7 +46,7 @@ class MacroTest(NamedTuple):
         value = values.get(self.macro)
         if self.relation == "defined":
             return value is not None
-        return _COMPARISONS[self.relation](value or 0, self.number)
+        return COMPARISONS[self.relation](value or 0, self.number)
 
     def __str__(self) -> str:
         return f"defined({self.macro})" if self.relation == "defined" else f"{self.macro} {self.relation} {self.number}"
@@ -130,7 +130,7 @@ def _test(tokens: tuple[str, ...]) -> Expression:
             return MacroTest(macro, "!=")
         case (written,) if (number := _number(written)) is not None:
             return Junction("&&" if number else "||", ())
-        case (left, relation, right) if relation in _COMPARISONS:
+        case (left, relation, right) if relation in COMPARISONS:
             if IDENTIFIER.fullmatch(right):
                 left, relation, right = right, _MIRRORED.get(relation, relation), left
             if IDENTIFIER.fullmatch(left) and (number := _number(right)) is not None:

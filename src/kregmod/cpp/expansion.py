@@ -18,7 +18,7 @@ from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.text import WORD, Span, Unreadable, blank
 from kregmod.cpp.tokens import Arguments, call_arguments
 
-_NAME = re.compile(rb'"\w*"|\w+%b?' % PAINT)
+_NAME = re.compile(rb'"[\w.]*"|\w+%b?' % PAINT)
 _ENDING = re.compile(rb"\s*\Z")
 _MOST_NESTED_ARGUMENTS = 100
 _MOST_VARIANTS = 256

@@ -49,7 +49,7 @@ _DIRECTIVE = re.compile(
 _NOT_CODE = re.compile(
     rb"%b | /\*[\s\S]*?\*/ | %b | (?<!\d)%b | %b" % (_LINE_COMMENT, STRING, _CHARACTER, rb"\\(?=\r?\n)"), re.X
 )
-PLAIN_STRING = re.compile(rb'"\w+"')
+PLAIN_STRING = re.compile(rb'"[\w.]+"')  # the name of an operator, a type variable or a domain
 _DIRECTIVE_NAME = re.compile(rb"#\s*(\w*)")
 _SPLICE = re.compile(rb"\\(?=\r?\n)")
 _RAW_PREFIX = re.compile(rb"(?<!\w)(?:u8|[uUL])?R\Z")  # `u8R`

@@ -21,7 +21,8 @@ from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.names.surroundings import Sources
 from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_entries
-from kregmod.kernels.types.kernel_def import BUILDER_WORDS, Calls, KernelDef, KernelDefs
+from kregmod.kernels.types.calls import BUILDER_WORDS, Calls
+from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working

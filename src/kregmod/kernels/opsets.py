@@ -15,6 +15,16 @@ from kregmod.workspace.tree import Tree
 ONNX = "ai.onnx"
 NHWC_DOMAIN = "kMSInternalNHWCDomain"
 NHWC_SCHEMAS = "/internal_nhwc_onnx_schemas.cc"
+DOMAIN_NAMES = {  # of ONNX Runtime's constants
+    "kOnnxDomain": ONNX,
+    "kMLDomain": "ai.onnx.ml",
+    "kMSDomain": "com.microsoft",
+    "kMSExperimentalDomain": "com.microsoft.experimental",
+    "kMSNchwcDomain": "com.microsoft.nchwc",
+    NHWC_DOMAIN: "com.ms.internal.nhwc",
+    "kMSDmlDomain": "com.microsoft.dml",
+    "kPytorchAtenDomain": "org.pytorch.aten",
+}
 # ONNX Runtime's channels-last operators repeat the revisions of ONNX's.
 _ONNX_DOMAINS = {"kOnnxDomain": ONNX, NHWC_DOMAIN: ONNX, "kMLDomain": "ai.onnx.ml"}
 # It had schemas of its own for these, at opset 1, before ONNX took them in.
@@ -107,6 +117,11 @@ def _table() -> _Table:
 def onnx_domain(domain: str) -> str | None:
     """The ONNX domain whose opsets a constant such as `kOnnxDomain` follows."""
     return _ONNX_DOMAINS.get(domain)
+
+
+def domain_constant(name: str) -> str:
+    """`kMSDomain` for `com.microsoft`. A domain without a constant keeps its name."""
+    return next((constant for constant, known in DOMAIN_NAMES.items() if known == (name or ONNX)), name)
 
 
 def newest_known(domain: str) -> int:

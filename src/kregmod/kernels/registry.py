@@ -13,7 +13,8 @@ from kregmod.kernels.definitions.model import ROCM, Definition, generated_defini
 from kregmod.kernels.index import CodeUse, Index, Registration
 from kregmod.kernels.model import Signature
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.types.kernel_def import KernelDef, RegisteringCall, UnreadCalls
+from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
+from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import KregmodError
 from kregmod.workspace.tree import Tree
 
@@ -180,7 +181,16 @@ class Registry:
         for identifier, use in self.used_by_code.items():
             if use.registers and identifier not in self.definitions:
                 found.append(self._of_class(use, identifier))
-        return found + [registered_by(call)._replace(call=call) for call in self.index.calls.read]
+        # A plugin learns its name at run time, so a call counts for the tree's one plugin, whose macros may name it.
+        plugins = {
+            provider_of(group[0].signature, name)
+            for name, group in self.definitions.items()
+            if not group[0].signature.provider
+        }
+        plugin = min(plugins) if len(plugins) == 1 else "plugin"
+        for call in self.index.calls.read:
+            found.append(registered_by(call)._replace(provider=call.signature.provider or plugin, call=call))
+        return found
 
     @cached_property
     def kernels(self) -> list[RegisteredKernel]:
@@ -192,7 +202,8 @@ class Registry:
         return found
 
     def kernel_def(self, kernel: RegisteredKernel) -> KernelDef:
-        return kernel.call.kernel_def if kernel.call else self.index.kernel_defs.of(kernel.definitions)
+        meant = [item for item in kernel.definitions if kernel.entry and kernel.entry.may_find(item.namespace)]
+        return kernel.call.kernel_def if kernel.call else self.index.kernel_defs.of(meant or kernel.definitions)
 
     @cached_property
     def unread(self) -> list[UnreadCalls]:

@@ -15,7 +15,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Unreadable, blank, show, squeeze, with_plain_strings, words_with
-from kregmod.cpp.tokens import punctuation
+from kregmod.cpp.tokens import level_end, punctuation
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import SOURCES, stem_of
 
@@ -175,12 +175,30 @@ class NameFinder:
                 found.append(NamedCode(path, head, rest, start, (*filter(None, outline.namespace_at(start)), *owners)))
         return found
 
+    def _member_aliases(self, path: str, owner: bytes, name: bytes) -> list[NamedCode]:
+        """`using name = ...;` directly in the class `owner`."""
+        code, outline = self.code(path)
+        found = []
+        for alias in re.finditer(rb"\busing\s+(%b)\s*=[^;]*;" % name, code):
+            body = outline.body_at(alias.start())
+            is_owner = body and re.match(
+                rb"(?:class|struct)\s+%b\b" % owner, code[outline.item(body).start : body.start]
+            )
+            if body and is_owner and level_end(code, alias.start(), b"{}") == body.end - 1:
+                scope = (*filter(None, outline.namespace_at(body.start)), owner)
+                found.append(NamedCode(path, b"using", code[alias.start(1) : alias.end()], alias.start(1), scope))
+        return found
+
     @remembered
     def find(self, path: str, name: bytes, qualifier: bytes) -> NamedCode:
         """The one definition in the file and its headers, else in the sources beside those."""
         scope = tuple(WORD.findall(qualifier))
         for paths in self._places(path, name, scope):
-            found = [item for other in self._includes.naming(paths, name) for item in self.in_file(other, name)]
+            files = self._includes.naming(paths, name)
+            members = [
+                item for other in files for owner in scope[-1:] for item in self._member_aliases(other, owner, name)
+            ]
+            found = members or [item for other in files for item in self.in_file(other, name)]
             if len(found) > 1:
                 raise NotKnown(f"`{show(name)}`, which has several definitions")
             if found and self._is_in_sight(path, found[0], scope):
@@ -237,7 +255,7 @@ class NameFinder:
 
     @remembered
     def _macro(self, path: str, name: bytes) -> Macro | None:
-        if (b"_" not in name and not name.isupper()) or TYPE_CONTROL.match(name):
+        if (b"_" not in name and not name.isupper()) or TYPE_CONTROL.match(name) or b"_IF_ERROR" in name:
             return None
         includes = self._includes
         headers = includes.definers.get(name, set())
