@@ -83,9 +83,9 @@ class DocumentedBuild:
         self._is_called = cache(self._is_called_in_build)
         self._source = cache(index.source)
 
-    def has(self, kernel: RegisteredKernel) -> bool | None:
-        """None if that depends on an unknown macro."""
-        if kernel.is_in_test:
+    def has(self, kernel: RegisteredKernel, *, of_tests: bool = False) -> bool | None:
+        """None if that depends on an unknown macro. With `of_tests`, a provider that only tests have counts too."""
+        if kernel.is_in_test and not (of_tests and not kernel.signature.provider):
             return False
         verdicts = [self._holds(kernel.guards + granted_by_folder(kernel.path))]
         function, guards = self._functions.get((kernel.path, kernel.position), (b"", ()))

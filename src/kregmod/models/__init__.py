@@ -1,0 +1,1 @@
+"""Which nodes of an ONNX model have a kernel."""

@@ -1,0 +1,189 @@
+"""Reads an ONNX model as a list of typed nodes. Only this file needs the `onnx` package, and it reads no weights."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from onnx import helper
+
+from kregmod.kernels.opsets import Revision, domain_constant
+from kregmod.kernels.registry import Operator
+from kregmod.messages import KregmodError
+from kregmod.models.verdicts import Node
+
+UNKNOWN = "?"
+_CONTROL_FLOW = ("If", "Loop", "Scan")  # the last inputs and outputs of these are those of their subgraphs
+_REJECTED = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError, RuntimeError)
+
+Types = MutableMapping[str, str]  # by the name of the value
+
+
+class Model:
+    """`schema_of` gives the tree's revision of an operator at an opset."""
+
+    def __init__(self, path: Path, schema_of: Callable[[Operator, int], Revision | None]) -> None:
+        self._schema_of = schema_of
+        self._written: dict[Node, tuple[onnx.NodeProto, Types]] = {}
+        self._declared: dict[str, onnx.TypeProto] = {}  # with their shapes, which some functions need
+        self._bodies: dict[object, list[Node] | None] = {}
+        try:
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+            if not model.ir_version or not model.opset_import or not model.HasField("graph"):
+                raise ValueError("it lacks a graph or its opsets")
+            # As in ONNX Runtime, the opsets of the model hold in its functions too.
+            imports = [item for owner in (*model.functions, model) for item in owner.opset_import]
+            self._opsets = {"" if item.domain == "ai.onnx" else item.domain: item.version for item in imports}
+            self._imports = [helper.make_opsetid(*item) for item in self._opsets.items()]
+            own = [item for item in model.functions if not schema_of(*self._identify(item.domain, item.name))]
+            for weights in model.graph.initializer:
+                weights.ClearField("raw_data")
+            self.nodes = list(self._graph(self._inlined(model.graph, own), ChainMap(), ()))
+        except (DecodeError, ValueError, CycleError, *_REJECTED) as error:
+            raise KregmodError(f"{path} is no ONNX model, or is cut short: {error.args[0]}") from None
+
+    def _identify(self, domain: str, name: str) -> tuple[Operator, int]:
+        return Operator(domain_constant(domain), name), self._opsets.get("" if domain == "ai.onnx" else domain, 1)
+
+    def _inlined(self, graph: onnx.GraphProto, functions: Sequence[onnx.FunctionProto]) -> onnx.GraphProto:
+        calls = {(item.domain, item.name): [(node.domain, node.op_type) for node in item.node] for item in functions}
+        TopologicalSorter(calls).prepare()
+        for function in functions:
+            del function.opset_import[:]
+            function.opset_import.extend(self._imports)
+        model = helper.make_model(graph, opset_imports=self._imports, functions=functions)
+        inlined: onnx.GraphProto = onnx.inliner.inline_local_functions(model).graph
+        return inlined
+
+    def _graph(self, graph: onnx.GraphProto, types: Types, given: Sequence[str]) -> Iterator[Node]:
+        """Its nodes and those of its subgraphs. `types` gains its values, and `given` has those of its last inputs."""
+        types.update(zip(reversed([item.name for item in graph.input]), reversed(given), strict=False))
+        for tensor in (*graph.initializer, *(item.values for item in graph.sparse_initializer)):
+            types[tensor.name] = _type_name(helper.make_tensor_type_proto(tensor.data_type, None))
+        for value in (*graph.value_info, *graph.output, *graph.input):
+            if UNKNOWN not in (written := _type_name(value.type)):
+                types[value.name], self._declared[value.name] = written, value.type
+        for proto in _in_order(graph.node):
+            inputs = tuple(types.get(name, UNKNOWN) if name else "" for name in proto.input)
+            subgraphs = [attribute.g for attribute in proto.attribute if attribute.HasField("g")]
+            for subgraph in subgraphs:
+                inner = ChainMap({}, types)
+                is_aligned = proto.op_type in _CONTROL_FLOW
+                yield from self._graph(subgraph, inner, inputs if is_aligned else ())
+                results = [inner.get(item.name, UNKNOWN) for item in subgraph.output if is_aligned]
+                _fill(types, proto.output[::-1], results[::-1])
+            operator, opset = self._identify(proto.domain, proto.op_type)
+            _fill(types, proto.output, [] if subgraphs else _bound(self._schema_of(operator, opset), inputs, proto))
+            if any(types.get(name, UNKNOWN) == UNKNOWN for name in proto.output if name):
+                _fill(types, proto.output, self._inferred(proto, opset, inputs))
+            outputs = tuple(types.get(name, UNKNOWN) if name else "" for name in proto.output)
+            node = Node(proto.name or "".join(proto.output[:1]), operator, opset, inputs, outputs, bool(subgraphs))
+            if operator != ("kOnnxDomain", "Constant"):  # it becomes an initializer
+                self._written[node] = proto, types
+                yield node
+
+    def _inferred(self, proto: onnx.NodeProto, opset: int, inputs: Sequence[str]) -> list[str]:
+        known = {name: _type_proto(given) for name, given in zip(proto.input, inputs, strict=True) if name}
+        with suppress(ValueError, *_REJECTED):
+            schema = onnx.defs.get_schema(proto.op_type, opset, proto.domain)
+            found = onnx.shape_inference.infer_node_outputs(schema, proto, known, opset_imports=self._imports)
+            return [_type_name(found[name]) if name in found else UNKNOWN for name in proto.output]
+        return []
+
+    def body_of(self, node: Node) -> list[Node] | None:
+        """The nodes that it becomes, if ONNX defines it as a function; empty if ONNX cannot say which."""
+        proto, types = self._written[node]
+        key = node[1:], tuple(attribute.SerializeToString() for attribute in proto.attribute)
+        if key not in self._bodies:
+            self._bodies[key] = self._expanded(node, proto, types)
+        return self._bodies[key]
+
+    def _expanded(self, node: Node, proto: onnx.NodeProto, types: Types) -> list[Node] | None:
+        try:
+            schema: Any = onnx.defs.get_schema(proto.op_type, node.opset, proto.domain)
+        except onnx.defs.SchemaError:
+            return None
+        versions = schema.context_dependent_function_opset_versions or schema.function_opset_versions
+        if not versions:
+            return None
+        version = max((item for item in versions if item <= node.opset), default=versions[0])
+        with suppress(ValueError, *_REJECTED):
+            if schema.has_context_dependent_function:
+                known = map(self._declared.get, proto.input, map(_type_proto, node.inputs))
+                given = [item.SerializeToString() for item in known]
+                body = schema.get_context_dependent_function_with_opset_version(
+                    version, proto.SerializeToString(), given
+                )
+            else:
+                body = schema.get_function_with_opset_version(version)
+            function = onnx.FunctionProto.FromString(body)
+            function.name, function.domain = "Body", proto.domain
+            call = helper.make_node("Body", proto.input, proto.output, domain=proto.domain)
+            defaults = {name: item.default_value for name, item in schema.attributes.items() if item.default_value.name}
+            call.attribute.extend((defaults | {item.name: item for item in proto.attribute}).values())
+            graph = self._inlined(helper.make_graph([call], "call", [], []), [function])
+            return list(self._graph(graph, ChainMap({}, types), ()))
+        return []
+
+
+def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """Each after those that make its inputs. ONNX Runtime loads a model that lists them in any order."""
+    makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
+    needs = {number: [makers[name] for name in _used_by(node) if name in makers] for number, node in enumerate(nodes)}
+    return [nodes[number] for number in TopologicalSorter(needs).static_order()]
+
+
+def _used_by(node: onnx.NodeProto) -> set[str]:
+    inner = [item for attribute in node.attribute for item in attribute.g.node]
+    return set(node.input).union(*map(_used_by, inner)).difference(*(item.output for item in inner))
+
+
+def _fill(types: Types, names: Sequence[str], found: Sequence[str]) -> None:
+    for name, written in zip(names, found, strict=False):
+        if types.get(name, UNKNOWN) == UNKNOWN and UNKNOWN not in written:
+            types[name] = written
+
+
+def _bound(schema: Revision | None, inputs: Sequence[str], proto: onnx.NodeProto) -> list[str]:
+    """An output has the type of an input with the same type variable, or the only one that is allowed."""
+    if schema is None or not schema.outputs:
+        return []
+    bound = {variable: given for (_, variable), given in zip(schema.inputs, inputs, strict=False) if given}
+    found = []
+    for name, variable in schema.outputs:
+        allowed = schema.allowed(variable) or schema.allowed(name) or ()
+        found.append(min(allowed) if len(allowed) == 1 else bound.get(variable, UNKNOWN))
+    return found + found[-1:] * len(proto.output)
+
+
+def _type_name(proto: onnx.TypeProto) -> str:
+    def element(number: int) -> str:
+        return onnx.TensorProto.DataType.Name(number).lower() if number else UNKNOWN
+
+    match proto.WhichOneof("value"):
+        case "tensor_type":
+            return f"tensor({element(proto.tensor_type.elem_type)})"
+        case "sparse_tensor_type":
+            return f"sparse_tensor({element(proto.sparse_tensor_type.elem_type)})"
+        case "sequence_type":
+            return f"seq({_type_name(proto.sequence_type.elem_type)})"
+        case "optional_type":
+            return f"optional({_type_name(proto.optional_type.elem_type)})"
+        case "map_type":
+            return f"map({element(proto.map_type.key_type)},{_type_name(proto.map_type.value_type)})"
+    return UNKNOWN
+
+
+def _type_proto(name: str) -> onnx.TypeProto:
+    kind, _, inside = name.removesuffix(")").partition("(")
+    if kind == "tensor":
+        return helper.make_tensor_type_proto(onnx.TensorProto.DataType.Value(inside.upper()), None)
+    wrap = {"seq": helper.make_sequence_type_proto, "optional": helper.make_optional_type_proto}.get(kind)
+    return wrap(_type_proto(inside)) if wrap else onnx.TypeProto()

@@ -1,0 +1,189 @@
+"""Finds the kernel of a node as ONNX Runtime does: by revision and types, through functions, and through casts."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from kregmod.kernels import opsets
+from kregmod.kernels.chains import canonical_type
+from kregmod.kernels.definitions.model import generated_from
+from kregmod.kernels.model import short_provider, title
+from kregmod.kernels.opsets import Revision
+from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, last_before
+from kregmod.kernels.schemas import OwnSchemas
+from kregmod.kernels.types.kernel_def import short_types
+from kregmod.models.graph import UNKNOWN, Model
+from kregmod.models.verdicts import Lack, ModelVerdict, Node, NodeVerdict
+from kregmod.page import DocumentedBuild
+from kregmod.workspace.memo import remembered
+
+_HALF, _FLOAT = "tensor(float16)", "tensor(float)"
+
+
+class Matcher:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._support = Support(registry)
+        self._build = DocumentedBuild(registry.index)
+        self._own_schemas = OwnSchemas(registry.tree)
+        self._release, self._newest = opsets.onnx_of(registry.tree)
+
+    def judge(self, path: str, providers: list[str]) -> list[ModelVerdict]:
+        model = Model(Path(path), self._schema_of)
+        return [
+            ModelVerdict(path, provider, [self._judge(model, node, provider) for node in model.nodes])
+            for provider in providers
+        ]
+
+    def _judge(self, model: Model, node: Node, provider: str) -> NodeVerdict:
+        """The provider has the first choice, and the CPU the second. Then a function is inlined, or halves are cast."""
+        unnamed = node._replace(name="")
+        lack, on_cpu = self._lack(unnamed, provider), self._lack(unnamed, CPU)
+        if lack is None or on_cpu is None:
+            return NodeVerdict(node, lack, "cpu" if lack and lack.cause != "unknown" else None)
+        if lack.cause == "unknown" or lack.is_invalid:
+            return NodeVerdict(node, lack, "fails" if lack.is_invalid else None)
+        body = model.body_of(node) if node.operator.history else None
+        if body:
+            inner = max((self._judge(model, item, provider) for item in body), key=NodeVerdict.gravity)
+            if on_cpu.cause != "unknown":
+                return inner._replace(node=node, inner=(inner.inner or inner.node) if inner.lack else None)
+            if inner.lack is None:
+                lack = Lack("unknown", "the provider can run its function, unless the CPU takes the node first")
+        elif body is not None:
+            lack = Lack("unknown", "ONNX defines it as a function, but cannot expand that for this node")
+        elif _HALF in node.inputs and not node.has_subgraph:
+            sides = [tuple(_FLOAT if item == _HALF else item for item in side) for side in (node.inputs, node.outputs)]
+            on_cpu = self._lack(unnamed._replace(inputs=sides[0], outputs=sides[1]), CPU)
+            if provider == CPU and (on_cpu is None or on_cpu.cause == "unknown"):
+                return NodeVerdict(node, on_cpu)
+        if on_cpu and not self._is_onnx(node) and node.operator.name in self._own_schemas.functions:
+            lack = Lack("unknown", "it has no kernel, but the tree's C++ may define it as a function")
+        outcome: Literal["cpu", "fails"] | None = "cpu" if on_cpu is None else "fails"
+        return NodeVerdict(node, lack, None if "unknown" in (lack.cause, on_cpu and on_cpu.cause) else outcome)
+
+    def _is_onnx(self, node: Node) -> bool:
+        schema = self._schema_of(node.operator, node.opset)
+        return schema is not None and schema.is_onnx
+
+    @remembered
+    def _schema_of(self, operator: Operator, opset: int) -> Revision | None:
+        revision = opsets.revision_at(self._support.history(operator), opset)
+        if revision and revision.is_onnx:
+            return revision
+        kernels = [item for group in self._support.kernels.get(operator, {}).values() for item in group]
+        starts = [item.signature.since or 1 for item in kernels]
+        version = max((since for since in starts if since <= opset), default=1)
+        first = [item for item in kernels if item.signature.since == version][:1]
+        variables = {name for item in first for name in self._registry.kernel_def(item).constraints}
+        own = self._own_schemas.of(operator, variables) if revision or not operator.history else None
+        return (own or Revision(1, is_onnx=False))._replace(version=version) if own or first else None
+
+    @remembered
+    def _lack(self, node: Node, provider: str) -> Lack | None:
+        """Why the provider has no kernel for the node itself."""
+        operator, schema = node.operator, self._schema_of(node.operator, node.opset)
+        if invalid := self._invalid(node, schema):
+            return invalid
+        layouts = [operator]
+        if operator.domain == "kOnnxDomain" and provider != CPU:
+            layouts.append(Operator(opsets.NHWC_DOMAIN, operator.name))
+        kernels = [item for layout in layouts for item in self._support.kernels.get(layout, {}).get(provider, ())]
+        kernels = [item for item in kernels if self._build.has(item, of_tests=True) is not False]
+        serving = [item for item in kernels if schema and opsets.matches_version(item.signature, schema.version)]
+        lacks = [self._mismatch(node, schema, item) for item in serving if schema]
+        if None in lacks:
+            return None
+        if unknown := next(
+            (item for item in lacks if item and item.cause == "unknown"), self._doubt(provider, operator)
+        ):
+            return unknown
+        if schema is None or not kernels:
+            return Lack("operator", "no kernel for the operator")
+        if serving:
+            return self._lack_of_types(node, schema, serving)
+        nearest = last_before(kernels, schema.version) or kernels[0]
+        before = [item for item in kernels if item.signature.since == nearest.signature.since]
+        moved = next((item for item in before if self._mismatch(node, schema, item) is None), None)
+        command = ""
+        if moved and schema.is_onnx and all((item.signature.since or 0) < schema.version for item in kernels):
+            owner = short_provider(generated_from(provider) or provider)
+            command = f"kregmod bump {operator.name} --provider {owner} --opset {node.opset}"
+        ranges = ", ".join(dict.fromkeys(item.signature.opsets for item in kernels))
+        return Lack("revision", f"no kernel for revision {schema.version}; it has {ranges}", moved or nearest, command)
+
+    def _invalid(self, node: Node, schema: Revision | None) -> Lack | None:
+        """Why ONNX Runtime rejects the node before it looks for a kernel."""
+        if node.operator.domain == "kOnnxDomain" and self._newest and node.opset > self._newest:
+            cause = f"the model has opset {node.opset}, and the tree's ONNX {self._release} ends at {self._newest}"
+            return Lack("revision", cause, is_invalid=True)
+        if schema and schema.is_deprecated:
+            return Lack("revision", f"ONNX deprecates it at opset {schema.version}", is_invalid=True)
+        if schema is None:
+            return None
+        bindings = _bindings(node, schema)
+        for name, given in bindings.items():
+            allowed = schema.allowed(name)
+            if allowed and given != UNKNOWN and given not in {canonical_type(item) or item for item in allowed}:
+                return Lack("types", f"its schema does not allow {name} = {short_types([given])}", is_invalid=True)
+        for (_, variable), given in zip(schema.inputs, node.inputs, strict=False):
+            if given not in ("", UNKNOWN, bound := bindings.get(variable, given)):
+                return Lack(
+                    "types", f"its inputs give {variable} two types: {short_types([bound, given])}", is_invalid=True
+                )
+        return None
+
+    def _doubt(self, provider: str, operator: Operator) -> Lack | None:
+        name = short_provider(provider)
+        if provider == CPU and not self._support.has_cpu:
+            return Lack("unknown", "the tree has no CPU provider")
+        if self._support.is_unknown(provider, operator):
+            return Lack("unknown", f"{name} registers kernels that kregmod cannot read")
+        if not any(
+            provider in kernels and "Memcpy" not in item.name for item, kernels in self._support.kernels.items()
+        ):
+            return Lack("unknown", f"{name} has no kernels of its own, so it compiles the nodes that it takes")
+        return None
+
+    def _mismatch(self, node: Node, schema: Revision, kernel: RegisteredKernel) -> Lack | None:
+        """As `MatchKernelDefTypes` in kernel_registry.cc, which tests the first argument of each type variable."""
+        kernel_def, bindings = self._registry.kernel_def(kernel), _bindings(node, schema)
+        doubt = kernel_def.unknown and f"kregmod cannot read {kernel_def.unknown} in its kernel"
+        if kernel_def.constraints and not (schema.inputs or schema.outputs):
+            doubt = "no page of the tree describes its inputs"
+        for name, types in kernel_def.constraints.items():
+            given, allowed = bindings.get(name), schema.allowed(name)
+            if types is None or given is None or (given == UNKNOWN and allowed and allowed <= types):
+                continue
+            if given == UNKNOWN:
+                doubt = f"the type of {name} is neither in the model nor inferred"
+            elif (name, given) in kernel_def.flagged:
+                doubt = f"its kernel takes {name} = {short_types([given])} only with a run-time flag"
+            elif given not in types:
+                return Lack("types", name)
+        if not self._build.has(kernel, of_tests=True):
+            doubt = f"`documented-macros` does not settle whether {title(kernel.signature)} is built"
+        return Lack("unknown", doubt, kernel) if doubt else None
+
+    def _lack_of_types(self, node: Node, schema: Revision, serving: list[RegisteredKernel]) -> Lack:
+        kernel_defs = [self._registry.kernel_def(item) for item in serving]
+        bindings = _bindings(node, schema)
+        names = sorted({name for item in kernel_defs for name in item.constraints} & bindings.keys())
+        given = "; ".join(f"{name}: {short_types([bindings[name]])}" for name in names)
+        if len(names) == 1:
+            taken = short_types({name for item in kernel_defs for name in item.constraints.get(names[0]) or ()})
+        else:
+            taken = " or ".join(dict.fromkeys(f"({item.describe()})" for item in kernel_defs))
+        return Lack("types", f"no kernel for {given}; it has {taken}", serving[0])
+
+
+def _bindings(node: Node, schema: Revision) -> dict[str, str]:
+    """The type of each type variable, and of each parameter by its name. A known one wins over an unknown."""
+    found: dict[str, str] = {}
+    for parameters, types in ((schema.inputs, node.inputs), (schema.outputs, node.outputs)):
+        for (name, variable), given in zip(parameters, types, strict=False):
+            key = name if "(" in variable else variable
+            if given and found.get(key, UNKNOWN) == UNKNOWN:
+                found[key] = given
+    return found
