@@ -157,8 +157,8 @@ def _bound(schema: Revision | None, inputs: Sequence[str], proto: onnx.NodeProto
         return []
     bound = {variable: given for (_, variable), given in zip(schema.inputs, inputs, strict=False) if given}
     found = []
-    for name, variable in schema.outputs:
-        allowed = schema.allowed(variable) or schema.allowed(name) or ()
+    for _, variable in schema.outputs:
+        allowed = dict(schema.variables).get(variable) or ([variable] if "(" in variable else [])
         found.append(min(allowed) if len(allowed) == 1 else bound.get(variable, UNKNOWN))
     return found + found[-1:] * len(proto.output)
 

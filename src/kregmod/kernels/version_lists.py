@@ -1,0 +1,57 @@
+"""The lists of versions by which optimizers match a node. A revision that a list lacks turns its fusion off."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.text import Unreadable, show, with_plain_strings
+from kregmod.kernels.opsets import domain_constant
+
+LIST_WORDS = (b"VersionAndDomain", b"EdgeEndToMatch", b"OpVersionsMap", b"RegisterSelector", b"OperatorSetVersion")
+_LIST = re.compile(
+    rb"""(?: IsSupportedOptypeVersionAndDomain \s* \( [^,;]+ ,      # IsSupportedOptypeVersionAndDomain(node,
+           | \{ [\w\s]+ , [\w\s]+ ,                                 # a row of a path: {0, 0,
+           | (?P<pair> \{ ) )                                       # a selector's pair: {
+         \s* "(?P<operator> \w+ )" \s* , \s* (?P<versions> \{ [\d\s,]+ \} | [A-Za-z_]\w* ) \s*
+         (?: , \s* (?: \w* :: )* (?P<domain> k\w+Domain | "[\w.]*" ) \s* )? [)}]
+    """,
+    re.VERBOSE,
+)
+_HOLDS_PAIRS = re.compile(rb"OpVersionsMap|RegisterSelector|OperatorSetVersion")
+_CONSTANT = re.compile(rb"OperatorSetVersion>\s*(\w+)\s*=?\s*(\{[\d\s,]+\})")
+
+
+class VersionList(NamedTuple):
+    path: str
+    position: tuple[int, int]
+    domain: str  # as kernels write it
+    operator: str
+    versions: tuple[int, ...]
+    statement: int  # where its statement starts
+
+
+def version_lists(includes: Includes, paths: list[str]) -> Iterator[VersionList]:
+    """Of these files, apart from tests."""
+    for path in includes.tree.files_with([path for path in paths if "test" not in path.split("/")], LIST_WORDS):
+        with suppress(Unreadable):
+            yield from _lists_in(includes, path) if re.search(rb'"\s*,\s*[{\w]', includes.text_of(path)) else ()
+
+
+def _lists_in(includes: Includes, path: str) -> Iterator[VersionList]:
+    text = includes.parse(path).text
+    code = with_plain_strings(text.code, text.data)
+    constants = dict(_CONSTANT.findall(code))
+    for found in _LIST.finditer(code):
+        if found["pair"]:  # such a pair may also be an operator with some of its inputs
+            outline = includes.outline(path)
+            body = outline.body_at(found.start())
+            if not body or not _HOLDS_PAIRS.search(code, *outline.item(body)):
+                continue
+        if versions := re.findall(rb"\b\d+", constants.get(found["versions"], found["versions"])):
+            domain = domain_constant(show(found["domain"] or b"").strip('"'))
+            position, statement = text.position(found.start("operator") - 1), code.rfind(b";", 0, found.start())
+            yield VersionList(path, position, domain, show(found["operator"]), tuple(map(int, versions)), statement)
