@@ -11,17 +11,19 @@ from functools import cache, cached_property
 
 from kregmod.cpp.conditions import Guards, any_of, spelled
 from kregmod.cpp.text import Unreadable
+from kregmod.engine.draft import Project
 from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.planner import Plan, combine
+from kregmod.js_page import JS_PAGE, JS_PROVIDER, plan_js_page
 from kregmod.kernels.definitions.model import granted_by_folder
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature
-from kregmod.kernels.opsets import onnx_of
+from kregmod.kernels.opsets import DOMAIN_NAMES, onnx_of
 from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support
+from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding, KregmodError, Message, Tally
-from kregmod.workspace.tree import folder_of
 
 ROW_NOT_DERIVED = Message(
     "row-not-derived",
@@ -42,7 +44,7 @@ ROW_MISSING = Message(
 PAGE_STALE = Message(
     "page-stale",
     "note",
-    "The kernel page no longer says what the source registers.",
+    "The kernel page, or the JS provider's page, no longer says what the source registers.",
     "Run `kregmod docs`.",
     "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(float)|",
     "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(double), tensor(float)|",
@@ -70,10 +72,7 @@ TALLIES = (
     Tally("rows_rewritten", "row", "rows", "rewritten"),
     Tally("rows_removed", "row", "rows", "removed"),
 )
-_DOMAINS = {"kOnnxDomain": "ai.onnx", "kMLDomain": "ai.onnx.ml", "kMSDomain": "com.microsoft"}
 _CONSTANT = re.compile(r'\b(k\w+Domain) = "([^"]+)"')
-_CONTRIB_PAGE = "ContribOperators.md"
-_CONTRIB_PARAMETER = re.compile(r"<dt><tt>(\w+)</tt>[^:]*: (.*)</dt>")
 
 
 class DocumentedBuild:
@@ -219,7 +218,21 @@ def parameters_text(schemas: Iterable[tuple[Sequence[tuple[str, str]], Sequence[
 
 
 def plan_page(registry: Registry, only: Collection[tuple[str, str, str]] | None = None) -> Plan:
-    """`only` has the providers, domains and operators whose rows may change."""
+    """For the kernel page and the JS page. `only` has the providers, domains and operators whose rows may change."""
+    tree = registry.tree
+    paths = [path for path in (tree.config.kernel_page, JS_PAGE) if tree.exists(path)]
+    if only is not None:
+        paths = list(filter(Project(tree).may_edit, paths))
+    plans = [FilePlan("", tables=len(registry.index.places))]
+    if tree.config.kernel_page in paths or (only is None and not paths):
+        plans.append(_plan_kernel_page(registry, only))
+    of_js = None if only is None else {operator for provider, _, operator in only if provider == JS_PROVIDER}
+    if JS_PAGE in paths and of_js != set() and not tree.is_excluded(JS_PAGE):
+        plans.append(plan_js_page(tree, of_js))
+    return combine(tree, plans, TALLIES)
+
+
+def _plan_kernel_page(registry: Registry, only: Collection[tuple[str, str, str]] | None) -> FilePlan:
     tree = registry.tree
     path = tree.config.kernel_page
     before = tree.read(path)
@@ -242,8 +255,7 @@ def plan_page(registry: Registry, only: Collection[tuple[str, str, str]] | None 
             lines[section.lines] = [line + ending for line in section_lines(section)]
     after = "".join(lines).encode(errors="surrogateescape")
     change = Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE)
-    changes = (change,) if after != before else ()
-    return combine(tree, [FilePlan(path, changes, tuple(update.findings), len(registry.index.places))], TALLIES)
+    return FilePlan(path, (change,) if after != before else (), tuple(update.findings))
 
 
 class _Update:
@@ -258,7 +270,7 @@ class _Update:
         self._only = only
         self._is_built = DocumentedBuild(registry.index).has
         constants = b"".join(tree.read(path) or b"" for path in tree.files if path.endswith("/constants.h"))
-        self._domains = dict(_CONSTANT.findall(constants.decode(errors="replace"))) | _DOMAINS
+        self._domains = dict(_CONSTANT.findall(constants.decode(errors="replace"))) | DOMAIN_NAMES
 
     def _note(self, line: int, cause: str, message: Message = ROW_NOT_DERIVED) -> None:
         self.findings.append(message.at(self._tree.config.kernel_page, (line, 1), cause))
@@ -330,6 +342,7 @@ class _Update:
         for versions, registrations in ranges.items():
             kernel_defs = [self._registry.kernel_def(registered) for registered in registrations]
             cause = next((f"kregmod cannot read {item.unknown}" for item in kernel_defs if item.unknown), "")
+            cause = cause or "a run-time flag decides some of its types" * any(item.flagged for item in kernel_defs)
             for registered in registrations:
                 if not self._is_built(registered):
                     subject = spelled(registered.guards) or "the call of its function"
@@ -383,10 +396,5 @@ class _Update:
         ]
         if revisions and all(item.is_onnx for item in revisions):
             return parameters_text((item.inputs, item.outputs) for item in revisions)
-        page = self._tree.read(folder_of(self._tree.config.kernel_page) + _CONTRIB_PAGE) or b""
-        text = page.decode(errors="replace").partition(f'### <a name="{domain}.{operator}">')[2].partition("\n### ")[0]
-        inputs, outputs = (
-            _CONTRIB_PARAMETER.findall(text.partition(f"#### {side}")[2].partition("####")[0])
-            for side in ("Inputs", "Outputs")
-        )
-        return parameters_text([(inputs, outputs)]) if inputs or outputs else None
+        own = OwnSchemas(self._tree).documented(domain, operator)
+        return parameters_text([(own.inputs, own.outputs)]) if own else None

@@ -33,6 +33,7 @@ class Observation(NamedTuple):
     identity: object = None  # tells it from others of its code in any revision, wherever it has moved
     related: tuple[str, ...] = ()  # other files that bear on it
     spans_files: bool = False  # its group has those of other files too
+    is_alone: bool = False  # it gets a finding of its own
 
 
 def about(
@@ -70,7 +71,9 @@ def operator_name(domain: str, operator: str) -> str:
 def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observation]]:
     groups: dict[object, list[Observation]] = defaultdict(list)
     for item in observations:
-        groups[item.message, "" if item.spans_files else item.path, item.cause].append(item)
+        groups[item.message, "" if item.spans_files else item.path, item.cause, item.is_alone and item.position].append(
+            item
+        )
     members = {}
     for group in groups.values():
         group.sort(key=lambda item: (item.path, item.position))

@@ -111,7 +111,7 @@ OPEN_RANGE_SUPERSEDED = Message(
 def _superseded(ranges: Ranges) -> Iterator[Observation]:
     starts = dict.fromkeys((_since(kernel), kernel.guards) for kernel in ranges.kernels)
     for kernel in ranges.kernels:
-        is_open = kernel.signature.until is None and not kernel.is_closed_by_macro
+        is_open = kernel.signature.until is None and kernel.as_defined.until is None
         for since, guards in starts if is_open else ():
             if since > _since(kernel) and can_hold(kernel.guards + guards):
                 cause = f"{ranges.name} has a kernel for opset {since}, so an earlier range must end by {since - 1}"

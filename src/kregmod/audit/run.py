@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from kregmod.audit import collisions, links, ranges, tables, type_policies, unlisted
+from kregmod.audit import collisions, links, ranges, tables, type_policies, unlisted, version_lists
 from kregmod.audit.observation import Observation, as_note, grouped
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature, family_of, short_provider
@@ -52,6 +52,7 @@ def audit_tree(
     earlier = Registry(index.reusing(revision)) if revision else None
     once_in_sight = earlier.with_definitions - earlier.out_of_sight if earlier else set()
     observations += observe_kernels(registry, opset, once_in_sight)
+    observations += version_lists.stale_lists(registry, Support(registry))
 
     is_selected = cache(tree.is_selected)
     registrations = sum(is_selected(item.path) for item in registry.registrations)
@@ -64,6 +65,7 @@ def audit_tree(
         old = {(item.path, item.code) for item in unread(earlier.index) if item.path not in changed}
         findings = [item for item in findings if (item.path, item.code) not in old]
         known = [*tables.observe_tables(earlier.index), *observe_kernels(earlier, opset)]
+        known += version_lists.stale_lists(earlier, Support(earlier))
         known += type_policies.bare_type_names(earlier.index.includes) if policies else ()  # a pass over the tree
         observations = list(not_among(observations, known))
     elif "" in tree.targets:
@@ -91,7 +93,7 @@ def observe_kernels(
 
 
 def audit_messages() -> list[Message]:
-    rules = (unlisted, links, ranges, type_policies, collisions, tables)
+    rules = (unlisted, links, ranges, type_policies, collisions, tables, version_lists)
     return messages_of(*map(vars, rules), globals())
 
 

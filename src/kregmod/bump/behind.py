@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from kregmod.kernels import opsets
 from kregmod.kernels.definitions.model import Definition
-from kregmod.kernels.model import Signature
+from kregmod.kernels.model import Signature, last_opset
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, check_opset
 from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.messages import Finding, Message
 
@@ -46,22 +46,39 @@ OPSET_LIMITED = Message(
     "kregmod bump --provider cuda --opset 40",
     "kregmod bump --provider cuda",
 )
-BUMP_MESSAGES = (NEEDS_REVIEW, REVIEWED, NOT_BUMPED, OPSET_LIMITED)
+STAYS = Message(
+    "nothing-to-bump",
+    "refusal",
+    "An operator that you named has no newer revision to move to.",
+    "Leave it out, or name a later opset. `kregmod coverage --missing` shows what is behind.",
+    "kregmod bump Abs --provider cuda",
+    "kregmod bump --provider cuda",
+)
+BUMP_MESSAGES = (STAYS, NEEDS_REVIEW, REVIEWED, NOT_BUMPED, OPSET_LIMITED)
 
 
 @dataclass(eq=False)
 class OperatorMove:
-    """All the open kernels of one provider for one operator, in either layout."""
+    """All the latest kernels of one provider for one operator, in either layout."""
 
     provider: str
     operator: str
     registered: list[RegisteredKernel]
     revisions: list[Revision]  # those after the first of the kernels, up to where they go
+    opset: int
+    one_version: set[Signature] = field(default_factory=set)  # kernels whose macro takes one version for both ends
     new_types: list[Signature] = field(default_factory=list)  # kernels of the new ranges that had no entry before
 
-    def starts(self, since: int | None) -> list[int]:
-        """Of the ranges into which an open one is divided."""
-        return [since or 0, *(revision.version for revision in self.revisions if revision.version > (since or 0))]
+    def ranges(self, kernel: Signature) -> list[tuple[int, int | None]]:
+        """What takes the place of a kernel's range. An open one is divided, and closed ones follow a closed one."""
+        since = kernel.since or 0
+        starts = [revision.version for revision in self.revisions if revision.version > last_opset(kernel)]
+        if kernel in self.one_version:
+            return [(start, start) for start in (since, *starts)]
+        if kernel.until is None:
+            return list(zip([since, *starts], [*(start - 1 for start in starts), None], strict=True))
+        ends = [revision.version - 1 for revision in opsets.revisions("kOnnxDomain", self.operator)] + [self.opset]
+        return [(since, kernel.until), *((start, min(end for end in ends if end >= start)) for start in starts)]
 
     @property
     def definitions(self) -> list[Definition]:
@@ -90,7 +107,11 @@ class OperatorMove:
 def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Finding]]:
     """The opset to go to, and a note if that may not be the one that was meant."""
     release, newest = opsets.onnx_of(registry.tree)
-    limit = newest or Support(registry).newest("kOnnxDomain")
+    support = Support(registry)
+    if wanted and not (release or support.has_cpu or registry.tree.exists("cmake/deps.txt")):
+        check_opset(wanted)
+        return wanted, []  # a plugin has no ONNX of its own, and runs on that of its host
+    limit = newest or support.newest("kOnnxDomain")
     if newest and (wanted or 0) <= limit:
         return wanted or limit, []
     cause = f"the tree has ONNX {release}, which ends at opset {limit}"
@@ -105,25 +126,39 @@ def moves_behind(support: Support, provider: str, opset: int) -> Iterator[Operat
     for name in sorted({operator.name for operator in support.kernels}):
         plain, channels_last = Operator("kOnnxDomain", name), Operator(opsets.NHWC_DOMAIN, name)
         history = list(takewhile(lambda revision: revision.version <= opset, support.history(plain)))
-        registrations = _open_kernels(support, plain, provider, history)
+        registrations = _latest_kernels(support, plain, provider, history)
         # A channels-last kernel follows its plain one. By itself it needs a schema of the tree's.
         if registrations or (history and history[-1].version in (support.schemas(channels_last) or ())):
-            registrations += _open_kernels(support, channels_last, provider, history)
-        first = min((kernel.signature.since or 0 for kernel in registrations), default=opset)
+            registrations += _latest_kernels(support, channels_last, provider, history)
+        first = min((last_opset(kernel.signature) for kernel in registrations), default=opset)
         later = [revision for revision in history if revision.version > first]
         if revisions := list(takewhile(lambda revision: not revision.is_deprecated, later)):
-            yield OperatorMove(provider, name, registrations, revisions)
+            yield OperatorMove(provider, name, registrations, revisions, opset)
 
 
-def _open_kernels(
+def _latest_kernels(
     support: Support, operator: Operator, provider: str, history: Sequence[Revision]
 ) -> list[RegisteredKernel]:
-    """Of the provider's last revision, unless that is the newest."""
-    registrations = [kernel for kernel in support.kernels.get(operator, {}).get(provider, []) if not kernel.is_in_test]
-    last = max((kernel.signature.since or 0 for kernel in registrations), default=0)
-    if last not in [revision.version for revision in history[:-1]]:
+    """Of the provider's last revision, unless that is the newest: the open ones, or else the closed."""
+    kernels = [kernel for kernel in support.kernels.get(operator, {}).get(provider, []) if not kernel.is_in_test]
+    last = opsets.revision_at(list(history), max((last_opset(kernel.signature) for kernel in kernels), default=0))
+    if last is None or last == history[-1] or any((kernel.signature.since or 0) > last.version for kernel in kernels):
         return []
-    return [kernel for kernel in registrations if kernel.signature.until is None and kernel.signature.since == last]
+    latest = [kernel for kernel in kernels if opsets.matches_version(kernel.signature, last.version)]
+    return [kernel for kernel in latest if kernel.as_defined.until is None] or latest
+
+
+def why_it_stays(support: Support, kernel: RegisteredKernel, opset: int) -> str:
+    """For an operator that has no move."""
+    history = support.history(Operator(*kernel.signature[1:3]))
+    newest = opsets.revision_at(history, opset)
+    if newest is None or kernel.signature.domain not in ("kOnnxDomain", opsets.NHWC_DOMAIN):
+        return f"it is no operator of `ai.onnx` at opset {opset}"
+    if newest.is_deprecated:
+        return f"ONNX deprecates it at opset {newest.version}"
+    if newest.version <= last_opset(kernel.signature):
+        return f"it has the newest revision at opset {opset} already, which is {newest.version}"
+    return f"no next revision follows its range {kernel.signature.opsets}, or the tree has no schema for that"
 
 
 def changes_of(operator: str, revision: Revision) -> list[tuple[str, tuple[str, ...]]]:

@@ -1,4 +1,4 @@
-"""Divides open ranges where their version is written: in a definition, a macro or a registering call."""
+"""Divides open ranges, and repeats closed ones, where their version is written."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class _VersionSite(NamedTuple):
     place: int
 
 
-_Copies = tuple[_VersionSite, list[bytes], int]  # the calls for the closed ranges, and the start of the open one
+_Copies = tuple[_VersionSite, list[bytes], bytes]  # the calls for the earlier ranges, and the versions of the last
 
 
 class DefinitionFile:
@@ -55,7 +55,7 @@ class DefinitionFile:
         )
         self._reached: dict[int, list[Definition]] = defaultdict(list)  # by the number of the site
         for item in index.definitions.of_text(path, splice(self._text.data, marks)):
-            if (item.signature.since or 0) >= _MARK and item.signature.until is None:
+            if (item.signature.since or 0) >= _MARK:
                 self._reached[(item.signature.since or 0) - _MARK].append(item)
 
     def _sites_of(self, versions: set[bytes]) -> Iterator[_VersionSite]:
@@ -72,31 +72,60 @@ class DefinitionFile:
         wanted = set(missing)
         for number, reached in self._reached.items():
             site = self._sites[number]
-            since = int(self._macros.code[slice(*site.call.arguments[site.place])])
-            kernels = {item.signature._replace(since=since) for item in reached}
+            has_one_version = reached[0].signature.until == _MARK + number  # as a plugin's macro has it
+            kernels = {
+                signature._replace(since=self._unmarked(signature.since), until=self._unmarked(signature.until))
+                for signature in (item.signature for item in reached)
+            }
             if kernels.isdisjoint(wanted):
                 continue
-            own = move.provider, move.operator
+            own = next(iter(kernels & wanted)).provider, move.operator
             try:
                 if others := {item.operator for item in kernels if (item.provider, item.operator) != own}:
                     raise NotDivisible(f"this version is also that of {min(others)}")
-                self._copy(site, move.starts(since), min(map(self._offset, reached)))
+                move.one_version |= kernels if has_one_version else set()
+                ranges = move.ranges(next(iter(kernels & wanted)))
+                self._copy(site, ranges, min(map(self._offset, reached)), has_one_version=has_one_version)
             except NotDivisible as problem:
                 raise NotDivisible(str(problem), self.path, self._text.position(site.call.name.start)) from None
             missing -= kernels
         if missing:
             raise NotDivisible(f"its version is not written as a macro's argument in {self.path}")
 
+    def _unmarked(self, version: int | None) -> int | None:
+        if version is None or version < _MARK:
+            return version
+        call, place = self._sites[version - _MARK]
+        return int(self._macros.code[slice(*call.arguments[place])])
+
     def _offset(self, definition: Definition) -> int:
         """Of the start of its line."""
         return sum(map(len, self._text.data.splitlines(keepends=True)[: definition.position[0] - 1]))
 
-    def _copy(self, site: _VersionSite, starts: list[int], use: int) -> None:
-        self._macros.require_plain(*site, use)
-        versioned = self._macros.versioned(*site, use)
-        ranges = [b"%d, %d" % (since, following - 1) for since, following in pairwise(starts)]
-        copies = [copied(self._text, site.call, versioned, site.place, versions) for versions in ranges]
-        self._copies[site.call.name.start] = site, copies, starts[-1]
+    def _copy(
+        self, site: _VersionSite, ranges: list[tuple[int, int | None]], use: int, *, has_one_version: bool
+    ) -> None:
+        call, place = site
+        versions = [
+            b"%d" % since if has_one_version or not until else b"%d, %d" % (since, until) for since, until in ranges
+        ]
+        if ranges[-1][1] is None:
+            self._macros.require_plain(call, place, use)
+            name = self._macros.versioned(call, place, use)
+        else:
+            written = call.arguments[place : place + (1 if has_one_version else 2)]
+            if [self._macros.code[slice(*span)] for span in written] != versions[0].split(b", "):
+                raise NotDivisible("the end of its range is not written right after the start")
+            arguments = [
+                *call.arguments[:place],
+                Span(written[0].start, written[-1].end),
+                *call.arguments[place + len(written) :],
+            ]
+            site = _VersionSite(call._replace(arguments=arguments), place)
+            self._macros.require_repeatable(*site, use, len(written))
+            name = self._macros.code[slice(*call.name)]
+        copies = [copied(self._text, site.call, name, place, text) for text in versions[:-1]]
+        self._copies[call.name.start] = site, copies, versions[-1]
 
     def result(self) -> bytes:
         text = self._text
@@ -115,7 +144,7 @@ class DefinitionFile:
             own = [Edit(start, start, b"".join(copy + gap for copies in by_range for copy in copies if copy))]
             if define and not text.starts_line(start):
                 own.insert(0, Edit(start, start, gap))
-            own += [Edit(*site.call.arguments[site.place], b"%d" % last) for site, _, last in run]
+            own += [Edit(*site.call.arguments[site.place], last) for site, _, last in run]
             (defines[define] if define else edits).extend(own)
         for span, own in defines.items():
             if own:
@@ -144,7 +173,9 @@ class DefinitionFile:
 def divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Iterator[Edit]:
     """Raises `NotDivisible`."""
     text = index.includes.parse(call.path).text
-    starts = move.starts(call.signature.since)
+    if not call.is_single or call.signature.until:
+        raise NotDivisible("code registers it in a list of kernels, or with a closed range", call.path, call.position)
+    starts = [since for since, _ in move.ranges(call.signature)]
     numbers = list(re.compile(rb"(?<=[<(])\s*%d\b" % starts[0]).finditer(text.code, *call.span))
     line = Span(text.line_start(call.span.start), text.code.find(b";", call.span.end) + 1)
     is_statement = text.code.endswith((b";", b"{", b"}"), 0, text.previous_code(line.start))

@@ -12,14 +12,17 @@ from kregmod.bump.behind import (
     NEEDS_REVIEW,
     NOT_BUMPED,
     REVIEWED,
+    STAYS,
     OperatorMove,
     changes_of,
     moves_behind,
     review_text,
     target_opset,
+    why_it_stays,
 )
 from kregmod.bump.dependence import Dependence
 from kregmod.bump.dividing import DefinitionFile, divided_call
+from kregmod.bump.left import Task, still_to_do
 from kregmod.bump.versioned import NotDivisible
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.draft import Project
@@ -28,7 +31,7 @@ from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.planner import Plan, combine
 from kregmod.kernels.definitions.model import ROCM, Unknown, generated_from
 from kregmod.kernels.index import Index
-from kregmod.kernels.model import Signature, family_of, short_provider, title
+from kregmod.kernels.model import Signature, family_of, last_opset, short_provider, title
 from kregmod.kernels.opsets import forbidden_type
 from kregmod.kernels.registry import Registry, Support
 from kregmod.kernels.source import file_is_skipped
@@ -62,6 +65,7 @@ class Bump(NamedTuple):
     plan: Plan
     opset: int
     moves: list[OperatorMove]
+    tasks: list[Task]
 
 
 def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
@@ -80,14 +84,30 @@ def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
         elif review:
             findings.append(review)
         moves += [move] if move.revisions else []
-    plan, failures = _attempt(registry, moves)
+    plan, after, failures = _attempt(registry, moves)
     while failures:  # no operator is ever half moved
         findings += failures.values()
         moves = [move for move in moves if move not in failures]
-        plan, failures = _attempt(registry, moves)
+        plan, after, failures = _attempt(registry, moves)
     findings += [reviews[move] for move in moves if move in reviews]
     findings += _unread(registry, request)
-    return Bump(replace(plan, findings=tuple(sorted({*findings, *plan.findings}))), opset, moves)
+    findings += _staying(registry, request, behind, opset)
+    findings = sorted({*findings, *plan.findings})
+    return Bump(replace(plan, findings=tuple(findings)), opset, moves, still_to_do(after, moves, findings))
+
+
+def _staying(registry: Registry, request: BumpRequest, behind: list[OperatorMove], opset: int) -> Iterator[Finding]:
+    """For each name or pattern that matches no operator which is behind."""
+    patterns = tuple(name for name in request.operators if not any(is_named(move.operator, (name,)) for move in behind))
+    kernels = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
+    kernels.sort(key=lambda item: last_opset(item.signature))
+    named = {
+        (item.provider, item.signature.operator): item
+        for item in kernels
+        if is_named(item.signature.operator, patterns)
+    }
+    for (_, operator), kernel in named.items():
+        yield STAYS.at(kernel.path, kernel.position, f"{operator}: {why_it_stays(Support(registry), kernel, opset)}")
 
 
 def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) -> Finding | None:
@@ -148,8 +168,12 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
         if item.may_register(move.provider, move.operator):
             cause = "this code was not read, and may register more of its kernels"
             return move.finding(NOT_BUMPED, cause, item.path, item.position)
+    if (origin := generated_from(move.provider)) and not registry.generated.isdisjoint(move.definitions):
+        name = short_provider(origin)
+        finding = move.finding(NOT_BUMPED, f"the build generates its definition from that of {name}")
+        return finding._replace(remedy=f"Run `kregmod bump --provider {name}`, which moves both.")
     for registered in move.registered:
-        if not registered.defined_in or not registry.generated.isdisjoint(move.definitions):
+        if not registered.defined_in:
             outside = registry.index.definitions.outside(move.provider, move.operator)
             return move.finding(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in {*move.paths, *(item.path for item in move.registered)}:
@@ -158,11 +182,11 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
     return None
 
 
-def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, dict[OperatorMove, Finding]]:
+def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, Registry, dict[OperatorMove, Finding]]:
     tree, index = registry.tree, registry.index
     texts, failures = _divided(index, moves)
     if failures or not moves:
-        return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), failures
+        return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), registry, failures
     edited = index.reusing(tree.with_texts(texts))
     since, wanted = SinceBase(edited, index), _to_register(registry, edited, moves)
     changed = [change for change in recent_changes(edited, since) if change.definition.signature in wanted]
@@ -170,9 +194,8 @@ def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, d
     synced, _ = plan_steps(edited, decisions.steps, decisions.findings)
     after = registry_after(index, synced)
     failures = _failures(registry, after, moves, synced.findings)
-    has_page = tree.exists(tree.config.kernel_page) and Project(tree).may_edit(tree.config.kernel_page)
     operators = {kernel[:3] for move in moves for kernel in move.kernels}
-    plans = [synced, plan_page(after, operators)] if has_page and not failures else [synced]
+    plans = [synced, plan_page(after, operators)] if not failures else [synced]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for move in moves:
         for path in {*move.paths, *(call.path for call in move.calls)}:
@@ -188,7 +211,7 @@ def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, d
     notes = [item for item in synced.findings if item.severity == "note"]
     for page in plans[1:]:
         notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
-    return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), failures
+    return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), after, failures
 
 
 def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove]) -> frozenset[Signature]:
@@ -267,17 +290,16 @@ def _kernels(
         is_moved = (item.provider, item.signature.operator) in operators
         if is_moved == are_moved and not generated_from(item.provider):
             types = registry.kernel_def(item).describe() if is_moved else ""
-            found[item.signature, (bool(item.defined_in), types)] += 1
+            found[item.as_defined, (bool(item.defined_in), types)] += 1
     return found
 
 
 def _is_as_intended(before: Registry, after: Registry, move: OperatorMove) -> bool:
     """Each earlier opset matches the same kernels, and each new range has a definition, an entry and the same types."""
-    opened = {item.signature for item in move.registered}
+    moved = {item.as_defined for item in move.registered}
     wanted: Counter[tuple[Signature, object]] = Counter()
     for (signature, content), number in _kernels(before, [move], are_moved=True).items():
-        starts = move.starts(signature.since) if signature in opened else [signature.since or 0]
-        for since, until in zip(starts, [*(start - 1 for start in starts[1:]), signature.until], strict=True):
+        for since, until in move.ranges(signature) if signature in moved else [signature[3:5]]:
             wanted[signature._replace(since=since, until=until), content] += number
     found = _kernels(after, [move], are_moved=True)
     move.new_types = [signature for signature, _ in found if signature in move.new_types]

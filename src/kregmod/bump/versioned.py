@@ -125,6 +125,14 @@ class VersionedMacros:
             if b" ".join(base).count(_FIRST) > bool(is_version):
                 raise NotDivisible(f"`{show(name)}` uses the version for more than a kernel's range")
 
+    def require_repeatable(self, call: WrittenCall, place: int, use: int, versions: int) -> None:
+        """The shape that can stand again for another range: only definitions, each with the range as its range."""
+        name, marks = self.code[slice(*call.name)], (_FIRST, _LAST)[:versions]
+        for base in self._base_calls(name, self._arguments(call, place, list(marks)), use):
+            others = b" ".join((*base[: 1 + _SINCE], *base[1 + _SINCE + versions :]))
+            if base[1 + _SINCE : 1 + _SINCE + versions] != marks or _FIRST in others or _LAST in others:
+                raise NotDivisible(f"`{show(name)}` expands to more than definitions of its range")
+
     def _closed_calls(self, call: WrittenCall, place: int, use: int) -> list[BaseCall]:
         """What the versioned form has to come to."""
         found = []

@@ -13,8 +13,8 @@ from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.index import CodeUse, Index, Registration
 from kregmod.kernels.model import Signature, family_of, short_provider
 from kregmod.kernels.registry import RegisteredKernel, registered_by
+from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.kernels.types.declarations import OWN_LISTS
-from kregmod.kernels.types.kernel_def import RegisteringCall
 from kregmod.messages import Finding, Message
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree, stem_of
 

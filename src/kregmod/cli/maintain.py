@@ -15,6 +15,7 @@ from kregmod.kernels.registry import read_registry
 from kregmod.messages import exit_status
 from kregmod.page import plan_page
 from kregmod.report import synced
+from kregmod.report.text import task_lines
 from kregmod.sync.run import plan_sync
 from kregmod.sync.steps import Request
 from kregmod.workspace.tree import open_tree
@@ -75,7 +76,7 @@ def sync(
 @jobs_option
 @format_option("json")
 def docs(folder: Path, config: Path | None, as_patch: bool, check: bool, verbose: bool, jobs: int, style: str) -> None:
-    """Bring docs/OperatorKernels.md up to date from the source, without a build."""
+    """Bring the kernel page and the JS page up to date, without a build."""
     tree = open_tree([folder], config)
     plan = plan_page(read_registry(tree, jobs))
     writes = not (as_patch or check)
@@ -127,7 +128,8 @@ def bump(
         write_together(tree.root, result.plan.changes)
     if style == "text":
         say(lines or [f"No operator moves, up to opset {result.opset}."], err=as_patch)
-    show_plan(
-        result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, opset=result.opset, moved=moved
-    )
+    fields = {"opset": result.opset, "moved": moved, "to_do": [task._asdict() for task in result.tasks]}
+    show_plan(result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **fields)
+    if style == "text":
+        say(task_lines(tree, result.tasks, verbose=verbose), err=as_patch)
     sys.exit(exit_status(result.plan.findings))

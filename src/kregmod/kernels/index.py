@@ -23,6 +23,7 @@ from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.calls import BUILDER_WORDS, Calls
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
+from kregmod.kernels.version_lists import LIST_WORDS
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working
@@ -239,7 +240,7 @@ class Index:
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
-        with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS):
+        with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS + LIST_WORDS):
             pass
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)

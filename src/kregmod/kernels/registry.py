@@ -43,9 +43,11 @@ class RegisteredKernel(NamedTuple):
         return (self.call.function.path,) if self.call else tuple(item.path for item in self.definitions)
 
     @property
-    def is_closed_by_macro(self) -> bool:
-        """A plugin's macro may make `since` the end too."""
-        return any(item.signature.until != self.signature.until for item in self.definitions)
+    def as_defined(self) -> Signature:
+        """A plugin's macro may make `since` the end too, although the entry shows none."""
+        return (
+            self.signature._replace(until=self.definitions[0].signature.until) if self.definitions else self.signature
+        )
 
     @property
     def is_in_test(self) -> bool:
@@ -302,10 +304,13 @@ class Support:
                 needed.append(revision)
         return needed
 
-    def has(self, provider: str, operator: Operator, version: int) -> bool:
-        """For some type."""
+    def serving(self, provider: str, operator: Operator, version: int) -> list[RegisteredKernel]:
+        """The kernels that match a node of this version, for some type."""
         kernels = self.kernels.get(operator, {}).get(provider, ())
-        return serves(kernels, version)
+        return [kernel for kernel in kernels if opsets.matches_version(kernel.signature, version)]
+
+    def has(self, provider: str, operator: Operator, version: int) -> bool:
+        return bool(self.serving(provider, operator, version))
 
     def is_unknown(self, provider: str, operator: Operator) -> bool:
         """Whether code that was not read may register more kernels for the operator."""

@@ -31,6 +31,7 @@ class VersionList(NamedTuple):
     domain: str  # as kernels write it
     operator: str
     versions: tuple[int, ...]
+    start: int
     statement: int  # where its statement starts
 
 
@@ -38,7 +39,7 @@ def version_lists(includes: Includes, paths: list[str]) -> Iterator[VersionList]
     """Of these files, apart from tests."""
     for path in includes.tree.files_with([path for path in paths if "test" not in path.split("/")], LIST_WORDS):
         with suppress(Unreadable):
-            yield from _lists_in(includes, path) if re.search(rb'"\s*,\s*[{\w]', includes.text_of(path)) else ()
+            yield from _lists_in(includes, path)
 
 
 def _lists_in(includes: Includes, path: str) -> Iterator[VersionList]:
@@ -51,7 +52,8 @@ def _lists_in(includes: Includes, path: str) -> Iterator[VersionList]:
             body = outline.body_at(found.start())
             if not body or not _HOLDS_PAIRS.search(code, *outline.item(body)):
                 continue
-        if versions := re.findall(rb"\b\d+", constants.get(found["versions"], found["versions"])):
+        if versions := re.findall(rb"\b\d+", constants.get(found["versions"]) or found["versions"]):
             domain = domain_constant(show(found["domain"] or b"").strip('"'))
-            position, statement = text.position(found.start("operator") - 1), code.rfind(b";", 0, found.start())
-            yield VersionList(path, position, domain, show(found["operator"]), tuple(map(int, versions)), statement)
+            start, numbers = found.start("operator") - 1, tuple(map(int, versions))
+            statement = max(code.rfind(end, 0, start) + len(end) for end in (b";", b") {", b"}\n", b"}\r\n"))
+            yield VersionList(path, text.position(start), domain, show(found["operator"]), numbers, start, statement)

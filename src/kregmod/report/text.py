@@ -12,6 +12,7 @@ from click import style
 from kregmod.messages import Finding, Severity, count
 
 if TYPE_CHECKING:
+    from kregmod.bump.left import Task
     from kregmod.engine.edits import Change
     from kregmod.engine.planner import Plan
     from kregmod.messages import Tally
@@ -112,6 +113,16 @@ def _conclusion(plan: Plan, *, written: bool) -> str:
     if plan.tables or plan.findings:
         return f"No changes; {count(plan.tables, 'table')} read."
     return f"No changes; no table of {plan.tree.config.table_type} was found."
+
+
+def task_lines(tree: Tree, tasks: Sequence[Task], *, verbose: bool) -> Iterator[str]:
+    """New types come last. They break nothing, so a few stand for all."""
+    hidden = [] if verbose else [task for task in tasks if task.kind == "new-types"][_NOTES_SHOWN:]
+    yield from ("", style("Still to do:", bold=True)) if tasks else ()
+    for task in tasks[: len(tasks) - len(hidden)]:
+        yield printable(f"  {tree.display(task.path)}:{task.line}: {task.text}")
+    if hidden:
+        yield f"  and new types of {count(len(hidden), 'more operator')} (--verbose lists them)"
 
 
 def coloured_patch(patch: bytes) -> bytes:

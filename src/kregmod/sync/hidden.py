@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Set
 
 from kregmod.cpp.conditions import can_hold
+from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import Outline, words_outside_bodies
 from kregmod.cpp.text import WORD, Unreadable, show, squeeze
 from kregmod.cpp.tokens import call_arguments
@@ -14,6 +15,7 @@ from kregmod.kernels.definitions.files import OTHER_PROJECTS
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature, short_provider
 from kregmod.sync.changes import SinceBase
+from kregmod.workspace.closure import closure
 from kregmod.workspace.tree import matches
 
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9_]{2,})\s*\(")
@@ -82,7 +84,16 @@ def _opaque_calls(index: Index, path: str, operator: bytes) -> Iterator[tuple[in
         if not stands_alone or has_body or position in defining or not can_hold(file.build_guards_at(name.start())):
             continue
         written, expansion = text.code[name.start() : end], {name[0], *macros.words([name[0]])}
-        heads = [body.partition(b"{")[0] for word in expansion for body in macros.bodies(word)]
-        is_known = all(word in macros for word in (name[0], *_MACRO_CALL.findall(b" ".join(heads))))
+        outer = closure([name[0]], lambda word: WORD.findall(_outside_bodies(macros, word)))
+        called = [call for word in outer for call in _MACRO_CALL.findall(_outside_bodies(macros, word))]
+        is_known = all(word in macros for word in (name[0], *called))
         if not is_known and operator in expansion.union(WORD.findall(written)):
             yield position[0], b"".join(squeeze(written).partition(operator)[:2])
+
+
+def _outside_bodies(macros: KnownMacros, name: bytes) -> bytes:
+    """A macro's text, without the bodies of its classes and functions, where no kernel can be defined."""
+    text, removed = b" ".join(macros.bodies(name)), 1
+    while removed and b"namespace" not in text:
+        text, removed = re.subn(rb"\{[^{}]*\}", b" ", text)
+    return text

@@ -11,6 +11,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.text import show, squeeze
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import Signature, family_of, overlap
+from kregmod.kernels.opsets import Revision
 from kregmod.kernels.types.declarations import Configuration, NameFinder, NotKnown
 from kregmod.kernels.types.evaluation import Builder, Call, Scope
 
@@ -80,6 +81,18 @@ def read_kernel_def(builder: Builder, trace: list[bytes]) -> KernelDef:
         elif method not in _NEUTRAL:
             raise NotKnown(f"the builder's method `{show(call.name)}`")
     return KernelDef(constraints, dict(settings), unknown, tuple(trace))
+
+
+def untaken_types(revision: Revision, kernel_defs: Sequence[KernelDef]) -> dict[str, set[str]] | None:
+    """For each type variable, what the revision allows and none of these kernels takes. None if that is not known."""
+    if not kernel_defs or any(item.unknown for item in kernel_defs):
+        return None
+    found = {}
+    for name, allowed in revision.variables:
+        taken = {short_types([given]) for item in kernel_defs for given in item.constraints.get(name, allowed) or ()}
+        if untaken := {given for given in allowed if short_types([given]) not in taken}:
+            found[name] = untaken
+    return found
 
 
 def conflicts(first: KernelDef, second: KernelDef) -> bool | None:
