@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kregmod.kernels import opsets
 from kregmod.kernels.model import short_provider
-from kregmod.kernels.registry import CPU, Operator, Support
+from kregmod.kernels.registry import CPU, Operator, Registry, Support
+from kregmod.kernels.types.kernel_def import untaken_types
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 # `unknown`: no kernel was found, but the provider is only partly known.
@@ -69,3 +71,33 @@ def _state(support: Support, provider: str, layouts: list[Operator], version: in
         if provider in support.kernels[operator]:
             state = "missing"
     return "unknown" if support.is_unknown(provider, layouts[0]) else state
+
+
+class TypeGap(NamedTuple):
+    """The types that ONNX allows for a type variable, and that no kernel of a provider takes."""
+
+    operator: Operator
+    version: int
+    provider: str
+    variable: str  # empty if the provider's types are not known
+    types: set[str]
+    on_cpu: set[str] | None  # those of them that the CPU has; None if that is not known
+
+
+def type_gaps(registry: Registry, support: Support, coverage: Coverage) -> Iterator[TypeGap]:
+    """Of the revisions for which a provider has some kernel."""
+
+    def untaken(provider: str, row: CoverageRow) -> dict[str, set[str]] | None:
+        revision = next(item for item in row.operator.history if item.version == row.version)
+        layouts = [row.operator, *([] if provider == CPU else [Operator(opsets.NHWC_DOMAIN, row.operator.name)])]
+        kernels = [kernel for layout in layouts for kernel in support.serving(provider, layout, row.version)]
+        is_known = not support.is_unknown(provider, row.operator)
+        return untaken_types(revision, list(map(registry.kernel_def, kernels))) if is_known else None
+
+    for row in coverage.rows:
+        of_cpu = untaken(CPU, row) if support.has_cpu else None
+        for provider in (name for name in coverage.providers if row.states[name] == "kernel"):
+            lacking = untaken(provider, row)
+            for variable, types in ({"": set()} if lacking is None else lacking).items():
+                on_cpu = None if of_cpu is None else types - of_cpu.get(variable, set())
+                yield TypeGap(row.operator, row.version, provider, variable, types, on_cpu)

@@ -162,7 +162,7 @@ PARTLY_KNOWN = Message(
     "partly-known",
     "note",
     "A provider registers kernels by code that kregmod cannot read, so what it lacks is unknown.",
-    "Nothing to do. kregmod reads a call whose function returns a builder chain with plain arguments.",
+    "Nothing to do. kregmod reads functions that build kernels from plain arguments, and return or register them.",
     "for (const auto& row : private_table) Register(Builder().SetName(row.name));",
     "registry.Register(CreateAbsKernelInfo(13));",
 )

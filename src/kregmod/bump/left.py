@@ -64,7 +64,7 @@ def _new_types(after: Registry, support: Support, move: OperatorMove) -> Iterato
     kernels = support.serving(move.provider, operator, last.version)
     former = revision_at(operator.history, move.revisions[0].version - 1)
     old = {name for _, types in former.variables for name in types} if former else set()
-    untaken = untaken_types(last, list(map(after.kernel_def, kernels))) or {}
+    untaken = (untaken_types(last, list(map(after.kernel_def, kernels))) if kernels else None) or {}
     if new := {name for types in untaken.values() for name in types} - old:
         place = next(iter(kernels[0].definitions), kernels[0])
         text = f"{move.operator} {last.version} also allows {short_types(new)}, which no kernel takes"

@@ -7,13 +7,14 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kregmod import api
-from kregmod.audit.coverage import Coverage, coverage_of
+from kregmod.audit.coverage import Coverage, coverage_of, type_gaps
 from kregmod.audit.observation import Observation
 from kregmod.audit.run import NOTHING_AUDITED, audit_tree, not_listed
 from kregmod.changes.run import find_changes
@@ -23,6 +24,7 @@ from kregmod.kernels.registry import Registry, Support, check_opset, read_regist
 from kregmod.messages import Finding, KregmodError, count, exit_status
 from kregmod.report import changed, listing, machine
 from kregmod.report import coverage as coverage_report
+from kregmod.report import models as model_report
 from kregmod.report.catalogue import all_messages
 from kregmod.report.machine import lintrunner_line, with_pending
 from kregmod.report.text import finding_lines, printable, tally
@@ -129,6 +131,14 @@ def list_registrations(
 @_filters
 @click.option("--opset", type=click.IntRange(1), help="Show what falls back to the CPU in a model of this opset.")
 @click.option("--missing", is_flag=True, help="Only the revisions that a provider of the operator lacks.")
+@click.option("--types", "of_types", is_flag=True, help="Show the types that ONNX allows and no kernel takes.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="Say which nodes of this ONNX model have no kernel, and exit with 1 if any.",
+)
 @jobs_option
 @format_option("markdown", "json")
 def coverage(
@@ -139,32 +149,57 @@ def coverage(
     providers: tuple[str, ...],
     opset: int | None,
     missing: bool,
+    of_types: bool,
+    models: tuple[str, ...],
     jobs: int,
     style: str,
 ) -> None:
-    """Show which provider has a kernel for which revision of ONNX's operators."""
+    """Show which provider has a kernel for which revision, type or node of a model."""
     check_opset(opset)
+    if models and (opset or missing or of_types or operators):
+        raise click.UsageError("--model takes no --opset, --operator, --missing or --types: the model says what counts")
+    if models and not find_spec("onnx"):
+        raise KregmodError(
+            "--model needs the `onnx` package; install kregmod with its extra, as in `pip install '.[models]'`"
+        )
     tree = open_tree(paths, config, exclude)
     registry = read_registry(tree, jobs)
-    whole = coverage_of(Support(registry, opset), opset)
+    support = Support(registry, opset)
+    opset = opset or (support.newest("kOnnxDomain") if of_types else None)
+    whole = coverage_of(support, opset)
     names = _providers_shown(registry, whole.providers, providers)
     rows = [row for row in whole.rows if is_named(row.operator.name, operators or _ALL)]
-    sentences = list(coverage_report.fallback_sentences(Coverage(names, rows), opset)) if opset else []
     shown = Coverage(names, [row for row in rows if not missing or "missing" in map(row.states.get, names)])
     left_out = not_listed(registry.index, with_definitions=False)
     if not names:
         left_out.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), "no kernel of an ONNX operator was found"))
+    fields, status = coverage_report.json_fields(shown, opset), exit_status(left_out)
+    if models:
+        from kregmod.models.matching import Matcher
+
+        matcher = Matcher(registry)
+        verdicts = [verdict for model in models for verdict in matcher.judge(model, names)]
+        fields["models"] = list(map(model_report.model_object, verdicts))
+        lines = (model_report.markdown_lines if style == "markdown" else model_report.text_lines)(verdicts, tree)
+        status = max(status, int(any(item.verdict == "no-kernel" for item in verdicts)))
+    elif of_types:
+        gaps = list(type_gaps(registry, support, shown))
+        fields["types"] = list(map(coverage_report.gap_object, gaps))
+        lines = coverage_report.type_lines(gaps, as_markdown=style == "markdown")
+    else:
+        sentences = list(coverage_report.fallback_sentences(Coverage(names, rows), opset)) if opset else []
+        as_text = coverage_report.text_lines(shown, sentences, _width())
+        lines = coverage_report.markdown_lines(shown, sentences) if style == "markdown" else as_text
     if style == "json":
-        fields = coverage_report.json_fields(shown, opset)
         say([machine.to_json(tree.root, **fields, findings=machine.finding_objects(left_out))])
-        sys.exit(exit_status(left_out))
-    if names and style == "markdown":
-        say(coverage_report.markdown_lines(shown, sentences))
-    elif names:
-        say(coverage_report.text_lines(shown, sentences, _width()))
-    say(finding_lines(tree, left_out, verbose=False), err=True)
-    say(_unmatched(operators, [row.operator.name for row in rows]), err=True)
-    sys.exit(exit_status(left_out))
+    else:
+        say(lines if names else ())
+        say(
+            finding_lines(tree, [item for item in left_out if not models or item.severity != "note"], verbose=False),
+            err=True,
+        )
+        say(_unmatched(operators, [row.operator.name for row in rows]), err=True)
+    sys.exit(status)
 
 
 def _unmatched(patterns: Sequence[str], operators: Sequence[str]) -> Iterator[str]:

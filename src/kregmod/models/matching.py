@@ -140,10 +140,6 @@ class Matcher:
             return Lack("unknown", "the tree has no CPU provider")
         if self._support.is_unknown(provider, operator):
             return Lack("unknown", f"{name} registers kernels that kregmod cannot read")
-        if not any(
-            provider in kernels and "Memcpy" not in item.name for item, kernels in self._support.kernels.items()
-        ):
-            return Lack("unknown", f"{name} has no kernels of its own, so it compiles the nodes that it takes")
         return None
 
     def _mismatch(self, node: Node, schema: Revision, kernel: RegisteredKernel) -> Lack | None:

@@ -6,11 +6,12 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from kregmod.audit.coverage import Coverage, CoverageRow, State
+from kregmod.audit.coverage import Coverage, CoverageRow, State, TypeGap
 from kregmod.audit.observation import operator_name
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import onnx_domain
 from kregmod.kernels.registry import CPU
+from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
 from kregmod.report.text import table_lines, table_row
 
@@ -103,3 +104,25 @@ def json_fields(coverage: Coverage, opset: int | None) -> dict[str, Any]:
         for row in coverage.rows
     ]
     return {"opset": opset, "providers": coverage.providers, "revisions": revisions}
+
+
+def type_lines(gaps: list[TypeGap], *, as_markdown: bool) -> Iterator[str]:
+    rows = [["Operator", "Revision", "Provider", "Variable", "No kernel for", "The CPU has"]]
+    for operator, version, provider, variable, types, on_cpu in gaps:
+        of_cpu = "unknown" if on_cpu is None else "all" if on_cpu == types else short_types(on_cpu) or "none"
+        cells = [variable, short_types(types), "" if provider == CPU else of_cpu] if variable else ["", "unknown", ""]
+        rows.append([operator_name(*operator), str(version), short_provider(provider), *cells])
+    if as_markdown:
+        yield from map(table_row, [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+    else:  # two lists of types are too long for two columns
+        joined = [[*row[:4], f"{row[4]} (CPU: {row[5]})" if row[5] else row[4]] for row in rows[1:]]
+        yield from table_lines([[heading.upper() for heading in rows[0][:5]], *joined])
+
+
+def gap_object(gap: TypeGap) -> dict[str, Any]:
+    fields = {"domain": onnx_domain(gap.operator.domain), "operator": gap.operator.name, "version": gap.version}
+    types = {
+        "missing": sorted(gap.types) if gap.variable else None,
+        "cpu_has": None if gap.on_cpu is None else sorted(gap.on_cpu),
+    }
+    return {**fields, "provider": gap.provider, "variable": gap.variable or None, **types}

@@ -85,7 +85,7 @@ def read_kernel_def(builder: Builder, trace: list[bytes]) -> KernelDef:
 
 def untaken_types(revision: Revision, kernel_defs: Sequence[KernelDef]) -> dict[str, set[str]] | None:
     """For each type variable, what the revision allows and none of these kernels takes. None if that is not known."""
-    if not kernel_defs or any(item.unknown for item in kernel_defs):
+    if any(item.unknown for item in kernel_defs):
         return None
     found = {}
     for name, allowed in revision.variables:
