@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.audit import collisions, links, ranges, tables, type_policies, unlisted, version_lists
+from kregmod.audit.focus import focus_of
 from kregmod.audit.observation import Observation, as_note, grouped
-from kregmod.kernels.index import Index
+from kregmod.kernels.index import Focus, Index
 from kregmod.kernels.model import Signature, family_of, short_provider
 from kregmod.kernels.registry import Registry, Support, check_opset
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Message
 from kregmod.messages.engine import READING
-from kregmod.workspace.git import find_commit, merge_base, renames_since, work_tree
+from kregmod.workspace.git import bases_of, renames_since, work_tree
 from kregmod.workspace.settings import config_file
 from kregmod.workspace.tree import Tree, matches
 
@@ -29,6 +30,9 @@ class Audit(NamedTuple):
     members: dict[Finding, list[Observation]]
     registrations: int
     definitions: int
+
+
+_Result = tuple[Registry, list[Finding], list[Observation]]  # with what could not be read
 
 
 def audit_tree(
@@ -43,32 +47,20 @@ def audit_tree(
     suppressions = [*tree.config.audit_ignore, *ignore]
     _check_codes(suppressions)
     check_opset(opset)
-    revision = None if base is None else _revision(tree, base)
+    bases = [] if base is None else _bases(tree, base)
     index = Index(tree)
-    with index.reading_ahead(jobs):
-        policies = list(type_policies.bare_type_names(index.includes))
-        observations = [*tables.observe_tables(index), *policies]
-    registry = Registry(index)
-    earlier = Registry(index.reusing(revision)) if revision else None
-    once_in_sight = earlier.with_definitions - earlier.out_of_sight if earlier else set()
-    observations += observe_kernels(registry, opset, once_in_sight)
-    observations += version_lists.stale_lists(registry, Support(registry))
-
+    focus = focus_of(index, bases[0], jobs) if bases else None
+    if focus and not focus.operators:
+        return Audit([], {}, 0, 0)
+    registry, findings, observations = _in_focus(index, bases, opset, jobs, focus) or _whole(tree, bases, opset, jobs)
     is_selected = cache(tree.is_selected)
     registrations = sum(is_selected(item.path) for item in registry.registrations)
     definitions = sum(is_selected(item.path) for item in registry.written)
-    findings = [finding for finding in unread(index) if is_selected(finding.path)]
-    is_empty = not (registrations or definitions or findings or any(is_selected(item.path) for item in observations))
-    if earlier:
-        # A file that cannot be read counts again once it changes, since the change is not audited.
-        changed = earlier.tree.differing(tree)
-        old = {(item.path, item.code) for item in unread(earlier.index) if item.path not in changed}
-        findings = [item for item in findings if (item.path, item.code) not in old]
-        known = [*tables.observe_tables(earlier.index), *observe_kernels(earlier, opset)]
-        known += version_lists.stale_lists(earlier, Support(earlier))
-        known += type_policies.bare_type_names(earlier.index.includes) if policies else ()  # a pass over the tree
-        observations = list(not_among(observations, known))
-    elif "" in tree.targets:
+    findings = [finding for finding in findings if is_selected(finding.path)]
+    is_empty = not (
+        registrations or definitions or findings or focus or any(is_selected(item.path) for item in observations)
+    )
+    if base is None and "" in tree.targets:
         findings += _unused_suppressions(tree, suppressions, observations, config)
     if is_empty and NOTHING_AUDITED.code not in suppressions:
         cause = f"no table of {tree.config.table_type} and no kernel definition was found"
@@ -80,6 +72,60 @@ def audit_tree(
         if not any(_suppresses(suppression, item) for suppression in suppressions)
     )
     return Audit(sorted([*findings, *members]), members, registrations, definitions)
+
+
+def _whole(tree: Tree, bases: list[Tree], opset: int | None, jobs: int) -> _Result:
+    index = Index(tree)
+    with index.reading_ahead(jobs):
+        observations = [*tables.observe_tables(index), *type_policies.bare_type_names(index.includes)]
+    return _since(Registry(index), [Registry(index.reusing(base)) for base in bases], opset, observations)
+
+
+def _in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focus: Focus | None) -> _Result | None:
+    """None where the operators alone show too little: at a new opset, or if their definitions are not in sight."""
+    if focus is None:
+        return None
+    index.survey(jobs)
+    index.narrow(focus)
+    registry = Registry(index)
+    newest = Support(registry).newest("kOnnxDomain")
+    earlier = []
+    for base in bases:
+        earlier.append(Registry(index.reusing(base)))
+        earlier[-1].index.narrow(focus)
+    defined = {
+        item.signature[:3] for side in (registry, earlier[0]) for group in side.definitions.values() for item in group
+    }
+    is_in_sight = all(item.signature[:3] in defined for item in registry.listed if item.provider in focus.providers)
+    has_tables = focus.providers <= {"", *(item.signature.provider for item in index.registrations)}
+    if not (is_in_sight and has_tables and newest == Support(earlier[0]).newest("kOnnxDomain")):
+        return None
+    _, findings, observations = _since(registry, earlier, opset, list(tables.observe_tables(index)))
+    codes = {message.code for message in messages_of(vars(tables))}
+    return (
+        registry,
+        findings,
+        [item for item in observations if item.subject in focus.operators or item.message.code in codes],
+    )
+
+
+def _since(registry: Registry, earlier: list[Registry], opset: int | None, observations: list[Observation]) -> _Result:
+    """Adds the observations of kernels, and keeps what none of the earlier states has."""
+    once_in_sight = {name for side in earlier for name in side.with_definitions - side.out_of_sight}
+    has_policies = any(item.message == type_policies.POLICY_NEVER_MATCHES for item in observations)
+    observations += observe_kernels(registry, opset, once_in_sight)
+    observations += version_lists.stale_lists(registry, Support(registry))
+    findings = unread(registry.index)
+    for side in earlier:
+        # A file that cannot be read counts again once it changes, since the change is not audited.
+        changed = side.tree.differing(registry.tree)
+        old = {(item.path, item.code) for item in unread(side.index) if item.path not in changed}
+        findings = [item for item in findings if (item.path, item.code) not in old]
+        known = [*tables.observe_tables(side.index), *observe_kernels(side, opset)]
+        known += version_lists.stale_lists(side, Support(side))
+        known += type_policies.bare_type_names(side.index.includes) if has_policies else ()  # a pass over the tree
+        observations = list(not_among(observations, known))
+    return registry, findings, observations
 
 
 def observe_kernels(
@@ -102,14 +148,16 @@ def messages_of(*modules: Mapping[str, object]) -> list[Message]:
     return [item for names in modules for item in names.values() if isinstance(item, Message)]
 
 
-def _revision(tree: Tree, name: str) -> Tree:
+def _bases(tree: Tree, name: str) -> list[Tree]:
     """A renamed file has its present name there, so that its findings are not taken for new."""
     if work_tree(tree.root) is None:
         raise KregmodError(f"--base needs git, and {tree.root} is not in a work tree")
-    commit = merge_base(tree.root, find_commit(tree.root, name))
-    base = tree.at(commit)
-    renames = renames_since(tree.root, commit)
-    return base.with_texts({**dict.fromkeys(renames.values()), **{new: base.read(old) for new, old in renames.items()}})
+    bases = []
+    for commit in bases_of(tree.root, name):
+        base, renames = tree.at(commit), renames_since(tree.root, commit)
+        moved = {new: base.read(old) for new, old in renames.items()}
+        bases.append(base.with_texts({**dict.fromkeys(renames.values()), **moved}))
+    return bases
 
 
 def not_among(observations: Iterable[Observation], earlier: Iterable[Observation]) -> Iterator[Observation]:

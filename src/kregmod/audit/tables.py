@@ -22,8 +22,10 @@ _MOST_TYPES = 2
 
 def observe_tables(index: Index) -> Iterator[Observation]:
     name = index.tree.config.registration_reader  # with which the tree's reduced builds read provider files
-    readers = [script for script in find_scripts(index.tree, ()) if name and matches(script.path, [name])]
-    for provider in index.providers:
+    providers = [file for file in index.providers if not index.focus or file.path in index.focus.changed]
+    scripts = find_scripts(index.tree, ()) if providers and name else []
+    readers = [script for script in scripts if matches(script.path, [name])]
+    for provider in providers:
         reader = next((script for script in readers if script.reads(provider.path)), None)
         yield from _declaration_guards(provider)
         for place in provider.places:

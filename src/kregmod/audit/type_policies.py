@@ -44,12 +44,12 @@ _REACH = 200
 def bare_type_names(includes: Includes) -> Iterator[Observation]:
     """A name is tested if a clause has a node's type, and the name, its list, or a function that has either."""
     tree = includes.tree
-    for path in tree.files_where(tree.cpp_files, _may_hold_policy):
+    for path in tree.files_where(tree.cpp_files, may_hold_policy):
         with suppress(Unreadable):
             yield from _PolicyFile(includes, path).bare_names()
 
 
-def _may_hold_policy(data: bytes) -> bool:
+def may_hold_policy(data: bytes) -> bool:
     for literal in _LITERAL.finditer(data, 0, data.rfind(b'"') + 1):
         before = data[max(literal.start() - _REACH, 0) : literal.start()]
         if canonical_type(literal[1].decode()) and _IN_LIST_OR_COMPARISON.search(before):

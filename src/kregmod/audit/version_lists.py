@@ -10,7 +10,7 @@ from kregmod.audit.observation import Observation, as_note, operator_name
 from kregmod.cpp.includes import Includes
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import Operator, Registry, Support, serves
-from kregmod.kernels.version_lists import VersionList, version_lists
+from kregmod.kernels.version_lists import LIST_WORDS, VersionList, version_lists
 from kregmod.messages import Message
 
 STALE_VERSION_LIST = Message(
@@ -28,7 +28,10 @@ def stale_lists(registry: Registry, support: Support) -> Iterator[Observation]:
     """The lists of one statement count together, as in `Is(node, "Clip", {6}) || Is(node, "Clip", {11, 12})`."""
     includes = registry.index.includes
     together = defaultdict(list)
-    for item in version_lists(includes, registry.tree.cpp_files):
+    paths, focus = registry.tree.sources_with(LIST_WORDS), registry.index.focus
+    if focus:
+        paths = registry.tree.files_with(paths, [f'"{name}"'.encode() for name in focus.operators])
+    for item in version_lists(includes, paths):
         together[item.path, item.statement, Operator(item.domain, item.operator)].append(item)
     for (_, _, operator), lists in together.items():
         kernels = [

@@ -7,7 +7,7 @@ import posixpath
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -71,11 +71,12 @@ class Includes:
         self._parsed: dict[str, Preprocessor] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
-    def take_over(self, other: Includes, changed: Set[str]) -> None:
+    def take_over(self, other: Includes, changed: set[str]) -> None:
         """Spares the reading of the files that another state of the tree has too."""
         self._parsed.update({path: item for path, item in other._parsed.items() if path not in changed})
-        if self.tree.files == other.tree.files:  # or an include may mean another file
-            self._skimmed.update({path: item for path, item in other._skimmed.items() if path not in changed})
+        # Where a file has come or gone, an include of its name may mean another file.
+        stale = changed.union(*map(other.mentioning, set(self.tree.files) ^ set(other.tree.files)))
+        self._skimmed.update({path: item for path, item in other._skimmed.items() if path not in stale})
 
     def read(self, path: str) -> bytes:
         """No more than can be modelled; empty if there is no such file. Raises `Unreadable`."""

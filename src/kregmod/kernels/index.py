@@ -15,7 +15,7 @@ from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import WORD, Unreadable, show, squeeze
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
-from kregmod.kernels.model import Entry, Kernel, Reference, Signature, Table, pasted_name
+from kregmod.kernels.model import Entry, Kernel, Reference, Signature, Table, pasted_name, short_provider
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.names.surroundings import Sources
@@ -149,6 +149,14 @@ class ProviderFile:
         return source.template in source.macros.words(called)
 
 
+class Focus(NamedTuple):
+    """The kernels that a change bears on."""
+
+    operators: set[str]
+    providers: set[str]
+    changed: set[str]  # the files
+
+
 class _Reading(NamedTuple):
     file: ProviderFile | None
     unknown: list[Unknown]
@@ -177,6 +185,7 @@ class Index:
         self._readings: dict[str, _Reading] = {}
         self._providers_read: set[str] = set()
         self._operators: dict[tuple[str, str, str], _OfOperator] = defaultdict(_OfOperator)
+        self.focus: Focus | None = None
         self._other: Index | None = None
         self._changed: set[str] = set()
 
@@ -195,6 +204,16 @@ class Index:
         index.definitions.take_over(self.definitions)
         return index
 
+    def narrow(self, focus: Focus) -> None:
+        """From now on, only the definitions and calls that may be of these kernels are read."""
+        self.focus = focus
+        naming = self.sources.namesakes.files_naming(self.definitions.paths, focus.operators - {""})
+        includers = [self.includes.includers(path) for path in naming if not self.includes.is_guarded(path)]
+        self.definitions.paths = sorted(focus.changed.intersection(self.definitions.paths).union(naming, *includers))
+
+    def is_in_focus(self, signature: Signature) -> bool:
+        return self.focus is None or signature.operator in self.focus.operators
+
     @cached_property
     def definitions(self) -> Definitions:
         return Definitions(self.includes)
@@ -205,7 +224,12 @@ class Index:
 
     @cached_property
     def calls(self) -> Calls:
-        return Calls(self.includes, self.kernel_defs, self.paths)
+        folders = set(map(short_provider, self.focus.providers)) if self.focus else set()
+        names = [f'"{name}"'.encode() for name in self.focus.operators] if self.focus else []
+        building = self.tree.sources_with(BUILDER_WORDS)
+        is_wanted = not self.focus or bool(self.tree.files_with(building, names))
+        building = [path for path in building if is_wanted or not folders.isdisjoint(path.split("/"))]
+        return Calls(self.includes, self.kernel_defs, self.paths, building)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -237,11 +261,16 @@ class Index:
         """The same, of the files that a question has needed."""
         return [item for reading in self._readings.values() for item in reading.unknown]
 
+    def survey(self, jobs: int) -> None:
+        """One pass over the tree, which later searches need not repeat."""
+        if not self.tree.disk.surveyed:
+            with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS + LIST_WORDS):
+                pass
+
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
-        with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS + LIST_WORDS):
-            pass
+        self.survey(jobs)
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)
         with working([partial(_read_share, self, share) for share in shares], min(jobs, len(shares)) - 1) as results:

@@ -70,9 +70,9 @@ class Registry:
         self.tree = index.tree
         self.index = index
 
-    @property
+    @cached_property
     def registrations(self) -> list[Registration]:
-        return self.index.registrations
+        return [item for item in self.index.registrations if self.index.is_in_focus(item.signature)]
 
     @cached_property
     def written(self) -> list[Definition]:
@@ -81,7 +81,7 @@ class Registry:
         found = []
         for definition in self.index.definitions.all:
             real = self.tree.real(definition.path)
-            if real == definition.path or real not in files:
+            if (real == definition.path or real not in files) and self.index.is_in_focus(definition.signature):
                 found.append(definition)
         return found
 
@@ -260,7 +260,6 @@ class Support:
         self._nhwc = opsets.tree_nhwc_schemas(registry.tree)
         self.kernels: dict[Operator, dict[str, list[RegisteredKernel]]] = defaultdict(dict)  # then by provider
         self._newest: dict[str, int] = defaultdict(int)
-        self.has_cpu = False
         for kernel in sorted(
             registry.kernels, key=lambda kernel: (kernel.signature.since or 0, kernel.signature.until or 0)
         ):
@@ -269,9 +268,12 @@ class Support:
                 continue
             operator = Operator(signature.domain, signature.operator)
             self.kernels[operator].setdefault(kernel.provider, []).append(kernel)
-            self._note_opsets(operator, signature.since, signature.until or 0)
-            if kernel.provider == CPU:
-                self.has_cpu = True
+        # The entries count even where the index reads only some operators.
+        entries = [item.signature for item in registry.index.registrations if can_hold(item.guards)]
+        signatures = {item[:5] for item in (*entries, *(kernel.signature for kernel in registry.kernels))}
+        self.has_cpu = any(provider == CPU for provider, *_ in signatures)
+        for _, domain, name, since, until in signatures:
+            self._note_opsets(Operator(domain, name), since or 0, until or 0)
         if opset:
             self._newest[opsets.ONNX] = opset
 

@@ -24,7 +24,9 @@ _NAMES_SHOWN = 3
 def _summary(model: ModelVerdict) -> str:
     served = sum(item.lack is None for item in model.nodes)
     nodes = count(len(model.nodes), "node")
-    return f"{model.path} on {short_provider(model.provider)}: {served:,} of {nodes} with a kernel"
+    unknown = sum(item.gravity() == 1 for item in model.nodes)
+    ending = f", and {unknown:,} unknown" if unknown else ""
+    return f"{model.path} on {short_provider(model.provider)}: {served:,} of {nodes} with a kernel{ending}"
 
 
 def _groups(model: ModelVerdict, tree: Tree) -> Iterator[tuple[str, str, str, str, str]]:

@@ -103,9 +103,19 @@ def renames_since(folder: Path, commit: str) -> dict[str, str]:
     return dict(zip(fields[2::3], fields[1::3], strict=True))
 
 
-def merge_base(folder: Path, commit: str) -> str:
-    """Where HEAD parted from a commit; the commit itself if the clone does not show that."""
-    return run_git(folder, "merge-base", "HEAD", commit).stdout.decode().strip() or commit
+def bases_of(folder: Path, name: str) -> list[str]:
+    """The commits that the next one is judged against: where it parts from the one with this name.
+
+    Against HEAD, a merge has all its parents, and a first commit has none.
+    """
+    if name == "HEAD" and not is_known(folder, "HEAD"):
+        return []
+    commit = find_commit(folder, name)
+    merging = folder / git_line(folder, "rev-parse", "--git-path", "MERGE_HEAD")
+    parents = [find_commit(folder, "HEAD"), *(merging.read_text().split() if merging.is_file() else ())]
+    if commit == parents[0]:
+        return parents
+    return [run_git(folder, "merge-base", commit, *parents).stdout.decode().strip() or commit]
 
 
 class Blob(NamedTuple):

@@ -54,16 +54,16 @@ class UnreadCalls(NamedTuple):
 
 
 class Calls:
-    """`paths` are the files that may hold tables."""
+    """`paths` are the files that may hold tables, and `building` those that may build kernels."""
 
-    def __init__(self, includes: Includes, kernel_defs: KernelDefs, paths: Sequence[str]) -> None:
+    def __init__(
+        self, includes: Includes, kernel_defs: KernelDefs, paths: Sequence[str], building: Sequence[str]
+    ) -> None:
         self.read: list[RegisteringCall] = []
         self.unread: list[UnreadCalls] = []
         self._includes = includes
         self._declarations = kernel_defs.declarations
-        tree = includes.tree
-        naming = tree.sources_with(BUILDER_WORDS)
-        self._building = [path for path in naming if "test" not in path.split("/")]
+        self._building = [path for path in building if "test" not in path.split("/")]
         self._tables = paths
         calling = {*paths, *self._building}
         steps = (

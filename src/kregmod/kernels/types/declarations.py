@@ -56,6 +56,11 @@ class Configuration:
             name, _, number = macro.partition("=")
             self._values[name.removeprefix("!")] = None if name.startswith("!") else int(number or 1)
 
+    @property
+    def switches(self) -> object:
+        """Equal for two trees whose builds set the same macros."""
+        return self._values, self._unsettled
+
     def holds(self, guards: Guards) -> bool | None:
         """None if that depends on an unknown macro."""
         if guards not in self._verdicts:
