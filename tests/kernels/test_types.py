@@ -182,7 +182,7 @@ def test_unread_call_counts_only_if_it_changes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(".TypeConstraint", ".AddTypeConstraint"), ("KernelDefB", "Mine::KernelDefB")]
+    ("old", "new"), [(".TypeConstraint", ".Constrain"), ("KernelDefB", "Mine::KernelDefB")]
 )
 def test_another_builder_is_unknown(tmp_path, old, new):
     tree_of(tmp_path, typed("Abs 13").replace(old, new), ["Abs 13"])

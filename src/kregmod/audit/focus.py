@@ -19,7 +19,7 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.declarations import Configuration
 from kregmod.kernels.version_lists import version_lists
-from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, matches
+from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, Tree, matches
 
 _OF_TYPES = re.compile(
     rb"(?:MLDataType|OrtDataType\s*\*)\s*>|TypeList|mp11::|_KERNEL_ARG|BuildKernelDef|KernelCreateInfo|KernelDefBuilder"

@@ -52,7 +52,7 @@ def audit_tree(
     focus = focus_of(index, bases[0], jobs) if bases else None
     if focus and not focus.operators:
         return Audit([], {}, 0, 0)
-    registry, findings, observations = _in_focus(index, bases, opset, jobs, focus) or _whole(tree, bases, opset, jobs)
+    registry, findings, observations = in_focus(index, bases, opset, jobs, focus) or _whole(tree, bases, opset, jobs)
     is_selected = cache(tree.is_selected)
     registrations = sum(is_selected(item.path) for item in registry.registrations)
     definitions = sum(is_selected(item.path) for item in registry.written)
@@ -78,10 +78,10 @@ def _whole(tree: Tree, bases: list[Tree], opset: int | None, jobs: int) -> _Resu
     index = Index(tree)
     with index.reading_ahead(jobs):
         observations = [*tables.observe_tables(index), *type_policies.bare_type_names(index.includes)]
-    return _since(Registry(index), [Registry(index.reusing(base)) for base in bases], opset, observations)
+    return since(Registry(index), [Registry(index.reusing(base)) for base in bases], opset, observations)
 
 
-def _in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focus: Focus | None) -> _Result | None:
+def in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focus: Focus | None) -> _Result | None:
     """None where the operators alone show too little: at a new opset, or if their definitions are not in sight."""
     if focus is None:
         return None
@@ -97,10 +97,10 @@ def _in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, foc
         item.signature[:3] for side in (registry, earlier[0]) for group in side.definitions.values() for item in group
     }
     is_in_sight = all(item.signature[:3] in defined for item in registry.listed if item.provider in focus.providers)
-    has_tables = focus.providers <= {"", *(item.signature.provider for item in index.registrations)}
-    if not (is_in_sight and has_tables and newest == Support(earlier[0]).newest("kOnnxDomain")):
+    has_both = focus.providers - {""} <= registry.with_tables & {provider for provider, *_ in defined}
+    if not (is_in_sight and has_both and newest == Support(earlier[0]).newest("kOnnxDomain")):
         return None
-    _, findings, observations = _since(registry, earlier, opset, list(tables.observe_tables(index)))
+    _, findings, observations = since(registry, earlier, opset, list(tables.observe_tables(index)))
     codes = {message.code for message in messages_of(vars(tables))}
     return (
         registry,
@@ -109,7 +109,7 @@ def _in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, foc
     )
 
 
-def _since(registry: Registry, earlier: list[Registry], opset: int | None, observations: list[Observation]) -> _Result:
+def since(registry: Registry, earlier: list[Registry], opset: int | None, observations: list[Observation]) -> _Result:
     """Adds the observations of kernels, and keeps what none of the earlier states has."""
     once_in_sight = {name for side in earlier for name in side.with_definitions - side.out_of_sight}
     has_policies = any(item.message == type_policies.POLICY_NEVER_MATCHES for item in observations)

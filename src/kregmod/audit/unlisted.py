@@ -53,11 +53,8 @@ NEVER_REGISTERED = Message(
 def _never_registered(registry: Registry, declared: _Declared) -> Iterator[Observation]:
     """At the kernel's declaration, if it has one."""
     by_operator = defaultdict(list)
-    tables = defaultdict(list)
     for kernel in registry.kernels:
         by_operator[kernel.provider, kernel.signature[1:3]].append(kernel)
-    for kernel in {(item.provider, item.path): item for item in reversed(registry.listed)}.values():
-        tables[kernel.provider].append((kernel.path, kernel.position))
     unlisted = {item.identifier: item for item in reversed(registry.unlisted) if registry.needs_entry(item)}
     for identifier, definition in reversed(unlisted.items()):
         signature, place = definition.signature, (definition.path, definition.position)
@@ -66,13 +63,14 @@ def _never_registered(registry: Registry, declared: _Declared) -> Iterator[Obser
             file, declaration = declared[identifier]
             place = file.path, file.source.text.position(declaration.start)
         siblings = by_operator[provider, signature[1:3]]
+        tables = [(item.path, item.position) for item in registry.table_files[provider]]
         message, cause = NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
         if definition in registry.generated:
-            message, place = as_note(message), min(tables[provider])
+            message, place = as_note(message), min(tables)
             cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
         elif excuse := excuse_for(registry.index, definition, ()) or _other_kernel(registry, definition, siblings):
             message, cause = as_note(message), f"defined but in no table; {excuse}"
-        yield about(message, *place, cause, signature, definition.path, *(path for path, _ in tables[provider]))
+        yield about(message, *place, cause, signature, definition.path, *(path for path, _ in tables))
 
 
 def excuse_for(index: Index, definition: Definition, registered: Iterable[Signature]) -> str | None:

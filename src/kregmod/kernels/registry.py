@@ -88,8 +88,7 @@ class Registry:
     @cached_property
     def generated(self) -> frozenset[Definition]:
         """The definitions that are in no file, because a build makes them."""
-        providers = {item.signature.provider for item in self.registrations}
-        if ROCM not in providers:
+        if ROCM not in self.with_tables:
             return frozenset()
         written = {definition.identifier for definition in self.written}
         copies = []
@@ -126,7 +125,19 @@ class Registry:
 
     @cached_property
     def with_tables(self) -> set[str]:
-        return {kernel.provider for kernel in self.listed}
+        return set(self.table_files)
+
+    @cached_property
+    def table_files(self) -> dict[str, list[Registration]]:
+        """For each provider, its first entry in each file."""
+        found = defaultdict(list)
+        for file in self.index.providers:
+            for item in {entry.signature.provider: entry for entry in reversed(file.registrations)}.values():
+                identifier = (
+                    b"" if item.signature.provider else self.index.definitions.identifier(item.kernel, item.path)
+                )
+                found[provider_of(item.signature, identifier)].append(item)
+        return dict(found)
 
     @cached_property
     def with_definitions(self) -> set[str]:
