@@ -25,9 +25,18 @@ _OF_TYPES = re.compile(
     rb"(?:MLDataType|OrtDataType\s*\*)\s*>|TypeList|mp11::|_KERNEL_ARG|BuildKernelDef|KernelCreateInfo|KernelDefBuilder"
     rb"|^[\w\s:*&]*(?:MLDataType|OrtDataType|\bauto)\b"  # a function that returns a type, or may
 )
-_REGISTERS = re.compile(rb"KernelDefBuilder|Kernel\w*Info\b(?<!OpKernelInfo)|KERNEL_|[.>](?:Register|AddKernel)\(")
+_REGISTERS = re.compile(
+    rb"KernelDefBuilder|KernelCreateInfo|KERNEL_(?:CLASS|CREATE|EX)|[.>](?:AddKernel\(|Register\(\w*Kernel)"
+)
 _ASKS_FOR_A_TYPE = re.compile(rb"[>.]Type\(\)|\bToType\(|::DataType\b")
-_DEFINES = re.compile(rb"\A#|=|\b(?:using|typedef)\b|\b[A-Z][A-Z0-9_]{2,} ?\(|_ver\d")  # a name that others may use
+_DEFINES = re.compile(
+    rb"""\A \# (?! include [ ] <\w+> | pragma [ ] (?!pop) )           # a directive, but for <vector>
+       | \A [^(]* \b (?: int\w* | bool | auto ) \b [^(]* =          # a constant
+       | \b (?: using | typedef ) \b | _ver\d | KernelCreateInfo
+       | (?: \A | \) [ ]? ) (?!TEST) [A-Z][A-Z0-9_]{2,} \b           # a macro call
+    """,
+    re.VERBOSE,
+)
 _CONSTANT_BODY = re.compile(rb"\{ ?return (?:true|false|\d+); ?\}")
 _CLASS = re.compile(rb"\b(?:class|struct)\b[^()]*\Z")
 
@@ -88,16 +97,17 @@ def _require_the_same_settings(sides: Sequence[Includes], changed: set[str]) -> 
 def _compared(sides: Sequence[Includes], path: str) -> tuple[bool, list[Signature]]:
     """Whether a file's definitions may differ, and the kernels whose entries or version lists do."""
     texts = [side.read(path) for side in sides]
+    lines = b"\n".join(_unshared(map(bytes.splitlines, texts)))
     if not path.endswith(CPP_FILES):
-        if any(re.search(rb"(?m)^\s*(?:#define\b|\w*(?:KERNEL|REGISTER)\w*\()", text) for text in texts):
+        if re.search(rb"(?m)^\s*(?:\w*REGISTER\w*\(|(?:#define .*)?ONNX_\w*KERNEL|BuildKernel)", lines):
             raise _InDoubt  # some source may include it
         return False, []
     sources = [Source(text, sides[0].tree.config) for text in texts]
     parts = _unshared(map(_parts, sources))
     is_new_header = path.endswith(HEADERS) and not texts[1]  # whatever includes it has changed too
     bearing = [part for part in parts if _bears(part, is_shared=not (path.endswith(SOURCES) or is_new_header))]
-    asks_for_a_type = any(_ASKS_FOR_A_TYPE.search(part.head + part.body) for part in parts)
-    if asks_for_a_type or any(map(may_hold_policy, texts)) or (bearing and any(source.tables for source in sources)):
+    is_policy = _ASKS_FOR_A_TYPE.search(lines) or (b'"' in lines and any(map(may_hold_policy, texts)))
+    if is_policy or (bearing and any(source.tables for source in sources)):
         raise _InDoubt
     lists = _unshared((item[2:5] for item in version_lists(side, [path])) for side in sides)
     listed = [Signature("", domain, operator, None, None, ()) for domain, operator, _ in lists]
@@ -107,9 +117,10 @@ def _compared(sides: Sequence[Includes], path: str) -> tuple[bool, list[Signatur
 def _bears(part: _Part, *, is_shared: bool) -> bool:
     """On the kernels of its own file. Raises `_InDoubt` if it may bear on those of others."""
     if not part.body or part.head.count(b"(") > part.head.count(b")"):  # such braces are in a macro's arguments
-        if is_shared and (_DEFINES.search(part.head) or _OF_TYPES.search(part.head)):
+        defines = bool(_DEFINES.search(part.head) or _OF_TYPES.search(part.head))
+        if defines and is_shared:
             raise _InDoubt
-        return not is_shared
+        return defines
     gives_types = _OF_TYPES.search(part.body if _CLASS.search(part.head) else part.head)
     if _REGISTERS.search(part.body) or (gives_types and (is_shared or not part.is_private)):
         raise _InDoubt
