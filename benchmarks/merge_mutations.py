@@ -1,35 +1,31 @@
-"""Merges random changes across the migration, and judges each clean merge by building and running it.
+"""Takes random upstream changes into a plain fork and a migrated one with git, then builds and runs both results.
 
-`forward` merges an old-style change into a migrated tree, and `backport` a migrated change into an old-style tree.
-`upstream` merges a hand-made migration, with changes, into a migrated tree.
-The receiving side often has changes of its own. What a merge should print, and which comments it should have where,
-comes from a model of the provider and not from kregmod.
+A pair is *harder* if only the migrated fork is left with a conflict, *larger* if both are and its conflict has more
+lines, and *wrong* if its clean result does not do what a model of the provider says. Exits with 1 for harder or wrong.
 """
 
 from __future__ import annotations
 
 import argparse
-import random
+import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import kregmod
-from kregmod.merge.migrating import CannotCarry
-from kregmod.merge.policies import carry_family
-from kregmod.merge.text_merge import Labels, Versions
-from kregmod.merge.three_way import merge_across_migration
+from kregmod.merge.setup import install
 from kregmod.workspace.tree import open_tree
 from merge_model import FEATURE, TYPES, Change, Function, changed, interfere, output, random_change, source_text
+from merge_upstreams import HEADER, RESTRUCTURINGS, SOURCE, Files
 
-Files = dict[str, bytes]
-
-_KERNEL_HEADER = b"""\
+_KERNEL_HEADER = """\
 #pragma once
 #include <string>
 #define ONNX_OPERATOR_KERNEL_CLASS_NAME(ep, domain, since, op) ep##_##op
@@ -47,7 +43,7 @@ void Done();
 """
 # A kernel prints the class that it was instantiated for, so a local class shows.
 _MAIN = """\
-#include "provider.cc"
+%s
 #include <cstdio>
 namespace onnxruntime {
 template <typename T>
@@ -68,124 +64,148 @@ int main() {
 %s
 }
 """
-_OWN_VALIDATOR = b"""\
-#pragma once
-#include "kernel.h"
-namespace onnxruntime::own {
-template <unsigned N>
-constexpr bool IsKernelRegistrationTableValid(const BuildKernelCreateInfoFn (&rows)[N], BuildKernelCreateInfoFn first) {
-  return rows[0] == first;
+_HEADERS = (
+    "// Policies go into the source.\n",
+    "#pragma once\n\nnamespace onnxruntime {\n\nvoid Done();\n\n}  // namespace onnxruntime\n",
+)
+_KINDS = (*RESTRUCTURINGS, *["entries"] * 3, *["backport"] * 3)
+# The branch to check out, and the command.
+_COMMANDS = (
+    ("fork", "merge upstream"),
+    ("fork", "rebase upstream"),
+    ("fork", "cherry-pick upstream"),
+    ("upstream", "merge fork"),
+    ("upstream", "rebase fork"),
+)
+_GIT = {
+    "GIT_EDITOR": "true",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "test"),
+    **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "test@example.invalid"),
 }
-}
-"""
-_OWN_HEADERS = (b"// Policies go into the source.\n", b"#pragma once\n\nnamespace onnxruntime {\n\nvoid Done();\n\n}\n")
-_FAMILY = ("provider.h", "provider.cc")
 
 
 class Case(NamedTuple):
-    direction: str
-    header: bytes
-    own: list[Change]  # of the side that receives
-    incoming: list[Change]
-    swapped: bool  # as in a rebase the other way round
     seed: int
+    kind: str
+    header: str
+    own: list[Change]
+    incoming: list[Change]  # upstream's; in a backport, those of the commit on the migrated branch
+    command: tuple[str, str]
 
 
 def make_case(seed: int) -> Case:
-    chance = random.Random(seed)
-    own_count = chance.choice((0, 1, 2))
-    total = own_count + chance.choice((1, 1, 2))
+    chance = Random(seed)
+    kind = _KINDS[seed % len(_KINDS)]
+    own_count = chance.choice((0, 1, 1, 2))
+    total = own_count + chance.choice((0, 0, 1) if kind in RESTRUCTURINGS else (1, 1, 2))
     changes: list[Change] = []
     while len(changes) < total:
         change = random_change(chance, f"New{len(changes)}", TYPES[4 + len(changes)])
         if not any(interfere(change, other) for other in changes):
             changes.append(change)
-    direction = "upstream" if seed % 3 == 2 else ("forward", "backport")[seed % 2]
-    return Case(
-        direction, chance.choice(_OWN_HEADERS), changes[:own_count], changes[own_count:], chance.random() < 0.3, seed
-    )
+    header = _HEADERS[kind == "longer header" or chance.random() < 0.6]
+    command = _COMMANDS[2] if kind == "backport" else chance.choice(_COMMANDS)
+    return Case(seed, kind, header, changes[:own_count], changes[own_count:], command)
 
 
-def by_hand(text: str, chance: random.Random) -> Files:
-    """Some parts of the migration, in another spelling than kregmod's."""
-    files = {}
-    hoists, checks, switches = (chance.random() < 0.6 for _ in range(3))
-    if checks:
-        files["check.h"] = _OWN_VALIDATOR
-        text = text.replace('#include "kernel.h"\n', '#include "kernel.h"\n#include "check.h"\n')
-        check = "  static_assert(own::IsKernelRegistrationTableValid(function_table, BuildKernelCreateInfo<void>));\n"
-        text = text.replace("static const ", "static constexpr ").replace("  };\n", "  };\n" + check)
-    if hoists:
-        opening = chance.choice(["<class ONNX", "<\n        class ONNX"])
+class Fork:
+    """A repository with the branches `fork` and `upstream`."""
 
-        def hoisted(match: re.Match[str]) -> str:
-            table = re.sub(r"(?m)^  ", "", match["table"])
-            table = re.sub(r"(?m)^( *Build\w+)<ONNX", rf"\1{opening}", table)
-            return f"{table}{match['head']}{match['rest']}".replace("function_table", f"rows_of_{match['name']}")
+    def __init__(self, top: Path, case: Case, *, migrated: bool) -> None:
+        self.top = top
+        self._case = case
+        self._migrated = migrated
+        self.needed_resolve = False
+        top.mkdir(parents=True)
+        self._git("init -q -b fork")
+        self._commit(self._files([]))
+        self._git("checkout -q -b upstream")
+        incoming = self._files(case.incoming)
+        is_backport = migrated and case.kind == "backport"
+        if is_backport:
+            self._migrate()
+        elif case.kind in RESTRUCTURINGS:
+            RESTRUCTURINGS[case.kind](incoming, Random(case.seed))
+        self._commit(incoming, migrated=is_backport)
+        self._git("checkout -q fork")
+        self._commit(self._files(case.own))
+        if migrated and not is_backport:
+            self._migrate()
 
-        text = re.sub(r"(?ms)(?P<head>^void (?P<name>\w+)\(\) \{\n)(?P<table>.*?\n\n)(?P<rest>.*?^\}\n)", hoisted, text)
-        text = re.sub(r"(?m)(?<!\.\n)^class ONNX[^/\n]*;\n", "", text)  # those without a comment
-    chain = re.search(r"(?s)void IsSlow\(.*?  if \(\n(.*?)      type == nullptr", text)
-    if switches and chain and not re.search("#|//|/\\*", chain[1]):
-        names = " || ".join(f'*type == "tensor({name})"' for name in re.findall(r'"(\w+)"', chain[1]))
-        text = f"{text[: chain.start(1)]}      (type && ({names})) ||\n{text[chain.end(1) :]}"
-    return files | {"provider.cc": text.encode()}
+    def _files(self, changes: list[Change]) -> Files:
+        return {"kernel.h": _KERNEL_HEADER, HEADER: self._case.header, SOURCE: source_text(changed(changes)).decode()}
 
+    def _run(self, *command: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(command, cwd=self.top, env=os.environ | _GIT, capture_output=True, text=True, check=check)
 
-def write_tree(top: Path, files: Files) -> None:
-    for file in top.iterdir():
-        file.unlink()
-    for name, data in files.items():
-        (top / name).write_bytes(data)
+    def _git(self, words: str, *, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return self._run("git", *words.split(), check=check)
 
-
-def versions_of(top: Path, case: Case) -> tuple[Files, Files, Files]:
-    """Base, ours and theirs."""
-
-    def tree(changes: list[Change], *, migrated: bool) -> Files:
-        files = {"kernel.h": _KERNEL_HEADER, "provider.h": case.header, "provider.cc": source_text(changed(changes))}
+    def _commit(self, files: Files, *, migrated: bool = False) -> None:
+        for path in self.top.glob("*.[ch]*") if files else ():
+            path.unlink()
+        for name, text in files.items():
+            (self.top / name).parent.mkdir(exist_ok=True)
+            (self.top / name).write_text(text)
         if migrated:
-            write_tree(top, files)
-            files.update((change.path, change.after) for change in kregmod.plan(top).changes)
-        return files
+            kregmod.apply(kregmod.plan(self.top))
+        self._git("add -A")
+        self._git("commit -q --allow-empty -m work")
 
-    backport = case.direction == "backport"
-    base = tree([], migrated=backport)
-    ours, theirs = tree(case.own, migrated=not backport), tree(case.incoming, migrated=backport)
-    if case.direction == "upstream":
-        theirs |= by_hand(theirs["provider.cc"].decode(), random.Random(case.seed))
-    return (base, theirs, ours) if case.swapped else (base, ours, theirs)
+    def _migrate(self) -> None:
+        self._commit({}, migrated=True)
+        install(open_tree([self.top]))
 
-
-def merge_trees(top: Path, base: Files, ours: Files, theirs: Files) -> Files | None:
-    """None for a conflict. As git does, it merges only the files that both sides changed."""
-    write_tree(top, ours)
-    result = {}
-    for name in sorted({*ours, *theirs}):
-        old, one, other = base.get(name), ours.get(name), theirs.get(name)
-        data = other if one == old else one
-        if old != one != other != old:
-            merged = merge_across_migration(top, name, Versions(old or b"", one or b"", other or b""), Labels(), 7)
-            if merged.conflicts:
-                if b"<<<<<<< " not in merged.data:
-                    raise AssertionError(f"a conflict without markers in {name}")
-                return None
-            data = merged.data
-        if data is not None:
-            result[name] = data
-    return result
-
-
-def resolve_backport(top: Path, case: Case, base: Files, ours: Files, theirs: Files) -> Files | None:
-    """As `resolve` does, it merges a header that holds policies together with its source."""
-    if case.direction != "backport" or base["provider.h"] == case.header:
+    def conflicted_lines(self) -> int | None:
+        """Runs the command, and `kregmod resolve` if the migrated fork stops. None if that ends clean."""
+        branch, command = self._case.command
+        self._git(f"checkout -q {branch}")
+        self._git(command, check=False)
+        while paths := self._unmerged():
+            if self._migrated:
+                self.needed_resolve = True
+                self._run(sys.executable, "-m", "kregmod", "resolve", check=False)
+                paths = self._unmerged()
+            if paths:
+                texts = "".join((self.top / path).read_text() for path in paths if (self.top / path).exists())
+                return sum(part.count("\n") for part in re.findall(r"(?ms)^<<<<<<<.*?^>>>>>>>", texts))
+            self._git(f"{command.split()[0]} --continue", check=False)
         return None
-    base_files, our_files, their_files = ({name: files[name] for name in _FAMILY} for files in (base, ours, theirs))
-    try:
-        merged = carry_family(top, open_tree([top]), (base_files, our_files, their_files), old_is_ours=not case.swapped)
-    except CannotCarry:
-        return None
-    return {"kernel.h": _KERNEL_HEADER} | {name: data for name, data in merged.items() if data is not None}
+
+    def _unmerged(self) -> list[str]:
+        return self._git("diff --name-only --diff-filter=U").stdout.split()
+
+    def faults(self) -> Iterator[str]:
+        functions = changed(self._case.own + self._case.incoming)
+        sources = sorted(self.top.rglob("*.cc"))
+        text = "".join(path.read_text() for path in sources)
+        if self._case.kind == "backport" and "<class " in text:
+            yield "has inlined entries, which the old branch's scripts cannot read"
+        if self._case.kind == "backport" and any("constexpr" in path.read_text() for path in self.top.glob("*.[ch]*")):
+            yield "has a migrated table or a type policy"
+        if len(re.findall(r"(?m)^void \w+\(", text)) != len(functions):
+            yield "has other functions"
+        yield from faults_of_comments(text, functions)
+        for feature in (False, True) if FEATURE in text + source_text(functions).decode() else (False,):
+            yield from self._faults_of_program(sources, functions, feature=feature)
+
+    def _faults_of_program(self, sources: list[Path], functions: list[Function], *, feature: bool) -> Iterator[str]:
+        calls = []
+        expected: list[str] = []
+        for function in functions:
+            if feature or not function.guarded:
+                arguments = [f'DataTypeUtils::ToType("{name}")' for name in TYPES] if function.is_chain else [""]
+                calls += [f"  {function.name}({argument});" for argument in arguments]
+                expected += output(function, feature=feature)
+        main, program = self.top.with_suffix(".cc"), str(self.top.with_suffix(".exe"))
+        main.write_text(_MAIN % ("\n".join(f'#include "{path}"' for path in sources), "\n".join(calls)))
+        flag = f"-D{FEATURE}" if feature else f"-U{FEATURE}"
+        build = self._run("g++", "-std=c++17", "-iquote.", flag, str(main), "-o", program, check=False)
+        if build.returncode:
+            yield f"does not build: {build.stderr[:400]}"
+        elif re.sub(r".*T = (.*)\]", r"\1", self._run(program).stdout).splitlines() != expected:
+            yield f"prints something else with {flag}"
 
 
 def faults_of_comments(text: str, functions: list[Function]) -> Iterator[str]:
@@ -201,70 +221,47 @@ def faults_of_comments(text: str, functions: list[Function]) -> Iterator[str]:
             yield f"'{row.comment}' is at another kernel"
 
 
-def faults_of_program(top: Path, functions: list[Function], *, feature: bool) -> Iterator[str]:
-    calls = []
-    expected: list[str] = []
-    for function in functions:
-        if feature or not function.guarded:
-            arguments = [f'DataTypeUtils::ToType("{name}")' for name in TYPES] if function.is_chain else [""]
-            calls += [f"  {function.name}({argument});" for argument in arguments]
-            expected += output(function, feature=feature)
-    (top / "main.cc").write_text(_MAIN % "\n".join(calls))
-    command = ["g++", "-std=c++17", "main.cc", "-o", "program", f"-D{FEATURE}" if feature else f"-U{FEATURE}"]
-    build = subprocess.run(command, cwd=top, capture_output=True, text=True, check=False)
-    if build.returncode:
-        yield f"does not build: {build.stderr[:300]}"
-        return
-    printed = subprocess.run([top / "program"], capture_output=True, text=True, check=True).stdout
-    if re.sub(r".*T = (.*)\]", r"\1", printed).splitlines() != expected:
-        yield f"prints something else, {'with' if feature else 'without'} {FEATURE}"
+def outcome_of(case: Case, folder: Path) -> tuple[str, str]:
+    """With the details of a bad one."""
+    plain, migrated = (Fork(folder / name, case, migrated=name == "migrated") for name in ("plain", "migrated"))
+    plain_lines, lines = plain.conflicted_lines(), migrated.conflicted_lines()
+    if plain_lines is None and next(plain.faults(), None):
+        return "wrong without kregmod", ""
+    if lines is None:
+        if fault := next(migrated.faults(), None):
+            return "WRONG", fault
+        return "clean after resolve" if migrated.needed_resolve else "clean", ""
+    if plain_lines is None:
+        return "HARDER", f"{lines} lines"
+    return ("larger", f"{lines} lines, not {plain_lines}") if lines > plain_lines else ("conflict in both", "")
 
 
-def faults_of(top: Path, case: Case, files: Files) -> Iterator[str]:
-    functions = changed(case.own + case.incoming)
-    text = files["provider.cc"].decode()
-    if case.direction == "backport" and "<class " in text:
-        yield "has inlined entries, which the old branch's scripts cannot read"
-    if case.direction == "backport" and any(b"constexpr" in data for data in files.values()):
-        yield "has a migrated table or a type policy"
-    if len(re.findall(r"(?m)^void \w+\(", text)) != len(functions):
-        yield "has other functions"
-    yield from faults_of_comments(text, functions)
-    write_tree(top, files)
-    for feature in (False, True):
-        yield from faults_of_program(top, functions, feature=feature)
-
-
-def outcomes_of(seeds: Iterable[int]) -> Counter[tuple[str, str]]:
-    """Counts by direction and outcome, and prints each wrong merge."""
+def outcomes_of(seeds: Iterable[int], keep: Path | None = None) -> Counter[tuple[str, str]]:
+    """Counts by kind and outcome, and prints each bad pair."""
     outcomes: Counter[tuple[str, str]] = Counter()
-    with TemporaryDirectory() as name:
-        top = Path(name).resolve()
-        for seed in seeds:
-            case = make_case(seed)
-            versions = versions_of(top, case)
-            files = merge_trees(top, *versions)
-            outcome = "clean"
-            if files is None:
-                files = resolve_backport(top, case, *versions)
-                outcome = "conflict" if files is None else "clean after resolve"
-            fault = next(faults_of(top, case, files), None) if files else None
-            if fault:
-                outcome = "WRONG"
-                print(f"seed {seed}: {fault}\n  {case}", flush=True)
-            outcomes[case.direction, outcome] += 1
+    for seed in seeds:
+        case = make_case(seed)
+        with TemporaryDirectory() as name:
+            outcome, details = outcome_of(case, Path(name).resolve())
+            if details:
+                print(f"seed {seed}, {case.kind}: {outcome}: {details}\n  {case.command} {case.own} {case.incoming}")
+            if details and keep:
+                shutil.copytree(name, keep / str(seed), dirs_exist_ok=True)
+        outcomes[case.kind, outcome] += 1
     return outcomes
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="*", help="instead of --first and --count")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--count", type=int, default=340)
+    parser.add_argument("--keep", type=Path, help="a folder for the repositories of the bad pairs")
     options = parser.parse_args()
-    outcomes = outcomes_of(range(options.first, options.first + options.count))
-    for (direction, outcome), number in sorted(outcomes.items()):
-        print(f"{number:6} {direction}: {outcome}")
-    return int(any(outcome == "WRONG" for _, outcome in outcomes))
+    outcomes = outcomes_of(options.seeds or range(options.first, options.first + options.count), options.keep)
+    for (kind, outcome), number in sorted(outcomes.items()):
+        print(f"{number:6} {kind}: {outcome}")
+    return int(any(outcome in ("WRONG", "HARDER") for _, outcome in outcomes))
 
 
 if __name__ == "__main__":

@@ -84,8 +84,8 @@ def test_replay_benchmark(repository):
     assert "resolved 1 of 1 merges" in run(sys.executable, PROJECT / "benchmarks/replay.py", repository).stdout
 
 
-def test_no_clean_merge_is_wrong():
+def test_no_pair_is_harder_or_wrong():
     need(shutil.which("g++"), "g++")
-    outcomes = outcomes_of([*range(20), 99, 129, 134])  # the last ones once were
-    assert {outcome for _, outcome in outcomes} == {"clean", "clean after resolve", "conflict"}
-    assert min(outcomes["forward", "clean"], outcomes["backport", "clean"], outcomes["upstream", "clean"]) >= 3
+    outcomes = outcomes_of([*range(17), 22, 48])  # one of each kind, and two that once were harder
+    assert not {"HARDER", "WRONG"} & {outcome for _, outcome in outcomes}
+    assert sum(number for (_, outcome), number in outcomes.items() if outcome.startswith("clean")) >= 15

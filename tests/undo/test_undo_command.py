@@ -45,15 +45,19 @@ def program_output(tree):
 def test_example_goes_there_and_back(repository):
     files = snapshot(repository).keys()
     printed = program_output(repository)
-    migrated = snapshot(migrate(repository, with_tests=True))
+    migrate(repository, with_tests=True)
+    patched = snapshot(repository)[READER]
+    (repository / ".git").rename(repository.parent / "history")  # so that it has only the code to go by
     done = kregmod(repository, "undo")
+    (repository.parent / "history").rename(repository / ".git")
+    assert snapshot(repository)[READER] == patched
     assert "`exclude`" in done.stderr
     assert snapshot(repository).keys() == files
-    assert snapshot(repository)[READER] == migrated[READER]
     assert "Proved" in kregmod(repository, "verify").stdout
     assert program_output(repository) == printed
     changed = [path for path in git(repository, "diff", "--name-only").split() if path != READER]
     run("clang-format", "--dry-run", "--Werror", *changed, cwd=repository)
+    shutil.move(repository / ".git", repository.parent / "history")
     assert "No changes" in kregmod(repository, "undo").stdout
 
 

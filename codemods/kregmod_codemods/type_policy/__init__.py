@@ -15,7 +15,12 @@ from kregmod.messages import Tally
 from kregmod.workspace.settings import Config
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import CXX_STANDARD, DEFINED_TWICE, NO_LONGER_NEEDED, STILL_NEEDED, TEST_FOLDERS
-from kregmod_codemods.type_policy.merging import give_up_rival_policies, refuse_missing_policies, report_leftovers
+from kregmod_codemods.type_policy.merging import (
+    give_up_rival_policies,
+    refuse_missing_policies,
+    report_leftovers,
+    share_new_policies,
+)
 from kregmod_codemods.type_policy.planning import PolicyPlanner
 from kregmod_codemods.type_policy.policies import (
     POLICY_LITERAL_NAMES,
@@ -129,6 +134,8 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
     def align(self, base: Draft, sides: Sequence[Draft]) -> None:
         for old, new in permutations(sides):
             refuse_missing_policies(base.source, old.source, new)
+            if base.is_header and not find_chains(base.source):
+                share_new_policies(base, new, old)
         if read_policies(sides[0].source).keys() != read_policies(sides[1].source).keys():
             base.counts["policies_on_one_side"] += 1  # so that the merge is checked
 

@@ -105,26 +105,14 @@ def internal_namespace(draft: Draft, header: Draft) -> bytes:
 
 def _distinct_words(header: Draft) -> list[str]:
     """Those of its name, after those of as many folders as tell it from its namesakes."""
-    own = _words(header.path, 1)
-    ending = own[-1] if own else ""
-    others = []
-    for path in header.project.files:
-        if path.endswith(_HEADERS) and ending in path.lower() and path != header.path:
-            others.append(path)
+    ending = "".join(_words(header.path, 1)[-1:])
+    others = [path for path in header.project.files if path.endswith(_HEADERS) and ending in path.lower()]
     for depth in range(1, header.path.count("/") + 2):
         own = _words(header.path, depth)
-        others = _namesakes(others, own, depth)
+        others = [path for path in others if path != header.path and _words(path, depth) == own]
         if not others:
             return own
     return words_of(header.path.encode(errors="replace"))
-
-
-def _namesakes(paths: list[str], words: list[str], depth: int) -> list[str]:
-    found = []
-    for path in paths:
-        if _words(path, depth) == words:
-            found.append(path)
-    return found
 
 
 def _words(path: str, depth: int) -> list[str]:
@@ -280,10 +268,6 @@ def _is_used(file: Draft, policy: Policy, apart_from: Chain | None) -> bool:
         if source.mentions(policy.predicate, head) or source.mentions(policy.table_check, head):
             continue
         for offset in source.mentions(policy.predicate, body) + source.mentions(policy.table, body):
-            if apart_from is None or not _is_in_a_term(apart_from, offset):
+            if apart_from is None or not any(term.span.holds(offset) for term in apart_from.terms):
                 return True
     return False
-
-
-def _is_in_a_term(chain: Chain, offset: int) -> bool:
-    return any(term.span.start <= offset < term.span.end for term in chain.terms)

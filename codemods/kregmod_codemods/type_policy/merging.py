@@ -11,14 +11,22 @@ from itertools import combinations
 from kregmod.cpp.conditions import Guards, can_hold
 from kregmod.cpp.text import Span, show, squeeze
 from kregmod.engine.draft import Draft, headers_naming
-from kregmod.engine.including import build_guards
+from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
-from kregmod.workspace.merging import texts_beside
-from kregmod.workspace.tree import CPP_FILES, SOURCES
+from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import DEFINED_TWICE, NO_LONGER_NEEDED
-from kregmod_codemods.type_policy.policies import POLICY_UNCLEAR, Policy, definitions_in, read_policies, spelled
+from kregmod_codemods.type_policy.choice import place_in_header
+from kregmod_codemods.type_policy.policies import (
+    INCLUDES,
+    POLICY_UNCLEAR,
+    TYPE_NAMES,
+    Policy,
+    define,
+    definitions_in,
+    read_policies,
+)
 from kregmod_codemods.type_policy.undo import spare_includes, with_frame
 
 _CALL = re.compile(rb"\w_internal\d*::(Is\w+)")  # of a header's policy
@@ -27,22 +35,35 @@ _PARAMETER_NAME = re.compile(rb"\w+\s*\)[^)]*\Z")
 
 
 def give_up_rival_policies(base: Draft, generated: Draft, by_hand: Draft) -> None:
-    """In a header. The merge of its source takes the call back, and judges the types."""
-    known = read_policies(base.source).keys() | {policy.call for policy, _ in _generated_policies(by_hand.source)}
+    """In a header where a person has used the predicate's name."""
     going = []
-    for policy, span in _generated_policies(generated.source):
-        named = {name for name in policy.names if _times_named(by_hand, name) > _times_named(base, name)}
-        has_the_name = by_hand.source.mentions(policy.predicate) and not base.source.mentions(policy.predicate)
-        if policy.call not in known and (has_the_name or (named and _source_does_without(by_hand, policy))):
+    for policy, span in _new_policies(base, generated, by_hand):
+        if by_hand.source.mentions(policy.predicate) and not base.source.mentions(policy.predicate):
             going.append(with_frame(generated, policy, span))
-            if named and (lost := ", ".join(sorted(set(policy.names) - named))):
-                cause = f"one side has its own replacement for {show(policy.call)}; take that, and add {lost} there"
+            lost = [name for name in policy.names if not _names_type(by_hand, name)]
+            if 0 < len(lost) < len(policy.names):
+                cause = f"one side has its own {show(policy.predicate)}; take that, and add {', '.join(lost)} there"
                 base.report(POLICY_UNCLEAR, 0, cause)
     for span in going:
         generated.delete(*span)
     for directive in spare_includes(generated, going) if going else ():
         if all(directive.included != other.included for other in base.text.directives):
             generated.delete(directive.start, directive.end)
+
+
+def share_new_policies(base: Draft, having: Draft, lacking: Draft) -> None:
+    """Gives a header's new policies to its other two versions, so that they are in the way of no change."""
+    if read_policies(base.source) or read_policies(lacking.source):
+        return
+    for draft in (base, lacking):
+        offsets = []
+        for policy, _ in _new_policies(base, having, lacking):
+            offset = place_in_header(draft.source, policy.namespace, policy.guards)
+            if offset is not None and policy.internal and draft.source.namespace_at(offset) == policy.namespace:
+                define(draft, offset, policy, literal=draft.config.get(TYPE_NAMES) == "literal")
+                offsets.append(offset)
+        if offsets:
+            add_includes(draft, INCLUDES, offsets)
 
 
 def refuse_missing_policies(base: Source, old: Source, new: Draft) -> None:
@@ -57,25 +78,16 @@ def refuse_missing_policies(base: Source, old: Source, new: Draft) -> None:
             new.report(POLICY_UNCLEAR, 0, cause)
 
 
-def _generated_policies(source: Source) -> list[tuple[Policy, Span]]:
-    return [(policy, span) for _, policy, span in definitions_in("", source) if span]
+def _new_policies(base: Draft, side: Draft, other: Draft) -> list[tuple[Policy, Span]]:
+    """The generated ones that only this side has."""
+    known = {*read_policies(base.source), *(item.policy.call for item in definitions_in("", other.source) if item.span)}
+    return [(policy, span) for _, policy, span in definitions_in("", side.source) if span and policy.call not in known]
 
 
-def _times_named(draft: Draft, name: str) -> int:
+def _names_type(draft: Draft, name: str) -> bool:
     """As a string, or as an element type such as `TensorProto_DataType_FLOAT16`."""
     element = name.rstrip(")").rpartition("(")[2].encode()
-    return len(re.findall(rb"(?i)(?<![a-z0-9])%b\b" % re.escape(element), draft.text.data))
-
-
-def _source_does_without(header: Draft, policy: Policy) -> bool:
-    """Whether a version of the header's source has neither the policy's call nor comparisons in its place."""
-    for _, data in texts_beside(header.project.tree, header.path, header.text.data, SOURCES):
-        compared = {
-            spelled(header, name) for chain in find_chains(Source(data, header.config)) for name in chain.literals
-        }
-        if policy.predicate not in data and compared.isdisjoint(policy.names):
-            return True
-    return False
+    return re.search(rb"(?i)(?<![a-z0-9])%b\b" % re.escape(element), draft.text.data) is not None
 
 
 def report_leftovers(draft: Draft) -> None:

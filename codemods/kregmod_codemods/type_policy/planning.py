@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from tree_sitter import Node
 
 from kregmod.cpp.text import WORD_BYTES, Span, show
-from kregmod.engine.draft import Draft, headers_naming
+from kregmod.engine.draft import Draft
 from kregmod.kernels.chains import (
     Chain,
     canonical_type,
@@ -30,6 +29,8 @@ from kregmod_codemods.generated import create_like_neighbours, in_namespace, ren
 from kregmod_codemods.shared import TEST_LEFT_OUT, cxx_standard, words_of
 from kregmod_codemods.type_policy.choice import PolicyChoice
 from kregmod_codemods.type_policy.policies import (
+    ONNX_LOOKUP,
+    ONNX_NAME,
     POLICY_LITERAL_NAMES,
     POLICY_NEEDS_CXX17,
     POLICY_SIDE_EFFECTS,
@@ -38,6 +39,8 @@ from kregmod_codemods.type_policy.policies import (
     POLICY_VARIABLES,
     TYPE_NAMES,
     Policy,
+    find_lookup,
+    short_name,
     spelled,
 )
 
@@ -161,35 +164,16 @@ class PolicyPlanner:
     def _replace(self, chain: Chain) -> None:
         draft = self._draft
         as_written = draft.config.get(TYPE_NAMES) == "literal"
-        written = chain.literals
-        names = set()
-        for name in written:
-            names.add(name if as_written else spelled(draft, name))
+        names = {name if as_written else spelled(draft, name) for name in chain.literals}
         policy = self._choice.policy_for(chain, tuple(sorted(names)))
         if policy is None:
             return
         self._calls.append((chain, policy.call))
         draft.counts["chains_replaced"] += 1
-        if as_written:
-            self._warn_of_respelling(chain, written)
-
-    def _warn_of_respelling(self, chain: Chain, written: list[str]) -> None:
-        for name in written:
-            canonical = spelled(self._draft, name)
-            if canonical != name:
-                cause = f'tensors stop matching: the table lists "{name}", and their type is "{canonical}"'
-                self._draft.report(POLICY_LITERAL_NAMES, chain.start, cause)
-                return
-
-
-class _Lookup(NamedTuple):
-    """How a test reaches the real `ToType`."""
-
-    include: str
-    function: str
-
-
-_ONNX_LOOKUP = _Lookup("onnx/defs/data_type_utils.h", "ONNX_NAMESPACE::Utils::DataTypeUtils::ToType")
+        if respelled := [name for name in chain.literals if as_written and spelled(draft, name) != name]:
+            listed, canonical = respelled[0], spelled(draft, respelled[0])
+            cause = f'tensors stop matching: the table lists "{listed}", and their type is "{canonical}"'
+            draft.report(POLICY_LITERAL_NAMES, chain.start, cause)
 
 
 def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
@@ -201,15 +185,18 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
     path = test_path(home, "_".join(words_of(policy.stem.encode())) + "_test.cc")
     if home.project.exists(path) or tests_naming(home, policy.predicate):
         return
-    lookup = _find_lookup(report_to, path)
+    lookup = find_lookup(report_to, 0)
+    if lookup is None and home.config.type_lookup == ONNX_NAME:
+        lookup = ONNX_LOOKUP
     if lookup is None:
         cause = f"no test for {predicate}: no header of the tree declares {home.config.type_lookup}"
         report_to.report(TEST_LEFT_OUT, 0, cause)
         return
-    listed = _sample(policy)
-    condition = _condition(policy)
+    listed = next((name for name in policy.names if short_name(name) == "float16"), policy.names[0])
+    condition = policy.guards[0] if len(policy.guards) == 1 else " && ".join(f"({guard})" for guard in policy.guards)
     all_canonical = all(spelled(home, name) == name for name in policy.names)
-    first, second = sorted(["gtest/gtest.h", lookup.include])
+    include = lookup.header if lookup is ONNX_LOOKUP else home.project.include_spelling(lookup.header, path)
+    first, second = sorted(["gtest/gtest.h", include])
     text = render(
         "policy_test.cc.in",
         header=home.project.include_spelling(home.path, path),
@@ -220,7 +207,7 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         usings=_usings(policy),
         listed=listed,
         other=_unlisted_spelling(home, policy, listed),
-        lookup=lookup.function,
+        lookup="::" * (lookup is not ONNX_LOOKUP) + lookup.qualified(home.config).decode(),
         expectations=_expectations(home, policy),
         is_canonical="true" if all_canonical else "*to_type(std::string{name}) == name",
         guard=condition and f"#if {condition}\n\n",
@@ -237,28 +224,11 @@ def _usings(policy: Policy) -> str:
     return f"using {namespace}::{policy.predicate.decode()};\nusing {namespace}::{policy.table.decode()};\n\n"
 
 
-def _short(name: str) -> str:
-    return name.replace("tensor(", "", 1).replace(")", "", 1)
-
-
-def _sample(policy: Policy) -> str:
-    for name in policy.names:
-        if name in ("float16", "tensor(float16)"):
-            return name
-    return policy.names[0]
-
-
 def _unlisted_spelling(home: Draft, policy: Policy, listed: str) -> str:
     other = spelled(home, listed)
     if other == listed:
-        other = _short(listed)
+        other = listed.replace("tensor(", "", 1).replace(")", "", 1)
     return other + " " if other in policy.names else other
-
-
-def _condition(policy: Policy) -> str:
-    if len(policy.guards) == 1:
-        return policy.guards[0]
-    return " && ".join(f"({guard})" for guard in policy.guards)
 
 
 def _expectations(home: Draft, policy: Policy) -> str:
@@ -266,20 +236,6 @@ def _expectations(home: Draft, policy: Policy) -> str:
     lines = []
     for name in policy.names:
         verdict = "TRUE" if spelled(home, name) in policy.names else "FALSE"
-        written = _short(name) if name.startswith("tensor(") else name
+        written = short_name(name)
         lines.append(f'  EXPECT_{verdict}({policy.predicate.decode()}(to_type("{written}")));\n')
     return "".join(lines)
-
-
-def _find_lookup(draft: Draft, test: str) -> _Lookup | None:
-    """The tree's own declaration, else ONNX's."""
-    config = draft.config
-    for header in headers_naming(draft, config.type_lookup_name):
-        source = draft.project.source(header)
-        if source is None:
-            continue
-        for offset in source.mentions(config.type_lookup_name):
-            if not source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
-                function = b"::".join((b"", *source.namespace_at(offset), config.type_lookup.encode()))
-                return _Lookup(draft.project.include_spelling(header, test), function.decode())
-    return _ONNX_LOOKUP if _ONNX_LOOKUP.function.endswith(config.type_lookup) else None

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Span
 from kregmod.cpp.tokens import split_tokens
 from kregmod.engine.draft import Draft, headers_naming
@@ -14,7 +15,7 @@ from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.chains import canonical_type, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.messages import Message
-from kregmod.workspace.settings import Setting
+from kregmod.workspace.settings import Config, Setting
 from kregmod_codemods.generated import render
 
 _HALF = 'DataTypeUtils::ToType("float16")'
@@ -123,6 +124,43 @@ def spelled(draft: Draft, name: str) -> str:
     return canonical_type(name, draft.config.extra_element_types) or name
 
 
+def short_name(name: str) -> str:
+    """`float16` for `tensor(float16)`, as chains are written."""
+    return name.removeprefix("tensor(").removesuffix(")") if name.startswith("tensor(") else name
+
+
+class TypeLookup(NamedTuple):
+    """Where the function of the setting `type-lookup` is declared."""
+
+    header: str
+    namespace: Namespace  # in which the setting's spelling names it
+
+    def qualified(self, config: Config) -> bytes:
+        return b"::".join((*filter(None, self.namespace), config.type_lookup.encode()))
+
+
+ONNX_NAME = "DataTypeUtils::ToType"
+ONNX_LOOKUP = TypeLookup("onnx/defs/data_type_utils.h", (b"ONNX_NAMESPACE", b"Utils"))
+
+
+def find_lookup(draft: Draft, offset: int) -> TypeLookup | None:
+    """The tree's own declaration: in the file above the offset, or in one of its headers."""
+    *owners, name = draft.config.type_lookup.encode().split(b"::")
+    for path in (draft.path, *headers_naming(draft, name)):
+        source = draft.source if path == draft.path else draft.project.source(path)
+        for at in source.mentions(name, Span(0, offset) if path == draft.path else None) if source else ():
+            assert source
+            body = source.outline.body_at(at)
+            head = Span(source.outline.item(body).start, body.start) if body else None
+            is_member = head and owners and source.mentions(owners[-1], head)
+            scope = (*source.namespace_at(at), *owners[-1:]) if is_member else source.namespace_at(at)
+            depth = max(len(scope) - len(owners), 0)
+            # Calls are qualified, and the declaration is not.
+            if not source.text.qualifier_before(at) and (is_member or not body) and list(scope[depth:]) == owners:
+                return TypeLookup(path, scope[:depth])
+    return None
+
+
 def read_policies(source: Source) -> dict[bytes, Policy]:
     """By their calls. Only those in kregmod's own shape, whose predicate takes ONNX's `DataType`."""
     text = source.text
@@ -205,19 +243,13 @@ def extend(draft: Draft, policy: Policy, names: Iterable[str]) -> None:
     draft.replace(policy.size.start, policy.size.end, b"%d" % (len(policy.names) + len(new)))
     for name in new:
         quoted = _quoted(name)
-        if following := _literal_after(policy, name):
+        later = [literal for listed, literal in zip(policy.names, policy.literals, strict=True) if listed > name]
+        if following := next(iter(later), None):
             draft.insert(text.lead_start(following.start), quoted + b"," + _gap_before(draft, following))
         elif text.code.startswith(b",", last.end):
             draft.insert(text.trail_end(last.end + 1), _gap_before(draft, last) + quoted + b",")
         else:
             draft.insert(last.end, b"," + _gap_before(draft, last) + quoted)
-
-
-def _literal_after(policy: Policy, name: str) -> Span | None:
-    for listed, literal in zip(policy.names, policy.literals, strict=True):
-        if listed > name:
-            return literal
-    return None
 
 
 class PolicyDefinition(NamedTuple):
@@ -227,10 +259,7 @@ class PolicyDefinition(NamedTuple):
 
 
 def definitions_in(path: str, source: Source) -> list[PolicyDefinition]:
-    found = []
-    for policy in read_policies(source).values():
-        found.append(PolicyDefinition(path, policy, _span_of(source, policy)))
-    return found
+    return [PolicyDefinition(path, policy, _span_of(source, policy)) for policy in read_policies(source).values()]
 
 
 def definitions_in_reach(draft: Draft) -> list[PolicyDefinition]:
@@ -283,18 +312,8 @@ def _pattern(policy: Policy) -> re.Pattern[bytes]:
     return re.compile(rb"\s*".join(pieces))
 
 
-class TestedType(NamedTuple):
-    """One function tests one operand for one type."""
-
-    function: bytes | None
-    guards: tuple[str, ...]
-    operand: bytes
-    negated: bool
-    type_name: str
-
-
-def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set[TestedType]:
-    """Through comparisons or policies."""
+def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set[tuple[object, ...]]:
+    """Which function tests which operand for which type, through comparisons or policies."""
     known: dict[bytes, Policy] = {}
     for file in (source, *headers):
         known.update(read_policies(file))
@@ -302,7 +321,7 @@ def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set
         for offset in source.mentions(policy.predicate):
             known.setdefault(source.text.qualifier_before(offset) + policy.predicate, policy)
     predicates = {policy.predicate for policy in known.values()}
-    tests = set()
+    tests: set[tuple[object, ...]] = set()
     for chain in find_chains(source, set(known)):
         function = chain.function.full_name if chain.function else None
         if function in predicates:
@@ -311,5 +330,5 @@ def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set
             guards = source.guards_at(term.span.start)
             names = known[term.predicate].names if term.literal is None else (term.literal,)
             for name in names:
-                tests.add(TestedType(function, guards, chain.operand, chain.negated, spelled(draft, name)))
+                tests.add((function, guards, chain.operand, chain.negated, spelled(draft, name)))
     return tests

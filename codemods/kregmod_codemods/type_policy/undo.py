@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tree_sitter import Node
 
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import span_of
-from kregmod.cpp.text import WORD_BYTES, Directive, Span, show
+from kregmod.cpp.text import WORD_BYTES, Directive, Span, blank, show
 from kregmod.engine.draft import Draft, Project
 from kregmod.kernels.chains import (
     JOINS,
@@ -31,13 +31,17 @@ from kregmod_codemods.table_users import is_constexpr
 from kregmod_codemods.type_policy.planning import obstacle_to_calling
 from kregmod_codemods.type_policy.policies import (
     INCLUDES,
+    ONNX_LOOKUP,
+    ONNX_NAME,
     TABLE_TYPE,
     Policy,
     PolicyDefinition,
     definitions_in,
     definitions_in_reach,
+    find_lookup,
     is_declared_outside,
     read_policies,
+    short_name,
     tested_types,
 )
 
@@ -58,8 +62,6 @@ _LOOSE = frozenset(
     }
 )
 _WRAPPED_IN = frozenset({"condition_clause", "return_statement", "init_declarator"})
-_ONNX_LOOKUP = "DataTypeUtils::ToType"
-_ONNX_HOME = (b"ONNX_NAMESPACE", b"Utils")
 _SIGNS_OF_ONNX = (b"onnx/defs/", b"DataTypeUtils")
 POLICIES_REMOVED = Tally("policies_removed", "type policy", "type policies", "removed")
 _HEADING = re.compile(rb"// Sorted type names, (?:as they were written for|in the spelling of) [\w:]+\.\s*")
@@ -73,12 +75,8 @@ _USES = {
 
 def predicates_of(project: Project) -> list[bytes]:
     """Those of all the tree's policies. A file that only calls one shows no other sign of it."""
-    found = []
-    for path in project.sources_with([TABLE_TYPE]):
-        if source := project.source(path):
-            for policy in read_policies(source).values():
-                found.append(policy.predicate)
-    return found
+    sources = filter(None, map(project.source, project.sources_with([TABLE_TYPE])))
+    return [policy.predicate for source in sources for policy in read_policies(source).values()]
 
 
 def restore_chains(draft: Draft) -> None:
@@ -93,47 +91,27 @@ def restore_chains(draft: Draft) -> None:
             if cause := _doubt(draft, definition, definitions, call):
                 draft.report(CALL_NEEDED, offset, cause)
             else:
-                names[call] = _short_names(draft, definition)
+                names[call] = list(map(short_name, definition.policy.names))
                 pending.add(offset)
     for chain in find_chains(draft.source, set(names)) if pending else ():
-        if calls := _calls_in(chain, pending):
+        if calls := {at for at in pending for term in chain.terms if term.predicate and term.span.holds(at)}:
             pending -= calls
-            _restore(draft, chain, names)
+            if obstacle := replace_with_comparisons(draft, chain, names):
+                draft.report(CALL_NEEDED, obstacle.offset, obstacle.cause)
+            else:
+                draft.counts[CHAINS_RESTORED.key] += 1
     for offset in sorted(pending):
         draft.report(CALL_NEEDED, offset, "this is no plain call of the predicate in a function")
 
 
-def _restore(draft: Draft, chain: Chain, names: dict[bytes, Sequence[str]]) -> None:
-    if obstacle := replace_with_comparisons(draft, chain, names):
-        draft.report(CALL_NEEDED, obstacle.offset, obstacle.cause)
-    else:
-        draft.counts[CHAINS_RESTORED.key] += 1
-
-
-def _calls(draft: Draft, definition: PolicyDefinition) -> list[int]:
+def _calls(draft: Draft, definition: PolicyDefinition) -> Iterator[int]:
     """Where the file names the predicate, outside the policy itself."""
-    source = draft.source
-    found = []
-    for offset in source.mentions(definition.policy.predicate):
-        is_its_own = definition.path == draft.path and _is_its_own(draft, definition, offset)
-        if not is_its_own and not source.is_skipped(offset):
-            found.append(offset)
-    return found
-
-
-def _is_its_own(draft: Draft, definition: PolicyDefinition, offset: int) -> bool:
-    if definition.span:
-        return definition.span.start <= offset < definition.span.end
-    return draft.text.code.startswith((b"(std::string_view", b"(const "), offset + len(definition.policy.predicate))
-
-
-def _calls_in(chain: Chain, offsets: set[int]) -> set[int]:
-    found: set[int] = set()
-    for term in chain.terms:
-        for offset in offsets:
-            if term.predicate and term.span.start <= offset < term.span.end:
-                found.add(offset)
-    return found
+    name, span = definition.policy.predicate, definition.span
+    for offset in draft.source.mentions(name):
+        is_head = draft.text.code.startswith((b"(std::string_view", b"(const "), offset + len(name))
+        is_its_own = definition.path == draft.path and (span.holds(offset) if span else is_head)
+        if not is_its_own and not draft.source.is_skipped(offset):
+            yield offset
 
 
 def _doubt(
@@ -154,16 +132,6 @@ def _doubt(
         if canonical_type(listed, draft.config.extra_element_types) != listed:
             return f'{name} lists "{listed}", which is not how ONNX spells a type, so a chain would match other values'
     return None
-
-
-def _short_names(draft: Draft, definition: PolicyDefinition) -> list[str]:
-    """`float16` for `tensor(float16)`, as chains are written."""
-    found = []
-    for name in definition.policy.names:
-        element = name.removeprefix("tensor(").removesuffix(")")
-        is_the_same = canonical_type(element, draft.config.extra_element_types) == name
-        found.append(element if is_the_same else name)
-    return found
 
 
 def tests_the_same(draft: Draft, result: Source) -> bool:
@@ -204,7 +172,11 @@ def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -
     text = draft.text
     node = unwrapped(term.node)
     span = span_of(node)
-    operand = _operand_text(draft, term.operand)
+    inner = unwrapped(term.operand)
+    lines = _without(text.data, text.comments_in(*span_of(inner)))[inner.start_byte : inner.end_byte].splitlines()
+    operand = b" ".join(filter(None, map(bytes.strip, lines)))
+    if inner.type == "binary_expression":
+        operand = b"(" + operand + b")"
     relation = b" != " if term.negated else b" == "
     is_grouped = _needs_parentheses(node, negated=term.negated)
     join = b" " + JOINS[term.negated][0].encode() + _gap(draft, chain, node, is_grouped=is_grouped)
@@ -217,19 +189,6 @@ def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -
     line = text.line_start(chain.span.start)
     for start, end in text.comments_in(*span):
         draft.insert_lines(line, [text.indent(line) + text.data[start:end]])
-
-
-def _operand_text(draft: Draft, operand: Node) -> bytes:
-    """Without its comments."""
-    data = draft.text.data
-    inner = unwrapped(operand)
-    pieces = []
-    position = inner.start_byte
-    for comment in [*draft.text.comments_in(*span_of(inner)), Span(inner.end_byte, inner.end_byte)]:
-        pieces += data[position : comment.start].splitlines()
-        position = comment.end
-    written = b" ".join(piece.strip() for piece in pieces if piece.strip())
-    return b"(" + written + b")" if inner.type == "binary_expression" else written
 
 
 def _needs_parentheses(node: Node, *, negated: bool) -> bool:
@@ -266,45 +225,14 @@ def lookup_spelling(draft: Draft, chain: Chain) -> bytes | None:
         written = draft.text.qualifier_before(offset) + name
         if written.endswith(plain) and chain.span.holds(offset):
             return written
-    home = _home_in_the_tree(draft, chain.start)
-    if home is None and _has_onnx(draft):
-        home = _ONNX_HOME
-    if home is None:
+    lookup = find_lookup(draft, chain.start) or (ONNX_LOOKUP if _has_onnx(draft) else None)
+    if lookup is None:
         return None
-    if _is_in_sight(draft, chain, home):
-        return plain
-    return b"::".join((b"", *filter(None, home), plain))
-
-
-def _home_in_the_tree(draft: Draft, offset: int) -> Namespace | None:
-    home = _home_in(draft.source, offset)
-    for path in draft.surroundings.headers_naming(draft.config.type_lookup_name):
-        header = draft.project.source(path) if home is None else None
-        if header:
-            home = _home_in(header, len(header.text.data))
-    return home
-
-
-def _home_in(source: Source, end: int) -> Namespace | None:
-    """The namespace in which the setting's spelling names a declaration of this file."""
-    *owners, name = source.config.type_lookup.encode().split(b"::")
-    for offset in source.mentions(name, Span(0, end)):
-        if source.text.qualifier_before(offset):  # calls are qualified, and the declaration is not
-            continue
-        scope = source.namespace_at(offset)
-        body = source.outline.body_at(offset)
-        if body and owners and source.mentions(owners[-1], Span(source.outline.item(body).start, body.start)):
-            scope = (*scope, owners[-1])
-        elif body:
-            continue
-        depth = len(scope) - len(owners)
-        if depth >= 0 and list(scope[depth:]) == owners:
-            return scope[:depth]
-    return None
+    return plain if _is_in_sight(draft, chain, lookup.namespace) else b"::" + lookup.qualified(draft.config)
 
 
 def _has_onnx(draft: Draft) -> bool:
-    if draft.config.type_lookup != _ONNX_LOOKUP:
+    if draft.config.type_lookup != ONNX_NAME:
         return False
     texts = [draft.text.code, *(directive.body for directive in draft.text.directives)]
     texts += map(draft.project.includes.text_of, draft.surroundings.headers)
@@ -339,31 +267,31 @@ def remove_policies(draft: Draft) -> None:
         remove_includes(draft, spare_includes(draft, removed))
 
 
-def _names(policy: Policy) -> list[bytes]:
-    return [policy.predicate, policy.table, policy.table_check]
-
-
 def _other_users(draft: Draft, policy: Policy) -> list[str]:
     """The other files that may name the policy."""
     project = draft.project
     if not draft.is_header and not dependents(project, draft.path):
         return []
-    found = []
-    for path in project.sources_with(_names(policy)):
-        source = project.source(path)
-        if path == draft.path:
-            continue
-        if source is None or _is_named(source.text.code, source.text.directives_in(0, len(source.text.data)), policy):
-            found.append(path)
-    return found
+    paths = project.sources_with([policy.predicate, policy.table, policy.table_check])
+    sources = {path: project.source(path) for path in paths if path != draft.path}
+    return [path for path, source in sources.items() if source is None or _is_named(policy, source, [])]
 
 
-def _is_named(code: bytes, directives: list[Directive], policy: Policy) -> bool:
-    pattern = re.compile(rb"\b(?:%b)\b" % b"|".join(_names(policy)))
-    for directive in directives:
-        if pattern.search(directive.body):
-            return True
-    return pattern.search(code) is not None
+def _is_named(policy: Policy, source: Source, apart_from: list[Span]) -> bool:
+    names = rb"\b(?:%b|%b|%b)\b" % (policy.predicate, policy.table, policy.table_check)
+    return re.search(names, _code_and_macros(source, apart_from)) is not None
+
+
+def _code_and_macros(source: Source, apart_from: list[Span]) -> bytes:
+    bodies = [directive.body for directive in source.text.directives if directive.name != b"include"]
+    return b" ".join([_without(source.text.code, apart_from), *bodies])
+
+
+def _without(data: bytes, spans: Sequence[Span]) -> bytes:
+    rest = bytearray(data)
+    for span in spans:
+        blank(rest, *span)
+    return bytes(rest)
 
 
 def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str | None:
@@ -371,8 +299,7 @@ def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str |
     message = b'"%b must be sorted, with no empty or repeated name"' % definition.policy.table
     if span is None or text.comments_in(*span) or message not in text.data[span.start : span.end]:
         return ": it was edited"
-    rest = text.code[: span.start] + text.code[span.end :]
-    if _is_named(rest, text.directives_in(0, len(text.data)), definition.policy):
+    if _is_named(definition.policy, draft.source, [span]):
         return ": this file uses it"
     left = needing(draft, users)
     return f", for {named_users(left)}" if left else None
@@ -394,17 +321,6 @@ def with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
 
 def spare_includes(draft: Draft, removed: list[Span]) -> list[Directive]:
     """Those of a policy's includes whose type the rest of the file does not name."""
-    text = draft.text
-    directives = text.directives_in(0, len(text.data))
-    rest = bytearray(text.code)
-    for start, end in removed:
-        rest[start:end] = b" " * (end - start)
-    for directive in directives:
-        if directive.name != b"include":
-            rest += b" " + directive.body
-    spare = []
-    for directive in directives:
-        spelling = directive.body.strip()
-        if directive.name == b"include" and spelling in INCLUDES and not _USES[spelling].search(rest):
-            spare.append(directive)
-    return spare
+    rest = _code_and_macros(draft.source, removed)
+    includes = [item for item in draft.text.directives if item.name == b"include" and item.body.strip() in INCLUDES]
+    return [item for item in includes if not _USES[item.body.strip()].search(rest)]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _CONFLICT = "conflict-markers"
 _SET_UP = "`kregmod git-setup` lets old-style branches rebase without conflicts; each clone needs it once."
 _NEXT_STEP = (
-    "Next: run `kregmod verify`, build, and commit with `git add -A`. Patched scripts stay: they read both styles.",
+    "Next: run `kregmod verify`, build, and commit with `git add -A`. A script that stays patched reads both styles.",
     "So that `check` does not ask for the migration again, list these files under `exclude` in kregmod.toml,"
     " or mark them `// kregmod: skip-file`.",
 )
@@ -223,17 +223,19 @@ def undo(
     verbose: bool,
     **choices: tuple[str, ...],
 ) -> None:
-    """Restore the old style in files or folders, from the code as it stands.
+    """Restore the old style in files or folders; where git has it, the text from before the migration.
 
     Generated headers and type policies go too, once nothing needs them and if nobody edited them.
     """
     from kregmod.engine.codemod import choose_recipe
     from kregmod.engine.undo import make_undo_plan
+    from kregmod.merge.history import with_history
 
     tree = open_tree(paths, config, exclude)
     recipe = choose_recipe(tree.config, only=choices["only"], skip=choices["skip"])
     with progress_line() as progress:
-        plan = with_advice_on_conflicts(make_undo_plan(tree, recipe, jobs=jobs, progress=progress))
+        plan = make_undo_plan(tree, recipe, jobs=jobs, progress=progress)
+        plan = with_advice_on_conflicts(with_history(plan, recipe.codemods))
     if verbose:
         say(plan.tracebacks, err=True)
     if not as_patch:

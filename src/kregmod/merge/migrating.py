@@ -43,15 +43,11 @@ class Alignment(NamedTuple):
 class Migrator:
     """Migrates versions of one C++ file, in the light of the work tree's headers and scripts."""
 
-    def __init__(self, tree: Tree, path: str, versions: Sequence[bytes]) -> None:
-        self._tree = tree
+    def __init__(self, project: Project, path: str, versions: Sequence[bytes]) -> None:
         self.path = path
-        self.project = Project(tree)
-        self.codemods: list[Codemod] = []
-        for codemod in migration_codemods():
-            is_wanted = any(codemod.wants(data, tree.config) for data in versions)
-            if is_wanted:
-                self.codemods.append(codemod)
+        self.project = project
+        config = project.tree.config
+        self.codemods = [item for item in migration_codemods() if any(item.wants(data, config) for data in versions)]
 
     def read(self, data: bytes) -> Source:
         return self.project.sources.read(self.path, data)
@@ -59,9 +55,8 @@ class Migrator:
     @cached_property
     def _with_scripts(self) -> Project:
         # Whether a script can follow was decided when the migrated side was made.
-        scripts = find_readers(self._tree, migration_codemods())
-        self.project.scripts = [script.taken_as_patched() for script in scripts]
-        return self.project
+        scripts = self.project.scripts or find_readers(self.project.tree, migration_codemods())
+        return Project(self.project.tree, [item.taken_as_patched() for item in scripts], sources=self.project.sources)
 
     def migrate_tables(self, source: Source, target: Style, required: set[Identity]) -> bytes:
         """Passes the safety check of `apply`. A table that is refused stays as it is, unless it is `required`."""
@@ -72,19 +67,12 @@ class Migrator:
             draft.outcomes[table].preferred_name = target[key].name
             for name in target[key].codemods:
                 open_tables.setdefault(name, set()).add(table)
-        offered = []
-        for codemod in self.codemods:
-            if codemod.name in open_tables:
-                offered.append(codemod)
-        plan = finish(draft, offered, open_tables)
+        plan = finish(draft, [codemod for codemod in self.codemods if codemod.name in open_tables], open_tables)
         stuck = any(draft.outcomes[tables[key]].refused for key in required & tables.keys())
         for finding in plan.findings:
             if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):
                 raise CannotCarry(finding.cause)
-        for change in plan.changes:
-            if change.path == self.path:
-                return change.after
-        return source.text.data
+        return plan.own_change.after if plan.own_change else source.text.data
 
     def style(self, source: Source) -> Style:
         return style_of(source, self.codemods)
@@ -98,14 +86,8 @@ class Migrator:
         data = source.text.data
         with suppress(CannotCarry):
             data = self.migrate_tables(source, target, set())
-        others = [codemod for codemod in self.codemods if not is_about_tables(codemod)]
-        plan = plan_file(self._with_scripts, self.path, data, others)
-        is_alone = all(change.path == self.path for change in plan.changes)
-        return (
-            plan.own_change.after
-            if plan.own_change and is_alone and len(find_chains(model)) < len(find_chains(source))
-            else data
-        )
+        texts = self.migrate_fully(data, other_codemods()) if len(find_chains(model)) < len(find_chains(source)) else {}
+        return texts[self.path] if texts.keys() == {self.path} else data
 
     def give_way(self, sources: Sequence[Source]) -> list[Source]:
         drafts = [Draft(self.project, self.path, source) for source in sources]
@@ -123,20 +105,12 @@ class Migrator:
         drafts = [Draft(self.project, self.path, source) for source in sources]
         for codemod in self.codemods:
             codemod.align(drafts[0], drafts[1:])
-        texts = []
-        obstacles = []
-        differed = False
-        for draft in drafts:
-            texts.append(draft.result())
-            for finding in draft.findings:
-                obstacles.append(finding.cause)
-            if draft.counts:
-                differed = True
-        return Alignment(Versions(*texts), obstacles, differed)
+        obstacles = [finding.cause for draft in drafts for finding in draft.findings]
+        return Alignment(Versions(*map(Draft.result, drafts)), obstacles, any(draft.counts for draft in drafts))
 
-    def migrate_fully(self, data: bytes) -> dict[str, bytes]:
+    def migrate_fully(self, data: bytes, codemods: Sequence[Codemod] | None = None) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
-        plan = plan_file(self._with_scripts, self.path, data, self.codemods)
+        plan = plan_file(self._with_scripts, self.path, data, self.codemods if codemods is None else codemods)
         return {change.path: change.after for change in plan.changes}
 
 
@@ -147,10 +121,8 @@ def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
             continue
         base, ours, theirs = [codemod.inspect(path, data, tree.config) for data in versions]
         if max(ours.patched, theirs.patched) > base.patched:
-            texts = []
-            for data in versions:
-                texts.append(_patched(tree, path, data, codemod, had_findings=bool(base.findings)))
-            versions = Versions(*texts)
+            had_findings = bool(base.findings)
+            versions = Versions(*(_patched(tree, path, data, codemod, had_findings=had_findings) for data in versions))
     return versions
 
 
@@ -169,3 +141,8 @@ def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, *, had_
 
 def is_about_tables(codemod: Codemod) -> bool:
     return type(codemod).shown_by is not Codemod.shown_by
+
+
+def other_codemods() -> list[Codemod]:
+    """Those for other C++ than tables, such as type-policy."""
+    return [item for item in migration_codemods() if not is_about_tables(item) and not isinstance(item, ScriptCodemod)]

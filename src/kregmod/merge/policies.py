@@ -1,110 +1,67 @@
 """Backports a change to a type policy in a header, where the old branch has a chain in a source instead.
 
-git gives a merge driver one file at a time, so this is for `resolve`.
+git gives a merge driver one file at a time, so this is for `resolve`. It undoes the policies in the two commits that
+have them, and merges what then differs between those.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from kregmod.engine.draft import Project
-from kregmod.merge.backport import merge_into_old_style, other_inverses, undo_together
-from kregmod.merge.migrating import CannotCarry, Migrator
-from kregmod.merge.stopped import Commits, blob, files_holding
-from kregmod.merge.text_merge import MARKER_SIZE, Labels, TextMerger, Versions
-from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
-
-Files = Mapping[str, bytes]  # of one version, by their paths in the tree
-PolicyFiles = tuple[Files, Files, Files]  # base, ours and theirs of some policies' headers and of all their users
-
-
-def family_in(tree: Tree, commits: Commits) -> tuple[PolicyFiles, bool] | None:
-    """The files of the policies that one side lacks, and whether that side is ours."""
-    project = Project(tree)
-    needles: list[bytes] = []
-    for step in other_inverses():
-        needles += step.codemod.needles(tree.config)
-    headers = _holding(tree.root, commits, needles, HEADERS)
-    for old_is_ours in (True, False):
-        predicates: set[bytes] = set()
-        for header in headers:
-            base = _predicates(project, header, _read(tree.root, commits.base, header))
-            ours = _predicates(project, header, _read(tree.root, commits.ours, header))
-            theirs = _predicates(project, header, _read(tree.root, commits.theirs, header))
-            old, new = (ours, theirs) if old_is_ours else (theirs, ours)
-            if base and not old:
-                predicates |= base | new
-        if predicates:
-            paths = _holding(tree.root, commits, predicates, CPP_FILES)
-            base_files = _texts(tree.root, commits.base, paths)
-            our_files = _texts(tree.root, commits.ours, paths)
-            their_files = _texts(tree.root, commits.theirs, paths)
-            return (base_files, our_files, their_files), old_is_ours
-    return None
+from kregmod.engine.codemod import MIGRATE, Recipe
+from kregmod.engine.planner import tree_after
+from kregmod.engine.undo import make_undo_plan
+from kregmod.kernels.source import Source
+from kregmod.merge.migrating import CannotCarry, other_codemods
+from kregmod.merge.stopped import Commits, Unmerged
+from kregmod.merge.take_back import with_chains_of
+from kregmod.merge.text_merge import MARKER_SIZE, Labels, Versions
+from kregmod.merge.three_way import merge_across_migration
+from kregmod.workspace.git import find_commit
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
 
 
-def _holding(root: Path, commits: Commits, words: Iterable[bytes], suffixes: tuple[str, ...]) -> list[str]:
-    paths = set()
-    for commit in commits:
-        paths.update(files_holding(root, commit, words, suffixes))
-    return sorted(paths)
+def has_policy(data: bytes | None, config: Config) -> bool:
+    """Or a chain."""
+    return any(codemod.wants(data or b"", config) for codemod in other_codemods())
 
 
-def _read(root: Path, commit: str, path: str) -> bytes | None:
-    return blob(root, f"{commit}:./{path}")
+def is_backported_policy(header: Unmerged, config: Config) -> bool:
+    return has_policy(header.base, config) and has_policy(header.ours, config) != has_policy(header.theirs, config)
 
 
-def _texts(root: Path, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
-    texts = {}
-    for path in paths:
-        data = _read(root, commit, path)
-        if data is not None:
-            texts[path] = data
-    return texts
-
-
-def _predicates(project: Project, header: str, data: bytes | None) -> set[bytes]:
-    """The words that the inverses look for only because of this text of the header."""
-    found: set[bytes] = set()
-    for step in other_inverses():
-        with_it = step.codemod.undo_needles(project.with_texts({header: data}))
-        without_it = step.codemod.undo_needles(project.with_texts({header: None}))
-        found |= set(with_it) - set(without_it)
-    return found
-
-
-def carry_family(top: Path, tree: Tree, family: PolicyFiles, *, old_is_ours: bool) -> dict[str, bytes | None]:
+def carry_policies(top: Path, tree: Tree, commits: Commits, *, old_is_ours: bool) -> dict[str, bytes | None]:
     """The merged files, with None for one that must go. Raises `CannotCarry` unless each merges cleanly."""
-    base_files, our_files, their_files = family
-    old_files, new_files = (our_files, their_files) if old_is_ours else (their_files, our_files)
-    everywhere = dict.fromkeys({*base_files, *old_files, *new_files})
-    project = Project(tree).with_texts(everywhere)
-    absent = base_files.keys() - old_files.keys()
-    base = undo_together(project, base_files, absent)
-    new = undo_together(project, new_files, absent)
-    merger = TextMerger(top, Labels(), MARKER_SIZE)
+    base, ours, theirs = (tree.at(find_commit(top, name)) for name in commits)
+    old, new = (ours, theirs) if old_is_ours else (theirs, ours)
+    absent = set(base.cpp_files).difference(old.files)
+    undone_base, undone_new = _undone(base), _undone(new)
+    for path in sorted(absent):
+        if undone_new.read(path) not in (None, new.read(path), undone_base.read(path)):  # it may be renamed there
+            raise CannotCarry(f"a chain in {path} changes, and this branch lacks that file")
+    if absent:  # a file that is not on the old branch keeps no policy there
+        undone_base, undone_new = (_undone(side.with_texts(dict.fromkeys(absent))) for side in (base, new))
     results: dict[str, bytes | None] = {}
-    for path, changed in new.texts.items():
-        if path in absent:
-            if changed not in (new_files[path], base.texts[path]):  # its chain may be in another file there
-                raise CannotCarry(f"a chain in {path} changes, and this branch lacks that file")
-        elif path not in old_files:
-            results[path] = None if path in new.deleted else changed
-        else:
-            texts = (old_files[path], changed) if old_is_ours else (changed, old_files[path])
-            versions = Versions(base.texts.get(path, b""), *texts)
-            results[path] = _merged(tree, path, versions, merger, old_is_ours=old_is_ours)
+    for path in sorted((undone_base.differing(base) | undone_new.differing(new)) - absent):
+        texts = undone_base.read(path), old.read(path), undone_new.read(path)
+        if texts[1] is None or texts[0] == texts[2]:
+            results[path] = texts[1] or texts[2]
+            continue
+        kept = texts[1]
+        model = Source(kept, tree.config)
+        before, after = (with_chains_of(model, Source(text or b"", tree.config)) for text in texts[::2])
+        versions = Versions(before, kept, after) if old_is_ours else Versions(before, after, kept)
+        merged = merge_across_migration(tree.root, path, versions, Labels(), MARKER_SIZE)
+        if merged.conflicts:
+            raise CannotCarry(f"{path}: {merged.notice or 'the chain differs on this branch'}")
+        results[path] = merged.data
     return results
 
 
-def _merged(tree: Tree, path: str, versions: Versions, merger: TextMerger, *, old_is_ours: bool) -> bytes:
-    migrator = Migrator(tree, path, versions)
-    sources = [migrator.read(data) for data in versions]
-    try:
-        merged = merge_into_old_style(migrator, sources, merger, old_is_ours=old_is_ours)
-    except CannotCarry as obstacle:
-        raise CannotCarry(f"{path}: {obstacle}") from None
-    if merged.conflicts:
-        raise CannotCarry(f"{path}: entries conflict too")
-    return merged.data
+def _undone(tree: Tree) -> Tree:
+    plan = make_undo_plan(tree, Recipe(MIGRATE, tuple(other_codemods())))
+    for finding in plan.findings:
+        if finding.severity == "error":
+            raise CannotCarry(f"{finding.path}: {finding.cause}")
+    return tree_after(plan)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from kregmod.merge.text_merge import MARKER_SIZE, REASON_MARK, Labels, TextMerger, Versions
 from kregmod.workspace.git import git, git_fields, git_line, is_known, run_git
@@ -32,12 +32,6 @@ class Unmerged(NamedTuple):
     ours: bytes | None
     theirs: bytes | None
     is_text: bool
-
-
-class Resolution(NamedTuple):
-    path: str  # from the top of the work tree
-    status: Literal["resolved", "conflicted", "edited", "untouched"]
-    detail: str
 
 
 def unmerged_files(folder: Path, paths: Sequence[Path]) -> dict[str, Unmerged]:
@@ -108,21 +102,6 @@ def blob(top: Path, name: str) -> bytes | None:
     """`name` is such as `HEAD:path`."""
     result = run_git(top, "cat-file", "blob", name)
     return None if result.returncode else result.stdout
-
-
-def files_holding(folder: Path, commit: str, words: Iterable[bytes], suffixes: Iterable[str]) -> list[str]:
-    """Below a folder, and relative to it."""
-    patterns: list[str] = []
-    for word in words:
-        patterns += ("-e", os.fsdecode(word))
-    if not patterns:
-        return []
-    globs = [f"*{suffix}" for suffix in suffixes]
-    found = run_git(folder, "grep", "-l", "-z", "-F", "--no-full-name", *patterns, commit, "--", *globs).stdout
-    paths = []
-    for row in os.fsdecode(found).split("\0")[:-1]:
-        paths.append(row.removeprefix(commit + ":"))
-    return paths
 
 
 def merger_like(top: Path, current: bytes) -> TextMerger:

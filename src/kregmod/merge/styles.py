@@ -36,11 +36,7 @@ def identities(source: Source) -> dict[Identity, Table]:
 
 
 def kernel_keys(entries: Iterable[Entry]) -> set[bytes]:
-    keys = set()
-    for entry in entries:
-        if entry.kernel:
-            keys.add(entry.kernel.key)
-    return keys
+    return {entry.kernel.key for entry in entries if entry.kernel}
 
 
 class TableForm(NamedTuple):
@@ -54,10 +50,7 @@ Style = dict[Identity, TableForm]
 def style_of(source: Source, codemods: Sequence[Codemod]) -> Style:
     style = {}
     for key, table in identities(source).items():
-        shown = set()
-        for codemod in codemods:
-            if codemod.shown_by(source, table):
-                shown.add(codemod.name)
+        shown = [codemod.name for codemod in codemods if codemod.shown_by(source, table)]
         style[key] = TableForm(frozenset(shown), None if table.function else table.name)
     return style
 
@@ -70,10 +63,7 @@ def lacks(one: Style, other: Style) -> bool:
 
 def codemods_anywhere(style: Style) -> set[str]:
     """Those that some table has been through."""
-    names: set[str] = set()
-    for form in style.values():
-        names |= form.codemods
-    return names
+    return {name for form in style.values() for name in form.codemods}
 
 
 def target_style(base: Style, ours: Style, theirs: Style) -> Style:
@@ -100,10 +90,7 @@ def target_style(base: Style, ours: Style, theirs: Style) -> Style:
 
 
 def common_codemods(style: Style) -> frozenset[str]:
-    common = frozenset(codemods_anywhere(style))
-    for form in style.values():
-        common &= form.codemods
-    return common
+    return frozenset(codemods_anywhere(style)).intersection(*(form.codemods for form in style.values()))
 
 
 def has_generated_checks(source: Source) -> bool:

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
 
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Unreadable
-from kregmod.engine.draft import EditBuffer
+from kregmod.engine.draft import EditBuffer, Project
 from kregmod.kernels.source import Source
-from kregmod.merge.backport import (
-    lacks_the_migration,
-    merge_into_old_style,
-    other_code_undone,
-    taken_back,
-    without_generated_checks,
-)
-from kregmod.merge.checks import fault_of_merge
+from kregmod.merge.checks import fault_of_merge, fault_of_names, new_style_in
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.styles import (
     codemods_anywhere,
@@ -30,7 +22,14 @@ from kregmod.merge.styles import (
     with_one_layout,
     without_checks,
 )
-from kregmod.merge.text_merge import MARKER_SIZE, Labels, Merged, TextMerger, Versions, conflicted_lines
+from kregmod.merge.take_back import (
+    change_taken_back,
+    lacks_the_migration,
+    other_code_undone,
+    taken_back,
+    without_generated_checks,
+)
+from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions, conflicted_lines
 from kregmod.workspace.tree import Tree, open_tree
 
 
@@ -44,7 +43,7 @@ def merge_across_migration(top: Path, path: str, versions: Versions, labels: Lab
         if relative.endswith(".py"):
             aligned = align_script(tree, relative, versions)
             return merger.merge(aligned)._replace(aligned=aligned != versions)
-        return _merge_source(Migrator(tree, relative, versions), versions, merger)
+        return _merge_source(Migrator(Project(tree), relative, versions), versions, merger)
     except CannotCarry as obstacle:
         return merger.conflict(versions, str(obstacle))
     except Exception as error:
@@ -77,22 +76,44 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
     sources = migrator.give_way(sources)
     for side in sources[1:]:
         if lacks_the_migration(migrator, sources[0], side):
-            return merge_into_old_style(migrator, sources, merger, old_is_ours=side is sources[1])
+            return _merge_into_old_style(migrator, sources, side, merger)
     migrated = _merge_migrated(migrator, sources, merger)
     try:
         plain = _merge_taken_back(migrator, sources, merger) if migrated.conflicts else migrated
-    except CannotCarry:
+    except (CannotCarry, Unreadable):
         return migrated
     if plain.conflicts and any(other_code_undone(migrator, side) is not side for side in sources[1:]):
         return plain  # the call of a policy would not show its types
     return min(migrated, plain, key=lambda merged: conflicted_lines(merged.data, merger.marker_size))
 
 
+def _merge_into_old_style(migrator: Migrator, sources: Sequence[Source], old: Source, merger: TextMerger) -> Merged:
+    """git's own merge serves if it passes the check. Otherwise the base and the other side are taken back."""
+    base, new = sources[0], sources[2 if old is sources[1] else 1]
+    has_policies = other_code_undone(migrator, old) is not old
+    undone = [source if has_policies else other_code_undone(migrator, source) for source in (base, new)]
+    for obstacle in migrator.align_other_code((undone[0], old, undone[1])).obstacles:
+        raise CannotCarry(obstacle)
+    merged = merger.merge(Versions(*(source.text.data for source in sources)))
+    if not merged.conflicts and undone == [base, new]:
+        result = migrator.read(merged.data)
+        if not new_style_in(result, old, migrator.codemods) and not fault_of_merge(sources, result):
+            return merged
+    old_base, old_new = change_taken_back(migrator, old, base, new)
+    plain = (old_base, old, old_new) if old is sources[1] else (old_base, old_new, old)
+    merged = merger.merge(Versions(*(source.text.data for source in plain)))._replace(aligned=True)
+    if not merged.conflicts:
+        result = migrator.read(merged.data)
+        if fault := new_style_in(result, old, migrator.codemods) or fault_of_names(plain, result):
+            raise CannotCarry(fault)
+    return merged
+
+
 def _merge_migrated(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Merged:
     versions = Versions(*(source.text.data for source in sources))
     try:
         if any(map(has_own_checks, sources[1:])) and not has_generated_checks(sources[0]):  # a person's checks win
-            sources = [without_generated_checks(migrator, source) for source in sources]
+            sources = [item if has_own_checks(item) else without_generated_checks(migrator, item) for item in sources]
         migrated = _in_one_style(migrator, sources, merger)
     except CannotCarry as obstacle:
         return merger.conflict(versions, str(obstacle))
@@ -111,7 +132,10 @@ def _merge_taken_back(migrator: Migrator, sources: Sequence[Source], merger: Tex
     """Raises `CannotCarry` if kregmod's changes cannot be told from the others."""
     number = max((1, 2), key=lambda side: _likeness_to_kregmods(migrator, sources[0], sources[side]))
     plain = list(sources)
-    plain[number] = taken_back(migrator, sources[0], sources[number], merger)
+    plain[number] = taken_back(migrator, sources[0], sources[number])
+    loses_checks = has_own_checks(sources[number]) and not has_own_checks(plain[number])
+    if loses_checks or plain[number].text.data == sources[number].text.data:
+        raise CannotCarry("kregmod's changes cannot be told from the others")
     merged = merger.merge(Versions(*(source.text.data for source in plain)))
     other_is_migrated = lacks(migrator.style(sources[0]), migrator.style(sources[3 - number]))
     if other_is_migrated and (merged.conflicts or fault_of_merge(plain, migrator.read(merged.data))):
@@ -152,17 +176,6 @@ def _without_declarations(source: Source, gone: set[tuple[Namespace, bytes]]) ->
         if (item.namespace, item.kernel.key) in gone and source.text.ends_line(item.end):
             buffer.delete(item.start, item.end)
     return buffer.result()
-
-
-def is_migration_of(migrator: Migrator, old: bytes, new: bytes) -> bool:
-    """Whether `new` is `old` with a migration and nothing else."""
-    before, after = migrator.read(old), migrator.read(new)
-    with suppress(CannotCarry):
-        return (
-            taken_back(migrator, before, after, TextMerger(migrator.project.tree.root, Labels(), MARKER_SIZE)).text.data
-            == old
-        )
-    return False
 
 
 def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:

@@ -95,6 +95,8 @@ class Trust:
                     if version == new or _python_code(version) == (_python_code(new) or ""):
                         self._patches[path] = version
                         break
+                if old in _with_patches(path, new, self._old_config):  # `undo` has taken the patch back
+                    self._patches[path] = new
         return self._patches[path]
 
     def unrun_commands(self) -> list[CommandResult]:
