@@ -76,6 +76,7 @@ def compare(tree: Path, scratch: Path, runs: int) -> None:
         "grep | ast-grep": (_PIPELINE, clone),
         "diff": (f"{_KREGMOD} diff", clone),
         "check, migrated": (f"{_KREGMOD} check", migrated),
+        "audit": (f"{_KREGMOD} audit", clone),
     }
     _print_ratios("in git", in_git, runs)
     _print_ratios("archive", {"grep | ast-grep": (_PIPELINE, archive), "diff": (f"{_KREGMOD} diff", archive)}, runs)
