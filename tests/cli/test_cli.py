@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 
@@ -233,13 +235,47 @@ def in_terminal(cwd, *arguments, **variables):
 
 
 @posix_only
-def test_colour_and_progress_in_a_terminal_only(example):
+def test_colour_in_a_terminal_only(example):
     printed = in_terminal(example, "diff")
     assert b"\x1b[32m+static constexpr" in printed
-    assert b"\r[1/" in printed
     assert b"\x1b" not in in_terminal(example, "diff", NO_COLOR="1")
     piped = kregmod(example, "diff")
     assert not {"\x1b", "\r"} & set(piped.stdout + piped.stderr)
+
+
+@posix_only
+@pytest.mark.parametrize("command", [["audit"], ["changes", "HEAD"], ["diff", "--stat"]])
+def test_a_long_command_shows_progress_and_erases_it(command, repository, tmp_path):
+    slow = write(
+        tmp_path / "slow", {"git": f'#!/bin/sh\n[ "$1" = ls-files ] && sleep 0.7\nexec {shutil.which("git")} "$@"'}
+    )
+    (slow / "git").chmod(0o755)
+    shown, _, output = in_terminal(repository, *command, PATH=f"{slow}:{os.environ['PATH']}").rpartition(b" \r")
+    assert re.search(rb"\rkregmod: \d+ s .*\r +\Z", shown)
+    assert output.strip() and b"kregmod: 1 s" not in output
+
+
+def test_help_groups_the_commands_with_whole_summaries(tmp_path):
+    printed = kregmod(tmp_path, "--help").stdout
+    order = ["Migrate:", "  undo ", "Keep merging:", "  resolve ", "Maintain kernels:", "  bump ", "Ask:", "  list "]
+    order += ["Called by git and lintrunner", "  merge-driver ", "  lintrunner "]
+    assert sorted(order, key=printed.index) == order
+    assert "..." not in printed.partition("Migrate:")[2]
+
+
+def test_markdown_that_teaches_the_old_style(example):
+    name = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
+    lines = [
+        f"class {name};",
+        "Add a forward declaration, and then a `BuildKernelCreateInfo` entry.",
+        f"BuildKernelCreateInfo<class {name}>,",
+        "Never forward-declare `Node`.",
+        f"  class {name}; \\",
+    ]
+    write(example, {"docs/Adding.md": "\r\n".join(lines), "other/Old.md": lines[0]})
+    findings = report(example, "apply", "--exclude", "other")["findings"]
+    places = [(item["path"], item["line"], item["code"]) for item in findings if item["path"].endswith(".md")]
+    assert places == [("docs/Adding.md", 1, "stale-comment"), ("docs/Adding.md", 2, "stale-comment")]
 
 
 @posix_only

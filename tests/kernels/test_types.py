@@ -181,9 +181,7 @@ def test_unread_call_counts_only_if_it_changes(tmp_path):
     assert not report(tmp_path, "changes", "HEAD", status=1)["complete"]
 
 
-@pytest.mark.parametrize(
-    ("old", "new"), [(".TypeConstraint", ".Constrain"), ("KernelDefB", "Mine::KernelDefB")]
-)
+@pytest.mark.parametrize(("old", "new"), [(".TypeConstraint", ".Constrain"), ("KernelDefB", "Mine::KernelDefB")])
 def test_another_builder_is_unknown(tmp_path, old, new):
     tree_of(tmp_path, typed("Abs 13").replace(old, new), ["Abs 13"])
     assert report(tmp_path, "list")["registrations"][0]["constraints"] is None

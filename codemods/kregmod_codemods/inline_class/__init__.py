@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod
-from kregmod.engine.draft import Draft
+from kregmod.engine.draft import Draft, Project
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.source import Source
-from kregmod.messages import Tally
+from kregmod.messages import Finding, Tally
 from kregmod.messages.engine import message_for
 from kregmod.workspace.settings import Setting
 from kregmod_codemods.inline_class.columns import insert_at_sites
@@ -24,7 +24,7 @@ from kregmod_codemods.inline_class.messages import (
     STALE_COMMENT,
     UNREGISTERED,
 )
-from kregmod_codemods.inline_class.removal import remove_declarations
+from kregmod_codemods.inline_class.removal import remove_declarations, stale_pages
 from kregmod_codemods.inline_class.undo import restore_declarations
 from kregmod_codemods.shared import NEEDS_CODEMOD
 
@@ -74,6 +74,9 @@ static const BuildKernelCreateInfoFn table[] = {
         inlined = [entry for table in tables for entry in table.entries if not entry.keyword and entry.site in keywords]
         draft.counts["entries_inlined"] += len(inlined)
         remove_declarations(draft, tables, _redundant(draft, tables, keywords))
+
+    def review(self, project: Project) -> Iterable[Finding]:
+        return stale_pages(project.tree)
 
     def undo(self, draft: Draft) -> None:
         restore_declarations(draft)

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING
 from kregmod.cpp.text import Span
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Declaration, Entry, Table
+from kregmod.kernels.names.references import fixed_part, is_class_name
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
+from kregmod.messages import Finding
+from kregmod.workspace.search import searchable
+from kregmod.workspace.tree import Tree
 from kregmod_codemods.inline_class.keywords import names_kernels
 from kregmod_codemods.inline_class.messages import STALE_COMMENT
 
@@ -25,6 +31,7 @@ HEADING = re.compile(
 )
 PINNED = re.compile(rb"clang-format o|NOLINT(?:BEGIN|END)|kregmod:|Copyright|SPDX-")  # these never move
 _DECLARES = re.compile(rb"(?<![<\w])class\s+(\w+)\s*\(")
+_SPEAKS_OF_DECLARING = re.compile(rb"forward[ -]decl", re.IGNORECASE)
 _WORDS = re.compile(rb"[A-Za-z0-9\x80-\xff]+|[-<>=!+?]+(?=[\w ])")
 _OPENS_NAMESPACES = re.compile(rb"(?:\s*namespace[\w\s:]*\{)*\s*")
 _NAMESPACE_HEAD = re.compile(rb"\bnamespace[\w\s:]*\{\Z")
@@ -81,6 +88,20 @@ def teaches_old_style(draft: Draft, start: int, end: int) -> bool:
         return False
     macros = _DECLARES.findall(draft.text.data, start, end)
     return any(names_kernels(draft.source, macro) for macro in macros)
+
+
+def stale_pages(tree: Tree) -> Iterator[Finding]:
+    """The Markdown files that show a forward declaration, or speak of one in a line about entries."""
+    config = tree.config
+    pages = [path for path in tree.files if path.endswith(".md") and tree.is_selected(path)]
+    words = [config.entry_template.encode(), *map(fixed_part, config.class_name_macros)]
+    for path in tree.files_with(pages, words):
+        with suppress(OSError):
+            for number, line in enumerate(searchable(tree.read(path) or b"").splitlines(), 1):
+                declares = any(is_class_name(macro, config.class_name_macros) for macro in _DECLARES.findall(line))
+                speaks_of_one = _SPEAKS_OF_DECLARING.search(line) and any(word in line for word in words)
+                if speaks_of_one or (declares and not line.endswith(b"\\")):  # a definition's macro still declares
+                    yield STALE_COMMENT.at(path, (number, 1), "this page teaches the old style")
 
 
 def is_said(draft: Draft, paragraph: Paragraph, said: set[bytes]) -> bool:

@@ -47,7 +47,7 @@ class _InDoubt(Exception):
     pass
 
 
-class _Part(NamedTuple):
+class _Statement(NamedTuple):
     """A directive, a statement at namespace scope, or the body that follows one."""
 
     head: bytes
@@ -114,7 +114,7 @@ def _compared(sides: Sequence[Includes], path: str) -> tuple[bool, list[Signatur
     return bool(bearing), listed + [signature for signature, _ in _unshared(map(_named, sources))]
 
 
-def _bears(part: _Part, *, is_shared: bool) -> bool:
+def _bears(part: _Statement, *, is_shared: bool) -> bool:
     """On the kernels of its own file. Raises `_InDoubt` if it may bear on those of others."""
     if not part.body or part.head.count(b"(") > part.head.count(b")"):  # such braces are in a macro's arguments
         defines = bool(_DEFINES.search(part.head) or _OF_TYPES.search(part.head))
@@ -130,7 +130,7 @@ def _bears(part: _Part, *, is_shared: bool) -> bool:
     return bool(gives_types or is_constant)
 
 
-def _parts(source: Source) -> Iterator[_Part]:
+def _parts(source: Source) -> Iterator[_Statement]:
     """Without comments, layout, entries and declarations."""
     text, outline = source.text, source.outline
     code = with_plain_strings(source.rest, text.data)
@@ -140,18 +140,18 @@ def _parts(source: Source) -> Iterator[_Part]:
 
     for directive in text.directives:
         if directive.name not in CONDITIONAL:
-            yield _Part(b" ".join([b"#" + directive.name, *directive.body.split()]), b"", where(directive.start))
+            yield _Statement(b" ".join([b"#" + directive.name, *directive.body.split()]), b"", where(directive.start))
     for stretch, body in zip(outline.between_bodies(), [*outline.bodies, Span(0, 0)], strict=True):
         head = b""
         for statement in re.compile(rb"[^;{}\s][^;{}]*").finditer(code, *stretch):
             inner = [(item.name, item.body.strip()) for item in text.directives_in(*statement.span())]
             head = b" ".join(statement[0].split())
-            yield _Part(head, b"", (where(statement.start()), *inner))
+            yield _Statement(head, b"", (where(statement.start()), *inner))
         is_table = any(body.holds(table.initializer.start) for table in source.tables)
         inner = [] if is_table else [(item.name, item.body.strip()) for item in text.directives_in(*body)]
         written = b" ".join(code[slice(*body)].split())
         is_private = b"" in source.namespace_at(body.start) or head.startswith(b"static")
-        yield _Part(head, written, (where(body.start), *inner), is_private)
+        yield _Statement(head, written, (where(body.start), *inner), is_private)
 
 
 def _named(source: Source) -> Iterator[tuple[Signature, object]]:

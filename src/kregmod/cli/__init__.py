@@ -14,26 +14,17 @@ import click
 
 from kregmod.messages import KregmodError
 from kregmod.version import __version__
+from kregmod.workspace.progress import progress
 
-_COMMANDS = {
-    "diff": "migrate",
-    "apply": "migrate",
-    "check": "migrate",
-    "undo": "migrate",
-    "verify": "verify",
-    "audit": "inspect",
-    "list": "inspect",
-    "coverage": "inspect",
-    "sync": "maintain",
-    "docs": "maintain",
-    "bump": "maintain",
-    "changes": "inspect",
-    "explain": "explain",
-    "git-setup": "merge",
-    "resolve": "merge",
-    "merge-driver": "merge",
-    "lintrunner": "inspect",
+# For each job, its commands and their modules.
+_JOBS = {
+    "Migrate": {"diff": "migrate", "apply": "migrate", "verify": "verify", "check": "migrate", "undo": "migrate"},
+    "Keep merging": {"git-setup": "merge", "resolve": "merge"},
+    "Maintain kernels": {"audit": "inspect", "sync": "maintain", "bump": "maintain", "docs": "maintain"},
+    "Ask": {"list": "inspect", "coverage": "inspect", "changes": "inspect", "explain": "explain"},
+    "Called by git and lintrunner, not by you": {"merge-driver": "merge", "lintrunner": "inspect"},
 }
+_COMMANDS = {name: module for commands in _JOBS.values() for name, module in commands.items()}
 _COLLECT_AFTER = 500_000
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -53,11 +44,18 @@ class _Commands(click.Group):
         module = import_module(f"kregmod.cli.{_COMMANDS[cmd_name]}")
         return next(item for item in vars(module).values() if isinstance(item, click.Command) and item.name == cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, names in _JOBS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl([(f"{item.name:12}", item.get_short_help_str(sys.maxsize)) for item in commands])
+
     def invoke(self, ctx: click.Context) -> Any:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, _terminate)  # so that temporary files are removed
         try:
-            return super().invoke(ctx)
+            with progress.shown():
+                return super().invoke(ctx)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
             ctx.exit(_PIPE_CLOSED)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import glob
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
 import click
 
 from kregmod.messages import count
-from kregmod.report.text import printable
+from kregmod.workspace.progress import progress
 from kregmod.workspace.tree import Tree, open_tree
 from kregmod.workspace.workers import available_cores
 from kregmod.workspace.writing import reject_interrupted
@@ -67,26 +66,9 @@ def wants_colour(stream: TextIO) -> bool:
 def say(lines: Iterable[str], *, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
     if text := "\n".join(lines):
+        progress.stop()
         encoding = stream.encoding or "utf-8"
         click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err, color=wants_colour(stream))
-
-
-@contextmanager
-def progress_line() -> Iterator[Callable[[int, int, str], None]]:
-    """A line on standard error that is rewritten in place, in a terminal only."""
-    width = 0
-
-    def show(line: str) -> None:
-        nonlocal width
-        if sys.stderr.isatty():
-            click.echo(f"\r{line.ljust(width)}\r", nl=False, err=True)
-            width = len(line)
-
-    try:
-        yield lambda done, total, name: show(f"[{done}/{total}] {printable(name)[-60:]}")
-    finally:
-        if width:
-            show("")
 
 
 def open_mended(paths: Sequence[Path], config: Path | None, exclude: Sequence[str] = (), *, writes: bool) -> Tree:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kregmod.cli.common import combined, format_option, jobs_option, progress_line, say, tree_options, wants_colour
+from kregmod.cli.common import combined, format_option, jobs_option, say, tree_options, wants_colour
 from kregmod.messages import exit_status
 from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.workspace.git import GitMissing, work_tree
+from kregmod.workspace.progress import progress
 from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_changes
 
@@ -113,8 +114,7 @@ def _plan(
 
         chosen = choose_recipe(tree.config, recipe, **choices)
         project = project_for(tree, chosen)
-    with progress_line() as progress:
-        plan = plan_project(project, chosen, jobs=jobs, progress=progress)
+    plan = plan_project(project, chosen, jobs=jobs)
     if verbose:
         say(plan.tracebacks, err=True)
     return with_advice_on_conflicts(plan)
@@ -138,6 +138,7 @@ def report_plan(plan: Plan, style: str, *, verbose: bool, written: bool = False,
 def print_patch(plan: Plan, *, verbose: bool) -> None:
     """The patch on standard output, and the summary on standard error."""
     patch = coloured_patch(plan.patch()) if wants_colour(sys.stdout) else plan.patch()
+    progress.stop()
     unwritten = memoryview(patch)
     while unwritten:  # an unbuffered stream may take less than it is given
         taken = sys.stdout.buffer.write(unwritten)
@@ -233,9 +234,7 @@ def undo(
 
     tree = open_tree(paths, config, exclude)
     recipe = choose_recipe(tree.config, only=choices["only"], skip=choices["skip"])
-    with progress_line() as progress:
-        plan = make_undo_plan(tree, recipe, jobs=jobs, progress=progress)
-        plan = with_advice_on_conflicts(with_history(plan, recipe.codemods))
+    plan = with_advice_on_conflicts(with_history(make_undo_plan(tree, recipe, jobs=jobs), recipe.codemods))
     if verbose:
         say(plan.tracebacks, err=True)
     if not as_patch:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from kregmod.cli.common import format_option, jobs_option, progress_line, say, tree_options
+from kregmod.cli.common import format_option, jobs_option, say, tree_options
 from kregmod.report.machine import to_json
 from kregmod.report.verdict import markdown_lines, text_lines
 from kregmod.verify.run import verify_tree
@@ -52,17 +52,9 @@ def verify(
     Exit codes: 0 the same, 1 different, 2 could not tell.
     """
     tree = open_tree(paths, config, exclude)
-    with progress_line() as progress:
-        verdict = verify_tree(
-            tree,
-            base,
-            compiler,
-            database,
-            jobs,
-            progress,
-            run_scripts=run_scripts,
-            run_changed_scripts=run_changed_scripts,
-        )
+    verdict = verify_tree(
+        tree, base, compiler, database, jobs, run_scripts=run_scripts, run_changed_scripts=run_changed_scripts
+    )
     if style == "json":
         say([to_json(tree.root, status=verdict.status, **asdict(verdict))])
     else:

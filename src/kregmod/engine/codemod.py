@@ -10,7 +10,7 @@ from kregmod.engine.draft import Draft, Project
 from kregmod.engine.script import ScriptReport
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source, may_hold_tables
-from kregmod.messages import KregmodError, Message, Tally
+from kregmod.messages import Finding, KregmodError, Message, Tally
 from kregmod.workspace.settings import Config, Setting, installed_extensions
 
 MIGRATE = "migrate"
@@ -42,6 +42,10 @@ class Codemod:
 
     def plan(self, draft: Draft) -> None:
         """Adds edits and findings to the draft."""
+
+    def review(self, project: Project) -> Iterable[Finding]:
+        """Notes on files other than C++ and scripts. It is asked once for each run that reads a table."""
+        return ()
 
     def undo_needles(self, project: Project) -> Iterable[bytes]:
         """Files that hold none of these are never read on the way back."""

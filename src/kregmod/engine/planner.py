@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 from kregmod.engine.codemod import Recipe, installed_codemods, source_needles
 from kregmod.engine.draft import Project
@@ -25,8 +24,8 @@ from kregmod.messages.engine import (
 from kregmod.workspace.tree import Tree
 from kregmod.workspace.workers import working
 
-Progress = Callable[[int, int, str], None]  # done, total, and what was last done
 _FILES_WORTH_A_PROCESS = 8
+Planner = Callable[[Project, str, bytes], FilePlan]
 
 
 @dataclass(frozen=True)
@@ -72,25 +71,20 @@ def tree_after(plan: Plan) -> Tree:
     return plan.tree.with_texts({change.path: change.result for change in plan.changes})
 
 
-class Job(NamedTuple):
-    """What every worker needs."""
-
-    project: Project
-    plan_file: Callable[[Project, str, bytes], FilePlan]
+def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1) -> Plan:
+    return plan_project(project_for(tree, recipe), recipe, jobs=jobs)
 
 
-def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
-    return plan_project(project_for(tree, recipe), recipe, jobs=jobs, progress=progress)
-
-
-def plan_project(project: Project, recipe: Recipe, *, jobs: int, progress: Progress | None) -> Plan:
+def plan_project(project: Project, recipe: Recipe, *, jobs: int) -> Plan:
     tree = project.tree
     paths = tree.selected_with(source_needles(recipe.codemods, tree.config))
     scripts = [script for script in project.scripts if tree.is_selected(script.path)]
-    plans = plan_each(Job(project, partial(plan_file, codemods=recipe.codemods)), paths, jobs, progress, scripts)
+    plans = plan_each(project, partial(plan_file, codemods=recipe.codemods), paths, jobs, scripts)
     patches = {script.path: plans.pop(0) for script in scripts}
     for script in project.scripts:
         plans = _with_script(plans, script, patches.get(script.path), tree)
+    if any(plan.tables for plan in plans):
+        plans += [FilePlan("", (), tuple(codemod.review(project))) for codemod in recipe.codemods]
     # Those of a codemod that was left out count too, as zero.
     counted = [item for item in installed_codemods() if recipe.name in item.recipes or item in recipe.codemods]
     return combine(tree, plans, [tally for codemod in counted for tally in codemod.tallies])
@@ -102,24 +96,18 @@ def project_for(tree: Tree, recipe: Recipe) -> Project:
 
 
 def plan_each(
-    job: Job, paths: Sequence[str], jobs: int, progress: Progress | None, scripts: Sequence[Script] = ()
+    project: Project, planner: Planner, paths: Sequence[str], jobs: int, scripts: Sequence[Script] = ()
 ) -> list[FilePlan]:
     """Those of the scripts come first."""
-    tree = job.project.tree
-    tasks = [partial(_patch_script, script, tree) for script in scripts]
-    tasks += [partial(_plan_path, job, path) for path in sorted(paths, key=tree.size, reverse=True)]
-    plans = []
-    with working(tasks, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as results:
-        for plan in results:
-            plans.append(plan)
-            if progress:
-                progress(len(plans), len(tasks), plan.path)
-    return plans
+    tasks = [partial(_patch_script, script, project.tree) for script in scripts]
+    tasks += [partial(_plan_path, project, planner, path) for path in sorted(paths, key=project.tree.size)[::-1]]
+    with working("planning", tasks, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as results:
+        return list(results)
 
 
-def _plan_path(job: Job, path: str) -> FilePlan:
-    data = read_or_report(job.project.tree, path)
-    return FilePlan(path, (), (data,)) if isinstance(data, Finding) else job.plan_file(job.project, path, data)
+def _plan_path(project: Project, planner: Planner, path: str) -> FilePlan:
+    data = read_or_report(project.tree, path)
+    return FilePlan(path, (), (data,)) if isinstance(data, Finding) else planner(project, path, data)
 
 
 def _patch_script(script: Script, tree: Tree) -> FilePlan:

@@ -14,7 +14,7 @@ from kregmod.engine.codemod import Codemod, Recipe, ScriptCodemod
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.edits import Change, Stage, deletion, line_edits, offset_before
 from kregmod.engine.file_plan import FilePlan, finish, unless_held
-from kregmod.engine.planner import Job, Plan, Progress, combine, plan_each, project_for
+from kregmod.engine.planner import Plan, combine, plan_each, project_for
 from kregmod.kernels.names.lookup import Lookup
 from kregmod.kernels.names.surroundings import finding_of
 from kregmod.kernels.source import Source, file_is_skipped
@@ -30,7 +30,7 @@ _SIGNS_OF_MIGRATION = rb"""
 """
 
 
-def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progress | None = None) -> Plan:
+def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1) -> Plan:
     """First each selected file goes back. Then what only the migrated files needed is cleared up."""
     project = project_for(tree, recipe)
     steps = inverses(recipe.codemods)
@@ -38,7 +38,7 @@ def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1, progress: Progr
     tallies = [tally for step in reversed(steps) for tally in step.codemod.undo_tallies]
     job = _UndoJob(project, steps, needles)
     paths = tree.selected_with(needles)
-    plans = plan_each(Job(project, partial(_undo_wanted, job)), paths, jobs, progress)
+    plans = plan_each(project, partial(_undo_wanted, job), paths, jobs)
     return _cleared_up(job, combine(tree, plans, tallies), paths)
 
 

@@ -273,7 +273,8 @@ class Index:
         self.survey(jobs)
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)
-        with working([partial(_read_share, self, share) for share in shares], min(jobs, len(shares)) - 1) as results:
+        readings = [partial(_read_share, self, share) for share in shares]
+        with working("reading kernels", readings, min(jobs, len(shares)) - 1) as results:
             for provider in self.providers:
                 definitions.of_file(provider.path)
             self.calls  # noqa: B018 - read here, while the others work

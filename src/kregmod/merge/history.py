@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,7 +26,7 @@ from kregmod.merge.policies import has_policy
 from kregmod.merge.styles import codemods_anywhere, has_generated_checks, has_own_checks, lacks
 from kregmod.merge.take_back import taken_back
 from kregmod.merge.text_merge import MARKER_SIZE, Labels, Versions, merge_file
-from kregmod.messages import Message
+from kregmod.messages import Finding, Message
 from kregmod.workspace.git import GitMissing, run_git, work_tree
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
@@ -91,11 +92,15 @@ def _with_old_text(project: Project, plan: Plan, path: str) -> Plan:
         return plan
     left = undo_file(project, inverses(migrator.codemods), path, result.text.data).own_change
     change = replace(change, counts=dict(Counter(change.counts) - Counter(left.counts if left else {})))
-    # A table name that was given after the migration is still lost.
-    lost = [f"`{table.name.decode()}`" for table in current.tables if not old.mentions(table.name)]
-    moot = [finding for finding in findings if is_exact and not any(name in finding.cause for name in lost)]
+    moot = [finding for finding in findings if is_exact and not _quotes_lost_text(finding, old)]
     kept = [finding for finding in plan.findings if finding not in moot]
     return _with_text(replace(plan, findings=tuple(kept)), change, result.text.data)
+
+
+def _quotes_lost_text(finding: Finding, old: Source) -> bool:
+    """A table's name or a check's message that was given after the migration is lost all the same."""
+    quoted = re.search(r'[`"](.*)[`"]', finding.cause) if finding.code == "text-dropped" else None
+    return quoted is not None and quoted[1].encode() not in old.text.data
 
 
 def _left_alone(plan: Plan, path: str, current: Source) -> Plan:

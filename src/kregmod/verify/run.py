@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kregmod.cpp.text import Unreadable
-from kregmod.engine.planner import Progress
 from kregmod.messages import KregmodError
 from kregmod.verify.build import CompileCommand, Copy, compare_builds, read_database
 from kregmod.verify.compiler import find_compiler
@@ -19,6 +18,7 @@ from kregmod.verify.text.versions import Side
 from kregmod.verify.trust import Trust
 from kregmod.workspace.git import find_commit, renames_since, work_tree
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
+from kregmod.workspace.workers import counted
 
 _LARGE_FILE = 400_000  # in bytes; some 3,000 entries
 
@@ -29,7 +29,6 @@ def verify_tree(
     compiler: str | None,
     database: Path | None,
     jobs: int,
-    progress: Progress,
     *,
     run_scripts: bool = False,
     run_changed_scripts: bool = False,
@@ -56,8 +55,7 @@ def verify_tree(
             checker = Checker(old, new, changed, found, pool)
             results, checks = _start_checks(checker, paths, changed)
             builds = _start_builds(pool, (old, new), changed, checks, units, scratch)
-            for done, (path, check) in enumerate(checks.items()):
-                progress(done, len(checks), path)
+            for path, check in counted("compiling", checks.items(), len(checks)):
                 outcomes = builds.pop(path).result() if path in builds else []
                 results.append(_judge(_counted(checker, path), check, outcomes, expected_build=database is not None))
             with_tables = sorted(result.path for result in results if result.tables or not result.policies)

@@ -94,7 +94,7 @@ class Disk:
         """Reads each file once, for the words and for its includes. Other processes start on that during the block."""
         shares = shares_of(paths, jobs)
         surveys = [partial(_survey, self._prefix, share, searches) for share in shares]
-        with working(surveys, min(jobs, len(shares)) - 1) as results:
+        with working("searching", surveys, min(jobs, len(shares)) - 1) as results:
             yield
             for share, (holding, includers) in zip(shares, results, strict=True):
                 self.surveyed.update(share)

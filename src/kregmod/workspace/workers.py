@@ -6,11 +6,12 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kregmod.messages import KregmodError
+from kregmod.workspace.progress import progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -30,28 +31,35 @@ def _process_context() -> Any:
     """Forking spares each worker from loading kregmod again. Since Python 3.14 it must be asked for."""
     from multiprocessing import get_context
 
-    is_safe = sys.platform == "linux" and threading.active_count() == 1
+    is_safe = sys.platform == "linux" and set(threading.enumerate()) <= {threading.current_thread(), progress.thread}
     return get_context("fork" if is_safe else None)
 
 
 @contextmanager
-def working(jobs: Sequence[Callable[[], Result]], others: int) -> Iterator[Iterator[Result]]:
+def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) -> Iterator[Iterator[Result]]:
     """Gives the results in order. Up to `others` processes start on the jobs at once, and each gets all their data.
 
     While it waits for a result, this process takes jobs too, from the end: put the longest first.
     """
     if others < 1:
-        yield (job() for job in jobs)
+        yield counted(activity, (job() for job in jobs), len(jobs))
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(others, _process_context(), _become_a_worker, (jobs,))
     try:
-        yield _results(jobs, [pool.submit(_run, number) for number in range(len(jobs))])
+        yield counted(activity, _results(jobs, [pool.submit(_run, number) for number in range(len(jobs))]), len(jobs))
     except BrokenExecutor:
         raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def counted(activity: str, results: Iterable[Result], total: int) -> Iterator[Result]:
+    """Shows on the progress line how many have come."""
+    for done, result in enumerate(results, 1):
+        progress.step = f"{activity} {done}/{total}" if done < total else ""
+        yield result
 
 
 def _results(jobs: Sequence[Callable[[], Result]], futures: list[Future[Result]]) -> Iterator[Result]:
