@@ -1,7 +1,5 @@
 """constexpr-tables: makes each table `constexpr`."""
 
-from __future__ import annotations
-
 from kregmod.cpp.text import show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft

@@ -1,7 +1,5 @@
 """Generated files: their templates, their likeness to their neighbours, and what depends on them."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """What several codemods share: messages, settings, the words of names, and the C++ standard."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Who uses a table at namespace scope, and how."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

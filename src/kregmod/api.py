@@ -1,7 +1,5 @@
 """The public Python API; import these names from `kregmod`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from kregmod.engine.codemod import MIGRATE, Codemod, choose_recipe

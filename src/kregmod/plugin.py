@@ -1,7 +1,5 @@
 """The public names for a fork's own codemods. docs/codemod-api.md describes these names and their public members."""
 
-from __future__ import annotations
-
 from kregmod.cpp.conditions import covers
 from kregmod.cpp.text import Directive, Span, show
 from kregmod.engine.codemod import Codemod, ScriptCodemod, ScriptFiles

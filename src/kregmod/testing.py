@@ -1,7 +1,5 @@
 """Runs before-and-after cases, for the tests of a fork's own codemods. docs/codemod-api.md has an example."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import unified_diff
 from pathlib import Path

@@ -1,7 +1,5 @@
 """build-scripts for LibCST's own tool: `python -m libcst.tool codemod -x MODULE.AcceptInlinedClass PATHS`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import libcst as cst

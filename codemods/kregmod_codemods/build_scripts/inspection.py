@@ -3,8 +3,6 @@
 LibCST is slow to load, so only a script that is neither unrelated nor known is parsed.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Finds a script's tests for the start of an entry, and teaches them the new spelling. LibCST keeps the layout."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields

@@ -3,8 +3,6 @@
 Any other use of the text of a file that may be C++ is a problem, and so is a search outside such a loop.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """hoist-tables: moves each function-local table to namespace scope, just above its function."""
 
-from __future__ import annotations
-
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Obstacle, Table

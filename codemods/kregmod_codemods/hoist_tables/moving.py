@@ -1,7 +1,5 @@
 """Moves tables out of their function under a new name, with their comments, `#if` branches and uses."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import defaultdict

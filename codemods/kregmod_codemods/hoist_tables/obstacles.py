@@ -1,7 +1,5 @@
 """Whether a table can leave its function, and for which namespace."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The inverse of hoist-tables: moves each table into the function that uses it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

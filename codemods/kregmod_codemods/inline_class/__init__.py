@@ -1,7 +1,5 @@
 """inline-class: writes `class` in the entries, and removes the declarations that this makes redundant."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from kregmod.cpp.text import show

@@ -1,7 +1,5 @@
 """Inserts words into entries or takes them out, and keeps the columns around them aligned."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Where `class` can be written without changing what an entry names, and what then still needs each declaration."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections import defaultdict

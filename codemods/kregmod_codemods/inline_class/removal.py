@@ -1,7 +1,5 @@
 """Removes declarations, and carries their comments over to the entries."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

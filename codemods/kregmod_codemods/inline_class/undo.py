@@ -1,7 +1,5 @@
 """The inverse of inline-class: declares the kernels, and takes `class` out of the entries."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """type-policy: turns a chain of `DataTypeUtils::ToType` comparisons into a checked `constexpr` table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from itertools import permutations

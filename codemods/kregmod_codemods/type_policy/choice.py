@@ -1,7 +1,5 @@
 """The policies that a file can call: those that it and its header have, and those that it is given."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """What a merge with a hand-made policy needs: the generated one gives way, and what is left of it is reported."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Decides, chain by chain, between a call of a policy and a refusal, and writes the calls."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property

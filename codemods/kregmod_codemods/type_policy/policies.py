@@ -1,7 +1,5 @@
 """A policy is a sorted table of type names with its predicate. This reads, writes and extends policies."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

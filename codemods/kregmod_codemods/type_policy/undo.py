@@ -1,7 +1,5 @@
 """The inverse of type-policy: writes a chain for each call of a predicate."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 

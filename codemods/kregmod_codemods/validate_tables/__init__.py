@@ -1,7 +1,5 @@
 """validate-tables: follows each table with a `static_assert`, so that a malformed one fails the build."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

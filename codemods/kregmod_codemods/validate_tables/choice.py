@@ -1,7 +1,5 @@
 """Chooses the validator for a table: one that the tree has wherever that can serve, else a generated one."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The generated validation header: where it goes, and what it holds."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from itertools import product

@@ -1,7 +1,5 @@
 """The `static_assert` that follows a table, and the tests of its validator."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 

@@ -1,7 +1,5 @@
 """The inverse of validate-tables: removes the checks, their include, and at last the generated header."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

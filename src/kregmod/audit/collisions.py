@@ -1,7 +1,5 @@
 """Kernels that claim the same opset. A provider's contrib and training kernels go into one registry."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 

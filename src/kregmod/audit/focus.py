@@ -1,7 +1,5 @@
 """Which operators a change can bear on, so that `audit --base` reads no others. In doubt, it bears on all."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

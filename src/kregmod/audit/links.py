@@ -1,7 +1,5 @@
 """Entries that would not link: their kernel is not defined, is defined elsewhere, or is switched off."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from difflib import get_close_matches

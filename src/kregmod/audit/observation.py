@@ -1,7 +1,5 @@
 """One mistake in one place, and the one finding for those that have the same cause in one file."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Audits a tree: keeps what is selected, new and not suppressed, and makes one finding of each cause."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set

@@ -1,7 +1,5 @@
 """Mistakes that one file with tables shows by itself, also to ONNX Runtime's line-based reader, which is not run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Lists of type names that are compared with what `ToType` returns, but spell the names as it never does."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The kernels that each of several states of a tree registers."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set

@@ -1,7 +1,5 @@
 """Finds the revisions to compare, and the differences between the kernels that they register."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 

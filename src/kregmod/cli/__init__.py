@@ -1,7 +1,5 @@
 """The command line. Each command's module loads only when that command runs."""
 
-from __future__ import annotations
-
 import gc
 import os
 import signal

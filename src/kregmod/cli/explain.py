@@ -1,7 +1,5 @@
 """explain."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from textwrap import indent

@@ -1,7 +1,5 @@
 """The commands that ask about kernels: audit, list, coverage, changes, and the adapter for lintrunner."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """The commands that maintain kernels: sync, docs and bump."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

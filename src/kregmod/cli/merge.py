@@ -1,7 +1,5 @@
 """git-setup, merge-driver and resolve."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

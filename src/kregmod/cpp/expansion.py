@@ -1,7 +1,5 @@
 """Expands macros as the C preprocessor does, in text whose comments and strings are blank."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set

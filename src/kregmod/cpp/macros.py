@@ -1,7 +1,5 @@
 """What one `#define` or `#undef` says, and the text that a call of the macro is replaced with."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """The `#if` structure of a file: which conditions guard each place."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """tree-sitter's view of one top-level item at a time."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from dataclasses import dataclass

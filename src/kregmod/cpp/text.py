@@ -1,7 +1,5 @@
 """A file's bytes, and a copy of equal length in which comments, directives and string contents are blank."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE

@@ -1,7 +1,5 @@
 """The one tokeniser and the one bracket counter, for code in which comments and strings are masked."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache

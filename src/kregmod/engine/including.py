@@ -1,7 +1,5 @@
 """Adds includes where a maintainer would: among those of their kind, in order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 

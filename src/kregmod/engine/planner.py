@@ -1,7 +1,5 @@
 """From a tree and a recipe to a checked plan. Reads files and writes none."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

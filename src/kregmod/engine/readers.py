@@ -1,7 +1,5 @@
 """Finds the scripts that read provider files, and says what to do about one that holds files back."""
 
-from __future__ import annotations
-
 import json
 import os
 import posixpath

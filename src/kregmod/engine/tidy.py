@@ -1,7 +1,5 @@
 """Deletes lines together with what they leave behind: empty `#if` blocks, empty namespaces, doubled blank lines."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The one comparison of two states of a tree: which kernels came, went, got other guards or another range."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar

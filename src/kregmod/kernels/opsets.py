@@ -1,7 +1,5 @@
 """The revisions of ONNX's operators, and which of them a kernel matches."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import defaultdict

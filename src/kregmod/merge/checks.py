@@ -1,7 +1,5 @@
 """Checks a clean merge against the versions that git gave: it has what they say, and its names still mean something."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

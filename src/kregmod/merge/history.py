@@ -1,7 +1,5 @@
 """Improves the plan of `undo` with what git knows: a file gets back its text from before the migration."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

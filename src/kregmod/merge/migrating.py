@@ -1,7 +1,5 @@
 """Runs the codemods on the versions of a merge."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property

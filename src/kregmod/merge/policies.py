@@ -4,8 +4,6 @@ git gives a merge driver one file at a time, so this is for `resolve`. It undoes
 have them, and merges what then differs between those.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from kregmod.engine.codemod import MIGRATE, Recipe

@@ -1,7 +1,5 @@
 """Redoes, from the index, the merges that git left conflicted, also of a file that one side deleted."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence

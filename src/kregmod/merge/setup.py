@@ -1,7 +1,5 @@
 """Installs the merge driver in a clone, and is what git then runs for a file that both sides changed."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """The conflicted files, their markers and the commits of a stopped merge, as git has them."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Which table of one version is which of another, how far each is migrated, and the form that a merge should have."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -5,8 +5,6 @@ entries. So the old text is migrated and undone too. What differs between the tw
 what differs between the old text and its own undone one is its layout. The result has both.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """git's own three-way merge of texts."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory

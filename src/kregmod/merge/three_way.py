@@ -1,7 +1,5 @@
 """Merges the three versions of one file: aligns them, lets git merge, and checks the result."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import permutations
 from pathlib import Path

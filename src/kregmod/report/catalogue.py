@@ -1,7 +1,5 @@
 """Every message that kregmod and the installed codemods can give."""
 
-from __future__ import annotations
-
 from kregmod.audit.run import audit_messages
 from kregmod.bump.behind import BUMP_MESSAGES
 from kregmod.changes.inventory import CHANGES_MESSAGES

@@ -1,7 +1,5 @@
 """What `changes` found, as text, Markdown and JSON. Kernels that differ only in their types share a line."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple

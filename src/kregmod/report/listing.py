@@ -1,7 +1,5 @@
 """The rows of `kregmod list`."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby

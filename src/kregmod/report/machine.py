@@ -1,7 +1,5 @@
 """Reports for programs. docs/integrations.md describes each."""
 
-from __future__ import annotations
-
 import json
 import os
 from codecs import BOM_UTF8

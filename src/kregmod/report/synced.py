@@ -1,7 +1,5 @@
 """What `sync` did, for people and for programs."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any

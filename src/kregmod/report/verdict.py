@@ -1,7 +1,5 @@
 """verify's result, for a terminal and for a pull request."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 

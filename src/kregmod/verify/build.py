@@ -1,7 +1,5 @@
 """Compiles the real translation units of a compilation database, before and after, in copies of the tree."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Finds and runs a compiler. All that a proof takes from it is whether it accepts a program."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Judges the programs that read provider files: by their text, or by running them in copies of both sides."""
 
-from __future__ import annotations
-
 import json
 import os
 import posixpath

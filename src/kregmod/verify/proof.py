@@ -1,7 +1,5 @@
 """Compares two versions of a file: the compiler judges what a migration may change, and all else must be equal."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor, Future
 from typing import NamedTuple

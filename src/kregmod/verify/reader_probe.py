@@ -3,8 +3,6 @@
 It runs in the root of a tree. Standard input holds the paths of the reader and the files.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

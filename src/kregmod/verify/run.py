@@ -1,7 +1,5 @@
 """Has each file checked that differs from the base, and gives the verdict."""
 
-from __future__ import annotations
-
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,7 +1,5 @@
 """verify takes no orders from the change that it judges: the settings and what it runs come from the base."""
 
-from __future__ import annotations
-
 import ast
 import os
 import warnings

@@ -1,7 +1,5 @@
 """The files below a root as they are on disk: lists, reads and searches them. The trees of one run share it."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Runs git, and reads files from its objects."""
 
-from __future__ import annotations
-
 import errno
 import os
 import shutil

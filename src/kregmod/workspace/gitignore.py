@@ -5,8 +5,6 @@ have (Wine 8). Asking pathspec about every file would double the time of `kregmo
 plain text that a name must hold, and pathspec sees only the few names that do.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A cache for methods."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast

@@ -1,7 +1,5 @@
 """Looks at other files of the commits that are being merged. git gives a driver one file, and names no commit."""
 
-from __future__ import annotations
-
 import os
 
 from kregmod.workspace.git import git_line, run_git, work_tree

@@ -4,8 +4,6 @@ It is hand-made. Searching whole files with `in` costs an eighth of `kregmod dif
 as this, but has no wheel for the newest Python. And reading in chunks keeps memory flat whatever a file's size.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Writes changes so that no file is ever half written and no one else's edit is lost."""
 
-from __future__ import annotations
-
 import glob
 import json
 import os

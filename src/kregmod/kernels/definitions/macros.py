@@ -1,7 +1,5 @@
 """The macros of a tree and of one translation unit, as far as they bear on kernel definitions."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set

@@ -1,7 +1,5 @@
 """A kernel's definition, a place where none could be read, and what ONNX Runtime's build does to them."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Reads the kernel definitions of one translation unit."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import defaultdict

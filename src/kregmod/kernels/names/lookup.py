@@ -1,7 +1,5 @@
 """C++ name look-up, as far as it decides which class an entry names."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import defaultdict

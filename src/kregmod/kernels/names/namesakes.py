@@ -4,8 +4,6 @@ A build can force any header into a unit. A source that the unit does not includ
 words, so it errs on the side of too many.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The macros through which a file names kernels, its forward declarations, and every other place that names one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

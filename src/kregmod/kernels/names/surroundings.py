@@ -1,7 +1,5 @@
 """What the rest of the tree does to the meaning of one file: its headers' macros, and the files that include it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The functions that check a table at compile time, whoever wrote them, and the `static_assert`s that call them."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from itertools import takewhile

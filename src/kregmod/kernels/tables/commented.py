@@ -1,7 +1,5 @@
 """Entries and declarations that are commented out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The one rule for where new code may go: directly above a function, at its namespace's scope."""
 
-from __future__ import annotations
-
 import re
 
 from kregmod.cpp.conditions import covers

@@ -1,7 +1,5 @@
 """Reads tables and their entries, and finds the entries that are in no table that kregmod can read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

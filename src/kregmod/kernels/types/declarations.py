@@ -1,7 +1,5 @@
 """Finds what a name in a builder stands for: a macro, an alias, a variable or a function at namespace scope."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A kernel as ONNX Runtime's registry knows it, read from the chain of calls on its KernelDefBuilder."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Chooses the macro configurations in which to compare two versions, and words what differs in one."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product

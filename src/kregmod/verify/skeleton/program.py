@@ -1,7 +1,5 @@
 """Joins the skeletons of two versions into one program, which compiles only if they agree."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Sequence

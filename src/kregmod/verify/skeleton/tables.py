@@ -4,8 +4,6 @@ Entries, declarations, macros, assertions and helpers keep their own text, and t
 becomes a function that hands its table on; see support.h.
 """
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence

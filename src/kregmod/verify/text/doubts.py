@@ -1,7 +1,5 @@
 """What may change a program although the remainders are equal and the skeletons agree."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Finds a file's helpers: the validators and policies that a migration may add or remove, and what they are made of."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Everything in a file that the compiler does not judge. It must be the same tokens in both versions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from kregmod.cpp.outline import Namespace, show_namespace
