@@ -11,12 +11,15 @@ PAGE = (PROJECT / "docs" / "codemod-api.md").read_text(encoding="utf-8")
 
 
 def documented():
-    """The members of each class, from the first columns of the tables. Functions are under the empty name."""
-    members = {}
-    for table in re.findall(r"(?m)(?:^\|.*\n)+", PAGE):
+    """The members of each class, from a table's first column or an item of a list. Functions have the empty name."""
+    classes, _, functions = PAGE.partition("\n## Functions\n")
+    members = {"": set(re.findall(r"`(\w+)\(", functions))}
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", classes):
         head, _, *rows = [row.split("|")[1] for row in table.splitlines()]
-        owner = head.strip(" `") if "`" in head else ""
-        members.setdefault(owner, set()).update(re.findall(r"(?:^ |, )`(\w+)", "\n".join(rows), re.MULTILINE))
+        members[head.strip(" `")] = set(re.findall(r"`(\w+)", "".join(rows)))
+    for item in re.findall(r"(?m)^- .*(?:\n  .*)*", classes.partition("\n## Other classes\n")[2]):
+        owner, *names = re.findall(r"`(\w+)[^`]*`", item)
+        members[owner] = set(names)
     return members
 
 

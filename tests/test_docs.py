@@ -46,7 +46,7 @@ def test_commands_run(page, repository):
             edit(repository / CPU, line, line + line.replace(after, "Tanh"))
         commit(repository)
     git(repository, "checkout", "-q", "main")
-    if page.name == "kernels.md":
+    if page.name in ("kernels.md", "models.md"):
         repository = commit(shutil.copytree(PROJECT / "examples/operators", repository.parent / "operators"))
     for line, shown in steps_of(page):
         status = re.search(r"# exit (\d)", line)
@@ -70,9 +70,10 @@ def test_every_setting_codemod_and_message_is_documented():
     documented = re.findall(r"(?m)^\| `([a-z-]+)` \|", text_of("configuration.md"))
     assert sorted(documented) == sorted({*tree_settings(), *of_codemods})
     assert all(f"\n## {codemod.name}\n" in text_of("codemods.md") for codemod in installed_codemods())
-    rows = set(re.findall(r"(?m)^\| `.*", text_of("messages.md")))
-    assert rows == {f"| `{item.code}` | {item.severity} | {item.summary} |" for item in all_messages().values()}
-    assert all(f"`{name}" in text_of("api.md") for name in api.__all__ if name != "__version__")
+    lists = re.findall(r"(?m)^- An? \*\*(\w+)(.*(?:\n  .*)*)", text_of("commands.md").partition("\n## Messages\n")[2])
+    listed = [(code, severity) for severity, text in lists for code in re.findall(r"`([\w-]+)`", text)]
+    assert sorted(listed) == sorted((item.code, item.severity) for item in all_messages().values())
+    assert all(f"`{name}" in text_of("integrations.md") for name in api.__all__ if name != "__version__")
 
 
 def test_every_command_is_documented_and_every_option_has_help():
@@ -84,7 +85,9 @@ def test_every_command_is_documented_and_every_option_has_help():
             assert isinstance(option, click.Argument) or option.help or option.opts[-1] in manual
 
 
-@pytest.mark.parametrize("page", [*PAGES, PROJECT / "examples/README.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, PROJECT / "CHANGELOG.md", PROJECT / "examples/README.md"], ids=lambda page: page.name
+)
 def test_links(page):
     for target, _, anchor in (
         link.partition("#") for link in re.findall(r"\]\(([\w./#-]+)\)", page.read_text(encoding="utf-8"))
@@ -109,10 +112,11 @@ def test_explain_a_message(tmp_path):
     assert all(message.before and message.after and message.remedy for message in all_messages().values())
     printed = kregmod(tmp_path, "explain", "directive-in-the-way").stdout
     assert printed.index("Before:") < printed.index("#define WITH_HALF") < printed.index("After:")
-    assert "reader-blind" in kregmod(tmp_path, "explain").stdout
+    listed = " ".join(kregmod(tmp_path, "explain").stdout.split())
+    assert all(f"{item.code} {item.summary}" in listed for item in all_messages().values())
 
 
 def test_codemod_of_the_guide():
     names = {}
-    exec(blocks(PROJECT / "docs/codemod-guide.md", "py")[0], names)
+    exec(blocks(PROJECT / "docs/codemod-api.md", "py")[0], names)
     names["test_the_comment_is_added_once"]()
