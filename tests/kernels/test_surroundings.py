@@ -29,8 +29,6 @@ def test_an_include_means_the_nearest_file(tmp_path):
     assert includes.locate("../b/x.h", "a/main.cc") == ["b/x.h"]
     assert includes.locate("inc/y.h", "b/src/main.cc") == ["b/inc/y.h"]
     assert sorted(includes.locate("x.h", "main.cc")) == ["a/x.h", "b/x.h"]
-    lines = b'#include "inc/z.h"\n#include "inc/y.h"\n#include "gsl/span.h"\n'
-    assert list(map(includes.is_missing, includes.skim("a/main.cc", lines).includes)) == [True, False, False]
 
 
 def test_headers_are_followed_through_a_cycle(tmp_path):

@@ -109,7 +109,7 @@ class _PolicyFile:
     def _callers(self, functions: set[bytes]) -> Iterator[str]:
         """The files that give one of the functions a node's type."""
         tree = self._includes.tree
-        asking = tree.sources_with([b"Type()", tree.config.type_lookup_name]) if functions else []
+        asking = tree.files_with(tree.cpp_files, tree.config.type_words) if functions else []
         for path in tree.files_with(asking, functions):
             with suppress(Unreadable):
                 if not functions.isdisjoint(_PolicyFile(self._includes, path).tested):

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -24,6 +25,7 @@ _JOBS = {
 }
 _COMMANDS = {name: module for commands in _JOBS.values() for name, module in commands.items()}
 _COLLECT_AFTER = 500_000
+_SWITCH_AFTER = 0.0003  # seconds
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
@@ -69,11 +71,14 @@ def run() -> None:
     """The program's entry point."""
     # A run makes many small objects and few cycles; at the default rate, collecting takes a fifth of its time.
     gc.set_threshold(_COLLECT_AFTER)
+    sys.setswitchinterval(_SWITCH_AFTER)  # or a worker waits for the thread that hands it its next job
     try:
         # On Windows click would expand the patterns that options such as --exclude take.
         main(prog_name="kregmod", windows_expand_args=False)
-    finally:
-        gc.freeze()  # spares the collection at exit
+    except SystemExit as end:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(int(end.code or 0))  # Python would free each object first, which takes a twentieth of `check`
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

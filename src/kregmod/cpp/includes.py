@@ -171,13 +171,6 @@ class Includes:
             found.setdefault(path.rpartition("/")[2], []).append(path)
         return found
 
-    def is_missing(self, include: Include) -> bool:
-        """Whether a quoted include names a folder of the tree, unlike `gsl/gsl`, but no file in it."""
-        if include.headers or not include.directive.included.startswith(b'"') or "." not in include.spelling:
-            return False
-        folder = "/" + folder_of(include.spelling)
-        return folder == "/" or any(folder in f"/{path}" for path in self.tree.files)
-
     def walk(self, starts: Iterable[str], *, surely: bool = False) -> Iterator[tuple[str, Include]]:
         """The includes of these files and of all that they may lead to, each with its file.
 

@@ -58,10 +58,6 @@ def texts(tokens: Iterable[Token]) -> list[bytes]:
     return [token.text for token in tokens]
 
 
-def has_directives(tokens: Iterable[Token]) -> bool:
-    return any(token.text.startswith(b"#") for token in tokens)
-
-
 def words(tokens: Iterable[Token]) -> set[bytes]:
     """The identifiers among some tokens, and in their directives."""
     found: set[bytes] = set()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
@@ -29,7 +29,6 @@ from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working
 
 _LOOK_BACK = 200
-_pasted_name = cache(pasted_name)
 
 
 class Registration(NamedTuple):
@@ -261,16 +260,16 @@ class Index:
         """The same, of the files that a question has needed."""
         return [item for reading in self._readings.values() for item in reading.unknown]
 
-    def survey(self, jobs: int) -> None:
+    def survey(self, jobs: int, *more: Iterable[bytes]) -> None:
         """One pass over the tree, which later searches need not repeat."""
         if not self.tree.disk.surveyed:
-            with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS + LIST_WORDS):
+            with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS + LIST_WORDS, *more):
                 pass
 
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
-        self.survey(jobs)
+        self.survey(jobs, self.tree.config.type_words)
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)
         readings = [partial(_read_share, self, share) for share in shares]
@@ -391,7 +390,7 @@ class Index:
 
     def names(self, kernel: Kernel, path: str, definition: Definition) -> bool:
         """Whether a file means the defined class by this kernel."""
-        if _pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros
+        if pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros
             return kernel.key == definition.kernel.key
         return self.definitions.identifier(kernel, path) == definition.identifier
 

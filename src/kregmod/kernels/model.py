@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
 from kregmod.cpp.conditions import Guards
@@ -27,6 +28,7 @@ class Signature(NamedTuple):
         return f"{self.since}+" if self.until is None else f"{self.since}-{self.until}"
 
 
+@cache
 def signature_of(kernel: Kernel) -> Signature:
     """Reads `[provider,] domain, since, [until,] types..., operator`, the order in all of ONNX Runtime's macros."""
     *arguments, operator = kernel.arguments.decode().split(",")
@@ -47,6 +49,7 @@ def _take_version(arguments: list[str]) -> int | None:
     return None
 
 
+@cache
 def pasted_name(kernel: Kernel) -> bytes:
     """The identifier that ONNX Runtime's macros make of these arguments."""
     signature = signature_of(kernel)

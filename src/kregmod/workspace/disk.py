@@ -75,7 +75,7 @@ class Disk:
         if not stat.S_ISREG(status.st_mode):
             return None
         with open(self._prefix + path, "rb", buffering=0) as file:
-            return file.read(limit if limit and limit < status.st_size else -1)
+            return file.read(min(limit or status.st_size, status.st_size))
 
     def is_link(self, path: str) -> bool:
         return os.path.islink(self._prefix + path)

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 
 _CHUNK = 120 * 1024
 _OVERLAP = 1024
-_INCLUDED = re.compile(rb'include[ \t]*["<]([^">\n]+)')
+_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
-_LONG_WORD = 16
+_LONG_WORD = 14
 
 
 class Needles:

@@ -171,6 +171,11 @@ class Config:
         return self.type_lookup.rpartition(":")[2].encode()
 
     @property
+    def type_words(self) -> tuple[bytes, ...]:
+        """Code that asks for a node's type holds one of these."""
+        return b"Type()", self.type_lookup_name
+
+    @property
     def vocabulary(self) -> frozenset[bytes]:
         """The words by which this tree's code names kernels, types and the check of a table."""
         return frozenset({self.table_type.encode(), self.entry_template.encode(), self.type_lookup_name, VALIDATOR})

@@ -156,6 +156,7 @@ class NameFinder:
                     code[body.start : body.start + 1] = UNDECIDED
         return bytes(code), outline
 
+    @remembered
     def in_file(self, path: str, name: bytes) -> list[NamedCode]:
         """The definitions of a name."""
         code, outline = self.code(path)
@@ -182,7 +183,7 @@ class NameFinder:
         """`using name = ...;` directly in the class `owner`."""
         code, outline = self.code(path)
         found = []
-        for alias in re.finditer(rb"\busing\s+(%b)\s*=[^;]*;" % name, code):
+        for alias in re.finditer(rb"using(?<!\wusing)\s+(%b)\s*=[^;]*;" % name, code):
             body = outline.body_at(alias.start())
             is_owner = body and re.match(
                 rb"(?:class|struct)\s+%b\b" % owner, code[outline.item(body).start : body.start]
@@ -250,6 +251,7 @@ class NameFinder:
                     return NamedCode(other, b"", written[len(key) + 1 :], macro.start())
         raise NotKnown(f"the default types of {show(key)}")
 
+    @remembered
     def expanded(self, path: str, text: bytes) -> bytes:
         try:
             return Expander(_BUDGET).expand(text, lambda name: self._macro(path, name))

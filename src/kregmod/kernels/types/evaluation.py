@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import COMPARISONS
@@ -99,6 +100,7 @@ class Braced:
 Value = tuple[str, ...] | int | bytes | Builder | Braced  # types as ONNX spells them; a number or a truth; or a name
 
 
+@cache
 def read_call(text: bytes, offset: int = 0) -> Call:
     match = _NAME.match(text, offset)
     if not match:
