@@ -1,4 +1,4 @@
-"""Migrates ONNX Runtime's kernel registration tables. docs/api.md describes the public names below."""
+"""Migrates ONNX Runtime's kernel registration tables. docs/integrations.md describes the public names below."""
 
 from __future__ import annotations
 

@@ -105,10 +105,11 @@ def _plan(
     recipe: str,
     jobs: int,
     verbose: bool,
+    expects_edits: bool = True,
     **choices: Any,
 ) -> Plan:
     tree = open_tree(paths, config, exclude)
-    with tree.surveying(tree.targeted_cpp_files, jobs):  # meanwhile the engine loads, and the scripts are read
+    with tree.surveying(jobs, whole=False, for_edits=expects_edits):  # meanwhile the engine loads
         from kregmod.engine.codemod import choose_recipe
         from kregmod.engine.planner import plan_project, project_for
 
@@ -200,7 +201,7 @@ def apply(style: str, verbose: bool, **options: Any) -> None:
 @format_option("json", "sarif", "github")
 def check(style: str, verbose: bool, **options: Any) -> None:
     """Say what `apply` would change, and exit with 1 if anything."""
-    plan = _plan(verbose=verbose, **options)
+    plan = _plan(verbose=verbose, expects_edits=False, **options)
     report_plan(plan, style, verbose=verbose)
     sys.exit(max(exit_status(plan.findings), int(bool(plan.changes))))
 

@@ -20,6 +20,7 @@ _OTHER_LANGUAGES = (
     *(".sh", ".bash", ".zsh", ".awk", ".sed", ".pl", ".pm", ".rb", ".js", ".mjs", ".cjs", ".ts", ".mts"),
     *(".cmake", "CMakeLists.txt", ".ps1", ".psm1", ".bat", ".cmd", "Makefile", ".mk"),
 )
+_SCRIPTS = (".py", ".pyw", *_OTHER_LANGUAGES)
 _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
 _ENDING = 7  # of a source's name, by which it is looked up
@@ -39,7 +40,7 @@ class TreeScripts:
     def _sort(self, paths: set[str]) -> None:
         """Reads what may be a script, and tells Python from the other languages."""
         for path in paths:
-            is_named = path.endswith((".py", ".pyw", *_OTHER_LANGUAGES))
+            is_named = path.endswith(_SCRIPTS)
             if not is_named and path.rfind(".") > path.rfind("/") and path not in self._configured:
                 continue
             try:
@@ -116,7 +117,7 @@ class TreeScripts:
 
 
 def is_script(path: str, data: bytes) -> bool:
-    return path.endswith((".py", ".pyw", *_OTHER_LANGUAGES)) or data.startswith(b"#!")
+    return path.endswith(_SCRIPTS) or data.startswith(b"#!")
 
 
 def find_scripts(tree: Tree, selected: Sequence[Codemod]) -> list[Script]:

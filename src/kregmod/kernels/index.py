@@ -263,7 +263,7 @@ class Index:
     def survey(self, jobs: int, *more: Iterable[bytes]) -> None:
         """One pass over the tree, which later searches need not repeat."""
         if not self.tree.disk.surveyed:
-            with self.tree.surveying(self.tree.cpp_files, jobs, BUILDER_WORDS + LIST_WORDS, *more):
+            with self.tree.surveying(jobs, BUILDER_WORDS + LIST_WORDS, *more):
                 pass
 
     @contextmanager

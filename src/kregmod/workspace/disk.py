@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.workspace.git import GitMissing, git_fields, work_tree
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles, chunks_of, included_names
 from kregmod.workspace.workers import shares_of, working
 
@@ -77,6 +78,7 @@ class Disk:
         with open(self._prefix + path, "rb", buffering=0) as file:
             return file.read(min(limit or status.st_size, status.st_size))
 
+    @remembered
     def is_link(self, path: str) -> bool:
         return os.path.islink(self._prefix + path)
 
@@ -88,14 +90,14 @@ class Disk:
         return self._real[path]
 
     @contextmanager
-    def surveying(self, paths: Sequence[str], searches: Searches, jobs: int) -> Iterator[None]:
+    def surveying(self, paths: Sequence[str], searches: Searches, jobs: int, *, with_includes: bool) -> Iterator[None]:
         """Reads each file once, for the words and for its includes. Other processes start on that during the block."""
         shares = shares_of(paths, jobs)
-        surveys = [partial(_survey, self._prefix, share, searches) for share in shares]
+        surveys = [partial(_survey, self._prefix, share, searches, with_includes) for share in shares]
         with working("searching", surveys, min(jobs, len(shares)) - 1) as results:
             yield
             for share, (holding, includers) in zip(shares, results, strict=True):
-                self.surveyed.update(share)
+                self.surveyed.update(share if with_includes else ())
                 for words, endings in searches.items():
                     searched = {path for path in share if path.endswith(endings)}
                     self._lacking.setdefault(words, set()).update(searched - holding[words])
@@ -125,7 +127,7 @@ class Disk:
 
 
 def _survey(
-    prefix: str, share: Sequence[str], searches: Searches
+    prefix: str, share: Sequence[str], searches: Searches, with_includes: bool
 ) -> tuple[dict[frozenset[bytes], set[str]], dict[bytes, list[int]]]:
     """The files of a share that may hold some words, and the numbers of those that may include each name."""
     needles = {words: Needles(words) for words in searches}
@@ -136,7 +138,7 @@ def _survey(
                 for words, endings in searches.items():
                     if path.endswith(endings) and needles[words].are_in(chunk):
                         holding[words].add(path)
-                for spelling in included_names(chunk):
+                for spelling in included_names(chunk) if with_includes else ():
                     includers[spelling].append(number)
         except OSError:  # whoever reads it next says why
             for words in searches:

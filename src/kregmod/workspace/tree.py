@@ -18,9 +18,10 @@ from kregmod.workspace.disk import Disk
 from kregmod.workspace.git import Blob, BlobStore, blobs_in, git_fields, work_tree
 from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
+from kregmod.workspace.workers import loading_meanwhile
 
 _WILDCARD = re.compile(r"[*?\[]")
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".ipp", ".tpp")
+HEADERS: tuple[str, ...] = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".ipp", ".tpp")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
 CPP_FILES = SOURCES + HEADERS
 BUILD_FILES = (
@@ -199,10 +200,18 @@ class Tree:
                 found.add(path)
         return sorted(found)
 
-    def surveying(self, paths: Sequence[str], jobs: int, *more: Iterable[bytes]) -> AbstractContextManager[None]:
-        """One pass over some files, which serves later searches for includes and for the words of kernels."""
+    def surveying(
+        self, jobs: int, *more: Iterable[bytes], whole: bool = True, for_edits: bool = True
+    ) -> AbstractContextManager[None]:
+        """One pass over the C++ files, or the targeted ones, which serves later searches for the words of kernels.
+
+        `for_edits`, it also notes the includes, and the headers that may name a kernel.
+        """
+        with loading_meanwhile("concurrent.futures.process", "importlib.metadata"):
+            paths = self.cpp_files if whole else self.targeted_cpp_files
         searches = dict.fromkeys(map(frozenset, (self.config.vocabulary, *more)), CPP_FILES)
-        return self.disk.surveying(paths, {**searches, _PARTS_OF_KERNEL_NAMES: HEADERS}, jobs)
+        searches |= {_PARTS_OF_KERNEL_NAMES: HEADERS} if for_edits else {}
+        return self.disk.surveying(paths, searches, jobs, with_includes=for_edits)
 
     @cached_property
     def surveyed(self) -> set[str]:

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kregmod.messages import KregmodError
@@ -25,6 +26,17 @@ _jobs: list[Callable[[], Any]] = []  # of this process, if it is a worker
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def loading_meanwhile(*modules: str) -> Iterator[None]:
+    """Imports modules that will soon be needed, during a block that waits for git."""
+    thread = threading.Thread(target=lambda: list(map(import_module, modules)))
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
 
 
 def _process_context() -> Any:

@@ -103,7 +103,9 @@ class Surroundings:
         return bool(self._includes.naming(self.reached_by(include), word))
 
     def reached_by(self, include: Directive) -> set[str]:
-        return self._includes.closure(self._includes.resolve(include, self._path).headers) - {self._path}
+        return set().union(*map(self._includes.below, self._includes.resolve(include, self._path).headers)) - {
+            self._path
+        }
 
     @cached_property
     def macros(self) -> KnownMacros:
