@@ -25,18 +25,17 @@ _MARK = re.compile(rb"kregmod:\s*short-list\b[^\w\n]*\w")
 
 
 def stale_lists(registry: Registry, support: Support) -> Iterator[Observation]:
-    """The lists of one statement count together, as in `Is(node, "Clip", {6}) || Is(node, "Clip", {11, 12})`."""
+    """A statement's lists for one node count together: `Is(node, "Clip", {6}) || Is(node, "Clip", {11, 12})`."""
     includes = registry.index.includes
     together = defaultdict(list)
     paths, focus = registry.tree.sources_with(LIST_WORDS), registry.index.focus
     if focus:
         paths = registry.tree.files_with(paths, [f'"{name}"'.encode() for name in focus.operators])
     for item in version_lists(includes, paths):
-        together[item.path, item.statement, Operator(item.domain, item.operator)].append(item)
-    for (_, _, operator), lists in together.items():
-        kernels = [
-            item for group in support.kernels.get(operator, {}).values() for item in group if not item.is_in_test
-        ]
+        together[item.path, item.statement, item.node, Operator(item.domain, item.operator)].append(item)
+    for (*_, operator), lists in together.items():
+        groups = support.kernels.get(operator, {}).values()
+        kernels = [item for group in groups for item in group if not item.is_in_test]
         last = max(version for item in lists for version in item.versions)
         later = [revision for revision in support.needed(operator) if revision.version > last]
         missing = [revision for revision in later if serves(kernels, revision.version)]
