@@ -26,7 +26,7 @@ _FORMS = {
     "TYPED_": r"()\w+,\s*",
     "TWO_TYPED_": r"()\w+,\s*\w+,\s*",
 }
-_ROW = re.compile(r"\| (\w+) \|([^|]*)\| ?(.*?) ?\|")
+_ROW = re.compile(r"\| (\w+) \|([^|]*)\| ?(.*?) ?\|(?![^\n]*\|)")
 
 
 def plan_js_page(tree: Tree, only: Collection[str] | None = None) -> FilePlan:
@@ -35,9 +35,7 @@ def plan_js_page(tree: Tree, only: Collection[str] | None = None) -> FilePlan:
     head, rule, table = before.decode(errors="surrogateescape").partition("|-----|")
     sources = list(filter(None, map(tree.read, Config.scraped_files)))
     if not rule or not sources:
-        raise KregmodError(
-            f"{tree.display(JS_PAGE)} has no table of operators, or the JS provider's files are not there"
-        )
+        raise KregmodError(f"{tree.display(JS_PAGE)} has no table of operators, or the JS provider is not there")
     old = {row[1]: row for row in _ROW.finditer(table)}
     rows = {name: row[0] for name, row in old.items() if only is not None and name not in only}
     for name, opsets in _opsets(b"".join(sources).decode(errors="replace")).items():
