@@ -157,8 +157,8 @@ LAST_RANGE_CLOSED = Message(
 def _closed_end(ranges: Ranges) -> Iterator[Observation]:
     last = max(ranges.kernels, key=_reach)
     end = last.signature.until
-    if end is None or end < _since(last):
-        return
+    if end is None or end < _since(last) or not (ranges.versions or last.signature.provider):
+        return  # a plugin has to name an end, and the opsets of other operators than ONNX's are not known
     cause = f"the last range of {ranges.name} ends at {end}"
     if following := opsets.revision_at(ranges.operator.history, end + 1):
         is_revised = following.version > end  # rightly closed; what is missing is the next revision

@@ -26,6 +26,7 @@ _REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
 _CONSTANT = re.compile(rb"(?<=[;{}])\s*(?:static\s+)?const(?:expr)?\b")
 _PROVIDER = re.compile(rb"\bk\w+ExecutionProvider\b")
 _GIVEN_PROVIDER = re.compile(rb"\.\s*Provider\(\s*[\w:]*?(k\w+ExecutionProvider)\s*\)")
+_BRANCH = re.compile(rb"\b(?:if|switch)\s*\(|\belse\b")
 _MOST_SETTINGS = 16  # of the run-time flags together
 
 
@@ -89,9 +90,8 @@ class Calls:
                     is_use = code[start:end] == name and outline.body_at(start)
                     if is_use and not any(span.holds(start) for span in read):
                         place = path, self._includes.parse(path).text.position(start)
-                        self.unread.append(
-                            UnreadCalls(call.signature.provider, frozenset([call.signature.operator]), *place)
-                        )
+                        provider, _, operator = call.signature[:3]
+                        self.unread.append(UnreadCalls(provider, frozenset([operator]), *place))
 
     def _read_calls(self, path: str) -> None:
         others = {self._includes.tree.config.entry_template.encode(), b"move"}
@@ -139,11 +139,15 @@ class Calls:
             if len(settings) > _MOST_SETTINGS or not forms:
                 raise NotKnown("a function with many flags, or one that registers nothing")
         file = self._includes.parse(path)
+        caller = self._includes.outline(path).body_at(span.start) or span
+        branches = _BRANCH.finditer(file.text.code, caller.start, span.start)
+        is_reached = all(statement_end(file.text.code, branch.start()) <= span.start for branch in branches)
         found = []
         for (signature, _), kernel_defs in forms.items():
             named = file.text.data.find(b'"%b"' % signature.operator.encode(), *span)
             place = file.build_guards_at(span.start), path, file.text.position(max(named, span.start))
-            found.append(RegisteringCall(signature, *place, span, function, _in_common(kernel_defs), is_single))
+            kernel_def = _in_common(kernel_defs, is_certain=is_reached and len(kernel_defs) == len(settings))
+            found.append(RegisteringCall(signature, *place, span, function, kernel_def, is_single))
         return found
 
     def _scope_at(self, path: str, offset: int, flags: dict[bytes, int]) -> Scope:
@@ -205,12 +209,8 @@ class Calls:
         return found
 
     def _providers_of(self, path: str) -> list[str]:
-        named = set(_PROVIDER.findall(self._includes.text_of(path)))
-        return (
-            list(filter(None, self._providers_by_folder(path)))
-            or sorted(map(show, named))
-            or self._providers_by_folder(path)
-        )
+        named, by_folder = set(_PROVIDER.findall(self._includes.text_of(path))), self._providers_by_folder(path)
+        return list(filter(None, by_folder)) or sorted(map(show, named)) or by_folder
 
     def _providers_by_folder(self, path: str) -> list[str]:
         found = [provider for provider in self._providers if short_provider(provider) in path.split("/")]
@@ -218,9 +218,7 @@ class Calls:
 
     @cached_property
     def _providers(self) -> list[str]:
-        return sorted(
-            {show(name) for path in self._tables for name in set(_PROVIDER.findall(self._includes.text_of(path)))}
-        )
+        return sorted({show(name) for path in self._tables for name in _PROVIDER.findall(self._includes.text_of(path))})
 
 
 def _signature(builder: Builder, call: Call) -> Signature:
@@ -245,8 +243,8 @@ def _signature(builder: Builder, call: Call) -> Signature:
     raise NotKnown("a builder without a plain name, version, domain or provider")
 
 
-def _in_common(forms: Sequence[KernelDef]) -> KernelDef:
-    """Of one kernel under each setting of the run-time flags. A type constraint that a flag adds is unknown."""
+def _in_common(forms: Sequence[KernelDef], *, is_certain: bool) -> KernelDef:
+    """Of one kernel under each setting of the run-time flags. It is unknown if a flag adds it, or a constraint."""
     constraints: dict[str, frozenset[str] | None] = {}
     flagged = set()
     for name in dict.fromkeys(name for form in forms for name in form.constraints):
@@ -254,8 +252,8 @@ def _in_common(forms: Sequence[KernelDef]) -> KernelDef:
         always = frozenset.intersection(*known) if len(known) == len(forms) else None
         constraints[name] = always
         flagged |= {(name, item) for types in known for item in types - (always or frozenset())}
-    is_whole = None not in constraints.values()
-    unknown = max(form.unknown for form in forms) or ("" if is_whole else "a constraint that a run-time flag adds")
+    is_whole = is_certain and None not in constraints.values()
+    unknown = max(form.unknown for form in forms) or ("" if is_whole else "a run-time condition")
     return forms[0]._replace(constraints=constraints, unknown=unknown, flagged=frozenset(flagged))
 
 
