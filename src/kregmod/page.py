@@ -396,5 +396,5 @@ class _Update:
         ]
         if revisions and all(item.is_onnx for item in revisions):
             return parameters_text((item.inputs, item.outputs) for item in revisions)
-        own = OwnSchemas(self._tree).documented(domain, operator)
+        own = OwnSchemas(self._tree).documented(Operator(domain, operator))
         return parameters_text([(own.inputs, own.outputs)]) if own else None

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kregmod.kernels import opsets
 from kregmod.kernels.model import short_provider
-from kregmod.kernels.registry import CPU, Operator, Registry, Support
+from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, serves
 from kregmod.kernels.types.kernel_def import untaken_types
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
@@ -33,17 +32,13 @@ class Coverage(NamedTuple):
 
 def coverage_of(support: Support, opset: int | None) -> Coverage:
     """Every revision that the tree's models can have, or those of a model at `opset`."""
-    layouts: dict[Operator, list[Operator]] = defaultdict(list)
-    providers: set[str] = set()
-    for operator, by_provider in support.kernels.items():
-        if operator.history:
-            layouts[operator.in_onnx_layout].append(operator)
-            providers.update(by_provider)
+    operators = {operator.in_onnx_layout for operator in support.kernels if operator.history}
+    providers = {name for operator, names in support.kernels.items() if operator.history for name in names}
     ordered = sorted(providers, key=lambda provider: (provider != CPU, short_provider(provider)))
     rows = []
-    for operator in sorted(layouts, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
+    for operator in sorted(operators, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
         for version in _versions(support, operator, opset):
-            states = {provider: _state(support, provider, layouts[operator], version) for provider in ordered}
+            states = {provider: _state(support, provider, operator, version) for provider in ordered}
             is_known = support.has_cpu and not support.is_unknown(CPU, operator)
             cpu_has = support.cpu_has(operator, version) or (False if is_known else None)
             rows.append(CoverageRow(operator, version, states, cpu_has))
@@ -53,24 +48,22 @@ def coverage_of(support: Support, opset: int | None) -> Coverage:
 def _versions(support: Support, operator: Operator, opset: int | None) -> list[int]:
     if opset is None:
         return [revision.version for revision in support.needed(operator)]
-    if opsets.onnx_domain(operator.domain) != opsets.ONNX:
-        return []
-    revision = opsets.revision_at(support.history(operator), opset)
-    if revision and revision.is_onnx and not revision.is_deprecated:
-        return [revision.version]
-    return []
+    revision = opsets.revision_at(support.history(operator), opset) if operator.domain == "kOnnxDomain" else None
+    return [revision.version] if revision and revision.is_onnx and not revision.is_deprecated else []
 
 
-def _state(support: Support, provider: str, layouts: list[Operator], version: int) -> State:
-    state: State = "none"
-    for operator in layouts:
-        if provider == CPU and operator != operator.in_onnx_layout:
-            continue  # it uses its channels-last kernels only for nodes that it could run anyway
-        if support.has(provider, operator, version):
-            return "kernel"
-        if provider in support.kernels[operator]:
-            state = "missing"
-    return "unknown" if support.is_unknown(provider, layouts[0]) else state
+def kernels_of(support: Support, provider: str, operator: Operator) -> list[RegisteredKernel]:
+    """In either layout. The CPU uses its channels-last kernels only for nodes that it could run anyway."""
+    has_both = operator.domain == "kOnnxDomain" and provider != CPU
+    layouts = [operator, Operator(opsets.NHWC_DOMAIN, operator.name)] if has_both else [operator]
+    return [kernel for layout in layouts for kernel in support.kernels.get(layout, {}).get(provider, ())]
+
+
+def _state(support: Support, provider: str, operator: Operator, version: int) -> State:
+    kernels = kernels_of(support, provider, operator)
+    if serves(kernels, version):
+        return "kernel"
+    return "unknown" if support.is_unknown(provider, operator) else "missing" if kernels else "none"
 
 
 class TypeGap(NamedTuple):
@@ -89,8 +82,7 @@ def type_gaps(registry: Registry, support: Support, coverage: Coverage) -> Itera
 
     def untaken(provider: str, row: CoverageRow) -> dict[str, set[str]] | None:
         revision = next(item for item in row.operator.history if item.version == row.version)
-        layouts = [row.operator, *([] if provider == CPU else [Operator(opsets.NHWC_DOMAIN, row.operator.name)])]
-        kernels = [kernel for layout in layouts for kernel in support.serving(provider, layout, row.version)]
+        kernels = [item for item in kernels_of(support, provider, row.operator) if serves([item], row.version)]
         is_known = not support.is_unknown(provider, row.operator)
         return untaken_types(revision, list(map(registry.kernel_def, kernels))) if is_known else None
 

@@ -19,7 +19,8 @@ from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index, ProviderFile
 from kregmod.kernels.model import Declaration, Signature, short_provider
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
-from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, provider_of
+from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import clash
 from kregmod.messages import Message, count
 
@@ -79,6 +80,10 @@ def excuse_for(index: Index, definition: Definition, registered: Iterable[Signat
         return "the entry is commented out"
     if forbidden_type(definition.signature):
         return "ONNX does not allow the type at that opset"
+    operator, given = Operator(*definition.signature[1:3]), index.kernel_defs.of([definition]).constraints
+    own = None if operator.history else OwnSchemas(index.tree).of(operator, definition.signature.since or 1, set(given))
+    if own and any((types := given.get(name)) and types.isdisjoint(allowed) for name, allowed in own.variables):
+        return "its schema does not allow the type"
     if any(stands_in_for(other, definition.signature) for other in registered):
         return "a registered kernel has its type and opsets"
     return None

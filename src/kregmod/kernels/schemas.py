@@ -1,9 +1,6 @@
-"""The inputs and outputs of ONNX Runtime's own operators, from the pages that its build generates."""
-
-from __future__ import annotations
+"""The schemas of ONNX Runtime's own operators, from the pages that its build generates and from its C++."""
 
 import re
-from functools import cached_property
 
 from kregmod.kernels.opsets import DOMAIN_NAMES, Revision
 from kregmod.kernels.registry import Operator
@@ -12,7 +9,8 @@ from kregmod.workspace.tree import Tree, folder_of
 
 _TERM = re.compile(r"<dt><tt>(\w+)</tt>[^:]*: (.*)</dt>")  # of ContribOperators.md
 _PARAMETER = re.compile(r"\*(in|out)\* (\w+):\*\*([^*]+)\*\*")  # of the kernel page
-_SCHEMA = re.compile(rb"\bONNX_\w*SCHEMA\w*\(\s*(\w+)")
+_SCHEMA = re.compile(r"(?=\bONNX_\w*SCHEMA\w*\()")
+_CONSTRAINT = re.compile(r'\.TypeConstraint\(\s*"(\w+)",\s*\{((?:\s*"\w+\([\w()]+",?)+)\s*\}')  # with literal types
 
 
 class OwnSchemas:
@@ -20,13 +18,14 @@ class OwnSchemas:
         self._tree = tree
 
     @remembered
-    def _page(self, path: str) -> str:
+    def _text(self, path: str) -> str:
         return (self._tree.read(path) or b"").decode(errors="replace")
 
-    def documented(self, domain: str, name: str) -> Revision | None:
-        """From `ContribOperators.md`. `domain` is as a model writes it."""
-        page = self._page(folder_of(self._tree.config.kernel_page) + "ContribOperators.md")
-        text = page.partition(f'### <a name="{domain}.{name}">')[2].partition("\n### ")[0]
+    def documented(self, operator: Operator) -> Revision | None:
+        """From `ContribOperators.md`."""
+        page = self._text(folder_of(self._tree.config.kernel_page) + "ContribOperators.md")
+        domain = DOMAIN_NAMES.get(operator.domain, operator.domain)
+        text = page.partition(f'### <a name="{domain}.{operator.name}">')[2].partition("\n### ")[0]
         inputs, outputs, variables = (
             tuple(_TERM.findall(text.partition(f"#### {part}")[2].partition("####")[0]))
             for part in ("Inputs", "Outputs", "Type Constraints")
@@ -34,12 +33,10 @@ class OwnSchemas:
         allowed = tuple((variable, frozenset(types.strip().split(", "))) for variable, types in variables)
         return Revision(1, False, False, inputs, outputs, allowed) if inputs or outputs else None
 
-    def of(self, operator: Operator, variables: set[str]) -> Revision | None:
-        """For any other, the kernel page has a form of the parameters for each revision: the one with the variables."""
+    def _listed(self, operator: Operator, variables: set[str]) -> Revision | None:
+        """The kernel page has a form of the parameters for each revision: the one with the variables."""
         domain = DOMAIN_NAMES.get(operator.domain, operator.domain)
-        if schema := self.documented(domain, operator.name):
-            return schema
-        for part in self._page(self._tree.config.kernel_page).split(f"**Operator Domain:** *{domain}*")[1:]:
+        for part in self._text(self._tree.config.kernel_page).split(f"**Operator Domain:** *{domain}*")[1:]:
             row = part.partition("**Operator Domain:**")[0].partition(f"\n|{operator.name}|")[2].partition("|")[0]
             for form in map(_PARAMETER.findall, row.split("<br>or<br>")):
                 if form and variables <= {word for _, *words in form for word in words}:
@@ -47,15 +44,24 @@ class OwnSchemas:
                     return Revision(1, False, False, inputs, outputs)
         return None
 
-    @cached_property
-    def functions(self) -> set[str]:
-        """The operators to which the tree's C++ gives a function body, which may run where they have no kernel."""
-        found = set()
-        for path in self._tree.files_with(
-            [path for path in self._tree.cpp_files if "/graph/" in path], [b"FunctionBody"]
-        ):
-            _, *parts = _SCHEMA.split(self._tree.read(path) or b"")
-            found |= {
-                name.decode() for name, text in zip(parts[::2], parts[1::2], strict=True) if b"FunctionBody" in text
-            }
-        return found
+    @remembered
+    def written(self, operator: Operator, opset: int) -> tuple[int, str]:
+        """The version and the C++ of the schema that the tree gives it at an opset; 0 if none is found."""
+        found = [(0, "")]
+        paths = [path for path in self._tree.cpp_files if "/graph/" in path]
+        for path in self._tree.files_with(paths, [operator.name.encode()]):
+            for text in _SCHEMA.split(self._text(path)):
+                if head := re.match(rf"ONNX_(MS_)?\w*SCHEMA\(\s*{re.escape(operator.name)}\b(?:,\s*(\d+))?", text):
+                    domains = [*re.findall(r"SetDomain\((\w+)", text), "kMSDomain" if head[1] else "kOnnxDomain"]
+                    versions = [*re.findall(r"SinceVersion\((\d+)", text), head[2] or "1"]
+                    found += [(int(versions[0]), text)] if domains[0] == operator.domain else []
+        return max(item for item in found if item[0] <= opset)
+
+    def of(self, operator: Operator, opset: int, variables: set[str]) -> Revision:
+        """What is known of it. The C++ wins over the pages, which may be stale."""
+        schema = self.documented(operator) or self._listed(operator, variables) or Revision(1, is_onnx=False)
+        version, text = self.written(operator, opset)
+        text = re.split(r"\n\w", text)[0]  # without the next thing of its file
+        allowed = {name: frozenset(types.split('"')[1::2]) for name, types in _CONSTRAINT.findall(text)}
+        schema = schema._replace(variables=tuple((dict(schema.variables) | allowed).items()))
+        return schema._replace(version=version, is_deprecated=".Deprecate()" in text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -22,6 +22,7 @@ from kregmod.models.verdicts import Node
 UNKNOWN = "?"
 _CONTROL_FLOW = ("If", "Loop", "Scan")  # the last inputs and outputs of these are those of their subgraphs
 _REJECTED = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError, RuntimeError)
+_ELEMENTS = {number: name.lower() for name, number in onnx.TensorProto.DataType.items() if number}
 
 Types = MutableMapping[str, str]  # by the name of the value
 
@@ -50,11 +51,16 @@ class Model:
             raise KregmodError(f"{path} is no ONNX model, or is cut short: {error.args[0]}") from None
 
     def _identify(self, domain: str, name: str) -> tuple[Operator, int]:
-        return Operator(domain_constant(domain), name), self._opsets.get("" if domain == "ai.onnx" else domain, 1)
+        return Operator(domain_constant(str(domain)), str(name)), self._opsets.get(domain, 1)
 
     def _inlined(self, graph: onnx.GraphProto, functions: Sequence[onnx.FunctionProto]) -> onnx.GraphProto:
-        calls = {(item.domain, item.name): [(node.domain, node.op_type) for node in item.node] for item in functions}
-        TopologicalSorter(calls).prepare()
+        named = {(item.domain, item.name, item.overload): item for item in functions}
+        TopologicalSorter({key: set(map(_callee, _within(item.node))) for key, item in named.items()}).prepare()
+        for node in _within([*graph.node, *(node for item in functions for node in item.node)]):
+            node.domain = "" if node.domain == "ai.onnx" else node.domain
+            if callee := named.get(_callee(node)):  # ONNX's inliner leaves the defaults out
+                given = {item.name for item in node.attribute}
+                node.attribute.extend(item for item in callee.attribute_proto if item.name not in given)
         for function in functions:
             del function.opset_import[:]
             function.opset_import.extend(self._imports)
@@ -84,7 +90,8 @@ class Model:
             if any(types.get(name, UNKNOWN) == UNKNOWN for name in proto.output if name):
                 _fill(types, proto.output, self._inferred(proto, opset, inputs))
             outputs = tuple(types.get(name, UNKNOWN) if name else "" for name in proto.output)
-            node = Node(proto.name or "".join(proto.output[:1]), operator, opset, inputs, outputs, bool(subgraphs))
+            name = str(proto.name or next(iter(proto.output), ""))  # protobuf gives bytes for one that is no UTF-8
+            node = Node(name, operator, opset, inputs, outputs, bool(subgraphs))
             if operator != ("kOnnxDomain", "Constant"):  # it becomes an initializer
                 self._written[node] = proto, types
                 yield node
@@ -98,7 +105,7 @@ class Model:
         return []
 
     def body_of(self, node: Node) -> list[Node] | None:
-        """The nodes that it becomes, if ONNX defines it as a function; empty if ONNX cannot say which."""
+        """For an operator of ONNX: the nodes that it becomes, if it is a function; empty if ONNX cannot say which."""
         proto, types = self._written[node]
         key = node[1:], tuple(attribute.SerializeToString() for attribute in proto.attribute)
         if key not in self._bodies:
@@ -106,15 +113,11 @@ class Model:
         return self._bodies[key]
 
     def _expanded(self, node: Node, proto: onnx.NodeProto, types: Types) -> list[Node] | None:
-        try:
-            schema: Any = onnx.defs.get_schema(proto.op_type, node.opset, proto.domain)
-        except onnx.defs.SchemaError:
-            return None
-        versions = schema.context_dependent_function_opset_versions or schema.function_opset_versions
-        if not versions:
-            return None
-        version = max((item for item in versions if item <= node.opset), default=versions[0])
         with suppress(ValueError, *_REJECTED):
+            schema: Any = onnx.defs.get_schema(proto.op_type, node.opset, proto.domain)
+            versions = schema.context_dependent_function_opset_versions or schema.function_opset_versions
+            if not (version := max((item for item in versions if item <= node.opset), default=0)):
+                return None
             if schema.has_context_dependent_function:
                 known = map(self._declared.get, proto.input, map(_type_proto, node.inputs))
                 given = [item.SerializeToString() for item in known]
@@ -124,10 +127,14 @@ class Model:
             else:
                 body = schema.get_function_with_opset_version(version)
             function = onnx.FunctionProto.FromString(body)
+            steps = [step.op_type for step in function.node if not step.domain]
+            is_outdated = any(onnx.defs.get_schema(step, node.opset).since_version > version for step in steps)
+            if is_outdated and not schema.has_context_dependent_function:
+                return None  # as in OpSchema::GetFunction, since ONNX has revised an operator of its body
             function.name, function.domain = "Body", proto.domain
+            function.attribute_proto.extend(x.default_value for x in schema.attributes.values() if x.default_value.name)
             call = helper.make_node("Body", proto.input, proto.output, domain=proto.domain)
-            defaults = {name: item.default_value for name, item in schema.attributes.items() if item.default_value.name}
-            call.attribute.extend((defaults | {item.name: item for item in proto.attribute}).values())
+            call.attribute.extend(proto.attribute)
             graph = self._inlined(helper.make_graph([call], "call", [], []), [function])
             return list(self._graph(graph, ChainMap({}, types), ()))
         return []
@@ -138,6 +145,16 @@ def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
     needs = {number: [makers[name] for name in _used_by(node) if name in makers] for number, node in enumerate(nodes)}
     return [nodes[number] for number in TopologicalSorter(needs).static_order()]
+
+
+def _within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """With those of their subgraphs."""
+    for node in nodes:
+        yield from (node, *_within(item for attribute in node.attribute for item in attribute.g.node))
+
+
+def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
+    return node.domain, node.op_type, node.overload
 
 
 def _used_by(node: onnx.NodeProto) -> set[str]:
@@ -164,20 +181,15 @@ def _bound(schema: Revision | None, inputs: Sequence[str], proto: onnx.NodeProto
 
 
 def _type_name(proto: onnx.TypeProto) -> str:
-    def element(number: int) -> str:
-        return onnx.TensorProto.DataType.Name(number).lower() if number else UNKNOWN
-
     match proto.WhichOneof("value"):
-        case "tensor_type":
-            return f"tensor({element(proto.tensor_type.elem_type)})"
-        case "sparse_tensor_type":
-            return f"sparse_tensor({element(proto.sparse_tensor_type.elem_type)})"
+        case "tensor_type" | "sparse_tensor_type" as kind:
+            return f"{kind.removesuffix('_type')}({_ELEMENTS.get(getattr(proto, kind).elem_type, UNKNOWN)})"
         case "sequence_type":
             return f"seq({_type_name(proto.sequence_type.elem_type)})"
         case "optional_type":
             return f"optional({_type_name(proto.optional_type.elem_type)})"
         case "map_type":
-            return f"map({element(proto.map_type.key_type)},{_type_name(proto.map_type.value_type)})"
+            return f"map({_ELEMENTS.get(proto.map_type.key_type, UNKNOWN)},{_type_name(proto.map_type.value_type)})"
     return UNKNOWN
 
 
@@ -185,5 +197,8 @@ def _type_proto(name: str) -> onnx.TypeProto:
     kind, _, inside = name.removesuffix(")").partition("(")
     if kind == "tensor":
         return helper.make_tensor_type_proto(onnx.TensorProto.DataType.Value(inside.upper()), None)
+    if kind == "map":
+        key, _, value = inside.partition(",")
+        return helper.make_map_type_proto(onnx.TensorProto.DataType.Value(key.upper()), _type_proto(value))
     wrap = {"seq": helper.make_sequence_type_proto, "optional": helper.make_optional_type_proto}.get(kind)
     return wrap(_type_proto(inside)) if wrap else onnx.TypeProto()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal
 
+from kregmod.audit.coverage import kernels_of
 from kregmod.kernels import opsets
 from kregmod.kernels.chains import canonical_type
 from kregmod.kernels.definitions.model import generated_from
@@ -26,7 +27,7 @@ class Matcher:
         self._registry = registry
         self._support = Support(registry)
         self._build = DocumentedBuild(registry.index)
-        self._own_schemas = OwnSchemas(registry.tree)
+        self._own = OwnSchemas(registry.tree)
         self._release, self._newest = opsets.onnx_of(registry.tree)
 
     def judge(self, path: str, providers: list[str]) -> list[ModelVerdict]:
@@ -44,7 +45,8 @@ class Matcher:
             return NodeVerdict(node, lack, "cpu" if lack and lack.cause != "unknown" else None)
         if lack.cause == "unknown" or lack.is_invalid:
             return NodeVerdict(node, lack, "fails" if lack.is_invalid else None)
-        body = model.body_of(node) if node.operator.history else None
+        schema = self._schema_of(node.operator, node.opset)
+        body = model.body_of(node) if schema and schema.is_onnx else None
         if body:
             inner = max((self._judge(model, item, provider) for item in body), key=NodeVerdict.gravity)
             if on_cpu.cause != "unknown":
@@ -58,14 +60,10 @@ class Matcher:
             on_cpu = self._lack(unnamed._replace(inputs=sides[0], outputs=sides[1]), CPU)
             if provider == CPU and (on_cpu is None or on_cpu.cause == "unknown"):
                 return NodeVerdict(node, on_cpu)
-        if on_cpu and not self._is_onnx(node) and node.operator.name in self._own_schemas.functions:
+        if on_cpu and schema and not schema.is_onnx and "FunctionBody" in self._own.written(*node[1:3])[1]:
             lack = Lack("unknown", "it has no kernel, but the tree's C++ may define it as a function")
         outcome: Literal["cpu", "fails"] | None = "cpu" if on_cpu is None else "fails"
         return NodeVerdict(node, lack, None if "unknown" in (lack.cause, on_cpu and on_cpu.cause) else outcome)
-
-    def _is_onnx(self, node: Node) -> bool:
-        schema = self._schema_of(node.operator, node.opset)
-        return schema is not None and schema.is_onnx
 
     @remembered
     def _schema_of(self, operator: Operator, opset: int) -> Revision | None:
@@ -73,12 +71,12 @@ class Matcher:
         if revision and revision.is_onnx:
             return revision
         kernels = [item for group in self._support.kernels.get(operator, {}).values() for item in group]
-        starts = [item.signature.since or 1 for item in kernels]
-        version = max((since for since in starts if since <= opset), default=1)
+        version = max((since for item in kernels if (since := item.signature.since or 1) <= opset), default=1)
         first = [item for item in kernels if item.signature.since == version][:1]
         variables = {name for item in first for name in self._registry.kernel_def(item).constraints}
-        own = self._own_schemas.of(operator, variables) if revision or not operator.history else None
-        return (own or Revision(1, is_onnx=False))._replace(version=version) if own or first else None
+        own = self._own.of(operator, opset, variables)
+        is_described = own.version or ((own.inputs or own.outputs) and (revision or not operator.history))
+        return own._replace(version=own.version or version) if is_described or first else None
 
     @remembered
     def _lack(self, node: Node, provider: str) -> Lack | None:
@@ -86,19 +84,18 @@ class Matcher:
         operator, schema = node.operator, self._schema_of(node.operator, node.opset)
         if invalid := self._invalid(node, schema):
             return invalid
-        layouts = [operator]
-        if operator.domain == "kOnnxDomain" and provider != CPU:
-            layouts.append(Operator(opsets.NHWC_DOMAIN, operator.name))
-        kernels = [item for layout in layouts for item in self._support.kernels.get(layout, {}).get(provider, ())]
+        kernels = kernels_of(self._support, provider, operator)
         kernels = [item for item in kernels if self._build.has(item, of_tests=True) is not False]
         serving = [item for item in kernels if schema and opsets.matches_version(item.signature, schema.version)]
         lacks = [self._mismatch(node, schema, item) for item in serving if schema]
         if None in lacks:
             return None
-        if unknown := next(
-            (item for item in lacks if item and item.cause == "unknown"), self._doubt(provider, operator)
-        ):
+        if unknown := next((item for item in lacks if item and item.cause == "unknown"), None):
             return unknown
+        if provider == CPU and not self._support.has_cpu:
+            return Lack("unknown", "the tree has no CPU provider")
+        if self._support.is_unknown(provider, operator):
+            return Lack("unknown", f"{short_provider(provider)} registers kernels that kregmod cannot read")
         if schema is None or not kernels:
             return Lack("operator", "no kernel for the operator")
         if serving:
@@ -118,10 +115,10 @@ class Matcher:
         if node.operator.domain == "kOnnxDomain" and self._newest and node.opset > self._newest:
             cause = f"the model has opset {node.opset}, and the tree's ONNX {self._release} ends at {self._newest}"
             return Lack("revision", cause, is_invalid=True)
-        if schema and schema.is_deprecated:
-            return Lack("revision", f"ONNX deprecates it at opset {schema.version}", is_invalid=True)
         if schema is None:
             return None
+        if schema.is_deprecated:
+            return Lack("revision", f"it is deprecated at opset {schema.version}", is_invalid=True)
         bindings = _bindings(node, schema)
         for name, given in bindings.items():
             allowed = schema.allowed(name)
@@ -129,17 +126,8 @@ class Matcher:
                 return Lack("types", f"its schema does not allow {name} = {short_types([given])}", is_invalid=True)
         for (_, variable), given in zip(schema.inputs, node.inputs, strict=False):
             if given not in ("", UNKNOWN, bound := bindings.get(variable, given)):
-                return Lack(
-                    "types", f"its inputs give {variable} two types: {short_types([bound, given])}", is_invalid=True
-                )
-        return None
-
-    def _doubt(self, provider: str, operator: Operator) -> Lack | None:
-        name = short_provider(provider)
-        if provider == CPU and not self._support.has_cpu:
-            return Lack("unknown", "the tree has no CPU provider")
-        if self._support.is_unknown(provider, operator):
-            return Lack("unknown", f"{name} registers kernels that kregmod cannot read")
+                cause = f"its inputs give {variable} two types: {short_types([bound, given])}"
+                return Lack("types", cause, is_invalid=True)
         return None
 
     def _mismatch(self, node: Node, schema: Revision, kernel: RegisteredKernel) -> Lack | None:

@@ -28,16 +28,12 @@ def text_lines(coverage: Coverage, sentences: list[str], width: int) -> Iterator
     for providers in _batches(coverage.providers, room):
         cells = [["OPERATOR", "REV", *map(short_provider, providers)]]
         for name, row in zip(names, coverage.rows, strict=True):
-            cells.append([name, str(row.version), *_marks(row, providers, _MARKS)])
+            cells.append([name, str(row.version), *(_MARKS[row.states[provider]] for provider in providers)])
         yield from table_lines(cells)
         yield ""
     yield from textwrap.wrap(_LEGEND, width)
     for sentence in sentences:
         yield from textwrap.wrap(sentence, width, subsequent_indent="    ")
-
-
-def _marks(row: CoverageRow, providers: list[str], marks: dict[State, str]) -> list[str]:
-    return [marks[row.states[provider]] for provider in providers]
 
 
 def _batches(providers: list[str], room: int) -> list[list[str]]:
@@ -58,7 +54,7 @@ def markdown_lines(coverage: Coverage, sentences: list[str]) -> Iterator[str]:
     yield table_row(["Operator", "Revision", *map(short_provider, coverage.providers)])
     yield table_row(["---", "---:", *centred])
     for row in coverage.rows:
-        marks = _marks(row, coverage.providers, _MARKDOWN_MARKS)
+        marks = [_MARKDOWN_MARKS[row.states[provider]] for provider in coverage.providers]
         yield table_row([operator_name(*row.operator), str(row.version), *marks])
     for sentence in sentences:
         yield ""
@@ -121,8 +117,6 @@ def type_lines(gaps: list[TypeGap], *, as_markdown: bool) -> Iterator[str]:
 
 def gap_object(gap: TypeGap) -> dict[str, Any]:
     fields = {"domain": onnx_domain(gap.operator.domain), "operator": gap.operator.name, "version": gap.version}
-    types = {
-        "missing": sorted(gap.types) if gap.variable else None,
-        "cpu_has": None if gap.on_cpu is None else sorted(gap.on_cpu),
-    }
+    on_cpu = None if gap.on_cpu is None else sorted(gap.on_cpu)
+    types = {"missing": sorted(gap.types) if gap.variable else None, "cpu_has": on_cpu}
     return {**fields, "provider": gap.provider, "variable": gap.variable or None, **types}
