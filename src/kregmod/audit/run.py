@@ -83,14 +83,13 @@ def in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focu
     """None where the operators alone show too little: at a new opset, or if their definitions are not in sight."""
     if focus is None:
         return None
-    index.survey(jobs)
-    index.narrow(focus)
+    index.narrow(focus, jobs)
     registry = Registry(index)
     newest = Support(registry).newest("kOnnxDomain")
     earlier = []
     for base in bases:
         earlier.append(Registry(index.reusing(base)))
-        earlier[-1].index.narrow(focus)
+        earlier[-1].index.narrow(focus, jobs)
     defined = {
         item.signature[:3] for side in (registry, earlier[0]) for group in side.definitions.values() for item in group
     }
@@ -152,7 +151,8 @@ def _bases(tree: Tree, name: str) -> list[Tree]:
         raise KregmodError(f"--base needs git, and {tree.root} is not in a work tree")
     bases = []
     for commit in bases_of(tree.root, name):
-        base, renames = tree.at(commit), renames_since(tree.root, commit)
+        base = tree.at(commit)
+        renames = {} if all(map(tree.exists, tree.differing(base))) else renames_since(tree.root, commit)
         moved = {new: base.read(old) for new, old in renames.items()}
         bases.append(base.with_texts({**dict.fromkeys(renames.values()), **moved}))
     return bases

@@ -8,7 +8,6 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -45,12 +44,18 @@ class Include(NamedTuple):
     headers: list[str]  # the files of the tree that it may mean
 
 
-@dataclass
 class Skimmed:
     """What a search of a file's bytes shows, under any guards."""
 
-    includes: list[Include]
-    defines: list[Directive]
+    def __init__(self, tree: Includes, path: str, data: bytes) -> None:
+        self._tree = tree
+        self._path = path
+        self._directives = list(_skim_directives(data))
+        self.defines = [item for item in self._directives if item.name != b"include"]
+
+    @cached_property
+    def includes(self) -> list[Include]:
+        return self._tree.among(self._directives, self._path)
 
     @cached_property
     def included(self) -> set[str]:
@@ -126,14 +131,10 @@ class Includes:
     def skim(self, path: str, data: bytes | None = None) -> Skimmed:
         """Of the file as it is in the tree, or with other `data`."""
         if data is not None:
-            return self._skim(path, data)
+            return Skimmed(self, path, data)
         if path not in self._skimmed:
-            self._skimmed[path] = self._skim(path, self.text_of(path))
+            self._skimmed[path] = Skimmed(self, path, self.text_of(path))
         return self._skimmed[path]
-
-    def _skim(self, path: str, data: bytes) -> Skimmed:
-        directives = list(_skim_directives(data))
-        return Skimmed(self.among(directives, path), [item for item in directives if item.name != b"include"])
 
     @remembered
     def is_guarded(self, path: str) -> bool:

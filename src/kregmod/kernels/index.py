@@ -203,10 +203,14 @@ class Index:
         index.definitions.take_over(self.definitions)
         return index
 
-    def narrow(self, focus: Focus) -> None:
+    def narrow(self, focus: Focus, jobs: int) -> None:
         """From now on, only the definitions and calls that may be of these kernels are read."""
         self.focus = focus
-        naming = self.sources.namesakes.files_naming(self.definitions.paths, focus.operators - {""})
+        self.survey(jobs)
+        namesakes, operators = self.sources.namesakes, focus.operators - {""}
+        with self.tree.surveying(jobs, namesakes.words_for(operators), BUILDER_WORDS, LIST_WORDS):
+            self.files, self.kernel_defs  # noqa: B018 - read here, while the others search
+        naming = list(namesakes.files_naming(self.definitions.paths, operators))
         includers = [self.includes.includers(path) for path in naming if not self.includes.is_guarded(path)]
         self.definitions.paths = sorted(focus.changed.intersection(self.definitions.paths).union(naming, *includers))
 
@@ -262,14 +266,13 @@ class Index:
 
     def survey(self, jobs: int, *more: Iterable[bytes]) -> None:
         """One pass over the tree, which later searches need not repeat."""
-        if not self.tree.disk.surveyed:
-            with self.tree.surveying(jobs, BUILDER_WORDS + LIST_WORDS, *more):
-                pass
+        with self.tree.surveying(jobs, *more):
+            pass
 
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
-        self.survey(jobs, self.tree.config.type_words)
+        self.survey(jobs, BUILDER_WORDS + LIST_WORDS, self.tree.config.type_words)
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)
         readings = [partial(_read_share, self, share) for share in shares]

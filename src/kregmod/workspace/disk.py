@@ -53,6 +53,7 @@ class Disk:
         self._targets = targets
         self._real: dict[str, str | None] = {}
         self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
+        self._surveyed_for: set[frozenset[bytes]] = set()
         self.surveyed: set[str] = set()
         self.includers: dict[bytes, list[str]] = defaultdict(list)  # of those, by what their #include lines may spell
 
@@ -92,7 +93,10 @@ class Disk:
     @contextmanager
     def surveying(self, paths: Sequence[str], searches: Searches, jobs: int, *, with_includes: bool) -> Iterator[None]:
         """Reads each file once, for the words and for its includes. Other processes start on that during the block."""
-        shares = shares_of(paths, jobs)
+        searches = {words: endings for words, endings in searches.items() if words not in self._surveyed_for}
+        self._surveyed_for.update(searches)
+        with_includes = with_includes and not self.surveyed
+        shares = shares_of(paths, jobs) if searches else []
         surveys = [partial(_survey, self._prefix, share, searches, with_includes) for share in shares]
         with working("searching", surveys, min(jobs, len(shares)) - 1) as results:
             yield

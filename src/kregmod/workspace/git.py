@@ -132,6 +132,16 @@ def blobs_in(folder: Path, *command: str, variables: Mapping[str, str] | None = 
     return blobs
 
 
+def blobs_changed_since(folder: Path, commit: str) -> dict[str, Blob | None]:
+    """What a commit has at each path that differs on disk; None where that is no regular file."""
+    fields = git_fields(folder, "diff", "-z", "--raw", "--no-abbrev", "--no-renames", "--relative", commit, "--")
+    changed = {}
+    for description, path in zip(fields[::2], fields[1::2], strict=True):
+        mode, _, name = description.removeprefix(":").split()[:3]
+        changed[path] = Blob(path, name) if mode in _FILE_MODES else None
+    return changed
+
+
 class BlobStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder

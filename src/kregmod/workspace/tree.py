@@ -15,7 +15,7 @@ from pathlib import Path
 
 from kregmod.messages import KregmodError
 from kregmod.workspace.disk import Disk
-from kregmod.workspace.git import Blob, BlobStore, blobs_in, git_fields, work_tree
+from kregmod.workspace.git import Blob, BlobStore, blobs_changed_since, blobs_in, git_fields, work_tree
 from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
 from kregmod.workspace.workers import loading_meanwhile
@@ -70,10 +70,12 @@ class Tree:
 
     def at(self, commit: str) -> Tree:
         """The same folder, as it is in a commit."""
-        blobs = blobs_in(self.root, "ls-tree", "-r", commit)
         if work_tree(self.root) is None:  # a bare repository
-            return self._with({**dict.fromkeys(self.disk.listing.files), **blobs})
-        return self._with({path: blobs.get(path) for path in self._differing_on_disk(commit)})
+            return self._with(
+                {**dict.fromkeys(self.disk.listing.files), **blobs_in(self.root, "ls-tree", "-r", commit)}
+            )
+        listing = self.disk.listing
+        return self._with(dict.fromkeys(set(listing.files) - listing.tracked) | blobs_changed_since(self.root, commit))
 
     def staged(self) -> Tree:
         """The same folder, as the next commit would have it. In a hook, git may name an index for that commit."""
@@ -83,11 +85,6 @@ class Tree:
         edited = git_fields(self.root, "diff", "-z", "--name-only", "--no-renames", "--relative", variables=variables)
         unstaged = {*edited, *blobs.keys() ^ self.disk.listing.files}
         return self._with({path: blobs.get(path) for path in unstaged})
-
-    def _differing_on_disk(self, commit: str) -> set[str]:
-        options = "-z", "--name-only", "--no-renames", "--relative"
-        listing = self.disk.listing
-        return {*git_fields(self.root, "diff", *options, commit, "--"), *(set(listing.files) - listing.tracked)}
 
     def with_texts(self, texts: Mapping[str, bytes | None]) -> Tree:
         """This tree with other contents for some files; None for one that is gone."""
@@ -129,17 +126,18 @@ class Tree:
     def outside_files(self) -> list[str]:
         """The C++ files of submodules, of ignored folders and behind links, apart from a build's own copies."""
         found: set[str] = set()
+        root = os.path.join(self.root, "")
         visited = {str(folder) for folder in self.root.parents}
-        for folder, subfolders, names in os.walk(self.root, followlinks=True):
-            prefix = f"{Path(folder).relative_to(self.root).as_posix()}/".removeprefix("./")
-            real = os.path.realpath(folder)
-            is_alias = real != folder and Path(real).is_relative_to(self.root)
-            if is_alias or real in visited or (prefix and {"CMakeCache.txt", "pyvenv.cfg"}.intersection(names)):
+        for folder, subfolders, names in os.walk(root, followlinks=True):
+            prefix = os.path.join(folder, "").removeprefix(root).replace(os.sep, "/")
+            target = os.path.realpath(folder) if os.path.islink(folder) else ""
+            is_known = os.path.join(target, "").startswith(root) or target in visited
+            if is_known or (prefix and {"CMakeCache.txt", "pyvenv.cfg"}.intersection(names)):
                 subfolders.clear()
             else:
                 subfolders[:] = set(subfolders) - {".git", "node_modules"}
                 found.update(prefix + name for name in names if name.endswith(CPP_FILES))
-            visited.add(real)
+            visited.update(filter(None, [target]))
         return sorted(path for path in found.difference(self.disk.listing.files) if not self.is_excluded(path))
 
     @cached_property

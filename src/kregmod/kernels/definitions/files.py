@@ -129,9 +129,11 @@ class Definitions:
 
     def take_over(self, other: Definitions) -> None:
         """Spares the reading of what the differences from another state of the tree cannot bear on."""
+        changed = self._includes.tree.differing(other._includes.tree)
+        if self._includes.includable == other._includes.includable and changed.isdisjoint(self._includes.includable):
+            self._macros.defining = other._macros.defining
         if self._macros.defining.names != other._macros.defining.names:
             return
-        changed = self._includes.tree.differing(other._includes.tree)
         stale = {*self.affected_by(changed), *other.affected_by(changed)}
         for path in other._files.keys() - stale:
             self._files[path] = other._files[path]

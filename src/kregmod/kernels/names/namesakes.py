@@ -20,6 +20,7 @@ from kregmod.kernels.model import Kernel, Signature
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.source import Source
 from kregmod.workspace.memo import remembered
+from kregmod.workspace.search import Needles
 from kregmod.workspace.tree import HEADERS
 
 _PASTED = b"Domain_ver"  # in the name of a class that is written out
@@ -76,18 +77,24 @@ class Namesakes:
             found += suspects if other != path else ()
         return found
 
-    def files_naming(self, paths: Sequence[str], operators: set[str]) -> list[str]:
-        """Those that give one of the operators to a macro, have it in a class's name, or call a macro that does."""
+    def words_for(self, operators: set[str]) -> set[bytes]:
+        """The operators, and the macros of headers that name a kernel of one of them by themselves."""
         names = self._naming(self._header_macros)
         macros = KnownMacros(macro for macro in self._header_macros if macro.name in names)
         words = {operator.encode() for operator in operators}
-        through = {name for name in macros.by_name if not words.isdisjoint(macros.words([name]))}
-        pattern = re.compile(b"|".join([rb"[(,_][\s\\]*(?:%b)(?:[\s\\]*[,)]|_k)" % b"|".join(words), *through]))
-        includes = self._includes
-        found = includes.tree.files_with(paths, [*(needles_for(names) or names), *self._pieces])
-        # A fragment may call the macros of the file that includes it.
-        fragments = [path for path in paths if includes.mentioning(path) and not includes.is_guarded(path)]
-        return [path for path in sorted({*found, *fragments}) if pattern.search(includes.text_of(path))]
+        return words | {name for name in macros.by_name if not words.isdisjoint(macros.words([name]))}
+
+    def files_naming(self, paths: Sequence[str], operators: set[str]) -> Iterator[str]:
+        """Those that give one of the operators to a macro, have it in a class's name, or call a macro that does."""
+        includes, words, names = self._includes, self.words_for(operators), self._naming(self._header_macros)
+        given = rb"(?:%b)(?:[\s\\]*[,)]|_k)" % "|".join(operators).encode()
+        pattern = re.compile(b"|".join([rb"[(,_][\s\\]*" + given, *(words & names)]))
+        about_kernels = Needles([*(needles_for(names) or names), *self._pieces])
+        for path in includes.tree.files_with(paths, words):
+            # A fragment may call the macros of the file that includes it.
+            is_fragment = includes.mentioning(path) and not includes.is_guarded(path)
+            if (is_fragment or about_kernels.are_in(includes.text_of(path))) and pattern.search(includes.text_of(path)):
+                yield path
 
     def unread_in(self, path: str, source: Source) -> list[Suspect]:
         """All that may name a kernel in a file, in bodies too, and that its model does not show."""
