@@ -3,8 +3,6 @@
 That generator reads no tables. It takes each `class NAME(...)` in the text of two files, comments included.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Keeps the kernel page true to the kernels that the documented build registers."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence

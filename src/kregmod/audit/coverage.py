@@ -1,7 +1,5 @@
 """ONNX's operators against a tree's providers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Mistakes in the opset ranges and types of one provider's kernels for one operator."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache

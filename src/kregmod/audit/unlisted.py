@@ -1,7 +1,5 @@
 """Kernels that are defined or declared, but in no table."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 

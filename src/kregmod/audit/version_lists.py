@@ -1,7 +1,5 @@
 """Version lists of optimizers that stop before a revision for which the tree has a kernel."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

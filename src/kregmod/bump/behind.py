@@ -1,7 +1,5 @@
 """Which kernels are behind ONNX, and how far they can safely go."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile

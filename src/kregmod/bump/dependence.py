@@ -1,7 +1,5 @@
 """Finds the ways in which a kernel's opset reaches it, other than through its range."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

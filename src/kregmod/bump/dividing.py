@@ -1,7 +1,5 @@
 """Divides open ranges, and repeats closed ones, where their version is written."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What an opset update still needs after `bump`, and `bump` does not do."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Plans a `bump`: divides the definitions, lets `sync` and `docs` follow, and reads the result afresh."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

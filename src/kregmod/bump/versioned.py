@@ -1,7 +1,5 @@
 """Finds the versioned form of a macro that defines kernels, or writes one beside it."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

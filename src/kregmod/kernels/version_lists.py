@@ -1,7 +1,5 @@
 """The lists of versions by which optimizers match a node. A revision that a list lacks turns its fusion off."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reads an ONNX model as a list of typed nodes. Only this file needs the `onnx` package, and it reads no weights."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress

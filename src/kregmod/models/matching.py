@@ -1,7 +1,5 @@
 """Finds the kernel of a node as ONNX Runtime does: by revision and types, through functions, and through casts."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Literal
 

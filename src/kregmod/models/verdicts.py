@@ -1,7 +1,5 @@
 """What is said of a node and of a model. Reports use these without the `onnx` package."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from kregmod.kernels.registry import Operator, RegisteredKernel

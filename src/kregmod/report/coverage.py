@@ -1,7 +1,5 @@
 """Shows coverage as text, Markdown and JSON."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """What `coverage --model` found, as text, Markdown and JSON. Nodes that lack a kernel for one reason share a line."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any

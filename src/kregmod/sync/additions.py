@@ -1,7 +1,5 @@
 """Finds the table, the guards and the class name for a kernel that is to get an entry."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence

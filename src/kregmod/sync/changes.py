@@ -1,7 +1,5 @@
 """The kernels that `sync` has to look at: those that differ from the base, and old ones that were asked for."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

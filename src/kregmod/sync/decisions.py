@@ -1,7 +1,5 @@
 """Decides, kernel by kernel, which entries come and go, and which omissions are deliberate."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import cache
 

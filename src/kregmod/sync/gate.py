@@ -3,8 +3,6 @@
 Each touched table stays well formed, nothing names a kernel that is gone, and `audit` finds no more.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator

@@ -1,7 +1,5 @@
 """Why a kernel whose definition was not found may be defined all the same."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator, Set

@@ -1,7 +1,5 @@
 """Puts new rows between the lines of a file, inside the #if blocks that they need, and takes old ones out."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence

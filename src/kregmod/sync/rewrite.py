@@ -1,7 +1,5 @@
 """Turns the steps into a checked plan for each file: their entries, and the declarations that those need."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Plans a `sync`: compares the definitions, decides on the entries, and rewrites each file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache

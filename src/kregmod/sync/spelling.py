@@ -1,7 +1,5 @@
 """Spells a new entry or declaration as its neighbour is spelled."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from kregmod.cpp.text import WORD, Span

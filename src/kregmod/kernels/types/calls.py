@@ -1,7 +1,5 @@
 """Finds the kernels that code registers without a table, and the places where it does so in a way that is not read."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence
