@@ -12,7 +12,7 @@ def own_number():
     print(os.getpid(), flush=True)
     open("started", "w").close()
 if __name__ == "__main__":
-  with working([own_number], 1):
+  with working("testing", [own_number], 1):
     while not os.path.exists("started"):
         time.sleep(0.01)
     os._exit(9)  # as abrupt as being killed
