@@ -1,9 +1,11 @@
 """Kernels that a plugin builds, and those that a function registers from a list or under a flag."""
 
+import shutil
+
 import pytest
 
 from auditing import audited
-from support import commit, kregmod, report, write
+from support import PROJECT, commit, kregmod, report, write
 from typed_trees import FACTORIES, tree_of, typed
 
 MACROS = """\
@@ -127,3 +129,19 @@ def test_a_kernel_under_a_run_time_condition_is_not_taken_for_granted(tmp_path, 
     code = (BINARY + FACTORIES).replace(statement, form.replace("{}", statement))
     gaps = report(tree_of(tmp_path, typed("Abs 13") + code, ["Abs 13"]), "coverage", "--types", "--opset", "13")
     assert [gap["operator"] for gap in gaps["types"] if gap["variable"] is None] == unknown
+
+
+def test_a_plugin_with_calls_alone_is_audited(tmp_path):
+    assert audited(plugin(tmp_path, "call")) == []
+
+
+def test_a_builder_that_is_a_macro_without_arguments(tmp_path):
+    tree = shutil.copytree(PROJECT / "examples/operators", tmp_path / "tree")
+    builder = 'KernelDefBuilder().TypeConstraint("T", DataTypeImpl::GetTensorType<double>())'
+    definition = "ONNX_OPERATOR_KERNEL_EX(Tan, kOnnxDomain, 7, kCpuExecutionProvider, DOUBLES, Tan<double>);"
+    entry = "BuildKernelCreateInfo<class ONNX_OPERATOR_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 7, Tan)>"
+    write(
+        tree,
+        {"tan.cc": f"#define DOUBLES {builder}\n{definition}\nconst BuildKernelCreateInfoFn all[] = {{{entry}}};\n"},
+    )
+    assert listed(tree, "--operator", "Tan") == [("Tan", 7, None, {"T": ["tensor(double)"]})]

@@ -132,10 +132,8 @@ def _use_in_a_macro(draft: Draft, table: Table, function: Function) -> Obstacle 
 
 def _namesake_in_the_unit(draft: Draft, function: Function) -> Obstacle | None:
     """In a unity build, two functions of one name would give their tables one name."""
-    includes = draft.project.includes
-    others = [path for path in includes.closure(includes.includers(draft.path)) if path.endswith(SOURCES)]
-    for path in sorted(set(others) - {draft.path}):
-        other = draft.project.source(path)
+    for path in (*draft.surroundings.headers, *draft.project.includes.companions(draft.path)):
+        other = draft.project.source(path) if path.endswith(SOURCES) else None
         if other and any(table.function and table.function.name == function.name for table in other.tables):
             return Obstacle("unclear-use", function.item.start, f"{path} is compiled with it, and has its name too")
     return None

@@ -55,9 +55,8 @@ def audit_tree(
     registrations = sum(is_selected(item.path) for item in registry.registrations)
     definitions = sum(is_selected(item.path) for item in registry.written)
     findings = [finding for finding in findings if is_selected(finding.path)]
-    is_empty = not (
-        registrations or definitions or findings or focus or any(is_selected(item.path) for item in observations)
-    )
+    others = [item.path for item in observations] + [call.path for call in registry.index.calls.read]
+    is_empty = not (registrations or definitions or findings or focus or any(map(is_selected, others)))
     if base is None and "" in tree.targets:
         findings += _unused_suppressions(tree, suppressions, observations, config)
     if is_empty and NOTHING_AUDITED.code not in suppressions:

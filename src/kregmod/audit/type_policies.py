@@ -42,9 +42,10 @@ _REACH = 200
 def bare_type_names(includes: Includes) -> Iterator[Observation]:
     """A name is tested if a clause has a node's type, and the name, its list, or a function that has either."""
     tree = includes.tree
+    asking = tree.files_with(tree.cpp_files, tree.config.type_words)
     for path in tree.files_where(tree.cpp_files, may_hold_policy):
         with suppress(Unreadable):
-            yield from _PolicyFile(includes, path).bare_names()
+            yield from _PolicyFile(includes, path).bare_names(asking)
 
 
 def may_hold_policy(data: bytes) -> bool:
@@ -71,7 +72,8 @@ class _PolicyFile:
         self._tests = [Span(*clause.span()) for clause in _CLAUSE.finditer(code) if node_type.search(clause[0])]
         self.tested = {word for clause in self._tests for word in WORD.findall(code, *clause)}
 
-    def bare_names(self) -> Iterator[Observation]:
+    def bare_names(self, asking: list[str]) -> Iterator[Observation]:
+        """`asking` are the files that may have a node's type."""
         for literal in _LITERAL.finditer(self._text.data):
             offset, written = literal.start(), literal[1].decode()
             spelling = canonical_type(written, self._includes.tree.config.extra_element_types)
@@ -86,7 +88,7 @@ class _PolicyFile:
                 uses = [start for start, end in words_with(self._code, owner) if end - start == len(owner)]
             else:
                 continue
-            callers = tuple(self._callers({self._function_at(use) for use in uses} - {b""}))
+            callers = tuple(self._callers(asking, {self._function_at(use) for use in uses} - {b""}))
             if callers or any(clause.holds(use) for clause in self._tests for use in uses):
                 subject, position = owner.decode(), self._text.position(offset)
                 cause = f"{subject} compares a node's type with names that ONNX spells otherwise"
@@ -106,11 +108,9 @@ class _PolicyFile:
         name = _FUNCTION_NAME.search(head)
         return name[1] if name else b""
 
-    def _callers(self, functions: set[bytes]) -> Iterator[str]:
+    def _callers(self, asking: list[str], functions: set[bytes]) -> Iterator[str]:
         """The files that give one of the functions a node's type."""
-        tree = self._includes.tree
-        asking = tree.files_with(tree.cpp_files, tree.config.type_words) if functions else []
-        for path in tree.files_with(asking, functions):
+        for path in self._includes.tree.files_with(asking, functions) if functions else ():
             with suppress(Unreadable):
                 if not functions.isdisjoint(_PolicyFile(self._includes, path).tested):
                     yield path

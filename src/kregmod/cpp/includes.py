@@ -72,7 +72,7 @@ class Includes:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._texts: dict[str, bytes] = {}
-        self._skimmed: dict[str, Skimmed] = {}
+        self._skimmed: dict[tuple[str, bytes | None], Skimmed] = {}
         self._parsed: dict[str, Preprocessor] = {}
         self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
@@ -81,7 +81,7 @@ class Includes:
         self._parsed.update({path: item for path, item in other._parsed.items() if path not in changed})
         # Where a file has come or gone, an include of its name may mean another file.
         stale = changed.union(*map(other.mentioning, set(self.tree.files) ^ set(other.tree.files)))
-        self._skimmed.update({path: item for path, item in other._skimmed.items() if path not in stale})
+        self._skimmed.update({key: item for key, item in other._skimmed.items() if key[0] not in stale})
 
     def read(self, path: str) -> bytes:
         """No more than can be modelled; empty if there is no such file. Raises `Unreadable`."""
@@ -130,11 +130,9 @@ class Includes:
 
     def skim(self, path: str, data: bytes | None = None) -> Skimmed:
         """Of the file as it is in the tree, or with other `data`."""
-        if data is not None:
-            return Skimmed(self, path, data)
-        if path not in self._skimmed:
-            self._skimmed[path] = Skimmed(self, path, self.text_of(path))
-        return self._skimmed[path]
+        if (path, data) not in self._skimmed:
+            self._skimmed[path, data] = Skimmed(self, path, self.text_of(path) if data is None else data)
+        return self._skimmed[path, data]
 
     @remembered
     def is_guarded(self, path: str) -> bool:
@@ -203,6 +201,7 @@ class Includes:
         """The file, and all that it may include."""
         return self.closure([path])
 
+    @remembered
     def reachable(self, path: str, data: bytes | None = None) -> list[str]:
         """The other files that one may include, directly or not."""
         return sorted(self.closure(self.skim(path, data).included) - {path})
@@ -258,7 +257,8 @@ class Includes:
 
     def companions(self, path: str) -> list[str]:
         """The files that may be compiled together with one, apart from those that it includes itself."""
-        return sorted(self.closure(self.includers(path)) - self.below(path))
+        includers = self.includers(path) - {path}
+        return sorted(self.closure(includers) - self.below(path)) if includers else []
 
     def macros(self, path: str, data: bytes | None = None) -> KnownMacros:
         """Those of a file and of all that it may include."""

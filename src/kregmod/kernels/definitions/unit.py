@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, can_hold, either, joined
@@ -76,12 +77,20 @@ def _in_variant(variant: Variant, template: bytes, patterns: tuple[str, ...]) ->
     found = list(_in_text(variant.text, template, patterns))
     for number, arguments in enumerate(variant.calls if len(variant.calls) == len(found) else ()):
         is_its_own = len(found) == 1 or found[number].kernel.arguments.endswith(b"," + arguments[0])
-        first = next((place for place, argument in enumerate(arguments) if b"(" in argument), None)
+        first = _place_of_builder(arguments)
         if is_its_own and first:
             builder = b" ".join(arguments[first].replace(PAINT, b"").split())
             implementation = squeeze(b",".join(arguments[first + 1 :]).replace(PAINT, b""))
             found[number] = found[number]._replace(builders=((builder, variant.guards),), implementation=implementation)
     return found
+
+
+def _place_of_builder(arguments: list[bytes]) -> int | None:
+    """It is the first call, or else a macro or a variable that follows the provider."""
+    for place, (before, argument) in enumerate(pairwise(arguments), 1):
+        if b"(" in argument or before.endswith(b"ExecutionProvider"):
+            return place
+    return None
 
 
 def _in_text(text: bytes, template: bytes, patterns: tuple[str, ...]) -> Iterator[Specialization]:

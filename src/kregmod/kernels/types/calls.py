@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -16,13 +16,14 @@ from kregmod.kernels.opsets import domain_constant
 from kregmod.kernels.types.declarations import NamedCode, NotKnown, statement_end
 from kregmod.kernels.types.evaluation import REGISTER, Builder, Call, Scope, Value, read_call
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs, method_of, read_kernel_def
+from kregmod.workspace.tree import folder_of
 
 BUILDER_WORDS = (b"SetName(", b"SetOperatorType(", b"AddKernel")  # the last two are a plugin's
 _NAMING = re.compile(rb"[.>]SetName\(|(?:[.>]|KernelDefBuilder_)SetOperatorType\(")
 _PLUGIN_CALL = re.compile(rb"(?:[.>]|KernelRegistry_)AddKernel\s*\((?P<of_an_entry>\s*\w+(?:\.|->)kernel_def\b)?")
 _REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
 _CONSTANT = re.compile(rb"(?<=[;{}])\s*(?:static\s+)?const(?:expr)?\b")
-_PROVIDER = re.compile(rb"\bk\w+ExecutionProvider\b")
+_PROVIDER = re.compile(rb"k(?<!\wk)\w+ExecutionProvider\b")
 _GIVEN_PROVIDER = re.compile(rb"\.\s*Provider\(\s*[\w:]*?(k\w+ExecutionProvider)\s*\)")
 _BRANCH = re.compile(rb"\b(?:if|switch)\s*\(|\belse\b")
 _MOST_SETTINGS = 16  # of the run-time flags together
@@ -193,7 +194,7 @@ class Calls:
         with suppress(NotKnown):
             return self._evaluate(path, body, Call(b"", name[1], [], [], 0), function)
         found = []
-        for caller in [path] if is_private else self._includes.tree.sources_with([name[1]]):
+        for caller in [path] if is_private else self._callers(path, name[1]):
             file, outline = self._includes.parse(caller), self._includes.outline(caller)
             if any(name[1] in macro.words for macro in self._includes.skim(caller).macros):
                 raise NotKnown("a function that a macro calls")
@@ -206,9 +207,16 @@ class Calls:
             raise NotKnown("a function that nothing plainly calls")
         return found
 
+    def _callers(self, path: str, name: bytes) -> Iterator[str]:
+        """Those beside the file come first. If one of their calls cannot be read, the tree need not be searched."""
+        tree = self._includes.tree
+        near = tree.files_with([other for other in tree.cpp_files if other.startswith(folder_of(path))], [name])
+        yield from near
+        yield from (other for other in tree.sources_with([name]) if other not in near)
+
     def _providers_of(self, path: str) -> list[str]:
-        named, by_folder = set(_PROVIDER.findall(self._includes.text_of(path))), self._providers_by_folder(path)
-        return list(filter(None, by_folder)) or sorted(map(show, named)) or by_folder
+        by_folder = self._providers_by_folder(path)
+        return list(filter(None, by_folder)) or self._named_in([path]) or by_folder
 
     def _providers_by_folder(self, path: str) -> list[str]:
         found = [provider for provider in self._providers if short_provider(provider) in path.split("/")]
@@ -216,7 +224,11 @@ class Calls:
 
     @cached_property
     def _providers(self) -> list[str]:
-        return sorted({show(name) for path in self._tables for name in _PROVIDER.findall(self._includes.text_of(path))})
+        return self._named_in(self._tables)
+
+    def _named_in(self, paths: Sequence[str]) -> list[str]:
+        names = {name for path in paths for name in _PROVIDER.findall(self._includes.text_of(path))}
+        return sorted(map(show, names))
 
 
 def _signature(builder: Builder, call: Call) -> Signature:

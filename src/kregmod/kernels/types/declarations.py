@@ -132,10 +132,6 @@ class NameFinder:
         self._configuration = configuration
 
     @remembered
-    def _reachable(self, path: str) -> list[str]:
-        return self._includes.reachable(path)
-
-    @remembered
     def _uses(self, path: str, using: re.Pattern[bytes]) -> bool:
         return using.search(self._includes.text_of(path)) is not None
 
@@ -217,20 +213,20 @@ class NameFinder:
         _, outline = self.code(path)
         is_open = any(tuple(filter(None, block.path))[: len(rest)] == rest for block in outline.blocks)
         using = re.compile(rb"\busing\b[^;=]*\b%b(?:::%b)?;" % (b"".join(rest[-1:]), WORD.findall(named.rest)[0]))
-        unit = (path, *self._reachable(path))
+        unit = (path, *self._includes.reachable(path))
         is_used = not rest or is_open or path == named.path or any(self._uses(other, using) for other in unit)
         return (*rest, *qualifier) == named.scope and is_used
 
     def _places(self, path: str, name: bytes, scope: tuple[bytes, ...]) -> Iterator[list[str]]:
         if b"DataTypeImpl" in scope:
             yield self._sources[OWN_LISTS]
-        headers = self._includes.naming(self._reachable(path), name)
+        headers = self._includes.naming(self._includes.reachable(path), name)
         yield [path, *headers]
         yield [source for header in headers for source in self._sources[stem_of(header)]]
 
     def prototypes(self, path: str, name: bytes) -> bytes:
         """The code of the headers that may give a function its default arguments."""
-        return b" ".join(self.code(header)[0] for header in self._includes.naming(self._reachable(path), name))
+        return b" ".join(self.code(header)[0] for header in self._includes.naming(self._includes.reachable(path), name))
 
     @cached_property
     def _sources(self) -> dict[str, list[str]]:
@@ -242,7 +238,7 @@ class NameFinder:
 
     def specified_types(self, path: str, key: bytes) -> NamedCode:
         """The call that gives an operator's argument its default types. `key` has the arguments that say which."""
-        for other in [path, *self._includes.naming(self._reachable(path), key.split(b",")[2])]:
+        for other in [path, *self._includes.naming(self._includes.reachable(path), key.split(b",")[2])]:
             code, _ = self.code(other)
             for macro in re.finditer(rb"\bORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_\w+", code):
                 call = split_call(code, macro.end())
@@ -264,7 +260,7 @@ class NameFinder:
             return None
         includes = self._includes
         headers = includes.definers.get(name, set())
-        files = sorted(headers.intersection(self._reachable(path))) if headers else []
+        files = sorted(headers.intersection(self._includes.reachable(path))) if headers else []
         files += [path] if any(macro.name == name for macro in includes.skim(path).macros) else []
         with _reading(path):
             macros = [macro for file in files for macro in includes.macros_in(file) if macro.name == name]
