@@ -84,7 +84,7 @@ class Subject:
 
     def try_out(self, kind: str, files: dict[str, str]) -> Trial:
         self._write(files)
-        verdict = verify_tree(open_tree([self._folder]), "HEAD", "g++", None, 1, lambda *_: None)
+        verdict = verify_tree(open_tree([self._folder]), "HEAD", "g++", None, 1)
         reasons = [reason for result in verdict.files for reason in result.reasons]
         return Trial(kind, self._is_wrong(), verdict.status, reasons, files)
 

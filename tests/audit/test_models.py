@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import parser
 
-from kernel_trees import listed, ops_path, source, table, table_path
+from kernel_trees import class_name, listed, ops_path, source, table, table_path
 from support import kregmod, report, shown, write
 from typed_trees import PAGE, PRIVATE_TABLE, page, tensors, tree_of, typed
 
@@ -34,6 +34,15 @@ OWN = {
     "ONNX_CONTRIB_OPERATOR_SET_SCHEMA(Affine, 1, OpSchema());\n"
     "ONNX_CONTRIB_OPERATOR_SET_SCHEMA(Affine, 10, OpSchema().Deprecate());\n",
 }
+FLAGGED = """
+KernelCreateInfo CreateAbsKernelInfo(bool wide) {
+  std::vector<MLDataType> types{DataTypeImpl::GetTensorType<float>()};
+  if (wide) types.push_back(DataTypeImpl::GetTensorType<int64_t>());
+  return {KernelDefBuilder().SetName("Abs").SetDomain(kOnnxDomain).SinceVersion(13).Provider(kCpuExecutionProvider)
+              .TypeConstraint("T", types).Build(), Create};
+}
+void RegisterMore(KernelRegistry& registry, bool wide) { registry.Register(CreateAbsKernelInfo(wide)); }
+"""
 FUNCTION = '<domain: "mine", opset_import: ["": 18, "mine": 1]>'
 
 
@@ -289,3 +298,42 @@ def test_types_that_no_kernel_takes(tree):
     ]
     row = kregmod(tree, *arguments, "--format", "markdown").stdout.splitlines()[-1]
     assert row == "| Tanh | 13 | cuda | T | bfloat16, double, float16 | double |"
+
+
+def test_a_type_that_a_run_time_flag_adds_is_not_missing(tmp_path):
+    tree_of(tmp_path, FLAGGED, [])
+    arguments = "coverage", "--types", "--opset", "13"
+    (gap,) = report(tmp_path, *arguments)["types"]
+    assert (gap["with_flag"], "tensor(int64)" in gap["missing"]) == (["tensor(int64)"], False)
+    assert "uint8; int64 without a run-time flag" in kregmod(tmp_path, *arguments).stdout
+
+
+def test_a_domain_that_the_model_does_not_import(lacks):
+    proto = model("float[2] x", "y = Abs(x)")
+    del proto.opset_import[0]
+    assert lacks(proto) == [("Abs", "the model imports no opset of its domain", None)]
+    proto = model("float[2] x", "y = com.microsoft.Soft(x)")
+    del proto.opset_import[1]
+    assert lacks(proto) == []
+
+
+@pytest.mark.parametrize("nodes", ["y = com.microsoft.Soft(x)", "y = Constant<value_int = 0>()"])
+def test_an_opset_that_is_too_new_counts_without_a_node_of_it(lacks, nodes):
+    assert [item[2] for item in lacks(model("float[2] x", nodes, 40))] == ["fails"]
+
+
+def test_an_opset_that_the_tree_may_not_have(tmp_path, saved, lacks):
+    folder = tree_of(tmp_path / "tree", typed("Abs 13"), ["Abs 13"], {"cmake/deps.txt": "onnx;archive/0123abc.zip;0\n"})
+    for opset, verdict in ((13, "runs"), (14, "unknown")):
+        path = saved(model("float[2] x", "y = Abs(x)", opset))
+        assert report(folder, "coverage", "--model", path)["models"][0]["verdict"] == verdict
+    proto = model("float[2] x", "y = Abs(x)")
+    proto.opset_import[2].version = 9
+    assert lacks(proto) == [("Abs", "the tree may not support opset 9 of ai.onnx.ml", None)]
+
+
+def test_a_builder_that_is_not_written_out_has_a_name(tmp_path, saved):
+    definition = f"SPECIALIZE({class_name('Abs 13')})\n"
+    folder = tree_of(tmp_path / "tree", definition, ["Abs 13"])
+    output = kregmod(folder, "coverage", "--model", saved(model("float[2] x", "y = Abs(x)"))).stdout
+    assert "cannot read the builder that its macro makes" in output

@@ -90,6 +90,6 @@ def test_tabs(tmp_path):
 @pytest.mark.parametrize("name", CHANGING)
 def test_verify_agrees(name, tmp_path):
     migrated(commit(small_tree(tmp_path, before(name))))
-    verdict = verify_tree(open_tree([tmp_path]), "HEAD", None, None, 1, lambda *_: None)
+    verdict = verify_tree(open_tree([tmp_path]), "HEAD", None, None, 1)
     needs_a_real_build = name == "function_as_entry"
     assert verdict.status == ("unknown" if needs_a_real_build else "proved"), verdict.files

@@ -34,7 +34,7 @@ def migrate(folder, **options):
 
 
 def verdict(folder):
-    return verify_tree(open_tree([folder]), "HEAD", None, None, 1, lambda *_: None)
+    return verify_tree(open_tree([folder]), "HEAD", None, None, 1)
 
 
 def tables_of(data):

@@ -96,7 +96,7 @@ def verdict(folder, before, after, compiler="c++"):
     commit(write(small_tree(folder, ""), before))
     for path in before.keys() - after.keys():
         (folder / path).unlink()
-    result = verify_tree(open_tree([write(folder, after)]), "HEAD", compiler, None, 1, lambda *_: None)
+    result = verify_tree(open_tree([write(folder, after)]), "HEAD", compiler, None, 1)
     return result.status, "\n".join(reason for file in result.files for reason in file.reasons)
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from kregmod.kernels import opsets
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, serves
-from kregmod.kernels.types.kernel_def import untaken_types
+from kregmod.kernels.types.kernel_def import KernelDef, untaken_types
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 # `unknown`: no kernel was found, but the provider is only partly known.
@@ -73,21 +73,28 @@ class TypeGap(NamedTuple):
     variable: str  # empty if the provider's types are not known
     types: set[str]
     on_cpu: set[str] | None  # those of them that the CPU has; None if that is not known
+    with_flag: set[str]  # further types, which a kernel takes only if a run-time flag is set
 
 
 def type_gaps(registry: Registry, support: Support, coverage: Coverage) -> Iterator[TypeGap]:
     """Of the revisions for which a provider has some kernel."""
 
+    def kernel_defs(provider: str, row: CoverageRow) -> list[KernelDef]:
+        kernels = kernels_of(support, provider, row.operator)
+        return [registry.kernel_def(item) for item in kernels if serves([item], row.version)]
+
     def untaken(provider: str, row: CoverageRow) -> dict[str, set[str]] | None:
         revision = next(item for item in row.operator.history if item.version == row.version)
-        kernels = [item for item in kernels_of(support, provider, row.operator) if serves([item], row.version)]
-        is_known = not support.is_unknown(provider, row.operator)
-        return untaken_types(revision, list(map(registry.kernel_def, kernels))) if is_known else None
+        return (
+            None if support.is_unknown(provider, row.operator) else untaken_types(revision, kernel_defs(provider, row))
+        )
 
     for row in coverage.rows:
         of_cpu = untaken(CPU, row) if support.has_cpu else None
         for provider in (name for name in coverage.providers if row.states[name] == "kernel"):
             lacking = untaken(provider, row)
+            flagged = {pair for item in kernel_defs(provider, row) for pair in item.flagged}
             for variable, types in ({"": set()} if lacking is None else lacking).items():
-                on_cpu = None if of_cpu is None else types - of_cpu.get(variable, set())
-                yield TypeGap(row.operator, row.version, provider, variable, types, on_cpu)
+                missing = {name for name in types if (variable, name) not in flagged}
+                on_cpu = None if of_cpu is None else missing - of_cpu.get(variable, set())
+                yield TypeGap(row.operator, row.version, provider, variable, missing, on_cpu, types - missing)

@@ -18,6 +18,7 @@ from kregmod.messages import KregmodError
 from kregmod.models.verdicts import Node
 
 UNKNOWN = "?"
+NOT_IMPORTED = 1_000_000  # as an opset: ONNX Runtime takes the newest that it has of such a domain
 _CONTROL_FLOW = ("If", "Loop", "Scan")  # the last inputs and outputs of these are those of their subgraphs
 _REJECTED = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError, RuntimeError)
 _ELEMENTS = {number: name.lower() for name, number in onnx.TensorProto.DataType.items() if number}
@@ -39,8 +40,8 @@ class Model:
                 raise ValueError("it lacks a graph or its opsets")
             # As in ONNX Runtime, the opsets of the model hold in its functions too.
             imports = [item for owner in (*model.functions, model) for item in owner.opset_import]
-            self._opsets = {"" if item.domain == "ai.onnx" else item.domain: item.version for item in imports}
-            self._imports = [helper.make_opsetid(*item) for item in self._opsets.items()]
+            self.opsets = {"" if item.domain == "ai.onnx" else item.domain: item.version for item in imports}
+            self._imports = [helper.make_opsetid(*item) for item in self.opsets.items()]
             own = [item for item in model.functions if not schema_of(*self._identify(item.domain, item.name))]
             for weights in model.graph.initializer:
                 weights.ClearField("raw_data")
@@ -49,7 +50,7 @@ class Model:
             raise KregmodError(f"{path} is no ONNX model, or is cut short: {error.args[0]}") from None
 
     def _identify(self, domain: str, name: str) -> tuple[Operator, int]:
-        return Operator(domain_constant(str(domain)), str(name)), self._opsets.get(domain, 1)
+        return Operator(domain_constant(str(domain)), str(name)), self.opsets.get(domain, NOT_IMPORTED)
 
     def _inlined(self, graph: onnx.GraphProto, functions: Sequence[onnx.FunctionProto]) -> onnx.GraphProto:
         named = {(item.domain, item.name, item.overload): item for item in functions}

@@ -12,12 +12,13 @@ from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, last_before
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import short_types
-from kregmod.models.graph import UNKNOWN, Model
+from kregmod.models.graph import NOT_IMPORTED, UNKNOWN, Model
 from kregmod.models.verdicts import Lack, ModelVerdict, Node, NodeVerdict
 from kregmod.page import DocumentedBuild
 from kregmod.workspace.memo import remembered
 
 _HALF, _FLOAT = "tensor(float16)", "tensor(float)"
+_CONSTANTS = Node("", Operator("kOnnxDomain", "Constant"), 1, (), (), False)  # stands for a model without other nodes
 
 
 class Matcher:
@@ -30,10 +31,32 @@ class Matcher:
 
     def judge(self, path: str, providers: list[str]) -> list[ModelVerdict]:
         model = Model(Path(path), self._schema_of)
-        return [
-            ModelVerdict(path, provider, [self._judge(model, node, provider) for node in model.nodes])
-            for provider in providers
-        ]
+        verdicts = []
+        for provider in providers:
+            nodes = [self._judge(model, node, provider) for node in model.nodes]
+            if excess := self._too_new(model):
+                overruled = NodeVerdict(_CONSTANTS, excess, "fails" if excess.is_invalid else None)
+                nodes = [max(overruled._replace(node=item.node), item, key=NodeVerdict.gravity) for item in nodes] or [
+                    overruled
+                ]
+            verdicts.append(ModelVerdict(path, provider, nodes))
+        return verdicts
+
+    def _too_new(self, model: Model) -> Lack | None:
+        """ONNX Runtime rejects a model that imports an opset which its ONNX lacks, even if no node uses that."""
+        if self._newest and (opset := model.opsets.get("", 0)) > self._newest:
+            cause = f"the model has opset {opset}, and the tree's ONNX {self._release} ends at {self._newest}"
+            return Lack("revision", cause, is_invalid=True)
+        for name, opset in model.opsets.items():
+            domain = opsets.domain_constant(name)
+            if domain == "kMLDomain" or (domain == "kOnnxDomain" and not self._newest):
+                # A plugin runs on the ONNX of its host.
+                limit = (self._support.has_cpu and self._support.newest(domain)) or opsets.newest_known(
+                    name or opsets.ONNX
+                )
+                if opset > limit:
+                    return Lack("unknown", f"the tree may not support opset {opset} of {name or opsets.ONNX}")
+        return None
 
     def _judge(self, model: Model, node: Node, provider: str) -> NodeVerdict:
         """The provider has the first choice, and the CPU the second. Then a function is inlined, or halves are cast."""
@@ -80,6 +103,8 @@ class Matcher:
     def _lack(self, node: Node, provider: str) -> Lack | None:
         """Why the provider has no kernel for the node itself."""
         operator, schema = node.operator, self._schema_of(node.operator, node.opset)
+        if node.opset == NOT_IMPORTED and operator.history:
+            return Lack("unknown", "the model imports no opset of its domain")
         if invalid := self._invalid(node, schema):
             return invalid
         kernels = kernels_of(self._support, provider, operator)
@@ -110,9 +135,6 @@ class Matcher:
 
     def _invalid(self, node: Node, schema: Revision | None) -> Lack | None:
         """Why ONNX Runtime rejects the node before it looks for a kernel."""
-        if node.operator.domain == "kOnnxDomain" and self._newest and node.opset > self._newest:
-            cause = f"the model has opset {node.opset}, and the tree's ONNX {self._release} ends at {self._newest}"
-            return Lack("revision", cause, is_invalid=True)
         if schema is None:
             return None
         if schema.is_deprecated:

@@ -102,9 +102,10 @@ def json_fields(coverage: Coverage, opset: int | None) -> dict[str, Any]:
 
 def type_lines(gaps: list[TypeGap], *, as_markdown: bool) -> Iterator[str]:
     rows = [["Operator", "Revision", "Provider", "Variable", "No kernel for", "The CPU has"]]
-    for operator, version, provider, variable, types, on_cpu in gaps:
+    for operator, version, provider, variable, types, on_cpu, with_flag in gaps:
+        lacking = [short_types(types), f"{short_types(with_flag)} without a run-time flag" if with_flag else ""]
         of_cpu = "unknown" if on_cpu is None else "all" if on_cpu == types else short_types(on_cpu) or "none"
-        cells = [variable, short_types(types), "" if provider == CPU else of_cpu] if variable else ["", "unknown", ""]
+        cells = [variable, "; ".join(filter(None, lacking)) or "unknown", of_cpu if types and provider != CPU else ""]
         rows.append([operator_name(*operator), str(version), short_provider(provider), *cells])
     if as_markdown:
         yield from map(table_row, [rows[0], ["---"] * len(rows[0]), *rows[1:]])
@@ -116,5 +117,9 @@ def type_lines(gaps: list[TypeGap], *, as_markdown: bool) -> Iterator[str]:
 def gap_object(gap: TypeGap) -> dict[str, Any]:
     fields = {"domain": onnx_domain(gap.operator.domain), "operator": gap.operator.name, "version": gap.version}
     on_cpu = None if gap.on_cpu is None else sorted(gap.on_cpu)
-    types = {"missing": sorted(gap.types) if gap.variable else None, "cpu_has": on_cpu}
+    types = {
+        "missing": sorted(gap.types) if gap.variable else None,
+        "cpu_has": on_cpu,
+        "with_flag": sorted(gap.with_flag),
+    }
     return {**fields, "provider": gap.provider, "variable": gap.variable or None, **types}

@@ -232,7 +232,7 @@ class Scope:
         start = _BUILDER.match(text)
         earlier = self.locals.get(start["variable"]) if start and start["variable"] else Builder()
         if not start or not isinstance(earlier, Builder):
-            raise NotKnown(f"the builder `{show(text[:60])}`")
+            raise NotKnown(f"the builder `{show(text[:60])}`" if text.strip() else "the builder that its macro makes")
         calls, position, now = list(earlier.calls), start.end(), copy(self)
         now.locals = dict(self.locals)
         while text.startswith((b".", b"->"), position):
