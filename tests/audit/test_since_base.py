@@ -1,11 +1,14 @@
 """audit --base."""
 
+import shutil
+
 import pytest
 
 import kregmod as api
 from auditing import audited, labels
+from hook import seeded_mistakes
 from kernel_trees import FRAMEWORK, defined, listed, ops_path, source, table_path, write_provider
-from support import commit, edit, git, kregmod, write
+from support import PROJECT, commit, edit, git, kregmod, report, write
 
 
 @pytest.fixture
@@ -74,3 +77,43 @@ def test_last_definition_of_a_provider_is_deleted(faulty):
 
 def test_outside_git(example):
     assert "--base needs git" in kregmod(example, "audit", "--base", "HEAD", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["runtime", "operators"])
+def test_a_narrow_audit_finds_what_the_whole_one_does(tmp_path, name):
+    results = list(seeded_mistakes(commit(shutil.copytree(PROJECT / "examples" / name, tmp_path / name)), 60))
+    assert [(path, differing) for path, _, _, differing in results if differing] == []
+    assert any(kind == "some" and expected for _, kind, expected, _ in results)
+
+
+def test_only_what_a_change_bears_on_is_audited(faulty):
+    def counted():
+        result = report(faulty, "audit", "--base", "HEAD", status=None)
+        return result["definitions"], len(result["findings"])
+
+    write(faulty, {"README.md": "More.\n", "other.cc": "int Twice(int x) { return 2 * x; }\n"})
+    assert counted() == (0, 0)
+    write(faulty, {"abs.cc": source(defined("Abs 6-12"))})
+    assert counted() == (2, 1)
+    edit(faulty / FRAMEWORK, "#define SPECIALIZE", "#define UNUSED 1\n#define SPECIALIZE")
+    assert counted() == (5, 1)
+
+
+def test_a_merge_is_judged_against_all_its_parents(faulty):
+    git(faulty, "checkout", "-q", "-b", "upstream")
+    commit(write(faulty, {"erf.cc": source(defined("Erf 13"))}))
+    git(faulty, "checkout", "-q", "-")
+    commit(write(faulty, {"README.md": "Ours.\n"}))
+    git(faulty, "merge", "--no-commit", "upstream")
+    kregmod(faulty, "audit", "--staged", "--base", "HEAD")
+    write(faulty, {"sin.cc": source(defined("Sin 7"))})
+    assert audited(faulty, base="HEAD") == ["warning[never-registered] Sin is defined, but in no table: Sin 7+"]
+
+
+def test_a_first_commit_is_judged_against_nothing(tmp_path):
+    write_provider(tmp_path, defined("Abs 13"), listed("Abs 13"))
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "add", "-A")
+    kregmod(tmp_path, "audit", "--staged", "--base", "HEAD")
+    write(tmp_path, {"sin.cc": source(defined("Sin 7"))})
+    assert labels(tmp_path, base="HEAD") == ["warning[never-registered]"]
