@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Span, show
 from kregmod.engine.draft import Draft
-from kregmod.kernels.model import Obstacle, Table, Use, obstacle_of
+from kregmod.kernels.model import Obstacle, Table, Use
 from kregmod_codemods.generated import includers
 
 _CONSTANT_WORDS = frozenset({b"static_assert", b"constexpr", b"consteval", b"constinit", b"case", b"enum"})
@@ -20,7 +20,7 @@ def unseen_user(draft: Draft, table: Table) -> Obstacle | None:
     """Why code that the table's uses do not show may name it."""
     source = draft.source
     if problem := source.uses(table).unclear:
-        return obstacle_of(problem)
+        return problem
     if macros := source.macros.users.get(table.name):
         return Obstacle("unclear-use", table.start, f"the macro `{show(min(macros))}` names the table")
     if table.function is None and (cause := _user_in_another_file(draft, table)):

@@ -8,7 +8,7 @@ from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Span, show
 from kregmod.cpp.tokens import call_arguments
 from kregmod.engine.draft import Draft
-from kregmod.kernels.model import Obstacle, Table, obstacle_of
+from kregmod.kernels.model import Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL, hidden_name, is_member, shared_length
 from kregmod.kernels.tables.placement import first_run_time_entry, may_never_be_emitted, obstacle_above
 from kregmod.messages import Message
@@ -64,9 +64,7 @@ def hidden_in_function(draft: Draft, table: Table) -> Obstacle | None:
         in_table = source.mentions(word, Span(table.start, table.end))
         if len(source.mentions(word, table.function.item)) > len(in_table) or is_member(draft.lookup, table):
             return Obstacle("local-name", table.start, f"`{show(word)}` may be a name of the function or its class")
-    return obstacle_of(
-        hidden_name(source, draft.lookup, table) or draft.surroundings.unknown_in_function(draft.lookup, table)
-    )
+    return hidden_name(source, draft.lookup, table) or draft.surroundings.unknown_in_function(draft.lookup, table)
 
 
 def other_meaning(draft: Draft, table: Table, moved: Table) -> str | None:
@@ -103,11 +101,11 @@ def obstacle_to_moving(draft: Draft, table: Table) -> Obstacle | None:
     source, function = draft.source, table.function
     assert function
     if problem := table.obstacle or source.uses(table).unclear:
-        return obstacle_of(problem)
+        return problem
     if draft.is_header:
         return Obstacle("header-table", table.start, "at namespace scope, each includer would get its own table")
     return (
-        obstacle_of(obstacle_above(source, function, table.end))
+        obstacle_above(source, function, table.end)
         or other_lifetime(draft, table, function)
         or _use_in_a_macro(draft, table, function)
         or _namesake_in_the_unit(draft, function)

@@ -8,24 +8,44 @@ from kregmod.engine.draft import Draft, Project
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.source import Source
-from kregmod.messages import Finding, Tally
+from kregmod.messages import Finding, Message, Tally
 from kregmod.messages.engine import message_for
 from kregmod.workspace.settings import Setting
 from kregmod_codemods.inline_class.columns import insert_at_sites
-from kregmod_codemods.inline_class.keywords import SCRAPED, declaration_needs, safe_keywords
-from kregmod_codemods.inline_class.messages import (
-    DECLARATION_NEEDED,
-    DECLARATION_SCRAPED,
+from kregmod_codemods.inline_class.keywords import EXAMPLE_NAME, SCRAPED, declaration_needs, safe_keywords
+from kregmod_codemods.inline_class.removal import STALE_COMMENT, remove_declarations, stale_pages
+from kregmod_codemods.inline_class.undo import (
     DECLARATIONS_ADDED,
     ENTRIES_RESTORED,
     KEYWORD_NEEDED,
-    STALE_COMMENT,
-    UNREGISTERED,
+    restore_declarations,
 )
-from kregmod_codemods.inline_class.removal import remove_declarations, stale_pages
-from kregmod_codemods.inline_class.undo import restore_declarations
 from kregmod_codemods.shared import NEEDS_CODEMOD
 
+UNREGISTERED = Message(
+    "declaration-unregistered",
+    "note",
+    "A declaration has no entry. It may be a kernel that was never registered, so it stays.",
+    "Add an entry or delete the declaration; `remove-unregistered = true` deletes them all.",
+    f"class {EXAMPLE_NAME};",
+    f"BuildKernelCreateInfo<class {EXAMPLE_NAME}>,",
+)
+DECLARATION_NEEDED = Message(
+    "declaration-needed",
+    "note",
+    "Without the declaration, some code would not compile or would name another class.",
+    "Nothing to do: it is safe as it is.",
+    f"class {EXAMPLE_NAME};\nvoid Add() {{ Register(BuildKernelCreateInfo<{EXAMPLE_NAME}>()); }}",
+    f"class {EXAMPLE_NAME};  // stays\nvoid Add() {{ Register(BuildKernelCreateInfo<{EXAMPLE_NAME}>()); }}",
+)
+DECLARATION_SCRAPED = Message(
+    "declaration-scraped",
+    "note",
+    "A tool reads kernels from this file's text, and could not find this one behind its macro.",
+    "Nothing to do. Once the tool reads entries, take the file out of `scraped-files`.",
+    f"class {EXAMPLE_NAME};\n...\nKERNEL_CREATE_INFO(13, Abs),",
+    f"BuildKernelCreateInfo<class {EXAMPLE_NAME}>,",
+)
 REMOVE_UNREGISTERED = Setting("remove-unregistered", False)
 _SCRIPT_NOT_PATCHED = message_for("script-not-patched")
 

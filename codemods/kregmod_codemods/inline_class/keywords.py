@@ -15,6 +15,7 @@ from kregmod.kernels.names.lookup import Homes
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_entries
 
+EXAMPLE_NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 _LITERAL_VERSION = re.compile(rb",\s*\d+\s*,")
 SCRAPED = "a script reads it from this file, and its entry is behind a macro"
 

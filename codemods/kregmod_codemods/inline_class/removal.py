@@ -11,12 +11,19 @@ from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.names.references import fixed_part, is_class_name
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
-from kregmod.messages import Finding
+from kregmod.messages import Finding, Message
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import Tree
-from kregmod_codemods.inline_class.keywords import names_kernels
-from kregmod_codemods.inline_class.messages import STALE_COMMENT
+from kregmod_codemods.inline_class.keywords import EXAMPLE_NAME, names_kernels
 
+STALE_COMMENT = Message(
+    "stale-comment",
+    "note",
+    "A comment or a Markdown page teaches the style that the tables no longer have.",
+    "Rewrite it: a new kernel needs only its entry.",
+    f"// To add a kernel, first write class {EXAMPLE_NAME}; here.",
+    f"// To add a kernel, write BuildKernelCreateInfo<class {EXAMPLE_NAME}> below.",
+)
 Paragraph = list[Span]  # comments on consecutive lines
 # `// Forward declarations of op kernels.`
 HEADING = re.compile(

@@ -12,9 +12,20 @@ from kregmod.engine.rows import declare
 from kregmod.kernels.model import Entry, Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
+from kregmod.messages import Message, Tally
 from kregmod_codemods.inline_class.columns import remove_words
-from kregmod_codemods.inline_class.messages import DECLARATIONS_ADDED, ENTRIES_RESTORED, KEYWORD_NEEDED
+from kregmod_codemods.inline_class.keywords import EXAMPLE_NAME
 
+KEYWORD_NEEDED = Message(
+    "keyword-needed",
+    "refusal",
+    "A new declaration might name another class than the entry's `class` does, so `undo` leaves the entries.",
+    "Declare the kernel in its namespace yourself, and run `undo` again.",
+    f"BuildKernelCreateInfo<class {EXAMPLE_NAME}>,",
+    f"class {EXAMPLE_NAME};\n...\nBuildKernelCreateInfo<class {EXAMPLE_NAME}>,",
+)
+ENTRIES_RESTORED = Tally("entries_restored", "entry", "entries", "restored")
+DECLARATIONS_ADDED = Tally("declarations_added", "declaration", "declarations", "added")
 _KEYWORD = re.compile(rb"(?:class|struct)\b[ \t]*")
 # `Template< class NAME`, perhaps over the lines of a #define, where splices are blank.
 _IN_A_MACRO = rb"\b %b \s* < \s* (?P<keyword> (?:class|struct) \s+ ) (?P<name> \w+ )"

@@ -39,14 +39,11 @@ def next_step(plan: Plan) -> str:
 
 def with_advice_on_conflicts(plan: Plan) -> Plan:
     """Tells a clone that has stopped in a conflict how to avoid the next one."""
-    has_conflicts = any(finding.code == _CONFLICT for finding in plan.findings)
-    if not has_conflicts or not _lacks_the_merge_driver(plan):
+    if not any(finding.code == _CONFLICT for finding in plan.findings) or not _lacks_the_merge_driver(plan):
         return plan
-    findings = []
-    for finding in plan.findings:
-        if finding.code == _CONFLICT:
-            finding = finding._replace(remedy=f"{finding.remedy} {_SET_UP}")
-        findings.append(finding)
+    findings = [
+        item._replace(remedy=f"{item.remedy} {_SET_UP}") if item.code == _CONFLICT else item for item in plan.findings
+    ]
     return replace(plan, findings=tuple(findings))
 
 
@@ -162,9 +159,8 @@ def show_plan(plan: Plan, style: str, *, as_patch: bool, written: bool, verbose:
 
 def _must_be_applied_elsewhere(plan: Plan) -> bool:
     tree = plan.tree
-    for change in plan.changes:
-        if tree.display(change.path).startswith(os.pardir + os.sep):
-            return True
+    if any(tree.display(change.path).startswith(os.pardir + os.sep) for change in plan.changes):
+        return True
     is_below_root = tree.display("").startswith(os.pardir)
     return bool(plan.changes) and is_below_root and not work_tree(tree.root)
 

@@ -53,9 +53,7 @@ def _guard(branch: Branch) -> str:
     *earlier, taken = branch
     if not earlier:
         return condition_of(taken)
-    terms = []
-    for directive in earlier:
-        terms.append(f"!({condition_of(directive)})")
+    terms = [f"!({condition_of(directive)})" for directive in earlier]
     if taken.name != b"else":
         terms.append(f"({condition_of(taken)})")
     return " && ".join(terms)

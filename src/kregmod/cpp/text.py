@@ -341,9 +341,11 @@ class Text:
         return self.data[start : end_of(_BLANKS, self.data, start)]
 
     def starts_line(self, offset: int) -> bool:
+        """Whether only blanks stand before the offset on its line."""
         return end_of(_BLANKS, self.data, self.line_start(offset)) >= offset
 
     def ends_line(self, offset: int) -> bool:
+        """Whether only blanks follow the offset on its line."""
         end = end_of(_BLANKS, self.data, offset)
         return self.data[end : end + 1] in (b"", b"\r", b"\n")
 
@@ -370,6 +372,7 @@ class Text:
         return squeeze(match[0]) if match else b""
 
     def comments_in(self, start: int, end: int) -> list[Span]:
+        """Those that start in the range."""
         first = bisect_left(self.comments, (start,))
         last = bisect_left(self.comments, (end,))
         return self.comments[first:last]
@@ -379,6 +382,7 @@ class Text:
         return index > 0 and self.comments[index - 1].holds(offset)
 
     def directives_in(self, start: int, end: int) -> list[Directive]:
+        """Those that start in the range."""
         first = bisect_left(self.directives, (start,))
         last = bisect_left(self.directives, (end,))
         return self.directives[first:last]

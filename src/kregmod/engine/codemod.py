@@ -101,6 +101,7 @@ class ScriptCodemod(Codemod):
         return ScriptReport(0, 0, ())
 
     def patch(self, data: bytes, config: Config) -> bytes:
+        """The script, taught the new spelling."""
         raise NotImplementedError
 
 

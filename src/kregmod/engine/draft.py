@@ -69,6 +69,7 @@ class Project:
         return self.includes.locate(spelling, includer)
 
     def include_spelling(self, header: str, includer: str) -> str:
+        """What goes between the quotes of an #include of the header."""
         return self.tree.include_spelling(header, includer)
 
     def sources_with(self, words: Sequence[bytes]) -> list[str]:

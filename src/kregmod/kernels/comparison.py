@@ -81,14 +81,8 @@ def files_in_question(indexes: Collection[Definitions], changed: Collection[str]
 
 def units_of(index: Definitions, paths: Collection[str]) -> dict[str, FileDefinitions]:
     """What each file defines. A fragment counts where it is included, and not on its own."""
-    fragments: set[str] = set()
-    for path in paths:
-        fragments |= index.of_file(path).fragments - {path}
-    units = {}
-    for path in paths:
-        if path not in fragments:
-            units[path] = index.of_file(path)
-    return units
+    fragments = {fragment for path in paths for fragment in index.of_file(path).fragments - {path}}
+    return {path: index.of_file(path) for path in paths if path not in fragments}
 
 
 def _bears_on_includers(indexes: Collection[Definitions], header: str) -> bool:

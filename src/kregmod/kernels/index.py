@@ -115,10 +115,7 @@ class ProviderFile:
     @cached_property
     def commented(self) -> list[tuple[Place, Entry]]:
         """The entries that are commented out."""
-        found = []
-        for place in self.places:
-            found += [(place, entry) for entry in commented_entries(self.source, place.table)]
-        return found
+        return [(place, entry) for place in self.places for entry in commented_entries(self.source, place.table)]
 
     @cached_property
     def uses(self) -> list[CodeUse]:
@@ -349,11 +346,8 @@ class Index:
     def tables_for(self, provider: str) -> list[Place]:
         """The provider's tables, and those without a kernel."""
         self._read_provider(provider)
-        found = []
-        for place in self.places.values():
-            if not place.registrations or any(owner == provider for owner, _ in place.domains):
-                found.append(place)
-        return found
+        places = self.places.values()
+        return [place for place in places if not place.registrations or provider in dict(place.domains)]
 
     def unread_for(self, provider: str, operator: str = "") -> list[str]:
         """The files that may register such a kernel where it cannot be seen."""
@@ -371,18 +365,16 @@ class Index:
 
     def entries(self, definition: Definition, *, anywhere: bool = False) -> list[Registration]:
         """The entries that name this class; `anywhere`, also those that name its like in another namespace."""
-        found = []
-        for item in self.siblings(definition):
-            if (anywhere or item.may_find(definition.namespace)) and self.names(item.kernel, item.path, definition):
-                found.append(item)
-        return found
+        near = [item for item in self.siblings(definition) if anywhere or item.may_find(definition.namespace)]
+        return [item for item in near if self.names(item.kernel, item.path, definition)]
 
     def commented(self, definition: Definition) -> list[tuple[Place, Entry]]:
-        found = []
-        for place, entry in self._of_operator(definition.signature).commented:
-            if entry.kernel and self.names(entry.kernel, place.path, definition):
-                found.append((place, entry))
-        return found
+        found = self._of_operator(definition.signature).commented
+        return [
+            (place, entry)
+            for place, entry in found
+            if entry.kernel and self.names(entry.kernel, place.path, definition)
+        ]
 
     def operator_uses(self, definition: Definition) -> list[CodeUse]:
         """Where code outside the tables names a kernel of the same provider, domain and operator."""

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import Span, Unreadable
+from kregmod.cpp.text import Span
 
 
 class Signature(NamedTuple):
@@ -197,10 +197,11 @@ class Table:
     scope: Span | None = None
     usings: tuple[bytes, ...] = ()
     local_names: frozenset[bytes] = frozenset()
-    obstacle: Unreadable | None = None  # why its place or its uses are unclear
+    obstacle: Obstacle | None = None  # why its place or its uses are unclear
 
     @property
     def has_sentinel(self) -> bool:
+        """Whether the first entry is `BuildKernelCreateInfo<void>` in every configuration."""
         return any(first.kind == "sentinel" and first.guards == self.guards for first in self.entries[:1])
 
 
@@ -208,9 +209,3 @@ class Obstacle(NamedTuple):
     code: str  # of the message to report
     offset: int
     cause: str
-
-
-def obstacle_of(problem: Unreadable | None) -> Obstacle | None:
-    if problem is None:
-        return None
-    return Obstacle(problem.code, problem.offset, problem.cause)

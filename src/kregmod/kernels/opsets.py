@@ -163,10 +163,7 @@ def nhwc_schemas(source: bytes) -> dict[str, list[int]]:
 
 def revision_at(history: list[Revision], opset: int) -> Revision | None:
     """The version of a node in a model of that opset."""
-    for revision in reversed(history):
-        if revision.version <= opset:
-            return revision
-    return None
+    return next((revision for revision in reversed(history) if revision.version <= opset), None)
 
 
 def matches_version(signature: Signature, version: int) -> bool:
@@ -195,10 +192,7 @@ def forbidden_type(signature: Signature) -> str | None:
         if not revision.types:  # it may allow any
             return None
         allowed |= revision.types
-    for name in element_types(signature.types):
-        if allowed and name not in allowed:
-            return name
-    return None
+    return next((name for name in element_types(signature.types) if allowed and name not in allowed), None)
 
 
 def stands_in_for(listed: Signature, unlisted: Signature) -> bool:

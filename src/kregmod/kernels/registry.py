@@ -118,10 +118,7 @@ class Registry:
 
     @cached_property
     def _identifiers(self) -> list[bytes]:
-        identifiers = []
-        for item in self.registrations:
-            identifiers.append(self.index.definitions.identifier(item.kernel, item.path))
-        return identifiers
+        return [self.index.definitions.identifier(item.kernel, item.path) for item in self.registrations]
 
     @cached_property
     def with_tables(self) -> set[str]:
@@ -141,10 +138,7 @@ class Registry:
 
     @cached_property
     def with_definitions(self) -> set[str]:
-        providers = set()
-        for identifier, group in self.definitions.items():
-            providers.add(provider_of(group[0].signature, identifier))
-        return providers
+        return {provider_of(group[0].signature, identifier) for identifier, group in self.definitions.items()}
 
     @cached_property
     def mostly_undefined(self) -> set[str]:
@@ -165,11 +159,7 @@ class Registry:
     def unlisted(self) -> list[Definition]:
         """The definitions that no entry names."""
         listed = set(self._identifiers)
-        found = []
-        for identifier, group in self.definitions.items():
-            if identifier not in listed:
-                found += group
-        return found
+        return [item for identifier, group in self.definitions.items() if identifier not in listed for item in group]
 
     def needs_entry(self, definition: Definition) -> bool:
         if definition.registers_itself or definition.identifier in self.used_by_code:
@@ -187,10 +177,7 @@ class Registry:
 
     @cached_property
     def without_entries(self) -> list[RegisteredKernel]:
-        found = []
-        for definition in self.unlisted:
-            if not self.needs_entry(definition):
-                found.append(self._of_class(definition, definition.identifier))
+        found = [self._of_class(item, item.identifier) for item in self.unlisted if not self.needs_entry(item)]
         for identifier, use in self.used_by_code.items():
             if use.registers and identifier not in self.definitions:
                 found.append(self._of_class(use, identifier))
@@ -311,11 +298,7 @@ class Support:
         oldest = opsets.revision_at(history, opsets.oldest_opset(opsets.onnx_domain(operator.domain) or ""))
         first = oldest.version if oldest else 1
         last = self.newest(operator.domain)
-        needed = []
-        for revision in history:
-            if first <= revision.version <= last and revision.is_onnx and not revision.is_deprecated:
-                needed.append(revision)
-        return needed
+        return [item for item in history if first <= item.version <= last and item.is_onnx and not item.is_deprecated]
 
     def serving(self, provider: str, operator: Operator, version: int) -> list[RegisteredKernel]:
         """The kernels that match a node of this version, for some type."""
@@ -352,11 +335,7 @@ def serves(kernels: Iterable[RegisteredKernel], version: int) -> bool:
 
 def last_before(kernels: Iterable[RegisteredKernel], version: int) -> RegisteredKernel | None:
     """The last of the kernels whose range starts before this version."""
-    last = None
-    for kernel in kernels:
-        if (kernel.signature.since or 0) < version:
-            last = kernel
-    return last
+    return next((kernel for kernel in reversed(list(kernels)) if (kernel.signature.since or 0) < version), None)
 
 
 def ranges_text(numbers: Iterable[int]) -> str:
@@ -367,7 +346,4 @@ def ranges_text(numbers: Iterable[int]) -> str:
             runs[-1].append(number)
         else:
             runs.append([number])
-    texts = []
-    for run in runs:
-        texts.append(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}")
-    return ", ".join(texts)
+    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

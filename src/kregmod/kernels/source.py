@@ -99,9 +99,11 @@ class Source:
         return code
 
     def guards_at(self, offset: int) -> Guards:
+        """The conditions of the #if branches around a place, outermost first."""
         return self.preprocessor.guards_at(offset)
 
     def namespace_at(self, offset: int) -> Namespace:
+        """The names of the namespaces around a place, outermost first; an anonymous one is empty."""
         return self.outline.namespace_at(offset)
 
     def mentions(self, word: bytes, within: Span | None = None) -> list[int]:

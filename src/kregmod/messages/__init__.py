@@ -19,6 +19,7 @@ class Message(NamedTuple):
     after: str
 
     def at(self, path: str, position: tuple[int, int], cause: str) -> Finding:
+        """A finding of this kind, at a line and a column."""
         return Finding(path, *position, self.code, self.severity, cause, self.remedy)
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, Unreadable, show, squeeze
-from kregmod.kernels.model import Declaration, Entry, Reference, Table
+from kregmod.cpp.text import WORD, show, squeeze
+from kregmod.kernels.model import Declaration, Entry, Obstacle, Reference, Table
 from kregmod.kernels.source import Source
 from kregmod.workspace.closure import closure
 from kregmod.workspace.memo import remembered
@@ -235,19 +235,19 @@ def is_member(lookup: Lookup, table: Table) -> bool:
     return table.function is not None and len(table.function.qualifier) > namespaces
 
 
-def hidden_name(source: Source, lookup: Lookup, table: Table) -> Unreadable | None:
+def hidden_name(source: Source, lookup: Lookup, table: Table) -> Obstacle | None:
     """Why the table's kernels, template or type may not be the ones that its namespace has."""
     if table.function is None:
         return None
     written = b" ".join((source.template, table.type, table.bound, *{entry.spelling for entry in table.entries}))
     if local := table.local_names.intersection(WORD.findall(written)):
-        return Unreadable(
+        return Obstacle(
             "local-name", table.start, f"the function, its template or class has its own `{show(min(local))}`"
         )
     keys = {entry.kernel.key for entry in table.entries if entry.kernel}
     for reference in source.references_in(table.function.item.start, table.start):
         if reference.kernel is None or _declares_one_of(reference, keys):
-            return Unreadable("local-name", reference.start, "the function may have a kernel class of its own")
+            return Obstacle("local-name", reference.start, "the function may have a kernel class of its own")
     if is_member(lookup, table):
         return _hidden_by_member(source, table, keys)
     return None
@@ -257,16 +257,16 @@ def _declares_one_of(reference: Reference, keys: set[bytes]) -> bool:
     return reference.role != "use" and reference.kernel is not None and reference.kernel.key in keys
 
 
-def _hidden_by_member(source: Source, table: Table, keys: set[bytes]) -> Unreadable | None:
+def _hidden_by_member(source: Source, table: Table, keys: set[bytes]) -> Obstacle | None:
     """The class may be defined in any header, so whatever any class declares counts."""
     for file in (*source.headers, source):
         for reference in file.references:
             if reference.local and _declares_one_of(reference, keys):
-                return Unreadable(
+                return Obstacle(
                     "local-name", table.start, "the function's class may have a member with the name of a kernel class"
                 )
         if _declares_in_a_body(file, source.template):
-            return Unreadable(
+            return Obstacle(
                 "local-name", table.start, f"the function's class may have its own `{show(source.template)}`"
             )
     return None

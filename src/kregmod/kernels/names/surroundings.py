@@ -17,7 +17,7 @@ from kregmod.cpp.outline import (
 )
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.text import MAX_FILE_BYTES, WORD, Directive, Unreadable, position_in, show
-from kregmod.kernels.model import Kernel, Table
+from kregmod.kernels.model import Kernel, Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
 from kregmod.kernels.names.namesakes import Namesakes
 from kregmod.kernels.names.references import fixed_part
@@ -78,7 +78,7 @@ def read_or_report(tree: Tree, path: str) -> bytes | Finding:
         return UNREADABLE.at(path, (1, 1), error.strerror or str(error))
 
 
-def finding_of(problem: Unreadable, path: str, data: bytes) -> Finding:
+def finding_of(problem: Unreadable | Obstacle, path: str, data: bytes) -> Finding:
     return READING[problem.code].at(path, position_in(data, problem.offset), problem.cause)
 
 
@@ -117,27 +117,27 @@ class Surroundings:
         names = {word[0] for word in words_outside_bodies(self.source.rest, self.source.outline)}
         return next((name for name in sorted(names) if b"namespace" in self.macros.words([name])), None)
 
-    def obstacle(self, edited: Sequence[int]) -> Unreadable | None:
+    def obstacle(self, edited: Sequence[int]) -> Obstacle | None:
         """Why the file may not mean what it seems to, or may not once it is edited at these places."""
         source = self.source
         for keyword in _KEYWORDS:
             if keyword in source.macros.by_name:
                 place = source.macros.by_name[keyword][0].span.start
-                return Unreadable("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
+                return Obstacle("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
         if word := scope_macro(source.rest, source.text, source.outline, self.macros):
-            return Unreadable("hidden-scope", word.start(), f"the macro `{show(word[0])}` opens or closes a scope")
+            return Obstacle("hidden-scope", word.start(), f"the macro `{show(word[0])}` opens or closes a scope")
         if header := next(filter(self._includes.has_odd_braces, self.headers), None):
-            return Unreadable("hidden-scope", 0, f"{header}, which it includes, opens or closes a scope")
+            return Obstacle("hidden-scope", 0, f"{header}, which it includes, opens or closes a scope")
         if cause := self._includes.enclosing(self._path):
-            return Unreadable("hidden-scope", min(edited, default=0), cause)
+            return Obstacle("hidden-scope", min(edited, default=0), cause)
         return self.unknown_directive() or self._divided_head(edited)
 
-    def unknown_directive(self) -> Unreadable | None:
+    def unknown_directive(self) -> Obstacle | None:
         """An #if that an edit may turn by moving lines."""
         for directive in self.source.text.directives:
             words = WORD.findall(directive.body) if directive.name in CONDITIONAL else []
             if not _POSITIONS.isdisjoint([*words, *self.macros.words(words)]):
-                return Unreadable("hidden-scope", directive.start, "this #if depends on its place in the file")
+                return Obstacle("hidden-scope", directive.start, "this #if depends on its place in the file")
         return None
 
     def namesake(self, lookup: Lookup, kernel: Kernel, namespace: Namespace) -> str | None:
@@ -168,7 +168,7 @@ class Surroundings:
                     return f"`{show(word)}` is a macro, so the names of kernel classes are not known"
         return None
 
-    def unknown_in_function(self, lookup: Lookup, table: Table) -> Unreadable | None:
+    def unknown_in_function(self, lookup: Lookup, table: Table) -> Obstacle | None:
         """Why names may mean something in a table's function that the text does not show."""
         assert table.function
         source = self.source
@@ -176,12 +176,12 @@ class Surroundings:
             expansion = self.macros.words([word[0]]) | ({word[0]} & _PRAGMAS)
             is_foreign = word[0] not in self.macros and _NAMES_FROM_OUTSIDE.fullmatch(word[0])
             if is_foreign or expansion & (_PRAGMAS | _INTRODUCERS):
-                return Unreadable("local-name", word.start(), f"`{show(word[0])}` may bring names into the function")
+                return Obstacle("local-name", word.start(), f"`{show(word[0])}` may bring names into the function")
         context = lookup.context(table)
         classes = table.function.qualifier[len(context) - len(table.namespace) :]
         if classes and not table.function.in_class and self._homes_of_class(classes[0]) != {context}:
             cause = f"`{show(classes[0])}` is not plainly a class of {show_namespace(context)}"
-            return Unreadable("local-name", table.function.item.start, cause)
+            return Obstacle("local-name", table.function.item.start, cause)
         return None
 
     def _homes_of_class(self, name: bytes) -> set[Namespace]:
@@ -195,7 +195,7 @@ class Surroundings:
                         homes.add(file.namespace_at(offset))
         return homes
 
-    def _divided_head(self, offsets: Sequence[int]) -> Unreadable | None:
+    def _divided_head(self, offsets: Sequence[int]) -> Obstacle | None:
         """New code must not come between a function and a header's macro that starts its head."""
         source = self.source
         for offset in offsets:
@@ -207,7 +207,7 @@ class Surroundings:
             name = last_call(source.text.code[source.outline.statement_start(end - 1) : end])
             if starts_a_head(self.macros, name):
                 cause = f"the macro `{show(name)}` above the function is part of its head"
-                return Unreadable("unclear-head", end - 1, cause)
+                return Obstacle("unclear-head", end - 1, cause)
         return None
 
 

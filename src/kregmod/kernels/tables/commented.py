@@ -64,6 +64,7 @@ def _continues(text: Text, run: Span, comment: Span) -> bool:
 
 
 def commented_entries(source: Source, table: Table) -> Iterator[Entry]:
+    """The entries of kernels that stand in the comments of a table."""
     for run in _runs(source.text, table.initializer):
         position = 0
         for line in _LINE_START.finditer(run.code):

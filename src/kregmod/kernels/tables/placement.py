@@ -5,8 +5,8 @@ import re
 from kregmod.cpp.conditions import covers
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, Span, Unreadable, show
-from kregmod.kernels.model import Entry, Table
+from kregmod.cpp.text import WORD, Span, show
+from kregmod.kernels.model import Entry, Obstacle, Table
 from kregmod.kernels.source import Source
 
 _HARMLESS_DIRECTIVES = CONDITIONAL | {b"error", b"warning", b""}
@@ -47,16 +47,16 @@ _ADDRESS = re.compile(
 _RETURN_TYPE = re.compile(rb"[\w\s:<>,*&\[\]]+")
 
 
-def obstacle_above(source: Source, function: Function, crossed_until: int) -> Unreadable | None:
+def obstacle_above(source: Source, function: Function, crossed_until: int) -> Obstacle | None:
     """Why code cannot go above the function, from its part that ends at `crossed_until`."""
     start = function.item.start
     branches_at = source.preprocessor.branches_at
     around = branches_at(start)
     if source.outline.doubtful_from < crossed_until:
-        return Unreadable("conditional-scope", source.outline.doubtful_from, "this #if opens or closes a namespace")
+        return Obstacle("conditional-scope", source.outline.doubtful_from, "this #if opens or closes a namespace")
     for offset in (function.body.start, crossed_until):
         if branches_at(offset)[: len(around)] != around:
-            return Unreadable("conditional-scope", start, "an #if divides the head of the function")
+            return Obstacle("conditional-scope", start, "an #if divides the head of the function")
     return _directive_in_the_way(source, start, crossed_until) or _unclear_head(source, function)
 
 
@@ -67,25 +67,25 @@ def has_c_linkage(source: Source, offset: int) -> bool:
     return block.linkage
 
 
-def _directive_in_the_way(source: Source, start: int, end: int) -> Unreadable | None:
+def _directive_in_the_way(source: Source, start: int, end: int) -> Obstacle | None:
     text = source.text
     for directive in text.directives_in(start, end):
         if directive.name not in _HARMLESS_DIRECTIVES:
             cause = f"this #{show(directive.name)} stands between the head of the function and the end of its table"
-            return Unreadable("directive-in-the-way", directive.start, cause)
+            return Obstacle("directive-in-the-way", directive.start, cause)
     for directive in text.directives_in(text.previous_code(start), start):
         if directive.name == b"pragma" and _BINDING_PRAGMA.match(directive.body):
-            return Unreadable("directive-in-the-way", directive.start, "this #pragma belongs to the function")
+            return Obstacle("directive-in-the-way", directive.start, "this #pragma belongs to the function")
     return None
 
 
-def _unclear_head(source: Source, function: Function) -> Unreadable | None:
+def _unclear_head(source: Source, function: Function) -> Obstacle | None:
     start = function.item.start
     code = source.text.code
     call = _LEADING_CALL.match(code, start, function.body.start)
     if call and not _ATTRIBUTE.search(call[1]):
         cause = f"`{show(call[1])}(...)` may be an attribute of the function or a definition before it"
-        return Unreadable("unclear-head", start, cause)
+        return Obstacle("unclear-head", start, cause)
     return None
 
 

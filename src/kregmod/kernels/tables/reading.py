@@ -13,7 +13,7 @@ from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, span_of
 from kregmod.cpp.text import WORD, Span, Text, Unreadable, end_of, squeeze, words_with
 from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
-from kregmod.kernels.model import Entry, Reference, Table
+from kregmod.kernels.model import Entry, Obstacle, Reference, Table
 from kregmod.kernels.names.references import SITE, Macros, without_sites
 
 _QUALIFIER = rb"(?:::\s*)?(?:\w++\s*+::\s*+)*"  # `::a::b::`, or nothing
@@ -277,13 +277,13 @@ class TableReader:
         return replace(table, function=function, scope=scope, usings=usings, local_names=names, obstacle=obstacle)
 
 
-def _obstacle(table: Table, around: list[Node]) -> Unreadable | None:
+def _obstacle(table: Table, around: list[Node]) -> Obstacle | None:
     """Why a function-local table cannot be taken out of its place."""
     if around[-1].type != "compound_statement":
-        return Unreadable("unsupported-table", table.start, "the table is not a statement of a block")
+        return Obstacle("unsupported-table", table.start, "the table is not a statement of a block")
     for node in around:
         if node.type == "if_statement" and node.children[1].type == "constexpr":
-            return Unreadable("unsupported-table", table.start, "`if constexpr` decides whether the table exists")
+            return Obstacle("unsupported-table", table.start, "`if constexpr` decides whether the table exists")
     return None
 
 

@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.syntax import Syntax, span_of
-from kregmod.cpp.text import Span, Text, Unreadable, Words
-from kregmod.kernels.model import Table, Use
+from kregmod.cpp.text import Span, Text, Words
+from kregmod.kernels.model import Obstacle, Table, Use
 from kregmod.workspace.memo import remembered
 
 # In these, what the head declares hides other names in the body.
@@ -20,7 +20,7 @@ _SCOPES = _HEADED_SCOPES | _STATEMENT_SCOPES | {"compound_statement", "field_dec
 
 class Uses(NamedTuple):
     found: tuple[Use, ...]
-    unclear: Unreadable | None  # a mention that may or may not mean the table
+    unclear: Obstacle | None  # a mention that may or may not mean the table
 
 
 class UseReader:
@@ -47,12 +47,12 @@ class UseReader:
             path = self._syntax.path_to(body, place)
             kinds = [node.type for node in path]
             if span_of(path[-1]) != place or "ERROR" in kinds:
-                doubts.append(Unreadable("unclear-use", start, "the code around this use is not understood"))
+                doubts.append(Obstacle("unclear-use", start, "the code around this use is not understood"))
             elif scope := _declared_scope(path):
                 hidden.append(scope)
                 continue
             elif kinds[-2] == "lambda_capture_specifier":
-                doubts.append(Unreadable("unclear-use", start, "a lambda captures the table by name"))
+                doubts.append(Obstacle("unclear-use", start, "a lambda captures the table by name"))
             is_member = kinds[-2:] == ["offsetof_expression", "field_identifier"]
             if qualifier or not (is_member or any(scope.holds(start) for scope in hidden)):
                 function = self._syntax.function(body, path)
