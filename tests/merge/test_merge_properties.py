@@ -4,6 +4,7 @@ import random
 import shutil
 import sys
 
+import pytest
 from merging import add_kernel
 
 import kregmod as api
@@ -84,8 +85,9 @@ def test_replay_benchmark(repository):
     assert "resolved 1 of 1 merges" in run(sys.executable, PROJECT / "benchmarks/replay.py", repository).stdout
 
 
-def test_no_pair_is_harder_or_wrong():
+# Pairs that once were harder or wrong. The benchmark has every kind.
+@pytest.mark.parametrize("seed", [22, 48, 1029, 1046, 1076, 1086, 1104])
+def test_no_pair_is_harder_or_wrong(seed):
     need(shutil.which("g++"), "g++")
-    outcomes = outcomes_of([*range(17), 22, 48])  # one of each kind, and two that once were harder
-    assert not {"HARDER", "WRONG"} & {outcome for _, outcome in outcomes}
-    assert sum(number for (_, outcome), number in outcomes.items() if outcome.startswith("clean")) >= 15
+    ((_, outcome),) = outcomes_of([seed])
+    assert outcome.startswith("clean")

@@ -99,3 +99,20 @@ def test_policy_is_never_there_twice(repository):
     assert "policy-unclear" in codes(report(repository, "apply", status=1)["findings"])
     (repository / OWN_HEADER).write_text(header + header.replace("#pragma once", ""))
     assert "defined-twice" in codes(report(repository, "check", status=1)["findings"])
+
+
+@pytest.mark.parametrize("command", COMMANDS[:3])
+@pytest.mark.parametrize("dropper", ["fork", "upstream"])
+def test_only_a_type_that_the_fork_dropped_stops_a_policy_of_the_same_name(repository, command, dropper):
+    def write_policy(tree):
+        migrate(tree / FALLBACK)
+        edit(tree / OWN_HEADER, "name == type", "type == name")
+        if dropper == "upstream":
+            edit(tree / OWN_HEADER, '"tensor(float8e5m2)",', "")
+
+    branch(repository, "upstream", write_policy)
+    if dropper == "fork":
+        edit(repository / FALLBACK, '"float8e5m2"', '"bfloat16"')
+    migrate(repository)
+    take(commit(repository), command, status=int(dropper == "fork"))
+    assert ("remove tensor(float8e5m2) there" in (repository / OWN_HEADER).read_text()) == (dropper == "fork")

@@ -12,6 +12,7 @@ from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
+from kregmod.workspace.merging import sources_at_base
 from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import DEFINED_TWICE, NO_LONGER_NEEDED
@@ -24,6 +25,7 @@ from kregmod_codemods.type_policy.policies import (
     define,
     definitions_in,
     read_policies,
+    spelled,
 )
 from kregmod_codemods.type_policy.undo import spare_includes, with_frame
 
@@ -38,15 +40,28 @@ def give_up_rival_policies(base: Draft, generated: Draft, by_hand: Draft) -> Non
     for policy, span in _new_policies(base, generated, by_hand):
         if by_hand.source.mentions(policy.predicate) and not base.source.mentions(policy.predicate):
             going.append(with_frame(generated, policy, span))
-            lost = [name for name in policy.names if not _names_type(by_hand, name)]
-            if 0 < len(lost) < len(policy.names):
-                cause = f"one side has its own {show(policy.predicate)}; take that, and add {', '.join(lost)} there"
+            if changed := _changes_that_would_be_lost(policy, generated, by_hand):
+                cause = f"one side has its own {show(policy.predicate)}; take that, and {', '.join(changed)} there"
                 base.report(POLICY_UNCLEAR, 0, cause)
     for span in going:
         generated.delete(*span)
     for directive in spare_includes(generated, going) if going else ():
         if all(directive.included != other.included for other in base.text.directives):
             generated.delete(directive.start, directive.end)
+
+
+def _changes_that_would_be_lost(policy: Policy, generated: Draft, by_hand: Draft) -> list[str]:
+    """The types that the policy has gained or lost since it was a chain, unless the person's code agrees."""
+    former: set[str] = set()
+    # A cherry-pick's commit is found by its version of the header, and either side may be that.
+    for side in (generated, by_hand):
+        for data in sources_at_base(side.project.tree, side.path, side.text.data):
+            chains = find_chains(Source(data, side.config))
+            former.update(spelled(side, name) for chain in chains if len(chain.terms) > 1 for name in chain.literals)
+    listed = {spelled(generated, name) for name in policy.names}
+    named = {name for name in listed | former if _names_type(by_hand, name)}
+    added = [f"add {name}" for name in sorted(listed - former - named)]
+    return added + [f"remove {name}" for name in sorted(named - listed)] if named else []
 
 
 def share_new_policies(base: Draft, having: Draft, lacking: Draft) -> None:

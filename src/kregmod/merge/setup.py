@@ -1,9 +1,11 @@
 """Installs the merge driver in a clone, and is what git then runs for a file that both sides changed."""
 
 import os
+import posixpath
 import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -80,8 +82,11 @@ def install(tree: Tree) -> tuple[list[str], list[str]]:
     others, listed = _read_attributes(tree.root)
     # What was listed before stays: another branch or work tree may have that file.
     lines = set(listed)
+    names = Counter(map(posixpath.basename, tree.files))
     for path in files:
-        lines.add(_pattern(prefix + path) + _ATTRIBUTE)
+        name = posixpath.basename(path)  # if no other file has it, the driver follows a move to any folder
+        pattern = _pattern(prefix + path) if names[name] > 1 else _pattern(prefix, name)
+        lines.add(pattern + _ATTRIBUTE)
     _write_attributes(tree.root, [*others, _HEADING, *sorted(lines)])
     return files, foreign
 
@@ -99,8 +104,9 @@ def remove(folder: Path) -> bool:
     return configured or bool(listed)
 
 
-def _pattern(path: str) -> bytes:
-    pattern = b"/" + re.sub(rb"[*?\[\\]", rb"\\\g<0>", os.fsencode(path))
+def _pattern(*parts: str) -> bytes:
+    """From the top of the work tree, with any folders between the parts."""
+    pattern = b"/" + b"**/".join(re.sub(rb"[*?\[\\]", rb"\\\g<0>", os.fsencode(part)) for part in parts)
     return c_quote(pattern) if re.search(rb'[\x00-\x20"\\]', pattern) else pattern
 
 

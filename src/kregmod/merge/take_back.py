@@ -32,7 +32,7 @@ from kregmod.merge.styles import (
     lacks,
     wrapped_like,
 )
-from kregmod.workspace.merging import texts_beside
+from kregmod.workspace.merging import headers_in_play
 from kregmod.workspace.tree import HEADERS, SOURCES
 
 _MARK = re.compile(rb"\0(\d+)\n")
@@ -121,7 +121,7 @@ def other_code_undone(migrator: Migrator, source: Source) -> Source:
     """A policy may be in a header that only the commits have. Their versions of it must then agree."""
     project, path, data = migrator.project, migrator.path, source.text.data
     results = {_undo_other_code(project, path, data)}
-    for header, text in texts_beside(project.tree, path, data, HEADERS) if path.endswith(SOURCES) else ():
+    for header, text in headers_in_play(project.tree, path, data) if path.endswith(SOURCES) else ():
         results.add(_undo_other_code(project.with_texts({header: text}), path, data))
     results.discard(data)
     return migrator.read(results.pop()) if len(results) == 1 else source
@@ -170,7 +170,10 @@ def _without_declarations(undone: Source, given: Source, base: Source) -> bytes:
     buffer = EditBuffer(undone)
     known = {base.text.data[start:end] for item in base.declarations for start, end in _comments_above(base, item)}
     for declaration in undone.declarations:
-        buffer.delete(declaration.start, declaration.end)
+        # With the blank line that `undo` put below it, which would part an #if from its function.
+        below = undone.text.next_line(declaration.end)
+        has_gap = undone.text.ends_line(declaration.end) and undone.text.ends_line(below)
+        buffer.delete(declaration.start, below if has_gap else declaration.end)
         for start, end in _comments_above(undone, declaration):
             if undone.text.data[start:end] in known:
                 buffer.delete(start, end)
@@ -275,18 +278,26 @@ def _subject(chain: Chain) -> tuple[object, ...]:
 
 
 def with_chains_of(old: Source, source: Source) -> bytes:
-    """With the old version's text for each whole chain that tests the same types."""
+    """A whole chain gets the old version's text if it tests the same types, and else the old order of its types."""
     shared = _subjects(old) & _subjects(source)
-    texts = {meaning: old.text.data[start:end] for meaning, (start, end) in _whole_chains(old, shared)}
-    edits = [Edit(*extent, texts[meaning]) for meaning, extent in _whole_chains(source, shared) if meaning in texts]
+    models = list(_whole_chains(old, shared))
+    texts = {(subject, frozenset(terms)): old.text.data[start:end] for subject, terms, (start, end) in models}
+    orders = {subject: list(terms) for subject, terms, _ in models}
+    edits = []
+    for subject, terms, extent in _whole_chains(source, shared):
+        if text := texts.get((subject, frozenset(terms))):
+            edits.append(Edit(*extent, text))
+        elif not source.text.comments_in(*extent):
+            spans = [terms[name] for name in orders.get(subject, ()) if name in terms]
+            for place, (start, end) in zip(sorted(spans), spans, strict=True):
+                edits.append(Edit(*place, source.text.data[start:end]))
     return splice(source.text.data, edits)
 
 
-def _whole_chains(source: Source, shared: set[tuple[object, ...]]) -> Iterator[tuple[object, Span]]:
-    """Each after what it means. A function that only one version has may have been renamed."""
+def _whole_chains(source: Source, shared: set[tuple[object, ...]]) -> Iterator[tuple[object, dict[str, Span], Span]]:
+    """Each one's subject, terms by type, and extent. A function that only one version has may have been renamed."""
+    extra = source.config.extra_element_types
     for chain in find_chains(source):
         if chain.understood and chain.is_unbroken and not source.text.directives_in(*chain.extent):
-            names = frozenset(
-                canonical_type(name, source.config.extra_element_types) or name for name in chain.literals
-            )
-            yield (_subject(chain) if _subject(chain) in shared else _subject(chain)[1:], names), chain.extent
+            terms = {canonical_type(name, extra) or name: term.span for term in chain.terms if (name := term.literal)}
+            yield _subject(chain) if _subject(chain) in shared else _subject(chain)[1:], terms, chain.extent

@@ -3,11 +3,13 @@
 import os
 
 from kregmod.workspace.git import git_line, run_git, work_tree
-from kregmod.workspace.tree import Tree, stem_of
+from kregmod.workspace.tree import HEADERS, SOURCES, Tree, stem_of
 
 
 def _revisions_in_play(tree: Tree, path: str, data: bytes) -> list[str]:
     """HEAD, and what is being merged or rebased. For a cherry-pick, the commits that made this version of a file."""
+    if work_tree(tree.root) is None:
+        return []
     found = [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
     rebased = tree.root / git_line(tree.root, "rev-parse", "--git-path", "rebase-merge/orig-head")
     if rebased.is_file():
@@ -19,10 +21,24 @@ def _revisions_in_play(tree: Tree, path: str, data: bytes) -> list[str]:
     return ["HEAD", *found]
 
 
-def texts_beside(tree: Tree, path: str, data: bytes, endings: tuple[str, ...]) -> set[tuple[str, bytes]]:
-    """The versions of a source's header, or of a header's source, on disk and in the commits, each with its path."""
-    paths = [other for other in tree.files if other.endswith(endings) and stem_of(other) == stem_of(path)]
-    texts = {(other, tree.read(other) or b"") for other in paths}
-    for revision in _revisions_in_play(tree, path, data) if paths and work_tree(tree.root) else ():
-        texts.update((other, run_git(tree.root, "cat-file", "blob", f"{revision}:./{other}").stdout) for other in paths)
-    return {(other, text) for other, text in texts if text}
+def headers_in_play(tree: Tree, source: str, data: bytes) -> set[tuple[str, bytes]]:
+    """The versions of a source's header, on disk and in the commits, each with its path."""
+    paths = _namesakes(tree, source, HEADERS)
+    texts = {(path, tree.read(path) or b"") for path in paths}
+    for revision in _revisions_in_play(tree, source, data) if paths else ():
+        texts.update((path, _stored(tree, revision, path)) for path in paths)
+    return {(path, text) for path, text in texts if text}
+
+
+def sources_at_base(tree: Tree, header: str, data: bytes) -> list[bytes]:
+    """A header's source, as it was where the commits parted."""
+    base = run_git(tree.root, "merge-base", *_revisions_in_play(tree, header, data)).stdout.decode().strip()
+    return [_stored(tree, base, path) for path in _namesakes(tree, header, SOURCES)]
+
+
+def _namesakes(tree: Tree, path: str, endings: tuple[str, ...]) -> list[str]:
+    return [other for other in tree.files if other.endswith(endings) and stem_of(other) == stem_of(path)]
+
+
+def _stored(tree: Tree, revision: str, path: str) -> bytes:
+    return run_git(tree.root, "cat-file", "blob", f"{revision}:./{path}").stdout
