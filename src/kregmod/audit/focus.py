@@ -74,11 +74,11 @@ def focus_of(now: Index, base: Tree, jobs: int) -> Focus | None:
 
 def _defined_in(index: Index, paths: list[str]) -> set[Signature]:
     units = [index.definitions.of_file(path) for path in paths]
-    if any(unit.gaps for unit in units) or any(
-        index.includes.inclusions(path) for path in paths if path.endswith(SOURCES)
-    ):
+    defined = {item.signature for unit in units for item in unit.definitions}
+    is_included = any(index.includes.inclusions(path) for path in paths if path.endswith(SOURCES))
+    if is_included or any(unit.gaps for unit in units) or not all(item.provider for item in defined):
         raise _InDoubt
-    return {item.signature for unit in units for item in unit.definitions}
+    return defined
 
 
 def _require_the_same_settings(sides: Sequence[Includes], changed: set[str]) -> None:

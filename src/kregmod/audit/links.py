@@ -66,7 +66,8 @@ def _undefined(registry: Registry, in_sight: Set[str]) -> Iterator[Observation]:
         if may_be_in_a_gap or definitions.outside(signature.provider, operator):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
         by_name = by_provider[kernel.provider]
-        names = [operator] if operator in by_name else get_close_matches(operator, by_name, 1, _LEAST_LIKENESS)
+        spare = [name for name, group in by_name.items() if not unlisted.isdisjoint(group)]
+        names = [operator] if operator in by_name else get_close_matches(operator, spare, 1, _LEAST_LIKENESS)
         similar = by_name[names[0]] if names else []
         found = about(message, kernel.path, kernel.position, cause, signature, *(item.path for item in similar))
         yield found._replace(detail=found.detail + _nearest(signature, similar, unlisted))
