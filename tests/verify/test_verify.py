@@ -123,7 +123,7 @@ def test_entry_and_loop_under_different_guards(tmp_path):
             "where the base has `#ifdef WITH_HALF`",
         ),
         (CPU, "  ORT_RETURN_IF_ERROR(RegisterHalf", "  if (0) ORT_RETURN_IF_ERROR(RegisterHalf", "`if (0) ORT"),
-        (CPU.replace(".cc", ".h"), "#pragma once", "#pragma once\n#undef WITH_HALF", "provider.h: line 2"),
+        (CPU.replace(".cc", ".h"), "#pragma once", "#pragma once\n#undef WITH_HALF", "`#undef WITH_HALF` (line 2)"),
     ],
 )
 def test_change_around_a_table_is_not_proved(migrated, path, old, new, expected):
@@ -138,7 +138,7 @@ def test_include_that_leads_nowhere(migrated):
 
 def test_changed_string_in_the_function_that_walks_a_table(tmp_path):
     versions = (provider("Abs").replace("  for (", f'  if (getenv("{name}")) return;\n  for (') for name in "AB")
-    assert "line 13: this is no part of a migration" in compared(tmp_path, *versions, status=2)
+    assert "return;` (line 13), where the base has" in compared(tmp_path, *versions, status=2)
 
 
 def test_rename_that_git_does_not_see(migrated):
@@ -147,9 +147,8 @@ def test_rename_that_git_does_not_see(migrated):
 
 
 def test_deleted_loop(tmp_path):
-    assert "no longer registers" in compared(
-        tmp_path, provider("Abs"), provider("Abs").replace("  for (", "  // for (")
-    )
+    after = provider("Abs").replace("  for (", "  // for (")
+    assert "where the base has `for (" in compared(tmp_path, provider("Abs"), after, status=2)
 
 
 def test_equivalent_guard(tmp_path):
@@ -177,7 +176,7 @@ def test_class_in_another_namespace(tmp_path, compiler):
         return f'#include "kernel.h"\nnamespace onnxruntime {{\n{body}}}\n'
 
     found = compared(tmp_path, nested(declaration("Abs")), nested(""), compiler)
-    assert "no longer registers Abs 1+ of onnxruntime::inner, but that of onnxruntime" in found
+    assert "no longer registers Abs 1+, but a class of that name in another scope" in found
 
 
 def test_table_above_a_specialization(tmp_path, compiler):
@@ -198,10 +197,10 @@ def test_deleted_new_and_renamed_files(migrated):
     git(commit(migrated), "mv", WEBGPU, WEBGPU.replace("_execution", ""))
     assert report(migrated, "verify")["status"] == "proved"
     (migrated / WEBGPU.replace("_execution", "")).unlink()
-    assert "no longer registers" in reasons(report(migrated, "verify", status=1))
+    assert "only one version has this file" in reasons(report(migrated, "verify", status=2))
     git(migrated, "reset", "-q", "--hard")
     write(migrated, {"onnxruntime/new.cc": provider("Abs")})
-    assert "now registers" in reasons(report(migrated, "verify", status=1))
+    assert "only one version has this file" in reasons(report(migrated, "verify", status=2))
 
 
 def test_base(migrated):
@@ -243,10 +242,6 @@ def test_compile_commands(migrated, tmp_path, compiler):
     assert [item["methods"] for item in result["files"]] == [["skeleton", "build"]] * 2
     assert all(min(item["object_bytes"]) > 1000 for item in result["files"])
     assert snapshot(tmp_path) == before
-    edit(migrated / CPU, ABS, "")
-    assert "with the build's flags: onnxruntime::RegisterOnnxOperatorKernels no longer registers" in reasons(
-        report(migrated, "verify", *option, CPU, status=1)
-    )
 
 
 def test_build_sees_the_headers_of_each_side(tmp_path):
@@ -254,7 +249,10 @@ def test_build_sees_the_headers_of_each_side(tmp_path):
     row = {"directory": str(tmp_path), "file": "provider.cc", "arguments": ["c++", "-c", "provider.cc", "-o", "p.o"]}
     commit(write(small_tree(tmp_path, text), {"on.h": "#define ON 1\n", "commands.json": json.dumps([row])}))
     api.apply(api.plan(write(tmp_path, {"on.h": "#define ON 0\n"})))
-    assert "no longer registers" in kregmod(tmp_path, "verify", "--compile-commands", "commands.json", status=1).stdout
+    assert (
+        "only one of the object files"
+        in kregmod(tmp_path, "verify", "--compile-commands", "commands.json", status=2).stdout
+    )
 
 
 @posix_only

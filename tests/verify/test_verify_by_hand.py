@@ -134,9 +134,14 @@ def test_other_targets_and_sanitizers(tmp_path, command):
     [
         ("kKernels[]", "kKernels[4]", "differs", "no longer compiles"),
         ('#include "checks.h"\n', "", "differs", "no longer compiles: provider.cc:14"),
-        ("constexpr Build", "const Build", "differs", "no longer compiles"),
+        ("constexpr Build", "const Build", "unknown", "is not constexpr"),
         ("== disabled_entry", "!= disabled_entry", "differs", "no longer compiles"),
-        ("#pragma once\n", "#pragma once\n#undef SMALL\n", "unknown", "line 2: this is no part of a migration"),
+        (
+            "#pragma once\n",
+            "#pragma once\n#undef SMALL\n",
+            "unknown",
+            'no part of a migration: `#include "checks.h"` (line 2)',
+        ),
         ("template <size_t", "int noisy = std::puts(nullptr);\ntemplate <size_t", "unknown", "checks.h"),
         ("return 1;", "return 2;", "unknown", "no part of a migration"),
         ("(auto& function", "(const auto& function", "unknown", "no part of a migration"),

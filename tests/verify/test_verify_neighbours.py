@@ -78,12 +78,18 @@ SLIPS = {
     "include that moves below a macro": (moved_below("#define table 1\n"), "`table` is a macro of above.h"),
     "macro of the system": (policies(*[("kSlow", "BUFSIZ")] * 2, above="#include <cstdio>\n"), "`BUFSIZ` may be"),
     "nested std": (policies(above="namespace onnxruntime::std {}\n"), "`namespace std` of above.h"),
-    "gsl in the file": (with_gsl(tables(), "provider.cc", "gsl/gsl"), "line 1: this is no part"),
-    "gsl in a validator's header": (with_gsl(tables(), "checks.h"), "checks.h: line 1: this is no part"),
-    "gsl in a policy's header": (with_gsl(policies(), "slow.h", "gsl/span"), "<gsl/span>`, where the base has"),
+    "gsl in the file": (
+        with_gsl(tables(), "provider.cc", "gsl/gsl"),
+        "no part of a migration: `#include <gsl/gsl>` (line 1)",
+    ),
+    "gsl in a validator's header": (with_gsl(tables(), "checks.h"), "checks.h: this is no part"),
+    "gsl in a policy's header": (
+        with_gsl(policies(), "slow.h", "gsl/span"),
+        "<gsl/span>` (line 1), where the base has",
+    ),
     "header that the tree's gsl lacks": (
         with_gsl([side | {"gsl/gsl": GSL} for side in policies(above="#include <gsl/gsl>\n")], "slow.cc", "gsl/span"),
-        "<gsl/span>`, where the base has",
+        "<gsl/span>` (line 1), where the base has",
     ),
     "gsl without its include": (
         (TABLES[0], changed(TABLES[1], "entry : table", "entry : gsl::span<const BuildKernelCreateInfoFn>(table)")),
@@ -108,8 +114,11 @@ def beside_a_list():
     return before, changed(before, "static const ", "static constexpr ")
 
 
+def test_an_entry_in_a_container_is_not_compared(tmp_path):
+    assert verdict(tmp_path, *beside_a_list())[0] == "unknown"
+
+
 HARMLESS = {
-    "entry in a container that stays": beside_a_list(),
     "includer without the name": tables(unit_cc=UNITY + "int other;\n"),
     "name in another unit": tables(other_cc=CLASH),
 }
@@ -144,7 +153,7 @@ def with_functions(above, local, hoisted):
 
 
 @pytest.mark.parametrize("hoisted", ["One, Two", "Two, One"])
-def test_plain_function_as_an_entry_needs_a_real_build(tmp_path, hoisted):
+def test_plain_function_as_an_entry_is_not_compared(tmp_path, hoisted):
     status, reasons = verdict(tmp_path, *with_functions(FUNCTIONS, "One, Two", hoisted))
     assert status == "unknown"
     assert "`One` needs the real headers" in reasons

@@ -54,7 +54,7 @@ def test_comparison_that_falls_behind_a_condition_that_needs_it(tmp_path, before
     status, reasons = verdict(tmp_path, tree(*before), tree(*after))
     assert crashes(tmp_path)
     assert status == "unknown"
-    assert "line 5: " in reasons or "line 6: " in reasons
+    assert "line 5" in reasons or "line 6" in reasons
 
 
 def test_the_reason_is_named(tmp_path, compiler):

@@ -7,7 +7,7 @@ import pytest
 
 import kregmod as api
 from kregmod.verify.compiler import split_command
-from support import commit, edit, inlined, kregmod, provider, report, small_tree, write
+from support import commit, declaration, kregmod, provider, report, small_tree, write
 
 
 def migrated(folder, files):
@@ -22,43 +22,48 @@ def database(folder, command, *files):
     return "--compile-commands", "commands.json"
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "env CCACHE_DIR=none ccache g++ -fsanitize=undefined",
-        "clang++ -fsanitize=address",
-        "clang++ -flto -fwhole-program-vtables -fvisibility=hidden",
-        "clang++ -Xclang -include-pch -Xclang ../pch.hxx.pch -Xclang -include -Xclang ../pch.hxx",
-        "g++ -Winvalid-pch -include ../pch.hxx",
-        "clang++ --target=x86_64-pc-windows-msvc -I../library",
-        "clang++ --driver-mode=cl /I../library /FI../pch.hxx /Yu../pch.hxx /Fpnone.pch",
-    ],
-)
-def test_build_flags(tmp_path, command):
-    tree = migrated(tmp_path / "tree", {})
+COMMANDS = [
+    "env CCACHE_DIR=none ccache g++ -fsanitize=undefined",
+    "clang++ -fsanitize=address",
+    "clang++ -flto -fwhole-program-vtables -fvisibility=hidden",
+    "clang++ -Xclang -include-pch -Xclang ../pch.hxx.pch -Xclang -include -Xclang ../pch.hxx",
+    "g++ -Winvalid-pch -include ../pch.hxx",
+    "clang++ --target=x86_64-pc-windows-msvc -I../library",
+    "clang++ --driver-mode=cl /I../library /FI../pch.hxx /Yu../pch.hxx /Fpnone.pch",
+]
+
+
+def with_library(tree, command):
     library = {
         "library/cstddef": "#pragma once\nnamespace std { using size_t = decltype(sizeof 0); }\n",
         "library/cstdio": "#pragma once\nnamespace std { int puts(const char*); }\n",
     }
-    write(tmp_path, {"pch.hxx": f'#include "{tree.as_posix()}/kernel.h"\n', **library})
-    option = database(tree, command.replace("/FI..", f"/FI{tmp_path}"), "provider.cc")
+    write(tree.parent, {"pch.hxx": f'#include "{tree.as_posix()}/kernel.h"\n', **library})
+    return database(tree, command.replace("/FI..", f"/FI{tree.parent}"), "provider.cc")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_build_flags(tmp_path, command):
+    tree = migrated(tmp_path / "tree", {})
+    option = with_library(tree, command)
     assert report(tree, "verify", *option)["files"][0]["methods"] == ["skeleton", "build"]
-    edit(tree / "provider.cc", inlined("Abs"), "")
-    assert "flags: onnxruntime::Run no longer registers Abs 1+" in kregmod(tree, "verify", *option, status=1).stdout
 
 
-def test_build_asserts_the_namespace(tmp_path):
-    tree = migrated(tmp_path, {})
-    edit(tree / "provider.cc", "static constexpr", "namespace {\nstatic constexpr")
-    edit(tree / "provider.cc", "void Run", "}\nvoid Run")
-    option = database(tree, "g++", "provider.cc")
-    reasons = report(tree, "verify", *option, status=1)["files"][0]["reasons"]
-    assert "Abs 1+ of onnxruntime, but that of onnxruntime::(anonymous)" in reasons[0]
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_build_shows_a_class_that_only_a_header_outside_the_tree_has(tmp_path, command):
+    text = provider("Abs", "Neg").replace("namespace onnxruntime {", "#include <sdk.h>\nnamespace onnxruntime {")
+    tree = commit(small_tree(tmp_path / "tree", text))
+    api.apply(api.plan(tree))
+    option = with_library(tree, f"{command} -I../sdk")
+    write(tmp_path, {"sdk/sdk.h": declaration("Abs")})
+    assert report(tree, "verify")["status"] == "proved"
+    (reason,) = report(tree, "verify", *option, status=2)["files"][0]["reasons"]
+    assert "only one of the object files names BuildKernelCreateInfo" in reason
 
 
 def test_build_that_compiles_nothing(tmp_path):
     tree = migrated(tmp_path, {})
-    assert "did not preprocess" in kregmod(tree, "verify", *database(tree, "true", "provider.cc"), status=2).stdout
+    assert "wrote no object file" in kregmod(tree, "verify", *database(tree, "true", "provider.cc"), status=2).stdout
 
 
 def test_changed_file_without_a_table_is_compiled(tmp_path):

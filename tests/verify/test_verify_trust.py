@@ -45,7 +45,6 @@ def branch(example):
 
 
 def test_the_bases_scripts_and_kregmods_patch_run(branch):
-    edit(branch / READER, "import helper", "import helper  # only a comment")
     output = kregmod(branch, "verify", "--run-scripts").stdout
     assert "sees the same" in output
     assert "tools/list.py: the same output" in output

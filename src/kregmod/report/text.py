@@ -164,3 +164,8 @@ def escaped(text: str) -> str:
 
 def table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
+
+
+def markdown_table(rows: Sequence[Sequence[str]], rules: Sequence[str] = ()) -> Iterator[str]:
+    """The first row is the heading, and `rules` align the columns."""
+    return map(table_row, [rows[0], rules or ["---"] * len(rows[0]), *rows[1:]])

@@ -46,21 +46,16 @@ class Rejection(NamedTuple):
     @property
     def differences(self) -> dict[int, int]:
         """For each comparison that failed, the first position at which it did."""
-        found = {}
-        for number, position in _DIFFERS.findall(self.output):
-            found[int(number)] = int(position)
-        return found
+        return {int(number): int(position) for number, position in _DIFFERS.findall(self.output)}
 
 
 def takes_msvc_options(command: Sequence[str]) -> bool:
-    for word in command[:2]:
-        if _CL.fullmatch(PureWindowsPath(word).name.lower()):
-            return True
-    return "--driver-mode=cl" in command
+    return "--driver-mode=cl" in command or any(
+        _CL.fullmatch(PureWindowsPath(word).name.lower()) for word in command[:2]
+    )
 
 
-def run_compiler(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> bytes | Rejection:
-    """Its output, if it succeeds."""
+def run_compiler(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> Rejection | None:
     try:
         result = subprocess.run(
             command,
@@ -75,7 +70,7 @@ def run_compiler(command: Sequence[str], folder: Path, variables: Mapping[str, s
         raise CannotTell(f"cannot run {command[0]}: {error}") from None
     if result.returncode:
         return Rejection((result.stderr or result.stdout).decode(errors="replace"))
-    return result.stdout
+    return None
 
 
 class Compiler(NamedTuple):
@@ -86,33 +81,25 @@ class Compiler(NamedTuple):
     def rejects(self, program: bytes) -> Rejection | None:
         folder = Path(mkdtemp(dir=self.scratch))
         (folder / "skeleton.cc").write_bytes(program)
-        result = run_compiler([*self.command, *self.options, "skeleton.cc"], folder, {})
-        return result if isinstance(result, Rejection) else None
+        return run_compiler([*self.command, *self.options, "skeleton.cc"], folder, {})
 
 
 def find_compiler(given: str | None, scratch: Path, *, large: bool = False) -> Compiler:
     """The named compiler, else the first one that works. `$CXX` may well be MSVC, which does not."""
-    if given:
-        return _tried(_words(given), scratch)
     # GCC walks a namespace's names for each template that it instantiates there, so its time grows quadratically.
     names = ("clang++", *_USUAL) if large else _USUAL
-    candidates = []
-    for name in filter(shutil.which, names):
-        candidates.append([name])
-    if preferred := os.environ.get("CXX"):
-        candidates = [_words(preferred)]
-    if find_spec("ziglang"):
+    named = given or os.environ.get("CXX")
+    candidates = [_words(named)] if named else [[name] for name in names if shutil.which(name)]
+    if not given and find_spec("ziglang"):
         candidates.append([sys.executable, "-m", "ziglang", "c++"])
-    failures = []
+    failure = ""
     for command in candidates:
         try:
             return _tried(command, scratch)
-        except KregmodError as failure:
-            failures.append(failure)
-    if failures:
-        raise failures[0]
+        except CannotTell as cause:
+            failure = failure or f"cannot use the compiler '{' '.join(command)}': {cause}. "
     raise KregmodError(
-        f"verify needs g++, clang++ or clang-cl: put one on the PATH or name it with --compiler; {_EXTRA}"
+        f"{failure}verify needs g++, clang++ or clang-cl: put one on the PATH or name it with --compiler; {_EXTRA}"
     )
 
 
@@ -126,24 +113,16 @@ def _words(command: str) -> list[str]:
 
 def _tried(command: list[str], scratch: Path) -> Compiler:
     """It must accept two equal tables, and reject two different ones for that reason."""
-    cause = ""
     for options in _option_sets(command):
         compiler = Compiler(command, options, scratch)
-        try:
-            if rejection := compiler.rejects(SUPPORT + _CANARY % b"B"):
-                cause = f"it rejects a correct program: {rejection.first_error}"
-                continue
-            rejection = compiler.rejects(SUPPORT + _CANARY % b"C")
-        except CannotTell as failure:
-            cause = str(failure)
+        if not (rejection := compiler.rejects(SUPPORT + _CANARY % b"B")):
             break
-        if rejection and rejection.differences == {0: 1}:
-            return compiler
-        cause = "it does not reject a program that is wrong on purpose"
-        break
-    raise KregmodError(
-        f"cannot use the compiler '{' '.join(command)}': {cause}. Name g++, clang++ or clang-cl; {_EXTRA}"
-    )
+    else:
+        raise CannotTell(f"it rejects a correct program: {rejection and rejection.first_error}")
+    rejection = compiler.rejects(SUPPORT + _CANARY % b"C")
+    if not rejection or rejection.differences != {0: 1}:
+        raise CannotTell("it does not reject a program that is wrong on purpose")
+    return compiler
 
 
 def _option_sets(command: list[str]) -> list[list[str]]:

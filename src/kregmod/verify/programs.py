@@ -7,8 +7,6 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +24,7 @@ from kregmod.workspace.tree import CPP_FILES, copy_files, matches
 
 _ASK = "only running it can tell; pass --run-scripts"
 _TIME_LIMIT = 600
-_LOG_TIME = re.compile(r"^\d{4}-\d\d-\d\d [\d:,.]+")
+_LOG_TIME = re.compile(r"(?m)^\d{4}-\d\d-\d\d [\d:,.]+")
 
 
 def read_scripts(
@@ -44,9 +42,14 @@ def read_scripts(
         ]
         results[script.path] = _judge_by_text(script, sides, paths)
     reader = trust.find(trust.reader) if with_tables else None
-    edits_scripts = with_tables and any(not path.endswith(CPP_FILES) for path in trust.changed)
-    former = [script.path for script in find_readers(trust.base, ())] if edits_scripts else []
-    for path in filter(None, [reader, *former, *(trust.find(script.path) for script in KNOWN_SCRIPTS if with_tables)]):
+    former = find_readers(trust.base, ()) if any(not path.endswith(CPP_FILES) for path in trust.changed) else ()
+    for path in (
+        filter(
+            None, [reader, *(script.path for script in former), *(trust.find(script.path) for script in KNOWN_SCRIPTS)]
+        )
+        if with_tables
+        else ()
+    ):
         if edited := trust.unrun(path, [path, trust.tree.real(path) or path]):
             results[path] = edited
     own = results.pop(reader or "", CommandResult("", "unchanged"))
@@ -95,18 +98,12 @@ def compare_scripts(
     reader = trust.find(trust.reader) if with_tables else None
     runnable = [script for script in KNOWN_SCRIPTS if with_tables and script.arguments is not None]
     known = {path: script for script in runnable if (path := trust.find(script.path))}
-    if not trust.changed:
-        results = [CommandResult(command, "unchanged") for command in trust.commands]
-        return ReaderResult(reader, "unchanged") if reader else None, results
-
     old, new = _copies(trust, [*with_tables, *_needs(reader, known)], scratch)
     results = trust.unrun_commands()
-    with ThreadPoolExecutor(2) as pool:
-        for path, script in known.items():
-            words = [sys.executable, path, *(script.arguments or ())]
-            results.append(trust.unrun(path, trust.changed) or _compare(pool, path, words, old, new))
-        for command in trust.commands:
-            results.append(trust.unrun(command, trust.changed) or _compare(pool, command, command, old, new))
+    for path, script in known.items():
+        words = [sys.executable, path, *(script.arguments or ())]
+        results.append(trust.unrun(path, trust.changed) or _compare(path, words, old, new))
+    results += [trust.unrun(line, trust.changed) or _compare(line, line, old, new) for line in trust.commands]
     if reader is None:
         return None, results
     if unrun := trust.unrun(reader, trust.changed):
@@ -137,24 +134,24 @@ def _copies(trust: Trust, needs: Sequence[str], scratch: Path) -> tuple[Path, Pa
     return old, new
 
 
-def _compare(pool: Executor, name: str, command: str | list[str], old: Path, new: Path) -> CommandResult:
+def _compare(name: str, command: str | list[str], old: Path, new: Path) -> CommandResult:
     """A string is a command line from the settings, and a list runs a known script."""
     try:
-        before, after = pool.map(partial(_run, command), (old, new))
+        before, after = _run(command, old), _run(command, new)
     except CannotTell as doubt:
         return CommandResult(name, "unknown", [str(doubt)])
-    if isinstance(command, str):
-        return _judge(name, before, after)
-
-    # ONNX Runtime's scripts log with the time of day, and some fail in its own tree.
-    before, after = _without_times(before), _without_times(after)
-    if before.code and before == after:
-        return CommandResult(name, "unchanged", [f"it fails alike on both sides, so it shows nothing: {_said(before)}"])
-    return _judge(name, before, after)
-
-
-def _without_times(run: _Execution) -> _Execution:
-    return run._replace(errors=[_LOG_TIME.sub("", line) for line in run.errors])
+    if before.code and before == after:  # it may have read nothing; some known scripts fail in ONNX Runtime's own tree
+        reason = f"it fails on both sides, with {before.code}, so it shows nothing: {_said(before)}"
+        return CommandResult(name, "unknown" if isinstance(command, str) else "unchanged", [reason])
+    if before.code or after.code:
+        said = _said(after if after.code else before)
+        return CommandResult(name, "differs", [f"it exits with {after.code}, and did with {before.code}: {said}"])
+    for stream, lines in (("output", (before.output, after.output)), ("error output", (before.errors, after.errors))):
+        for number, (was, now) in enumerate(zip_longest(*lines), start=1):
+            if was != now:
+                reason = f"line {number} of its {stream} was {(was or '')[:200]!r}, and is {(now or '')[:200]!r}"
+                return CommandResult(name, "differs", [reason])
+    return CommandResult(name, "proved")
 
 
 def _said(run: _Execution) -> str:
@@ -181,26 +178,9 @@ def _run(command: str | list[str], folder: Path, given: bytes = b"") -> _Executi
 
 
 def _lines(output: bytes, folder: Path) -> list[str]:
-    """Without the name of the folder, which differs between the two runs."""
-    text = output.decode(errors="backslashreplace")
+    """Without what differs between the two runs: the name of the folder, and the times in a log."""
+    text = _LOG_TIME.sub("", output.decode(errors="backslashreplace"))
     return text.replace(str(folder), ".").replace(folder.as_posix(), ".").split("\n")
-
-
-def _judge(command: str, before: _Execution, after: _Execution) -> CommandResult:
-    if before.code:
-        if before == after:  # it may have read nothing
-            return CommandResult(command, "unknown", [f"it fails on both sides, with {before.code}: {_said(before)}"])
-        return CommandResult(
-            command, "differs", [f"it exits with {after.code}, and did with {before.code}: {_said(before)}"]
-        )
-    if after.code:
-        return CommandResult(command, "differs", [f"it exits with {after.code}, and did with 0"])
-    for name, old, new in (("output", before.output, after.output), ("error output", before.errors, after.errors)):
-        for number, (was, now) in enumerate(zip_longest(old, new), start=1):
-            if was != now:
-                reason = f"line {number} of its {name} was {(was or '')[:200]!r}, and is {(now or '')[:200]!r}"
-                return CommandResult(command, "differs", [reason])
-    return CommandResult(command, "proved")
 
 
 def compare_readers(script: str, paths: Sequence[str], old: Path, new: Path) -> ReaderResult:
@@ -219,8 +199,9 @@ def compare_readers(script: str, paths: Sequence[str], old: Path, new: Path) -> 
     for path in paths:
         was, now = before.get(path, []), after.get(path, [])
         if was != now:
-            change = list_changes("it", was, now)[0]
-            reasons.append(f"{path}: it saw {len(was):,} registrations and sees {len(now):,}; {change}")
+            reasons.append(
+                f"{path}: it saw {len(was):,} registrations and sees {len(now):,}; it {list_changes(was, now)}"
+            )
     totals = sum(map(len, before.values())), sum(map(len, after.values()))
     if totals == (0, 0):  # it reads none of these files, which proves nothing
         return ReaderResult(script, "unchanged")

@@ -1,8 +1,8 @@
 """Compares two versions of a file: the compiler judges what a migration may change, and all else must be equal."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from concurrent.futures import Executor, Future
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from kregmod.cpp.conditions import Undecided, Values
 from kregmod.cpp.text import Unreadable, show
@@ -12,16 +12,39 @@ from kregmod.verify.skeleton.configurations import (
     choose_configurations,
     describe,
     describe_difference,
-    entries_of,
-    what_it_names,
 )
-from kregmod.verify.skeleton.program import Program, changed_tests, has_other_tests
+from kregmod.verify.skeleton.program import Program, changed_tests
 from kregmod.verify.skeleton.tables import require_skeleton
 from kregmod.verify.text.doubts import doubts
 from kregmod.verify.text.parts import pair_usages, parts_of
 from kregmod.verify.text.remainder import first_difference, remainder
 from kregmod.verify.text.versions import Side, Version
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS
+
+
+@dataclass
+class Check:
+    """The comparison of one file, under way."""
+
+    doubts: list[str]  # that no compiler can lift
+    policies: int = 0  # the tests of a type that it compares
+    helper_headers: Set[str] = frozenset()  # those that it judges too
+    runs: dict[str, Future[list[str]]] = field(default_factory=dict)  # the differences, by configuration
+
+    def outcome(self) -> CheckOutcome:
+        """Waits for the compiler. Each difference and doubt is told for the first configuration that has it."""
+        agreeing = 0
+        differences: dict[str, str] = {}
+        unanswered = []
+        for configuration, run in self.runs.items():
+            try:
+                agreeing += not run.result()
+                for text in run.result():
+                    differences.setdefault(text, f"with {configuration}: {text}")
+            except (CannotTell, Undecided) as doubt:
+                unanswered.append(f"with {configuration}, {doubt}")
+        return CheckOutcome(agreeing, list(differences.values()), self.doubts + unanswered[:1])
 
 
 class FileComparison:
@@ -30,16 +53,12 @@ class FileComparison:
         self.usages = pair_usages(self.before.usages, self.after.usages)
         self.tests = changed_tests(self.before, self.after)
 
-    @property
-    def build_suffices(self) -> bool:
-        """A build asserts what is in the tables that kregmod can read, and nothing about a policy."""
-        return not (self.tests or self.before.source.unread or self.after.source.unread)
-
     def other_changes(self) -> Iterator[str]:
         """The changes that no compiler's verdict covers."""
-        pairs = [(old, new) for old, new in self.usages if old and new]
-        old_numbers = {old.span.start: number for number, (old, _) in enumerate(pairs)}
-        new_numbers = {new.span.start: number for number, (_, new) in enumerate(pairs)}
+        if not (self.before.source.text.data and self.after.source.text.data):
+            yield "only one version has this file; if it has a new name, commit a rename by itself"
+        old_numbers = {old.span.start: number for number, (old, _) in enumerate(self.usages)}
+        new_numbers = {new.span.start: number for number, (_, new) in enumerate(self.usages)}
         old_tokens, new_tokens = remainder(self.before, old_numbers), remainder(self.after, new_numbers)
         if difference := first_difference(self.before, old_tokens, self.after, new_tokens):
             yield difference
@@ -48,54 +67,36 @@ class FileComparison:
             for usage in parts.usages:
                 if usage.span.start not in numbers:
                     yield f"{parts.version.place(usage.span.start)}: `{show(usage.expression)}` has no counterpart"
+        # The configurations cover every guard only if the entries correspond one to one.
+        for old, new in self.usages:
+            if old.kernels != new.kernels:
+                place = self.after.version.place(new.span.start)
+                yield f"{place}: this table lists other entries, or in another order, under its guards"
         for _, test in self.tests:
             if not test.is_unbroken:
                 yield f"{self.after.version.place(test.start)}: other types may now reach a condition inside this test"
         yield from doubts(self.before, self.after, self.usages)
 
-    def start(self, compiler: Compiler, pool: Executor) -> Callable[[], CheckOutcome]:
-        """Starts the compiler in each configuration. The function that it returns waits for that."""
-        if not self._needs_compiler():
-            return CheckOutcome
-        try:
-            require_skeleton(self.before.version)
-            require_skeleton(self.after.version)
-            program = Program(self.before, self.after, self.usages, self.tests)
-            runs = {}
-            for values in choose_configurations(program):
-                runs[describe(values)] = pool.submit(_compare, program, values, compiler)
-        except (CannotTell, Undecided) as doubt:
-            outcome = CheckOutcome(doubts=[str(doubt)])
-            return lambda: outcome
-        return lambda: self._collect(runs)
-
-    def _needs_compiler(self) -> bool:
-        for parts in (self.before, self.after):
-            if parts.source.tables or parts.source.unread or any(parts.changed_helpers().values()):
-                return True
-        return bool(self.tests)
-
-    def _collect(self, runs: dict[str, Future[list[str]]]) -> CheckOutcome:
-        outcome = CheckOutcome()
-        said = set()
-        for configuration, run in runs.items():
+    def start(self, compiler: Compiler, pool: Executor) -> Check:
+        """Starts the compiler in each configuration."""
+        check = Check(
+            list(self.other_changes()),
+            len(self.tests),
+            self.before.helper_header_paths | self.after.helper_header_paths,
+        )
+        sides = self.before, self.after
+        if self.tests or any(
+            parts.source.tables or parts.source.unread or any(parts.changed_helpers().values()) for parts in sides
+        ):
             try:
-                differences = run.result()
+                for parts in sides:
+                    require_skeleton(parts.version)
+                program = Program(*sides, self.usages, self.tests)
+                for values in choose_configurations(program):
+                    check.runs[describe(values)] = pool.submit(_compare, program, values, compiler)
             except (CannotTell, Undecided) as doubt:
-                outcome.doubts = outcome.doubts or [f"with {configuration}, {doubt}"]
-                continue
-            if not differences:
-                outcome.configurations += 1
-            for text in differences:
-                if text not in said:
-                    said.add(text)
-                    outcome.differences.append(f"with {configuration}: {text}")
-        # The configurations cover every guard only if the entries correspond one to one.
-        for old, new in self.usages:
-            if new and list(map(what_it_names, entries_of(old))) != list(map(what_it_names, entries_of(new))):
-                place = self.after.version.place(new.tables[0].start if new.tables else new.span.start)
-                outcome.doubts.append(f"{place}: the table lists other entries, or in another order, under its guards")
-        return outcome
+                check.doubts.append(str(doubt))
+        return check
 
 
 def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
@@ -112,17 +113,8 @@ def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
         if broken:
             return [f"it no longer compiles: {broken.first_error}"]
     elif rejection.differences:
-        places = rejection.differences.items()
-        return [text for number, position in places for text in describe_difference(program, number, position, values)]
+        return [describe_difference(program, *place, values) for place in rejection.differences.items()]
     raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
-
-
-class Check(NamedTuple):
-    """The comparison of one file, under way."""
-
-    comparison: FileComparison | None  # None if the file cannot be read
-    doubts: list[str]  # that no compiler can lift
-    outcome: Callable[[], CheckOutcome] = CheckOutcome
 
 
 Checks = dict[str, Check]  # of a file and of its changed headers, by their paths
@@ -135,33 +127,30 @@ class Checker:
         self._changed = changed
         self._compiler = compiler
         self._pool = pool
-        self._checks: dict[str, Check] = {}
-        self._comparisons: dict[str, FileComparison] = {}
         self.covered: set[str] = set()  # the changed headers that some check takes into account
 
     def versions(self, path: str) -> tuple[Version, Version]:
         return self._old.version(path), self._new.version(path)
 
+    @remembered
     def _comparison(self, path: str) -> FileComparison:
-        if path not in self._comparisons:
-            self._comparisons[path] = FileComparison(*self.versions(path))
-        return self._comparisons[path]
+        return FileComparison(*self.versions(path))
 
     def has_subject(self, path: str) -> bool:
         """Whether the file has a table, or tests a type in another way than it did."""
         old, new = self._old.read(path) or b"", self._new.read(path) or b""
         config = self._new.tree.config
-        if config.table_type.encode() in old + new:
-            for version in self.versions(path):
-                if version.source.tables or version.source.unread:
-                    return True
+        if config.table_type.encode() in old + new and any(
+            item.source.tables or item.source.unread for item in self.versions(path)
+        ):
+            return True
         if old and not new and config.type_lookup_name in old:
             # A file that is gone may live on under a name that git does not connect with it.
             return any(len(test.literals) > 1 for test in self._comparison(path).before.tests)
         if not old or not new or not (self._may_test(self._old, path, old) or self._may_test(self._new, path, new)):
             return False
         comparison = self._comparison(path)
-        return has_other_tests(comparison.before, comparison.after)
+        return comparison.before.type_tests != comparison.after.type_tests
 
     def _may_test(self, side: Side, path: str, data: bytes) -> bool:
         names = {side.tree.config.type_lookup_name}
@@ -171,35 +160,27 @@ class Checker:
 
     def changed_includes(self, path: str) -> list[str]:
         old, new = self.versions(path)
-        return sorted({*old.headers, *new.headers}.intersection(self._changed))
+        return sorted({*old.surroundings.headers, *new.surroundings.headers}.intersection(self._changed))
 
     def start(self, path: str) -> Checks:
         """The checks of a file and of the changed headers that it includes, but for those that hold only helpers."""
         checks = {path: self._start_alone(path)}
-        headers = self.changed_includes(path)
-        self.covered.update(header for header in headers if header.endswith(HEADERS))
-        for header in headers:
+        for header in self.changed_includes(path):
             if not header.endswith(HEADERS):
-                checks[header] = Check(None, ["it changed, and is no header"])
-            elif header not in _helper_headers(checks[path]):
+                checks[header] = Check(["it changed, and is no header"])
+                continue
+            self.covered.add(header)
+            if header not in checks[path].helper_headers:
                 checks[header] = self._start_alone(header)
-        judged = set().union(*map(_helper_headers, checks.values())) - {path}
+        judged = {header for check in checks.values() for header in check.helper_headers} - {path}
         return {name: check for name, check in checks.items() if name not in judged}
 
+    @remembered
     def _start_alone(self, path: str) -> Check:
-        if path not in self._checks:
-            try:
-                comparison = self._comparison(path)
-                outcome = comparison.start(self._compiler, self._pool)
-                self._checks[path] = Check(comparison, list(comparison.other_changes()), outcome)
-            except (OSError, Unreadable) as error:
-                self._checks[path] = Check(None, [cause_of(error)])
-        return self._checks[path]
-
-
-def _helper_headers(check: Check) -> set[str]:
-    comparison = check.comparison
-    return comparison.before.helper_header_paths | comparison.after.helper_header_paths if comparison else set()
+        try:
+            return self._comparison(path).start(self._compiler, self._pool)
+        except (OSError, Unreadable) as error:
+            return Check([cause_of(error)])
 
 
 def cause_of(error: OSError | Unreadable) -> str:

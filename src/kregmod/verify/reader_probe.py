@@ -22,11 +22,7 @@ def main() -> None:
     rows: list[str] = []
 
     def record(_self: object, _lines: object, *values: object, **named: object) -> None:
-        words = []
-        for value in (*values, *named.values()):
-            if value is not None:
-                words.append(str(value))
-        rows.append(" ".join(words))
+        rows.append(" ".join(str(value) for value in (*values, *named.values()) if value is not None))
 
     with contextlib.redirect_stdout(sys.stderr):
         exec(compile(script.read_bytes(), script, "exec"), vars(reader))

@@ -65,12 +65,9 @@ class Verdict:
 
     @property
     def status(self) -> Status:
-        found = {file.status for file in self.files}
-        for command in self.commands:
-            found.add(command.status)
-        if self.reader:
-            found.add(self.reader.status)
-        for status in _WORST_FIRST:
-            if status in found:
-                return status
-        return "unchanged"
+        found = {result.status for result in (*self.files, *self.scripts)}
+        return next((status for status in _WORST_FIRST if status in found), "unchanged")
+
+    @property
+    def scripts(self) -> list[ReaderResult | CommandResult]:
+        return [self.reader, *self.commands] if self.reader else [*self.commands]

@@ -1,12 +1,13 @@
 """Has each file checked that differs from the base, and gives the verdict."""
 
+from collections.abc import Collection
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kregmod.cpp.text import Unreadable
 from kregmod.messages import KregmodError
-from kregmod.verify.build import CompileCommand, Copy, compare_builds, read_database
+from kregmod.verify.build import CompileCommand, compare_builds, copy_side, read_database
 from kregmod.verify.compiler import find_compiler
 from kregmod.verify.programs import compare_scripts, read_scripts
 from kregmod.verify.proof import Checker, Checks, cause_of
@@ -38,37 +39,38 @@ def verify_tree(
     trust = Trust(tree, base, runs_changed=run_changed_scripts)
     tree.config = trust.judging_config()
     units = read_database(database) if database else {}
-    changed = tree.differing(base)
+    changed = trust.changed
     renamed = renames_since(tree.root, commit)
     # The base has a renamed file under both names, since its includes use the old one.
     base.config = tree.config
     base = base.with_texts({path: base.read(former) for path, former in renamed.items()})
     paths = [path for path in candidates(tree, base) if path not in renamed.values()]
-    old, new = Side(base, "in the base, "), Side(tree, "")
+    sides = Side(base, "in the base, "), Side(tree, "")
     with TemporaryDirectory(prefix="kregmod-") as name:
         scratch = Path(name).resolve()
         found = find_compiler(compiler, scratch, large=any(tree.size(path) > _LARGE_FILE for path in paths))
         pool = ThreadPoolExecutor(jobs)
         try:
-            checker = Checker(old, new, changed, found, pool)
+            checker = Checker(*sides, changed, found, pool)
             results, checks = _start_checks(checker, paths, changed)
-            builds = _start_builds(pool, (old, new), changed, checks, units, scratch)
+            builds = _start_builds(pool, trust, base, checks, units, scratch)
             for path, check in counted("compiling", checks.items(), len(checks)):
-                outcomes = builds.pop(path).result() if path in builds else []
+                outcomes = [build.result() for build in builds.pop(path, ())]
                 results.append(_judge(_counted(checker, path), check, outcomes, expected_build=database is not None))
             with_tables = sorted(result.path for result in results if result.tables or not result.policies)
             # A changed file with no table and no policy has a result only if it does not compile.
-            for path, build in builds.items():
-                if (result := _with_status(FileResult(path, "unchanged"), build.result())).status != "proved":
-                    results.append(result)
+            for path, running in builds.items():
+                result = _with_status(FileResult(path, "unchanged"), [build.result() for build in running])
+                results += [result] if result.reasons else []
         finally:
             pool.shutdown(cancel_futures=True)
         runs = run_scripts or run_changed_scripts
         reader, commands = (
-            compare_scripts(trust, with_tables, scratch) if runs else read_scripts(trust, (old, new), with_tables)
+            compare_scripts(trust, with_tables, scratch)
+            if runs and changed
+            else read_scripts(trust, sides, with_tables)
         )
 
-    _doubt_unpaired_files(results, tree, base)
     results += trust.hidden_by_settings(results)
     results.sort(key=lambda result: result.path)
     others = {path for path in changed if path.endswith(CPP_FILES) and tree.is_selected(path)}
@@ -113,51 +115,45 @@ def _counted(checker: Checker, path: str) -> FileResult:
 
 def _start_builds(
     pool: Executor,
-    sides: tuple[Side, Side],
-    changed: set[str],
-    checks: dict[str, Checks],
+    trust: Trust,
+    base: Tree,
+    checks: Collection[str],
     units: dict[Path, list[CompileCommand]],
     scratch: Path,
-) -> dict[str, Future[list[CheckOutcome]]]:
-    tree = sides[1].tree
-    paths = []
-    for path in sorted({*changed, *checks}):
-        if tree.root / path in units and tree.is_selected(path) and (tree.root / path).is_file():
-            paths.append(path)
-    if not paths:
-        return {}
+) -> dict[str, list[Future[CheckOutcome]]]:
+    tree, needed = trust.tree, trust.changed.union(checks)
+    paths = [
+        path for path in sorted(needed) if tree.root / path in units and tree.is_selected(path) and tree.exists(path)
+    ]
     # Names of equal length, so that no path in an object makes one side larger.
-    old, new = Copy(sides[0], changed, scratch / "old"), Copy(sides[1], changed, scratch / "new")
-    builds = {}
-    for path in paths:
-        comparison = checks[path][path].comparison if path in checks else None
-        builds[path] = pool.submit(compare_builds, path, comparison, units[tree.root / path], old, new)
-    return builds
+    copies = [copy_side(base, needed, scratch / "old"), copy_side(tree, needed, scratch / "new")] if paths else []
+    return {
+        path: [
+            pool.submit(compare_builds, tree, path, unit, copies, has_subject=path in checks)
+            for unit in units[tree.root / path]
+        ]
+        for path in paths
+    }
 
 
 def _judge(result: FileResult, checks: Checks, builds: list[CheckOutcome], *, expected_build: bool) -> FileResult:
     check = checks.pop(result.path)
     skeleton = check.outcome()
-    outcomes = [CheckOutcome(differences=skeleton.differences, doubts=list(check.doubts))]
+    outcomes = [skeleton]
     for path, header in checks.items():  # what is wrong with a header is wrong with the file that includes it
         outcome = header.outcome()
-        doubts = [f"it includes {path}: {text}" for text in (*header.doubts, *outcome.doubts)]
+        doubts = [f"it includes {path}: {text}" for text in outcome.doubts]
         outcomes.append(CheckOutcome(differences=[f"{path}, {text}" for text in outcome.differences], doubts=doubts))
-    built = sum(build.configurations for build in builds)
-    result.configurations = built + skeleton.configurations
+    result.configurations, result.policies = skeleton.configurations, check.policies
     result.object_bytes = next((build.sizes for build in builds if build.sizes), None)
-    comparison = check.comparison
-    result.policies = len(comparison.tests) if comparison else 0
-    if skeleton.configurations and not skeleton.doubts:
+    if skeleton.configurations:
         result.methods.append("skeleton")
-        if expected_build and not built and result.tables:
-            result.reasons = ["by its skeleton only: the build does not compile its tables"]
-    elif built and comparison and comparison.build_suffices:
-        result.reasons = [f"in the build's configuration only; for a skeleton, {text}" for text in skeleton.doubts[:1]]
-    else:
-        outcomes.append(CheckOutcome(doubts=skeleton.doubts or ["nothing in it was compiled"]))
+    elif not skeleton.doubts:
+        skeleton.doubts.append("nothing in it was compiled")
     if result.object_bytes:
         result.methods.append("build")
+    elif expected_build and result.tables:
+        result.reasons = ["by its skeleton only: the build does not compile it"]
     return _with_status(result, outcomes + builds)
 
 
@@ -185,12 +181,3 @@ def candidates(tree: Tree, base: Tree) -> list[str]:
             paths.add(path)
     paths.update(tree.selected_with(needles))
     return sorted({tree.real(path) or path for path in paths})
-
-
-def _doubt_unpaired_files(results: list[FileResult], tree: Tree, base: Tree) -> None:
-    """git may take a file that was renamed and migrated for one that is gone and another that is new."""
-    gone = [result for result in results if result.status == "differs" and not tree.exists(result.path)]
-    added = [result for result in results if result.status == "differs" and not base.exists(result.path)]
-    for result in gone + added if gone and added else ():
-        result.status = "unknown"
-        result.reasons = ["git knows of no rename, so the file has no counterpart; commit a rename by itself"]

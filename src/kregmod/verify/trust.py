@@ -1,10 +1,9 @@
 """verify takes no orders from the change that it judges: the settings and what it runs come from the base."""
 
-import ast
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,12 +11,12 @@ from kregmod.engine.codemod import ScriptCodemod, installed_codemods
 from kregmod.engine.readers import is_script
 from kregmod.messages import KregmodError
 from kregmod.verify.results import CommandResult, FileResult
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.settings import Config, config_file, load_config, tree_settings
 from kregmod.workspace.tree import CPP_FILES, Tree, matches
 
 _SETTINGS_FILES = ("kregmod.toml", "pyproject.toml")
 _ALLOW = "read that, and pass --run-changed-scripts to run it"
-_UNPARSABLE = (SyntaxError, ValueError, RecursionError)
 
 
 class Trust:
@@ -30,8 +29,6 @@ class Trust:
         self._runs_changed = runs_changed
         self._new_config = tree.config
         self._old_config = _settings_of_base(tree, base)
-        self._old_files = set(base.files)
-        self._patches: dict[str, bytes | None] = {}
 
         orders = self._new_config if runs_changed else self._old_config
         self.reader = orders.registration_reader
@@ -43,11 +40,9 @@ class Trust:
         return replace(self._old_config, exclude=tuple(both), origin=self._new_config.origin)
 
     def unused_settings(self) -> list[str]:
-        old, new = self._old_config, self._new_config
-        keys = [
-            key for key in tree_settings() if getattr(old, key.replace("-", "_")) != getattr(new, key.replace("-", "_"))
-        ]
-        return [key for key in keys if not (self._runs_changed and key in ("reader-commands", "registration-reader"))]
+        used = ("reader-commands", "registration-reader") if self._runs_changed else ()
+        names = {key: attrgetter(key.replace("-", "_")) for key in tree_settings() if key not in used}
+        return [key for key, value in names.items() if value(self._old_config) != value(self._new_config)]
 
     def hidden_by_settings(self, results: Sequence[FileResult]) -> list[FileResult]:
         """The changed files in which only the change's settings would find something to compare."""
@@ -70,32 +65,25 @@ class Trust:
     def trees(self) -> tuple[Tree, Tree]:
         """The base and the change, as programs may see them."""
         if self._runs_changed:
-            new_scripts = [path for path in self.changed - self._old_files if self._is_script(path)]
+            new_scripts = [path for path in self.changed.difference(self.base.files) if self._is_script(path)]
             return self.base.with_texts({path: self.tree.read(path) for path in new_scripts}), self.tree
-        texts = {}
-        for path in self.changed:
-            if path.endswith(CPP_FILES):
-                texts[path] = self.tree.read(path)
-            elif patched := self._own_patch(path):
-                texts[path] = patched
+        texts = {
+            path: self.tree.read(path) for path in self.changed if path.endswith(CPP_FILES) or self._is_own_patch(path)
+        }
         return self.base, self.base.with_texts(texts)
 
     def _is_script(self, path: str) -> bool:
         return is_script(path, self.tree.read(path) or self.base.read(path) or b"")
 
-    def _own_patch(self, path: str) -> bytes | None:
-        """The base's script, patched or not, if the change's differs from that in layout and comments at most."""
-        if path not in self._patches:
-            self._patches[path] = None
-            old, new = self.base.read(path), self.tree.read(path)
-            if old is not None and new is not None and old.count(b"kregmod:") == new.count(b"kregmod:"):
-                for version in _with_patches(path, old, self._old_config, self._new_config):
-                    if version == new or _python_code(version) == (_python_code(new) or ""):
-                        self._patches[path] = version
-                        break
-                if old in _with_patches(path, new, self._old_config):  # `undo` has taken the patch back
-                    self._patches[path] = new
-        return self._patches[path]
+    @remembered
+    def _is_own_patch(self, path: str) -> bool:
+        """Whether the change's script is the base's with kregmod's patch, or with that patch taken back."""
+        old, new = self.base.read(path), self.tree.read(path)
+        if old is None or new is None:
+            return False
+        return _is_patched(path, old, new, self._old_config, self._new_config) or _is_patched(
+            path, new, old, self._old_config
+        )
 
     def unrun_commands(self) -> list[CommandResult]:
         """What only the change's settings ask for."""
@@ -109,7 +97,7 @@ class Trust:
     def unrun(self, command: str, paths: Iterable[str]) -> CommandResult | None:
         """The result for a program that may use one of these files, if that is a script which the change has edited."""
         for path in () if self._runs_changed else sorted(self.changed.intersection(paths)):
-            if self._is_script(path) and self._own_patch(path) is None:
+            if self._is_script(path) and not self._is_own_patch(path):
                 return CommandResult(command, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
         return None
 
@@ -118,9 +106,10 @@ def _settings_of_base(tree: Tree, base: Tree) -> Config:
     """A file that `--config` names outside the tree is the reviewer's own."""
     origin = tree.config.origin
     names: Sequence[str] = _SETTINGS_FILES
-    if origin and origin.resolve() != config_file(tree.root):
+    is_own = origin is not None and origin.resolve() == config_file(tree.root)
+    if origin and not is_own:
         names = [os.path.relpath(origin.resolve(), tree.root).replace(os.sep, "/")]
-    is_ignored = origin is not None and origin.resolve() == config_file(tree.root) and origin.name not in base.files
+    is_ignored = origin and is_own and origin.name not in base.files
     if tree.differing(base).isdisjoint(names) and not is_ignored:
         return tree.config
 
@@ -134,20 +123,11 @@ def _settings_of_base(tree: Tree, base: Tree) -> Config:
             raise KregmodError(f"in the base, {str(error).replace(scratch + os.sep, '')}") from None
 
 
-def _with_patches(path: str, data: bytes, *configs: Config) -> Iterator[bytes]:
-    yield data
-    for codemod in installed_codemods():
-        for config in configs:
-            if isinstance(codemod, ScriptCodemod) and codemod.inspect(path, data, config).patches:
-                yield codemod.patch(data, config)
-
-
-def _python_code(data: bytes) -> str | None:
-    """Without layout and comments; None if it is not Python."""
-    if data.startswith(b"#!") and b"python" not in data.partition(b"\n")[0]:
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(data))
-    except _UNPARSABLE:
-        return None
+def _is_patched(path: str, data: bytes, result: bytes, *configs: Config) -> bool:
+    """Line endings do not count, since git may change them."""
+    return any(
+        codemod.patch(data, config).splitlines() == result.splitlines()
+        for codemod in installed_codemods()
+        for config in configs
+        if isinstance(codemod, ScriptCodemod) and codemod.inspect(path, data, config).patches
+    )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
 
 from kregmod.cpp.conditions import (
@@ -17,7 +18,6 @@ from kregmod.cpp.conditions import (
     satisfy,
     shown_test,
 )
-from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.text import show
 from kregmod.kernels.model import Entry, Reference, title
 from kregmod.kernels.names.lookup import Declared
@@ -30,27 +30,12 @@ _NAMES_SHOWN = 8
 
 
 def describe(values: Values) -> str:
-    settings = []
-    for name, value in sorted(values.items()):
-        if value is not None and name.startswith(UNKNOWN):
-            settings.append(f"`{shown_test(name)}` true")
-        elif value is not None:
-            settings.append(f"-D{name}" if value == 1 else f"-D{name}={value}")
+    settings = [
+        f"`{shown_test(name)}` true" if name.startswith(UNKNOWN) else f"-D{name}={value}".removesuffix("=1")
+        for name, value in sorted(values.items())
+        if value is not None
+    ]
     return " ".join(settings) or "no macro defined"
-
-
-def holds(guards: Guards, values: Values) -> bool:
-    condition = all_of(guards)
-    undefined = dict.fromkeys(macros_tested(condition))
-    return not guards or satisfy(condition, {**undefined, **values}) is not None
-
-
-def entries_of(usage: Usage | None) -> list[Entry]:
-    return [entry for table in usage.tables for entry in table.entries] if usage else []
-
-
-def what_it_names(entry: Entry) -> object:
-    return entry.kernel.key if entry.kernel else entry.kind
 
 
 def choose_configurations(program: Program) -> list[Values]:
@@ -70,15 +55,13 @@ def choose_configurations(program: Program) -> list[Values]:
 
 def _goals(program: Program) -> Iterator[str]:
     stacks = sorted({*_stacks(program.before), *_stacks(program.after)} - {()})
-    for guards in stacks:
-        yield all_of(guards)
+    yield from map(all_of, stacks)
     for guards in stacks:
         for depth, guard in enumerate(guards):
             yield f"{all_of(guards[:depth])} && !({guard})"
     for old, new in program.usages:
-        if old and new:
-            for goal in _where_entries_differ(entries_of(old), entries_of(new)):
-                yield f"{all_of(new.guards)} && {goal}"
+        for goal in _where_entries_differ(old, new):
+            yield f"{all_of(new.guards)} && {goal}"
     yield from _undeclared(program.after)
     for parts in (program.before, program.after):
         for needing, providing in sorted(set(_dependencies(program, parts))):
@@ -92,22 +75,19 @@ def _stacks(parts: MigratedParts) -> Iterator[Guards]:
         yield from (item.guards for item in items)
     for usage in parts.usages:
         yield usage.guards
-        for guards in {entry.guards for entry in entries_of(usage)}:
+        for guards in {entry.guards for entry in usage.entries}:
             yield guards
             yield tuple(dict.fromkeys(guards + usage.guards))  # an entry shows only where its table is used, too
 
 
-def _where_entries_differ(old: list[Entry], new: list[Entry]) -> Iterator[str]:
+def _where_entries_differ(old: Usage, new: Usage) -> Iterator[str]:
     """On and off is not enough where guards changed: `A` and `B` agree when both are on, and when both are off."""
-    if list(map(what_it_names, old)) == list(map(what_it_names, new)):
-        for was, now in zip(old, new, strict=True):
-            if was.guards != now.guards:
-                yield differ(all_of(was.guards), all_of(now.guards))
-        return
-    for was, now in zip(old, new, strict=False):
-        if what_it_names(was) != what_it_names(now):  # another order shows only where both entries are on
+    for was, now, old_kernel, new_kernel in zip(old.entries, new.entries, old.kernels, new.kernels, strict=False):
+        if old_kernel != new_kernel:  # another order shows only where both entries are on
             yield all_of(was.guards + now.guards)
             return
+        if was.guards != now.guards:
+            yield differ(all_of(was.guards), all_of(now.guards))
 
 
 def _mentions(parts: MigratedParts) -> Iterator[tuple[Entry | Reference, list[Declared], bool]]:
@@ -152,64 +132,50 @@ def _is_a_setting(file: Version, guard: str) -> bool:
     return any(name.encode() not in file.macro_names and not describes_compiler(name) for name in macros_tested(guard))
 
 
-def entry_name(entry: Entry) -> str:
+def describe_difference(program: Program, number: int, position: int, values: Values) -> str:
+    if number >= len(program.usages):
+        place = program.after.version.place(program.tests[number - len(program.usages)].after.start)
+        name = f'"{program.type_names[position - 1]}"' if position else "a null type"
+        return f"{place}: this test now gives the other answer for {name}"
+    before, after = program.usages[number]
+    if not after.tables:
+        return f"{after.owner} names another class with `{show(after.expression)}`"
+    old, new = _registered(before, values), _registered(after, values)
+    if old != new:
+        return f"{after.owner} {list_changes(old, new)}"
+    if position < len(old):
+        return f"{after.owner} no longer registers {old[position]}, but a class of that name in another scope"
+    return f"{after.owner} registers the same, but its table has another bound"
+
+
+def _registered(usage: Usage, values: Values) -> list[str]:
+    """The names of the entries that are on in a configuration."""
+
+    @cache
+    def holds(guards: Guards) -> bool:
+        condition = all_of(guards)
+        return satisfy(condition, {**dict.fromkeys(macros_tested(condition)), **values}) is not None
+
+    return [_entry_name(entry) for entry in usage.entries if holds(usage.guards + entry.guards)]
+
+
+def _entry_name(entry: Entry) -> str:
     """`Abs<float> 13+`, or `Abs 6-12`, with the domain if that is not ONNX's."""
     if entry.kernel is None:
-        return {"sentinel": "the sentinel", "null": "a null entry"}.get(entry.kind, show(entry.spelling))
+        return "the sentinel" if entry.kind == "sentinel" else "a null entry"
     signature = entry.kernel.signature
     return title(signature) if signature.domain in ("", "kOnnxDomain") else f"{title(signature)} ({signature.domain})"
 
 
-def list_changes(owner: str, old: Sequence[str], new: Sequence[str]) -> list[str]:
-    found = []
-    if lost := list((Counter(old) - Counter(new)).elements()):
-        found.append(f"{owner} no longer registers {_some(lost)}")
-    if gained := list((Counter(new) - Counter(old)).elements()):
-        found.append(f"{owner} now registers {_some(gained)}")
-    if found:
-        return found
-    for number, (was, now) in enumerate(zip(old, new, strict=True), start=1):
-        if was != now:
-            return [f"{owner} has another order: entry {number} was {was}, and is {now}"]
-    return []
+def list_changes(old: Sequence[str], new: Sequence[str]) -> str:
+    """For two lists of kernels that differ."""
+    changes = {"no longer registers": Counter(old) - Counter(new), "now registers": Counter(new) - Counter(old)}
+    if found := [f"{verb} {_some(list(names.elements()))}" for verb, names in changes.items() if names]:
+        return ", and ".join(found)
+    index = next(index for index, name in enumerate(old) if name != new[index])
+    return f"has another order: entry {index + 1} was {old[index]}, and is {new[index]}"
 
 
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
-
-
-def describe_difference(program: Program, number: int, position: int, values: Values) -> list[str]:
-    if number >= len(program.usages):
-        place = program.after.version.place(program.tests[number - len(program.usages)].after.start)
-        name = f'"{program.type_names[position - 1]}"' if position else "a null type"
-        return [f"{place}: this test now gives the other answer for {name}"]
-    before, after = program.usages[number]
-    usage = after or before
-    assert usage
-    if not usage.tables:
-        return [f"{usage.owner} names another class with `{show(usage.expression)}`"]
-    old, new = _active(before, values), _active(after, values)
-    if changes := list_changes(usage.owner, list(map(entry_name, old)), list(map(entry_name, new))):
-        return changes
-    if before and after and position < min(len(old), len(new)):
-        was, now = _home(program.before, before, old[position]), _home(program.after, after, new[position])
-        if was != now:
-            return [f"{usage.owner} no longer registers {entry_name(old[position])} of {was}, but that of {now}"]
-    return [f"{usage.owner} registers something else as entry {position + 1}, or its table has another bound"]
-
-
-def _active(usage: Usage | None, values: Values) -> list[Entry]:
-    if usage is None or not holds(usage.guards, values):
-        return []
-    entries = entries_of(usage)
-    is_on = {guards: holds(guards, values) for guards in {entry.guards for entry in entries}}
-    return [entry for entry in entries if is_on[entry.guards]]
-
-
-def _home(parts: MigratedParts, usage: Usage, entry: Entry) -> str:
-    for table in usage.tables:
-        if entry in table.entries:
-            homes = parts.version.lookup.homes[table][table.entries.index(entry)]
-            return " or ".join(sorted(map(show_namespace, homes))).replace("<function>", "the function itself")
-    return ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kregmod.cpp.conditions import IDENTIFIER, Values
 from kregmod.cpp.includes import skim_macros
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.tokens import code_tokens, texts
+from kregmod.cpp.tokens import texts
 from kregmod.kernels.chains import ELEMENT_TYPES, Chain, canonical_type, is_type_pointer
 from kregmod.verify.skeleton.tables import (
     Pieces,
@@ -78,28 +78,11 @@ def changed_tests(before: MigratedParts, after: MigratedParts) -> list[TestPair]
     if [test.operand for test in before.tests] != [test.operand for test in after.tests]:
         return []
     same_policies = before.policy_code == after.policy_code
-    pairs = []
-    for old, new in zip(before.tests, after.tests, strict=True):
-        if _written(before, old) != _written(after, new) or (new.predicates and not same_policies):
-            pairs.append(TestPair(old, new))
-    return pairs
-
-
-def _written(parts: MigratedParts, test: Chain) -> list[bytes]:
-    return texts(code_tokens(parts.source.text, test.extent))
-
-
-def has_other_tests(before: MigratedParts, after: MigratedParts) -> bool:
-    old, new = ([_written(parts, test) for test in parts.tests] for parts in (before, after))
-    if old != new:
-        return True
-    return _look_ups(before) != _look_ups(after) or before.policy_code != after.policy_code
-
-
-def _look_ups(parts: MigratedParts) -> list[bytes]:
-    """Each `ToType("float")`, also in the chains that are not understood."""
-    call = re.compile(rb'%b\s*\(\s*"([^"]*)"' % parts.source.config.type_lookup_name)
-    return call.findall(parts.source.text.data)
+    return [
+        TestPair(old, new)
+        for old, new in zip(before.tests, after.tests, strict=True)
+        if before.written(old) != after.written(new) or (new.predicates and not same_policies)
+    ]
 
 
 def add_test(pieces: Pieces, parts: MigratedParts, wrapper: bytes, number: int, test: Chain) -> None:
@@ -124,19 +107,12 @@ def add_test(pieces: Pieces, parts: MigratedParts, wrapper: bytes, number: int, 
 
 def type_names(config: Config, pairs: Sequence[TestPair], helpers: Iterable[Item]) -> list[str]:
     """What both are asked about: ONNX's types, and each text that either of them mentions."""
-    written = []
-    for pair in pairs:
-        written += pair.before.literals + pair.after.literals
-    for element in sorted(ELEMENT_TYPES.union(config.extra_element_types)):
-        for shape in _SHAPES:
-            written.append(shape.format(element))
-    names = []
-    for name in written:
-        names.append(canonical_type(name, config.extra_element_types) or name)
-    for item in helpers:
-        for token in item.tokens:
-            if token.text.startswith(b'"') and not item.is_assertion:
-                names.append(token.text.split(b'"')[1].decode(errors="replace"))
+    elements = sorted(ELEMENT_TYPES.union(config.extra_element_types))
+    written = [literal for pair in pairs for test in pair for literal in test.literals]
+    written += [shape.format(element) for element in elements for shape in _SHAPES]
+    names = [canonical_type(name, config.extra_element_types) or name for name in written]
+    tokens = [text for item in helpers if not item.is_assertion for text in texts(item.tokens)]
+    names += [text.split(b'"')[1].decode(errors="replace") for text in tokens if text.startswith(b'"')]
     return list(dict.fromkeys(names))
 
 
@@ -163,11 +139,10 @@ class Program:
                 self._words.update(LIBRARY_NAME.findall(parts.source.text.code, *span))
         if self._words & {b"string", b"DataType"}:  # their stand-in is made of one
             self._words.add(b"string_view")
-        self._old = self._skeleton(before, OLD, with_assertions=False)
-        self._new = self._skeleton(after, NEW, with_assertions=True)
+        self._skeletons = {before: self._skeleton(before, 0), after: self._skeleton(after, 1)}
 
     def comparison(self, values: Values) -> bytes:
-        parts = [self._start(b"constexpr"), self._configured(self._old, values), self._configured(self._new, values)]
+        parts = [self._start(b"constexpr"), *(self._configured(text, values) for text in self._skeletons.values())]
         parts.append(b'#line 1 "comparison"')
         if self.tests:
             parts.append(b"constexpr const char* kregmod_types[] = {%b};" % json.dumps(self.type_names)[1:-1].encode())
@@ -177,8 +152,7 @@ class Program:
 
     def alone(self, parts: MigratedParts, values: Values) -> bytes:
         """One version as it is written, to see whether it compiles at all."""
-        skeleton = self._skeleton(parts, OLD if parts is self.before else NEW, with_assertions=True)
-        skeleton = skeleton.replace(b"constexpr bool kregmod_test_", b"bool kregmod_test_")
+        skeleton = self._skeletons[parts].replace(b"constexpr bool kregmod_test_", b"bool kregmod_test_")
         return b"\n".join([self._start(b""), self._configured(skeleton, values)])
 
     def lacks_declarations(self) -> bool:
@@ -221,25 +195,23 @@ class Program:
 
     def _configured(self, skeleton: bytes, values: Values) -> bytes:
         """A skeleton between its settings and the end of its macros, so that none reaches the other version."""
-        settings = []
-        for name, value in values.items():
-            if value is not None:
-                settings.append(b"#define %b %d\n" % (setting_name(name, self._unchanged).encode(), value))
-        text = b"".join(settings) + skeleton
-        endings = []
-        for defined in sorted({macro.name for macro in skim_macros(text)}):
-            if not defined.startswith(b"kregmod_"):
-                endings.append(b"#undef %b\n" % defined)
-        return text + b"".join(endings)
+        text = b"".join(
+            b"#define %b %d\n" % (setting_name(name, self._unchanged).encode(), value)
+            for name, value in values.items()
+            if value is not None
+        )
+        text += skeleton
+        defined = sorted({macro.name for macro in skim_macros(text)})
+        return text + b"".join(b"#undef %b\n" % name for name in defined if not name.startswith(b"kregmod_"))
 
-    def _skeleton(self, parts: MigratedParts, wrapper: bytes, *, with_assertions: bool) -> bytes:
+    def _skeleton(self, parts: MigratedParts, side: int) -> bytes:
+        """`side` is the version's place in each pair."""
+        wrapper = (OLD, NEW)[side]
         skeleton = Skeleton(parts, wrapper, self._unchanged)
         if parts.source.tables:
-            usages = [pair.before if parts is self.before else pair.after for pair in self.usages]
-            skeleton.add_tables(usages, with_assertions=with_assertions)
+            skeleton.add_tables([pair[side] for pair in self.usages])
         for number, pair in enumerate(self.tests, start=len(self.usages)):
-            test = pair.before if parts is self.before else pair.after
-            add_test(skeleton.pieces, parts, wrapper, number, test)
+            add_test(skeleton.pieces, parts, wrapper, number, pair[side])
         for number, (file, items) in enumerate(self.helpers[parts].items()):
             if file is parts.version:
                 skeleton.pieces.add_helpers(items)
@@ -256,8 +228,6 @@ class Program:
         for directive in header.text.directives:
             unchanged.update(filter(describes_compiler, IDENTIFIER.findall(directive.body.decode(errors="replace"))))
         inner = Pieces(header, unchanged)
-        inner.add_directives()
-        inner.add_namespaces()
         inner.add_helpers(items)
         text = b"#ifndef KREGMOD_HEADER_%d\n#define KREGMOD_HEADER_%d\n%b#endif" % (number, number, inner.text())
         includes = includer.side.includes

@@ -4,19 +4,18 @@ Entries, declarations, macros, assertions and helpers keep their own text, and t
 becomes a function that hands its table on; see support.h.
 """
 
-import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kregmod.cpp.conditions import IDENTIFIER, read_condition
 from kregmod.cpp.outline import Namespace, Using
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
-from kregmod.cpp.text import WORD, Directive, Span, show, squeeze
+from kregmod.cpp.text import WORD, Directive, Span, show
 from kregmod.cpp.tokens import texts
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup, hidden_name
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.text.helpers import Item
+from kregmod.verify.text.helpers import Item, namespace_braces
 from kregmod.verify.text.parts import MigratedParts, Usage, class_name, is_specialization
 from kregmod.verify.text.versions import Version
 
@@ -24,6 +23,7 @@ _TEMPLATE = b"""constexpr int kregmod_home = %d;
 template <class T> constexpr kregmod::Identity %b() { return {kregmod_home, kregmod::Spelling<T>()}; }"""
 _SITE = b"constexpr int %b(int kregmod_probe, kregmod::Step kregmod_step) {"
 _HAND_ON = b"if (kregmod_probe == %d) return kregmod_step(kregmod_probe, kregmod::ViewOf(%b));"
+_SINGLE = b"constexpr kregmod::Entry %b[] = {%b<%b>};"
 _SITE_END = b"return kregmod::Absent(kregmod_probe, kregmod_step); }"
 _SPECIALIZATION = (
     b"template <> constexpr kregmod::Identity %b<%b>() { return {kregmod_home, kregmod::Spelling<%b>()}; }"
@@ -48,10 +48,18 @@ def describes_compiler(macro: str) -> bool:
 
 class Pieces:
     def __init__(self, version: Version, unchanged: Collection[str]) -> None:
-        """`unchanged` has the macros that conditions test under their own names."""
+        """It starts with the file's directives and namespaces. `unchanged` has the macros that keep their names."""
         self._version = version
         self._unchanged = unchanged
         self._pieces: list[tuple[int, bytes]] = []
+        text, outline = version.text, version.source.outline
+        for directive in text.directives:
+            if directive.name in CONDITIONAL:
+                self.add(directive.start, self._conditional(directive))
+            elif directive.name in (b"define", b"undef") or b"_macro" in directive.body:  # push_macro, pop_macro
+                self.add(directive.start, text.data[directive.start : directive.end])
+        for start, end in namespace_braces(outline):
+            self.add(start, text.code[start:end])
 
     def add(self, offset: int, text: bytes) -> None:
         self._pieces.append((offset, text))
@@ -64,14 +72,6 @@ class Pieces:
             position = directive.end
         self.add(position, text[position : span.end])
 
-    def add_directives(self) -> None:
-        text = self._version.text
-        for directive in text.directives:
-            if directive.name in CONDITIONAL:
-                self.add(directive.start, self._conditional(directive))
-            elif directive.name in (b"define", b"undef") or b"_macro" in directive.body:  # push_macro, pop_macro
-                self.add(directive.start, text.data[directive.start : directive.end])
-
     def _conditional(self, directive: Directive) -> bytes:
         if directive.name in (b"else", b"endif"):
             return b"#" + directive.name
@@ -81,13 +81,6 @@ class Pieces:
         renamed = IDENTIFIER.sub(lambda macro: setting_name(macro[0], self._unchanged), condition)
         keyword = b"#if " if directive.name in OPENING else b"#elif "
         return keyword + renamed.encode()
-
-    def add_namespaces(self) -> None:
-        outline = self._version.source.outline
-        for block in outline.blocks:
-            if not block.linkage:
-                self.add(block.head, self._version.text.code[block.head : block.open + 1])
-                self.add(outline.closing[block.open], b"}")
 
     def add_helpers(self, items: Iterable[Item]) -> None:
         """A policy's overload for a pointer cannot be constexpr with the real `std::string`, but can be here."""
@@ -103,21 +96,16 @@ class Pieces:
     def text(self) -> bytes:
         """With #line, an error names the place in the real file."""
         path = self._version.path.encode(errors="replace").replace(b"\\", b"/").replace(b'"', b"'")
-        lines = []
-        for offset, text in sorted(self._pieces, key=lambda piece: piece[0]):
-            lines.append(b'#line %d "%b"' % (self._version.text.position(offset)[0], path))
-            lines.append(text)
-        return b"\n".join([*lines, b""])
+        pieces = sorted(self._pieces, key=lambda piece: piece[0])
+        return b"".join(
+            b'#line %d "%b"\n%b\n' % (self._version.text.position(offset)[0], path, text) for offset, text in pieces
+        )
 
 
 def support_homes(source: Source, name: bytes) -> list[Namespace]:
     """Where the entry template or the table type is declared. ONNX Runtime has a template in each provider."""
-    homes = set()
-    for file in (*source.headers, source):
-        for support in file.support_names:
-            # A specialization shows where the template is, even if a header that the build generates declares it.
-            if support.name == name:
-                homes.add(support.namespace)
+    # A specialization shows where the template is, even if a header that the build generates declares it.
+    homes = {item.namespace for file in (*source.headers, source) for item in file.support_names if item.name == name}
     return sorted(homes or {()})
 
 
@@ -179,13 +167,11 @@ class Skeleton:
         self._wrapper = wrapper
         self.pieces = Pieces(parts.version, unchanged)
         self._bodies: dict[Span, list[int]] = {}
-        self.pieces.add_directives()
-        self.pieces.add_namespaces()
         for using in self._source.outline.usings:
             if not self._source.outline.body_at(using.start):
                 self._add_using(using)
 
-    def add_tables(self, usages: Sequence[Usage | None], *, with_assertions: bool) -> None:
+    def add_tables(self, usages: Sequence[Usage]) -> None:
         source = self._source
         for declaration in source.declarations:
             self.pieces.add(declaration.start, source.text.code[declaration.start : declaration.end])
@@ -196,11 +182,10 @@ class Skeleton:
             self._add_reference(reference)
         for table in source.tables:
             self._add_table(table)
-        for span in self._parts.assertions if with_assertions else ():
-            self._add_assertion(span)
+        for start, end in self._parts.assertions:
+            self._add_statement(start, source.text.code[start:end])
         for number, usage in enumerate(usages):
-            if usage:
-                self._add_usage(number, usage)
+            self._add_usage(number, usage)
         for body, offsets in self._bodies.items():
             self._add_function(body, offsets)
 
@@ -220,48 +205,24 @@ class Skeleton:
         return _SPECIALIZATION % (self._source.template, argument, argument)
 
     def _add_reference(self, reference: Reference) -> None:
-        if reference.kernel is None:
-            return
-        source, start = self._source, reference.start
+        assert reference.kernel
         name = class_name(reference.kernel)
-        if reference.role == "alias":
-            head = start if reference.local else source.outline.statement_start(start)
-            statement = squeeze(source.text.code[head : source.text.code.find(b";", start)])
-            digest = hashlib.sha256(statement).hexdigest()[:16].encode()
-            self._add_statement(start, b"using %b = struct kregmod_%b;" % (name, digest))
-        elif reference.role != "use":
-            self._add_statement(start, b"%b %b;" % (reference.keyword, name))
-            if reference.role == "definition" and not reference.local:
-                self.pieces.add(start, self._specialization(name))
-        elif is_specialization(source, reference):
-            self.pieces.add(start, self._specialization(name))
+        if reference.role != "use":
+            self._add_statement(reference.start, b"%b %b;" % (reference.keyword, name))
+        if (reference.role == "definition" and not reference.local) or is_specialization(self._source, reference):
+            self.pieces.add(reference.start, self._specialization(name))
 
     def _add_table(self, table: Table) -> None:
         self._add_statement(table.start, b"constexpr %b %b[%b] =" % (table.type, table.name, table.bound))
         self.pieces.add_span(table.initializer, self._source.text.code)
         self.pieces.add(table.initializer.end, b";")
-        if b"constexpr" not in table.specifiers:
-            size = b"sizeof(%b) / sizeof(kregmod::Entry)" % table.name
-            self.pieces.add(
-                table.initializer.end, b"const kregmod::Entry %b_at_run_time[%b] = {};" % (table.name, size)
-            )
-
-    def _add_assertion(self, span: Span) -> None:
-        """The skeleton's tables are all constexpr, so an assertion about one that is not gets a stand-in."""
-
-        def renamed(word: re.Match[bytes]) -> bytes:
-            above = [table for table in self._source.tables if table.name == word[0] and table.start < span.start]
-            return word[0] + b"_at_run_time" if above and b"constexpr" not in above[-1].specifiers else word[0]
-
-        self._add_statement(span.start, WORD.sub(renamed, self._source.text.code[span.start : span.end]))
 
     def _add_usage(self, number: int, usage: Usage) -> None:
         source, offset = self._source, usage.span.start
-        statement = _HAND_ON % (number, usage.expression)
+        table = usage.expression if usage.tables else b"kregmod_single_%d" % number
         if not usage.tables:
-            single = b"constexpr kregmod::Entry kregmod_single_%d[] = {%b<%b>};"
-            self._add_statement(offset, single % (number, source.template, usage.expression))
-            statement = _HAND_ON % (number, b"kregmod_single_%d" % number)
+            self._add_statement(offset, _SINGLE % (table, source.template, usage.expression))
+        statement = _HAND_ON % (number, table)
         if body := source.outline.body_at(offset):
             name, namespace = _function_name(body), self._context(offset)
             self._add_statement(offset, statement)
@@ -303,49 +264,45 @@ def _function_name(body: Span) -> bytes:
 
 def require_skeleton(version: Version) -> None:
     """Raises `CannotTell` unless a skeleton of the file means what the file does."""
+    for offset, cause in _obstacles(version):
+        raise version.doubt(offset, cause)
+
+
+def _obstacles(version: Version) -> Iterator[tuple[int, str]]:
     source = version.source
-    for problem in source.unread:
-        # Beside a table, each kernel that other code names has a usage, and that code must stay the same.
-        if not source.tables or problem not in source.loose_entries:
-            raise version.doubt(problem.offset, problem.cause)
-    if obstacle := version.surroundings.obstacle(()):
-        raise version.doubt(obstacle.offset, obstacle.cause)
+    hidden = [hidden_name(source, version.lookup, table) for table in source.tables]
+    for problem in filter(None, [*source.unread, version.surroundings.obstacle(()), *hidden]):
+        yield problem.offset, problem.cause
     for block in source.outline.blocks:
         if block.inline:  # clang leaves these out of a class's name
-            raise version.doubt(block.head, "inline namespaces are not told apart")
+            yield block.head, "inline namespaces are not told apart"
+    if not source.tables:
+        return
     for table in source.tables:
-        _require_plain_table(version, table)
-    if source.tables:
-        _require_known_names(version)
-
-
-def _require_known_names(version: Version) -> None:
-    source = version.source
-    for reference in source.references:
-        if reference.kernel is None:
-            raise version.doubt(reference.start, "this macro may name any kernel")
+        yield from _table_obstacles(source, table)
+    # A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`.
+    prefixes = tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
+    others = [word.start() for word in WORD.finditer(source.rest) if word[0].startswith(prefixes)]
+    others += [item.start for item in source.references if item.kernel is None or item.role == "alias"]
+    yield from ((offset, "this code may name a kernel in a way that is not compared") for offset in others)
     for include in version.includes:
         start = include.directive.start
         is_on_top = version.is_at_top_level(include) and all(start < item.start for item in source.declarations)
         if not is_on_top and any(source.macros.mentions(version.side.includes.text_of(at)) for at in include.headers):
-            raise version.doubt(start, "this #include names kernels in a scope, or below declarations that it may need")
+            yield start, "this #include names kernels in a scope, or below declarations that it may need"
 
 
-def _require_plain_table(version: Version, table: Table) -> None:
-    source = version.source
+def _table_obstacles(source: Source, table: Table) -> Iterator[tuple[int, str]]:
     if source.outline.doubtful_from < table.start:
-        raise version.doubt(source.outline.doubtful_from, "this #if opens or closes a namespace")
+        yield source.outline.doubtful_from, "this #if opens or closes a namespace"
     for entry in table.entries:
         if entry.kind == "other":
-            raise version.doubt(entry.start, f"`{show(entry.spelling)}` needs the real headers")
-    for directive in source.text.directives_in(*table.initializer):
-        if directive.name == b"include":
-            raise version.doubt(directive.start, "the table includes another file")
+            yield entry.start, f"`{show(entry.spelling)}` needs the real headers"
+    if any(directive.name == b"include" for directive in source.text.directives_in(*table.initializer)):
+        yield table.start, "the table includes another file"
     if WORD.search(table.bound) and not table.bound[:1].isdigit():
-        raise version.doubt(table.start, f"the bound `{show(table.bound)}` needs the real headers")
-    if hidden := hidden_name(source, version.lookup, table):
-        raise version.doubt(hidden.offset, hidden.cause)
+        yield table.start, f"the bound `{show(table.bound)}` needs the real headers"
     guards = set(table.guards).union(*(entry.guards for entry in table.entries))
     for name in WORD.findall(" ".join(sorted(guards)).encode()):
-        if any(WORD.search(macro.body or b"") for macro in source.macros.by_name.get(name, ())):
-            raise version.doubt(table.start, f"a guard tests `{show(name)}`, which other macros define")
+        if any(map(WORD.search, source.macros.bodies(name))):
+            yield table.start, f"a guard tests `{show(name)}`, which other macros define"

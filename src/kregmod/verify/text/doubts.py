@@ -30,9 +30,8 @@ _BROUGHT_BY = {
 
 def doubts(before: MigratedParts, after: MigratedParts, pairs: Sequence[UsagePair]) -> Iterator[str]:
     for old, new in pairs:
-        if old and new and new.tables:
-            place = f"{after.version.place(new.tables[0].start)}: the table `{show(new.tables[0].name)}`"
-            yield from (f"{place} {cause}" for cause in _table_changes(before, old, after, new))
+        for cause in _table_changes(before, old, after, new) if new.tables else ():
+            yield f"{after.version.place(new.tables[0].start)}: the table `{show(new.tables[0].name)}` {cause}"
     for having, lacking in ((before, after), (after, before)):
         yield from _dropped_declarations(having.version, lacking.version)
         yield from _clashes(having, lacking)
@@ -55,25 +54,24 @@ def _table_changes(before: MigratedParts, old: Usage, after: MigratedParts, new:
     was, now = (any_of(table.guards for table in usage.tables) for usage in (old, new))
     if was != now and may_hold(differ(was, now)):
         yield "exists under other guards than before"
-    if any(map(_is_automatic, new.tables)) and not any(map(_is_automatic, old.tables)) and not _is_read(after, new):
-        yield "is no longer static, and more than a loop uses it"
     if bool(old.tables[0].function) != bool(new.tables[0].function):
         yield from _moved(before.version, old) if old.tables[0].function else _moved(after.version, new)
-    outer_names = {table.name for table in old.tables if table.function is None}
     for table in new.tables:
-        if table.name not in outer_names and (rival := _rival(after.version, table)):
-            yield f"has a name that {rival} too"
+        yield from _new_table_problems(after.version, table, old.tables)
+
+
+def _new_table_problems(version: Version, table: Table, former: Sequence[Table]) -> Iterator[str]:
+    if _is_automatic(table) and not any(map(_is_automatic, former)):
+        yield "is no longer static, so a pointer to it may dangle"
+    if b"constexpr" not in table.specifiers and any(use.asserted for use in version.source.uses(table).found):
+        yield "is not constexpr, as it is in a skeleton, and an assertion names it"
+    outer_names = {other.name for other in former if other.function is None}
+    if table.name not in outer_names and (rival := _rival(version, table)):
+        yield f"has a name that {rival} too"
 
 
 def _is_automatic(table: Table) -> bool:
     return table.function is not None and b"static" not in table.specifiers
-
-
-def _is_read(parts: MigratedParts, usage: Usage) -> bool:
-    """Whether it is the range of a loop or has a subscript, so that no pointer to it is kept."""
-    text = parts.source.text
-    previous, following = text.code[text.previous_code(usage.span.start) - 1], text.code[text.next_code(usage.span.end)]
-    return not usage.is_use or following in b"[" or bytes([previous, following]) == b":)"
 
 
 def _head(parts: MigratedParts, table: Table) -> tuple[object, ...]:
@@ -125,17 +123,15 @@ def _moved(version: Version, local: Usage) -> Iterator[str]:
 def _rival(version: Version, table: Table) -> str | None:
     """Other code with the table's name, which may clash with the table or hide it."""
     source = version.source
-    if table.name in version.macros:
+    if table.name in version.surroundings.macros:
         return "a macro has"
     if table.function:
         return None
     if not any(table.namespace) and not re.search(rb"table|kernel", table.name, re.IGNORECASE):
         return "a header of the system may have"  # they fill the global namespace with words such as `index`
-    known: set[int] = set()
+    others = set(source.words.offsets(table.name))
     for other in source.tables:
-        if other.name == table.name:
-            known.update([other.name_start], (use.start for use in source.uses(other).found))
-    others = set(source.words.offsets(table.name)) - known
+        others -= {other.name_start, *(use.start for use in source.uses(other).found)}
     return f"{version.place(min(others))} has" if others else None
 
 

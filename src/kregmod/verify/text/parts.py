@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Directive, Span, Unreadable, blank, show
-from kregmod.cpp.tokens import call_arguments
+from kregmod.cpp.tokens import call_arguments, code_tokens, texts
 from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
-from kregmod.kernels.model import Kernel, Reference, Table
-from kregmod.kernels.source import Source, kernels_in
+from kregmod.kernels.model import Entry, Kernel, Reference, Table
+from kregmod.kernels.source import Source
 from kregmod.verify.text.helpers import LIBRARY, Item, closure, names_of
 from kregmod.verify.text.versions import Side, Version
 
@@ -26,7 +26,7 @@ _LIBRARY_HEADERS = frozenset({*LIBRARY, "stddef.h", "utility"})
 _LARGEST = 20_000  # in bytes; it spares reading the headers that hold a provider's classes
 _UNUSED = "a table that the file does not use"
 _KEYWORD = b"static_assert"
-_CALLED = re.compile(rb"(std::)?\b(\w+)\s*(?:<[^<>()]*>\s*)?\(")  # `IsValid<3>(`
+_CALLED = re.compile(rb"(?<!std::)\b(?!static_assert\b|sizeof\b)(\w+)\s*(?:<[^<>()]*>\s*)?\(")  # `IsValid<3>(`
 
 
 def _helper_header(version: Version, include: Include, used: Collection[bytes]) -> Version | None:
@@ -48,7 +48,9 @@ def _helper_header(version: Version, include: Include, used: Collection[bytes]) 
     for name in names_of(header.items) | header.macro_names:
         others = set(version.surroundings.headers_naming(name)) - {path}
         # Two validators may share a name. A shared macro may be an include guard, which would hide one.
-        if name in used or any(name in version.macros or not _holds_only_helpers(version.side, o) for o in others):
+        if name in used or any(
+            name in version.surroundings.macros or not _holds_only_helpers(version.side, o) for o in others
+        ):
             return None
     return header
 
@@ -72,7 +74,7 @@ def _holds_only_helpers(side: Side, path: str) -> bool:
             return False
     # A macro that the header has no use for is meant for other code.
     own = {macro.name for macro in source.macros.own if macro.body is not None and macro.name.isupper()}
-    if not header.macro_names <= own & (used | header.macros.words(used)) - {b"NDEBUG"}:
+    if not header.macro_names <= own & (used | header.surroundings.macros.words(used)) - {b"NDEBUG"}:
         return False
     return bool(header.items) and all(item.name or item.is_assertion for item in header.items)
 
@@ -82,6 +84,8 @@ def _is_standard(include: Include) -> bool:
 
 
 class Usage(NamedTuple):
+    """A place where code names a table, or a kernel outside the tables. A table that none names has one at its end."""
+
     span: Span
     guards: Guards
     owner: str  # the function that it stands in
@@ -89,13 +93,16 @@ class Usage(NamedTuple):
     tables: tuple[Table, ...] = ()  # several where each branch of an #if has its own
 
     @property
-    def is_use(self) -> bool:
-        return bool(self.tables) and self.span.start < self.span.end
+    def entries(self) -> list[Entry]:
+        return [entry for table in self.tables for entry in table.entries]
+
+    @property
+    def kernels(self) -> list[object]:
+        """What each entry names."""
+        return [entry.kernel.key if entry.kernel else entry.kind for entry in self.entries]
 
 
-class UsagePair(NamedTuple):
-    before: Usage | None
-    after: Usage | None
+UsagePair = tuple[Usage, Usage]  # before and after
 
 
 def owner_name(source: Source, function: Function | None) -> str:
@@ -104,6 +111,32 @@ def owner_name(source: Source, function: Function | None) -> str:
     namespace = source.outline.namespace_at(function.item.start)
     prefix = f"{show_namespace(namespace)}::" if namespace else ""
     return prefix + show(function.full_name)
+
+
+def _table_usages(source: Source) -> list[Usage]:
+    found: dict[int, Usage] = {}
+    for table in source.tables:
+        uses = [use for use in source.uses(table).found if not use.asserted]
+        for use in uses:
+            alternatives = found[use.start].tables if use.start in found else ()
+            span = Span(use.start, use.end)
+            owner = owner_name(source, use.function)
+            found[use.start] = Usage(
+                span, source.guards_at(use.start), owner, use.qualifier + table.name, (*alternatives, table)
+            )
+        if not uses:
+            end = table.end - 1
+            found[end] = Usage(Span(end, end), table.guards, _UNUSED, table.name, (table,))
+    return list(found.values())
+
+
+def _single_usages(source: Source) -> Iterator[Usage]:
+    """Which class such code finds depends on the declarations."""
+    for item in source.references:
+        if item.kernel and item.role == "use" and not is_specialization(source, item):
+            owner = f"{owner_name(source, source.function_at(item.start))}, outside the tables,"
+            expression = b"%b %b%b" % (item.keyword, source.text.qualifier_before(item.start), class_name(item.kernel))
+            yield Usage(Span(item.start, item.start), source.guards_at(item.start), owner, expression)
 
 
 def class_name(kernel: Kernel) -> bytes:
@@ -118,61 +151,12 @@ def is_specialization(source: Source, reference: Reference) -> bool:
     return re.fullmatch(rb"template\s*<\s*>[^()]*\b%b\s*<\s*" % source.template, head) is not None
 
 
-def read_usages(source: Source) -> list[Usage]:
-    return sorted([*_table_usages(source), *_single_usages(source)], key=lambda usage: usage.span)
-
-
-def _table_usages(source: Source) -> list[Usage]:
-    guards_at = source.preprocessor.guards_at
-    found: dict[int, Usage] = {}
-    for table in source.tables:
-        uses = [use for use in source.uses(table).found if not use.asserted]
-        for use in uses:
-            alternatives = found[use.start].tables if use.start in found else ()
-            span = Span(use.start, use.end)
-            owner = owner_name(source, use.function)
-            found[use.start] = Usage(
-                span, guards_at(use.start), owner, use.qualifier + table.name, (*alternatives, table)
-            )
-        if not uses:
-            end = table.end - 1
-            found[end] = Usage(Span(end, end), table.guards, _UNUSED, table.name, (table,))
-    return list(found.values())
-
-
-def _single_usages(source: Source) -> list[Usage]:
-    """The code that names a kernel outside the tables: which class it finds depends on the declarations."""
-    named: list[tuple[int, bytes]] = []
-    for reference in source.references:
-        if reference.kernel and reference.role == "use" and not is_specialization(source, reference):
-            qualifier = source.text.qualifier_before(reference.start)
-            named.append((reference.start, b"%b %b%b" % (reference.keyword, qualifier, class_name(reference.kernel))))
-    # A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`.
-    prefixes = tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
-    for word in WORD.finditer(source.rest):
-        if word[0].startswith(prefixes):
-            named.append((word.start(), source.text.qualifier_before(word.start()) + word[0]))
-    usages = []
-    for offset, expression in named:
-        owner = f"{owner_name(source, source.function_at(offset))}, outside the tables,"
-        usages.append(Usage(Span(offset, offset), source.preprocessor.guards_at(offset), owner, expression))
-    return usages
-
-
 def pair_usages(before: list[Usage], after: list[Usage]) -> list[UsagePair]:
     """By function and order. A function that has more or fewer uses than before is left out."""
     old, new = _by_owner(before), _by_owner(after)
-    gone, added = old.keys() - new.keys() - {_UNUSED}, new.keys() - old.keys() - {_UNUSED}
-    pairs: list[UsagePair] = []
-    for owner in {**old, **new}:
-        if len(old[owner]) == len(new[owner]):
-            pairs += map(UsagePair, old[owner], new[owner])
-        # Beside nothing, a use shows what is lost or gained. If some come and some go, a function may be renamed.
-        elif owner in gone and not added:
-            pairs += [UsagePair(usage, None) for usage in old[owner] if usage.tables]
-        elif owner in added and not gone:
-            pairs += [UsagePair(None, usage) for usage in new[owner] if usage.tables]
-    return pairs
+    return [
+        pair for owner in old if len(old[owner]) == len(new[owner]) for pair in zip(old[owner], new[owner], strict=True)
+    ]
 
 
 def _by_owner(usages: list[Usage]) -> dict[str, list[Usage]]:
@@ -189,14 +173,9 @@ def is_statement(source: Source, offset: int) -> bool:
     return source.text.code.endswith((b";", b"{", b"}"), 0, source.text.previous_code(offset))
 
 
-def table_assertions(source: Source) -> list[Span]:
-    found = set()
-    for table in source.tables:
-        for use in source.uses(table).found:
-            assertion = _assertion_around(source, use.start) if use.asserted else None
-            if assertion:
-                found.add(assertion)
-    return sorted(found)
+def _table_assertions(source: Source) -> list[Span]:
+    uses = [use.start for table in source.tables for use in source.uses(table).found if use.asserted]
+    return sorted({span for use in uses if (span := _assertion_around(source, use))})
 
 
 def _assertion_around(source: Source, offset: int) -> Span | None:
@@ -212,27 +191,18 @@ def _assertion_around(source: Source, offset: int) -> Span | None:
     return Span(start, semicolon + 1) if text.code.startswith(b";", semicolon) else None
 
 
-def functions_called(source: Source, assertions: list[Span]) -> set[bytes]:
-    """Apart from those of the standard library."""
-    names = set()
-    for span in assertions:
-        for library, name in _CALLED.findall(source.text.code, *span):
-            if not library and name not in (_KEYWORD, b"sizeof"):
-                names.add(name)
-    return names
-
-
 class MigratedParts:
     counterpart: MigratedParts  # the file on the other side; see `parts_of`
 
     def __init__(self, version: Version, *, is_current: bool) -> None:
         self._is_current = is_current
         self.version = version
-        self.source = version.source
-        self._policies = set().union(*map(version.side.predicates, (version.path, *version.headers)))
-        self.usages: list[Usage] = read_usages(self.source) if self.source.tables else []
-        self.assertions = table_assertions(self.source)
-        self.validators = functions_called(self.source, self.assertions)
+        self.source = source = version.source
+        self._policies = set().union(*map(version.side.predicates, (version.path, *version.surroundings.headers)))
+        usages = [*_table_usages(source), *_single_usages(source)] if source.tables else []
+        self.usages = sorted(usages, key=lambda usage: usage.span)
+        self.assertions = _table_assertions(source)
+        self.validators = {name for span in self.assertions for name in _CALLED.findall(source.text.code, *span)}
 
     @cached_property
     def tests(self) -> list[Chain]:
@@ -243,13 +213,22 @@ class MigratedParts:
             if item.is_function and source.config.type_lookup_name not in item.words:
                 bodies.add(source.outline.body_at(item.span.end - 1))
         calls = {source.text.qualifier_before(at) + name for name in self._policies for at in source.mentions(name)}
-        found = []
-        for chain in find_chains(source, calls):
-            if source.outline.body_at(chain.start) not in bodies and not why_unclear(
-                chain, source.text, self.version.macros
-            ):
-                found += chain.runs()
-        return found
+        chains = [chain for chain in find_chains(source, calls) if source.outline.body_at(chain.start) not in bodies]
+        return [
+            run
+            for chain in chains
+            if not why_unclear(chain, source.text, self.version.surroundings.macros)
+            for run in chain.runs()
+        ]
+
+    def written(self, test: Chain) -> list[bytes]:
+        return texts(code_tokens(self.source.text, test.extent))
+
+    @property
+    def type_tests(self) -> object:
+        """All that shows how it tests types, with each `ToType("float")` of the chains that are not understood."""
+        look_ups = re.findall(rb'%b\s*\(\s*"([^"]*)"' % self.source.config.type_lookup_name, self.source.text.data)
+        return list(map(self.written, self.tests)), look_ups, self.policy_code
 
     @cached_property
     def predicates(self) -> set[bytes]:
@@ -263,7 +242,7 @@ class MigratedParts:
         for item in self.version.items:
             if self.version.is_header and item.is_function and item.is_constant:
                 wanted.add(item.name)
-        known = _all_words(self.counterpart.version)
+        known = _all_words(self.counterpart.source)
         candidates = closure(self.version.items, wanted - known)
         names = names_of(candidates) - known
         return [item for item in candidates if item.name in names or (item.is_assertion and item.words & names)]
@@ -272,13 +251,10 @@ class MigratedParts:
     def used_words(self) -> set[bytes]:
         """The words of the code that runs, and of the directives."""
         code = bytearray(self.source.rest)
-        for span in self.assertions:
+        terms = [term.span for test in self.tests for term in test.terms]
+        for span in (*self.assertions, *(item.span for item in self.own_helpers), *terms):
             blank(code, *span)
-        for item in self.own_helpers:
-            blank(code, *item.span)
         for test in self.tests:
-            for term in test.terms:
-                blank(code, *term.span)
             code += b" " + self.source.syntax.text(test.terms[0].operand)
         for directive in self.source.text.directives:
             if directive.name != b"include":
@@ -287,7 +263,7 @@ class MigratedParts:
 
     @cached_property
     def words_from_macros(self) -> set[bytes]:
-        return self.version.macros.words(self.used_words)
+        return self.version.surroundings.macros.words(self.used_words)
 
     @cached_property
     def policy_code(self) -> list[object]:
@@ -309,10 +285,12 @@ class MigratedParts:
     def helper_headers(self) -> dict[Directive, Version]:
         """The includes of headers that hold only helpers, in each version that includes them."""
         other = self.counterpart
-        ordinary = set()
-        for include in other.version.includes:
-            if not other._candidate_headers[include.directive]:
-                ordinary.update(include.headers)
+        ordinary = {
+            path
+            for item in other.version.includes
+            if not other._candidate_headers[item.directive]
+            for path in item.headers
+        }
         return {at: header for at, header in self._candidate_headers.items() if header and header.path not in ordinary}
 
     @cached_property
@@ -355,9 +333,7 @@ class MigratedParts:
         """The definitions that these names need, by the file that has them."""
         own = closure(self.version.items, names)
         found = {self.version: own} if own else {}
-        wanted = set(names)
-        for item in own:
-            wanted |= item.words & self._policies
+        wanted = names.union(*(item.words & self._policies for item in own))
         for name in sorted(wanted):
             for path in self.version.surroundings.headers_naming(name):
                 header = self.version.side.version(path)
@@ -372,8 +348,5 @@ def parts_of(before: Version, after: Version) -> tuple[MigratedParts, MigratedPa
     return old, new
 
 
-def _all_words(version: Version) -> set[bytes]:
-    found = set(WORD.findall(version.source.rest))
-    for directive in version.text.directives:
-        found.update(WORD.findall(directive.body))
-    return found
+def _all_words(source: Source) -> set[bytes]:
+    return set(WORD.findall(b" ".join([source.rest, *(directive.body for directive in source.text.directives)])))

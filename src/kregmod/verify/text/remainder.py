@@ -1,6 +1,7 @@
 """Everything in a file that the compiler does not judge. It must be the same tokens in both versions."""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import directive_token
@@ -23,7 +24,11 @@ def remainder(parts: MigratedParts, numbers: Mapping[int, int]) -> list[Token]:
     tokens = []
     for usage in parts.usages:
         # Outside a function, the name may be a declaration that other files link to.
-        if usage.is_use and usage.span.start in numbers and source.outline.body_at(usage.span.start):
+        if (
+            usage.span.start < usage.span.end
+            and usage.span.start in numbers
+            and source.outline.body_at(usage.span.start)
+        ):
             start = _qualified_start(parts, usage.span.start)
             blank(code, start, usage.span.end)
             tokens.append(Token(b"the table %d" % numbers[usage.span.start], start))
@@ -36,12 +41,9 @@ def remainder(parts: MigratedParts, numbers: Mapping[int, int]) -> list[Token]:
         written = [b"!"] * test.negated + [b"a test of", *operand, b"the end of a test"]
         tokens += [Token(text, test.start) for text in written]
     tokens += code_tokens(source.text, Span(0, len(code)), bytes(code))
-    for directive in source.text.directives:
-        if directive not in parts.judged_includes:
-            tokens.append(_directive(parts, directive))
+    tokens += [_directive(parts, item) for item in source.text.directives if item not in parts.judged_includes]
     tokens.sort(key=lambda token: token.offset)
-    tokens = _without_empty_branches(_without_keywords(parts, tokens))
-    return _with_namespaces(parts, tokens)
+    return _with_namespaces(parts, _without_empty_branches(tokens))
 
 
 def _with_parentheses(code: bytearray, span: Span) -> Span:
@@ -58,8 +60,7 @@ def _judged_spans(parts: MigratedParts) -> list[Span]:
         if table.function is None or is_statement(source, table.start):
             spans.append(Span(table.start, table.end))
     if source.tables:
-        for declaration in source.declarations:
-            spans.append(Span(declaration.start, declaration.end))
+        spans += [Span(item.start, item.end) for item in source.declarations]
     # Then it is enough to know the namespace of each token, however often that is closed and opened.
     if source.outline.doubtful_from == len(source.text.data) and not any(b.inline for b in source.outline.blocks):
         spans += namespace_braces(source.outline)
@@ -82,20 +83,6 @@ def _directive(parts: MigratedParts, directive: Directive) -> Token:
         for keyword in (b"class ", b"struct "):
             spelling = spelling.replace(opening + keyword, opening)
     return Token(spelling, token.offset)
-
-
-def _without_keywords(parts: MigratedParts, tokens: list[Token]) -> list[Token]:
-    """Drops the `class` before a kernel that has a usage."""
-    compared = set()
-    for usage in parts.usages:
-        if usage.expression.startswith((b"class ", b"struct ")):
-            compared.add(usage.span.start)
-    kept: list[Token] = []
-    for token in tokens:
-        if token.offset in compared and texts(kept[-2:]) in ([b"<", b"class"], [b"<", b"struct"]):
-            kept.pop()
-        kept.append(token)
-    return kept
 
 
 def _without_empty_branches(tokens: list[Token]) -> list[Token]:
@@ -126,23 +113,16 @@ def _with_namespaces(parts: MigratedParts, tokens: list[Token]) -> list[Token]:
 
 def first_difference(before: MigratedParts, old: list[Token], after: MigratedParts, new: list[Token]) -> str | None:
     """Says where two remainders differ, if they do."""
-    if texts(old) == texts(new):
-        return None
-    index = 0
-    while index < min(len(old), len(new)) and old[index].text == new[index].text:
-        index += 1
-    offset = new[index].offset if index < len(new) else max(len(after.source.text.data) - 1, 0)
-    was = _excerpt(before, old, index)
-    if index < len(old):
-        was += f" (line {before.source.text.position(old[index].offset)[0]})"
-    now = _excerpt(after, new, index)
-    return f"{after.version.place(offset)}: this is no part of a migration: {now}, where the base has {was}"
+    for was, now in zip_longest(old, new):
+        if not (was and now and was.text == now.text):
+            return f"this is no part of a migration: {_excerpt(after, now)}, where the base has {_excerpt(before, was)}"
+    return None
 
 
-def _excerpt(parts: MigratedParts, tokens: list[Token], index: int) -> str:
-    if index == len(tokens):
+def _excerpt(parts: MigratedParts, token: Token | None) -> str:
+    if token is None:
         return "nothing"
-    text = parts.source.text
-    offset = tokens[index].offset
-    line = f"`{show(text.data[text.line_start(offset) : text.line_end(offset)])[:100]}`"
-    return line + show(tokens[index].text).replace("#", "", 1) if tokens[index].text.startswith(b"# in ") else line
+    text, offset = parts.source.text, token.offset
+    line = show(text.data[text.line_start(offset) : text.line_end(offset)])[:100]
+    namespace = show(token.text).removeprefix("#") if token.text.startswith(b"# in ") else ""
+    return f"`{line}`{namespace} (line {text.position(offset)[0]})"

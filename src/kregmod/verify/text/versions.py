@@ -6,13 +6,13 @@ from functools import cached_property
 
 from kregmod.cpp.conditions import covers
 from kregmod.cpp.includes import Include
-from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import Namespace
 from kregmod.kernels.names.lookup import Lookup, Namespaces
 from kregmod.kernels.names.surroundings import Sources, Surroundings
 from kregmod.kernels.source import Source
 from kregmod.verify.results import CannotTell
 from kregmod.verify.text.helpers import Item, predicates_in, read_items
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS, Tree
 
 
@@ -25,19 +25,15 @@ class Side:
         self.label = label  # for messages, before "line 3"
         self.sources = Sources(tree)
         self.includes = self.sources.includes
-        self._versions: dict[str, Version] = {}
-        self._predicates: dict[str, set[bytes]] = {}
 
+    @remembered
     def version(self, path: str) -> Version:
         """A file that does not exist is an empty one. Raises `Unreadable`."""
-        if path not in self._versions:
-            self._versions[path] = Version(self, path, self.sources.read(path, self.read(path) or b""))
-        return self._versions[path]
+        return Version(self, path, self.sources.read(path, self.read(path) or b""))
 
+    @remembered
     def predicates(self, path: str) -> set[bytes]:
-        if path not in self._predicates:
-            self._predicates[path] = predicates_in(self.includes.text_of(path))
-        return self._predicates[path]
+        return predicates_in(self.includes.text_of(path))
 
 
 class Version:
@@ -49,14 +45,12 @@ class Version:
         self.source = source
         self.text = source.text
         self.is_header = path.endswith(HEADERS)
+        self.surroundings = Surroundings(side.sources, path, source)
+        self.macro_names = {macro.name for macro in source.macros.own}  # that the file itself defines or undefines
 
     @cached_property
     def lookup(self) -> Lookup:
         return Lookup(self.source)
-
-    @cached_property
-    def surroundings(self) -> Surroundings:
-        return Surroundings(self.side.sources, self.path, self.source)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -68,28 +62,13 @@ class Version:
         return {namespace for namespace in Namespaces(self.source.outline.blocks).known if namespace[-1]}
 
     @cached_property
-    def macro_names(self) -> set[bytes]:
-        """Those that the file itself defines or undefines."""
-        return {macro.name for macro in self.source.macros.own}
-
-    @cached_property
-    def headers(self) -> list[str]:
-        """All that it includes from the tree, directly or not."""
-        return self.surroundings.headers
-
-    @cached_property
     def includes(self) -> list[Include]:
         return self.side.includes.among(self.text.directives, self.path)
 
     @cached_property
-    def macros(self) -> KnownMacros:
-        """The macros of the file and its headers."""
-        return self.side.includes.macros(self.path)
-
-    @cached_property
     def unit(self) -> list[str]:
         """The other files that may be compiled together with it."""
-        return sorted({*self.headers, *self.side.includes.companions(self.path)})
+        return sorted({*self.surroundings.headers, *self.side.includes.companions(self.path)})
 
     @cached_property
     def unit_macros(self) -> dict[bytes, str]:
