@@ -16,9 +16,9 @@ from kregmod.engine.readers import find_readers
 from kregmod.engine.script import KNOWN_SCRIPTS, KnownScript, Script
 from kregmod.kernels.model import Entry
 from kregmod.kernels.source import Source
+from kregmod.verify.parts import Side
 from kregmod.verify.results import CannotTell, CommandResult, ReaderResult
 from kregmod.verify.skeleton.configurations import list_changes
-from kregmod.verify.text.versions import Side
 from kregmod.verify.trust import Trust
 from kregmod.workspace.tree import CPP_FILES, copy_files, matches
 

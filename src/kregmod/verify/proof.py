@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from kregmod.cpp.conditions import Undecided, Values
 from kregmod.cpp.text import Unreadable, show
 from kregmod.verify.compiler import Compiler
+from kregmod.verify.parts import Side, Version, pair_usages, parts_of
+from kregmod.verify.remainder import doubts, first_difference, remainder
 from kregmod.verify.results import CannotTell, CheckOutcome
 from kregmod.verify.skeleton.configurations import (
     choose_configurations,
@@ -15,10 +17,6 @@ from kregmod.verify.skeleton.configurations import (
 )
 from kregmod.verify.skeleton.program import Program, changed_tests
 from kregmod.verify.skeleton.tables import require_skeleton
-from kregmod.verify.text.doubts import doubts
-from kregmod.verify.text.parts import pair_usages, parts_of
-from kregmod.verify.text.remainder import first_difference, remainder
-from kregmod.verify.text.versions import Side, Version
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS
 

@@ -9,11 +9,11 @@ from kregmod.cpp.text import Unreadable
 from kregmod.messages import KregmodError
 from kregmod.verify.build import CompileCommand, compare_builds, copy_side, read_database
 from kregmod.verify.compiler import find_compiler
+from kregmod.verify.helpers import predicates_in
+from kregmod.verify.parts import Side
 from kregmod.verify.programs import compare_scripts, read_scripts
 from kregmod.verify.proof import Checker, Checks, cause_of
 from kregmod.verify.results import CheckOutcome, FileResult, Verdict
-from kregmod.verify.text.helpers import predicates_in
-from kregmod.verify.text.versions import Side
 from kregmod.verify.trust import Trust
 from kregmod.workspace.git import find_commit, renames_since, work_tree
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree

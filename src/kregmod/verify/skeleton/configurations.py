@@ -21,10 +21,9 @@ from kregmod.cpp.conditions import (
 from kregmod.cpp.text import show
 from kregmod.kernels.model import Entry, Reference, title
 from kregmod.kernels.names.lookup import Declared
+from kregmod.verify.parts import MigratedParts, Usage, Version
 from kregmod.verify.skeleton.program import Program
 from kregmod.verify.skeleton.tables import describes_compiler
-from kregmod.verify.text.parts import MigratedParts, Usage
-from kregmod.verify.text.versions import Version
 
 _NAMES_SHOWN = 8
 

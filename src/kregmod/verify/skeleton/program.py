@@ -11,6 +11,8 @@ from kregmod.cpp.includes import skim_macros
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.tokens import texts
 from kregmod.kernels.chains import ELEMENT_TYPES, Chain, canonical_type, is_type_pointer
+from kregmod.verify.helpers import LIBRARY, LIBRARY_NAME, Item, names_of
+from kregmod.verify.parts import MigratedParts, UsagePair, Version
 from kregmod.verify.skeleton.tables import (
     Pieces,
     Skeleton,
@@ -20,9 +22,6 @@ from kregmod.verify.skeleton.tables import (
     setting_name,
     site_macro,
 )
-from kregmod.verify.text.helpers import LIBRARY, LIBRARY_NAME, Item, names_of
-from kregmod.verify.text.parts import MigratedParts, UsagePair
-from kregmod.verify.text.versions import Version
 from kregmod.workspace.settings import Config
 
 _SHAPES = ("{}", "sparse_tensor({})", "seq({})", "optional({})", "optional(seq({}))", "map(int64,{})", "map(string,{})")

@@ -15,9 +15,8 @@ from kregmod.cpp.tokens import texts
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup, hidden_name
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.text.helpers import Item, namespace_braces
-from kregmod.verify.text.parts import MigratedParts, Usage, class_name, is_specialization
-from kregmod.verify.text.versions import Version
+from kregmod.verify.helpers import Item, namespace_braces
+from kregmod.verify.parts import MigratedParts, Usage, Version, class_name, is_specialization
 
 _TEMPLATE = b"""constexpr int kregmod_home = %d;
 template <class T> constexpr kregmod::Identity %b() { return {kregmod_home, kregmod::Spelling<T>()}; }"""
