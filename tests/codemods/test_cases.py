@@ -91,5 +91,5 @@ def test_tabs(tmp_path):
 def test_verify_agrees(name, tmp_path):
     migrated(commit(small_tree(tmp_path, before(name))))
     verdict = verify_tree(open_tree([tmp_path]), "HEAD", None, None, 1)
-    is_beyond_a_skeleton = name in ("function_as_entry", "struct_alias_and_qualified")
+    is_beyond_a_skeleton = name == "function_as_entry"
     assert verdict.status == ("unknown" if is_beyond_a_skeleton else "proved"), verdict.files

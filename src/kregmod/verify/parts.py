@@ -20,7 +20,7 @@ from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
 from kregmod.kernels.model import Entry, Kernel, Reference, Table
 from kregmod.kernels.names.lookup import Lookup, Namespaces
 from kregmod.kernels.names.surroundings import Sources, Surroundings
-from kregmod.kernels.source import Source
+from kregmod.kernels.source import Source, kernels_in
 from kregmod.verify.helpers import LIBRARY, Item, closure, names_of, predicates_in, read_items
 from kregmod.verify.results import CannotTell
 from kregmod.workspace.memo import remembered
@@ -222,12 +222,17 @@ def _table_usages(source: Source) -> list[Usage]:
 
 
 def _single_usages(source: Source) -> Iterator[Usage]:
-    """Which class such code finds depends on the declarations."""
+    """The code that names a kernel outside the tables: which class it finds depends on the declarations."""
+    # A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`.
+    prefixes = tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
+    named = [(word.start(), b"", word[0]) for word in WORD.finditer(source.rest) if word[0].startswith(prefixes)]
     for item in source.references:
         if item.kernel and item.role == "use" and not is_specialization(source, item):
-            owner = f"{owner_name(source, source.function_at(item.start))}, outside the tables,"
-            expression = b"%b %b%b" % (item.keyword, source.text.qualifier_before(item.start), class_name(item.kernel))
-            yield Usage(Span(item.start, item.start), source.guards_at(item.start), owner, expression)
+            named.append((item.start, item.keyword, class_name(item.kernel)))
+    for offset, keyword, name in named:
+        owner = f"{owner_name(source, source.function_at(offset))}, outside the tables,"
+        expression = b"%b %b%b" % (keyword, source.text.qualifier_before(offset), name)
+        yield Usage(Span(offset, offset), source.guards_at(offset), owner, expression)
 
 
 def class_name(kernel: Kernel) -> bytes:

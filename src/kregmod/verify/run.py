@@ -71,7 +71,7 @@ def verify_tree(
             else read_scripts(trust, sides, with_tables)
         )
 
-    results += trust.hidden_by_settings(results)
+    results += trust.hidden_by_settings()
     results.sort(key=lambda result: result.path)
     others = {path for path in changed if path.endswith(CPP_FILES) and tree.is_selected(path)}
     others -= {*renamed.values(), *checker.covered, *(result.path for result in results)}

@@ -44,16 +44,11 @@ class Trust:
         names = {key: attrgetter(key.replace("-", "_")) for key in tree_settings() if key not in used}
         return [key for key, value in names.items() if value(self._old_config) != value(self._new_config)]
 
-    def hidden_by_settings(self, results: Sequence[FileResult]) -> list[FileResult]:
-        """The changed files in which only the change's settings would find something to compare."""
-        lost = self._new_config.vocabulary - self._old_config.vocabulary
-        hidden = []
-        for path in sorted(self.changed.difference(result.path for result in results)) if lost else ():
-            old = (self.base.read(path) or b"") if path.endswith(CPP_FILES) and self.tree.is_selected(path) else b""
-            if held := [word.decode() for word in lost if word in old]:
-                reason = f"it held `{min(held)}`, and only the change's settings look for that"
-                hidden.append(FileResult(path, "unknown", reasons=[reason]))
-        return hidden
+    def hidden_by_settings(self) -> list[FileResult]:
+        """With other words to look for, the change's settings may find tables that the base's do not."""
+        words = self._new_config.vocabulary - self._old_config.vocabulary
+        reasons = [f"only the change's settings look for `{word.decode()}`" for word in sorted(words)]
+        return [FileResult(_SETTINGS_FILES[0], "unknown", reasons=reasons)] if words else []
 
     def find(self, script: str) -> str | None:
         """The path of a script in the base, or else in the change."""

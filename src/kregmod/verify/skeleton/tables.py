@@ -5,12 +5,13 @@ becomes a function that hands its table on; see support.h.
 """
 
 import re
+from binascii import hexlify
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kregmod.cpp.conditions import IDENTIFIER, read_condition
 from kregmod.cpp.outline import Namespace, Using
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
-from kregmod.cpp.text import WORD, Directive, Span, show
+from kregmod.cpp.text import WORD, Directive, Span, show, squeeze
 from kregmod.cpp.tokens import texts
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup, hidden_name
@@ -204,12 +205,16 @@ class Skeleton:
         return _SPECIALIZATION % (self._source.template, argument, argument)
 
     def _add_reference(self, reference: Reference) -> None:
-        assert reference.kernel
-        name = class_name(reference.kernel)
-        if reference.role != "use":
-            self._add_statement(reference.start, b"%b %b;" % (reference.keyword, name))
-        if (reference.role == "definition" and not reference.local) or is_specialization(self._source, reference):
-            self.pieces.add(reference.start, self._specialization(name))
+        assert reference.kernel  # see `require_skeleton`
+        source, start, name = self._source, reference.start, class_name(reference.kernel)
+        if reference.role == "alias":  # of a class that has the whole statement for its name
+            head = start if reference.local else source.outline.statement_start(start)
+            statement = squeeze(source.text.code[head : source.text.code.find(b";", start)])
+            self._add_statement(start, b"using %b = struct kregmod_%b;" % (name, hexlify(statement)))
+        elif reference.role != "use":
+            self._add_statement(start, b"%b %b;" % (reference.keyword, name))
+        if (reference.role == "definition" and not reference.local) or is_specialization(source, reference):
+            self.pieces.add(start, self._specialization(name))
 
     def _add_table(self, table: Table) -> None:
         self._add_statement(table.start, b"constexpr %b %b[%b] =" % (table.type, table.name, table.bound))
@@ -279,11 +284,7 @@ def _obstacles(version: Version) -> Iterator[tuple[int, str]]:
         return
     for table in source.tables:
         yield from _table_obstacles(source, table)
-    # A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`.
-    prefixes = tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
-    others = [word.start() for word in WORD.finditer(source.rest) if word[0].startswith(prefixes)]
-    others += [item.start for item in source.references if item.kernel is None or item.role == "alias"]
-    yield from ((offset, "this code may name a kernel in a way that is not compared") for offset in others)
+    yield from ((item.start, "this macro may name any kernel") for item in source.references if item.kernel is None)
     for include in version.includes:
         start = include.directive.start
         is_on_top = version.is_at_top_level(include) and all(start < item.start for item in source.declarations)
