@@ -1,11 +1,12 @@
-"""Keeps the kernel page true to the kernels that the documented build registers."""
+"""Keeps the kernel page true to the kernels that the documented build registers, and the JS page to its provider."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import Any
 
 from kregmod.cpp.conditions import Guards, any_of, spelled
 from kregmod.cpp.text import Unreadable
@@ -13,7 +14,6 @@ from kregmod.engine.draft import Project
 from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import FilePlan
 from kregmod.engine.planner import Plan, combine
-from kregmod.js_page import JS_PAGE, JS_PROVIDER, plan_js_page
 from kregmod.kernels.definitions.model import granted_by_folder
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature
@@ -22,6 +22,8 @@ from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Suppo
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding, KregmodError, Message, Tally
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import Tree
 
 ROW_NOT_DERIVED = Message(
     "row-not-derived",
@@ -71,6 +73,17 @@ TALLIES = (
     Tally("rows_removed", "row", "rows", "removed"),
 )
 _CONSTANT = re.compile(r'\b(k\w+Domain) = "([^"]+)"')
+JS_PAGE = "js/web/docs/webgpu-operators.md"
+JS_PROVIDER = "kJsExecutionProvider"
+# Each macro, with what follows its first version. Their order decides between ranges that start alike.
+_JS_FORMS = {
+    "VERSIONED_": r"(\d+),\s*",
+    "": r"()",
+    "VERSIONED_TYPED_": r"(\d+),\s*\w+,\s*",
+    "TYPED_": r"()\w+,\s*",
+    "TWO_TYPED_": r"()\w+,\s*\w+,\s*",
+}
+_JS_ROW = re.compile(r"\| (\w+) \|([^|]*)\| ?(.*?) ?\|(?![^\n]*\|)")
 
 
 class DocumentedBuild:
@@ -226,7 +239,7 @@ def plan_page(registry: Registry, only: Collection[tuple[str, str, str]] | None 
         plans.append(_plan_kernel_page(registry, only))
     of_js = None if only is None else {operator for provider, _, operator in only if provider == JS_PROVIDER}
     if JS_PAGE in paths and of_js != set() and not tree.is_excluded(JS_PAGE):
-        plans.append(plan_js_page(tree, of_js))
+        plans.append(_plan_js_page(tree, of_js))
     return combine(tree, plans, TALLIES)
 
 
@@ -254,6 +267,14 @@ def _plan_kernel_page(registry: Registry, only: Collection[tuple[str, str, str]]
     after = "".join(lines).encode(errors="surrogateescape")
     change = Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE)
     return FilePlan(path, (change,) if after != before else (), tuple(update.findings))
+
+
+def _row_counts(old: Mapping[Any, str], new: Mapping[Any, str]) -> dict[str, int]:
+    return {
+        "rows_added": len(new.keys() - old.keys()),
+        "rows_rewritten": sum(old.get(key, text) != text for key, text in new.items()),
+        "rows_removed": len(old.keys() - new.keys()),
+    }
 
 
 class _Update:
@@ -359,9 +380,7 @@ class _Update:
                 self._note(rows.line, f"{section.provider} {operator} gets no row, since its inputs are not known")
                 return
             rows.parameters = parameters
-        self.counts["rows_added"] += len(types.keys() - rows.types.keys())
-        self.counts["rows_removed"] += len(rows.types.keys() - types.keys())
-        self.counts["rows_rewritten"] += sum(rows.types.get(versions, text) != text for versions, text in types.items())
+        self.counts.update(_row_counts(rows.types, types))
         rows.types = types
         section.domains.setdefault(domain, {})[operator] = rows
 
@@ -396,3 +415,41 @@ class _Update:
             return parameters_text((item.inputs, item.outputs) for item in revisions)
         own = OwnSchemas(self._tree).documented(Operator(domain, operator))
         return parameters_text([(own.inputs, own.outputs)]) if own else None
+
+
+def _plan_js_page(tree: Tree, only: Collection[str] | None = None) -> FilePlan:
+    """As ONNX Runtime's generator, which reads no tables, but each `class NAME(...)` of two files, comments included.
+
+    `only` has the operators whose rows may change.
+    """
+    before = tree.read(JS_PAGE) or b""
+    head, rule, table = before.decode(errors="surrogateescape").partition("|-----|")
+    sources = list(filter(None, map(tree.read, Config.scraped_files)))
+    if not rule or not sources:
+        raise KregmodError(f"{tree.display(JS_PAGE)} has no table of operators, or the JS provider is not there")
+    old = {row[1]: row for row in _JS_ROW.finditer(table)}
+    rows = {name: row[0] for name, row in old.items() if only is not None and name not in only}
+    for name, opsets in _js_opsets(b"".join(sources).decode(errors="replace")).items():
+        if only is None or name in only:
+            rows[name] = f"| {name} | {opsets} | {old[name][3] if name in old else ''} |"
+    ending = "\r\n" if table.startswith("\r\n") else "\n"
+    after = ending.join([head + rule, *(rows[name] for name in sorted(rows)), ""]).encode(errors="surrogateescape")
+    counts = _row_counts({name: row[0] for name, row in old.items()}, rows)
+    change = Change(JS_PAGE, before, line_edits(before, after), counts, Stage.NEW_SOURCE)
+    return FilePlan(JS_PAGE, (change,) if after.rstrip() != before.rstrip() else ())
+
+
+def _js_opsets(source: str) -> dict[str, str]:
+    """For each operator, a text such as `ai.onnx(1-10,11+); com.microsoft(1+)`."""
+    ranges: dict[str, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    for kind, rest in _JS_FORMS.items():
+        pattern = rf"class ONNX_OPERATOR_{kind}KERNEL_CLASS_NAME\(\s*\w+,\s*(\w+),\s*(\d+),\s*{rest}(\w+)\)"
+        for domain, since, until, operator in re.findall(pattern, source):
+            text = since if since == until else f"{since}-{until}" if until else f"{since}+"
+            ranges[operator][DOMAIN_NAMES.get(domain, domain)][text] = int(since)
+    return {
+        operator: "; ".join(
+            f"{name}({','.join(sorted(own, key=own.__getitem__))})" for name, own in sorted(domains.items())
+        )
+        for operator, domains in ranges.items()
+    }

@@ -37,10 +37,17 @@ def assert_migrates(
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(_as_bytes(content))
         plan = _plan(root, recipe)
-        _require_findings(plan, set(reports))
+        if {finding.code for finding in plan.findings} != (codes := set(reports)):
+            found = [f"{item.path}:{item.line}: {item.code}: {item.cause}" for item in plan.findings] or ["none"]
+            raise AssertionError(
+                "\n".join([f"expected the findings {sorted(codes)}, but got:", *found, *plan.tracebacks])
+            )
         write_changes(root, plan.changes)
-        expected = _as_bytes(before if after is None else after)
-        _require_equal(expected, (root / _FILE).read_bytes())
+        expected, actual = map(_lines, (_as_bytes(before if after is None else after), (root / _FILE).read_bytes()))
+        if actual != expected:
+            raise AssertionError(
+                "the result differs:\n" + "".join(unified_diff(expected, actual, "expected", "actual"))
+            )
         if patch := _plan(root, recipe).patch():
             raise AssertionError(f"a second run changes more:\n{patch.decode(errors='replace')}")
 
@@ -57,20 +64,10 @@ def _as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
+def _lines(data: bytes) -> list[str]:
+    return data.decode(errors="backslashreplace").splitlines(keepends=True)
+
+
 def _plan(root: Path, recipe: Recipe) -> Plan:
     tree = Tree(root, load_config(root / "kregmod.toml", recipe.codemods))
     return make_plan(tree, recipe)
-
-
-def _require_findings(plan: Plan, codes: set[str]) -> None:
-    if {finding.code for finding in plan.findings} != codes:
-        found = [f"{item.path}:{item.line}: {item.code}: {item.cause}" for item in plan.findings]
-        lines = [f"expected the findings {sorted(codes)}, but got:", *(found or ["none"]), *plan.tracebacks]
-        raise AssertionError("\n".join(lines))
-
-
-def _require_equal(expected: bytes, actual: bytes) -> None:
-    if actual != expected:
-        old = expected.decode(errors="backslashreplace").splitlines(keepends=True)
-        new = actual.decode(errors="backslashreplace").splitlines(keepends=True)
-        raise AssertionError("the result differs:\n" + "".join(unified_diff(old, new, "expected", "actual")))

@@ -185,3 +185,8 @@ def test_a_part_elsewhere_that_asks_for_the_opset(tmp_path, kernel, others):
     files = {path: text.replace("ASK", "node.SinceVersion()") for path, text in others.items()}
     result = bump(tree_of(tmp_path, f"{kernel}\n{typed('Size 13')}", ["Size 13"], files), "Size", status=1)
     assert codes(result["findings"]) == ["needs-review"]
+
+
+def test_an_unknown_macro_inside_a_class_hides_no_definition(tmp_path):
+    kernel = "#define CLASS(op) struct op { op() { FROM_THE_SDK(1); } };\nCLASS(Size)\n"
+    assert bump(tree_of(tmp_path, kernel + typed("Size 13"), ["Size 13"]))["moved"]

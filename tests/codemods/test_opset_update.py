@@ -94,9 +94,9 @@ def test_closed_ranges_follow_a_closed_one(tmp_path, last, opset, added):
 @pytest.mark.parametrize(
     ("kernel", "reason"),
     [
-        ("Abs 13", "Abs: it has the newest revision at opset 21 already, which is 13"),
+        ("Abs 13", "Abs: up to opset 21, the tree has no revision of `ai.onnx` that follows its range 13+"),
         ("Upsample 9-9", "Upsample: ONNX deprecates it at opset 10"),
-        ("kMSDomain:Mine 1", "Mine: it is no operator of `ai.onnx` at opset 21"),
+        ("kMSDomain:Mine 1", "Mine: up to opset 21, the tree has no revision of `ai.onnx` that follows its range 1+"),
     ],
 )
 def test_a_named_operator_that_stays_gets_a_reason(tmp_path, kernel, reason):

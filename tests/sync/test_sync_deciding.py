@@ -299,6 +299,7 @@ def test_guard_that_the_build_gives_most_kernels(tmp_path):
     ("old", "new", "kernels", "code", "words"),
     [
         ("table[]", "table[3]", "Abs 13; Neg 13; Sin 7", "not-synced", "fixed size 3"),
+        ("table[]", "table[3]", "Abs 13-20; Neg 13", "not-synced", "fixed size 3"),
         ("table[]", "table[3]", "Abs 13", "not-synced", "fixed size 3"),
         ("    BuildKernelCreateInfo<void>,\n", "", "", "not-synced", "would be empty"),
         ("};", "    THEIRS(Sin),\n};", "Abs 13; Neg 13; Sin 7", "not-synced", "may register it"),
@@ -313,11 +314,6 @@ def test_refusals(old, new, kernels, code, words, tmp_path):
     result = sync(define(tmp_path, kernels), status=1)
     assert (result["changes"], codes(result["findings"])) == ([], [code])
     assert words in result["findings"][0]["cause"]
-
-
-def test_fixed_size_allows_a_replacement(tmp_path):
-    repository(tmp_path, "Abs 6", hoisted("Abs 6").replace("[]", "[2]"))
-    assert actions(sync(define(tmp_path, "Abs 6-12"))) == [("re-ranged", "Abs", "register_table")]
 
 
 def test_macro_for_several_entries(tmp_path):

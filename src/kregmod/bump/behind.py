@@ -70,13 +70,17 @@ class OperatorMove:
     def ranges(self, kernel: Signature) -> list[tuple[int, int | None]]:
         """What takes the place of a kernel's range. An open one is divided, and closed ones follow a closed one."""
         since = kernel.since or 0
-        starts = [revision.version for revision in self.revisions if revision.version > last_opset(kernel)]
+        starts = [version for version in self.versions if version > last_opset(kernel)]
         if kernel in self.one_version:
             return [(start, start) for start in (since, *starts)]
         if kernel.until is None:
             return list(zip([since, *starts], [*(start - 1 for start in starts), None], strict=True))
         ends = [revision.version - 1 for revision in opsets.revisions("kOnnxDomain", self.operator)] + [self.opset]
         return [(since, kernel.until), *((start, min(end for end in ends if end >= start)) for start in starts)]
+
+    @property
+    def versions(self) -> list[int]:
+        return [revision.version for revision in self.revisions]
 
     @property
     def definitions(self) -> list[Definition]:
@@ -146,23 +150,18 @@ def _latest_kernels(
     return [kernel for kernel in latest if kernel.as_defined.until is None] or latest
 
 
-def why_it_stays(support: Support, kernel: RegisteredKernel, opset: int) -> str:
+def why_it_stays(kernel: Signature, opset: int) -> str:
     """For an operator that has no move."""
-    history = support.history(Operator(*kernel.signature[1:3]))
-    newest = opsets.revision_at(history, opset)
-    if newest is None or kernel.signature.domain not in ("kOnnxDomain", opsets.NHWC_DOMAIN):
-        return f"it is no operator of `ai.onnx` at opset {opset}"
-    if newest.is_deprecated:
+    newest = opsets.revision_at(opsets.revisions("kOnnxDomain", kernel.operator), opset)
+    if newest and newest.is_deprecated:
         return f"ONNX deprecates it at opset {newest.version}"
-    if newest.version <= last_opset(kernel.signature):
-        return f"it has the newest revision at opset {opset} already, which is {newest.version}"
-    return f"no next revision follows its range {kernel.signature.opsets}, or the tree has no schema for that"
+    return f"up to opset {opset}, the tree has no revision of `ai.onnx` that follows its range {kernel.opsets}"
 
 
-def changes_of(operator: str, revision: Revision) -> list[tuple[str, tuple[str, ...]]]:
+def changes_of(operator: str, revision: Revision) -> dict[str, tuple[str, ...]]:
     """All that it does but add types, each with a diff of ONNX's text. It is mechanical if there is nothing."""
     earlier = [item for item in opsets.revisions("kOnnxDomain", operator) if item.version < revision.version]
-    return list(revision.changes) if earlier[-1].is_onnx else [("replaces ONNX Runtime's own schema", ())]
+    return dict(revision.changes) if earlier[-1].is_onnx else {"replaces ONNX Runtime's own schema": ()}
 
 
 def review_text(move: OperatorMove) -> tuple[str, list[str]]:
@@ -170,7 +169,7 @@ def review_text(move: OperatorMove) -> tuple[str, list[str]]:
     summaries, lines = [], []
     for revision in move.revisions:
         changes = changes_of(move.operator, revision)
-        summaries.append(f"revision {revision.version} {', '.join(dict(changes)) or 'only adds types'}")
-        for change, diff in changes:
+        summaries.append(f"revision {revision.version} {', '.join(changes) or 'only adds types'}")
+        for change, diff in changes.items():
             lines += [f"{move.operator} {revision.version} {change}:", *(f"  {line}" for line in diff)] if diff else []
     return "; ".join(summaries), lines

@@ -8,8 +8,6 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from kregmod.bump.behind import NEEDS_REVIEW, OperatorMove
-from kregmod.cpp.macros import read_macros
-from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, Unreadable, position_in, show
 from kregmod.kernels import opsets
 from kregmod.kernels.index import Index
@@ -113,12 +111,11 @@ class Dependence:
         data = self._includes.text_of(path)
         asks = [found.start() for found in _ASKS.finditer(data)]
         try:
-            file = self._includes.parse(path)
-            outline = Outline(file.text, file)
+            text, outline = self._includes.parse(path).text, self._includes.outline(path)
         except Unreadable:
             words = set(WORD.findall(data))
             return _Classes(data, {word: set() for word in words}, {Span(0, len(data)): words}, asks)
-        code, bases = file.text.code, defaultdict(set)
+        code, bases = text.code, defaultdict(set)
         aliases = [alias for pattern in (_ALIAS, _TYPEDEF) for alias in pattern.finditer(code)]
         for head in (*_CLASS.finditer(code), *(alias for alias in aliases if not outline.body_at(alias.start()))):
             for name in WORD.findall(head["name"]):
@@ -128,5 +125,5 @@ class Dependence:
             start = outline.statement_start(body.start)
             heads = (pattern.search(code, start, body.start + 1) for pattern in (_CLASS, _MEMBER, _FUNCTION))
             items[Span(start, body.end)] = set(WORD.findall(next((head["name"] for head in heads if head), b"")))
-        items |= {macro.span: {macro.name} for macro in read_macros(file)}
-        return _Classes(code, bases, items, list(filterfalse(file.text.is_in_comment, asks)))
+        items |= {macro.span: {macro.name} for macro in self._includes.macros_in(path)}
+        return _Classes(code, bases, items, list(filterfalse(text.is_in_comment, asks)))

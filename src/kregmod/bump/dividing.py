@@ -10,8 +10,7 @@ from kregmod.bump.behind import OperatorMove
 from kregmod.bump.versioned import (
     NotDivisible,
     VersionedMacros,
-    WrittenCall,
-    copied,
+    VersionSite,
     macro_call_at,
     with_aligned_splices,
 )
@@ -19,6 +18,7 @@ from kregmod.cpp.text import WORD, Span, show, squeeze
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
+from kregmod.kernels.model import Signature
 from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.kernels.types.declarations import NamedCode
 from kregmod.kernels.types.evaluation import read_call
@@ -30,14 +30,10 @@ _PLAIN = re.compile(rb"\s*(?:[A-Z_]+\(\s*)?\w+(?:\.|->)Register\(\s*")
 _VERSIONS = re.compile(rb"SinceVersion\([^()]*\)")
 
 
-class _VersionSite(NamedTuple):
-    """A version, as the argument of a macro."""
-
-    call: WrittenCall
-    place: int
-
-
-_Copies = tuple[_VersionSite, list[bytes], bytes]  # the calls for the earlier ranges, and the versions of the last
+class _Copies(NamedTuple):
+    site: VersionSite
+    earlier: list[bytes]  # the calls for the earlier ranges
+    last: bytes  # the versions of the last
 
 
 class DefinitionFile:
@@ -47,83 +43,72 @@ class DefinitionFile:
         self._text = self._macros.text
         self._copies: dict[int, _Copies] = {}  # by the start of the call
         versions = {b"%d" % (item.signature.since or 0) for move in moves for item in move.definitions}
-        self._sites = list(self._sites_of(versions))
-        marks = sorted(
-            Edit(*site.call.arguments[site.place], b"%d" % (_MARK + number)) for number, site in enumerate(self._sites)
-        )
-        self._reached: dict[int, list[Definition]] = defaultdict(list)  # by the number of the site
-        for item in index.definitions.of_text(path, splice(self._text.data, marks)):
-            if (item.signature.since or 0) >= _MARK:
-                self._reached[(item.signature.since or 0) - _MARK].append(item)
-
-    def _sites_of(self, versions: set[bytes]) -> Iterator[_VersionSite]:
         code = self._macros.code
-        for name in _MACRO.finditer(code):
-            call = macro_call_at(code, name.start())
-            for place, span in enumerate(call.arguments if call else ()):
-                if call and code[span.start : span.end] in versions:
-                    yield _VersionSite(call, place)
+        calls = filter(None, (macro_call_at(code, name.start()) for name in _MACRO.finditer(code)))
+        self._sites = dict(enumerate(self._macros.sites(calls, versions), start=_MARK))
+        marks = sorted(Edit(*site.span, b"%d" % mark) for mark, site in self._sites.items())
+        self._reached: dict[int, list[Definition]] = defaultdict(list)  # by the mark of the site
+        for item in index.definitions.of_text(path, splice(self._text.data, marks)):
+            if item.signature.since and item.signature.since in self._sites:
+                self._reached[item.signature.since].append(item)
 
     def divide(self, move: OperatorMove) -> None:
         """Raises `NotDivisible`."""
         missing = {item.signature for item in move.definitions if item.path == self.path}
         wanted = set(missing)
-        for number, reached in self._reached.items():
-            site = self._sites[number]
-            has_one_version = reached[0].signature.until == _MARK + number  # as a plugin's macro has it
-            kernels = {
-                signature._replace(since=self._unmarked(signature.since), until=self._unmarked(signature.until))
-                for signature in (item.signature for item in reached)
-            }
+        for mark, reached in self._reached.items():
+            site, kernels = self._sites[mark], {self._unmarked(item.signature) for item in reached}
             if kernels.isdisjoint(wanted):
                 continue
-            own = next(iter(kernels & wanted)).provider, move.operator
+            own = next(iter(kernels & wanted))
             try:
-                if others := {item.operator for item in kernels if (item.provider, item.operator) != own}:
+                if others := {
+                    item.operator for item in kernels if (item.provider, item.operator) != (own.provider, own.operator)
+                }:
                     raise NotDivisible(f"this version is also that of {min(others)}")
+                has_one_version = reached[0].signature.until == mark  # as a plugin's macro has it
                 move.one_version |= kernels if has_one_version else set()
-                ranges = move.ranges(next(iter(kernels & wanted)))
-                self._copy(site, ranges, min(map(self._offset, reached)), has_one_version=has_one_version)
+                self._copy(site, move.ranges(own), min(map(self._offset, reached)), has_one_version=has_one_version)
             except NotDivisible as problem:
-                raise NotDivisible(str(problem), self.path, self._text.position(site.call.name.start)) from None
+                raise NotDivisible(str(problem), self.path, self._text.position(site.call.start)) from None
             missing -= kernels
         if missing:
             raise NotDivisible(f"its version is not written as a macro's argument in {self.path}")
 
-    def _unmarked(self, version: int | None) -> int | None:
-        if version is None or version < _MARK:
-            return version
-        call, place = self._sites[version - _MARK]
-        return int(self._macros.code[slice(*call.arguments[place])])
+    def _unmarked(self, signature: Signature) -> Signature:
+        since, until = (
+            int(self._macros.code[slice(*self._sites[version].span)]) if version in self._sites else version
+            for version in signature[3:5]
+        )
+        return signature._replace(since=since, until=until)
 
     def _offset(self, definition: Definition) -> int:
         """Of the start of its line."""
         return sum(map(len, self._text.data.splitlines(keepends=True)[: definition.position[0] - 1]))
 
     def _copy(
-        self, site: _VersionSite, ranges: list[tuple[int, int | None]], use: int, *, has_one_version: bool
+        self, site: VersionSite, ranges: list[tuple[int, int | None]], use: int, *, has_one_version: bool
     ) -> None:
         call, place = site
-        versions = [
+        *earlier, last = [
             b"%d" % since if has_one_version or not until else b"%d, %d" % (since, until) for since, until in ranges
         ]
-        if ranges[-1][1] is None:
-            self._macros.require_plain(call, place, use)
-            name = self._macros.versioned(call, place, use)
-        else:
-            written = call.arguments[place : place + (1 if has_one_version else 2)]
-            if [self._macros.code[slice(*span)] for span in written] != versions[0].split(b", "):
-                raise NotDivisible("the end of its range is not written right after the start")
-            arguments = [
+        is_open = ranges[-1][1] is None
+        written = call.arguments[place : place + (1 if is_open or has_one_version else 2)]
+        # The start and the end of a closed range become one argument.
+        call = call._replace(
+            arguments=[
                 *call.arguments[:place],
                 Span(written[0].start, written[-1].end),
                 *call.arguments[place + len(written) :],
             ]
-            site = _VersionSite(call._replace(arguments=arguments), place)
-            self._macros.require_repeatable(*site, use, len(written))
-            name = self._macros.code[slice(*call.name)]
-        copies = [copied(self._text, site.call, name, place, text) for text in versions[:-1]]
-        self._copies[call.name.start] = site, copies, versions[-1]
+        )
+        site = VersionSite(call, place)
+        if not is_open and squeeze(self._macros.code[slice(*site.span)]) != squeeze(earlier[0]):
+            raise NotDivisible("the end of its range is not written right after the start")
+        self._macros.require_plain(site, use, len(written), is_open=is_open)
+        name = self._macros.versioned(site, use) if is_open else call.name
+        self._copies[call.start] = _Copies(site, [site.copied(self._text, name, text) for text in earlier], last)
 
     def result(self) -> bytes:
         text = self._text
@@ -133,7 +118,7 @@ class DefinitionFile:
             for offset, added in self._macros.added.items()
         ]
         for run in self._runs():
-            start = run[0][0].call.name.start
+            start = run[0].site.call.start
             define = next((span for span in defines if span.holds(start)), None)
             is_long = any(b"\n" in copy for _, copies, _ in run for copy in copies)
             gap = b" \\" + text.newline if define else text.newline * (1 + is_long)
@@ -142,7 +127,7 @@ class DefinitionFile:
             own = [Edit(start, start, b"".join(copy + gap for copies in by_range for copy in copies if copy))]
             if define and not text.starts_line(start):
                 own.insert(0, Edit(start, start, gap))
-            own += [Edit(*site.call.arguments[site.place], last) for site, _, last in run]
+            own += [Edit(*site.span, last) for site, _, last in run]
             (defines[define] if define else edits).extend(own)
         for span, own in defines.items():
             if own:
@@ -155,17 +140,15 @@ class DefinitionFile:
     def _runs(self) -> list[list[_Copies]]:
         """Calls of one line each that follow one another, as for the types of an operator, are copied as a block."""
         runs: list[list[_Copies]] = []
-        for start, (site, copies, last) in sorted(self._copies.items()):
-            earlier = runs[-1][-1][0].call if runs else None
-            is_next = earlier and self._text.next_line(earlier.name.start) == self._text.line_start(start)
-            if not (earlier and is_next and self._name(earlier) == self._name(site.call) and b"\n" not in copies[0]):
+        expected = None  # the line and the head of a call that would continue the run
+        for start, copies in sorted(self._copies.items()):
+            name, _, arguments, _ = copies.site.call
+            head = self._macros.code[start : arguments[0].end] if len(arguments) > 1 else name
+            if expected != (self._text.line_start(start), head) or b"\n" in copies.earlier[0]:
                 runs.append([])
-            runs[-1].append((site, copies, last))
+            runs[-1].append(copies)
+            expected = self._text.next_line(start), head
         return runs
-
-    def _name(self, call: WrittenCall) -> bytes:
-        """With its first argument, unless that is all."""
-        return self._macros.code[call.name.start : call.arguments[0].end if len(call.arguments) > 1 else call.name.end]
 
 
 def divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Iterator[Edit]:
@@ -184,7 +167,7 @@ def divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Ite
         raise NotDivisible(cause, call.path, call.position)
     for function in (call.function, closed[-1].function):
         if misuse := _odd_use_of_version(index, function, call):
-            raise NotDivisible(misuse, function.path, index.includes.parse(function.path).text.position(function.start))
+            raise NotDivisible(misuse, call.path, call.position)
     callee, versioned = (read_call(item.function.rest).name for item in (call, closed[-1]))
     name = text.code.find(callee, call.span.start)
     for since, following in pairwise(starts):

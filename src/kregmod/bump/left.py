@@ -42,7 +42,7 @@ def still_to_do(after: Registry, moves: Sequence[OperatorMove], findings: Sequen
 
 def _ceilings(after: Registry, moves: Sequence[OperatorMove]) -> Iterator[Task]:
     """Code that takes no node above an opset, and the revisions that a change of layout may add to a graph."""
-    newest = {move.operator: move.revisions[-1].version for move in moves}
+    newest = {move.operator: move.versions[-1] for move in moves}
     opset = max(newest.values(), default=0)
     paths = after.tree.sources_with([b"MaxSupportedOp", b"PotentiallyAddedOps"]) if moves else []
     for path in (path for path in paths if "test" not in path.split("/")):
@@ -60,7 +60,7 @@ def _ceilings(after: Registry, moves: Sequence[OperatorMove]) -> Iterator[Task]:
 def _new_types(after: Registry, support: Support, move: OperatorMove) -> Iterator[Task]:
     operator, last = Operator("kOnnxDomain", move.operator), move.revisions[-1]
     kernels = support.serving(move.provider, operator, last.version)
-    former = revision_at(operator.history, move.revisions[0].version - 1)
+    former = revision_at(operator.history, move.versions[0] - 1)
     old = {name for _, types in former.variables for name in types} if former else set()
     untaken = (untaken_types(last, list(map(after.kernel_def, kernels))) if kernels else None) or {}
     if new := {name for types in untaken.values() for name in types} - old:

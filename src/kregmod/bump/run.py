@@ -31,7 +31,7 @@ from kregmod.kernels.definitions.model import ROCM, Unknown, generated_from
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature, family_of, last_opset, short_provider, title
 from kregmod.kernels.opsets import forbidden_type
-from kregmod.kernels.registry import Registry, Support
+from kregmod.kernels.registry import RegisteredKernel, Registry, Support
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Tally
 from kregmod.page import TALLIES as PAGE_TALLIES
@@ -44,6 +44,8 @@ from kregmod.sync.run import plan_steps
 from kregmod.sync.steps import Request, is_named, is_provider, reject_unmatched
 
 TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
+_Kernels = Counter[tuple[Signature, object]]  # each with its types, and whether it is defined
+_Failures = dict[OperatorMove, Finding]
 
 
 class BumpRequest(NamedTuple):
@@ -68,7 +70,14 @@ class Bump(NamedTuple):
 
 def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
     opset, findings = target_opset(registry, request.opset)
-    behind = list(_requested(registry, request, opset))
+    kernels = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
+    unread = list(_unread(registry.index, request))
+    if not unread:  # or a name may be in there
+        _reject_unknown_names(kernels, request)
+    support, providers = Support(registry), sorted({item.provider for item in kernels})
+    behind = [
+        move for name in providers for move in moves_behind(support, name, opset) if request.asks_for(move.operator)
+    ]
     dependence = Dependence(registry.index)
     named = list(mentions(registry.index, {kernel for move in behind for kernel in move.kernels}))
     moves, reviews = [], {}
@@ -82,30 +91,24 @@ def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
         elif review:
             findings.append(review)
         moves += [move] if move.revisions else []
-    plan, after, failures = _attempt(registry, moves)
-    while failures:  # no operator is ever half moved
-        findings += failures.values()
-        moves = [move for move in moves if move not in failures]
-        plan, after, failures = _attempt(registry, moves)
+    while isinstance(result := _attempt(registry, moves), dict):  # no operator is ever half moved
+        findings += result.values()
+        moves = [move for move in moves if move not in result]
+    plan, after = result
     findings += [reviews[move] for move in moves if move in reviews]
-    findings += _unread(registry, request)
-    findings += _staying(registry, request, behind, opset)
-    findings = sorted({*findings, *plan.findings})
+    findings = sorted({*findings, *unread, *_staying(kernels, request, behind, opset), *plan.findings})
     return Bump(replace(plan, findings=tuple(findings)), opset, moves, still_to_do(after, moves, findings))
 
 
-def _staying(registry: Registry, request: BumpRequest, behind: list[OperatorMove], opset: int) -> Iterator[Finding]:
+def _staying(
+    kernels: list[RegisteredKernel], request: BumpRequest, behind: list[OperatorMove], opset: int
+) -> Iterator[Finding]:
     """For each name or pattern that matches no operator which is behind."""
     patterns = tuple(name for name in request.operators if not any(is_named(move.operator, (name,)) for move in behind))
-    kernels = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
-    kernels.sort(key=lambda item: last_opset(item.signature))
-    named = {
-        (item.provider, item.signature.operator): item
-        for item in kernels
-        if is_named(item.signature.operator, patterns)
-    }
-    for (_, operator), kernel in named.items():
-        yield STAYS.at(kernel.path, kernel.position, f"{operator}: {why_it_stays(Support(registry), kernel, opset)}")
+    in_order = sorted(kernels, key=lambda item: last_opset(item.signature))
+    for (_, operator), last in {(item.provider, item.signature.operator): item for item in in_order}.items():
+        if is_named(operator, patterns):
+            yield STAYS.at(last.path, last.position, f"{operator}: {why_it_stays(last.signature, opset)}")
 
 
 def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) -> Finding | None:
@@ -125,9 +128,8 @@ def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) ->
     return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diff]))
 
 
-def _unread(registry: Registry, request: BumpRequest) -> Iterator[Finding]:
+def _unread(index: Index, request: BumpRequest) -> Iterator[Finding]:
     """What was not read may have kernels of the providers that are behind."""
-    index = registry.index
     for place in index.places.values():
         for include in index.includes.among(place.source.text.directives_in(*place.table.initializer), place.path):
             if any(request.names(provider) for provider, _ in place.domains):
@@ -144,17 +146,11 @@ def _unread(registry: Registry, request: BumpRequest) -> Iterator[Finding]:
             yield finding if request.operators else finding._replace(severity="note")
 
 
-def _requested(registry: Registry, request: BumpRequest, opset: int) -> Iterator[OperatorMove]:
-    """Raises `KregmodError` for a name that matches nothing, unless that may be in what was not read."""
-    registrations = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
-    if not any(_unread(registry, request)):
-        providers = {name for item in registrations for name in (item.provider, short_provider(item.provider))}
-        reject_unmatched(request.providers, providers, "no kernel has the provider")
-        operators = {item.signature.operator for item in registrations}
-        reject_unmatched(request.operators, operators, "no kernel of that provider has the operator")
-    support = Support(registry)
-    for provider in sorted({item.provider for item in registrations}):
-        yield from (move for move in moves_behind(support, provider, opset) if request.asks_for(move.operator))
+def _reject_unknown_names(kernels: list[RegisteredKernel], request: BumpRequest) -> None:
+    providers = {name for item in kernels for name in (item.provider, short_provider(item.provider))}
+    reject_unmatched(request.providers, providers, "no kernel has the provider")
+    operators = {item.signature.operator for item in kernels}
+    reject_unmatched(request.operators, operators, "no kernel of that provider has the operator")
 
 
 def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Finding | None:
@@ -170,55 +166,54 @@ def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signatur
         name = short_provider(origin)
         finding = move.finding(NOT_BUMPED, f"the build generates its definition from that of {name}")
         return finding._replace(remedy=f"Run `kregmod bump --provider {name}`, which moves both.")
-    for registered in move.registered:
-        if not registered.defined_in:
-            outside = registry.index.definitions.outside(move.provider, move.operator)
-            return move.finding(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
+    if not all(item.defined_in for item in move.registered):
+        outside = registry.index.definitions.outside(move.provider, move.operator)
+        return move.finding(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in {*move.paths, *(item.path for item in move.registered)}:
         if not Project(tree).may_edit(path) or b"kregmod: skip-file" in includes.text_of(path):
             return move.finding(NOT_BUMPED, f"{path} is excluded, skipped or not checked out")
     return None
 
 
-def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, Registry, dict[OperatorMove, Finding]]:
+def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, Registry] | _Failures:
+    """The plan with its result, unless some moves fail."""
     tree, index = registry.tree, registry.index
+    if not moves:
+        return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), registry
     texts, failures = _divided(index, moves)
-    if failures or not moves:
-        return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), registry, failures
+    if failures:
+        return failures
     edited = index.reusing(tree.with_texts(texts))
-    since, wanted = SinceBase(edited, index), _to_register(registry, edited, moves)
+    since, wanted = SinceBase(edited, index), _to_register(index, edited, moves)
     changed = [change for change in recent_changes(edited, since) if change.definition.signature in wanted]
     decisions = Decisions(Registry(edited), since, Request(), changed)
     synced, _ = plan_steps(edited, decisions.steps, decisions.findings)
     after = registry_after(index, synced)
-    failures = _failures(registry, after, moves, synced.findings)
-    operators = {kernel[:3] for move in moves for kernel in move.kernels}
-    plans = [synced, plan_page(after, operators)] if not failures else [synced]
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for move in moves:
-        for path in {*move.paths, *(call.path for call in move.calls)}:
-            counts[path]["ranges_divided"] += 1
-    changes = {change.path: change for plan in plans for change in plan.changes}
-    for path, change in changes.items():
-        counts[path].update(change.counts)
-    for path, data in texts.items():
-        before = tree.read(path) or b""
-        edits = line_edits(before, changes[path].after if path in changes else data)
-        changes[path] = Change(path, before, edits, {}, Stage.SOURCE)
-    files = [FilePlan(path, (replace(change, counts=dict(counts[path])),)) for path, change in changes.items()]
+    if failures := _failures(registry, after, moves, synced.findings):
+        return failures
+
+    page = plan_page(after, {kernel[:3] for move in moves for kernel in move.kernels})
+    changes = {change.path: change for change in (*synced.changes, *page.changes)}
+    divided = Counter(path for move in moves for path in {*move.paths, *(call.path for call in move.calls)})
+    for path, number in divided.items():
+        before, counts = index.includes.read(path), changes[path].counts if path in changes else {}
+        edits = line_edits(before, after.index.includes.read(path))
+        changes[path] = Change(path, before, edits, {"ranges_divided": number, **counts}, Stage.SOURCE)
     notes = [item for item in synced.findings if item.severity == "note"]
-    for page in plans[1:]:
-        notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
-    return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), after, failures
+    notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
+    files = [FilePlan(path, (change,)) for path, change in changes.items()]
+    return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), after
 
 
-def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove]) -> frozenset[Signature]:
+def _to_register(index: Index, edited: Index, moves: Sequence[OperatorMove]) -> set[Signature]:
     """The kernels whose entries may change. A type without an entry gets one from where ONNX first allows it."""
     kernels = set()
     for move in moves:
         registered = {family_of(item.signature)[1:] for item in move.registered}
-        defined = [item.signature for path in move.paths for item in edited.definitions.in_text_of(path)]
-        former = [item.signature for path in move.paths for item in registry.index.definitions.in_text_of(path)]
+        former, defined = (
+            [item.signature for path in move.paths for item in side.definitions.in_text_of(path)]
+            for side in (index, edited)
+        )
         forbidden = {family_of(item) for item in former if item.until is None and forbidden_type(item)}
         move.new_types = [
             item
@@ -233,29 +228,33 @@ def _to_register(registry: Registry, edited: Index, moves: Sequence[OperatorMove
         for item in (*defined, *former):
             if family_of(item)[1:] in registered:
                 kernels |= {item, item._replace(provider=ROCM)} if generated_from(ROCM) == item.provider else {item}
-    return frozenset(kernels)
+    return kernels
 
 
 def _failures(
     before: Registry, after: Registry, moves: Sequence[OperatorMove], findings: Sequence[Finding]
-) -> dict[OperatorMove, Finding]:
+) -> _Failures:
     """The moves that do not come out as they were meant, or that `audit` would warn of."""
+    old, new = _kernels(before, moves), _kernels(after, moves)
+    refusals = [item.cause for item in findings if item.severity != "note"]
     failures = {}
     for move in moves:
-        if not _is_as_intended(before, after, move):
-            refusals = [item for item in findings if item.severity != "note"]
-            causes = [item for item in refusals if move.operator in item.cause] or refusals
-            cause = causes[0].cause if causes else "the result would not register the kernels that were meant"
-            failures[move] = move.finding(NOT_BUMPED, cause)
-    if not failures and _kernels(before, moves, are_moved=False) != _kernels(after, moves, are_moved=False):
+        if not _is_as_intended(move, old[move], new[move]):
+            causes = [cause for cause in refusals if move.operator in cause]
+            failures[move] = move.finding(
+                NOT_BUMPED, [*causes, *refusals, "the result would not register the kernels that were meant"][0]
+            )
+    if failures:
+        return failures
+    if old[None] != new[None]:
         raise KregmodError("the plan would change kernels of other operators, so nothing was changed")
-    for warning in new_warnings(before, after) if not failures else ():
+    for warning in new_warnings(before, after):
         for move in [move for move in moves if move.operator == warning.subject] or moves:
             failures[move] = move.finding(NOT_BUMPED, as_objection(warning))
     return failures
 
 
-def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, bytes], dict[OperatorMove, Finding]]:
+def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, bytes], _Failures]:
     """The new text of each file with a definition or a registering call."""
     files: dict[str, DefinitionFile] = {}
     calls: dict[str, list[Edit]] = defaultdict(list)
@@ -278,27 +277,24 @@ def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, byt
     return texts, failures
 
 
-def _kernels(
-    registry: Registry, moves: Sequence[OperatorMove], *, are_moved: bool
-) -> Counter[tuple[Signature, object]]:
-    """Those of the moves, or all others. A provider that the build generates follows its source."""
-    operators = {(move.provider, move.operator) for move in moves}
-    found: Counter[tuple[Signature, object]] = Counter()
+def _kernels(registry: Registry, moves: Sequence[OperatorMove]) -> dict[OperatorMove | None, _Kernels]:
+    """Those of each move, and all others. A provider that the build generates follows its source."""
+    by_operator = {(move.provider, move.operator): move for move in moves}
+    found: dict[OperatorMove | None, _Kernels] = defaultdict(Counter)
     for item in registry.kernels:
-        is_moved = (item.provider, item.signature.operator) in operators
-        if is_moved == are_moved and not generated_from(item.provider):
-            types = registry.kernel_def(item).describe() if is_moved else ""
-            found[item.as_defined, (bool(item.defined_in), types)] += 1
+        move = by_operator.get((item.provider, item.signature.operator))
+        if not generated_from(item.provider):
+            found[move][item.as_defined, (bool(item.defined_in), move and registry.kernel_def(item).describe())] += 1
     return found
 
 
-def _is_as_intended(before: Registry, after: Registry, move: OperatorMove) -> bool:
+def _is_as_intended(move: OperatorMove, old: _Kernels, new: _Kernels) -> bool:
     """Each earlier opset matches the same kernels, and each new range has a definition, an entry and the same types."""
     moved = {item.as_defined for item in move.registered}
-    wanted: Counter[tuple[Signature, object]] = Counter()
-    for (signature, content), number in _kernels(before, [move], are_moved=True).items():
-        for since, until in move.ranges(signature) if signature in moved else [signature[3:5]]:
-            wanted[signature._replace(since=since, until=until), content] += number
-    found = _kernels(after, [move], are_moved=True)
-    move.new_types = [signature for signature, _ in found if signature in move.new_types]
-    return wanted == {key: number for key, number in found.items() if key[0] not in move.new_types}
+    wanted = Counter(
+        (signature._replace(since=since, until=until), content)
+        for signature, content in old.elements()
+        for since, until in (move.ranges(signature) if signature in moved else [signature[3:5]])
+    )
+    move.new_types = [signature for signature, _ in new if signature in move.new_types]
+    return wanted == {key: number for key, number in new.items() if key[0] not in move.new_types}

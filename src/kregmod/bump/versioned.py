@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import can_hold, covers
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.macros import Macro, read_macros
+from kregmod.cpp.macros import Macro
 from kregmod.cpp.text import Span, Text, show, squeeze
 from kregmod.cpp.tokens import level_end, list_items
 from kregmod.engine.edits import Edit, splice
@@ -24,9 +24,32 @@ BaseCall = tuple[bytes, ...]  # the name and the arguments, without white space;
 
 
 class WrittenCall(NamedTuple):
-    name: Span
+    name: bytes
+    start: int
     arguments: list[Span]  # without the white space around them
     end: int  # after a `;` that follows at once
+
+
+class VersionSite(NamedTuple):
+    """A version, as the argument of a macro."""
+
+    call: WrittenCall
+    place: int
+
+    @property
+    def span(self) -> Span:
+        return self.call.arguments[self.place]
+
+    def copied(self, text: Text, name: bytes, argument: bytes) -> bytes:
+        """The call under another name, with another text for the version. Lines that hang on its bracket move along."""
+        old_name, start, arguments, end = self.call
+        edits = [Edit(start, start + len(old_name), name), Edit(*self.span, argument)]
+        first, *others = splice(text.data, edits, start, end).split(b"\n")
+        column = arguments[0].start - text.line_start(start)
+        if arguments[0].start < text.next_line(start):
+            shifted = b" " * (column + len(name) - len(old_name))
+            others = [shifted + line[column:] if line.startswith(b" " * column) else line for line in others]
+        return b"\n".join([first, *others])
 
 
 def macro_call_at(code: bytes, start: int) -> WrittenCall | None:
@@ -39,18 +62,7 @@ def macro_call_at(code: bytes, start: int) -> WrittenCall | None:
     for first, last in list_items(code, found.end() + 1, end, b"()"):
         text = code[first:last]
         arguments.append(Span(last - len(text.lstrip()), first + len(text.rstrip())))
-    return WrittenCall(Span(*found.span(1)), arguments, end + 1 + code.startswith(b";", end + 1))
-
-
-def copied(text: Text, call: WrittenCall, name: bytes, place: int, argument: bytes) -> bytes:
-    """The call under another name, with another text for one argument. Lines that hang on its bracket move along."""
-    edits = [Edit(*call.name, name), Edit(*call.arguments[place], argument)]
-    first, *others = splice(text.data, edits, call.name.start, call.end).split(b"\n")
-    column = call.arguments[0].start - text.line_start(call.name.start)
-    if text.line_start(call.arguments[0].start) == text.line_start(call.name.start):
-        shifted = b" " * (column + len(name) - (call.name.end - call.name.start))
-        others = [shifted + line[column:] if line.startswith(b" " * column) else line for line in others]
-    return b"\n".join([first, *others])
+    return WrittenCall(found[1], found.start(1), arguments, end + 1 + code.startswith(b";", end + 1))
 
 
 def with_aligned_splices(define: bytes, newline: bytes) -> bytes:
@@ -71,7 +83,7 @@ class VersionedMacros:
         self.added: dict[int, list[bytes]] = defaultdict(list)
         self._file = includes.parse(path)
         self.text = self._file.text
-        self.own = read_macros(self._file)
+        self.own = includes.macros_in(path)
         self._includes = includes
         self._reachable = includes.reachable(path)
         self._headers = includes.macros(path)
@@ -89,7 +101,7 @@ class VersionedMacros:
         if own:
             return above[-1] if above and above[-1].body and covers(above[-1].guards, guards) else None
         headers = self._includes.definers.get(name, set()).intersection(self._reachable)
-        found = [macro for path in headers for macro in read_macros(self._includes.parse(path)) if macro.name == name]
+        found = [macro for path in headers for macro in self._includes.macros_in(path) if macro.name == name]
         return found[0] if len({macro.directive for macro in found}) == 1 and covers(found[0].guards, guards) else None
 
     def _base_calls(
@@ -108,73 +120,63 @@ class VersionedMacros:
                     yield (body[slice(*statement)],)
                 else:
                     inner = [body[start:end] for start, end in statement.arguments]
-                    yield from self._base_calls(body[slice(*statement.name)], inner, use, (*outer, name))
+                    yield from self._base_calls(statement.name, inner, use, (*outer, name))
 
-    def require_plain(self, call: WrittenCall, place: int, use: int) -> None:
-        """The shape that can be divided: definitions that have the version as their version, and nowhere else.
+    def _calls_with(self, site: VersionSite, versions: Sequence[bytes], use: int, name: bytes = b"") -> list[BaseCall]:
+        """What the call comes to with these in place of its version, and perhaps under another name."""
+        arguments = [self.code[start:end] for start, end in site.call.arguments]
+        arguments[site.place : site.place + 1] = versions
+        return list(self._base_calls(name or site.call.name, arguments, use))
 
-        Specializations of members may follow the first definition. They are not copied.
+    def require_plain(self, site: VersionSite, use: int, versions: int, *, is_open: bool) -> None:
+        """The shape that can stand for another range: definitions that have the versions as theirs, and nowhere else.
+
+        With an open range, specializations of members may follow the first definition. They are not copied.
         """
-        name = self.code[slice(*call.name)]
-        for number, base in enumerate(self._base_calls(name, self._arguments(call, place, [_FIRST]), use)):
-            if len(base) == 1 and not (number and _MEMBER_SPECIALIZATION.match(base[0])):
-                raise NotDivisible(f"`{show(name)}` expands to more than definitions: `{show(base[0])[:60]}`")
-            is_version = _OPEN_BASE.fullmatch(base[0]) and base[1 + _SINCE : 2 + _SINCE] == (_FIRST,)
-            if b" ".join(base).count(_FIRST) > bool(is_version):
-                raise NotDivisible(f"`{show(name)}` uses the version for more than a kernel's range")
+        name, marks = show(site.call.name), (_FIRST, _LAST)[:versions]
+        for number, base in enumerate(self._calls_with(site, marks, use)):
+            has_range = base[1 + _SINCE : 1 + _SINCE + versions] == marks and (
+                not is_open or _OPEN_BASE.fullmatch(base[0])
+            )
+            is_passed_over = is_open and (len(base) > 1 or (number and _MEMBER_SPECIALIZATION.match(base[0])))
+            if not has_range and not is_passed_over:
+                raise NotDivisible(f"`{name}` expands to more than definitions: `{show(base[0])[:60]}`")
+            if sum(map(b" ".join(base).count, marks)) > (versions if has_range else 0):
+                raise NotDivisible(f"`{name}` uses the version for more than a kernel's range")
 
-    def require_repeatable(self, call: WrittenCall, place: int, use: int, versions: int) -> None:
-        """The shape that can stand again for another range: only definitions, each with the range as its range."""
-        name, marks = self.code[slice(*call.name)], (_FIRST, _LAST)[:versions]
-        for base in self._base_calls(name, self._arguments(call, place, list(marks)), use):
-            others = b" ".join((*base[: 1 + _SINCE], *base[1 + _SINCE + versions :]))
-            if base[1 + _SINCE : 1 + _SINCE + versions] != marks or _FIRST in others or _LAST in others:
-                raise NotDivisible(f"`{show(name)}` expands to more than definitions of its range")
-
-    def _closed_calls(self, call: WrittenCall, place: int, use: int) -> list[BaseCall]:
+    def _closed_calls(self, site: VersionSite, use: int) -> list[BaseCall]:
         """What the versioned form has to come to."""
-        found = []
-        for base in self._base_calls(self.code[slice(*call.name)], self._arguments(call, place, [_FIRST]), use):
-            if base[1 + _SINCE : 2 + _SINCE] == (_FIRST,) and (kind := _OPEN_BASE.fullmatch(base[0])):
-                found.append((b"ONNX_OPERATOR_VERSIONED_" + kind[1], *base[1 : 2 + _SINCE], _LAST, *base[2 + _SINCE :]))
-        return sorted(found)
+        return sorted(
+            (b"ONNX_OPERATOR_VERSIONED_" + kind[1], *base[1 : 2 + _SINCE], _LAST, *base[2 + _SINCE :])
+            for base in self._calls_with(site, [_FIRST], use)
+            if base[1 + _SINCE : 2 + _SINCE] == (_FIRST,) and (kind := _OPEN_BASE.fullmatch(base[0]))
+        )
 
-    def _arguments(self, call: WrittenCall, place: int, versions: list[bytes]) -> list[bytes]:
-        arguments = [self.code[start:end] for start, end in call.arguments]
-        return [*arguments[:place], *versions, *arguments[place + 1 :]]
-
-    def versioned(self, call: WrittenCall, place: int, use: int) -> bytes:
-        """The macro that takes an end after the argument at `place`, and defines the same kernels and nothing else."""
-        name = self.code[slice(*call.name)]
-        if name in base_macros() and (kind := _OPEN_BASE.fullmatch(name)):
-            return b"ONNX_OPERATOR_VERSIONED_" + kind[1]
-        wanted = self._closed_calls(call, place, use)
-        arguments = self._arguments(call, place, [_FIRST, _LAST])
-        for other in sorted({*(macro.name for macro in self.own), *self._headers.by_name} - base_macros()):
-            if wanted and b"VER" in other and sorted(self._base_calls(other, arguments, use)) == wanted:
+    def versioned(self, site: VersionSite, use: int) -> bytes:
+        """The macro that takes an end after the version, and defines the same kernels and nothing else."""
+        name, wanted = site.call.name, self._closed_calls(site, use)
+        if name in base_macros() and wanted:
+            return wanted[0][0]
+        for other in sorted(self._headers.by_name.keys() - base_macros()):
+            if wanted and b"VER" in other and sorted(self._calls_with(site, [_FIRST, _LAST], use, other)) == wanted:
                 return other
         macro = self._find(name, use)
         if not wanted or macro not in self.own or macro is None or macro.is_variadic:
             raise NotDivisible(f"`{show(name)}` has no versioned form, and is no plain macro of this file")
-        if (macro, place) not in self._written:
-            self._written[macro, place] = self._write(macro, place, use)
-        return self._written[macro, place]
+        if (macro, site.place) not in self._written:
+            self._written[macro, site.place] = self._write(macro, site.place, use)
+        return self._written[macro, site.place]
 
     def _write(self, macro: Macro, place: int, use: int) -> bytes:
         """Of the macro's calls, the versioned form has those that define a kernel with an open range."""
         text, parameters = self.text, list(macro.parameters or ())
         end = next(word for word in (b"end_version", b"last_version", b"until_version") if word not in macro.words)
+        calls = [call for call in _statements_in(self.code, macro.span) if isinstance(call, WrittenCall)]
         lines = []
-        for call in _statements_in(self.code, macro.span):
-            if isinstance(call, Span):
-                continue
-            places = [
-                number for number, span in enumerate(call.arguments) if self.code[slice(*span)] == parameters[place]
-            ]
-            inner = next((number for number in places if self._closed_calls(call, number, use)), None)
-            if inner is not None:
-                copy = copied(text, call, self.versioned(call, inner, use), inner, b"%b, %b" % (parameters[place], end))
-                lines.append((text.indent(call.name.start) or b"  ") + copy)
+        for site in self.sites(calls, {parameters[place]}):
+            if self._closed_calls(site, use):
+                copy = site.copied(text, self.versioned(site, use), b"%b, %b" % (parameters[place], end))
+                lines.append((text.indent(site.call.start) or b"  ") + copy)
         if not lines:
             raise NotDivisible(f"`{show(macro.name)}` does not pass the version on as it is")
         name = macro.name + b"_VERSIONED"
@@ -185,6 +187,13 @@ class VersionedMacros:
         start = next(item.start for item in text.directives if item.end == macro.span.end)
         self.added[text.line_start(text.lead_start(start))].append(with_aligned_splices(define, text.newline))
         return name
+
+    def sites(self, calls: Iterable[WrittenCall], versions: set[bytes]) -> Iterator[VersionSite]:
+        """The arguments that are one of these."""
+        for call in calls:
+            for place, (start, end) in enumerate(call.arguments):
+                if self.code[start:end] in versions:
+                    yield VersionSite(call, place)
 
 
 def _statements_in(code: bytes, span: Span) -> Iterator[WrittenCall | Span]:

@@ -21,8 +21,8 @@ def _completions(_context: click.Context, _parameter: click.Parameter, typed: st
     return [name for name in _names() if name.startswith(typed)]
 
 
-def _example(before: str, after: str) -> list[str]:
-    return ["", "Before:", indent(before.rstrip(), "    "), "", "After:", indent(after.rstrip(), "    ")]
+def _example(item: Codemod | Message) -> list[str]:
+    return ["", "Before:", indent(item.before.rstrip(), "    "), "", "After:", indent(item.after.rstrip(), "    ")]
 
 
 @click.command()
@@ -35,20 +35,14 @@ def explain(name: str | None) -> None:
         say(_index("CODEMOD", codemods.items()))
         say(["", *_index("MESSAGE", sorted(messages.items()))])
     elif codemod := codemods.get(name):
-        say(_codemod_lines(codemod))
+        codes = ", ".join(message.code for message in codemod.messages) or "none"
+        say([f"{name}: {codemod.summary}", *_example(codemod), "", f"Messages: {codes}"])
     elif message := messages.get(name):
-        heading = f"{name} ({message.severity}): {message.summary}"
-        say([heading, message.remedy, *_example(message.before, message.after)])
+        say([f"{name} ({message.severity}): {message.summary}", message.remedy, *_example(message)])
     else:
         close = get_close_matches(name, _names(), n=1)
         hint = f" Did you mean '{close[0]}'?" if close else ""
         raise KregmodError(f"no codemod or message is called '{name}'.{hint} `kregmod explain` lists them.")
-
-
-def _codemod_lines(codemod: Codemod) -> list[str]:
-    codes = [message.code for message in codemod.messages]
-    listed = ", ".join(codes) or "none"
-    return [f"{codemod.name}: {codemod.summary}", *_example(codemod.before, codemod.after), "", f"Messages: {listed}"]
 
 
 def _index(heading: str, items: Iterable[tuple[str, Codemod | Message]]) -> Iterator[str]:

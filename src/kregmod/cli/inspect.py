@@ -15,14 +15,13 @@ from kregmod import api
 from kregmod.audit.coverage import Coverage, coverage_of, type_gaps
 from kregmod.audit.observation import Observation
 from kregmod.audit.run import NOTHING_AUDITED, audit_tree, not_listed
-from kregmod.changes.run import find_changes
+from kregmod.changes import find_changes
 from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import Registry, Support, check_opset, read_registry
 from kregmod.messages import Finding, KregmodError, count, exit_status
 from kregmod.report import changed, listing, machine
 from kregmod.report import coverage as coverage_report
-from kregmod.report import models as model_report
 from kregmod.report.catalogue import all_messages
 from kregmod.report.machine import lintrunner_line, with_pending
 from kregmod.report.text import finding_lines, printable, tally
@@ -67,9 +66,18 @@ def audit(
     result = audit_tree(tree.staged() if staged else tree, ignore, base, opset, jobs, config)
     findings = result.findings
     if style == "json":
-        counts = {"registrations": result.registrations, "definitions": result.definitions}
         objects = [item._asdict() | {"places": list(map(_place, result.members.get(item, ())))} for item in findings]
-        say([machine.to_json(tree.root, **counts, base=base, findings=objects)])
+        say(
+            [
+                machine.to_json(
+                    tree.root,
+                    registrations=result.registrations,
+                    definitions=result.definitions,
+                    base=base,
+                    findings=objects,
+                )
+            ]
+        )
     elif style == "sarif":
         say([machine.to_sarif(tree, findings, all_messages())])
     elif style == "github":
@@ -93,30 +101,28 @@ def _place(item: Observation) -> dict[str, Any]:
 @jobs_option
 @format_option("json")
 def list_registrations(
-    paths: tuple[Path, ...],
-    exclude: tuple[str, ...],
-    config: Path | None,
     operators: tuple[str, ...],
     providers: tuple[str, ...],
     with_definitions: bool,
     jobs: int,
     style: str,
+    **selection: Any,
 ) -> None:
     """Print every registration, through alias and wrapper macros."""
-    tree = open_tree(paths, config, exclude)
+    tree = open_tree(**selection)
     registry = read_registry(tree, jobs)
     is_selected = cache(tree.is_selected)
-    items = []
-    for item in [*registry.listed, *registry.without_entries]:
-        is_wanted = is_named(item.signature.operator, operators or _ALL) and is_provider(
-            item.provider, providers or _ALL
-        )
-        if is_wanted and is_selected(item.path):
-            items.append(item)
+    items = [
+        item
+        for item in (*registry.listed, *registry.without_entries)
+        if is_named(item.signature.operator, operators or _ALL)
+        and is_provider(item.provider, providers or _ALL)
+        and is_selected(item.path)
+    ]
     left_out = not_listed(registry.index, with_definitions=with_definitions)
     if style == "json":
         rows = [listing.as_object(item, registry, with_definitions=with_definitions) for item in items]
-        say([machine.to_json(tree.root, registrations=rows, findings=machine.finding_objects(left_out))])
+        say([machine.to_json(tree.root, left_out, registrations=rows)])
     else:
         say(listing.text_lines(items, registry, _width(), with_definitions=with_definitions))
         say(finding_lines(tree, left_out, verbose=False) if items or left_out else ["No kernel was found."], err=True)
@@ -140,9 +146,6 @@ def list_registrations(
 @jobs_option
 @format_option("markdown", "json")
 def coverage(
-    paths: tuple[Path, ...],
-    exclude: tuple[str, ...],
-    config: Path | None,
     operators: tuple[str, ...],
     providers: tuple[str, ...],
     opset: int | None,
@@ -151,6 +154,7 @@ def coverage(
     models: tuple[str, ...],
     jobs: int,
     style: str,
+    **selection: Any,
 ) -> None:
     """Show which provider has a kernel for which revision, type or node of a model."""
     check_opset(opset)
@@ -160,7 +164,7 @@ def coverage(
         raise KregmodError(
             "--model needs the `onnx` package; install kregmod with its extra, as in `pip install '.[models]'`"
         )
-    tree = open_tree(paths, config, exclude)
+    tree = open_tree(**selection)
     registry = read_registry(tree, jobs)
     support = Support(registry, opset)
     opset = opset or (support.newest("kOnnxDomain") if of_types else None)
@@ -177,19 +181,19 @@ def coverage(
 
         matcher = Matcher(registry)
         verdicts = [verdict for model in models for verdict in matcher.judge(model, names)]
-        fields["models"] = list(map(model_report.model_object, verdicts))
-        lines = (model_report.markdown_lines if style == "markdown" else model_report.text_lines)(verdicts, tree)
+        fields["models"] = list(map(coverage_report.model_object, verdicts))
+        lines = coverage_report.model_lines(verdicts, tree, as_markdown=style == "markdown")
         status = max(status, int(any(item.verdict == "no-kernel" for item in verdicts)))
     elif of_types:
         gaps = list(type_gaps(registry, support, shown))
         fields["types"] = list(map(coverage_report.gap_object, gaps))
         lines = coverage_report.type_lines(gaps, as_markdown=style == "markdown")
     else:
-        sentences = list(coverage_report.fallback_sentences(Coverage(names, rows), opset)) if opset else []
+        sentences = [text for name in names if opset for text in coverage_report.fallback_sentences(name, rows, opset)]
         as_text = coverage_report.text_lines(shown, sentences, _width())
         lines = coverage_report.markdown_lines(shown, sentences) if style == "markdown" else as_text
     if style == "json":
-        say([machine.to_json(tree.root, **fields, findings=machine.finding_objects(left_out))])
+        say([machine.to_json(tree.root, left_out, **fields)])
     else:
         say(lines if names else ())
         say(
@@ -238,8 +242,7 @@ def changes(base: str, revision: str | None, exclude: tuple[str, ...], config: P
     tree = open_tree((), config, exclude)
     found = find_changes(tree, base, revision)
     if style == "json":
-        findings = machine.finding_objects(found.findings)
-        say([machine.to_json(tree.root, **changed.json_fields(found), findings=findings)])
+        say([machine.to_json(tree.root, found.findings, **changed.json_fields(found))])
     elif style == "markdown":
         say(changed.markdown_lines(found))
     else:
@@ -249,12 +252,10 @@ def changes(base: str, revision: str | None, exclude: tuple[str, ...], config: P
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
     for argument in arguments:
-        if not argument.startswith("@"):
+        if argument.startswith("@"):
+            yield from map(os.fsdecode, filter(None, Path(argument[1:]).read_bytes().splitlines()))
+        else:
             yield argument
-            continue
-        for line in Path(argument[1:]).read_bytes().splitlines():
-            if line:
-                yield os.fsdecode(line)
 
 
 @click.command()

@@ -2,22 +2,23 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from kregmod.bump.run import BumpRequest, plan_bump
 from kregmod.cli.common import config_option, format_option, jobs_option, open_mended, say, tree_options
 from kregmod.cli.migrate import show_plan
-from kregmod.kernels.model import short_provider, title
 from kregmod.kernels.registry import read_registry
 from kregmod.messages import exit_status
 from kregmod.page import plan_page
 from kregmod.report import synced
-from kregmod.report.text import task_lines
 from kregmod.sync.run import plan_sync
 from kregmod.sync.steps import Request
 from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_changes, write_together
+
+_diff_option = click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
 
 
 @click.command()
@@ -28,22 +29,17 @@ from kregmod.workspace.writing import write_changes, write_together
 @click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Just this one, such as cpu:Add:7-12:float.")
 @click.option("--all", "everything", is_flag=True, help="Every kernel, changed or not.")
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Take this one if several fit.")
-@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@_diff_option
 @click.option("-v", "--verbose", is_flag=True, help="List every entry and note, and trace internal errors.")
 @format_option("json")
 def sync(
     paths: tuple[Path, ...],
     exclude: tuple[str, ...],
     config: Path | None,
-    base: str | None,
-    operators: tuple[str, ...],
-    providers: tuple[str, ...],
-    kernels: tuple[str, ...],
-    everything: bool,
-    tables: tuple[str, ...],
     as_patch: bool,
     verbose: bool,
     style: str,
+    **request: Any,
 ) -> None:
     """Make the tables follow the kernels' definitions.
 
@@ -51,7 +47,7 @@ def sync(
     there, and those whose table is there.
     """
     tree = open_mended(paths, config, exclude, writes=not as_patch)
-    result = plan_sync(tree, Request(base, operators, providers, everything, tables, kernels))
+    result = plan_sync(tree, Request(**request))
     plan = result.plan
     if verbose:
         say(plan.tracebacks, err=True)
@@ -68,7 +64,7 @@ def sync(
 @click.command()
 @click.argument("folder", default=".", type=click.Path(exists=True, path_type=Path))
 @config_option
-@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@_diff_option
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if the page is stale.")
 @click.option("-v", "--verbose", is_flag=True, help="List every row that stays as it is.")
 @jobs_option
@@ -88,46 +84,31 @@ def docs(folder: Path, config: Path | None, as_patch: bool, check: bool, verbose
 @click.argument("operators", nargs=-1)
 @click.option("--provider", "providers", multiple=True, required=True, metavar="GLOB", help="Such as cuda.")
 @click.option("--opset", type=click.IntRange(1), help="Go up to this opset.  [default: that of the tree's ONNX]")
-@click.option("--reviewed", is_flag=True, help="The named operators' kernels are ready, whatever ONNX changed.")
-@click.option("--diff", "as_patch", is_flag=True, help="Print a patch, and write nothing.")
+@click.option(
+    "--reviewed", "is_reviewed", is_flag=True, help="The named operators' kernels are ready, whatever ONNX changed."
+)
+@_diff_option
 @click.option("-v", "--verbose", is_flag=True, help="List every note.")
 @config_option
 @jobs_option
 @format_option("json")
-def bump(
-    operators: tuple[str, ...],
-    providers: tuple[str, ...],
-    opset: int | None,
-    reviewed: bool,
-    as_patch: bool,
-    verbose: bool,
-    config: Path | None,
-    jobs: int,
-    style: str,
-) -> None:
+def bump(as_patch: bool, verbose: bool, config: Path | None, jobs: int, style: str, **options: Any) -> None:
     """Move OPERATORS to a newer opset: their definitions, their entries and the kernel page.
 
     Without OPERATORS, it moves all that are behind and whose revision only adds types.
     """
-    if reviewed and not operators:
+    request = BumpRequest(**options)
+    if request.is_reviewed and not request.operators:
         raise click.UsageError("--reviewed needs the names of the operators that you have reviewed")
     tree = open_mended((), config, writes=not as_patch)
-    result = plan_bump(read_registry(tree, jobs), BumpRequest(operators, providers, opset, reviewed))
-    moved, lines = [], []
-    for move in result.moves:
-        revisions = [revision.version for revision in move.revisions]
-        new_types = [title(kernel) for kernel in move.new_types]
-        moved.append(
-            {"provider": move.provider, "operator": move.operator, "revisions": revisions, "new_types": new_types}
-        )
-        line = f"{short_provider(move.provider)} {move.operator} gains opset {', '.join(map(str, revisions))}"
-        lines.append(f"{line}, and now registers {', '.join(new_types)}" if new_types else line)
+    result = plan_bump(read_registry(tree, jobs), request)
     if not as_patch:  # before anything is said to have moved
         write_together(tree.root, result.plan.changes)
     if style == "text":
-        say(lines or [f"No operator moves, up to opset {result.opset}."], err=as_patch)
-    fields = {"opset": result.opset, "moved": moved, "to_do": [task._asdict() for task in result.tasks]}
-    show_plan(result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **fields)
+        say(synced.move_lines(result), err=as_patch)
+    show_plan(
+        result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **synced.bump_fields(result)
+    )
     if style == "text":
-        say(task_lines(tree, result.tasks, verbose=verbose), err=as_patch)
+        say(synced.task_lines(result, verbose=verbose), err=as_patch)
     sys.exit(exit_status(result.plan.findings))

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +16,9 @@ from kregmod.workspace.tree import open_tree
 
 @click.command()
 @tree_options
-@click.option("--base", default="HEAD", show_default=True, metavar="REV", help="The git revision to compare with.")
+@click.option(
+    "--base", "revision", default="HEAD", show_default=True, metavar="REV", help="The git revision to compare with."
+)
 @click.option(
     "--compiler", metavar="COMMAND", help="g++, clang++ or clang-cl, for the skeletons.  [default: $CXX or c++]"
 )
@@ -29,18 +32,7 @@ from kregmod.workspace.tree import open_tree
 @click.option("--run-changed-scripts", is_flag=True, help="Run those, and the ones that the change brings or edits.")
 @jobs_option
 @format_option("json", "markdown")
-def verify(
-    paths: tuple[Path, ...],
-    exclude: tuple[str, ...],
-    config: Path | None,
-    base: str,
-    compiler: str | None,
-    database: Path | None,
-    run_scripts: bool,
-    run_changed_scripts: bool,
-    jobs: int,
-    style: str,
-) -> None:
+def verify(paths: tuple[Path, ...], exclude: tuple[str, ...], config: Path | None, style: str, **options: Any) -> None:
     """Prove with a compiler that the tables register what they did in a git revision.
 
     Type policies must answer as before, and all other code in those files must be the same.
@@ -50,9 +42,7 @@ def verify(
     Exit codes: 0 the same, 1 different, 2 could not tell.
     """
     tree = open_tree(paths, config, exclude)
-    verdict = verify_tree(
-        tree, base, compiler, database, jobs, run_scripts=run_scripts, run_changed_scripts=run_changed_scripts
-    )
+    verdict = verify_tree(tree, **options)
     if style == "json":
         say([to_json(tree.root, status=verdict.status, **asdict(verdict))])
     else:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from click import style
 
-from kregmod.changes.run import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck
+from kregmod.changes import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck
 from kregmod.cpp.conditions import equivalent, spelled
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
-from kregmod.report.text import column_widths, escaped, finding_lines, printable, table_row
+from kregmod.report.text import column_widths, escaped, finding_lines, markdown_table, printable
 from kregmod.workspace.tree import Tree
 
 _HEADINGS = ("Change", "Provider", "Operator", "Opsets", "Types", "Remark")
@@ -78,13 +78,8 @@ def _conclusion(changes: Changes) -> str:
         return f"Not everything could be compared {sides}. Of the other kernels: {numbers or 'none differs'}."
     if numbers:
         return f"Kernels {sides}: {numbers}."
-    entries = sum(len(place.registrations) for place in after.places)
-    ending = f"in {count(len(after.places), 'table')}"
-    if after.size > entries:
-        ending = f"of which {entries:,} are entries {ending}"
-    elif after.size < entries:
-        ending += ", not counting those under `#if 0`"
-    return f"Nothing changed {sides}: the same {count(after.size, 'kernel')}, under the same guards, {ending}."
+    tables = count(len(after.places), "table")
+    return f"Nothing changed {sides}: the same {count(after.size, 'kernel')}, under the same guards; {tables} read."
 
 
 def _merge_conclusion(merge: MergeCheck, *, is_complete: bool) -> str:
@@ -110,10 +105,8 @@ def markdown_lines(changes: Changes) -> Iterator[str]:
     yield "## Kernel changes"
     for lines, conclusion in _sections(changes):
         yield from ("", f"**{conclusion}**")
-        if lines:
-            yield from ("", table_row(_HEADINGS), "|" + "---|" * len(_HEADINGS))
-        for line in lines:
-            yield table_row(" &rarr; ".join(map(escaped, cell.split(" -> "))) for cell in line)
+        rows = [[escaped(cell).replace(escaped(" -> "), " &rarr; ") for cell in line] for line in lines]
+        yield from ("", *markdown_table([_HEADINGS, *rows])) if rows else ()
     if changes.findings:
         yield from ("", "Not compared:", "")
     for finding in changes.findings:
@@ -147,14 +140,21 @@ def _difference_object(difference: Difference) -> dict[str, Any]:
 
 
 def _merge_object(merge: MergeCheck, commits: dict[str, str]) -> dict[str, Any]:
-    mistakes: dict[str, list[dict[str, Any]]] = {LOST: [], BROUGHT_BACK: []}
-    for mistake in merge.mistakes:
-        parents = [commits[label] for label in mistake.parents]
-        fields = {**_kernel_object(mistake.kernel), "parents": parents, "partial": bool(mistake.old and mistake.new)}
-        mistakes[mistake.kind].append(fields)
+    def mistakes(kind: str) -> list[dict[str, Any]]:
+        return [
+            {
+                **_kernel_object(item.kernel),
+                "parents": [commits[label] for label in item.parents],
+                "partial": bool(item.old and item.new),
+            }
+            for item in merge.mistakes
+            if item.kind == kind
+        ]
+
+    parents = [commits[label] for label in merge.parents]
     return {
         "commit": commits[merge.merge],
-        "parents": [commits[label] for label in merge.parents],
-        "lost": mistakes[LOST],
-        "brought_back": mistakes[BROUGHT_BACK],
+        "parents": parents,
+        "lost": mistakes(LOST),
+        "brought_back": mistakes(BROUGHT_BACK),
     }

@@ -1,71 +1,62 @@
-"""Shows coverage as text, Markdown and JSON."""
+"""What `coverage` found of revisions, types and models, as text, Markdown and JSON."""
 
 import textwrap
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from click import style
 
 from kregmod.audit.coverage import Coverage, CoverageRow, State, TypeGap
 from kregmod.audit.observation import operator_name
 from kregmod.kernels.model import short_provider
-from kregmod.kernels.opsets import onnx_domain
+from kregmod.kernels.opsets import DOMAIN_NAMES, onnx_domain
 from kregmod.kernels.registry import CPU
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
-from kregmod.report.text import table_lines, table_row
+from kregmod.models.verdicts import Lack, ModelVerdict, NodeVerdict
+from kregmod.report.text import escaped, markdown_table, printable, table_lines
+from kregmod.workspace.tree import Tree
 
 _MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": ".", "unknown": "?"}
 _MARKDOWN_MARKS: dict[State, str] = {"kernel": "yes", "missing": "**missing**", "none": "", "unknown": "?"}
 _LEGEND = "+ a kernel   ! the operator, but not this revision   . neither   ? unknown"
 _GUTTER = 2
+_CAVEAT = "A provider can still decline a node that it has a kernel for, and optimizers change a graph first."
+_OUTCOMES = {"cpu": "falls back to the CPU", "fails": "the model fails to load", None: "what happens then is unknown"}
+_HEADINGS = ("Nodes", "Cause", "Outcome", "Nearest kernel", "Try")
+_NAMES_SHOWN = 3
 
 
 def text_lines(coverage: Coverage, sentences: list[str], width: int) -> Iterator[str]:
     """Providers that do not fit beside the others get a table of their own."""
     names = [operator_name(*row.operator) for row in coverage.rows]
     room = width - max(map(len, ["OPERATOR", *names])) - len("  REV")
-    for providers in _batches(coverage.providers, room):
-        cells = [["OPERATOR", "REV", *map(short_provider, providers)]]
-        for name, row in zip(names, coverage.rows, strict=True):
-            cells.append([name, str(row.version), *(_MARKS[row.states[provider]] for provider in providers)])
-        yield from table_lines(cells)
-        yield ""
+    by_name = {short_provider(provider) or "-": provider for provider in coverage.providers}
+    for line in textwrap.wrap("  ".join(by_name), max(room - _GUTTER, 1), break_long_words=False):
+        providers = [by_name[name] for name in line.split()]
+        yield from (*table_lines(_rows(coverage, providers, ["OPERATOR", "REV"], _MARKS)), "")
     yield from textwrap.wrap(_LEGEND, width)
     for sentence in sentences:
         yield from textwrap.wrap(sentence, width, subsequent_indent="    ")
 
 
-def _batches(providers: list[str], room: int) -> list[list[str]]:
-    batches: list[list[str]] = []
-    left = 0
-    for provider in providers:
-        needed = len(short_provider(provider)) + _GUTTER
-        if needed > left:
-            batches.append([])
-            left = room
-        batches[-1].append(provider)
-        left -= needed
-    return batches
+def _rows(coverage: Coverage, providers: list[str], headings: list[str], marks: dict[State, str]) -> list[list[str]]:
+    rows = [
+        [operator_name(*row.operator), str(row.version), *(marks[row.states[name]] for name in providers)]
+        for row in coverage.rows
+    ]
+    return [[*headings, *map(short_provider, providers)], *rows]
 
 
 def markdown_lines(coverage: Coverage, sentences: list[str]) -> Iterator[str]:
-    centred = [":-:"] * len(coverage.providers)
-    yield table_row(["Operator", "Revision", *map(short_provider, coverage.providers)])
-    yield table_row(["---", "---:", *centred])
-    for row in coverage.rows:
-        marks = [_MARKDOWN_MARKS[row.states[provider]] for provider in coverage.providers]
-        yield table_row([operator_name(*row.operator), str(row.version), *marks])
-    for sentence in sentences:
-        yield ""
-        yield sentence
+    rows = _rows(coverage, coverage.providers, ["Operator", "Revision"], _MARKDOWN_MARKS)
+    yield from markdown_table(rows, ["---", "---:", *[":-:"] * len(coverage.providers)])
+    yield from (f"\n{sentence}" for sentence in sentences)
 
 
-def fallback_sentences(coverage: Coverage, opset: int) -> Iterator[str]:
+def fallback_sentences(provider: str, rows: list[CoverageRow], opset: int) -> Iterator[str]:
     """What falls back to the CPU in a model of that opset."""
-    for provider in coverage.providers:
-        yield from _fallbacks_of(provider, coverage.rows, opset)
-
-
-def _fallbacks_of(provider: str, rows: list[CoverageRow], opset: int) -> Iterator[str]:
     falling_back = sum(row.falls_back(provider) for row in rows)
     behind = [row for row in rows if row.states[provider] == "missing"]
     missing = [row.operator.name for row in behind if row.cpu_has is not False]
@@ -108,7 +99,7 @@ def type_lines(gaps: list[TypeGap], *, as_markdown: bool) -> Iterator[str]:
         cells = [variable, "; ".join(filter(None, lacking)) or "unknown", of_cpu if types and provider != CPU else ""]
         rows.append([operator_name(*operator), str(version), short_provider(provider), *cells])
     if as_markdown:
-        yield from map(table_row, [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+        yield from markdown_table(rows)
     else:  # two lists of types are too long for two columns
         joined = [[*row[:4], f"{row[4]} (CPU: {row[5]})" if row[5] else row[4]] for row in rows[1:]]
         yield from table_lines([[heading.upper() for heading in rows[0][:5]], *joined])
@@ -123,3 +114,62 @@ def gap_object(gap: TypeGap) -> dict[str, Any]:
         "with_flag": sorted(gap.with_flag),
     }
     return {**fields, "provider": gap.provider, "variable": gap.variable or None, **types}
+
+
+def _summary(model: ModelVerdict) -> str:
+    served = sum(item.lack is None for item in model.nodes)
+    nodes = count(len(model.nodes), "node")
+    unknown = sum(item.gravity() == 1 for item in model.nodes)
+    ending = f", and {unknown:,} unknown" if unknown else ""
+    return f"{model.path} on {short_provider(model.provider)}: {served:,} of {nodes} with a kernel{ending}"
+
+
+def _groups(model: ModelVerdict, tree: Tree) -> Iterator[tuple[str, ...]]:
+    """The cells under `_HEADINGS`. Nodes that lack a kernel for one reason share a row, and the gravest come first."""
+    groups = defaultdict(list)
+    for item in sorted(model.nodes, key=NodeVerdict.gravity, reverse=True):
+        if lack := item.lack:
+            within = f"its function has {item.inner.operator.name}, with " if item.inner else ""
+            cause = f"unknown: {lack.detail}" if lack.cause == "unknown" else within + lack.detail
+            outcome = "" if lack.cause == "unknown" else _OUTCOMES[item.outcome]
+            nearest = f"{tree.display(place['path'])}:{place['line']}" if (place := _nearest(lack)) else ""
+            groups[operator_name(*item.node.operator), cause, outcome, nearest, lack.command].append(item.node.name)
+    for (operator, *cells), names in groups.items():
+        shown = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
+        yield f"{operator}, {count(len(names), 'node')} ({shown})", *cells
+
+
+def _nearest(lack: Lack) -> dict[str, Any] | None:
+    place = next(iter(lack.nearest.definitions), lack.nearest) if lack.nearest else None
+    return {"path": place.path, "line": place.position[0]} if place else None
+
+
+def model_lines(models: Sequence[ModelVerdict], tree: Tree, *, as_markdown: bool) -> Iterator[str]:
+    for model in models:
+        rows = list(_groups(model, tree))
+        if as_markdown:
+            yield f"**{escaped(_summary(model))}**"
+            yield from ("", *markdown_table([_HEADINGS, *(list(map(escaped, row)) for row in rows)])) if rows else ()
+        else:
+            yield style(printable(_summary(model)), bold=True)
+            for nodes, cause, outcome, nearest, command in rows:
+                yield printable(f"  {nodes}: {cause}")
+                details = outcome, nearest and f"nearest kernel: {nearest}", command and f"try: {command}"
+                yield from (printable(f"      {detail}") for detail in details if detail)
+        yield ""
+    yield _CAVEAT
+
+
+def model_object(model: ModelVerdict) -> dict[str, Any]:
+    nodes = list(map(_node_object, model.nodes))
+    return {"path": model.path, "provider": model.provider, "verdict": model.verdict, "nodes": nodes}
+
+
+def _node_object(item: NodeVerdict) -> dict[str, Any]:
+    domain, operator = item.node.operator
+    fields: dict[str, Any] = {"name": item.node.name, "domain": DOMAIN_NAMES.get(domain, domain), "operator": operator}
+    if lack := item.lack:
+        inner = item.inner.operator.name if item.inner else None
+        fields |= {"detail": lack.detail, "outcome": item.outcome, "inner": inner}
+        fields |= {"nearest": _nearest(lack), "command": lack.command or None}
+    return fields | {"cause": lack.cause if lack else None}

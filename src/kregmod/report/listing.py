@@ -11,7 +11,6 @@ from kregmod.cpp.text import show
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import RegisteredKernel, Registry
-from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.report.text import column_widths, padded, printable
 
 _WIDEST_COLUMN = 26  # a longer cell pushes its own row to the right, and no other
@@ -22,17 +21,12 @@ def as_object(item: RegisteredKernel, registry: Registry, *, with_definitions: b
     fields = item.signature._asdict()
     table = show(item.entry.table.name) if item.entry else ""
     fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": table}
-    fields["constraints"] = constraints_object(registry.kernel_def(item))
+    kernel_def = registry.kernel_def(item)
+    constraints = {name: None if types is None else sorted(types) for name, types in kernel_def.constraints.items()}
+    fields["constraints"] = None if kernel_def.unknown and not constraints else constraints  # None is unknown
     if with_definitions:
         fields["definitions"] = [_definition_object(definition, registry) for definition in item.definitions]
     return fields
-
-
-def constraints_object(kernel_def: KernelDef) -> dict[str, list[str] | None] | None:
-    """None, for the whole or for one type variable, is unknown."""
-    if kernel_def.unknown and not kernel_def.constraints:
-        return None
-    return {name: None if types is None else sorted(types) for name, types in kernel_def.constraints.items()}
 
 
 def _definition_object(definition: Definition, registry: Registry) -> dict[str, Any]:

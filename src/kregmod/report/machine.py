@@ -25,12 +25,10 @@ _SARIF_ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{",
 _GITHUB_LEVELS = _SARIF_LEVELS | {"note": "notice"}
 
 
-def to_json(root: Path, **fields: Any) -> str:
+def to_json(root: Path, found: Sequence[Finding] | None = None, /, **fields: Any) -> str:
+    if found is not None:
+        fields["findings"] = [finding._asdict() for finding in found]
     return json.dumps({"version": FORMAT_VERSION, "root": str(root), **fields}, indent=2)
-
-
-def finding_objects(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    return [finding._asdict() for finding in findings]
 
 
 def plan_fields(plan: Plan, *, written: bool) -> dict[str, Any]:
@@ -45,7 +43,7 @@ def plan_fields(plan: Plan, *, written: bool) -> dict[str, Any]:
         "tables": plan.tables,
         "totals": dict(total_counts(plan)),
         "changes": changes,
-        "findings": finding_objects(plan.findings),
+        "findings": [finding._asdict() for finding in plan.findings],
     }
 
 

@@ -1,11 +1,11 @@
-"""What `sync` did, for people and for programs."""
+"""What `sync` and `bump` did, for people and for programs."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from click import style
 
+from kregmod.bump.run import Bump
 from kregmod.cpp.conditions import spelled
 from kregmod.kernels.model import short_provider, title
 from kregmod.messages import count
@@ -14,15 +14,13 @@ from kregmod.sync.run import Sync
 from kregmod.sync.steps import Step
 
 _STEPS_SHOWN = 20  # for each file
+_NEW_TYPES_SHOWN = 3
 
 
 def step_lines(sync: Sync, *, verbose: bool) -> Iterator[str]:
-    plan = sync.plan
-    by_path = defaultdict(list)
-    for step in sync.steps:
-        by_path[step.target.path].append(step)
-    for path, steps in sorted(by_path.items()):
-        yield style(printable(plan.tree.display(path)), bold=True)
+    for path in sorted({step.target.path for step in sync.steps}):
+        yield style(printable(sync.plan.tree.display(path)), bold=True)
+        steps = [step for step in sync.steps if step.target.path == path]
         shown = steps if verbose else steps[:_STEPS_SHOWN]
         for step in shown:
             yield f"  {step.action:<10}  {printable(_described(step))}"
@@ -50,7 +48,7 @@ def _looked_at(sync: Sync) -> str:
         parts.append(f"{count(sync.changed_files, 'C++ file')} and {kernels} changed since {sync.base[:10]}")
     if sync.requested_definitions is not None:
         parts.append(f"{count(sync.requested_definitions, 'definition')} selected")
-    if sync.plan.tables or sync.changed_kernels or sync.requested_definitions is not None:
+    if sync.plan.tables:
         parts.append(f"{count(sync.plan.tables, 'table')} read")
     return "; ".join(parts) + "."
 
@@ -88,3 +86,35 @@ def _step_object(step: Step) -> dict[str, Any]:
         old = step.removal
         fields["was"] = {"since": old.signature.since, "until": old.signature.until, "guards": old.entry.guards}
     return fields
+
+
+def move_lines(bump: Bump) -> Iterator[str]:
+    for move in bump.moves:
+        line = f"{short_provider(move.provider)} {move.operator} gains opset {', '.join(map(str, move.versions))}"
+        yield f"{line}, and now registers {', '.join(map(title, move.new_types))}" if move.new_types else line
+    if not bump.moves:
+        yield f"No operator moves, up to opset {bump.opset}."
+
+
+def task_lines(bump: Bump, *, verbose: bool) -> Iterator[str]:
+    """New types come last. They break nothing, so a few stand for all."""
+    hidden = [] if verbose else [task for task in bump.tasks if task.kind == "new-types"][_NEW_TYPES_SHOWN:]
+    yield from ("", style("Still to do:", bold=True)) if bump.tasks else ()
+    for task in bump.tasks:
+        if task not in hidden:
+            yield printable(f"  {bump.plan.tree.display(task.path)}:{task.line}: {task.text}")
+    if hidden:
+        yield f"  and new types of {count(len(hidden), 'more operator')} (--verbose lists them)"
+
+
+def bump_fields(bump: Bump) -> dict[str, Any]:
+    moved = [
+        {
+            "provider": move.provider,
+            "operator": move.operator,
+            "revisions": move.versions,
+            "new_types": list(map(title, move.new_types)),
+        }
+        for move in bump.moves
+    ]
+    return {"opset": bump.opset, "moved": moved, "to_do": [task._asdict() for task in bump.tasks]}

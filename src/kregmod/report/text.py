@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from click import style
@@ -12,7 +12,6 @@ from click import style
 from kregmod.messages import Finding, Severity, count
 
 if TYPE_CHECKING:
-    from kregmod.bump.left import Task
     from kregmod.engine.edits import Change
     from kregmod.engine.planner import Plan
     from kregmod.messages import Tally
@@ -67,10 +66,7 @@ def finding_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = Tr
     for (_, remedy), by_path in groups.items():
         for path, group in by_path.items():
             yield from _lines_of_one_file(printable(tree.display(path)), group, verbose=verbose)
-        first, *others = map(printable, remedy.split("\n"))
-        yield f"    {style('help:', bold=True)} {first}"
-        for line in others:
-            yield f"          {line}"
+        yield f"    {style('help:', bold=True)} " + "\n          ".join(map(printable, remedy.split("\n")))
 
 
 def _mildest_first(finding: Finding) -> tuple[int, str]:
@@ -115,24 +111,11 @@ def _conclusion(plan: Plan, *, written: bool) -> str:
     return f"No changes; no table of {plan.tree.config.table_type} was found."
 
 
-def task_lines(tree: Tree, tasks: Sequence[Task], *, verbose: bool) -> Iterator[str]:
-    """New types come last. They break nothing, so a few stand for all."""
-    hidden = [] if verbose else [task for task in tasks if task.kind == "new-types"][_NOTES_SHOWN:]
-    yield from ("", style("Still to do:", bold=True)) if tasks else ()
-    for task in tasks[: len(tasks) - len(hidden)]:
-        yield printable(f"  {tree.display(task.path)}:{task.line}: {task.text}")
-    if hidden:
-        yield f"  and new types of {count(len(hidden), 'more operator')} (--verbose lists them)"
-
-
 def coloured_patch(patch: bytes) -> bytes:
     lines = []
     in_header = False
     for line in patch.split(b"\n")[:-1]:
-        if line.startswith(b"diff --git "):
-            in_header = True
-        elif line.startswith(b"@@"):
-            in_header = False
+        in_header = line.startswith(b"diff --git ") or (in_header and not line.startswith(b"@@"))
         colour = _BOLD if in_header else _PATCH_COLOURS.get(line[0])
         safe = line.replace(b"\x1b", b"^[")
         lines.append(b"\x1b[%bm%b\x1b[0m\n" % (colour, safe) if colour else safe + b"\n")
@@ -162,10 +145,7 @@ def escaped(text: str) -> str:
     return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", printable(text))
 
 
-def table_row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
 def markdown_table(rows: Sequence[Sequence[str]], rules: Sequence[str] = ()) -> Iterator[str]:
     """The first row is the heading, and `rules` align the columns."""
-    return map(table_row, [rows[0], rules or ["---"] * len(rows[0]), *rows[1:]])
+    for cells in (rows[0], rules or ["---"] * len(rows[0]), *rows[1:]):
+        yield f"| {' | '.join(cells)} |"

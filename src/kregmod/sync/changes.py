@@ -112,7 +112,7 @@ def reject_unknown_names(index: Index, since: SinceBase, request: Request) -> No
     signatures = {item.signature for item in (*index.definitions.all, *since.before)}
     signatures.update(item.signature for item in index.registrations)
     providers = {signature.provider for signature in signatures}
-    lead = f"no definition or entry{' that could be read' if index.definitions.gaps or index.unknown else ''} has the"
+    lead = "no definition or entry that could be read has the"
     reject_unmatched(request.operators, {signature.operator for signature in signatures}, f"{lead} operator")
     reject_unmatched(request.kernels, set(map(selector, signatures)), f"{lead} name")
     reject_unmatched(request.providers, providers.union(map(short_provider, providers)), f"{lead} provider")

@@ -13,7 +13,7 @@ from kregmod.audit.links import DEFINITION_OFF
 from kregmod.audit.observation import Observation
 from kregmod.audit.run import messages_of, not_among, observe_kernels
 from kregmod.audit.tables import observe_tables
-from kregmod.cpp.conditions import can_hold, equivalent
+from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.text import Text, Unreadable, position_in, show
 from kregmod.engine.planner import Plan, tree_after
 from kregmod.kernels.definitions.model import Unknown
@@ -34,24 +34,15 @@ def table_obstacles(index: Index, steps: list[Step]) -> Iterator[tuple[Step, str
     """The steps that the shape of a table rules out, each with the reason."""
     growth = Counter(addition.place.table for _, addition in steps if addition)
     growth.subtract(removal.table for removal, _ in steps if removal)
-    malformed = cache(lambda table: odd_comma(index.places[table].source.text, table))
-    fixed_size = cache(lambda table: _fixed_size(index, index.places[table]))
+    fault_of = cache(lambda table: _fault(index, index.places[table]))
     for step in steps:
-        removal, addition = step
-        tables = sorted(step.tables, key=lambda table: table.start)
-        # Only a replacement in place keeps the number of entries in every configuration.
-        keeps_size = removal and addition and len(tables) == 1 and equivalent(removal.guards, addition.all_guards)
-        causes = [*map(malformed, tables), *map(fixed_size, () if keeps_size else tables)]
-        if removal:
+        causes = list(map(fault_of, sorted(step.tables, key=lambda table: table.start)))
+        if removal := step.removal:
             entry, table = removal.entry, removal.table
             if entry.wrapper and sum(other.start == entry.start for other in table.entries) > 1:
                 causes.append(f"`{show(entry.wrapper)}` stands for other entries too")
             if len(table.entries) + growth[table] <= 0:
                 causes.append(f"`{show(table.name)}` would be empty, which C++ does not allow")
-        elif addition:
-            for directive in addition.place.source.text.directives_in(*addition.place.table.initializer):
-                if directive.included:
-                    causes.append(f"{addition.place} includes {show(directive.body)}, which may hold its entry")
         if cause := next(filter(None, causes), None):
             yield step, cause
 
@@ -66,6 +57,15 @@ def odd_comma(text: Text, table: Table) -> str | None:
         if (sign == b",") == entry.has_comma and sign != b"}" and not ends_a_branch:
             return f"{fault}, in line {text.position(entry.start)[0]}"
     return fault if _EMPTY_ELEMENT.search(text.code, *table.initializer) else None
+
+
+def _fault(index: Index, place: Place) -> str | None:
+    """Why no entry of a table can be changed."""
+    text = place.source.text
+    for directive in text.directives_in(*place.table.initializer):
+        if directive.included:
+            return f"{place} includes {show(directive.body)}, which may hold its entry"
+    return odd_comma(text, place.table) or _fixed_size(index, place)
 
 
 def _fixed_size(index: Index, place: Place) -> str | None:
@@ -100,27 +100,23 @@ def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Sig
             yield from ((kernel, unread) for kernel in kernels if index.may_name(path, kernel))
             continue
         defining = {item.position for item in index.definitions.in_text_of(path)}
-        for offset, kernel, is_certain in _named_in(index, path, source, kernels):
-            position = source.text.position(offset)
-            if position not in defining:
-                cause = "is named here" if is_certain else "may be named here"
-                unread_table = next((item.cause for item in source.unread), "")
-                cause += f", and {unread_table}" if unread_table else ", outside the tables that kregmod can edit"
-                yield kernel, Unknown(path, position, "named", cause)
+        where = f", and {source.unread[0].cause}" if source.unread else ", outside the tables that kregmod can edit"
+        for offset, kernel in _named_in(index, path, source, kernels):
+            if (position := source.text.position(offset)) not in defining:
+                yield kernel, Unknown(path, position, "named", f"may be named here{where}")
 
 
 def _named_in(
     index: Index, path: str, source: Source, kernels: Collection[Signature]
-) -> Iterator[tuple[int, Signature, bool]]:
-    """Each place, with whether it surely names the kernel."""
+) -> Iterator[tuple[int, Signature]]:
     known = [(item.start, item.kernel) for item in source.references if item.kernel and can_hold(item.guards)]
     if not source.tables or path not in index.paths:
         known += [(item.start, item.kernel) for item in source.declarations]
     if path not in index.paths:
         known += [(entry.start, entry.kernel) for table in source.tables for entry in table.entries if entry.kernel]
-    yield from ((offset, kernel.signature, True) for offset, kernel in known if kernel.signature in kernels)
+    yield from ((offset, kernel.signature) for offset, kernel in known if kernel.signature in kernels)
     for suspect in index.sources.namesakes.unread_in(path, source):
-        yield from ((suspect.offset, kernel, False) for kernel in kernels if suspect.may_name(kernel))
+        yield from ((suspect.offset, kernel) for kernel in kernels if suspect.may_name(kernel))
 
 
 def registry_after(index: Index, plan: Plan) -> Registry:

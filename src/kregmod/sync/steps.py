@@ -98,11 +98,11 @@ class Request:
         return self.everything or bool(self.operators or self.providers or self.kernels)
 
     def selects(self, signature: Signature) -> bool:
-        if self.kernels and selector(signature) not in self.kernels:
-            return False
-        if self.operators and not is_named(signature.operator, self.operators):
-            return False
-        return not self.providers or is_provider(signature.provider, self.providers)
+        return (
+            (not self.kernels or selector(signature) in self.kernels)
+            and (not self.operators or is_named(signature.operator, self.operators))
+            and (not self.providers or is_provider(signature.provider, self.providers))
+        )
 
     def names_exactly(self, signature: Signature) -> bool:
         """By its operator's name or its own, and not by a pattern."""

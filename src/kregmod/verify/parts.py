@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -249,17 +248,11 @@ def is_specialization(source: Source, reference: Reference) -> bool:
 
 def pair_usages(before: list[Usage], after: list[Usage]) -> list[UsagePair]:
     """By function and order. A function that has more or fewer uses than before is left out."""
-    old, new = _by_owner(before), _by_owner(after)
-    return [
-        pair for owner in old if len(old[owner]) == len(new[owner]) for pair in zip(old[owner], new[owner], strict=True)
-    ]
-
-
-def _by_owner(usages: list[Usage]) -> dict[str, list[Usage]]:
-    found = defaultdict(list)
-    for usage in usages:
-        found[usage.owner].append(usage)
-    return found
+    pairs: list[UsagePair] = []
+    for owner in dict.fromkeys(usage.owner for usage in before):
+        old, new = ([usage for usage in side if usage.owner == owner] for side in (before, after))
+        pairs += zip(old, new, strict=True) if len(old) == len(new) else ()
+    return pairs
 
 
 def is_statement(source: Source, offset: int) -> bool:
@@ -290,7 +283,7 @@ def _assertion_around(source: Source, offset: int) -> Span | None:
 class MigratedParts:
     """What a migration may change in one version of a file. The compiler judges each of these."""
 
-    counterpart: MigratedParts  # the file on the other side; see `parts_of`
+    counterpart: MigratedParts  # the file on the other side; `FileComparison` sets it
 
     def __init__(self, version: Version, *, is_current: bool) -> None:
         self._is_current = is_current
@@ -438,12 +431,6 @@ class MigratedParts:
                 if items := closure(header.items, wanted):
                     found[header] = items
         return found
-
-
-def parts_of(before: Version, after: Version) -> tuple[MigratedParts, MigratedParts]:
-    old, new = MigratedParts(before, is_current=False), MigratedParts(after, is_current=True)
-    old.counterpart, new.counterpart = new, old
-    return old, new
 
 
 def _all_words(source: Source) -> set[bytes]:

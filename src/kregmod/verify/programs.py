@@ -2,25 +2,24 @@
 
 import json
 import os
-import posixpath
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.cpp.text import Unreadable
 from kregmod.engine.readers import find_readers
-from kregmod.engine.script import KNOWN_SCRIPTS, KnownScript, Script
+from kregmod.engine.script import KNOWN_SCRIPTS, Script
 from kregmod.kernels.model import Entry
 from kregmod.kernels.source import Source
 from kregmod.verify.parts import Side
 from kregmod.verify.results import CannotTell, CommandResult, ReaderResult
 from kregmod.verify.skeleton.configurations import list_changes
 from kregmod.verify.trust import Trust
-from kregmod.workspace.tree import CPP_FILES, copy_files, matches
+from kregmod.workspace.tree import CPP_FILES, copy_files
 
 _ASK = "only running it can tell; pass --run-scripts"
 _TIME_LIMIT = 600
@@ -98,7 +97,7 @@ def compare_scripts(
     reader = trust.find(trust.reader) if with_tables else None
     runnable = [script for script in KNOWN_SCRIPTS if with_tables and script.arguments is not None]
     known = {path: script for script in runnable if (path := trust.find(script.path))}
-    old, new = _copies(trust, [*with_tables, *_needs(reader, known)], scratch)
+    old, new = _copies(trust, [path for script in known.values() for path in script.also_reads], scratch)
     results = trust.unrun_commands()
     for path, script in known.items():
         words = [sys.executable, path, *(script.arguments or ())]
@@ -113,22 +112,10 @@ def compare_scripts(
     return compare_readers(reader, with_tables, old, new), results
 
 
-def _needs(reader: str | None, known: Mapping[str, KnownScript]) -> list[str]:
-    """The files and folders without which these scripts cannot run."""
-    needs = [posixpath.dirname(path) or "*" for path in (reader, *known) if path]
-    for script in known.values():
-        needs += (*script.inputs, *script.also_reads)
-    return needs
-
-
 def _copies(trust: Trust, needs: Sequence[str], scratch: Path) -> tuple[Path, Path]:
-    """A command may read anything, and so gets the whole tree."""
-    name = trust.tree.root.name
-    old, new = scratch / "base" / name, scratch / "change" / name
-    paths = sorted({*trust.base.files, *trust.tree.files})
-    if not trust.commands:
-        paths = [path for path in paths if matches(path, needs)]
-        paths += [path for path in needs if path.endswith(CPP_FILES)]  # some are in a submodule
+    """Of the whole tree, since a script may read anything, and of the C++ files in submodules that one `needs`."""
+    old, new = (scratch / side / trust.tree.root.name for side in ("base", "change"))
+    paths = sorted({*trust.base.files, *trust.tree.files, *(path for path in needs if path.endswith(CPP_FILES))})
     for tree, folder in zip(trust.trees(), (old, new), strict=True):
         copy_files(tree, paths, folder)
     return old, new

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from kregmod.cpp.conditions import Undecided, Values
 from kregmod.cpp.text import Unreadable, show
 from kregmod.verify.compiler import Compiler
-from kregmod.verify.parts import Side, Version, pair_usages, parts_of
+from kregmod.verify.parts import MigratedParts, Side, Version, pair_usages
 from kregmod.verify.remainder import doubts, first_difference, remainder
 from kregmod.verify.results import CannotTell, CheckOutcome
 from kregmod.verify.skeleton.configurations import (
@@ -47,7 +47,8 @@ class Check:
 
 class FileComparison:
     def __init__(self, before: Version, after: Version) -> None:
-        self.before, self.after = parts_of(before, after)
+        self.before, self.after = MigratedParts(before, is_current=False), MigratedParts(after, is_current=True)
+        self.before.counterpart, self.after.counterpart = self.after, self.before
         self.usages = pair_usages(self.before.usages, self.after.usages)
         self.tests = changed_tests(self.before, self.after)
 

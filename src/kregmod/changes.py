@@ -1,23 +1,153 @@
-"""Finds the revisions to compare, and the differences between the kernels that they register."""
+"""Compares the kernels that revisions register, whatever their style and file, and checks a merge."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from kregmod.changes.inventory import NOT_COMPARED, Inventory, inventories_of, name_of, not_understood
 from kregmod.cpp.conditions import any_of, can_hold, may_hold
-from kregmod.kernels.comparison import differing_kernels, guards_of, predecessors
-from kregmod.kernels.model import Signature, family_of, last_opset, title
-from kregmod.kernels.registry import RegisteredKernel
+from kregmod.cpp.text import show
+from kregmod.kernels.comparison import differing_kernels, files_in_question, guards_of, predecessors, units_of
+from kregmod.kernels.definitions.model import Definition, Unknown
+from kregmod.kernels.index import CodeUse, Index, Registration
+from kregmod.kernels.model import Signature, family_of, last_opset, short_provider, title
+from kregmod.kernels.registry import RegisteredKernel, registered_by
+from kregmod.kernels.types.calls import RegisteringCall
+from kregmod.kernels.types.declarations import OWN_LISTS
 from kregmod.kernels.types.kernel_def import KernelDef
-from kregmod.messages import Finding, KregmodError, exit_status
+from kregmod.messages import Finding, KregmodError, Message, exit_status
 from kregmod.workspace.git import find_commit, git, git_line, run_git
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree, stem_of
 
+NOT_COMPARED = Message(
+    "not-compared",
+    "refusal",
+    "Code that may register kernels is not understood, so the list may lack some. A note if it has not changed.",
+    "Compare it by eye, or leave the file out with `--exclude`.",
+    "std::vector<BuildKernelCreateInfoFn> kernels = {",
+    "static constexpr BuildKernelCreateInfoFn kernels[] = {",
+)
+_LIST_OF_TYPES = re.compile(
+    rb"vector<(?:\w+::)?MLDataType>|TypeList\b|mp11::|ORT_SPECIFY_OP_KERNEL_ARG|BuildKernelDefConstraints"
+)
 KINDS = ("added", "removed", "re-ranged", "re-guarded", "re-typed")
 LOST = "lost"
 BROUGHT_BACK = "brought back"
 WORKING_TREE = "the working tree"
 _SHORT = 10  # digits of a commit's name
+
+
+def name_of(signature: Signature) -> Signature:
+    """With its types as they are pasted."""
+    return signature._replace(types=(family_of(signature).types,))
+
+
+class Inventory:
+    """`in_question` are the files whose definitions may differ between the states."""
+
+    def __init__(self, label: str, index: Index, in_question: Sequence[str], changed: Set[str]) -> None:
+        self.label = label
+        self._changed = changed
+        is_excluded = index.tree.is_excluded
+        files = [file for file in index.files if not is_excluded(file.path)]
+        units = units_of(index.definitions, in_question).values()
+        definitions = [definition for unit in units for definition in unit.definitions]
+        calls = [call for call in index.calls.read if not is_excluded(call.path)]
+        self.places = [place for file in files for place in file.places]
+
+        registering: list[Registration | CodeUse | Definition | RegisteringCall] = []
+        for file in files:
+            registering += [*file.registrations, *(use for use in file.uses if use.registers)]
+        registering += [item for item in definitions if item.registers_itself]  # some plugins have no table
+        self.kernels: dict[Signature, list[RegisteredKernel]] = defaultdict(list)
+        for item in (*registering, *calls):
+            if can_hold(item.guards):
+                self.kernels[name_of(item.signature)].append(registered_by(item))
+
+        by_name = defaultdict(list)
+        for definition in definitions:
+            by_name[name_of(definition.signature)].append(definition)
+        self.kernel_defs = {name_of(call.signature): call.kernel_def for call in calls}  # those that may differ
+        self.kernel_defs |= {name: index.kernel_defs.of(by_name[name]) for name in by_name.keys() & self.kernels.keys()}
+
+        self._unread_calls = [item for item in index.calls.unread if not is_excluded(item.path)]
+        self._unread = [item for item in index.unknown if not is_excluded(item.path)]
+        reported = {item.path for item in self._unread}
+        self._unread += [gap for unit in units for gap in unit.gaps if gap.path not in reported]
+        for place in self.places:
+            for directive in place.source.text.directives_in(*place.table.initializer):
+                if directive.included:
+                    position, cause = place.source.text.position(directive.start), show(directive.included)
+                    self._unread.append(Unknown(place.path, position, "included", f"a table includes {cause}"))
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.kernels.values()))
+
+    def may_hide(self, kernel: RegisteredKernel) -> bool:
+        """Whether the file that has a kernel on another side was not read in full on this one."""
+        provider, _, operator = kernel.signature[:3]
+        if any(item.may_register(provider, operator) and item.path in self._changed for item in self._unread_calls):
+            return True
+        return any(item.path == kernel.path for item in self._unread)
+
+    def unknown(self) -> Iterator[tuple[Finding, object]]:
+        """What was not understood, each with a value that is equal in the states where that is the same."""
+        for item in self._unread:
+            state = self.label if item.path in self._changed else None
+            yield NOT_COMPARED.at(item.path, item.position, item.explanation), (item.path, state)
+        for call in self._unread_calls:
+            cause = f"{short_provider(call.provider)} registers kernels here that were not read"
+            yield NOT_COMPARED.at(call.path, call.position, cause), (call.path, call.code)
+        for place in self.places:
+            for entry in place.unknown:
+                condition = f" under `{' && '.join(entry.guards)}`" if entry.guards else ""
+                cause = f"the entry `{show(entry.spelling)}`{condition} names no kernel class"
+                yield NOT_COMPARED.at(place.path, place.source.text.position(entry.start), cause), cause
+
+
+def inventories_of(trees: dict[str, Tree]) -> dict[str, Inventory]:
+    """By the labels of the trees."""
+    first = Index(next(iter(trees.values())))
+    indexes = [first if tree is first.tree else first.as_of(tree) for tree in trees.values()]
+    changed = set().union(*map(first.tree.differing, trees.values()))
+    in_question = {
+        *files_in_question([index.definitions for index in indexes], changed),
+        *_with_shared_types(indexes, changed),
+    }
+    paths = [path for path in sorted(in_question) if not first.tree.is_excluded(path)]
+    return {label: Inventory(label, index, paths, changed) for label, index in zip(trees, indexes, strict=True)}
+
+
+def not_understood(sides: Iterable[Inventory]) -> list[Finding]:
+    """It is only a note where it is the same in every state."""
+    unknown = {side.label: list(side.unknown()) for side in sides}
+    numbers = [Counter(value for _, value in items) for items in unknown.values()]
+    found = {}
+    for label, items in unknown.items():
+        for finding, value in items:
+            if len({number[value] for number in numbers}) == 1:
+                finding = finding._replace(severity="note", cause=f"{finding.cause}; it is the same on every side")
+            else:
+                finding = finding._replace(cause=f"in {label}, {finding.cause}")
+            found[finding.path, finding.cause] = finding
+    return sorted(found.values())
+
+
+def _with_shared_types(indexes: Sequence[Index], changed: Iterable[str]) -> list[str]:
+    """The files whose kernels may take their types from a list that changed."""
+    index = indexes[0]
+    lists = [
+        path
+        for path in changed
+        if path.endswith(CPP_FILES) and any(_LIST_OF_TYPES.search(side.includes.text_of(path)) for side in indexes)
+    ]
+    stems = set(map(stem_of, lists))
+    if OWN_LISTS in stems or "element_type_lists" in stems:
+        return [path for path in index.definitions.paths if index.definitions.of_file(path).definitions]
+    headers = [path for path in index.tree.cpp_files if path.endswith(HEADERS) and stem_of(path) in stems]
+    with_lists = [path for path in headers if _LIST_OF_TYPES.search(index.includes.text_of(path))]
+    return index.definitions.affected_by(with_lists)
 
 
 class Difference(NamedTuple):
@@ -80,10 +210,10 @@ def _other_kernels(before: Inventory, after: Inventory) -> Iterator[Difference]:
             come.append(as_one(new))
     former = predecessors([item.signature for item in gone], [item.signature for item in come])
     for number, item in enumerate(come):
-        predecessor = gone[former[number]] if number in former else None
-        yield Difference("re-ranged" if predecessor else "added", predecessor, item)
-    for number in set(range(len(gone))).difference(former.values()):
-        yield Difference("removed", gone[number], None)
+        yield (
+            Difference("re-ranged", gone[former[number]], item) if number in former else Difference("added", None, item)
+        )
+    yield from (Difference("removed", item, None) for number, item in enumerate(gone) if number not in former.values())
 
 
 def _more_types(kernel_def: KernelDef, other: KernelDef) -> dict[str, list[str]]:
@@ -197,10 +327,9 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     findings = not_understood(sides.values())
     if not findings and not any(side.places or side.kernels for side in sides.values()):
         raise KregmodError(f"neither side has a table of {tree.config.table_type}, so there is nothing to compare")
-    of_commit = {commit: sides[label] for label, commit in commits.items()}
-    before, after = of_commit[base], of_commit[revision] if revision else sides[WORKING_TREE]
-    others = ([of_commit[commit] for commit in group] for group in (parents, ancestors))
-    merge = check_merge(of_commit[named], *others) if parents else None
+    before, after = sides[base[:_SHORT]], sides[revision[:_SHORT] if revision else WORKING_TREE]
+    others = ([sides[commit[:_SHORT]] for commit in group] for group in (parents, ancestors))
+    merge = check_merge(sides[named[:_SHORT]], *others) if parents else None
     found, uncompared = compare(before, after)
     return Changes(base, revision, before, after, found, merge, commits, findings + uncompared)
 

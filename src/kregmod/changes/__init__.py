@@ -1,1 +1,0 @@
-"""Compares the kernels that two revisions register, whatever their style and file."""
