@@ -10,7 +10,7 @@ from kregmod.messages import Tally
 from kregmod.messages.engine import SCRIPT_UNCHECKED, SCRIPT_UNPATCHABLE
 from kregmod.workspace.settings import Config
 from kregmod_codemods.build_scripts.inspection import inspect_other_language, inspect_python
-from kregmod_codemods.build_scripts.text import spelling_of
+from kregmod_codemods.build_scripts.text import Spelling
 
 
 class BuildScripts(ScriptCodemod):
@@ -30,7 +30,7 @@ class BuildScripts(ScriptCodemod):
         return BuildScripts(files)
 
     def needles(self, config: Config) -> Iterable[bytes]:
-        return spelling_of(config).needles
+        return [word.encode() for word in Spelling(config).words]
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
         return inspect_python(path, data, config, self._files)
@@ -41,4 +41,4 @@ class BuildScripts(ScriptCodemod):
     def patch(self, data: bytes, config: Config) -> bytes:
         from kregmod_codemods.build_scripts.matchers import PythonScript  # LibCST is slow to load
 
-        return PythonScript(data, spelling_of(config)).patched()
+        return PythonScript(data, Spelling(config)).patched()

@@ -1,13 +1,13 @@
 """Finds a script's tests for the start of an entry, and teaches them the new spelling. LibCST keeps the layout."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from functools import cached_property
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider, Scope, ScopeProvider
+from libcst.metadata import Assignment, BaseAssignment, MetadataWrapper, PositionProvider, ScopeProvider
 
+from kregmod.workspace.closure import closure
 from kregmod_codemods.build_scripts.text import Spelling, skipped_lines
 
 _SEARCHES = ("compile", "match", "fullmatch", "search", "findall", "finditer")
@@ -40,36 +40,42 @@ class PythonScript:
         self.accepting: set[cst.CSTNode] = set()  # the needles and patterns that take both spellings once fixed
         skipped = skipped_lines(data)
         for user in self._users_of_entry_starts():
-            if not skipped or self.positions[user].start.line not in skipped:
+            if not skipped or self.line_of(user) not in skipped:
                 self._read_use(user)
 
-    @cached_property
-    def positions(self) -> Mapping[cst.CSTNode, CodeRange]:
-        return self._wrapper.resolve(PositionProvider)
+    def line_of(self, node: cst.CSTNode) -> int:
+        return self._wrapper.resolve(PositionProvider)[node].start.line
 
-    @cached_property
-    def _scopes(self) -> Mapping[cst.CSTNode, Scope | None]:
-        return self._wrapper.resolve(ScopeProvider)
+    def around(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        """From the inside out."""
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def _bindings(self, variable: cst.Name) -> list[BaseAssignment]:
+        scope = self._wrapper.resolve(ScopeProvider).get(variable)
+        return list(scope[variable.value]) if scope else []
 
     def patched(self) -> bytes:
-        touched: set[cst.CSTNode] = set()
-        for node in self.fixes:
-            while node in self.parents:
-                touched.add(node := self.parents[node])
+        touched = {outer for node in self.fixes for outer in self.around(node)}
         return self.module.visit(_Replacing(self.fixes, touched)).bytes
 
     def readings(self, variable: cst.Name) -> list[cst.CSTNode]:
-        scope = self._scopes.get(variable)
-        return [access.node for binding in (scope[variable.value] if scope else ()) for access in binding.references]
+        return [access.node for binding in self._bindings(variable) for access in binding.references]
+
+    def uses(self, value: cst.CSTNode) -> list[cst.CSTNode]:
+        """For a value that is given to a variable, where that is read; else the value itself."""
+        match self.parents[value]:
+            case cst.Assign([cst.AssignTarget(cst.Name() as name)]) | cst.WithItem(_, cst.AsName(cst.Name() as name)):
+                return self.readings(name)
+        return [value]
 
     def value(self, node: cst.CSTNode) -> cst.CSTNode:
         """For a name that is bound once, what it is given; else the node itself."""
-        if not isinstance(node, cst.Name):
-            return node
-        scope = self._scopes.get(node)
-        bindings = list(scope[node.value]) if scope else []
-        target = self.parents.get(getattr(bindings[0], "node", node)) if len(bindings) == 1 else None
-        return cst.ensure_type(self.parents[target], cst.Assign).value if isinstance(target, cst.AssignTarget) else node
+        match self._bindings(node) if isinstance(node, cst.Name) else ():
+            case [Assignment(node=name)] if isinstance(self.parents[name], cst.AssignTarget):
+                return cst.ensure_type(self.parents[self.parents[name]], cst.Assign).value
+        return node
 
     def strings(self, node: cst.CSTNode) -> list[cst.SimpleString]:
         """Of a literal, a constant, or a tuple of those; empty for anything else."""
@@ -78,18 +84,15 @@ class PythonScript:
         strings = [item for item in items if isinstance(item, cst.SimpleString)]
         return strings if len(strings) == len(items) else []
 
-    def _users_of_entry_starts(self) -> list[cst.CSTNode]:
+    def _users_of_entry_starts(self) -> set[cst.CSTNode]:
         """The nodes that a string with a `<` reaches, through tuples and variables."""
-        found: list[cst.CSTNode] = [
-            node for node in self.parents if isinstance(node, cst.SimpleString) and "<" in node.value
-        ]
-        for node in found:
-            match node:
-                case cst.SimpleString() | cst.Name() | cst.BaseElement() | cst.Tuple() | cst.Arg():
-                    found += {self.parents[node]}.difference(found)
-                case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as variable)]):
-                    found += set(self.readings(variable)).difference(found)
-        return found
+
+        def reached(node: cst.CSTNode) -> list[cst.CSTNode]:
+            is_passed_on = isinstance(node, cst.SimpleString | cst.Name | cst.BaseElement | cst.Tuple | cst.Arg)
+            return [self.parents[node], *self.uses(node)] if is_passed_on else []
+
+        starts = [node for node in self.parents if isinstance(node, cst.SimpleString) and "<" in node.value]
+        return closure(starts, reached)
 
     def _read_use(self, user: cst.CSTNode) -> None:
         match user:
