@@ -19,7 +19,7 @@ from typing import NamedTuple
 import kregmod
 from kregmod.cpp.text import Unreadable
 from kregmod.kernels.source import Source
-from kregmod.merge.text_merge import Labels, Versions, merge_file
+from kregmod.merge.text_merge import TextMerger, Versions
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.git import git, git_fields, run_git
 from kregmod.workspace.settings import Config, config_file, load_config
@@ -72,12 +72,12 @@ def replay(case: Case) -> str:
             (top / path).write_bytes(data)
             return next((change.after for change in kregmod.plan(top).changes if change.path == path), data)
 
-        expected = merge_file(top, plain, Labels(), 7)
+        expected = TextMerger(top).merge(plain)
         if expected.conflicts:
             return "conflicts without the migration too"
         versions = plain._replace(ours=migrated(plain.ours))
-        merged = merge_across_migration(top, path, versions, Labels(), 7)
-        by_git = " (plain git too)" * (not merge_file(top, versions, Labels(), 7).conflicts)
+        merged = merge_across_migration(TextMerger(top), path, versions)
+        by_git = " (plain git too)" * (not TextMerger(top).merge(versions).conflicts)
         if merged.conflicts:
             return "CONFLICT" + by_git
         if registered(merged.data, config) != registered(expected.data, config):

@@ -3,18 +3,16 @@
 import os
 import posixpath
 import re
-from collections import Counter
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
-from typing import NamedTuple, TypeVar
 
 from kregmod.cpp.includes import guard_macro
 from kregmod.cpp.text import WORD, Directive, blank
 from kregmod.engine.draft import Draft, Project
 from kregmod.kernels.source import Source
-from kregmod.workspace.closure import closure
 from kregmod.workspace.tree import BUILD_FILES, HEADERS, folder_of, matches, stem_of
 from kregmod_codemods.shared import TEST_FOLDERS
 
@@ -40,25 +38,18 @@ _FRAME = rb"""
     | namespace \w+ \{ | \} //namespace \w+ | using \w+ :: \w+ ;
     | EXPECT_(?:TRUE|FALSE) \( \w+ \( to_type \( "[^"]+" \) \) \) ;
 """
-_Habit = TypeVar("_Habit")
-_HEADERS = (".h", ".hh", ".hpp", ".hxx")
-_SOURCES = (".cc", ".cpp", ".cxx")
+_TEMPLATES = Path(__file__).parent / "templates"
 _SAMPLE = 9
-_BOM = b"\xef\xbb\xbf"
-_TOP_COMMENT = re.compile(rb"\s*((?://.*\n)+|%b)" % BLOCK_COMMENT)
+_TOP_COMMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?://.*\n)+|%b)" % BLOCK_COMMENT)
 _LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
 _FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
 _CONSTANT = re.compile(rb"const(?:expr|eval)", re.IGNORECASE)  # also in a macro's name
 
 
+@lru_cache
 def render(template: str, **values: str) -> bytes:
-    return _template(template).substitute(values).encode(errors="surrogateescape")
-
-
-@cache
-def _template(name: str) -> Template:
-    file = Path(__file__).parent / "templates" / name
-    return Template(file.read_text(encoding="utf-8"))
+    text = (_TEMPLATES / template).read_text(encoding="utf-8")
+    return Template(text).substitute(values).encode(errors="surrogateescape")
 
 
 def in_namespace(namespace: str) -> dict[str, str]:
@@ -80,34 +71,27 @@ def test_path(draft: Draft, name: str) -> str:
 
 def tests_naming(draft: Draft, word: bytes) -> list[str]:
     """The tree's tests that hold a word."""
-    return [path for path in draft.project.sources_with([word]) if _is_test(draft, path)]
-
-
-def _is_test(draft: Draft, path: str) -> bool:
-    if posixpath.splitext(path)[0].endswith("_test"):
-        return True
-    if not matches(path, draft.config.get(TEST_FOLDERS)):
-        return False
-    return b"TEST" in (draft.project.read(path) or b"")
+    project, folders = draft.project, draft.config.get(TEST_FOLDERS)
+    return [
+        path
+        for path in project.sources_with([word])
+        if stem_of(path).endswith("_test") or (matches(path, folders) and b"TEST" in project.includes.text_of(path))
+    ]
 
 
 def needing(draft: Draft, users: Sequence[str]) -> list[str]:
     """Those of these files that cannot go along: all but generated tests that nobody added to or lists."""
     project = draft.project
-    going = [path for path in users if project.may_edit(path) and _is_unedited_test(draft, path)]
+    going = [path for path in users if project.may_edit(path) and _is_unedited_test(project, path)]
     return [path for path in users if path not in going or dependents(project, path)]
 
 
-def _is_unedited_test(draft: Draft, path: str) -> bool:
+def _is_unedited_test(project: Project, path: str) -> bool:
     """Whether each line is one that this or an earlier release writes."""
-    source = draft.project.source(path)
-    if source is None:
+    heading, mark, rest = project.includes.text_of(path).partition(MARK)
+    if not mark or not _LICENCE.fullmatch(heading) or not has_a_copied_heading(project, path):
         return False
-    heading, mark, rest = source.text.data.partition(MARK)
-    if not mark or not _LICENCE.fullmatch(heading) or not has_a_copied_heading(draft.project, path):
-        return False
-    lines = (mark + rest).splitlines()
-    return all(_generated_line().fullmatch(_essence(line)) for line in lines)
+    return all(_generated_line().fullmatch(_essence(line)) for line in (mark + rest).splitlines())
 
 
 def _essence(line: bytes) -> bytes:
@@ -117,7 +101,7 @@ def _essence(line: bytes) -> bytes:
 @cache
 def _generated_line() -> re.Pattern[bytes]:
     patterns = [b"".join(_FRAME.split())]
-    for template in (Path(__file__).parent / "templates").glob("*_test.cc.in"):
+    for template in _TEMPLATES.glob("*_test.cc.in"):
         for line in template.read_bytes().splitlines():
             pieces = _PLACEHOLDER.split(_essence(_BLOCKS.sub(b"", line)))
             patterns.append(_VALUE.join(map(re.escape, pieces)))
@@ -125,102 +109,55 @@ def _generated_line() -> re.Pattern[bytes]:
 
 
 def has_a_copied_heading(project: Project, path: str) -> bool:
-    """Whether each comment above a generated file's mark is a licence line that other files have too."""
-    source = project.source(path)
-    if source is None:
-        return False
-    text = source.text
-    end = min([text.data.find(MARK), *(item.start for item in text.directives if item.included)])
-    lines = {line.strip() for start, stop in text.comments_in(0, end) for line in text.data[start:stop].splitlines()}
-    for line in filter(WORD.search, lines - {_RELEASED_HEADING}):
-        if all(MARK in (project.read(other) or b"") for other in project.sources_with([line])):
-            return False
-    return True
-
-
-class _Neighbour(NamedTuple):
-    path: str
-    text: bytes  # with LF
-    newline: bytes
+    """Whether each comment at the top of a generated file is a licence line that other files have too."""
+    text_of = project.includes.text_of
+    heading = re.split(rb"(?m)^#include|%b" % MARK, text_of(path).removeprefix(BOM_UTF8))[0]
+    lines = {line.strip() for line in heading.splitlines() if WORD.search(line) and not line.startswith(b"#")}
+    lines.discard(_RELEASED_HEADING)
+    return all(any(MARK not in text_of(other) for other in project.sources_with([line])) for line in lines)
 
 
 def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
     """`body` has LF line endings, and a header's has no guard yet."""
     if draft.project.exists(path):
         return
-    neighbours = _neighbours(draft.project, path) or [_read(draft.path, draft.text.data)]
-    if path.endswith(_HEADERS):
-        body = _guarded(path, body, neighbours)
-    if heading := _licence(neighbours):
-        body = heading + b"\n" + body
-    newlines = [neighbour.newline for neighbour in neighbours]
-    draft.create(path, body.replace(b"\n", _most_common(newlines)))
+    neighbours = _neighbours(draft.project, path) or [draft.text.data]
+    if path.endswith(HEADERS):
+        body = _guarded(path, body, [guard_macro(text) for text in neighbours])
+    headings = list(filter(None, map(_licence, neighbours)))
+    if 2 * len(headings) >= len(neighbours):
+        body = max(headings, key=headings.count) + b"\n" + body
+    is_crlf = 2 * sum(b"\r\n" in text for text in neighbours) > len(neighbours)
+    draft.create(path, body.replace(b"\n", b"\r\n") if is_crlf else body)
 
 
 @lru_cache(maxsize=8)  # each provider asks about the same header
-def _neighbours(project: Project, path: str) -> list[_Neighbour]:
-    """Files of the same kind in its folder, else any C++ there."""
-    folder = folder_of(path)
-    same_kind = _HEADERS if path.endswith(_HEADERS) else _SOURCES
-    return _sample(project, folder, same_kind) or _sample(project, folder, _HEADERS + _SOURCES)
+def _neighbours(project: Project, path: str) -> list[bytes]:
+    """A few files of the same kind in its folder, else of any C++ there, evenly spread."""
+    near = [other for other in project.tree.cpp_files if folder_of(other) == folder_of(path)]
+    paths = [other for other in near if other.endswith(HEADERS) == path.endswith(HEADERS)] or near
+    return list(filter(None, map(project.read, paths[:: 1 + len(paths) // _SAMPLE])))
 
 
-def _sample(project: Project, folder: str, suffixes: tuple[str, ...]) -> list[_Neighbour]:
-    """A few files, evenly spread over those of the folder."""
-    paths = [path for path in project.files if path.endswith(suffixes) and folder_of(path) == folder]
-    return [_read(path, data) for path in paths[:: 1 + len(paths) // _SAMPLE] if (data := project.read(path))]
-
-
-def _read(path: str, data: bytes) -> _Neighbour:
-    newline = b"\r\n" if 2 * data.count(b"\r\n") > data.count(b"\n") else b"\n"
-    return _Neighbour(path, data.removeprefix(_BOM).replace(b"\r\n", b"\n"), newline)
-
-
-def _most_common(habits: list[_Habit]) -> _Habit:
-    return Counter(habits).most_common(1)[0][0]
-
-
-def _licence(neighbours: list[_Neighbour]) -> bytes:
-    """The commonest one, if most files have any."""
-    headings = []
-    for neighbour in neighbours:
-        comment = _TOP_COMMENT.match(neighbour.text)
-        if comment and _LEGAL.search(comment[1]):
-            headings.append(_legal_part(comment[1]))
-    return _most_common(headings) if 2 * len(headings) >= len(neighbours) else b""
-
-
-def _legal_part(comment: bytes) -> bytes:
-    """As whole lines, without the last paragraphs of a line comment where they describe the one file."""
-    if comment.startswith(b"/*"):
-        return comment + b"\n"
-    paragraphs = comment.split(b"//\n")
-    while not _LEGAL.search(paragraphs[-1]):
-        paragraphs.pop()
-    return b"//\n".join(paragraphs)
-
-
-def _guarded(path: str, body: bytes, neighbours: list[_Neighbour]) -> bytes:
-    headers = [neighbour for neighbour in neighbours if neighbour.path.endswith(_HEADERS)]
-    if 2 * sum(guard_macro(header.text) == b"" for header in headers) > len(headers):
+def _guarded(path: str, body: bytes, habits: list[bytes | None]) -> bytes:
+    """With `#pragma once` if most neighbours have that, else with a guard of the whole path, as cpplint asks."""
+    if 2 * habits.count(b"") > len(habits):
         return b"#pragma once\n\n" + body
-    name = _guard_name(path, headers)
+    name = re.sub(r"[^A-Za-z0-9]", "_", path).upper().encode().lstrip(b"_0123456789") + b"_"
     return b"#ifndef %b\n#define %b\n\n%b\n#endif  // %b\n" % (name, name, body, name)
 
 
-def _guard_name(path: str, headers: list[_Neighbour]) -> bytes:
-    """A neighbour's guard with this file's name in it, else the whole path, as cpplint asks."""
-    names = []
-    for header in headers:
-        if guard := guard_macro(header.text):
-            before, stem, after = guard.rpartition(_macro_name(stem_of(header.path)))
-            if stem:
-                names.append(before + _macro_name(stem_of(path)) + after)
-    return _most_common(names) if names else _macro_name(path).lstrip(b"_0123456789") + b"_"
-
-
-def _macro_name(text: str) -> bytes:
-    return re.sub(r"[^A-Za-z0-9]", "_", text).upper().encode()
+def _licence(data: bytes) -> bytes:
+    """As whole lines with LF, without the last paragraphs of a line comment where they describe the one file."""
+    comment = _TOP_COMMENT.match(data.replace(b"\r\n", b"\n"))
+    if not comment or not _LEGAL.search(comment[1]):
+        return b""
+    if comment[1].startswith(b"/*"):
+        return comment[1] + b"\n"
+    paragraphs = comment[1].split(b"//\n")
+    while not _LEGAL.search(paragraphs[-1]):
+        paragraphs.pop()
+    return b"//\n".join(paragraphs)
 
 
 def dependents(project: Project, path: str) -> list[str]:
@@ -256,19 +193,13 @@ def remove_includes(draft: Draft, includes: Iterable[Directive]) -> None:
 
 def _is_counted_on(draft: Draft, spelling: bytes) -> bool:
     """Whether a file uses `std::name`, and has `<name>` through this header alone."""
-    project, includes = draft.project, draft.project.includes
-
-    def relies(path: str) -> bool:
-        unit = {path, *includes.reachable(path, draft.text.data if path == draft.path else None)} - {draft.path}
-        return path not in draft.removals.keys() - {draft.path} and not any(
-            spelling in includes.text_of(other) for other in unit
-        )
-
-    def users(path: str) -> Iterable[str]:
-        return filter(relies, includers(project, path) if path.endswith(HEADERS) else ())
-
-    relying = closure(filter(relies, [draft.path]), users) - {draft.path}
-    return any(b"std::" + spelling[1:-1] in includes.text_of(path) for path in relying)
+    includes = draft.project.includes
+    for path in includes.includers(draft.path) - {draft.path, *draft.removals}:
+        if b"std::" + spelling[1:-1] in includes.text_of(path):
+            others = includes.below(path) - {draft.path}
+            if not any(spelling in includes.text_of(other) for other in others):
+                return True
+    return False
 
 
 def serves_only(draft: Draft, include: Directive, function: bytes) -> bool:

@@ -67,7 +67,7 @@ TEST_FOLDERS: Setting[tuple[str, ...]] = Setting(
 DEFINED_TWICE = Message(
     "defined-twice",
     "refusal",
-    "A type policy or a validator is defined twice, as after a merge in which both sides added one.",
+    "A type policy is defined twice, as after a merge in which both sides added one.",
     "Keep the one that a person wrote, and delete kregmod's, after you have carried over any type that only it lists.",
     "bool IsHalfType(const std::string* type) { ... }\nbool IsHalfType(const std::string* type) { ... }",
     "bool IsHalfType(const std::string* type) { ... }",

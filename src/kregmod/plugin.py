@@ -24,8 +24,7 @@ from kregmod_codemods.inline_class.columns import insert_at_sites
 from kregmod_codemods.inline_class.keywords import declaration_needs, names_kernels, safe_keywords
 from kregmod_codemods.inline_class.undo import obstacle_to_declaring, replace_keywords
 from kregmod_codemods.table_users import constant_use
-from kregmod_codemods.type_policy.choice import own_header, place_in_header
-from kregmod_codemods.type_policy.planning import obstacle_to_calling, replace_with_calls
+from kregmod_codemods.type_policy.planning import obstacle_to_calling, own_header, place_in_header, replace_with_calls
 from kregmod_codemods.type_policy.undo import replace_with_comparisons
 from kregmod_codemods.validate_tables.choice import access_to, is_declared_at
 from kregmod_codemods.validate_tables.header import find_validators

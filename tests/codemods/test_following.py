@@ -49,7 +49,7 @@ def migrate(tree, **options):
         ("/* Copyright Acme.\n */\n#pragma once\n", "/* Copyright Acme.\n */\n\n#pragma once\n"),
         (
             "// All about NAME.\n#ifndef ACME_NAME_H\n#define ACME_NAME_H\n#endif\n",
-            "#ifndef ACME_KERNEL_REGISTRATION_VALIDATION_H\n",
+            "#ifndef KERNEL_REGISTRATION_VALIDATION_H_\n",
         ),
         (
             "/* Copyright Acme. */ \n#pragma once\nint NAME(); /* Fast. */\n",

@@ -152,10 +152,3 @@ def test_generated_checks_go_over_to_it(example):
     plan = kregmod.plan(example)
     assert not plan.changes
     assert [item.path for item in plan.findings if item.code == "no-longer-needed"] == [HEADER]
-
-
-def test_validator_that_is_defined_twice(example):
-    migrate(example)
-    write(example, {"onnxruntime/core/framework/copy.h": (example / HEADER).read_bytes()})
-    edit(example / CPU, "#include", '#include "core/framework/copy.h"\n#include')
-    assert "defined-twice" in codes(kregmod.plan(example).findings)

@@ -8,7 +8,7 @@ import kregmod
 import kregmod as api
 from kregmod.kernels.source import Source
 from kregmod.merge.checks import fault_of_merge, fault_of_names
-from kregmod.merge.text_merge import Labels, Versions
+from kregmod.merge.text_merge import TextMerger, Versions
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.settings import Config
 from support import SENTINEL, declaration, entry, function, inlined, provider, small_tree
@@ -31,7 +31,7 @@ def migrated(folder, text):
 
 
 def merge(folder, *texts):
-    return merge_across_migration(folder, "provider.cc", Versions(*map(str.encode, texts)), Labels(), 7)
+    return merge_across_migration(TextMerger(folder), "provider.cc", Versions(*map(str.encode, texts)))
 
 
 def read(text):

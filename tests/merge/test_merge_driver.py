@@ -190,6 +190,8 @@ def test_real_conflict(repository):
     assert git(repository, "status", "--short") == f"UU {CPU}\n"
     git(repository, "merge", "--abort")
     subject = git(repository, "log", "-1", "--format=%h (%s)", "topic").strip()
+    has_labels = tuple(map(int, re.findall(r"\d+", git(None, "version"))[:2])) >= (2, 44)
+    base, theirs = (f"parent of {subject}", subject) if has_labels else ("base", "theirs")
     write(
         repository,
         {".git/info/attributes": (repository / ".git/info/attributes").read_text() + "*.cc conflict-marker-size=9\n"},
@@ -197,9 +199,9 @@ def test_real_conflict(repository):
     git(repository, "-c", "merge.conflictStyle=diff3", "rebase", "main", "topic", status=1)
     assert markers(repository) == [
         "<<<<<<<<< HEAD",
-        f"||||||||| parent of {subject}",
+        f"||||||||| {base}",
         "=========",
-        f">>>>>>>>> {subject}",
+        f">>>>>>>>> {theirs}",
     ]
 
 

@@ -8,7 +8,7 @@ import pytest
 from merging import add_kernel
 
 import kregmod as api
-from kregmod.merge.text_merge import Labels, Versions, merge_file
+from kregmod.merge.text_merge import TextMerger, Versions
 from kregmod.merge.three_way import merge_across_migration
 from merge_mutations import outcomes_of
 from support import (
@@ -66,10 +66,10 @@ def test_merging_over_the_migration_equals_migrating_the_merge(tmp_path):
     kernels, loop = [(f"Op{index}", "1", "on") for index in range(30)], "Add(entry());"
     for round_ in range(80):
         plain = Versions(rendered(kernels, loop), *(edited(chance, kernels, loop, side) for side in ("Ours", "Theirs")))
-        expected = merge_file(tmp_path, plain, Labels(), 7)
+        expected = TextMerger(tmp_path).merge(plain)
         side = ("ours", "theirs")[round_ % 2]
         merged = merge_across_migration(
-            tmp_path, "provider.cc", plain._replace(**{side: migrated(getattr(plain, side))}), Labels(), 7
+            TextMerger(tmp_path), "provider.cc", plain._replace(**{side: migrated(getattr(plain, side))})
         )
         assert bool(merged.conflicts) == bool(expected.conflicts)
         if not expected.conflicts:

@@ -89,13 +89,12 @@ def test_precedence_negation_and_null_are_kept(tree):
         "IS(type) == flag",
         "IS(alias) ? 2 : 3",
         "IS(type) + 1",
-        "!!IS(/* which */ type)",
+        "!!IS(type)",
     )
     prints = "".join(f'std::printf("%d ", {expression});\n  ' for expression in expressions)
     printed = output(with_user(tree, f"const auto alias = input.Type();\n  {prints}return!IS(type)"))
     assert undo(tree) == []
     assert (tree / "slow.h").read_text() == HEADER
-    assert "/* which */" in (tree / "user.cc").read_text()
     assert output(tree) == printed
 
 
@@ -103,6 +102,7 @@ def test_precedence_negation_and_null_are_kept(tree):
     "statement",
     [
         "return IS(input.Next())",
+        "return IS(/* which */ type)",
         'return IS("tensor(float16)")',
         "return type && IS(*type)",
         'const std::string copy = "tensor(float16)";\n  return IS(&copy)',
@@ -110,7 +110,16 @@ def test_precedence_negation_and_null_are_kept(tree):
         'const std::string copy = "tensor(float16)";\n  onnx::DataType other = &copy;\n  return IS(other)',
         "bool (*test)(onnx::DataType) = IS;\n  return test(type)",
     ],
-    ids=["side effects", "literal", "text", "address of a copy", "pointer to a copy", "type that is a copy", "no call"],
+    ids=[
+        "side effects",
+        "comment",
+        "literal",
+        "text",
+        "address of a copy",
+        "pointer to a copy",
+        "type that is a copy",
+        "no call",
+    ],
 )
 def test_call_that_is_no_chain_stays_with_its_policy(tree, statement):
     before = snapshot(with_user(tree, statement))

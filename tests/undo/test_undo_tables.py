@@ -79,11 +79,17 @@ def test_check_with_a_further_condition_stays_with_its_header(source, execute):
     assert execute("c++", source)
 
 
-def test_comments_at_a_check_and_its_include_stay(source):
-    edit(source, '"The disabled', '// why\n"The disabled')
+def test_comment_at_the_include_of_the_checks_stays(source):
     edit(source, 'validation.h"', 'validation.h"  // for the check')
     assert undo(source.parent) == []
-    assert {"// why", "// for the check"} <= {line.strip() for line in source.read_text().splitlines()}
+    assert "// for the check" in map(str.strip, source.read_text().splitlines())
+
+
+def test_check_with_a_comment_in_it_stays(source, execute):
+    edit(source, '"The disabled', '// why\n"The disabled')
+    assert undo(source.parent) == ["still-needed", SHARED]
+    assert "// why" in source.read_text()
+    assert execute("c++", source)
 
 
 def test_local_name_is_one_that_the_function_does_not_use(source, execute):

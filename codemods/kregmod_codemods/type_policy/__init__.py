@@ -36,10 +36,10 @@ from kregmod_codemods.type_policy.undo import (
     CALL_NEEDED,
     CHAINS_RESTORED,
     POLICIES_REMOVED,
+    headers_with_policies,
     predicates_of,
     remove_policies,
     restore_chains,
-    tests_the_same,
 )
 
 # ToType("float16") ==
@@ -118,14 +118,13 @@ bool GetCpuPreferredNodes(const NodeArg* input) {
         remove_policies(draft)
 
     def check(self, draft: Draft, result: Source) -> str | None:
-        if draft.counts[CHAINS_RESTORED.key] and not tests_the_same(draft, result):
-            return "a function would test for other types"
-        if not draft.counts["chains_replaced"]:
+        if draft.counts[CHAINS_RESTORED.key]:
+            old = new = list(headers_with_policies(draft).values())
+        elif draft.counts["chains_replaced"]:
+            old = [header.source for header in draft.companions.values()]
+            new = [Source(header.result(), draft.config) for header in draft.companions.values()]
+        else:
             return None
-        old, new = [], []
-        for header in draft.companions.values():
-            old.append(header.source)
-            new.append(Source(header.result(), draft.config))
         same = tested_types(draft, draft.source, old) == tested_types(draft, result, new)
         return None if same else "a function would test for other types"
 

@@ -11,19 +11,21 @@ from kregmod.cpp.text import Span, show, squeeze
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import find_chains
-from kregmod.kernels.source import Source, heads_and_bodies
-from kregmod.workspace.merging import sources_at_base
+from kregmod.kernels.source import Source
+from kregmod.merge.state import sources_at_base
 from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import DEFINED_TWICE, NO_LONGER_NEEDED
-from kregmod_codemods.type_policy.choice import place_in_header
+from kregmod_codemods.type_policy.planning import place_in_header
 from kregmod_codemods.type_policy.policies import (
     INCLUDES,
     POLICY_UNCLEAR,
-    TYPE_NAMES,
     Policy,
     define,
-    definitions_in,
+    definition_of,
+    heads_naming,
+    is_named,
+    other_users,
     read_policies,
     spelled,
 )
@@ -73,7 +75,7 @@ def share_new_policies(base: Draft, having: Draft, lacking: Draft) -> None:
         for policy, _ in _new_policies(base, having, lacking):
             offset = place_in_header(draft.source, policy.namespace, policy.guards)
             if offset is not None and policy.internal and draft.source.namespace_at(offset) == policy.namespace:
-                define(draft, offset, policy, literal=draft.config.get(TYPE_NAMES) == "literal")
+                define(draft, offset, policy)
                 offsets.append(offset)
         if offsets:
             add_includes(draft, INCLUDES, offsets)
@@ -93,8 +95,12 @@ def refuse_missing_policies(base: Source, old: Source, new: Draft) -> None:
 
 def _new_policies(base: Draft, side: Draft, other: Draft) -> list[tuple[Policy, Span]]:
     """The generated ones that only this side has."""
-    known = {*read_policies(base.source), *(item.policy.call for item in definitions_in("", other.source) if item.span)}
-    return [(policy, span) for _, policy, span in definitions_in("", side.source) if span and policy.call not in known]
+    known = {*read_policies(base.source), *(policy.call for policy, _ in _generated_policies(other.source))}
+    return [(policy, span) for policy, span in _generated_policies(side.source) if policy.call not in known]
+
+
+def _generated_policies(source: Source) -> list[tuple[Policy, Span]]:
+    return [(policy, span) for policy in read_policies(source).values() if (span := definition_of(source, policy))]
 
 
 def _names_type(draft: Draft, name: str) -> bool:
@@ -104,13 +110,10 @@ def _names_type(draft: Draft, name: str) -> bool:
 
 
 def report_leftovers(draft: Draft) -> None:
-    project = draft.project
-    definitions = definitions_in(draft.path, draft.source)
-    stem = posixpath.splitext(draft.path)[0]
-    family = [stem + ending for ending in CPP_FILES if definitions and project.exists(stem + ending)]
-    others = [source for path in family if path != draft.path and (source := project.source(path))]
-    for _, policy, span in definitions:
-        start = policy.size.start
+    family = {posixpath.splitext(draft.path)[0] + ending for ending in CPP_FILES} - {draft.path}
+    for policy in read_policies(draft.source).values():
+        others = list(filter(None, map(draft.project.source, filter(draft.project.exists, family))))
+        start, span = policy.size.start, definition_of(draft.source, policy)
         if draft.source.is_skipped(start):
             continue
         if _is_defined_twice(policy, [draft.source, *others]):
@@ -126,19 +129,16 @@ def _is_defined_twice(policy: Policy, sources: Sequence[Source]) -> bool:
     """Two overloads for the same type of parameter, in any namespaces."""
     overloads: dict[bytes, list[Guards]] = defaultdict(list)
     for source in sources:
-        for head, _ in heads_and_bodies(source):
-            for at in source.mentions(policy.predicate, head):
-                parameters = squeeze(_PARAMETER_NAME.sub(b"", source.text.code[at : head.end]))
-                overloads[parameters].append(build_guards(source, at))
+        for start, end in heads_naming(source, policy):
+            parameters = squeeze(_PARAMETER_NAME.sub(b"", source.text.code[start:end]))
+            overloads[parameters].append(build_guards(source, start))
     return any(can_hold((*one, *other)) for found in overloads.values() for one, other in combinations(found, 2))
 
 
 def _is_called(draft: Draft, policy: Policy, span: Span, family: Sequence[Source]) -> bool:
     """Or will be, in place of a chain."""
-    if any(not span.holds(at) for name in (policy.predicate, policy.table) for at in draft.source.mentions(name)):
+    if draft.counts["chains_replaced"] or is_named(policy, draft.source, [span]):
         return True
-    name = policy.internal or policy.predicate
-    if draft.counts["chains_replaced"] or any(name in other.text.code or any(find_chains(other)) for other in family):
+    if any(is_named(policy, other) or find_chains(other) for other in family):
         return True
-    users = draft.project.sources_with([name]) if draft.is_header else []
-    return any(path != draft.path and MARK not in draft.project.includes.text_of(path) for path in users)
+    return any(MARK not in draft.project.includes.text_of(path) for path in other_users(draft, policy))

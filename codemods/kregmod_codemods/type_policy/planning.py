@@ -1,13 +1,20 @@
-"""Decides, chain by chain, between a call of a policy and a refusal, and writes the calls."""
+"""Finds or defines a policy for each chain, or refuses the chain, and writes the calls."""
 
-from collections import defaultdict
+import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import count
+from string import digits
 
 from tree_sitter import Node
 
+from kregmod.cpp.conditions import Guards, covers
+from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import WORD_BYTES, Span, show
-from kregmod.engine.draft import Draft
+from kregmod.engine.draft import Draft, is_taken
+from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import (
     Chain,
     canonical_type,
@@ -20,13 +27,15 @@ from kregmod.kernels.chains import (
 )
 from kregmod.kernels.model import Obstacle
 from kregmod.kernels.names.surroundings import hiding_std
+from kregmod.kernels.source import Source
 from kregmod.kernels.tables.placement import has_c_linkage, obstacle_above
 from kregmod.messages import Message
 from kregmod.messages.engine import message_for
+from kregmod.workspace.tree import HEADERS, matches, stem_of
 from kregmod_codemods.generated import create_like_neighbours, in_namespace, render, test_path, tests_naming
-from kregmod_codemods.shared import TEST_LEFT_OUT, cxx_standard, words_of
-from kregmod_codemods.type_policy.choice import PolicyChoice
+from kregmod_codemods.shared import TEST_FOLDERS, TEST_LEFT_OUT, cxx_standard, words_of
 from kregmod_codemods.type_policy.policies import (
+    INCLUDES,
     ONNX_LOOKUP,
     ONNX_NAME,
     POLICY_LITERAL_NAMES,
@@ -36,11 +45,214 @@ from kregmod_codemods.type_policy.policies import (
     POLICY_UNKNOWN_TYPE,
     POLICY_VARIABLES,
     TYPE_NAMES,
+    TYPE_POLICY_NAMES,
     Policy,
+    define,
+    definition_of,
     find_lookup,
+    heads_naming,
+    is_named,
+    other_users,
+    read_policies,
+    refill,
     short_name,
     spelled,
 )
+
+_CXX_ONLY = re.compile(rb"\b(?:namespace|class|template)\b|::")
+
+
+def _can_hold_code(header: Source) -> bool:
+    """It must be C++ only, and safe to include twice."""
+    text = header.text
+    if header.is_skipped(0) or b"__cplusplus" in text.data or not _CXX_ONLY.search(text.code):
+        return False
+    has_pragma_once = any(directive.body.split() == [b"once"] for directive in text.directives)
+    return has_pragma_once or header.preprocessor.include_guard is not None
+
+
+def _is_upset_by_an_includer(draft: Draft, header: str, offset: int) -> bool:
+    """Whether another file that is compiled with the header has a macro or a `std` that a policy would trip on."""
+    includes = draft.project.includes
+    others = set(includes.companions(header)).difference(draft.surroundings.headers, [draft.path])
+    if any(macro.name in POLICY_VARIABLES for path in others for macro in includes.skim(path).macros):
+        return True
+    return hiding_std(includes, sorted(others), draft.source.namespace_at(offset)) is not None
+
+
+def own_header(draft: Draft, offset: int) -> Draft | None:
+    """The companion for the header with the file's name, if the code at the offset sees it and it may be edited."""
+    if draft.is_header:
+        return None
+    project, text = draft.project, draft.text
+    for directive in text.directives_in(0, text.next_code(0)):
+        for path in project.includes.resolve(directive, draft.path).headers:
+            if stem_of(path) != stem_of(draft.path) or not project.may_edit(path):
+                continue
+            header = project.source(path)
+            if header is None:
+                return None
+            in_force = covers(draft.source.guards_at(directive.start), draft.source.guards_at(offset))
+            if in_force and _can_hold_code(header) and not _is_upset_by_an_includer(draft, path, offset):
+                return draft.companion(path, header)
+    return None
+
+
+def place_in_header(header: Source, namespace: Namespace, guards: Guards) -> int | None:
+    """The last line of the header's innermost block that code in this namespace, under these guards, would see."""
+    text, outline = header.text, header.outline
+    ends = []
+    for block in sorted(outline.blocks, key=lambda block: (len(block.path), block.open)):
+        in_sight = all(block.path) and namespace[: len(block.path)] == block.path
+        if in_sight and not has_c_linkage(header, block.open + 1):
+            ends.append(outline.closing[block.open])
+    if not ends:
+        guard = header.preprocessor.include_guard
+        ends.append(guard.directives[-1].start if guard else len(text.data))
+    for end in reversed(ends):
+        if text.starts_line(end) and covers(build_guards(header, end), guards):
+            return text.line_start(end)
+    return None
+
+
+def internal_namespace(draft: Draft, header: Draft) -> bytes:
+    """No other header gets the same one, or the linker could take one `inline` table for both."""
+    for policy in read_policies(header.source).values():
+        if policy.internal:
+            return policy.internal
+    namesakes = [path for path in draft.project.files if path.endswith(HEADERS) and _key(path) == _key(header.path)]
+    words = words_of(os.fsencode(stem_of(header.path) if namesakes == [header.path] else header.path))
+    if not words or words[0][0].isdigit():
+        words.insert(0, "types")
+    plain = "_".join([*words, "internal"]).encode()
+    name = plain
+    numbers = count(2)
+    while is_taken(draft, name):
+        name = b"%b%d" % (plain, next(numbers))
+    return name
+
+
+def _key(path: str) -> str:
+    return re.sub(r"[\W_]", "", stem_of(path)).lower()
+
+
+class PolicyChoice:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        lookups = draft.source.mentions(draft.config.type_lookup_name)
+        self._header = own_header(draft, lookups[0]) if lookups else None
+        self.known: dict[bytes, tuple[Draft, Policy]] = {}  # by call, with the file that holds it
+        for file in filter(None, (draft, self._header)):
+            for call, policy in read_policies(file.source).items():
+                self.known[call] = file, policy
+        self._called: set[bytes] = set()
+        self._numbers: Counter[str] = Counter()
+        self._defined: dict[Draft, list[int]] = defaultdict(list)
+
+    def policy_for(self, chain: Chain, names: tuple[str, ...]) -> Policy | None:
+        """One that stands for these names and the predicates that the chain calls; None after a refusal."""
+        called = {term.predicate for term in chain.terms} - {b""}
+        policy = self._fold(chain, called, names) if called else self._find_or_define(chain, names)
+        if policy:
+            self._called.add(policy.call)
+        return policy
+
+    def add_includes(self) -> None:
+        for file, offsets in self._defined.items():
+            add_includes(file, INCLUDES, offsets)
+
+    def _fold(self, chain: Chain, called: set[bytes], names: tuple[str, ...]) -> Policy | None:
+        file, policy = self.known[min(called)]
+        names = tuple(sorted({*names, *policy.names}))
+        if len(called) == 1 and (names == policy.names or self._may_refill(chain, file, policy)):
+            return self._refilled(file, policy, names)
+        cause = f"{show(policy.table)} was edited, or another test uses it, so no type is added to it"
+        self._draft.report(POLICY_UNCLEAR, chain.start, cause)
+        return None
+
+    def _may_refill(self, chain: Chain, file: Draft, policy: Policy) -> bool:
+        """Whether the policy is as kregmod wrote it, and only the chain and tests use it."""
+        draft, definition = self._draft, definition_of(file.source, policy)
+        if definition is None or file.text.comments_in(*policy.literals):
+            return False
+        own: dict[Draft, list[Span]] = {file: [], draft: [term.span for term in chain.terms]}
+        own[file].append(definition)
+        users = set(other_users(file, policy)) - {draft.path}
+        is_shared = any(is_named(policy, home.source, spans) for home, spans in own.items())
+        return not is_shared and all(matches(path, draft.config.get(TEST_FOLDERS)) for path in users)
+
+    def _refilled(self, file: Draft, policy: Policy, names: tuple[str, ...]) -> Policy:
+        if names != policy.names:
+            refill(file, policy, names)
+            policy = policy._replace(names=names)
+            self.known[policy.call] = file, policy
+        return policy
+
+    def _find_or_define(self, chain: Chain, names: tuple[str, ...]) -> Policy | None:
+        file, offset = self._place(chain)
+        base = self._stem(chain, shared=file is not self._draft)
+        if policy := self._reuse(chain, base, names):
+            return policy
+        policy = Policy(base, names, file.source.namespace_at(offset), build_guards(file.source, offset))
+        for home in filter(None, (self._draft, self._header)):
+            if heads_naming(home.source, policy):
+                cause = f"{home.path} has a policy `{show(policy.predicate)}` already, and kregmod adds no second one"
+                self._draft.report(POLICY_UNCLEAR, chain.start, cause)
+                return None
+        if file is self._header:
+            policy = policy._replace(internal=internal_namespace(self._draft, file))
+        policy = self._with_free_stem(policy)
+        if file.text.starts_line(offset):
+            offset = file.text.line_start(offset)
+        define(file, offset, policy)
+        self._defined[file].append(offset)
+        self.known[policy.call] = file, policy
+        return policy
+
+    def _place(self, chain: Chain) -> tuple[Draft, int]:
+        """In the header, where a test can reach it, else above the function."""
+        source = self._draft.source
+        if self._header:
+            offset = place_in_header(
+                self._header.source, source.namespace_at(chain.start), source.guards_at(chain.start)
+            )
+            if offset is not None:
+                return self._header, offset
+        assert chain.function
+        return self._draft, source.text.lead_start(chain.function.item.start)
+
+    def _reuse(self, chain: Chain, base: str, names: tuple[str, ...]) -> Policy | None:
+        """A policy that is there already: from an interrupted run, or for the same chain."""
+        namespace, guards = self._draft.source.namespace_at(chain.start), self._draft.source.guards_at(chain.start)
+        for file, policy in sorted(self.known.values(), key=lambda item: item[1].names != names):
+            # Taking an upstream's version of the file leaves its table without a caller.
+            if policy.stem.rstrip(digits) != base or (policy.names != names and policy.call in self._called):
+                continue
+            is_visible = namespace[: len(policy.namespace)] == policy.namespace and covers(policy.guards, guards)
+            if is_visible and (policy.names == names or self._may_refill(chain, file, policy)):
+                return self._refilled(file, policy, names)
+        return None
+
+    def _with_free_stem(self, policy: Policy) -> Policy:
+        base = policy.stem
+        while True:
+            self._numbers[base] += 1
+            if self._numbers[base] > 1:
+                policy = policy._replace(stem=f"{base}{self._numbers[base]}")
+            if policy.call not in self.known and not any(is_taken(self._draft, name) for name in policy.identifiers):
+                return policy
+
+    def _stem(self, chain: Chain, *, shared: bool) -> str:
+        assert chain.function
+        if configured := self._draft.config.get(TYPE_POLICY_NAMES).get(chain.function.name.decode()):
+            return configured
+        words = []
+        if shared:  # other files may have a function of this name, and their headers should not clash
+            words += words_of(os.fsencode(stem_of(self._draft.path)))
+        for name in chain.function.qualifier:
+            words += words_of(name)
+        words += words_of(chain.function.name, without="is")
+        return "".join(map(str.capitalize, words)).removesuffix("Type") + "Type"
 
 
 def obstacle_to_calling(draft: Draft, chain: Chain) -> Obstacle | None:

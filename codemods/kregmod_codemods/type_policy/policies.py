@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.text import Span
+from kregmod.cpp.text import Span, blank
 from kregmod.cpp.tokens import split_tokens
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import build_guards
@@ -14,7 +14,7 @@ from kregmod.kernels.chains import canonical_type, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.messages import Message
 from kregmod.workspace.settings import Config, Setting
-from kregmod_codemods.generated import render
+from kregmod_codemods.generated import dependents, render
 
 _HALF = 'DataTypeUtils::ToType("float16")'
 _BRAIN = 'DataTypeUtils::ToType("bfloat16")'
@@ -74,12 +74,12 @@ _TABLE = re.compile(
     rb"""
     std::array<std::string_view, \s* (?P<size>\d+) > \s*
     k(?P<stem>\w+)s \s*
-    \{ (?P<names> (?: \s* "[ ]*" \s* ,? )+ \s* ) \}
+    \{ \s* (?P<names> "[ ]*" (?: [\s,]* "[ ]*" )* ) [\s,]* \}
     """,
     re.VERBOSE,
 )
 _INTERNAL = re.compile(rb"\w+_internal\d*")
-_LITERAL = re.compile(rb'" *"')
+_LITERAL = re.compile(rb'"( *)"')
 _POINTER_PREDICATE = re.compile(rb"\bIs(\w+)\(const std::string\s*\*")
 _SPECIFIERS = "SPECIFIERS"
 # What the placeholders of the template may stand for, in any release.
@@ -96,7 +96,7 @@ class Policy(NamedTuple):
     namespace: tuple[bytes, ...]
     guards: tuple[str, ...]
     size: Span = Span(0, 0)
-    literals: tuple[Span, ...] = ()
+    literals: Span = Span(0, 0)  # from the first name to the last
     internal: bytes = b""  # in a header, its own namespace inside `namespace`
 
     @property
@@ -113,8 +113,9 @@ class Policy(NamedTuple):
         return f"k{self.stem}s".encode()
 
     @property
-    def table_check(self) -> bytes:
-        return f"Are{self.stem}sValid".encode()
+    def identifiers(self) -> tuple[bytes, bytes, bytes]:
+        """The predicate, the table, and the function that checks the table."""
+        return self.predicate, self.table, f"Are{self.stem}sValid".encode()
 
 
 def spelled(draft: Draft, name: str) -> str:
@@ -167,13 +168,11 @@ def read_policies(source: Source) -> dict[bytes, Policy]:
     for match in _TABLE.finditer(text.code):
         if match["stem"] not in stems or text.directives_in(*match.span()):
             continue
-        literals, names = [], []
-        for literal in _LITERAL.finditer(text.code, *match.span("names")):
-            literals.append(Span(*literal.span()))
-            names.append(text.data[literal.start() + 1 : literal.end() - 1].decode(errors="replace"))
+        quoted = [literal.span(1) for literal in _LITERAL.finditer(text.code, *match.span("names"))]
+        names = tuple(text.data[start:end].decode(errors="replace") for start, end in quoted)
         namespace, guards = source.namespace_at(match.start()), build_guards(source, match.start())
-        size = Span(*match.span("size"))
-        policy = Policy(match["stem"].decode(), tuple(names), namespace, guards, size, tuple(literals))
+        size, literals = Span(*match.span("size")), Span(*match.span("names"))
+        policy = Policy(match["stem"].decode(), names, namespace, guards, size, literals)
         is_static = text.code.endswith(b"static constexpr ", 0, match.start())
         if namespace and _INTERNAL.fullmatch(namespace[-1]) and not is_static:
             policy = policy._replace(namespace=namespace[:-1], internal=namespace[-1])
@@ -181,19 +180,16 @@ def read_policies(source: Source) -> dict[bytes, Policy]:
     return found
 
 
-def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
+def define(draft: Draft, offset: int, policy: Policy) -> None:
     """Writes the policy at the start of a line."""
     text = draft.text
-    relation = "as they were written for" if literal else "in the spelling of"
-    rows = [f'    "{name}",\n' for name in policy.names]
+    relation = "as they were written for" if draft.config.get(TYPE_NAMES) == "literal" else "in the spelling of"
     block = render(
         "policy.h.in",
         comment=f"Sorted type names, {relation} {draft.config.type_lookup}.",
         size=str(len(policy.names)),
-        table=policy.table.decode(),
-        table_check=policy.table_check.decode(),
-        predicate=policy.predicate.decode(),
-        names="".join(rows),
+        stem=policy.stem,
+        names="".join(f'    "{name}",\n' for name in policy.names),
         variable="inline constexpr" if policy.internal else "static constexpr",
         function="constexpr" if policy.internal else "static constexpr",
         overload="inline" if policy.internal else "[[maybe_unused]] static inline",
@@ -214,79 +210,54 @@ def define(draft: Draft, offset: int, policy: Policy, *, literal: bool) -> None:
     draft.insert_lines(offset, lines)
 
 
-def _quoted(name: str) -> bytes:
-    return f'"{name}"'.encode()
+def refill(draft: Draft, policy: Policy, names: Sequence[str]) -> None:
+    """Replaces the names of a table."""
+    text, (start, end) = draft.text, policy.literals
+    gap = text.newline + text.indent(start) if text.starts_line(start) else b" "
+    draft.replace(*policy.size, b"%d" % len(names))
+    draft.replace(start, end, (b"," + gap).join(f'"{name}"'.encode() for name in names))
 
 
-def _gap_before(draft: Draft, literal: Span) -> bytes:
-    text = draft.text
-    return text.newline + text.indent(literal.start) if text.starts_line(literal.start) else b" "
-
-
-def refill(draft: Draft, policy: Policy, names: Sequence[str]) -> bool:
-    """Replaces the names of a table, unless that would lose a comment."""
-    first, last = policy.literals[0], policy.literals[-1]
-    if draft.text.comments_in(first.start, last.end):
-        return False
-    separator = b"," + _gap_before(draft, first)
-    draft.replace(policy.size.start, policy.size.end, b"%d" % len(names))
-    draft.replace(first.start, last.end, separator.join(map(_quoted, names)))
-    return True
-
-
-def extend(draft: Draft, policy: Policy, names: Iterable[str]) -> None:
-    """Adds names to a table in their sorted places."""
-    text, last = draft.text, policy.literals[-1]
-    new = sorted(set(names) - set(policy.names))
-    draft.replace(policy.size.start, policy.size.end, b"%d" % (len(policy.names) + len(new)))
-    for name in new:
-        quoted = _quoted(name)
-        later = [literal for listed, literal in zip(policy.names, policy.literals, strict=True) if listed > name]
-        if following := next(iter(later), None):
-            draft.insert(text.lead_start(following.start), quoted + b"," + _gap_before(draft, following))
-        elif text.code.startswith(b",", last.end):
-            draft.insert(text.trail_end(last.end + 1), _gap_before(draft, last) + quoted + b",")
-        else:
-            draft.insert(last.end, b"," + _gap_before(draft, last) + quoted)
-
-
-class PolicyDefinition(NamedTuple):
-    path: str
-    policy: Policy
-    span: Span | None  # None if its functions are not as kregmod wrote them
-
-
-def definitions_in(path: str, source: Source) -> list[PolicyDefinition]:
-    return [PolicyDefinition(path, policy, _span_of(source, policy)) for policy in read_policies(source).values()]
-
-
-def definitions_in_reach(draft: Draft) -> list[PolicyDefinition]:
-    """In the file and in its headers."""
-    found = definitions_in(draft.path, draft.source)
-    for path in headers_naming(draft, b"string_view"):
-        header = draft.project.source(path) if TABLE_TYPE in (draft.project.read(path) or b"") else None
-        if header:
-            found += definitions_in(path, header)
-    return found
-
-
-def _span_of(source: Source, policy: Policy) -> Span | None:
+def definition_of(source: Source, policy: Policy) -> Span | None:
+    """The table and its functions; None if those are not as kregmod wrote them."""
     text = source.text
     match = _pattern(policy).search(text.code, text.line_start(policy.size.start))
     if match is None or match.start() > policy.size.start or text.directives_in(*match.span()):
         return None
     span = Span(*match.span())
-    return None if is_declared_outside(source, policy, span) else span
+    return span if all(span.holds(head.start) for head in heads_naming(source, policy)) else None
 
 
-def is_declared_outside(source: Source, policy: Policy, definition: Span) -> bool:
-    """Whether the file has another function with the predicate's name, which a call might mean."""
-    for head, _ in heads_and_bodies(source):
-        is_its_own = definition.start <= head.start < definition.end
-        for offset in () if is_its_own else source.mentions(policy.predicate, head):
-            if b"=" not in source.text.code[head.start : offset]:
-                return True
-    return False
+def heads_naming(source: Source, policy: Policy) -> list[Span]:
+    """Of the functions that have the predicate's name, from that name on."""
+    return [
+        Span(offset, head.end)
+        for head, _ in heads_and_bodies(source)
+        for offset in source.mentions(policy.predicate, head)
+        if b"=" not in source.text.code[head.start : offset]
+    ]
+
+
+def is_named(policy: Policy, source: Source, apart_from: Sequence[Span] = ()) -> bool:
+    """Whether code or a macro names any part of the policy."""
+    names = rb"\b(?:%b|%b|%b)\b" % policy.identifiers
+    return re.search(names, code_and_macros(source, apart_from)) is not None
+
+
+def code_and_macros(source: Source, apart_from: Sequence[Span]) -> bytes:
+    code = bytearray(source.text.code)
+    for span in apart_from:
+        blank(code, *span)
+    return b" ".join([code, *(directive.body for directive in source.text.directives if not directive.included)])
+
+
+def other_users(home: Draft, policy: Policy) -> list[str]:
+    """The other files that may name the policy."""
+    project = home.project
+    if not home.is_header and not dependents(project, home.path):
+        return []
+    sources = {path: project.source(path) for path in project.sources_with(policy.identifiers) if path != home.path}
+    return [path for path, source in sources.items() if source is None or is_named(policy, source)]
 
 
 def _pattern(policy: Policy) -> re.Pattern[bytes]:
@@ -296,9 +267,7 @@ def _pattern(policy: Policy) -> re.Pattern[bytes]:
         comment="",
         size="SIZE",
         names="NAMES",
-        table=policy.table.decode(),
-        table_check=policy.table_check.decode(),
-        predicate=policy.predicate.decode(),
+        stem=policy.stem,
         variable=_SPECIFIERS,
         function=_SPECIFIERS,
         overload=_SPECIFIERS,

@@ -7,8 +7,8 @@ from tree_sitter import Node
 
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import span_of
-from kregmod.cpp.text import WORD_BYTES, Directive, Span, blank, show
-from kregmod.engine.draft import Draft, Project
+from kregmod.cpp.text import WORD_BYTES, Directive, Span, show
+from kregmod.engine.draft import Draft, Project, headers_naming
 from kregmod.kernels.chains import (
     JOINS,
     Chain,
@@ -23,24 +23,23 @@ from kregmod.kernels.model import Obstacle
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.reading import local_names
 from kregmod.messages import Message, Tally
-from kregmod_codemods.generated import MARK, dependents, needing, remove_includes
+from kregmod_codemods.generated import MARK, needing, remove_includes
 from kregmod_codemods.shared import STILL_NEEDED, named_users
 from kregmod_codemods.table_users import is_constexpr
 from kregmod_codemods.type_policy.planning import obstacle_to_calling
 from kregmod_codemods.type_policy.policies import (
-    INCLUDES,
     ONNX_LOOKUP,
     ONNX_NAME,
     TABLE_TYPE,
     Policy,
-    PolicyDefinition,
-    definitions_in,
-    definitions_in_reach,
+    code_and_macros,
+    definition_of,
     find_lookup,
-    is_declared_outside,
+    heads_naming,
+    is_named,
+    other_users,
     read_policies,
     short_name,
-    tested_types,
 )
 
 CHAINS_RESTORED = Tally("chains_restored", "type chain", "type chains", "restored")
@@ -80,20 +79,15 @@ def predicates_of(project: Project) -> list[bytes]:
 def restore_chains(draft: Draft) -> None:
     if MARK in draft.text.data:  # a generated test goes with its policy, or stays as it is
         return
-    definitions = definitions_in_reach(draft)
-    names: dict[bytes, Sequence[str]] = {}
-    pending: set[int] = set()
-    for definition in definitions:
-        for offset in _calls(draft, definition):
-            call = draft.text.qualifier_before(offset) + definition.policy.predicate
-            if cause := _doubt(draft, definition, definitions, call):
-                draft.report(CALL_NEEDED, offset, cause)
-            else:
-                names[call] = list(map(short_name, definition.policy.names))
-                pending.add(offset)
+    calls = dict(_trusted_calls(draft))
+    pending = set(calls)
+    names = {
+        draft.text.qualifier_before(offset) + policy.predicate: list(map(short_name, policy.names))
+        for offset, policy in calls.items()
+    }
     for chain in find_chains(draft.source, set(names)) if pending else ():
-        if calls := {at for at in pending for term in chain.terms if term.predicate and term.span.holds(at)}:
-            pending -= calls
+        if inside := {at for at in pending for term in chain.terms if term.predicate and term.span.holds(at)}:
+            pending -= inside
             if obstacle := replace_with_comparisons(draft, chain, names):
                 draft.report(CALL_NEEDED, obstacle.offset, obstacle.cause)
             else:
@@ -102,42 +96,35 @@ def restore_chains(draft: Draft) -> None:
         draft.report(CALL_NEEDED, offset, "this is no plain call of the predicate in a function")
 
 
-def _calls(draft: Draft, definition: PolicyDefinition) -> Iterator[int]:
-    """Where the file names the predicate, outside the policy itself."""
-    name, span = definition.policy.predicate, definition.span
-    for offset in draft.source.mentions(name):
-        is_head = draft.text.code.startswith((b"(std::string_view", b"(const "), offset + len(name))
-        is_its_own = definition.path == draft.path and (span.holds(offset) if span else is_head)
-        if not is_its_own and not draft.source.is_skipped(offset):
-            yield offset
+def headers_with_policies(draft: Draft) -> dict[str, Source]:
+    project = draft.project
+    paths = [path for path in headers_naming(draft, b"string_view") if TABLE_TYPE in project.includes.text_of(path)]
+    return {path: header for path in paths if (header := project.source(path))}
 
 
-def _doubt(
-    draft: Draft, definition: PolicyDefinition, definitions: Sequence[PolicyDefinition], call: bytes
-) -> str | None:
-    """Why the policy's table may not tell what the call does."""
-    policy = definition.policy
-    name = show(policy.predicate)
-    if definition.span is None:
-        return f"{name} in {definition.path} is not as kregmod wrote it"
-    full_name = b"::".join(filter(None, (*policy.namespace, policy.call)))
-    predicates = [other.policy.predicate for other in definitions]
-    has_namesake = predicates.count(policy.predicate) > 1
-    is_hidden = definition.path != draft.path and is_declared_outside(draft.source, policy, Span(0, 0))
-    if has_namesake or is_hidden or not (b"::" + full_name).endswith(b"::" + call.lstrip(b":")):
-        return f"`{show(call)}` may be another function than the one in {definition.path}"
-    for listed in policy.names:
-        if canonical_type(listed, draft.config.extra_element_types) != listed:
-            return f'{name} lists "{listed}", which is not how ONNX spells a type, so a chain would match other values'
-    return None
+def _may_mean(call: bytes, policy: Policy) -> bool:
+    return b"::".join((b"", *filter(None, policy.namespace), policy.call)).endswith(b"::" + call.lstrip(b":"))
 
 
-def tests_the_same(draft: Draft, result: Source) -> bool:
-    headers = []
-    for definition in definitions_in_reach(draft):
-        if definition.path != draft.path and (header := draft.project.source(definition.path)):
-            headers.append(header)
-    return tested_types(draft, draft.source, headers) == tested_types(draft, result, headers)
+def _trusted_calls(draft: Draft) -> Iterator[tuple[int, Policy]]:
+    """Where the file names a predicate whose table tells what a chain would do. Reports the other places."""
+    homes = {draft.path: draft.source} | headers_with_policies(draft)
+    for path, home in homes.items():
+        for policy in read_policies(home).values():
+            definition = definition_of(home, policy)
+            own = [*heads_naming(home, policy), definition or Span(0, 0)] if home is draft.source else []
+            is_alone = sum(bool(heads_naming(other, policy)) for other in homes.values()) == 1
+            odd = [name for name in policy.names if canonical_type(name, draft.config.extra_element_types) != name]
+            for offset in draft.source.mentions(policy.predicate):
+                call = draft.text.qualifier_before(offset) + policy.predicate
+                if draft.source.is_skipped(offset) or any(span.holds(offset) for span in own):
+                    continue
+                if not (definition and is_alone and _may_mean(call, policy)):
+                    draft.report(CALL_NEEDED, offset, f"`{show(call)}` may not be what kregmod wrote in {path}")
+                elif odd:
+                    draft.report(CALL_NEEDED, offset, f'`{show(call)}` lists "{odd[0]}", which ONNX does not spell so')
+                else:
+                    yield offset, policy
 
 
 def replace_with_comparisons(draft: Draft, chain: Chain, names: Mapping[bytes, Sequence[str]]) -> Obstacle | None:
@@ -161,6 +148,8 @@ def _other_behaviour(draft: Draft, chain: Chain) -> str | None:
         return f"`{show(chain.operand)}` may have side effects, and a chain would evaluate it several times"
     if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
         return f"`{show(chain.operand)}` is not known to be a `DataType`, and a chain compares addresses"
+    if any(term.predicate and draft.text.comments_in(*term.span) for term in chain.terms):
+        return "the call has a comment in it"
     if is_constexpr(draft, chain.function):
         return "a constexpr function cannot look a type up"
     return None
@@ -171,8 +160,7 @@ def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -
     node = unwrapped(term.node)
     span = span_of(node)
     inner = unwrapped(term.operand)
-    lines = _without(text.data, text.comments_in(*span_of(inner)))[inner.start_byte : inner.end_byte].splitlines()
-    operand = b" ".join(filter(None, map(bytes.strip, lines)))
+    operand = re.sub(rb"\s*\n\s*", b" ", text.data[inner.start_byte : inner.end_byte])
     if inner.type == "binary_expression":
         operand = b"(" + operand + b")"
     relation = b" != " if term.negated else b" == "
@@ -184,9 +172,6 @@ def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -
     if text.data[span.start - 1] in WORD_BYTES:  # as in `return!IsHalf(type)`
         written = b" " + written
     draft.replace(span.start, span.end, written)
-    line = text.line_start(chain.span.start)
-    for start, end in text.comments_in(*span):
-        draft.insert_lines(line, [text.indent(line) + text.data[start:end]])
 
 
 def _needs_parentheses(node: Node, *, negated: bool) -> bool:
@@ -216,12 +201,11 @@ def _gap(draft: Draft, chain: Chain, node: Node, *, is_grouped: bool) -> bytes:
 
 def lookup_spelling(draft: Draft, chain: Chain) -> bytes | None:
     """None if nothing shows that the function is declared there."""
-    assert chain.function
     plain = draft.config.type_lookup.encode()
     name = draft.config.type_lookup_name
-    for offset in draft.source.mentions(name, Span(chain.function.body.start, chain.span.end)):
+    for offset in draft.source.mentions(name, chain.span):
         written = draft.text.qualifier_before(offset) + name
-        if written.endswith(plain) and chain.span.holds(offset):
+        if written.endswith(plain):
             return written
     lookup = find_lookup(draft, chain.start) or (ONNX_LOOKUP if _has_onnx(draft) else None)
     if lookup is None:
@@ -248,14 +232,18 @@ def _is_in_sight(draft: Draft, chain: Chain, home: Namespace) -> bool:
 
 def remove_policies(draft: Draft) -> None:
     removed = []
-    for definition in definitions_in(draft.path, draft.source):
-        if draft.source.is_skipped(definition.policy.size.start):
+    for policy in read_policies(draft.source).values():
+        start, span = policy.size.start, definition_of(draft.source, policy)
+        if draft.source.is_skipped(start):
             continue
-        users = _other_users(draft, definition.policy)
-        if cause := _need(draft, definition, users):
-            draft.report(STILL_NEEDED, definition.policy.size.start, f"{show(definition.policy.table)} stays{cause}")
-        elif definition.span:
-            removed.append(with_frame(draft, definition.policy, definition.span))
+        users = other_users(draft, policy)
+        message = b'"%b must be sorted, with no empty or repeated name"' % policy.table
+        if span is None or draft.text.comments_in(*span) or message not in draft.text.data:
+            draft.report(STILL_NEEDED, start, f"{show(policy.table)} stays: it was edited")
+        elif left := [draft.path] if is_named(policy, draft.source, [span]) else needing(draft, users):
+            draft.report(STILL_NEEDED, start, f"{show(policy.table)} stays, for {named_users(left)}")
+        else:
+            removed.append(with_frame(draft, policy, span))
             for test in users:
                 draft.remove_file(test)
     for span in removed:
@@ -263,44 +251,6 @@ def remove_policies(draft: Draft) -> None:
     draft.counts[POLICIES_REMOVED.key] += len(removed)
     if removed:
         remove_includes(draft, spare_includes(draft, removed))
-
-
-def _other_users(draft: Draft, policy: Policy) -> list[str]:
-    """The other files that may name the policy."""
-    project = draft.project
-    if not draft.is_header and not dependents(project, draft.path):
-        return []
-    paths = project.sources_with([policy.predicate, policy.table, policy.table_check])
-    sources = {path: project.source(path) for path in paths if path != draft.path}
-    return [path for path, source in sources.items() if source is None or _is_named(policy, source, [])]
-
-
-def _is_named(policy: Policy, source: Source, apart_from: list[Span]) -> bool:
-    names = rb"\b(?:%b|%b|%b)\b" % (policy.predicate, policy.table, policy.table_check)
-    return re.search(names, _code_and_macros(source, apart_from)) is not None
-
-
-def _code_and_macros(source: Source, apart_from: list[Span]) -> bytes:
-    bodies = [directive.body for directive in source.text.directives if directive.name != b"include"]
-    return b" ".join([_without(source.text.code, apart_from), *bodies])
-
-
-def _without(data: bytes, spans: Sequence[Span]) -> bytes:
-    rest = bytearray(data)
-    for span in spans:
-        blank(rest, *span)
-    return bytes(rest)
-
-
-def _need(draft: Draft, definition: PolicyDefinition, users: list[str]) -> str | None:
-    text, span = draft.text, definition.span
-    message = b'"%b must be sorted, with no empty or repeated name"' % definition.policy.table
-    if span is None or text.comments_in(*span) or message not in text.data[span.start : span.end]:
-        return ": it was edited"
-    if _is_named(definition.policy, draft.source, [span]):
-        return ": this file uses it"
-    left = needing(draft, users)
-    return f", for {named_users(left)}" if left else None
 
 
 def with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
@@ -319,6 +269,6 @@ def with_frame(draft: Draft, policy: Policy, span: Span) -> Span:
 
 def spare_includes(draft: Draft, removed: list[Span]) -> list[Directive]:
     """Those of a policy's includes whose type the rest of the file does not name."""
-    rest = _code_and_macros(draft.source, removed)
-    includes = [item for item in draft.text.directives if item.name == b"include" and item.body.strip() in INCLUDES]
-    return [item for item in includes if not _USES[item.body.strip()].search(rest)]
+    rest = code_and_macros(draft.source, removed)
+    spare = [spelling for spelling, use in _USES.items() if not use.search(rest)]
+    return [directive for directive in draft.text.directives if directive.included in spare]

@@ -13,9 +13,9 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import check_of
 from kregmod.messages import Tally
 from kregmod.workspace.settings import VALIDATOR, Config
+from kregmod_codemods.generated import create_like_neighbours
 from kregmod_codemods.shared import (
     CXX_STANDARD,
-    DEFINED_TWICE,
     NEEDS_CODEMOD,
     NO_LONGER_NEEDED,
     STILL_NEEDED,
@@ -33,20 +33,22 @@ from kregmod_codemods.validate_tables.header import (
     VALIDATION_HEADER,
     VALIDATION_NAMESPACE,
     VALIDATOR_OUT_OF_REACH,
-    create_header,
+    hand_made_validators,
     is_there_unlisted,
+    text_for,
 )
 from kregmod_codemods.validate_tables.statement import (
+    CHECKS_REMOVED,
     NOT_CHECKABLE,
     add_check,
     create_test,
     hand_over,
     is_checkable,
-    report_second_validator,
+    remove_checks,
+    remove_header,
     report_unused_header,
     retire_generated_header,
 )
-from kregmod_codemods.validate_tables.undo import CHECKS_REMOVED, remove_checks, remove_header
 
 _CALL_WITH_SENTINEL = re.compile(rb"%b\(\s*\w+\s*," % VALIDATOR)
 
@@ -81,7 +83,6 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         STILL_NEEDED,
         TEXT_DROPPED,
         SECOND_VALIDATOR,
-        DEFINED_TWICE,
         NO_LONGER_NEEDED,
     )
     settings = (
@@ -102,42 +103,15 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
 
     def plan(self, draft: Draft) -> None:
         report_unused_header(draft)
-        tables = draft.tables()
-        if not tables:
+        if not draft.tables():
             return
         chooser = Chooser(draft)
-        choices: dict[Table, Choice] = {}
-        for table in tables:
-            if choice := self._plan_table(draft, chooser, table):
-                choices[table] = choice
-        _include(draft, chooser, choices)
+        choices = {table: choice for table in draft.tables() if (choice := _plan_table(draft, chooser, table))}
+        for header in sorted({choice.path for choice in choices.values() if choice.needs_include}):
+            users = {table.start: choice.after for table, choice in choices.items() if choice.path == header}
+            add_includes(draft, [chooser.spelling(header)], users, max(users.values()))
         if not retire_generated_header(draft, chooser, choices):
             _generate(draft, chooser, choices)
-            report_second_validator(draft, chooser, choices)
-
-    def _plan_table(self, draft: Draft, chooser: Chooser, table: Table) -> Choice | None:
-        """The validator that the table's check needs to have included."""
-        is_checked = self.shown_by(draft.source, table)
-        if is_checked and (choice := hand_over(draft, chooser, table)):
-            return choice
-        if is_checked:
-            choice = chooser.for_lost_include(table)
-        elif is_checkable(draft, table):
-            choice = chooser.for_new_check(table)
-        else:
-            choice = None
-        if choice is chooser.generated and (obstacle := _obstacle_to_generating(draft, choice)):
-            draft.report(FOREIGN_HEADER, table.start, obstacle)
-            return None
-        if choice and not is_checked and not chooser.can_reach(choice):
-            cause = (
-                f"`{show(table.name)}` gets no check: nothing shows that this file's build can include {choice.path}"
-            )
-            draft.report(VALIDATOR_OUT_OF_REACH, table.start, cause)
-            return None
-        if choice and not is_checked:
-            add_check(draft, table, choice)
-        return choice
 
     def undo(self, draft: Draft) -> None:
         remove_checks(draft)
@@ -149,23 +123,34 @@ static_assert(::onnxruntime::IsKernelRegistrationTableValid(table, BuildKernelCr
         return check_of(source, table) is not None
 
 
+def _plan_table(draft: Draft, chooser: Chooser, table: Table) -> Choice | None:
+    """The validator that the table's check needs to have included."""
+    if call := check_of(draft.source, table):
+        choice = hand_over(draft, chooser, table, call) or chooser.for_lost_include(table, call)
+    else:
+        choice = chooser.for_new_check(table) if is_checkable(draft, table) else None
+    if choice is chooser.generated and (obstacle := _obstacle_to_generating(draft, choice)):
+        draft.report(FOREIGN_HEADER, table.start, obstacle)
+        return None
+    if choice and not call:
+        if not chooser.can_reach(choice):
+            cause = f"nothing shows that this file's build can include {choice.path}"
+            draft.report(VALIDATOR_OUT_OF_REACH, table.start, f"`{show(table.name)}` gets no check: {cause}")
+            return None
+        add_check(draft, table, choice)
+    if choice and choice.path == chooser.generated.path and (others := hand_made_validators(draft)):
+        cause = f"{others[0].path} needs a header, a macro, an include root or a C++ standard that this file may lack"
+        draft.report(SECOND_VALIDATOR, table.start, cause)
+    return choice
+
+
 def _obstacle_to_generating(draft: Draft, choice: Choice) -> str | None:
     header = choice.path
-    if draft.project.exists(header):
-        if is_there_unlisted(draft, header, with_sentinel=choice.takes_sentinel):
-            return None
-        return f"{header} exists, but has no form of {VALIDATOR.decode()} for this table"
-    return f"{header} is needed, but excluded" if draft.project.is_excluded(header) else None
-
-
-def _include(draft: Draft, chooser: Chooser, choices: dict[Table, Choice]) -> None:
-    users: dict[str, list[Table]] = {}
-    for table, choice in choices.items():
-        if choice.needs_include:
-            users.setdefault(choice.path, []).append(table)
-    for header, tables in sorted(users.items()):
-        after = max(choices[table].after for table in tables)
-        add_includes(draft, [chooser.spelling(header)], [table.start for table in tables], after)
+    if not draft.project.exists(header):
+        return f"{header} is needed, but excluded" if draft.project.is_excluded(header) else None
+    if is_there_unlisted(draft, header, with_sentinel=choice.takes_sentinel):
+        return None
+    return f"{header} exists, but has no form of {VALIDATOR.decode()} for this table"
 
 
 def _generate(draft: Draft, chooser: Chooser, choices: dict[Table, Choice]) -> None:
@@ -177,6 +162,6 @@ def _generate(draft: Draft, chooser: Chooser, choices: dict[Table, Choice]) -> N
     if not draft.project.exists(header.path):
         if chooser.includes(header.path) and _CALL_WITH_SENTINEL.search(draft.text.code):
             header = header._replace(takes_sentinel=True)
-        create_header(draft, header.path, with_sentinel=header.takes_sentinel)
+        create_like_neighbours(draft, header.path, text_for(draft, header.path, with_sentinel=header.takes_sentinel))
     if draft.project.with_tests:
         create_test(draft, header)

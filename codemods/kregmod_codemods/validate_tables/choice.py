@@ -2,19 +2,19 @@
 
 import os
 import posixpath
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import chain, combinations
 from typing import NamedTuple
 
-from kregmod.cpp.conditions import Guards, all_of, can_hold, covers, joined, macros_tested, shared_guards
+from kregmod.cpp.conditions import Guards, all_of, can_hold, covers, macros_tested, shared_guards
 from kregmod.cpp.includes import Include
 from kregmod.cpp.text import Directive
 from kregmod.engine.draft import Draft
 from kregmod.engine.including import build_guards, includes_in_force, is_included_at
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
-from kregmod.kernels.tables.checks import Validator, check_of, holds_only_constants
+from kregmod.kernels.tables.checks import Validator, holds_only_constants
 from kregmod.workspace.settings import VALIDATOR
 from kregmod.workspace.tree import folder_of
 from kregmod_codemods.shared import CXX_STANDARD
@@ -27,8 +27,6 @@ from kregmod_codemods.validate_tables.header import (
     is_generated,
     needs_sentinel_form,
 )
-
-_LIBRARY_FOLDERS = ("core/", "contrib_ops/")
 
 
 class Access(NamedTuple):
@@ -81,13 +79,8 @@ def _end_of_prerequisites(draft: Draft, validator: Validator, header: Source) ->
             return None
     if not validator.is_generic:
         needed.append(_headers_with_table_type(draft))
-    after = 0
-    for paths in needed:
-        include = _first_include_of(draft, paths)
-        if include is None:
-            return None
-        after = max(after, include.end)
-    return after
+    ends = [include.end for paths in needed if (include := _first_include_of(draft, paths))]
+    return max(ends, default=0) if len(ends) == len(needed) else None
 
 
 def _headers_that_skip(draft: Draft, guards: Guards) -> list[str]:
@@ -121,14 +114,16 @@ def _headers_with_table_type(draft: Draft) -> list[str]:
 
 def _first_include_of(draft: Draft, targets: Collection[str]) -> Directive | None:
     """The first include at the top of the file that leads to one of these headers in every build of its tables."""
-    includes = draft.project.includes
     for include in _includes_of_tables(draft, draft.text.next_code(0)):
-        if len(include.headers) != 1 or includes.closure(include.headers).isdisjoint(targets):
-            continue
-        below = (inner for _, inner in includes.walk(include.headers, surely=True))
-        if any(step.headers[0] in targets for step in chain([include], below)):
+        if len(include.headers) == 1 and any(step.headers[0] in targets for _, step in _sure_steps(draft, [include])):
             return include.directive
     return None
+
+
+def _sure_steps(draft: Draft, own: list[Include]) -> Iterator[tuple[str, Include]]:
+    """These includes of the file, and those that they lead to in every build, each with its file."""
+    yield from ((draft.path, include) for include in own)
+    yield from draft.project.includes.walk([path for include in own for path in include.headers], surely=True)
 
 
 def _includes_of_tables(draft: Draft, end: int) -> list[Include]:
@@ -137,20 +132,16 @@ def _includes_of_tables(draft: Draft, end: int) -> list[Include]:
     return draft.project.includes.among(includes_in_force(draft.source, end, guards), draft.path)
 
 
-def can_include(draft: Draft, header: str) -> bool:
+def _can_include(draft: Draft, header: str) -> bool:
     """Whether the file's build shows that it finds a header. A plugin's may have only the public include root."""
-    project = draft.project
-    spelling = project.include_spelling(header, draft.path)
-    root = header.removesuffix(spelling)
-    if root == header or root == folder_of(draft.path) or "include" in root.split("/"):
+    root = header.removesuffix(draft.project.include_spelling(header, draft.path))
+    if root in (header, folder_of(draft.path)) or "include" in root.split("/"):
         return True
-
-    own = _includes_of_tables(draft, len(draft.text.data))
-    below = project.includes.walk([path for include in own for path in include.headers], surely=True)
-    for path, include in chain(((draft.path, include) for include in own), below):
-        if root + include.spelling in include.headers and root != folder_of(path):
-            return True
-    return False
+    # A provider of the library itself is built with all of the library's include roots.
+    if draft.path.startswith((root + "core/", root + "contrib_ops/")):
+        return True
+    steps = _sure_steps(draft, _includes_of_tables(draft, len(draft.text.data)))
+    return any(root + include.spelling in include.headers and root != folder_of(path) for path, include in steps)
 
 
 class Choice(NamedTuple):
@@ -165,6 +156,7 @@ class Choice(NamedTuple):
 class Chooser:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
+        self._configured = posixpath.normpath(draft.config.get(VALIDATION_HEADER))
 
     @cached_property
     def generated(self) -> Choice:
@@ -179,16 +171,12 @@ class Chooser:
 
     @cached_property
     def _validators(self) -> list[Validator]:
-        """The file's own first, then the configured header's, those that it includes, and the generated ones."""
-        draft = self._draft
-        configured = posixpath.normpath(draft.config.get(VALIDATION_HEADER))
-
-        def rank(validator: Validator) -> tuple[bool, ...]:
-            is_own = validator.path == draft.path
-            is_included = self.includes(validator.path)
-            return is_own, validator.path == configured, is_included, is_generated(draft, validator)
-
-        return sorted(find_validators(draft), key=rank, reverse=True)
+        """The file's own first, then the configured header's, and those that it includes."""
+        return sorted(
+            find_validators(self._draft),
+            key=lambda item: (item.path == self._draft.path, item.path == self._configured, self.includes(item.path)),
+            reverse=True,
+        )
 
     def spelling(self, header: str) -> bytes:
         return b'"%b"' % os.fsencode(self._draft.project.include_spelling(header, self._draft.path))
@@ -198,51 +186,26 @@ class Chooser:
         return any(directive.included == spelling for directive in self._draft.text.directives)
 
     def can_reach(self, choice: Choice) -> bool:
-        draft = self._draft
-        if not choice.needs_include or self.includes(choice.path):
-            return True
-        # A provider of the library itself is built with all of the library's include roots.
-        root = choice.path.removesuffix(draft.project.include_spelling(choice.path, draft.path))
-        is_in_library = draft.path.startswith(tuple(root + folder for folder in _LIBRARY_FOLDERS))
-        return is_in_library or can_include(draft, choice.path)
+        return not choice.needs_include or self.includes(choice.path) or _can_include(self._draft, choice.path)
 
     def for_new_check(self, table: Table) -> Choice:
         """One that a person wrote is best, and then one that takes a sentinel just if the table has one."""
 
         def rank(validator: Validator) -> tuple[bool, ...]:
-            is_set = validator.path == posixpath.normpath(self._draft.config.get(VALIDATION_HEADER))
-            is_second_best = is_generated(self._draft, validator) and not is_set
+            is_second_best = is_generated(self._draft, validator) and validator.path != self._configured
             return is_second_best, validator.takes_sentinel != table.has_sentinel
 
-        for validator in sorted(filter(self._is_eligible, self._validators), key=rank):
+        return self._first_usable(table, sorted(self._validators, key=rank)) or self.generated
+
+    def _first_usable(self, table: Table, validators: list[Validator]) -> Choice | None:
+        for validator in filter(self._is_eligible, validators):
             if access := access_to(self._draft, validator, table):
                 takes = validator.takes_sentinel
-                return Choice(validator.path, validator.namespace, takes, access.needs_include, access.after, takes)
-        return self.generated
+                return Choice(validator.path, validator.namespace, takes, *access, needs_two_arguments=takes)
+        return None
 
     def is_by_hand(self, choice: Choice) -> bool:
         return any(validator.path == choice.path for validator in hand_made_validators(self._draft))
-
-    def why_not_by_hand(self) -> str | None:
-        """Why a table gets the generated validator although the tree has one of its own."""
-        for validator in hand_made_validators(self._draft):
-            if not self._is_eligible(validator):
-                return f"{validator.path} is outside this file's include roots, or too new for its C++ standard"
-            return f"{validator.path} needs a header, a macro or a table type that this file may not have"
-        return None
-
-    def defined_twice(self, offset: int) -> tuple[Validator, Validator] | None:
-        """Two definitions of one overload that are both declared at the offset."""
-        draft = self._draft
-        for one, other in combinations(self._validators, 2):
-            forms = {(item.namespace, item.takes_sentinel, item.is_generic) for item in (one, other)}
-            if len(forms) == 1 and is_declared_at(draft, one, offset) and is_declared_at(draft, other, offset):
-                guards = [
-                    build_guards(draft.project.source(item.path) or draft.source, item.start) for item in (one, other)
-                ]
-                if can_hold(joined(*guards)):
-                    return one, other
-        return None
 
     def _is_eligible(self, validator: Validator) -> bool:
         draft = self._draft
@@ -258,51 +221,23 @@ class Chooser:
         # The reducer compiles a copy of the file in another folder.
         return not (is_outside_the_roots and draft.project.readers(draft.path))
 
-    def for_lost_include(self, table: Table) -> Choice | None:
+    def for_lost_include(self, table: Table, call: int) -> Choice | None:
         """The header that the table's check needs, if nothing above the check declares its validator."""
         draft = self._draft
-        check = check_of(draft.source, table)
-        if check is None:
+        qualifier = draft.text.qualifier_before(call)
+        meant = [validator for validator in self._validators if _may_mean(qualifier, validator.namespace)]
+        if any(is_declared_at(draft, validator, call) for validator in meant):
             return None
+        if choice := self._first_usable(table, [item for item in meant if qualifier or is_around(draft, table, item)]):
+            return choice
         first = draft.source.mentions(VALIDATOR)[0]
-        qualifier = draft.text.qualifier_before(check) or _named_by_using(draft, first)
-        meant = []
-        for validator in self._validators:
-            if not _may_mean(qualifier, validator.namespace):
-                continue
-            if is_declared_at(draft, validator, check):
-                return None
-            meant.append(validator)
-        has_two_arguments = b"," in draft.text.code[check : draft.text.code.find(b")", check)]
-        for validator in meant:
-            in_scope = qualifier or draft.outcomes[table].namespace[: len(validator.namespace)] == validator.namespace
-            if in_scope and validator.takes_sentinel == has_two_arguments and self._is_eligible(validator):
-                access = access_to(draft, validator, table)
-                after = access.after if access else draft.text.next_code(0)
-                return Choice(validator.path, validator.namespace, has_two_arguments, after=after)
-        return self._for_lost_header(check, first, qualifier)
-
-    def _for_lost_header(self, check: int, first: int, qualifier: bytes) -> Choice | None:
-        draft = self._draft
-        if qualifier.strip(b":") not in (b"", b"::".join(self.generated.namespace)):
-            return None
-        if not _statement_at(draft, first).startswith(b"static_assert"):
+        if not re.search(rb"static_assert[^;{}]*\Z", draft.text.code[:first]):
             return None  # the file has a validator of its own
-        if is_included_at(draft, VALIDATOR, check, self.spelling(self.generated.path)):
-            return None
-        return self.generated
+        is_included = is_included_at(draft, VALIDATOR, call, self.spelling(self.generated.path))
+        return self.generated if self.means_generated(call) and not is_included else None
 
-
-def _statement_at(draft: Draft, offset: int) -> bytes:
-    """From its start to the offset."""
-    code = draft.text.code
-    end_of_previous = max(code.rfind(mark, 0, offset) for mark in (b";", b"{", b"}"))
-    return code[end_of_previous + 1 : offset].lstrip()
-
-
-def _named_by_using(draft: Draft, first_mention: int) -> bytes:
-    is_using = _statement_at(draft, first_mention).startswith(b"using")
-    return draft.text.qualifier_before(first_mention) if is_using else b""
+    def means_generated(self, call: int) -> bool:
+        return self._draft.text.qualifier_before(call).strip(b":") in (b"", b"::".join(self.generated.namespace))
 
 
 def _may_mean(qualifier: bytes, namespace: tuple[bytes, ...]) -> bool:
@@ -310,3 +245,8 @@ def _may_mean(qualifier: bytes, namespace: tuple[bytes, ...]) -> bool:
     if qualifier.startswith(b"::"):
         return whole == qualifier
     return whole.endswith(b"::" + qualifier)
+
+
+def is_around(draft: Draft, table: Table, validator: Choice | Validator) -> bool:
+    """Whether the table will be in the validator's namespace."""
+    return draft.outcomes[table].namespace[: len(validator.namespace)] == validator.namespace

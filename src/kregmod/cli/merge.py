@@ -8,13 +8,15 @@ import click
 from kregmod.cli.common import format_option, say
 from kregmod.merge import setup
 from kregmod.merge.resolve import resolve as resolve_conflicts
-from kregmod.merge.setup import drive
-from kregmod.merge.text_merge import Labels
+from kregmod.merge.state import merged_commits
+from kregmod.merge.text_merge import Labels, TextMerger, Versions
+from kregmod.merge.three_way import merge_across_migration
 from kregmod.messages import count
 from kregmod.report.machine import to_json
 from kregmod.report.text import printable
 from kregmod.workspace.git import git_line
 from kregmod.workspace.tree import open_tree
+from kregmod.workspace.writing import write_atomically
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEXT_STEP = "Continue with git, then run `kregmod apply`. On a branch that stays in the old style, run `kregmod undo`."
@@ -57,7 +59,12 @@ def merge_driver(
     Each version is first brought to the form of the migrated side.
     """
     given = Labels(labels["base_label"], labels["ours_label"], labels["theirs_label"])
-    merged = drive(base, ours, theirs, path, marker_size, given)
+    # Before version 2.44 git does not know the placeholders for labels, and passes them on as they are.
+    if not given.ours or given.ours.startswith("%"):
+        given = Labels(theirs=next(iter(merged_commits().values()), "theirs"))
+    versions = Versions(base.read_bytes(), ours.read_bytes(), theirs.read_bytes())
+    merged = merge_across_migration(TextMerger(Path.cwd(), given, marker_size), path, versions)
+    write_atomically(ours, merged.data)  # last and at once, so that the fall-back finds it whole
     if merged.notice:
         say([printable(f"kregmod: {path}: {merged.notice}")], err=True)
     sys.exit(conflict_status if merged.conflicts else 0)
@@ -72,10 +79,7 @@ def resolve(paths: tuple[Path, ...], style: str) -> None:
     Resolved files are staged. A file that was edited since the merge is left alone.
     """
     results = list(resolve_conflicts(paths))
-    left = 0
-    for result in results:
-        if result.status != "resolved":
-            left += 1
+    left = sum(result.status != "resolved" for result in results)
     top = Path(git_line(Path.cwd(), "rev-parse", "--show-toplevel"))
     has_driver = setup.is_installed(top)
     if style == "json":

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from kregmod.cpp.text import Text, Unreadable
+from kregmod.cpp.text import Unreadable, position_in
 from kregmod.engine.codemod import Codemod, Recipe, ScriptCodemod
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.edits import Change, Stage, deletion, line_edits, offset_before
@@ -19,7 +19,7 @@ from kregmod.kernels.names.lookup import Lookup
 from kregmod.kernels.names.surroundings import finding_of
 from kregmod.kernels.source import Source, file_is_skipped
 from kregmod.messages import Finding
-from kregmod.messages.engine import NO_INVERSE, READING
+from kregmod.messages.engine import NO_INVERSE
 from kregmod.workspace.search import is_wide
 from kregmod.workspace.tree import HEADERS, Tree
 
@@ -68,7 +68,7 @@ def _cleared_up(job: _UndoJob, plan: Plan, selected: Sequence[str]) -> Plan:
     findings = set(plan.findings)
     tracebacks = list(plan.tracebacks)
     steps = [Inverse(step.codemod, step.codemod.clear_up) for step in job.steps]
-    project = _as_planned(job.project, changes)
+    project = job.project.with_texts({change.path: change.result for change in plan.changes})
     for path in _leftovers(job, plan, selected):
         data = project.read(path)
         if data is None or not _is_wanted(job, data):
@@ -80,7 +80,7 @@ def _cleared_up(job: _UndoJob, plan: Plan, selected: Sequence[str]) -> Plan:
         for change in cleared.changes:
             changes[change.path] = _after(changes.get(change.path), change)
         if cleared.changes:
-            project = _as_planned(job.project, changes)
+            project = project.with_texts({change.path: change.result for change in cleared.changes})
     ordered = sorted(changes.values(), key=lambda change: (change.stage, change.path))
     return replace(plan, changes=tuple(ordered), findings=tuple(sorted(findings)), tracebacks=tuple(tracebacks))
 
@@ -95,11 +95,6 @@ def _leftovers(job: _UndoJob, plan: Plan, selected: Sequence[str]) -> list[str]:
     unreadable = {finding.path for finding in plan.findings if finding.severity == "error"}
     editable = filter(job.project.may_edit, paths - unreadable)
     return sorted(editable, key=lambda path: (path.endswith(HEADERS), path))
-
-
-def _as_planned(project: Project, changes: dict[str, Change]) -> Project:
-    texts = {path: change.result for path, change in changes.items()}
-    return project.with_texts(texts)
 
 
 def _after(earlier: Change | None, cleared: Change) -> Change:
@@ -143,84 +138,59 @@ def undo_file(
 ) -> FilePlan:
     """If an earlier plan made `data`, the change and the findings refer to the `original`."""
     try:
-        return _Undoing(project, path, data, data if original is None else original).run(steps)
+        return _undo_source(Draft(project, path, project.sources.read(path, data)), steps, original or data)
     except Unreadable as problem:
         findings = () if file_is_skipped(data) else (finding_of(problem, path, data),)
         return FilePlan(path, (), findings)
 
 
-class _Undoing:
-    def __init__(self, project: Project, path: str, data: bytes, original: bytes) -> None:
-        self._project = project
-        self._path = path
-        self._original = original
-        self._first = Draft(project, path, project.sources.read(path, data))
-        self._source = self._first.source
-        self._counts: Counter[str] = Counter()
-        self._findings: list[Finding] = []
-        self._other_changes: list[Change] = []
-
-    def run(self, steps: Sequence[Inverse]) -> FilePlan:
-        empty = FilePlan(self._path, tables=len(self._source.tables))
-        for step in steps:
-            plan = finish(Draft(self._project, self._path, self._source), [step])
-            if plan.failed:
-                return plan
-            self._take(plan)
-        changes = self._other_changes
-        if self._source is not self._first.source:
-            if empty.tables and (held := unless_held(self._first, empty)).held_by:
-                return held
-            changes = [*changes, self._own_change()]
-            self._report_missing_inverses(steps)
-        self._report_unread()
-        return replace(empty, changes=tuple(changes), findings=tuple(self._findings))
-
-    def _take(self, plan: FilePlan) -> None:
-        self._findings += self._in_the_original(plan.findings)
+def _undo_source(first: Draft, steps: Sequence[Inverse], original: bytes) -> FilePlan:
+    """Each step reads what the one before it has written."""
+    path, source = first.path, first.source
+    counts: Counter[str] = Counter()
+    findings: list[Finding] = []
+    changes = []
+    for step in steps:
+        plan = finish(Draft(first.project, path, source), [step])
+        if plan.failed:
+            return plan
+        findings += _in_the_original(plan, source.text.data, original) if plan.findings else ()
         for change in plan.changes:
-            if change.path != self._path or change.deletes:
-                self._other_changes.append(change)
+            if change.path != path or change.deletes:
+                changes.append(change)
             else:
-                self._counts.update(change.counts)
-                self._source = Source(change.after, self._source.config, self._source.headers)
+                counts.update(change.counts)
+                source = Source(change.after, source.config, source.headers)
+    empty = FilePlan(path, tables=len(first.source.tables))
+    if source is not first.source:
+        if empty.tables and (held := unless_held(first, empty)).held_by:
+            return held
+        stage = Stage.HEADER if first.is_header else Stage.SOURCE
+        changes.append(Change(path, original, line_edits(original, source.text.data), dict(counts), stage))
+        findings += _missing_inverses(first, steps)
+    if first.text.data == original:  # or else the earlier plan has said it
+        findings += _unread(first, source)
+    return replace(empty, changes=tuple(changes), findings=tuple(findings))
 
-    def _own_change(self) -> Change:
-        edits = line_edits(self._original, self._source.text.data)
-        stage = Stage.HEADER if self._path.endswith(HEADERS) else Stage.SOURCE
-        return Change(self._path, self._original, edits, dict(self._counts), stage)
 
-    def _in_the_original(self, findings: Sequence[Finding]) -> list[Finding]:
-        data = self._source.text.data
-        if not findings or data == self._original:
-            return list(findings)
-        original = Text(self._original)
-        edits = line_edits(self._original, data)
-        lines = data.split(b"\n")
-        placed = []
-        for finding in findings:
-            if finding.path != self._path:
-                placed.append(finding)
-                continue
-            line_start = sum(len(line) + 1 for line in lines[: finding.line - 1])
-            line, column = original.position(offset_before(edits, line_start + finding.column - 1))
-            placed.append(finding._replace(line=line, column=column))
-        return placed
+def _in_the_original(plan: FilePlan, data: bytes, original: bytes) -> Iterator[Finding]:
+    """The findings of a plan for `data`."""
+    edits = line_edits(original, data) if data != original else []
+    for finding in plan.findings:
+        line_start = sum(len(line) + 1 for line in data.split(b"\n")[: finding.line - 1])
+        line, column = position_in(original, offset_before(edits, line_start + finding.column - 1))
+        yield finding._replace(line=line, column=column) if edits and finding.path == plan.path else finding
 
-    def _report_missing_inverses(self, steps: Sequence[Inverse]) -> None:
-        for step in steps:
-            codemod = step.codemod
-            if type(codemod).undo is Codemod.undo and codemod.wants(self._original, self._source.config):
-                cause = f"{codemod.name} has no inverse, so what it wrote here stays"
-                self._findings.append(NO_INVERSE.at(self._path, (1, 1), cause))
 
-    def _report_unread(self) -> None:
-        """What cannot be read matters only where some of the new style is left."""
-        source = self._first.source
-        if source.text.data != self._original:  # the earlier plan has said it
-            return
-        signs = re.compile(_SIGNS_OF_MIGRATION % (source.template, source.table_type), re.VERBOSE)
-        for problem in source.unread if signs.search(self._source.text.code) else ():
-            if not source.is_skipped(problem.offset):
-                position = source.text.position(problem.offset)
-                self._findings.append(READING[problem.code].at(self._path, position, problem.cause))
+def _missing_inverses(draft: Draft, steps: Sequence[Inverse]) -> Iterator[Finding]:
+    for step in steps:
+        if type(step.codemod).undo is Codemod.undo and step.codemod.wants(draft.text.data, draft.config):
+            yield NO_INVERSE.at(draft.path, (1, 1), f"{step.codemod.name} has no inverse, so what it wrote here stays")
+
+
+def _unread(draft: Draft, result: Source) -> Iterator[Finding]:
+    """What cannot be read matters only where some of the new style is left."""
+    signs = re.compile(_SIGNS_OF_MIGRATION % (result.template, result.table_type), re.VERBOSE)
+    for problem in draft.source.unread:
+        if signs.search(result.text.code) and not draft.source.is_skipped(problem.offset):
+            yield finding_of(problem, draft.path, draft.text.data)

@@ -9,13 +9,13 @@ from kregmod.cpp.conditions import Guards
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.text import Span, blank, show
 from kregmod.cpp.tokens import TOKEN, split_tokens
-from kregmod.engine.codemod import Codemod
 from kregmod.kernels.model import Kernel
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import checks_of
 from kregmod.kernels.tables.commented import commented_declarations
-from kregmod.merge.styles import Identity, codemods_anywhere, identities, style_of
+from kregmod.merge.migrating import Migrator
+from kregmod.merge.styles import Identity, codemods_of, identities
 
 _WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]+")
 _HEADING = re.compile(rb"forward decl\w*(?: (?:of|for) (?:\w+ ){0,6}(?:kernels?|class(?:es)?|ops|operators))?")
@@ -27,39 +27,16 @@ class Fact(NamedTuple):
     place: object = None
 
 
-class Common(NamedTuple):
-    """What the versions of a merge share. It decides how closely an entry's place is compared."""
+def facts_of(source: Source, shared: set[Identity]) -> Counter[Fact]:
+    """Each token has its namespace and guards, so that one side's code cannot land in the other's new #if.
 
-    tables: set[Identity]  # the others count as one, since a side may have renamed their functions
-    kernels: set[Kernel]
-    # A side put these on kernels or took them off, and so also on or off a kernel that the other side added there.
-    shifted_guards: set[str]
-
-
-def common_to(versions: Sequence[Source]) -> Common:
-    base, ours, theirs = [_guards_by_kernel(source) for source in versions]
-    shifted: set[str] = set()
-    for side in (ours, theirs):
-        for kernel in base.keys() & side.keys():
-            shifted |= base[kernel] ^ side[kernel]
-    tables = set(identities(versions[0]))
-    for source in versions[1:]:
-        tables &= identities(source).keys()
-    return Common(tables, base.keys() & ours.keys() & theirs.keys(), shifted)
-
-
-def _guards_by_kernel(source: Source) -> dict[Kernel, set[str]]:
-    guards: dict[Kernel, set[str]] = defaultdict(set)
-    for table in source.tables:
+    The tables that are not `shared` by all versions count as one, since a side may have renamed their functions.
+    """
+    facts: Counter[Fact] = Counter()
+    for key, table in identities(source).items():
         for entry in table.entries:
-            if entry.kernel:
-                guards[entry.kernel].update(entry.guards)
-    return guards
-
-
-def facts_of(source: Source, common: Common) -> Counter[Fact]:
-    """Each token has its namespace and guards, so that one side's code cannot land in the other's new #if."""
-    facts = _entries(source, common)
+            description = f"the entry {entry.kernel or show(entry.spelling) or entry.kind}"
+            facts[_fact_at(source, entry.start, description, key if key in shared else None)] += 1
     for match in TOKEN.finditer(_other_code(source)):
         if not match[0].isspace():
             token = source.text.data[match.start() : match.end()] if b'"' in match[0] else match[0]  # strings are blank
@@ -79,18 +56,6 @@ def facts_of(source: Source, common: Common) -> Counter[Fact]:
 def _fact_at(source: Source, offset: int, description: str, place: object = None) -> Fact:
     guards = source.preprocessor.build_guards_at(offset)
     return Fact(description + "".join(f" under `{guard}`" for guard in guards), place)
-
-
-def _entries(source: Source, common: Common) -> Counter[Fact]:
-    facts: Counter[Fact] = Counter()
-    for key, table in identities(source).items():
-        for entry in table.entries:
-            description = f"the entry {entry.kernel or show(entry.spelling) or entry.kind}"
-            for guard in entry.guards:
-                if entry.kernel in common.kernels or guard not in common.shifted_guards:
-                    description += f" under `{guard}`"
-            facts[Fact(description, key if key in common.tables else None)] += 1
-    return facts
 
 
 def _other_code(source: Source) -> bytes:
@@ -116,8 +81,8 @@ def _other_code(source: Source) -> bytes:
 
 def fault_of_merge(versions: Sequence[Source], result: Source) -> str | None:
     """Why `result` is not a merge of base, ours and theirs that holds both changes and builds."""
-    common = common_to(versions)
-    base, ours, theirs, merged = [facts_of(source, common) for source in (*versions, result)]
+    shared = set.intersection(*(set(identities(source)) for source in versions))
+    base, ours, theirs, merged = [facts_of(source, shared) for source in (*versions, result)]
     for fact in {**theirs, **ours, **base, **merged}:
         change = merged[fact] - base[fact]
         least, most = _combined_change(ours[fact] - base[fact], theirs[fact] - base[fact])
@@ -128,13 +93,10 @@ def fault_of_merge(versions: Sequence[Source], result: Source) -> str | None:
     return fault_of_names(versions, result)
 
 
-def _combined_change(ours: int, theirs: int) -> tuple[int, int]:
-    """The changes add up, but one that both sides made counts once."""
-    if ours > 0 and theirs > 0:
-        return max(ours, theirs), ours + theirs
-    if ours < 0 and theirs < 0:
-        return ours + theirs, min(ours, theirs)
-    return ours + theirs, ours + theirs
+def _combined_change(ours: int, theirs: int) -> list[int]:
+    """The least and the most. The changes add up, but one that both sides made counts once."""
+    once = max(ours, theirs, key=abs) if ours * theirs > 0 else ours + theirs
+    return sorted((once, ours + theirs))
 
 
 class _Naming(NamedTuple):
@@ -171,22 +133,18 @@ def _checking_functions(source: Source) -> set[bytes]:
 
 
 def _includes(source: Source) -> set[bytes]:
-    return {directive.body.strip() for directive in source.text.directives if directive.name == b"include"}
+    return {directive.included for directive in source.text.directives if directive.included}
 
 
-def new_style_in(result: Source, old: Source, codemods: Sequence[Codemod]) -> str | None:
+def new_style_in(migrator: Migrator, result: Source, old: Source) -> str | None:
     """Migrated code needs the header and the scripts that came with the migration."""
-    old_style = style_of(old, codemods)
-    old_tables = identities(old)
-    anywhere = codemods_anywhere(old_style)
-    style = style_of(result, codemods)
+    old_style, style = migrator.style(old), migrator.style(result)
+    inlined = {key for key, table in identities(old).items() if any(entry.keyword for entry in table.entries)}
     for key, table in identities(result).items():
-        allowed = old_style[key].codemods if key in old_style else anywhere
-        if style[key].codemods - allowed:
+        if style[key].codemods - codemods_of(old_style, key):
             return f"the table `{show(table.name)}` is migrated, and this branch is not"
-        was_inlined = key in old_tables and any(entry.keyword for entry in old_tables[key].entries)
         for entry in table.entries:
-            if entry.keyword and table.function and not was_inlined:
+            if entry.keyword and table.function and key not in inlined:
                 return f"the entry {entry.kernel} is inlined, and its table is inside a function"
     return None
 
@@ -236,13 +194,9 @@ def _fault_of_table_names(versions: Sequence[Source], result: Source) -> str | N
 
 
 def _stray_mentions(source: Source, name: bytes) -> int:
-    offsets = set(source.words.offsets(name))
-    for table in source.tables:
-        if table.name == name:
-            offsets.discard(table.name_start)
-            for use in source.uses(table).found:
-                offsets.discard(use.end - len(name))
-    return len(offsets)
+    tables = [table for table in source.tables if table.name == name]
+    uses = [use.end - len(name) for table in tables for use in source.uses(table).found]
+    return len(set(source.mentions(name)).difference(uses, (table.name_start for table in tables)))
 
 
 def wording_of(comment: bytes) -> bytes:
@@ -252,21 +206,19 @@ def wording_of(comment: bytes) -> bytes:
 
 def prose_of(source: Source) -> set[bytes]:
     """The wording of each comment that says something of its own."""
-    comments = set(source.text.comments) - _comments_that_go_with_code(source)
+    comments = set(source.text.comments).difference(_comments_that_go_with_code(source))
     wordings = {wording_of(source.text.data[start:end]) for start, end in comments}
     return {wording for wording in wordings if wording and not _HEADING.fullmatch(wording)}
 
 
-def _comments_that_go_with_code(source: Source) -> set[Span]:
+def _comments_that_go_with_code(source: Source) -> Iterator[Span]:
     """Commented-out declarations, and the echoes in `#endif  // FEATURE` and `}  // namespace x`."""
     text = source.text
-    found = set()
     for declaration in commented_declarations(source):
-        found.update(text.comments_in(declaration.start, declaration.end))
+        yield from text.comments_in(declaration.start, declaration.end)
     for directive in text.directives:
         if directive.name in CONDITIONAL:
-            found.update(text.comments_in(directive.start, directive.end))
+            yield from text.comments_in(directive.start, directive.end)
     for block in source.outline.blocks:
         closing = source.outline.closing[block.open]
-        found.update(text.comments_in(closing, text.line_end(closing)))
-    return found
+        yield from text.comments_in(closing, text.line_end(closing))

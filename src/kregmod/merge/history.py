@@ -19,11 +19,10 @@ from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import GENERATED_NAMES
 from kregmod.merge.checks import new_style_in
-from kregmod.merge.migrating import CannotCarry, Migrator
-from kregmod.merge.policies import has_policy
+from kregmod.merge.migrating import CannotCarry, Migrator, has_policy
 from kregmod.merge.styles import codemods_anywhere, has_generated_checks, has_own_checks, lacks
 from kregmod.merge.take_back import taken_back
-from kregmod.merge.text_merge import MARKER_SIZE, Labels, Versions, merge_file
+from kregmod.merge.text_merge import TextMerger, Versions
 from kregmod.messages import Finding, Message
 from kregmod.workspace.git import GitMissing, run_git, work_tree
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
@@ -162,7 +161,7 @@ def _may_replace(migrator: Migrator, current: Source, old: Source, result: Sourc
     """The result passes the safety check of `undo`, and needs nothing that the plan clears up."""
     has_all_chains = len(find_chains(result)) == len(find_chains(migrator.read(change.after)))
     fault = difference(Draft(migrator.project, migrator.path, current), result.text.data, ())
-    return has_all_chains and not fault and not new_style_in(result, old, migrator.codemods)
+    return has_all_chains and not fault and not new_style_in(migrator, result, old)
 
 
 def _without_policies(migrator: Migrator, header: Source) -> bytes | None:
@@ -184,7 +183,7 @@ def _unpatched(project: Project, after: Tree, script: Script) -> Change | None:
         if report.patches and report.patched < script.report.patched:
             paths = filter(script.reads, after.sources_with([tree.config.table_type.encode()]))
             versions = Versions(script.codemod.patch(old, tree.config), old, script.data)
-            merged = merge_file(tree.root, versions, Labels(), MARKER_SIZE)
+            merged = TextMerger(tree.root).merge(versions)
             if merged.conflicts or any(_is_further(project, path, after.read(path) or b"", commit) for path in paths):
                 return None
             return Change(script.path, script.data, line_edits(script.data, merged.data), {}, Stage.OLD_HEADER)
@@ -196,6 +195,6 @@ def _is_further(project: Project, path: str, data: bytes, commit: str) -> bool:
     old = _stored(project.tree, commit, path)
     migrator = Migrator(project, path, [data])
     try:
-        return data != old and new_style_in(migrator.read(data), migrator.read(old), migrator.codemods) is not None
+        return data != old and new_style_in(migrator, migrator.read(data), migrator.read(old)) is not None
     except Unreadable:
         return True

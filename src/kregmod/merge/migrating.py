@@ -9,6 +9,7 @@ from kregmod.engine.codemod import Codemod, ScriptCodemod, migration_codemods
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.file_plan import finish, plan_file
 from kregmod.engine.readers import find_readers
+from kregmod.engine.script import ScriptReport
 from kregmod.kernels.chains import find_chains
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source
@@ -19,12 +20,12 @@ from kregmod.merge.styles import (
     common_codemods,
     has_own_checks,
     identities,
-    style_of,
     without_checks,
 )
 from kregmod.merge.text_merge import Versions
 from kregmod.messages import KregmodError
 from kregmod.messages.engine import CHECK_FAILED
+from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree
 
 
@@ -73,7 +74,11 @@ class Migrator:
         return plan.own_change.after if plan.own_change else source.text.data
 
     def style(self, source: Source) -> Style:
-        return style_of(source, self.codemods)
+        style = {}
+        for key, table in identities(source).items():
+            shown = frozenset(codemod.name for codemod in self.codemods if codemod.shown_by(source, table))
+            style[key] = TableForm(shown, None if table.function else table.name)
+        return style
 
     def migrate_like(self, source: Source, model: Source) -> bytes:
         """As far as that needs no change to another file. A table that the model lacks follows its others."""
@@ -115,25 +120,19 @@ class Migrator:
 def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
     """Where a side has taught a script the new spelling, all versions learn it."""
     for codemod in migration_codemods():
-        if not isinstance(codemod, ScriptCodemod):
-            continue
-        base, ours, theirs = [codemod.inspect(path, data, tree.config) for data in versions]
-        if max(ours.patched, theirs.patched) > base.patched:
-            had_findings = bool(base.findings)
-            versions = Versions(*(_patched(tree, path, data, codemod, had_findings=had_findings) for data in versions))
+        if isinstance(codemod, ScriptCodemod):
+            base, ours, theirs = [codemod.inspect(path, data, tree.config) for data in versions]
+            if max(ours.patched, theirs.patched) > base.patched:
+                versions = Versions(*(_patched(tree, path, data, codemod, base) for data in versions))
     return versions
 
 
-def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, *, had_findings: bool) -> bytes:
+def _patched(tree: Tree, path: str, data: bytes, codemod: ScriptCodemod, base: ScriptReport) -> bytes:
     if codemod.inspect(path, data, tree.config).patches:
         data = codemod.patch(data, tree.config)
-    report = codemod.inspect(path, data, tree.config)
-    if report.patches:
-        raise CannotCarry("the patched script still needs patching")
-    if not had_findings:
-        for finding in reversed(report.findings):
-            if finding.severity != "note":
-                raise CannotCarry(f"the script may misread migrated files: {finding.cause}")
+    for finding in () if base.findings else codemod.inspect(path, data, tree.config).findings:
+        if finding.severity != "note":
+            raise CannotCarry(f"the script may misread migrated files: {finding.cause}")
     return data
 
 
@@ -144,3 +143,8 @@ def is_about_tables(codemod: Codemod) -> bool:
 def other_codemods() -> list[Codemod]:
     """Those for other C++ than tables, such as type-policy."""
     return [item for item in migration_codemods() if not is_about_tables(item) and not isinstance(item, ScriptCodemod)]
+
+
+def has_policy(data: bytes | None, config: Config) -> bool:
+    """Or a chain."""
+    return any(codemod.wants(data or b"", config) for codemod in other_codemods())

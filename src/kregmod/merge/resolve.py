@@ -2,38 +2,43 @@
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kregmod.cpp.text import Unreadable
+from kregmod.engine.codemod import MIGRATE, Recipe
 from kregmod.engine.draft import Project
+from kregmod.engine.planner import tree_after
+from kregmod.engine.undo import make_undo_plan
+from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import GENERATED_NAMES
-from kregmod.merge.migrating import CannotCarry, Migrator, align_script
-from kregmod.merge.policies import carry_policies, has_policy, is_backported_policy
-from kregmod.merge.stopped import (
+from kregmod.merge.migrating import CannotCarry, Migrator, align_script, has_policy, other_codemods
+from kregmod.merge.state import (
     Commits,
     Unmerged,
     blob,
     check_out,
     delete,
+    has_sides_of,
     is_as_git_left_it,
+    is_unchanged,
     merger_like,
     read_checked_out,
-    sides_of,
-    stage,
     stopped_commits,
     unmerged_files,
     with_lf,
 )
 from kregmod.merge.styles import has_own_checks, identities
-from kregmod.merge.take_back import taken_back, without_generated_checks
-from kregmod.merge.text_merge import MARKER_SIZE, Labels, Versions
+from kregmod.merge.take_back import taken_back, with_chains_of, without_generated_checks
+from kregmod.merge.text_merge import TextMerger, Versions
 from kregmod.merge.three_way import merge_across_migration, tree_around
 from kregmod.messages import KregmodError
-from kregmod.workspace.git import git_line, is_known
-from kregmod.workspace.tree import HEADERS, open_tree, stem_of
+from kregmod.workspace.git import find_commit, git_line, is_known
+from kregmod.workspace.settings import Config
+from kregmod.workspace.tree import HEADERS, Tree, open_tree, stem_of
 
 _THEIR_COMMITS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD^", "REBASE_HEAD")
 _EDITED = "it was edited since the merge; `git checkout -m` on it starts afresh"
@@ -50,7 +55,7 @@ def resolve(paths: Sequence[Path]) -> Iterator[Resolution]:
     here = Path.cwd()
     top = Path(git_line(here, "rev-parse", "--show-toplevel"))
     wanted = unmerged_files(here, paths or [top])
-    removals = Removals(top, unmerged_files(top, [top]) if paths else wanted)
+    unmerged = unmerged_files(top, [top]) if paths else wanted
     carried = _carry_policies(top, wanted)
     yield from carried.values()
     # A generated header gives way last, when the files that include it are merged.
@@ -61,8 +66,10 @@ def resolve(paths: Sequence[Path]) -> Iterator[Resolution]:
             yield _give_way(top, path, file, rival)
         elif file.is_text and file.ours is not None and file.theirs is not None:
             yield _resolve_text(top, path, Versions(file.base or b"", file.ours, file.theirs))
+        elif file.is_text and file.base is not None and (file.ours, file.theirs) != (None, None):
+            yield _resolve_deleted(top, path, unmerged)
         else:
-            yield removals.resolve(path)
+            yield Resolution(path, "untouched", "not a conflict between two versions of a text")
 
 
 def _carry_policies(top: Path, wanted: Mapping[str, Unmerged]) -> dict[str, Resolution]:
@@ -75,14 +82,16 @@ def _carry_policies(top: Path, wanted: Mapping[str, Unmerged]) -> dict[str, Reso
         tree = open_tree([tree_around(top, headers[0])[0].root])
     except KregmodError:  # such as bad settings, which the merge of each file reports
         return {}
-    headers = [path for path in headers if is_backported_policy(wanted[path], tree.config)]
+    headers = [path for path in headers if _is_backported_policy(wanted[path], tree.config)]
     if not headers:
         return {}
     try:
-        merged = carry_policies(top, tree, commits, old_is_ours=not has_policy(wanted[headers[0]].ours, tree.config))
+        merged = _policies_carried(top, tree, commits, old_is_ours=not has_policy(wanted[headers[0]].ours, tree.config))
         texts = {(tree.root / path).relative_to(top.resolve()).as_posix(): data for path, data in merged.items()}
         texts = {path: data for path, data in texts.items() if path in wanted or blob(top, f":0:{path}") != data}
-        _require_unedited(top, commits, texts)
+        for path in texts:
+            if not _is_unedited(top, path, Versions(*(blob(top, f"{commit}:{path}") or b"" for commit in commits))):
+                raise CannotCarry(f"{path} was edited since the merge")
     except (CannotCarry, Unreadable) as obstacle:
         # A source may still be resolved by itself, as far as it does not need the policy.
         cause = obstacle.cause if isinstance(obstacle, Unreadable) else obstacle
@@ -96,7 +105,6 @@ def _carry_policies(top: Path, wanted: Mapping[str, Unmerged]) -> dict[str, Reso
             results[path] = Resolution(path, "resolved", "deleted, since it tests a policy that this branch lacks")
         else:
             check_out(top, path, data)
-            stage(top, path)
             results[path] = Resolution(path, "resolved", "staged, with chains in place of type policies")
     return results
 
@@ -114,149 +122,112 @@ def _give_way(top: Path, path: str, file: Unmerged, rival: bytes) -> Resolution:
     tree, relative = tree_around(top, path)
     project = Project(tree.with_texts({relative: rival}))
     prefix = path.removesuffix(relative)
-    current = read_checked_out(top, path)
-    versions = Versions(b"", file.ours or b"", file.theirs or b"")
-    if not is_as_git_left_it(merger_like(top, current), path, current, versions):
+    if not _is_unedited(top, path, Versions(b"", file.ours or b"", file.theirs or b"")):
         return Resolution(path, "edited", _EDITED)
     texts = {path: rival}
     for user in sorted(project.includes.includers(relative) - {relative}):
         data = blob(top, f":0:{prefix}{user}")
-        if data is None or with_lf(data) != read_checked_out(top, prefix + user):
+        if data is None or not is_unchanged(top, prefix + user, data):
             return Resolution(path, "conflicted", f"stage {prefix}{user}, which includes it, and run `resolve` again")
         migrator = Migrator(project, user, [data])
         source = migrator.read(data)
         texts[prefix + user] = data if has_own_checks(source) else without_generated_checks(migrator, source).text.data
     for changed, text in texts.items():
         check_out(top, changed, text)
-        stage(top, changed)
     return Resolution(path, "resolved", "staged the header that a person wrote, and took kregmod's checks out")
 
 
-def _require_unedited(top: Path, commits: Commits, paths: Iterable[str]) -> None:
-    for path in paths:
-        current = read_checked_out(top, path)
-        versions = Versions(*(blob(top, f"{commit}:{path}") or b"" for commit in commits))
-        if not versions.ours and current in (b"", with_lf(versions.theirs)):
-            continue
-        merger = merger_like(top, current)
-        if is_as_git_left_it(merger, path, current, versions):
-            continue
-        by_driver = merge_across_migration(top, path, versions, merger.labels, merger.marker_size)
-        if sides_of(current) != sides_of(with_lf(by_driver.data)):
-            raise CannotCarry(f"{path} was edited since the merge")
+def _is_unedited(top: Path, path: str, versions: Versions) -> bool:
+    """Whether the file is as git or the driver left it."""
+    if not versions.ours and read_checked_out(top, path) in (b"", with_lf(versions.theirs)):
+        return True
+    merger = merger_like(top, path)
+    if is_as_git_left_it(merger, path, versions):
+        return True
+    return has_sides_of(top, path, merge_across_migration(merger, path, versions).data)
 
 
 def _resolve_text(top: Path, path: str, versions: Versions) -> Resolution:
-    current = read_checked_out(top, path)
-    merger = merger_like(top, current)
-    merged = merge_across_migration(top, path, versions, merger.labels, merger.marker_size)
+    merged = merge_across_migration(merger_like(top, path), path, versions)
     if not merged.aligned:
         return Resolution(path, "untouched", merged.notice or "the conflict has nothing to do with the migration")
-    if sides_of(current) != sides_of(with_lf(merged.data)):
-        if not is_as_git_left_it(merger, path, current, versions):
-            return Resolution(path, "edited", _EDITED)
-        check_out(top, path, merged.data)
+    if not _is_unedited(top, path, versions):
+        return Resolution(path, "edited", _EDITED)
+    check_out(top, path, merged.data, staged=not merged.conflicts)
     if merged.conflicts:
         return Resolution(path, "conflicted", merged.notice or f"real conflicts remain: {merged.conflicts}")
-    add_missing_headers(top, path, merged.data)
-    stage(top, path)
+    _add_missing_headers(top, path, merged.data)
     return Resolution(path, "resolved", merged.notice or "staged")
 
 
-class Removals:
-    """Paths are from the top of the work tree."""
-
-    def __init__(self, top: Path, unmerged: Mapping[str, Unmerged]) -> None:
-        self._top = top
-        self._unmerged = unmerged
-        self._texts: dict[str, tuple[bytes, bytes]] = {}  # the base's, and that of the side that kept the file
-        for path, file in unmerged.items():
-            kept = file.theirs if file.ours is None else file.ours
-            if file.is_text and file.base is not None and kept is not None and None in (file.ours, file.theirs):
-                self._texts[path] = file.base, kept
-
-    def resolve(self, path: str) -> Resolution:
-        if path not in self._texts:
-            return Resolution(path, "untouched", "not a conflict between two versions of a text")
-        _, kept = self._texts[path]
-        if (self._top / path).exists() and read_checked_out(self._top, path) != with_lf(kept):
-            return Resolution(path, "edited", "it was edited since the merge, and one side deleted it")
-        try:
-            successor = self._successor(path)
-            followed = self._follow(path, successor) if successor else None
-            if followed:
-                return followed
-            only_migrated = self._was_only_migrated(path)
-        except Unreadable as problem:
-            return Resolution(path, "untouched", f"one side deleted it, and it cannot be read: {problem.cause}")
-        if not only_migrated:
+def _resolve_deleted(top: Path, path: str, unmerged: Mapping[str, Unmerged]) -> Resolution:
+    """For a file that one side has deleted or renamed."""
+    file = unmerged[path]
+    base, kept = file.base or b"", file.ours or file.theirs or b""
+    if (top / path).exists() and not is_unchanged(top, path, kept):
+        return Resolution(path, "edited", "it was edited since the merge, and one side deleted it")
+    try:
+        successor = _successor(top, path, unmerged)
+        if successor and _has_followed(top, successor, base, kept):
+            detail = f"followed its rename to {successor}"
+        elif _was_only_migrated(top, path, unmerged, base, kept):
+            detail = "deleted, since the other side only migrated it"
+        else:
             return Resolution(path, "untouched", "one side deleted it, and the other did more than migrate it")
-        delete(self._top, path)
-        return Resolution(path, "resolved", "deleted, since the other side only migrated it")
+    except Unreadable as problem:
+        return Resolution(path, "untouched", f"one side deleted it, and it cannot be read: {problem.cause}")
+    delete(top, path)
+    return Resolution(path, "resolved", detail)
 
-    def _was_only_migrated(self, path: str) -> bool:
-        base, kept = self._texts[path]
-        tree, relative = tree_around(self._top, path)
-        if relative.endswith(".py"):
-            try:
-                return align_script(tree, relative, Versions(base, kept, base)).base == kept
-            except CannotCarry:
-                return False
+
+def _was_only_migrated(top: Path, path: str, unmerged: Mapping[str, Unmerged], base: bytes, kept: bytes) -> bool:
+    tree, relative = tree_around(top, path)
+    with suppress(CannotCarry):
+        if path.endswith(".py"):
+            return align_script(tree, relative, Versions(base, kept, base)).base == kept
         migrator = Migrator(Project(tree), relative, (base, kept))
-        with suppress(CannotCarry):
-            if taken_back(migrator, migrator.read(base), migrator.read(kept)).text.data == base:
-                return True
-        # A header gains the policy of its source, so it can go only with that source.
-        prefix = path.removesuffix(relative)
-        family = {}
-        for other, (text, _) in self._texts.items():
-            if other.startswith(prefix) and stem_of(other) == stem_of(path):
-                family[other.removeprefix(prefix)] = text
-        at_base = tree.with_texts(family)
-        for other, text in family.items():
-            if Migrator(Project(at_base), other, [text]).migrate_fully(text).get(relative) == kept:
-                return True
+        if taken_back(migrator, migrator.read(base), migrator.read(kept)).text.data == base:
+            return True
+    # A header gains the policy of its source, so it can go only with that source.
+    family = {
+        other.removeprefix(path.removesuffix(relative)): file.base
+        for other, file in unmerged.items()
+        if stem_of(other) == stem_of(path) and file.base and None in (file.ours, file.theirs)
+    }
+    project = Project(tree.with_texts(family))
+    results = (Migrator(project, other, [text]).migrate_fully(text) for other, text in family.items())
+    return any(texts.get(relative) == kept for texts in results)
+
+
+def _successor(top: Path, path: str, unmerged: Mapping[str, Unmerged]) -> str | None:
+    """The one file that only the deleting side has, and whose tables are in the functions of the deleted one."""
+    tree, relative = tree_around(top, path)
+    prefix, base = path.removesuffix(relative), unmerged[path].base or b""
+    keeper = "HEAD" if unmerged[path].theirs is None else next(filter(partial(is_known, top), _THEIR_COMMITS), None)
+    migrator = Migrator(Project(tree), relative, [base])
+    if keeper is None or not migrator.codemods:
+        return None
+    functions = identities(migrator.read(base)).keys()
+    found = []
+    for other in open_tree([tree.root]).selected_with([tree.config.table_type.encode()]):
+        text = blob(top, f":0:{prefix}{other}")  # None while it is unmerged
+        if text and blob(top, f"{keeper}:{prefix}{other}") is None and functions & set(identities(migrator.read(text))):
+            found.append(prefix + other)
+    return found[0] if len(found) == 1 else None
+
+
+def _has_followed(top: Path, successor: str, base: bytes, kept: bytes) -> bool:
+    """Merges under the new name, if that is clean and the file there is as git left it."""
+    renamed = blob(top, f":0:{successor}") or b""
+    merged = merge_across_migration(TextMerger(top), successor, Versions(base, kept, renamed))
+    if merged.conflicts or not merged.aligned or not is_unchanged(top, successor, renamed):
         return False
-
-    def _successor(self, path: str) -> str | None:
-        """The one file that only the deleting side has, and whose tables are in the functions of the deleted one."""
-        base, _ = self._texts[path]
-        tree, relative = tree_around(self._top, path)
-        prefix = path.removesuffix(relative)
-        keeper = "HEAD" if self._unmerged[path].theirs is None else self._their_commit()
-        migrator = Migrator(Project(tree), relative, [base])
-        if keeper is None or not migrator.codemods:
-            return None
-        functions = identities(migrator.read(base)).keys()
-        found = []
-        for other in open_tree([tree.root]).selected_with([tree.config.table_type.encode()]):
-            if prefix + other in self._unmerged or blob(self._top, f"{keeper}:{prefix}{other}") is not None:
-                continue
-            text = blob(self._top, f":0:{prefix}{other}")
-            if text is not None and functions & identities(migrator.read(text)).keys():
-                found.append(prefix + other)
-        return found[0] if len(found) == 1 else None
-
-    def _follow(self, path: str, successor: str) -> Resolution | None:
-        """Merges under the new name, if that is clean and the file there is as git left it."""
-        base, kept = self._texts[path]
-        renamed = blob(self._top, f":0:{successor}") or b""
-        if read_checked_out(self._top, successor) != with_lf(renamed):
-            return None
-        merged = merge_across_migration(self._top, successor, Versions(base, kept, renamed), Labels(), MARKER_SIZE)
-        if merged.conflicts or not merged.aligned:
-            return None
-        check_out(self._top, successor, merged.data)
-        add_missing_headers(self._top, successor, merged.data)
-        stage(self._top, successor)
-        delete(self._top, path)
-        return Resolution(path, "resolved", f"followed its rename to {successor}")
-
-    def _their_commit(self) -> str | None:
-        return next((name for name in _THEIR_COMMITS if is_known(self._top, name)), None)
+    check_out(top, successor, merged.data)
+    _add_missing_headers(top, successor, merged.data)
+    return True
 
 
-def add_missing_headers(top: Path, path: str, data: bytes) -> None:
+def _add_missing_headers(top: Path, path: str, data: bytes) -> None:
     tree, relative = tree_around(top, path)
     prefix = path.removesuffix(relative)
     for planned, text in Migrator(Project(tree), relative, [data]).migrate_fully(data).items():
@@ -264,4 +235,47 @@ def add_missing_headers(top: Path, path: str, data: bytes) -> None:
         if is_included and not (tree.root / planned).exists():
             (tree.root / planned).parent.mkdir(parents=True, exist_ok=True)
             check_out(top, prefix + planned, with_lf(text))
-            stage(top, prefix + planned)
+
+
+def _is_backported_policy(header: Unmerged, config: Config) -> bool:
+    return has_policy(header.base, config) and has_policy(header.ours, config) != has_policy(header.theirs, config)
+
+
+def _policies_carried(top: Path, tree: Tree, commits: Commits, *, old_is_ours: bool) -> dict[str, bytes | None]:
+    """Backports a change to a type policy in a header, where the old branch has a chain in a source instead.
+
+    git gives a merge driver one file at a time. This undoes the policies in the two commits that have them, and merges
+    what then differs between those. None is for a file that must go. Raises `CannotCarry` unless each merges cleanly.
+    """
+    base, ours, theirs = (tree.at(find_commit(top, name)) for name in commits)
+    old, new = (ours, theirs) if old_is_ours else (theirs, ours)
+    absent = set(base.cpp_files).difference(old.files)
+    undone_base, undone_new = _undone(base), _undone(new)
+    for path in sorted(absent):
+        if undone_new.read(path) not in (None, new.read(path), undone_base.read(path)):  # it may be renamed there
+            raise CannotCarry(f"a chain in {path} changes, and this branch lacks that file")
+    if absent:  # a file that is not on the old branch keeps no policy there
+        undone_base, undone_new = (_undone(side.with_texts(dict.fromkeys(absent))) for side in (base, new))
+    results: dict[str, bytes | None] = {}
+    for path in sorted((undone_base.differing(base) | undone_new.differing(new)) - absent):
+        texts = undone_base.read(path), old.read(path), undone_new.read(path)
+        if texts[1] is None or texts[0] == texts[2]:
+            results[path] = texts[1] or texts[2]
+            continue
+        kept = texts[1]
+        model = Source(kept, tree.config)
+        before, after = (with_chains_of(model, Source(text or b"", tree.config)) for text in texts[::2])
+        versions = Versions(before, kept, after) if old_is_ours else Versions(before, after, kept)
+        merged = merge_across_migration(TextMerger(tree.root), path, versions)
+        if merged.conflicts:
+            raise CannotCarry(f"{path}: {merged.notice or 'the chain differs on this branch'}")
+        results[path] = merged.data
+    return results
+
+
+def _undone(tree: Tree) -> Tree:
+    plan = make_undo_plan(tree, Recipe(MIGRATE, tuple(other_codemods())))
+    for finding in plan.findings:
+        if finding.severity == "error":
+            raise CannotCarry(f"{finding.path}: {finding.cause}")
+    return tree_after(plan)

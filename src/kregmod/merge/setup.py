@@ -1,4 +1,4 @@
-"""Installs the merge driver in a clone, and is what git then runs for a file that both sides changed."""
+"""Installs the merge driver in a clone, and takes it out again."""
 
 import os
 import posixpath
@@ -6,21 +6,19 @@ import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
-from kregmod.engine.codemod import Codemod, migration_codemods, source_needles
+from kregmod.engine.codemod import migration_codemods, source_needles
 from kregmod.engine.edits import c_quote
 from kregmod.engine.readers import find_scripts
 from kregmod.kernels.names.surroundings import read_or_report
-from kregmod.merge.text_merge import Labels, Merged, Versions
-from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.git import git, git_fields, git_line, run_git
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, stem_of
 from kregmod.workspace.writing import write_atomically
 
 CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmod gives it
 _HEADING = b"# Files for kregmod's merge driver; `kregmod git-setup --remove` takes them out."
+_REPLACEABLE = ("unspecified", "kregmod", "set", "text")  # values of the merge attribute
 _ATTRIBUTE = b" merge=kregmod"
 
 
@@ -40,28 +38,15 @@ def driver_command() -> str:
 def rewritten_files(tree: Tree) -> list[str]:
     """The files that kregmod rewrites or has rewritten."""
     codemods = migration_codemods()
-    found = set()
-    # Once a file's type policy is in its header, the file itself shows no sign of it.
-    header_stems = set()
+    found = {script.path for script in find_scripts(tree, codemods)}
     for path in tree.selected_with(source_needles(codemods, tree.config)):
-        if _is_wanted(tree, path, codemods):
+        data = read_or_report(tree, path)
+        if isinstance(data, bytes) and any(codemod.wants(data, tree.config) for codemod in codemods):
             found.add(path)
-            if path.endswith(HEADERS):
-                header_stems.add(stem_of(path))
-    for path in tree.cpp_files:
-        if path.endswith(SOURCES) and stem_of(path) in header_stems and not tree.is_excluded(path):
-            found.add(path)
-    for script in find_scripts(tree, codemods):
-        if not tree.is_excluded(script.path):
-            found.add(script.path)
-    return sorted(found)
-
-
-def _is_wanted(tree: Tree, path: str, codemods: Sequence[Codemod]) -> bool:
-    data = read_or_report(tree, path)
-    if not isinstance(data, bytes):
-        return False
-    return any(codemod.wants(data, tree.config) for codemod in codemods)
+    # Once a file's type policy is in its header, the file itself shows no sign of it.
+    stems = {stem_of(path) for path in found if path.endswith(HEADERS)}
+    found.update(path for path in tree.cpp_files if path.endswith(SOURCES) and stem_of(path) in stems)
+    return sorted(path for path in found if not tree.is_excluded(path))
 
 
 def install(tree: Tree) -> tuple[list[str], list[str]]:
@@ -69,13 +54,8 @@ def install(tree: Tree) -> tuple[list[str], list[str]]:
     candidates = rewritten_files(tree)
     query = b"".join(os.fsencode(path) + b"\0" for path in candidates)
     current = git_fields(tree.root, "check-attr", "-z", "--stdin", "merge", stdin=query)[2::3]
-    files = []
-    foreign = []
-    for path, value in zip(candidates, current, strict=True):
-        if value in ("unspecified", "kregmod", "set", "text"):
-            files.append(path)
-        else:
-            foreign.append(path)
+    foreign = [path for path, value in zip(candidates, current, strict=True) if value not in _REPLACEABLE]
+    files = [path for path in candidates if path not in foreign]
     prefix = git_line(tree.root, "rev-parse", "--show-prefix")
     git(tree.root, "config", "--local", "merge.kregmod.name", "kregmod: merge across the table migration")
     git(tree.root, "config", "--local", "merge.kregmod.driver", driver_command())
@@ -118,17 +98,9 @@ def _attributes_file(folder: Path) -> Path:
 def _read_attributes(folder: Path) -> tuple[list[bytes], list[bytes]]:
     """The user's lines, and kregmod's."""
     file = _attributes_file(folder)
-    data = file.read_bytes() if file.exists() else b""
-    if not data:
-        return [], []
-    others = []
-    ours = []
-    for line in data.removesuffix(b"\n").split(b"\n"):
-        if line.rstrip().endswith(_ATTRIBUTE):
-            ours.append(line)
-        elif line.rstrip() != _HEADING:
-            others.append(line)
-    return others, ours
+    lines = re.findall(rb"(?m)^(?!\Z).*", file.read_bytes()) if file.exists() else []
+    ours = [line for line in lines if line.rstrip().endswith(_ATTRIBUTE)]
+    return [line for line in lines if not line.rstrip().endswith((_ATTRIBUTE, _HEADING))], ours
 
 
 def _write_attributes(folder: Path, lines: list[bytes]) -> None:
@@ -138,34 +110,3 @@ def _write_attributes(folder: Path, lines: list[bytes]) -> None:
         write_atomically(file, b"\n".join(lines) + b"\n")
     else:
         file.unlink(missing_ok=True)
-
-
-def drive(base: Path, ours: Path, theirs: Path, path: str, marker_size: int, given: Labels) -> Merged:
-    """Leaves the result in `ours`, which changes last and at once, so that a fall-back finds it whole."""
-    top = Path.cwd()
-    versions = Versions(base.read_bytes(), ours.read_bytes(), theirs.read_bytes())
-    # Before version 2.44 git does not know the placeholders for labels, and passes them on as they are.
-    labels = _labels_from_state(top) if not given.ours or given.ours.startswith("%") else given
-    merged = merge_across_migration(top, path, versions, labels, marker_size)
-    write_atomically(ours, merged.data)
-    return merged
-
-
-def _labels_from_state(top: Path) -> Labels:
-    for variable, name in os.environ.items():
-        if re.fullmatch("GITHEAD_[0-9a-f]{40,}", variable):  # `git merge` sets it for what it merges
-            return Labels(theirs=name)
-    commit = _commit_being_rebased(top)
-    return Labels(base=f"parent of {commit}", theirs=commit) if commit else Labels()
-
-
-def _commit_being_rebased(top: Path) -> str:
-    """Its short name and subject; empty outside a rebase."""
-    where = run_git(top, "rev-parse", "--git-path", "rebase-merge/done").stdout
-    done = top / os.fsdecode(where).rstrip("\n")
-    steps = done.read_bytes().splitlines() if done.is_file() else []
-    step = re.match(rb"\w+ ([0-9a-f]{7,})\b", steps[-1]) if steps else None
-    if not step:
-        return ""
-    described = run_git(top, "log", "-1", "--no-show-signature", "--format=%h (%s)", step[1].decode())
-    return os.fsdecode(described.stdout).strip()

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from kregmod.cpp.text import Span, squeeze
 from kregmod.cpp.tokens import split_tokens
-from kregmod.engine.codemod import Codemod
 from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.model import Entry, Table
 from kregmod.kernels.source import Source
@@ -18,6 +17,10 @@ from kregmod.workspace.settings import VALIDATOR
 VALIDATION = "validate-tables"
 Identity = tuple[object, int]  # a table's function, and its number among that function's tables
 Layout = dict[bytes, bytes]  # the text of each row, by what it says
+
+
+def versions_of(sources: Iterable[Source]) -> Versions:
+    return Versions(*(source.text.data for source in sources))
 
 
 def identities(source: Source) -> dict[Identity, Table]:
@@ -45,14 +48,6 @@ class TableForm(NamedTuple):
 Style = dict[Identity, TableForm]
 
 
-def style_of(source: Source, codemods: Sequence[Codemod]) -> Style:
-    style = {}
-    for key, table in identities(source).items():
-        shown = [codemod.name for codemod in codemods if codemod.shown_by(source, table)]
-        style[key] = TableForm(frozenset(shown), None if table.function else table.name)
-    return style
-
-
 def lacks(one: Style, other: Style) -> bool:
     """Whether some table is migrated further in `other` than in `one`."""
     shared = one.keys() & other.keys()
@@ -64,25 +59,25 @@ def codemods_anywhere(style: Style) -> set[str]:
     return {name for form in style.values() for name in form.codemods}
 
 
+def codemods_of(style: Style, key: Identity) -> Set[str]:
+    """For a table that the style lacks, those of any table."""
+    return style[key].codemods if key in style else codemods_anywhere(style)
+
+
 def target_style(base: Style, ours: Style, theirs: Style) -> Style:
     """Each table takes every codemod that a side shows, and the name that a side gave it."""
     target = {}
-    usual = common_codemods(ours) | common_codemods(theirs)
+    # A table that a side does not have takes the form that all of a side's tables have.
+    usual = TableForm(common_codemods(ours) | common_codemods(theirs), None)
     for key in {*base, *ours, *theirs}:
-        codemods: frozenset[str] = frozenset()
-        names = set()
-        for side in (ours, theirs):
-            # A table that a side does not have takes the form that all of a side's tables have.
-            form = side.get(key, TableForm(usual, None))
-            codemods |= form.codemods
-            names.add(form.name)
-        names.discard(None)
+        one, other = ours.get(key, usual), theirs.get(key, usual)
+        names = {one.name, other.name} - {None}
         # Of two names, the one that kregmod would give has to show, so that it can give way.
-        target[key] = TableForm(codemods, names.pop() if len(names) == 1 else None)
-    for migrated, other in ((ours, theirs), (theirs, ours)):
-        gone = (base.keys() & migrated.keys()) - other.keys()
-        new = other.keys() - base.keys() - migrated.keys()
-        if len(gone) == len(new) == 1:  # the other side renamed the function
+        target[key] = TableForm(one.codemods | other.codemods, names.pop() if len(names) == 1 else None)
+    for migrated, unmigrated in ((ours, theirs), (theirs, ours)):
+        gone = (base.keys() & migrated.keys()) - unmigrated.keys()
+        new = unmigrated.keys() - base.keys() - migrated.keys()
+        if len(gone) == len(new) == 1:  # that side renamed the function
             target[new.pop()] = target[gone.pop()]
     return target
 
@@ -117,17 +112,17 @@ def body_of(source: Source, table: Table) -> Span | None:
     return body if is_whole and body.start < body.end else None
 
 
-def _rows(source: Source, table: Table) -> Iterator[tuple[bytes, Span]]:
-    """Each line of the body, or all the lines of an entry, after what it says whatever its layout."""
+def _rows(source: Source, table: Table) -> Iterator[tuple[bytes, bytes, Span]]:
+    """Each line of the body, or all the lines of an entry: its words without layout, its text and its place."""
     text, body = source.text, body_of(source, table)
     ends = {text.line_start(entry.start): entry.end for entry in table.entries}
     start = body.start if body else 0
     while body and start < body.end:
         row = Span(start, text.next_line(ends.get(start, start + 1) - 1))
-        words = text.data[row.start : row.end]
-        if start not in ends:  # a person may leave a commented-out entry in either spelling
-            words = words.replace(b"<class ", b"<")
-        yield b" ".join(split_tokens(words)) if start not in ends else squeeze(words), row
+        written = text.data[start : row.end]
+        # A person may leave a commented-out entry in either spelling.
+        words = squeeze(written) if start in ends else b" ".join(split_tokens(written.replace(b"<class ", b"<")))
+        yield words, written, row
         start = row.end
 
 
@@ -135,8 +130,8 @@ def layout_of(source: Source, tables: Iterable[Table]) -> Layout:
     """Without the rows that stand in several layouts."""
     texts: dict[bytes, set[bytes]] = defaultdict(set)
     for table in tables:
-        for words, row in _rows(source, table):
-            texts[words].add(source.text.data[row.start : row.end])
+        for words, text, _ in _rows(source, table):
+            texts[words].add(text)
     return {words: found.pop() for words, found in texts.items() if len(found) == 1}
 
 
@@ -146,22 +141,24 @@ def changed_layout(base: Layout, side: Layout) -> Layout:
 
 def laid_out(source: Source, table: Table, layout: Layout, shift: int = 0) -> Iterator[Edit]:
     """Edits that give rows the layout's text. Other rows move `shift` columns, but for directives."""
-    for words, row in _rows(source, table):
-        text = source.text.data[row.start : row.end]
+    for words, text, row in _rows(source, table):
         if words in layout:
-            text = layout[words]
+            yield Edit(*row, layout[words])
         elif shift and words and not words.startswith(b"#"):
-            text = re.sub(rb"(?m)^ +", lambda indent: b" " * (len(indent[0]) + shift), text)
-        if text != source.text.data[row.start : row.end]:
-            yield Edit(row.start, row.end, text)
+            yield Edit(*row, re.sub(rb"(?m)^ +", lambda indent: b" " * (len(indent[0]) + shift), text))
+
+
+def _shared_tables(sources: Sequence[Source]) -> Iterator[list[tuple[Source, Table]]]:
+    """Each table that all versions have, as each of them has it."""
+    tables = [identities(source) for source in sources]
+    for key in tables[0].keys() & tables[1].keys() & tables[2].keys():
+        yield [(source, found[key]) for source, found in zip(sources, tables, strict=True)]
 
 
 def with_one_layout(sources: Sequence[Source]) -> list[bytes]:
     """Base, ours and theirs, with one name and layout for each hoisted table that all of them have."""
-    tables = [identities(source) for source in sources]
     edits: list[list[Edit]] = [[] for _ in sources]
-    for key in tables[0].keys() & tables[1].keys() & tables[2].keys():
-        versions = [(source, found[key]) for source, found in zip(sources, tables, strict=True)]
+    for versions in _shared_tables(sources):
         if any(table.function or not table.entries for _, table in versions):
             continue
         layouts = [layout_of(source, [table]) for source, table in versions]
@@ -189,21 +186,20 @@ def wrapped_like(model: Source, base: Source, source: Source) -> bytes:
 
 def merge_tables_apart(sources: Sequence[Source], merger: TextMerger) -> Merged:
     """Merges each table's rows by themselves, so that it does not matter where a side has put the table."""
-    tables = [identities(source) for source in sources]
     cuts: list[list[Edit]] = [[] for _ in sources]
     bodies: dict[bytes, Merged] = {}
-    for key in tables[0].keys() & tables[1].keys() & tables[2].keys():
-        spans = [span for source, found in zip(sources, tables, strict=True) if (span := body_of(source, found[key]))]
+    for versions in _shared_tables(sources):
+        spans = [span for source, table in versions if (span := body_of(source, table))]
         if len(spans) == len(sources):
             mark = b"kregmod: the rows of table %d;" % len(bodies) + sources[0].text.newline
-            texts = [source.text.data[span.start : span.end] for source, span in zip(sources, spans, strict=True)]
+            texts = [source.text.data[start:end] for source, (start, end) in zip(sources, spans, strict=True)]
             bodies[mark] = merger.merge(Versions(*texts))
             for edits, span in zip(cuts, spans, strict=True):
-                edits.append(Edit(span.start, span.end, mark))
+                edits.append(Edit(*span, mark))
     frames = [splice(source.text.data, sorted(edits)) for source, edits in zip(sources, cuts, strict=True)]
     data, conflicts, _, _ = merger.merge(Versions(*frames))
     if conflicts or any(data.count(mark) != 1 for mark in bodies):
-        return merger.merge(Versions(*(source.text.data for source in sources)))
+        return merger.merge(versions_of(sources))
     for mark, body in bodies.items():
         data = data.replace(mark, body.data)
     return Merged(data, sum(body.conflicts for body in bodies.values()))

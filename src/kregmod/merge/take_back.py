@@ -22,17 +22,17 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
 from kregmod.merge.checks import fault_of_merge, prose_of, wording_of
 from kregmod.merge.migrating import CannotCarry, Migrator, is_about_tables, other_codemods
+from kregmod.merge.state import headers_in_play
 from kregmod.merge.styles import (
     VALIDATION,
     Style,
-    codemods_anywhere,
+    codemods_of,
     has_generated_checks,
     identities,
     kernel_keys,
     lacks,
     wrapped_like,
 )
-from kregmod.workspace.merging import headers_in_play
 from kregmod.workspace.tree import HEADERS, SOURCES
 
 _MARK = re.compile(rb"\0(\d+)\n")
@@ -145,14 +145,11 @@ def _tables_undone(migrator: Migrator, source: Source, base: Source, old: Source
 
 def _undo_what_is_lacking(codemod: Codemod, old: Source, style: Style, draft: Draft) -> None:
     """A new table loses what all of the old ones lack."""
-    counterparts = identities(old)
-    offered = []
-    for key, table in identities(draft.source).items():
-        if codemod.name not in (style[key].codemods if key in style else codemods_anywhere(style)):
-            offered.append(table)
-        if key in counterparts:
-            draft.outcomes[table].preferred_name = counterparts[key].name
-    draft.offered = offered
+    tables = identities(draft.source)
+    draft.offered = [table for key, table in tables.items() if codemod.name not in codemods_of(style, key)]
+    for key, counterpart in identities(old).items():
+        if key in tables:
+            draft.outcomes[tables[key]].preferred_name = counterpart.name
     codemod.undo(draft)
 
 

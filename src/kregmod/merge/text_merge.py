@@ -36,11 +36,28 @@ class TextMerger(NamedTuple):
     """How the conflicts of one file are marked."""
 
     top: Path
-    labels: Labels
-    marker_size: int
+    labels: Labels = Labels()
+    marker_size: int = MARKER_SIZE
 
-    def merge(self, versions: Versions, *options: str) -> Merged:
-        return merge_file(self.top, versions, self.labels, self.marker_size, *options)
+    def merge(self, versions: Versions, *options: str, algorithm: str = "histogram") -> Merged:
+        """Runs in the work tree, so that git reads `merge.conflictStyle` from its configuration."""
+        arguments = [*options, "-p", f"--marker-size={self.marker_size}"]
+        with TemporaryDirectory(prefix="kregmod-") as folder:
+            for side in ("ours", "base", "theirs"):
+                file = Path(folder, side)
+                file.write_bytes(getattr(versions, side))
+                arguments += ["-L", getattr(self.labels, side), str(file)]
+            # `git merge` compares with the histogram algorithm; `git merge-file` can from version 2.44.
+            result = run_git(self.top, "merge-file", f"--diff-algorithm={algorithm}", *arguments)
+            if result.returncode == _USAGE_ERROR:
+                result = run_git(self.top, "merge-file", *arguments)
+        if not 0 <= result.returncode < 128:
+            raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")
+        return Merged(result.stdout, result.returncode)
+
+    def conflicted_lines(self, merged: Merged) -> int:
+        conflicts = re.findall(rb"(?ms)^<{%d}[ \r\n].*?^>{%d}" % (self.marker_size, self.marker_size), merged.data)
+        return sum(conflict.count(b"\n") for conflict in conflicts)
 
     def conflict(self, versions: Versions, reason: str) -> Merged:
         """A conflict that says why. Where git sees none, each change that it would make to ours is marked."""
@@ -54,30 +71,3 @@ class TextMerger(NamedTuple):
         if not merged.conflicts and versions.ours != versions.theirs:  # a side is empty, so git took the other
             merged = marking.merge(Versions(b"no common text\n", versions.ours, versions.theirs), "--no-diff3")
         return merged._replace(notice=reason)
-
-
-def merge_file(top: Path, versions: Versions, labels: Labels, marker_size: int, *options: str) -> Merged:
-    """Runs in the work tree, so that git reads `merge.conflictStyle` from its configuration."""
-    arguments = [*options, "-p", f"--marker-size={marker_size}"]
-    arguments += ["-L", labels.ours, "-L", labels.base, "-L", labels.theirs]
-    with TemporaryDirectory(prefix="kregmod-") as folder:
-        for name, data in (("ours", versions.ours), ("base", versions.base), ("theirs", versions.theirs)):
-            file = Path(folder, name)
-            file.write_bytes(data)
-            arguments.append(str(file))
-        # `git merge` compares with the histogram algorithm; `git merge-file` can from version 2.44.
-        result = run_git(top, "merge-file", "--diff-algorithm=histogram", *arguments)  # a later one overrides it
-        if result.returncode == _USAGE_ERROR:
-            older = []
-            for argument in arguments:
-                if not argument.startswith("--diff-algorithm="):
-                    older.append(argument)
-            result = run_git(top, "merge-file", *older)
-    if not 0 <= result.returncode < 128:
-        raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")
-    return Merged(result.stdout, result.returncode)
-
-
-def conflicted_lines(data: bytes, marker_size: int) -> int:
-    conflicts = re.findall(rb"(?ms)^<{%d}[ \r\n].*?^>{%d}" % (marker_size, marker_size), data)
-    return sum(conflict.count(b"\n") for conflict in conflicts)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from itertools import permutations
 from pathlib import Path
 
-from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Unreadable
-from kregmod.engine.draft import EditBuffer, Project
+from kregmod.engine.draft import Project
 from kregmod.kernels.source import Source
 from kregmod.merge.checks import fault_of_merge, fault_of_names, new_style_in
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
@@ -17,6 +16,7 @@ from kregmod.merge.styles import (
     lacks,
     merge_tables_apart,
     target_style,
+    versions_of,
     with_one_layout,
     without_checks,
 )
@@ -27,15 +27,14 @@ from kregmod.merge.take_back import (
     taken_back,
     without_generated_checks,
 )
-from kregmod.merge.text_merge import Labels, Merged, TextMerger, Versions, conflicted_lines
+from kregmod.merge.text_merge import Merged, TextMerger, Versions
 from kregmod.workspace.tree import Tree, open_tree
 
 
-def merge_across_migration(top: Path, path: str, versions: Versions, labels: Labels, marker_size: int) -> Merged:
-    """`path` is relative to `top`. Whatever goes wrong in aligning or checking, the result is a conflict."""
-    merger = TextMerger(top, labels, marker_size)
+def merge_across_migration(merger: TextMerger, path: str, versions: Versions) -> Merged:
+    """`path` starts at `merger.top`. Whatever goes wrong in aligning or checking, the result is a conflict."""
     try:
-        tree, relative = tree_around(top, path)
+        tree, relative = tree_around(merger.top, path)
         if tree.is_excluded(relative):
             return merger.merge(versions)
         if relative.endswith(".py"):
@@ -82,7 +81,7 @@ def _merge_source(migrator: Migrator, versions: Versions, merger: TextMerger) ->
         return migrated
     if plain.conflicts and any(other_code_undone(migrator, side) is not side for side in sources[1:]):
         return plain  # the call of a policy would not show its types
-    return min(migrated, plain, key=lambda merged: conflicted_lines(merged.data, merger.marker_size))
+    return min(migrated, plain, key=merger.conflicted_lines)
 
 
 def _merge_into_old_style(migrator: Migrator, sources: Sequence[Source], old: Source, merger: TextMerger) -> Merged:
@@ -92,23 +91,23 @@ def _merge_into_old_style(migrator: Migrator, sources: Sequence[Source], old: So
     undone = [source if has_policies else other_code_undone(migrator, source) for source in (base, new)]
     for obstacle in migrator.align_other_code((undone[0], old, undone[1])).obstacles:
         raise CannotCarry(obstacle)
-    merged = merger.merge(Versions(*(source.text.data for source in sources)))
+    merged = merger.merge(versions_of(sources))
     if not merged.conflicts and undone == [base, new]:
         result = migrator.read(merged.data)
-        if not new_style_in(result, old, migrator.codemods) and not fault_of_merge(sources, result):
+        if not new_style_in(migrator, result, old) and not fault_of_merge(sources, result):
             return merged
     old_base, old_new = change_taken_back(migrator, old, base, new)
     plain = (old_base, old, old_new) if old is sources[1] else (old_base, old_new, old)
-    merged = merger.merge(Versions(*(source.text.data for source in plain)))._replace(aligned=True)
+    merged = merger.merge(versions_of(plain))._replace(aligned=True)
     if not merged.conflicts:
         result = migrator.read(merged.data)
-        if fault := new_style_in(result, old, migrator.codemods) or fault_of_names(plain, result):
+        if fault := new_style_in(migrator, result, old) or fault_of_names(plain, result):
             raise CannotCarry(fault)
     return merged
 
 
 def _merge_migrated(migrator: Migrator, sources: Sequence[Source], merger: TextMerger) -> Merged:
-    versions = Versions(*(source.text.data for source in sources))
+    versions = versions_of(sources)
     try:
         if any(map(has_own_checks, sources[1:])) and not has_generated_checks(sources[0]):  # a person's checks win
             sources = [item if has_own_checks(item) else without_generated_checks(migrator, item) for item in sources]
@@ -134,7 +133,7 @@ def _merge_taken_back(migrator: Migrator, sources: Sequence[Source], merger: Tex
     loses_checks = has_own_checks(sources[number]) and not has_own_checks(plain[number])
     if loses_checks or plain[number].text.data == sources[number].text.data:
         raise CannotCarry("kregmod's changes cannot be told from the others")
-    merged = merger.merge(Versions(*(source.text.data for source in plain)))
+    merged = merger.merge(versions_of(plain))
     other_is_migrated = lacks(migrator.style(sources[0]), migrator.style(sources[3 - number]))
     if other_is_migrated and (merged.conflicts or fault_of_merge(plain, migrator.read(merged.data))):
         merged = _merge_migrated(migrator, plain, merger)
@@ -158,28 +157,14 @@ def _in_one_style(migrator: Migrator, sources: Sequence[Source], merger: TextMer
             target = without_checks(target)
         on_both_sides = styles[1].keys() & styles[2].keys()
         sources = [migrator.read(migrator.migrate_tables(source, target, on_both_sides)) for source in sources]
-    elif (
-        not codemods_anywhere(styles[0]) or not merger.merge(Versions(*(item.text.data for item in sources))).conflicts
-    ):
+    elif not codemods_anywhere(styles[0]) or not merger.merge(versions_of(sources)).conflicts:
         return sources
-    sources = [migrator.read(data) for data in with_one_layout(sources)]
-    # The declarations that a migration leaves become neighbours, where unrelated deletions would conflict.
-    base, ours, theirs = ({(item.namespace, item.kernel.key) for item in source.declarations} for source in sources)
-    return [migrator.read(_without_declarations(source, base - (ours & theirs))) for source in sources]
-
-
-def _without_declarations(source: Source, gone: set[tuple[Namespace, bytes]]) -> bytes:
-    buffer = EditBuffer(source)
-    for item in source.declarations:
-        if (item.namespace, item.kernel.key) in gone and source.text.ends_line(item.end):
-            buffer.delete(item.start, item.end)
-    return buffer.result()
+    return list(map(migrator.read, with_one_layout(sources)))
 
 
 def _read_versions(migrator: Migrator, versions: Versions) -> list[Source]:
     """None of them if kregmod can read none: then it has migrated none."""
-    sources = []
-    problems = []
+    sources, problems = [], []
     for data in versions:
         try:
             sources.append(migrator.read(data))
