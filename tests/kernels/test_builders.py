@@ -61,7 +61,7 @@ def test_a_plugin_is_audited_and_bumped(tmp_path, style):
     assert audited(plugin(tmp_path, style)) == []
     kregmod(tmp_path, "bump", "--provider", "npu", "--opset", "23")
     assert listed(tmp_path) == [("Sin", 7, 21, {"T": BOTH}), ("Sin", 22, 23, {"T": BOTH})]
-    assert "22-23" in kregmod(tmp_path, "changes", "HEAD").stdout
+    assert "added  plugin  Sin  22-23" in kregmod(tmp_path, "changes", "HEAD").stdout
 
 
 def test_types_that_are_not_read_are_unknown(tmp_path):

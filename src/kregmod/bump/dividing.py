@@ -89,26 +89,17 @@ class DefinitionFile:
     def _copy(
         self, site: VersionSite, ranges: list[tuple[int, int | None]], use: int, *, has_one_version: bool
     ) -> None:
-        call, place = site
         *earlier, last = [
             b"%d" % since if has_one_version or not until else b"%d, %d" % (since, until) for since, until in ranges
         ]
         is_open = ranges[-1][1] is None
-        written = call.arguments[place : place + (1 if is_open or has_one_version else 2)]
-        # The start and the end of a closed range become one argument.
-        call = call._replace(
-            arguments=[
-                *call.arguments[:place],
-                Span(written[0].start, written[-1].end),
-                *call.arguments[place + len(written) :],
-            ]
-        )
-        site = VersionSite(call, place)
+        versions = 1 if is_open or has_one_version else 2
+        site = site.joined(versions)
         if not is_open and squeeze(self._macros.code[slice(*site.span)]) != squeeze(earlier[0]):
             raise NotDivisible("the end of its range is not written right after the start")
-        self._macros.require_plain(site, use, len(written), is_open=is_open)
-        name = self._macros.versioned(site, use) if is_open else call.name
-        self._copies[call.start] = _Copies(site, [site.copied(self._text, name, text) for text in earlier], last)
+        self._macros.require_plain(site, use, versions, is_open=is_open)
+        name = self._macros.versioned(site, use) if is_open else site.call.name
+        self._copies[site.call.start] = _Copies(site, [site.copied(self._text, name, text) for text in earlier], last)
 
     def result(self) -> bytes:
         text = self._text

@@ -40,6 +40,12 @@ class VersionSite(NamedTuple):
     def span(self) -> Span:
         return self.call.arguments[self.place]
 
+    def joined(self, number: int) -> "VersionSite":
+        """With so many arguments as one, such as the start and the end of a closed range."""
+        arguments, part = list(self.call.arguments), slice(self.place, self.place + number)
+        arguments[part] = [Span(self.span.start, arguments[part][-1].end)]
+        return VersionSite(self.call._replace(arguments=arguments), self.place)
+
     def copied(self, text: Text, name: bytes, argument: bytes) -> bytes:
         """The call under another name, with another text for the version. Lines that hang on its bracket move along."""
         old_name, start, arguments, end = self.call

@@ -42,7 +42,8 @@ def _lines(differences: list[Difference]) -> list[Line]:
         operator = signature.operator + (f" ({signature.domain})" if signature.domain != "kOnnxDomain" else "")
         was = f"{difference.old.signature.opsets} -> " if difference.old and difference.kind == "re-ranged" else ""
         remark = _disagreement(difference) if difference.parents else "; ".join(_remarks(difference))
-        line = Line(difference.kind, short_provider(signature.provider), operator, was + signature.opsets, "", remark)
+        provider = short_provider(signature.provider) or "plugin"
+        line = Line(difference.kind, provider, operator, was + signature.opsets, "", remark)
         types[line, bool(signature.types)].append("_".join(signature.types))
     return [line._replace(types=", ".join(names)) for (line, _), names in types.items()]
 

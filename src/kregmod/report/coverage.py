@@ -32,9 +32,10 @@ def text_lines(coverage: Coverage, sentences: list[str], width: int) -> Iterator
     """Providers that do not fit beside the others get a table of their own."""
     names = [operator_name(*row.operator) for row in coverage.rows]
     room = width - max(map(len, ["OPERATOR", *names])) - len("  REV")
-    by_name = {short_provider(provider) or "-": provider for provider in coverage.providers}
-    for line in textwrap.wrap("  ".join(by_name), max(room - _GUTTER, 1), break_long_words=False):
-        providers = [by_name[name] for name in line.split()]
+    heading = "  ".join(short_provider(provider) or "?" for provider in coverage.providers)
+    remaining = iter(coverage.providers)
+    for line in textwrap.wrap(heading, max(room - _GUTTER, 1), break_long_words=False):
+        providers = [next(remaining) for _ in line.split()]
         yield from (*table_lines(_rows(coverage, providers, ["OPERATOR", "REV"], _MARKS)), "")
     yield from textwrap.wrap(_LEGEND, width)
     for sentence in sentences:

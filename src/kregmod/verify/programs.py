@@ -35,20 +35,16 @@ def read_scripts(
         results[command] = (
             CommandResult(command, "unknown", [_ASK]) if trust.changed else CommandResult(command, "unchanged")
         )
-    for script in find_readers(trust.tree, ()) if with_tables else ():
-        paths = [
-            path for path in with_tables if script.reads(path) and not trust.changed.isdisjoint([path, script.path])
-        ]
+    if not with_tables:
+        return None, list(results.values())
+    for script in find_readers(trust.tree, ()):
+        paths = [path for path in with_tables if script.reads(path) and trust.changed & {path, script.path}]
         results[script.path] = _judge_by_text(script, sides, paths)
-    reader = trust.find(trust.reader) if with_tables else None
-    former = find_readers(trust.base, ()) if any(not path.endswith(CPP_FILES) for path in trust.changed) else ()
-    for path in (
-        filter(
-            None, [reader, *(script.path for script in former), *(trust.find(script.path) for script in KNOWN_SCRIPTS)]
-        )
-        if with_tables
-        else ()
-    ):
+    reader = trust.find(trust.reader)
+    scripts = [reader, *(trust.find(script.path) for script in KNOWN_SCRIPTS)]
+    if not all(path.endswith(CPP_FILES) for path in trust.changed):  # an edit may hide a script that was a reader
+        scripts += [script.path for script in find_readers(trust.base, ())]
+    for path in filter(None, scripts):
         if edited := trust.unrun(path, [path, trust.tree.real(path) or path]):
             results[path] = edited
     own = results.pop(reader or "", CommandResult("", "unchanged"))
