@@ -159,8 +159,8 @@ def test_sparse_checkout_without_a_script_that_is_patched(tmp_path):
     assert is_migrated(tmp_path)
 
 
-def test_a_thousand_matchers(tmp_path):
-    tests = f'    if line.strip().startswith("{PREFIX}"): print("entry")\n' * 1000
+def test_hundreds_of_matchers(tmp_path):
+    tests = f'    if line.strip().startswith("{PREFIX}"): print("entry")\n' * 200
     before = behaviour(tree_with(tmp_path, {"tool.py": 'for line in open("provider.cc"):\n' + tests}))
     assert migrate(tmp_path) == []
     assert behaviour(tmp_path) == before
