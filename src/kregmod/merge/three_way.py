@@ -136,7 +136,10 @@ def _merge_taken_back(migrator: Migrator, sources: Sequence[Source], merger: Tex
     merged = merger.merge(versions_of(plain))
     other_is_migrated = lacks(migrator.style(sources[0]), migrator.style(sources[3 - number]))
     if other_is_migrated and (merged.conflicts or fault_of_merge(plain, migrator.read(merged.data))):
-        merged = _merge_migrated(migrator, plain, merger)
+        aligned = _merge_migrated(migrator, plain, merger)
+        # The check also objects to an edit inside the other side's new #if, which git rightly takes.
+        if not aligned.conflicts or merged.conflicts or fault_of_names(plain, migrator.read(merged.data)):
+            merged = aligned
     if not merged.conflicts:
         merged = merged._replace(data=migrator.migrate_like(migrator.read(merged.data), sources[number]))
     return merged._replace(aligned=True)
