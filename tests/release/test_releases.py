@@ -38,7 +38,7 @@ HERE = Path(__file__).parent
 INCLUDES = ("-std=c++17", "-Iinclude/onnxruntime", "-Ionnxruntime")
 
 
-@pytest.fixture(params=["v0_1_0", "v0_2_0"])
+@pytest.fixture(params=["v0_1_0", "v0_2_0", "v0_3_0"])
 def release(request):
     return HERE / request.param
 
