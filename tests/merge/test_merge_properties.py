@@ -86,7 +86,7 @@ def test_replay_benchmark(repository):
 
 
 # Pairs that once were harder or wrong. The benchmark has every kind.
-@pytest.mark.parametrize("seed", [22, 48, 1029, 1046, 1076, 1086, 1104, 2061])
+@pytest.mark.parametrize("seed", [22, 48, 1029, 1046, 1076, 1086, 1104, 2061, 2093])
 def test_no_pair_is_harder_or_wrong(seed):
     need(shutil.which("g++"), "g++")
     ((_, outcome),) = outcomes_of([seed])

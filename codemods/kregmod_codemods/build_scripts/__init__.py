@@ -26,6 +26,7 @@ from kregmod_codemods.build_scripts.text import (
     named_paths,
     python_strings,
     skipped_lines,
+    spelling_of,
 )
 
 
@@ -46,7 +47,7 @@ class BuildScripts(ScriptCodemod):
         return BuildScripts(files)
 
     def needles(self, config: Config) -> Iterable[bytes]:
-        return [word.encode() for word in Spelling(config).words]
+        return spelling_of(config).needles
 
     def inspect(self, path: str, data: bytes, config: Config) -> ScriptReport:
         return inspect_python(path, data, config, self._files)
@@ -57,7 +58,7 @@ class BuildScripts(ScriptCodemod):
     def patch(self, data: bytes, config: Config) -> bytes:
         from kregmod_codemods.build_scripts.plain import PythonScript  # LibCST is slow to load
 
-        return PythonScript(data, Spelling(config)).patched()
+        return PythonScript(data, spelling_of(config)).patched()
 
 
 _UNRELATED = ScriptReport(0, 0, ())
@@ -67,11 +68,11 @@ _TAKES_LINES = re.compile(rb"def process_(?:registration|other_line)\(\s*self,\s
 
 
 def inspect_python(path: str, data: bytes, config: Config, files: ScriptFiles | None) -> ScriptReport:
-    spelling = Spelling(config)
+    spelling = spelling_of(config)
     strings = python_strings(data)
     searches = _searches(strings, spelling)
     if not searches and not (
-        files and files.providers_named_in("".join(f"{item.text}\n" for item in strings).encode())
+        files and files.providers_named_in("\n".join([*(item.text for item in strings), ""]).encode())
     ):
         return _UNRELATED
     known = known_script(path, config.registration_reader)
@@ -119,7 +120,7 @@ def _of_importers(path: str, known: KnownScript | None, config: Config, files: S
     for importer in files.importers(path) if known in (None, READER) else ():
         data = files.read(importer)
         if user := known_script(importer, config.registration_reader):
-            is_plain = _added_search(data, user, Spelling(config)) is None
+            is_plain = _added_search(data, user, spelling_of(config)) is None
         else:
             names = _TAKES_LINES.findall(data)
             is_plain = known is READER and all(len(re.findall(rb"\b%b\b" % name, data)) == 1 for name in names)
@@ -147,7 +148,7 @@ def _as_plain(path: str, data: bytes, spelling: Spelling, searches: list[Piece],
         elif re.search(rb"(?m)^<{7} ", data):
             code, cause = "conflict-markers", "the script holds an unresolved merge conflict"
         return report._replace(findings=(message_for(code).at(path, (getattr(error, "raw_line", 1), 1), cause),))
-    problems = {script.line_of(node): cause for node, cause in check.problems.items()}
+    problems = {script.positions[node].start.line: cause for node, cause in check.problems.items()}
     cleared = check.cleared_strings()
     for text, (line, _), _ in searches:
         if not cleared[line, text]:
@@ -166,7 +167,7 @@ def _as_plain(path: str, data: bytes, spelling: Spelling, searches: list[Piece],
 def inspect_other_language(path: str, data: bytes, config: Config, files: ScriptFiles | None) -> ScriptReport:
     """Such a script cannot be followed. A mark vouches for the new spelling, which says nothing of new line breaks."""
     lines = command_lines(data)
-    searches = [line for line in lines if Spelling(config).is_telling(line.text)]
+    searches = [line for line in lines if spelling_of(config).is_telling(line.text)]
     inputs = listed_inputs(config, path)
     if inputs is None and files and searches:
         inputs = tuple(files.providers_named_in(data)) or None

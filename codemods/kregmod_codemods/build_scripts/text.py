@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from kregmod.cpp.text import position_in
@@ -45,29 +45,49 @@ _PLACEHOLDER = re.compile(r"\$?\{\w*\}|\$\w+|%s|%\w+%")
 _LOOK_BACK = 400
 
 
-def _any_of(words: set[str]) -> str:
-    return "|".join(sorted(words)) or "(?!)"
+def spelling_of(config: Config) -> Spelling:
+    return _spelling(config.entry_template, config.table_type, config.class_name_macros)
+
+
+@cache
+def _spelling(template: str, table_type: str, macros: tuple[str, ...]) -> Spelling:
+    return Spelling(template, table_type, macros)
 
 
 class Spelling:
     """An entry starts with the template and `<`; a script may also look for just `<` and the macro's first word."""
 
-    def __init__(self, config: Config) -> None:
-        template = self.template = config.entry_template
-        self._table_type = config.table_type
-        self._macros = config.class_name_macros
-        heads = {pattern.partition("*")[0].rstrip("_") for pattern in self._macros} - {""}  # ONNX_OPERATOR
-        tails = {pattern.rpartition("*")[2].lstrip("_") for pattern in self._macros} - {""}
-        self._macro_ends = heads | {"_".join(tail.split("_")[-2:]) for tail in tails}  # and CLASS_NAME
-        first_words = {head.lstrip("_").partition("_")[0] for head in heads}  # ONNX
+    def __init__(self, template: str, table_type: str, macros: Sequence[str]) -> None:
+        self.template = template
+        self._table_type = table_type
+        self._macros = macros
+        self._heads: list[str] = []  # ONNX_OPERATOR
+        self._first_words: list[str] = []  # ONNX
+        self._tail_ends: list[str] = []  # CLASS_NAME
+        for pattern in macros:
+            head = pattern.partition("*")[0].rstrip("_")
+            if head:
+                self._heads.append(head)
+                self._first_words.append(head.lstrip("_").partition("_")[0])
+            tail = pattern.rpartition("*")[2].lstrip("_")
+            if tail:
+                self._tail_ends.append("_".join(tail.split("_")[-2:]))
         # Without its first word the template still finds entries, unless little is left of it.
         self._template_end = re.sub(r"^[A-Z][a-z]+(?=\w{12})", "", template)
-        words = {self._template_end, _TABLE_NAME, *self._macro_ends, *("<" + word for word in first_words)}
+        words = "|".join(self._first_words) or "(?!)"
+        self._any_head = "|".join(self._heads) or "(?!)"
+        self._macro = rf"(?:{self._any_head}|(?:{words})_?(?![\w >-]))"
+        self._plain = re.compile(rf"{template}\s*<\s*(?!\s|void\b|class\b)|<(?={self._macro})")
+
+    @cached_property
+    def needles(self) -> tuple[bytes, ...]:
+        """A script that names entries, declarations or tables holds one of these."""
+        words = {self._template_end, _TABLE_NAME, *self._heads, *self._tail_ends}
+        for word in self._first_words:
+            words.add("<" + word)
         if self._template_end not in self._table_type:
             words.add(self._table_type)
-        self.words = sorted(words)  # a script that names entries, declarations or tables holds one of these
-        self._macro = rf"(?:{_any_of(heads)}|(?:{_any_of(first_words)})_?(?![\w >-]))"
-        self._plain = re.compile(rf"{template}\s*<\s*(?!\s|void\b|class\b)|<(?={self._macro})")
+        return tuple(word.encode() for word in sorted(words))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -95,19 +115,27 @@ class Spelling:
 
     def is_telling(self, text: str) -> bool:
         """Whether the text names entries, declarations or tables."""
-        if not any(word in text for word in self.words):
+        if not any(needle.decode() in text for needle in self.needles):
             return False
         if self.template in text or self._table_type in text or self._template_end + "<" in text:
             return True
         if self._plain.search(text) or re.search(rf"(?<![a-z_]){_TABLE_NAME}\b", text):
             return True
-        return any(map(self._is_macro_part, re.findall(r"[A-Z_]{8,}", text)))
+        for word in re.findall(r"[A-Z_]{8,}", text):
+            if self.is_macro_part(word) and any(part in word for part in (*self._heads, *self._tail_ends)):
+                return True
+        return False
 
-    def _is_macro_part(self, word: str) -> bool:
-        """Whether the word has one end of a class-name macro's name, and nothing that such a name lacks."""
-        for pattern in self._macros if any(end in word for end in self._macro_ends) else ():
+    def is_macro_part(self, text: str) -> bool:
+        """Whether the text can be part of a class-name macro's name, with or without the `(` after it."""
+        word = text.removesuffix("(")
+        if len(word) < 4 or not word.isidentifier():
+            return False
+        for pattern in self._macros:
             head, _, tail = pattern.partition("*")
-            if _VARIANTS.sub("", word) in head + tail or (tail and word.endswith(tail)) or fnmatchcase(word, pattern):
+            if fnmatchcase(word, pattern) or word in head + tail or (tail and word.endswith(tail)):
+                return True
+            if word.startswith(head) and _VARIANTS.sub("", word[len(head) :]) in tail:
                 return True
         return False
 

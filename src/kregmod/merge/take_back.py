@@ -274,8 +274,11 @@ def _subject(chain: Chain) -> tuple[object, ...]:
     return chain.function and chain.function.full_name, chain.operand, chain.negated
 
 
-def with_chains_of(old: Source, source: Source) -> bytes:
-    """A whole chain gets the old version's text if it tests the same types, and else the old order of its types."""
+def with_chains_of(old: Source, source: Source, new_at: int | None = None) -> bytes:
+    """A whole chain gets the old version's text if it tests the same types, and else the old order of its types.
+
+    With `new_at`, that many of those come before the types that the old one lacks.
+    """
     shared = _subjects(old) & _subjects(source)
     models = list(_whole_chains(old, shared))
     texts = {(subject, frozenset(terms)): old.text.data[start:end] for subject, terms, (start, end) in models}
@@ -286,6 +289,8 @@ def with_chains_of(old: Source, source: Source) -> bytes:
             edits.append(Edit(*extent, text))
         elif not source.text.comments_in(*extent):
             spans = [terms[name] for name in orders.get(subject, ()) if name in terms]
+            if new_at is not None:
+                spans[new_at:new_at] = [span for span in terms.values() if span not in spans]
             for place, (start, end) in zip(sorted(spans), spans, strict=True):
                 edits.append(Edit(*place, source.text.data[start:end]))
     return splice(source.text.data, edits)
@@ -295,6 +300,6 @@ def _whole_chains(source: Source, shared: set[tuple[object, ...]]) -> Iterator[t
     """Each one's subject, terms by type, and extent. A function that only one version has may have been renamed."""
     extra = source.config.extra_element_types
     for chain in find_chains(source):
-        if chain.understood and chain.is_unbroken and not source.text.directives_in(*chain.extent):
+        if chain.understood and chain.is_pure and chain.is_unbroken and not source.text.directives_in(*chain.extent):
             terms = {canonical_type(name, extra) or name: term.span for term in chain.terms if (name := term.literal)}
             yield _subject(chain) if _subject(chain) in shared else _subject(chain)[1:], terms, chain.extent

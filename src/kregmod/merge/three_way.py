@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kregmod.cpp.text import Unreadable
 from kregmod.engine.draft import Project
+from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
 from kregmod.merge.checks import fault_of_merge, fault_of_names, new_style_in
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
@@ -25,6 +26,7 @@ from kregmod.merge.take_back import (
     lacks_the_migration,
     other_code_undone,
     taken_back,
+    with_chains_of,
     without_generated_checks,
 )
 from kregmod.merge.text_merge import Merged, TextMerger, Versions
@@ -134,6 +136,13 @@ def _merge_taken_back(migrator: Migrator, sources: Sequence[Source], merger: Tex
     if loses_checks or plain[number].text.data == sources[number].text.data:
         raise CannotCarry("kregmod's changes cannot be told from the others")
     merged = merger.merge(versions_of(plain))
+    # A policy does not say where in its chain a new type would stand, so any place that merges will do.
+    for place in range(max((len(chain.terms) + 1 for chain in find_chains(plain[0])), default=0)):
+        if not merged.conflicts:
+            break
+        other = [*plain[:number], migrator.read(with_chains_of(plain[0], plain[number], place)), *plain[number + 1 :]]
+        if not (again := merger.merge(versions_of(other))).conflicts:
+            plain, merged = other, again
     other_is_migrated = lacks(migrator.style(sources[0]), migrator.style(sources[3 - number]))
     if other_is_migrated and (merged.conflicts or fault_of_merge(plain, migrator.read(merged.data))):
         aligned = _merge_migrated(migrator, plain, merger)
