@@ -56,7 +56,7 @@ class BuildScripts(ScriptCodemod):
         return inspect_other_language(path, data, config, self._files)
 
     def patch(self, data: bytes, config: Config) -> bytes:
-        from kregmod_codemods.build_scripts.plain import PythonScript  # LibCST is slow to load
+        from kregmod_codemods.build_scripts.matchers import PythonScript  # LibCST is slow to load
 
         return PythonScript(data, spelling_of(config)).patched()
 
@@ -133,7 +133,8 @@ def _of_importers(path: str, known: KnownScript | None, config: Config, files: S
 def _as_plain(path: str, data: bytes, spelling: Spelling, searches: list[Piece], report: ScriptReport) -> ScriptReport:
     import libcst
 
-    from kregmod_codemods.build_scripts.plain import PlainCheck, PythonScript
+    from kregmod_codemods.build_scripts.matchers import PythonScript
+    from kregmod_codemods.build_scripts.plain import PlainCheck
 
     skipped = skipped_lines(data)
     try:

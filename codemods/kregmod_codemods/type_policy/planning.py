@@ -120,7 +120,8 @@ def internal_namespace(draft: Draft, header: Draft) -> bytes:
     for policy in read_policies(header.source).values():
         if policy.internal:
             return policy.internal
-    namesakes = [path for path in draft.project.files if path.endswith(HEADERS) and _key(path) == _key(header.path)]
+    key = _key(header.path)
+    namesakes = [path for path in draft.project.files if path.endswith(HEADERS) and _key(path) == key]
     words = words_of(os.fsencode(stem_of(header.path) if namesakes == [header.path] else header.path))
     if not words or words[0][0].isdigit():
         words.insert(0, "types")
