@@ -8,7 +8,7 @@ import kregmod as api
 from auditing import audited, labels
 from hook import seeded_mistakes
 from kernel_trees import FRAMEWORK, defined, listed, ops_path, source, table_path, write_provider
-from support import PROJECT, commit, edit, git, kregmod, report, write
+from support import PROJECT, commit, edit, git, inlined, kregmod, report, write
 
 
 @pytest.fixture
@@ -117,3 +117,72 @@ def test_a_first_commit_is_judged_against_nothing(tmp_path):
     kregmod(tmp_path, "audit", "--staged", "--base", "HEAD")
     write(tmp_path, {"sin.cc": source(defined("Sin 7"))})
     assert labels(tmp_path, base="HEAD") == ["warning[never-registered]"]
+
+
+DEFINITION = "ONNX_OPERATOR_KERNEL_EX({}, kOnnxDomain, 13, kCudaExecutionProvider, KernelDefBuilder(){}, Abs);\n"
+OF_TYPES = DEFINITION.format("Abs", '.TypeConstraint("T", {})')
+ALIASED = "using List = std::vector<MLDataType>;\nList Ours() { return BuildKernelDefConstraints<float, double>(); }\n"
+MEMBER = "struct Traits { using Wide = double; };\n"
+BY_MEMBER = OF_TYPES.format("BuildKernelDefConstraints<float, Traits::Wide>()")
+PLAIN = "#define REG(op) " + DEFINITION.format("op", "") + "REG(Abs);\n"
+STALE = 'bool F() { return IsSupportedOptypeVersionAndDomain(node, "Abs", {6}); }\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "header", "edits", "expected"),
+    [
+        (PLAIN + "#undef REG\n", "", {"REG(Abs);\n#undef REG": "#undef REG\nREG(Abs);"}, "not-defined"),
+        (PLAIN.replace("REG", "Op"), "", {"Op(Abs);": ""}, "not-defined"),
+        (PLAIN.replace("REG", "TEST_IT"), "", {"TEST_IT(Abs);": ""}, "not-defined"),
+        (ALIASED + OF_TYPES.format("Ours()"), "", {"float, double>(); }": "float>(); }"}, "type-dropped"),
+        (OF_TYPES.format("Ours()"), ALIASED, {"float, double>(); }": "float>(); }"}, "type-dropped"),
+        (MEMBER + BY_MEMBER, "", {"Wide = double": "Wide = float"}, "type-dropped"),
+        (BY_MEMBER, MEMBER, {"Wide = double": "Wide = float"}, "type-dropped"),
+        (PLAIN + "// kregmod: short-list slow\n" + STALE, "", {"kregmod: short-list": ""}, "stale-version-list"),
+    ],
+)
+def test_edits_that_bear_on_a_kernel(tmp_path, code, header, edits, expected):
+    tree = with_abs(tmp_path, code, header)
+    for file in (tree / "cuda/abs.cc", tree / "cuda/abs.h"):
+        for old, new in edits.items():
+            file.write_text(file.read_text().replace(old, new))
+    assert any(label.endswith(f"[{expected}]") for label in labels(tree, base="HEAD"))
+
+
+def with_abs(tmp_path, code, header=""):
+    """The example, with Abs 6-12 for two types, and an entry for the Abs 13 that `code` defines."""
+    tree = shutil.copytree(PROJECT / "examples/operators", tmp_path / "tree")
+    older = OF_TYPES.format("BuildKernelDefConstraints<float, double>()").replace("13,", "6, 12,")
+    code = older.replace("KERNEL_EX", "VERSIONED_KERNEL_EX") + code
+    text = f'#include "core/framework/op_kernel.h"\n#include "abs.h"\nnamespace onnxruntime {{\n{code}}}\n'
+    write(tree, {"cuda/abs.cc": text, "cuda/abs.h": f"#pragma once\n{header}"})
+    entries = "".join(inlined("Abs", versions, "kCudaExecutionProvider") for versions in ("6, 12", "13"))
+    edit(tree / "cuda/provider.cc", "\n};", f"\n{entries}}};")
+    return commit(tree)
+
+
+def test_a_rename_that_takes_a_file_out_of_the_build(tmp_path):
+    git(tree := with_abs(tmp_path, PLAIN), "mv", "cuda/abs.cc", "cuda/abs.cc.disabled")
+    assert labels(tree, base="HEAD") == ["warning[not-defined]"]
+
+
+def test_a_stale_list_that_moves_is_not_new(tmp_path):
+    edit((tree := with_abs(tmp_path, PLAIN + STALE)) / "cuda/abs.cc", STALE, "")
+    assert labels(write(tree, {"optimizer/other.cc": STALE}), base="HEAD") == []
+
+
+def test_the_hook_has_the_settings_of_the_index(faulty):
+    write(faulty, {"sin.cc": source(defined("Sin 7"))})
+    git(faulty, "add", "-A")
+    write(faulty, {"kregmod.toml": 'audit-ignore = ["never-registered"]'})
+    kregmod(faulty, "audit", "--staged", "--base", "HEAD", status=1)
+    git(faulty, "add", "-A")
+    write(faulty, {"kregmod.toml": "audit-ignore = ["})
+    kregmod(faulty, "audit", "--staged", "--base", "HEAD")
+
+
+def test_a_clean_merge_names_its_parent_in_the_environment(faulty, monkeypatch):
+    commit(write(faulty, {"erf.cc": source(defined("Erf 13"))}))
+    monkeypatch.setenv("GITHEAD_" + git(faulty, "rev-parse", "HEAD").strip(), "upstream")
+    git(faulty, "reset", "-q", "--soft", "HEAD~")
+    assert labels(faulty, base="HEAD") == []

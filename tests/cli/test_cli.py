@@ -271,11 +271,20 @@ def test_markdown_that_teaches_the_old_style(example):
         f"BuildKernelCreateInfo<class {name}>,",
         "Never forward-declare `Node`.",
         f"  class {name}; \\",
+        f"BuildKernelCreateInfo<{name}>,",
+        f"-class {name};",
+        f"    class {name}>,",
     ]
     write(example, {"docs/Adding.md": "\r\n".join(lines), "other/Old.md": lines[0]})
     findings = report(example, "apply", "--exclude", "other")["findings"]
     places = [(item["path"], item["line"], item["code"]) for item in findings if item["path"].endswith(".md")]
-    assert places == [("docs/Adding.md", 1, "stale-comment"), ("docs/Adding.md", 2, "stale-comment")]
+    assert places == [("docs/Adding.md", line, "stale-comment") for line in (1, 2, 6)]
+
+
+@posix_only
+def test_output_that_is_cut_short_is_an_error(example, tmp_path):
+    command = f"ulimit -f 1; PYTHONUNBUFFERED=1 '{sys.executable}' -m kregmod list --format json > '{tmp_path}/out'"
+    assert "kregmod: error" in run("sh", "-c", command, cwd=example, status=2).stderr
 
 
 @posix_only

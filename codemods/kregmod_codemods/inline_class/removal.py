@@ -36,6 +36,8 @@ HEADING = re.compile(
 )
 PINNED = re.compile(rb"clang-format o|NOLINT(?:BEGIN|END)|kregmod:|Copyright|SPDX-")  # these never move
 _DECLARES = re.compile(rb"(?<![<\w])class\s+(\w+)\s*\(")
+# `class NAME(a);` or `<NAME(a)>,`, but not as in the macro that defines a kernel.
+_OLD_STYLE = re.compile(rb"(?:\bclass\s+(?=\w+\([^()]*\);)|<(?=\w+\([^()]*\)>(?!\s*\()))(\w+)(?!.*\\$)")
 _SPEAKS_OF_DECLARING = re.compile(rb"forward[ -]decl", re.IGNORECASE)
 _WORDS = re.compile(rb"[A-Za-z0-9\x80-\xff]+|[-<>=!+?]+(?=[\w ])")
 _OPENS_NAMESPACES = re.compile(rb"(?:\s*namespace[\w\s:]*\{)*\s*")
@@ -96,16 +98,16 @@ def teaches_old_style(draft: Draft, start: int, end: int) -> bool:
 
 
 def stale_pages(tree: Tree) -> Iterator[Finding]:
-    """The Markdown files that show a forward declaration, or speak of one in a line about entries."""
+    """The Markdown files that show a declaration or an entry without `class`, or speak of declaring one."""
     config = tree.config
     pages = [path for path in tree.files if path.endswith(".md") and tree.is_selected(path)]
     words = [config.entry_template.encode(), *map(fixed_part, config.class_name_macros)]
     for path in tree.files_with(pages, words):
         with suppress(OSError):
             for number, line in enumerate(searchable(tree.read(path) or b"").splitlines(), 1):
-                declares = any(is_class_name(macro, config.class_name_macros) for macro in _DECLARES.findall(line))
+                shows_one = any(is_class_name(macro, config.class_name_macros) for macro in _OLD_STYLE.findall(line))
                 speaks_of_one = _SPEAKS_OF_DECLARING.search(line) and any(word in line for word in words)
-                if speaks_of_one or (declares and not line.endswith(b"\\")):  # a definition's macro still declares
+                if (shows_one or speaks_of_one) and not re.match(rb"-(?! \S)", line):  # a diff may take it out
                     yield STALE_COMMENT.at(path, (number, 1), "this page teaches the old style")
 
 

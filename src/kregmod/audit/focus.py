@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from kregmod.audit.type_policies import may_hold_policy
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import Span, Unreadable, with_plain_strings
+from kregmod.cpp.text import Directive, Span, Unreadable, with_plain_strings
 from kregmod.kernels.definitions.model import RECIPES
 from kregmod.kernels.index import Focus, Index
 from kregmod.kernels.model import Signature
@@ -17,7 +19,7 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.declarations import Configuration
 from kregmod.kernels.version_lists import version_lists
-from kregmod.workspace.tree import CPP_FILES, HEADERS, SOURCES, Tree, matches
+from kregmod.workspace.tree import CPP_FILES, SOURCES, Tree, matches
 
 _OF_TYPES = re.compile(
     rb"(?:MLDataType|OrtDataType\s*\*)\s*>|TypeList|mp11::|_KERNEL_ARG|BuildKernelDef|KernelCreateInfo|KernelDefBuilder"
@@ -31,10 +33,14 @@ _DEFINES = re.compile(
     rb"""\A \# (?! include [ ] <\w+> | pragma [ ] (?!pop) )           # a directive, but for <vector>
        | \A [^(]* \b (?: int\w* | bool | auto ) \b [^(]* =          # a constant
        | \b (?: using | typedef ) \b | _ver\d | KernelCreateInfo
-       | (?: \A | \) [ ]? ) (?!TEST) [A-Z][A-Z0-9_]{2,} \b           # a macro call
+       | (?: \A | \) [ ]? ) (?: [A-Z][A-Z0-9_]+ \b | \w+ [ ]? \( )   # a macro call
     """,
     re.VERBOSE,
 )
+_GIVES_NO_TYPES = re.compile(
+    rb"\b(?:Status|void|bool)\b|\A[\w:~]+\(|\(.*(?:\*|Context|Node|Tensor\b|Graph)"
+)  # by its head
+_ALIAS = re.compile(rb"\busing \w+ ?=[^;]*")
 _CONSTANT_BODY = re.compile(rb"\{ ?return (?:true|false|\d+); ?\}")
 _CLASS = re.compile(rb"\b(?:class|struct)\b[^()]*\Z")
 
@@ -101,25 +107,30 @@ def _compared(sides: Sequence[Includes], path: str) -> tuple[bool, list[Signatur
             raise _InDoubt  # some source may include it
         return False, []
     sources = [Source(text, sides[0].tree.config) for text in texts]
-    parts = _unshared(map(_parts, sources))
-    is_new_header = path.endswith(HEADERS) and not texts[1]  # whatever includes it has changed too
-    bearing = [part for part in parts if _bears(part, is_shared=not (path.endswith(SOURCES) or is_new_header))]
+    parts = _moved_or_unshared(*map(_statements, sources))
+    name = "/" + path.rpartition("/")[2]
+    is_new = not any(f"/{other}".endswith(name) for other in sides[1].tree.files)  # so its includers have changed too
+    bearing = [part for part in parts if _bears(part, is_shared=not (path.endswith(SOURCES) or is_new))]
     is_policy = _ASKS_FOR_A_TYPE.search(lines) or (b'"' in lines and any(map(may_hold_policy, texts)))
     if is_policy or (bearing and any(source.tables for source in sources)):
         raise _InDoubt
-    lists = _unshared((item[2:5] for item in version_lists(side, [path])) for side in sides)
-    listed = [Signature("", domain, operator, None, None, ()) for domain, operator, _ in lists]
+    lists = [[item[2:5] for item in version_lists(side, [path])] for side in sides]
+    changed_lists = lists[0] + lists[1] if b"short-list" in lines else _unshared(lists)
+    listed = [Signature("", domain, operator, None, None, ()) for domain, operator, _ in changed_lists]
     return bool(bearing), listed + [signature for signature, _ in _unshared(map(_named, sources))]
 
 
 def _bears(part: _Statement, *, is_shared: bool) -> bool:
     """On the kernels of its own file. Raises `_InDoubt` if it may bear on those of others."""
     if not part.body or part.head.count(b"(") > part.head.count(b")"):  # such braces are in a macro's arguments
-        defines = bool(_DEFINES.search(part.head) or _OF_TYPES.search(part.head))
-        if defines and is_shared:
+        if is_shared and (_DEFINES.search(part.head) or _OF_TYPES.search(part.head)):
             raise _InDoubt
-        return defines
-    gives_types = _OF_TYPES.search(part.body if _CLASS.search(part.head) else part.head)
+        return not is_shared
+    is_class = _CLASS.search(part.head)
+    may_be_a_helper = not is_class and not _GIVES_NO_TYPES.search(part.head) and part.body.count(b"return")
+    gives_types = _OF_TYPES.search(part.body if is_class else part.head) or (
+        may_be_a_helper and re.search(rb"Type|Constraint", part.head + part.body)
+    )
     if _REGISTERS.search(part.body) or (gives_types and (is_shared or not part.is_private)):
         raise _InDoubt
     is_constant = _CONSTANT_BODY.fullmatch(part.body) and b"(" in part.head and not re.search(rb"\bconst\b", part.head)
@@ -128,28 +139,31 @@ def _bears(part: _Statement, *, is_shared: bool) -> bool:
     return bool(gives_types or is_constant)
 
 
-def _parts(source: Source) -> Iterator[_Statement]:
-    """Without comments, layout, entries and declarations."""
+def _statements(source: Source) -> list[_Statement]:
+    """In their order, without comments, layout, entries and declarations."""
     text, outline = source.text, source.outline
     code = with_plain_strings(source.rest, text.data)
+    found: list[tuple[int, _Statement]] = []
 
-    def where(offset: int) -> object:
-        return source.namespace_at(offset), source.guards_at(offset)
+    def add(start: int, head: bytes, body: bytes = b"", inner: Iterable[Directive] = ()) -> None:
+        where = source.namespace_at(start), source.guards_at(start), *((item.name, item.body.strip()) for item in inner)
+        found.append((start, _Statement(head, body, where, b"" in where[0] or head.startswith(b"static"))))
 
     for directive in text.directives:
         if directive.name not in CONDITIONAL:
-            yield _Statement(b" ".join([b"#" + directive.name, *directive.body.split()]), b"", where(directive.start))
-    for stretch, body in zip(outline.between_bodies(), [*outline.bodies, Span(0, 0)], strict=True):
+            add(directive.start, b" ".join([b"#" + directive.name, *directive.body.split()]))
+    for stretch, body in zip(outline.between_bodies(), [*outline.bodies, Span(len(code), len(code))], strict=True):
         head = b""
         for statement in re.compile(rb"[^;{}\s][^;{}]*").finditer(code, *stretch):
-            inner = [(item.name, item.body.strip()) for item in text.directives_in(*statement.span())]
             head = b" ".join(statement[0].split())
-            yield _Statement(head, b"", (where(statement.start()), *inner))
+            add(statement.start(), head, inner=text.directives_in(*statement.span()))
         is_table = any(body.holds(table.initializer.start) for table in source.tables)
-        inner = [] if is_table else [(item.name, item.body.strip()) for item in text.directives_in(*body)]
         written = b" ".join(code[slice(*body)].split())
-        is_private = b"" in source.namespace_at(body.start) or head.startswith(b"static")
-        yield _Statement(head, written, (where(body.start), *inner), is_private)
+        if written:
+            add(body.start, head, written, () if is_table else text.directives_in(*body))
+        for alias in _ALIAS.findall(written) if _CLASS.search(head) else ():
+            add(body.start, alias)
+    return [statement for _, statement in sorted(found, key=itemgetter(0))]
 
 
 def _named(source: Source) -> Iterator[tuple[Signature, object]]:
@@ -167,3 +181,9 @@ def _named(source: Source) -> Iterator[tuple[Signature, object]]:
 def _unshared(sides: Iterable[Iterable[Item]]) -> list[Item]:
     first, second = map(Counter, sides)
     return list((first - second) + (second - first))
+
+
+def _moved_or_unshared(first: list[_Statement], second: list[_Statement]) -> list[_Statement]:
+    """A call means something else once it has moved past a #define."""
+    edits = SequenceMatcher(None, first, second, autojunk=False).get_opcodes()
+    return [item for kind, *at in edits if kind != "equal" for item in first[at[0] : at[1]] + second[at[2] : at[3]]]

@@ -18,7 +18,7 @@ from kregmod.kernels.registry import Registry, Support, check_opset
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Message
 from kregmod.messages.engine import READING
-from kregmod.workspace.git import bases_of, renames_since, work_tree
+from kregmod.workspace.git import bases_of, work_tree
 from kregmod.workspace.settings import config_file
 from kregmod.workspace.tree import Tree, matches
 
@@ -74,6 +74,7 @@ def audit_tree(
 def _whole(tree: Tree, bases: list[Tree], opset: int | None, jobs: int) -> _Result:
     index = Index(tree)
     with index.reading_ahead(jobs):
+        index.version_lists  # noqa: B018 - read here, while the others work
         observations = [*tables.observe_tables(index), *type_policies.bare_type_names(index.includes)]
     return since(Registry(index), [Registry(index.reusing(base)) for base in bases], opset, observations)
 
@@ -89,11 +90,15 @@ def in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focu
     for base in bases:
         earlier.append(Registry(index.reusing(base)))
         earlier[-1].index.narrow(focus, jobs)
-    defined = {
-        item.signature[:3] for side in (registry, earlier[0]) for group in side.definitions.values() for item in group
-    }
-    is_in_sight = all(item.signature[:3] in defined for item in registry.listed if item.provider in focus.providers)
-    has_both = focus.providers - {""} <= registry.with_tables & {provider for provider, *_ in defined}
+    sides = registry, earlier[0]
+    defined = {identifier for side in sides for identifier in side.definitions}
+    is_in_sight = all(
+        side.index.definitions.identifier(item.kernel, item.path) in defined
+        for side in sides
+        for item in side.registrations
+        if item.signature.provider in focus.providers
+    )
+    has_both = focus.providers - {""} <= registry.with_tables & (registry.with_definitions | sides[1].with_definitions)
     if not (is_in_sight and has_both and newest == Support(earlier[0]).newest("kOnnxDomain")):
         return None
     _, findings, observations = since(registry, earlier, opset, list(tables.observe_tables(index)))
@@ -145,21 +150,16 @@ def messages_of(*modules: Mapping[str, object]) -> list[Message]:
 
 
 def _bases(tree: Tree, name: str) -> list[Tree]:
-    """A renamed file has its present name there, so that its findings are not taken for new."""
     if work_tree(tree.root) is None:
         raise KregmodError(f"--base needs git, and {tree.root} is not in a work tree")
-    bases = []
-    for commit in bases_of(tree.root, name):
-        base = tree.at(commit)
-        renames = {} if all(map(tree.exists, tree.differing(base))) else renames_since(tree.root, commit)
-        moved = {new: base.read(old) for new, old in renames.items()}
-        bases.append(base.with_texts({**dict.fromkeys(renames.values()), **moved}))
-    return bases
+    return list(map(tree.at, bases_of(tree.root, name)))
 
 
-def not_among(observations: Iterable[Observation], earlier: Iterable[Observation]) -> Iterator[Observation]:
+def not_among(observations: Iterable[Observation], earlier: Sequence[Observation]) -> Iterator[Observation]:
+    """One that has moved to another file is not new, but those that have stayed are matched first."""
     known = Counter(map(_key, earlier))
-    for observation in observations:
+    stayed = {(_key(item), item.path) for item in earlier}
+    for observation in sorted(observations, key=lambda item: (_key(item), item.path) not in stayed):
         key = _key(observation)
         if not known[key]:
             yield observation
@@ -168,7 +168,7 @@ def not_among(observations: Iterable[Observation], earlier: Iterable[Observation
 
 
 def _key(observation: Observation) -> object:
-    identity = observation.identity or (observation.path, observation.subject, observation.detail)
+    identity = observation.identity or (observation.subject, observation.detail)
     if observation.message.code == unlisted.NEVER_REGISTERED.code and isinstance(identity, Signature):
         identity = family_of(identity)  # an old omission stays old when its range is divided
     return observation.message.code, observation.message.severity, identity

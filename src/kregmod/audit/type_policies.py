@@ -10,6 +10,8 @@ from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Span, Unreadable, words_with
 from kregmod.kernels.chains import canonical_type
 from kregmod.messages import Message
+from kregmod.workspace.memo import remembered
+from kregmod.workspace.tree import HEADERS
 
 POLICY_NEVER_MATCHES = Message(
     "policy-never-matches",
@@ -42,10 +44,9 @@ _REACH = 200
 def bare_type_names(includes: Includes) -> Iterator[Observation]:
     """A name is tested if a clause has a node's type, and the name, its list, or a function that has either."""
     tree = includes.tree
-    asking = tree.files_with(tree.cpp_files, tree.config.type_words)
     for path in tree.files_where(tree.cpp_files, may_hold_policy):
         with suppress(Unreadable):
-            yield from _PolicyFile(includes, path).bare_names(asking)
+            yield from _PolicyFile(includes, path).bare_names()
 
 
 def may_hold_policy(data: bytes) -> bool:
@@ -72,8 +73,7 @@ class _PolicyFile:
         self._tests = [Span(*clause.span()) for clause in _CLAUSE.finditer(code) if node_type.search(clause[0])]
         self.tested = {word for clause in self._tests for word in WORD.findall(code, *clause)}
 
-    def bare_names(self, asking: list[str]) -> Iterator[Observation]:
-        """`asking` are the files that may have a node's type."""
+    def bare_names(self) -> Iterator[Observation]:
         for literal in _LITERAL.finditer(self._text.data):
             offset, written = literal.start(), literal[1].decode()
             spelling = canonical_type(written, self._includes.tree.config.extra_element_types)
@@ -88,7 +88,7 @@ class _PolicyFile:
                 uses = [start for start, end in words_with(self._code, owner) if end - start == len(owner)]
             else:
                 continue
-            callers = tuple(self._callers(asking, {self._function_at(use) for use in uses} - {b""}))
+            callers = tuple(path for name in set(map(self._function_at, uses)) - {b""} for path in self._callers(name))
             if callers or any(clause.holds(use) for clause in self._tests for use in uses):
                 subject, position = owner.decode(), self._text.position(offset)
                 cause = f"{subject} compares a node's type with names that ONNX spells otherwise"
@@ -108,9 +108,16 @@ class _PolicyFile:
         name = _FUNCTION_NAME.search(head)
         return name[1] if name else b""
 
-    def _callers(self, asking: list[str], functions: set[bytes]) -> Iterator[str]:
-        """The files that give one of the functions a node's type."""
-        for path in self._includes.tree.files_with(asking, functions) if functions else ():
+    @remembered
+    def _callers(self, function: bytes) -> list[str]:
+        """The files that see the function's declaration, and give it a node's type."""
+        includes, found = self._includes, []
+        declaring = includes.naming([self._path, *includes.reachable(self._path)], function)
+        seeing = set().union(*map(includes.includers, declaring))
+        is_forced = self._path.endswith(HEADERS) and not includes.inclusions(self._path)  # by the build, into any file
+        asking = includes.tree.files_with(includes.tree.cpp_files if is_forced else seeing, [function])
+        for path in includes.tree.files_with(asking, [b"Type()", includes.tree.config.type_lookup_name]):
             with suppress(Unreadable):
-                if not functions.isdisjoint(_PolicyFile(self._includes, path).tested):
-                    yield path
+                if function in _PolicyFile(includes, path).tested:
+                    found.append(path)
+        return found

@@ -8,7 +8,7 @@ from kregmod.audit.observation import Observation, as_note, operator_name
 from kregmod.cpp.includes import Includes
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import Operator, Registry, Support, serves
-from kregmod.kernels.version_lists import LIST_WORDS, VersionList, version_lists
+from kregmod.kernels.version_lists import VersionList
 from kregmod.messages import Message
 
 STALE_VERSION_LIST = Message(
@@ -26,10 +26,7 @@ def stale_lists(registry: Registry, support: Support) -> Iterator[Observation]:
     """A statement's lists for one node count together: `Is(node, "Clip", {6}) || Is(node, "Clip", {11, 12})`."""
     includes = registry.index.includes
     together = defaultdict(list)
-    paths, focus = registry.tree.sources_with(LIST_WORDS), registry.index.focus
-    if focus:
-        paths = registry.tree.files_with(paths, [f'"{name}"'.encode() for name in focus.operators])
-    for item in version_lists(includes, paths):
+    for item in registry.index.version_lists:
         together[item.path, item.statement, item.node, Operator(item.domain, item.operator)].append(item)
     for (*_, operator), lists in together.items():
         groups = support.kernels.get(operator, {}).values()
@@ -58,5 +55,5 @@ def _observed(item: VersionList, operator: Operator, missing: list[Revision], *,
     lacking = "; ".join(f"{', '.join(versions)} ({change})" for change, versions in changes.items())
     cause = f"the list for {operator_name(*operator)} stops at {max(item.versions)}, and lacks {lacking}"
     message = STALE_VERSION_LIST if is_safe else as_note(STALE_VERSION_LIST)
-    identity = item.path, operator, missing[-1].version
+    identity = operator, missing[-1].version
     return Observation(message, item.path, item.position, cause, operator.name, identity=identity, is_alone=True)

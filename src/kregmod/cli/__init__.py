@@ -72,6 +72,8 @@ def run() -> None:
     # A run makes many small objects and few cycles; at the default rate, collecting takes a fifth of its time.
     gc.set_threshold(_COLLECT_AFTER)
     sys.setswitchinterval(_SWITCH_AFTER)  # or a worker waits for the thread that hands it its next job
+    # With PYTHONUNBUFFERED, Python's own stream passes over a short write.
+    sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)  # noqa: SIM115
     try:
         # On Windows click would expand the patterns that options such as --exclude take.
         main(prog_name="kregmod", windows_expand_args=False)

@@ -62,8 +62,8 @@ def audit(
 
     Exits with 1 on a warning or worse.
     """
-    tree = open_tree(paths, config, exclude)
-    result = audit_tree(tree.staged() if staged else tree, ignore, base, opset, jobs, config)
+    tree = open_tree(paths, config, exclude, staged=staged)
+    result = audit_tree(tree, ignore, base, opset, jobs, config)
     findings = result.findings
     if style == "json":
         objects = [item._asdict() | {"places": list(map(_place, result.members.get(item, ())))} for item in findings]

@@ -8,13 +8,12 @@ import click
 from kregmod.cli.common import format_option, say
 from kregmod.merge import setup
 from kregmod.merge.resolve import resolve as resolve_conflicts
-from kregmod.merge.state import merged_commits
 from kregmod.merge.text_merge import Labels, TextMerger, Versions
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.messages import count
 from kregmod.report.machine import to_json
 from kregmod.report.text import printable
-from kregmod.workspace.git import git_line
+from kregmod.workspace.git import git_line, merged_commits
 from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_atomically
 

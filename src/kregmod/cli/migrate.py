@@ -137,10 +137,7 @@ def print_patch(plan: Plan, *, verbose: bool) -> None:
     """The patch on standard output, and the summary on standard error."""
     patch = coloured_patch(plan.patch()) if wants_colour(sys.stdout) else plan.patch()
     progress.stop()
-    unwritten = memoryview(patch)
-    while unwritten:  # an unbuffered stream may take less than it is given
-        taken = sys.stdout.buffer.write(unwritten)
-        unwritten = unwritten[taken:]
+    sys.stdout.buffer.write(patch)
     sys.stdout.flush()
     say(summary_lines(plan, written=False, verbose=verbose), err=True)
     if _must_be_applied_elsewhere(plan):

@@ -23,7 +23,7 @@ from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.calls import BUILDER_WORDS, Calls
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
-from kregmod.kernels.version_lists import LIST_WORDS
+from kregmod.kernels.version_lists import LIST_WORDS, VersionList, version_lists
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working
@@ -232,6 +232,13 @@ class Index:
         return Calls(self.includes, self.kernel_defs, self.paths, building)
 
     @cached_property
+    def version_lists(self) -> list[VersionList]:
+        paths = self.tree.sources_with(LIST_WORDS)
+        if self.focus:
+            paths = self.tree.files_with(paths, [f'"{name}"'.encode() for name in self.focus.operators])
+        return list(version_lists(self.includes, paths))
+
+    @cached_property
     def paths(self) -> list[str]:
         """The files that may register kernels."""
         config = self.tree.config
@@ -269,7 +276,7 @@ class Index:
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
-        self.survey(jobs, BUILDER_WORDS + LIST_WORDS, self.tree.config.type_words)
+        self.survey(jobs, BUILDER_WORDS + LIST_WORDS)
         definitions = self.definitions
         shares = shares_of(definitions.paths, jobs)
         readings = [partial(_read_share, self, share) for share in shares]

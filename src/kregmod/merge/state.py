@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.merge.text_merge import REASON_MARK, TextMerger, Versions
-from kregmod.workspace.git import git, git_fields, git_line, is_known, run_git, work_tree
+from kregmod.workspace.git import git, git_fields, git_line, is_known, merged_commits, run_git, work_tree
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, stem_of
 from kregmod.workspace.writing import write_atomically
 
@@ -134,11 +134,6 @@ def is_as_git_left_it(merger: TextMerger, path: str, versions: Versions) -> bool
             if has_sides_of(merger.top, path, again.data):
                 return True
     return False
-
-
-def merged_commits() -> dict[str, str]:
-    """The name of each commit that a running `git merge` brings in."""
-    return {key.removeprefix("GITHEAD_"): name for key, name in os.environ.items() if key.startswith("GITHEAD_")}
 
 
 def _revisions_in_play(tree: Tree, path: str, data: bytes) -> list[str]:

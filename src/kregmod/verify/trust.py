@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from kregmod.engine.codemod import ScriptCodemod, installed_codemods
 from kregmod.engine.readers import is_script
@@ -108,14 +107,14 @@ def _settings_of_base(tree: Tree, base: Tree) -> Config:
     if tree.differing(base).isdisjoint(names) and not is_ignored:
         return tree.config
 
-    with TemporaryDirectory(prefix="kregmod-") as scratch:
-        for name in set(names).intersection(base.files):
-            copy = name if name in _SETTINGS_FILES else _SETTINGS_FILES[name.endswith("/pyproject.toml")]
-            Path(scratch, copy).write_bytes(base.read(name) or b"")
-        try:
-            return load_config(config_file(Path(scratch)))
-        except KregmodError as error:
-            raise KregmodError(f"in the base, {str(error).replace(scratch + os.sep, '')}") from None
+    def read(file: Path) -> bytes | None:
+        name = file.name if is_own or origin is None else names[0]
+        return base.read(name) if name in base.files else None
+
+    try:
+        return load_config(config_file(tree.root, read) if is_own or origin is None else origin, read=read)
+    except KregmodError as error:
+        raise KregmodError(f"in the base, {str(error).replace(str(tree.root) + os.sep, '')}") from None
 
 
 def _is_patched(path: str, data: bytes, result: bytes, *configs: Config) -> bool:

@@ -51,7 +51,6 @@ class Disk:
         self._root = root
         self._prefix = os.path.join(root, "")
         self._targets = targets
-        self._real: dict[str, str | None] = {}
         self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
         self._surveyed_for: set[frozenset[bytes]] = set()
         self.surveyed: set[str] = set()
@@ -83,12 +82,16 @@ class Disk:
     def is_link(self, path: str) -> bool:
         return os.path.islink(self._prefix + path)
 
+    @remembered
     def real(self, path: str) -> str | None:
-        if path not in self._real:
-            target = os.path.realpath(self._prefix + path)
-            is_inside = target.startswith(self._prefix)
-            self._real[path] = target.removeprefix(self._prefix).replace(os.sep, "/") if is_inside else None
-        return self._real[path]
+        """The path behind any links; None if that lies outside the root."""
+        folder, name = os.path.split(self._prefix + path)
+        target = os.path.realpath(self._prefix + path) if self.is_link(path) else os.path.join(self._real(folder), name)
+        return target.removeprefix(self._prefix).replace(os.sep, "/") if target.startswith(self._prefix) else None
+
+    @remembered
+    def _real(self, folder: str) -> str:
+        return os.path.realpath(folder)
 
     @contextmanager
     def surveying(self, paths: Sequence[str], searches: Searches, jobs: int, *, with_includes: bool) -> Iterator[None]:

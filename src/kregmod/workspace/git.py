@@ -101,6 +101,11 @@ def renames_since(folder: Path, commit: str) -> dict[str, str]:
     return dict(zip(fields[2::3], fields[1::3], strict=True))
 
 
+def merged_commits() -> dict[str, str]:
+    """The name of each commit that a running `git merge` brings in, as its hooks and merge drivers see them."""
+    return {key.removeprefix("GITHEAD_"): name for key, name in os.environ.items() if key.startswith("GITHEAD_")}
+
+
 def bases_of(folder: Path, name: str) -> list[str]:
     """The commits that the next one is judged against: where it parts from the one with this name.
 
@@ -110,7 +115,7 @@ def bases_of(folder: Path, name: str) -> list[str]:
         return []
     commit = find_commit(folder, name)
     merging = folder / git_line(folder, "rev-parse", "--git-path", "MERGE_HEAD")
-    parents = [find_commit(folder, "HEAD"), *(merging.read_text().split() if merging.is_file() else ())]
+    parents = [find_commit(folder, "HEAD"), *(merging.read_text().split() if merging.is_file() else merged_commits())]
     if commit == parents[0]:
         return parents
     return [run_git(folder, "merge-base", commit, *parents).stdout.decode().strip() or commit]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -13,6 +13,7 @@ from kregmod.messages import KregmodError
 
 ENTRY_POINT_GROUP = "kregmod.codemods"
 Value = TypeVar("Value")
+Reader = Callable[[Path], bytes | None]
 _KINDS: Mapping[type, str] = {str: "a string", bool: "true or false", int: "a whole number"}
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
@@ -171,11 +172,6 @@ class Config:
         return self.type_lookup.rpartition(":")[2].encode()
 
     @property
-    def type_words(self) -> tuple[bytes, ...]:
-        """Code that asks for a node's type holds one of these."""
-        return b"Type()", self.type_lookup_name
-
-    @property
     def vocabulary(self) -> frozenset[bytes]:
         """The words by which this tree's code names kernels, types and the check of a table."""
         return frozenset({self.table_type.encode(), self.entry_template.encode(), self.type_lookup_name, VALIDATOR})
@@ -209,22 +205,23 @@ def _of_codemods(uninstalled: Sequence[Any] = ()) -> dict[str, Setting[Any]]:
     return {setting.key: setting for codemod in (*installed_extensions(), *uninstalled) for setting in codemod.settings}
 
 
-def config_file(folder: Path) -> Path | None:
+def on_disk(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() else None
+
+
+def config_file(folder: Path, read: Reader = on_disk) -> Path | None:
     """The file in `folder` that holds kregmod's settings."""
-    own = folder / "kregmod.toml"
-    if own.is_file():
+    own, shared = folder / "kregmod.toml", folder / "pyproject.toml"
+    if read(own) is not None:
         return own
-    shared = folder / "pyproject.toml"
-    if shared.is_file() and b"kregmod" in shared.read_bytes() and _read_table(shared) is not None:
-        return shared
-    return None
+    return shared if b"kregmod" in (read(shared) or b"") and _read_table(shared, read) is not None else None
 
 
-def load_config(path: Path | None, codemods: Sequence[Any] = ()) -> Config:
+def load_config(path: Path | None, codemods: Sequence[Any] = (), read: Reader = Path.read_bytes) -> Config:
     """The settings of `codemods` are known too, although they may not be installed."""
     if path is None:
         return Config()
-    written = _read_table(path) or {}
+    written = _read_table(path, read) or {}
     recipes = dict(_parse_recipes(written.pop("recipes", {}), path))
     own = tree_settings()
     known = own if written.keys() <= own.keys() else own | _of_codemods(codemods)
@@ -265,11 +262,11 @@ def _parse_recipes(written: object, path: Path) -> Iterator[tuple[str, RecipeSet
         yield name, RecipeSettings(codemods, table)
 
 
-def _read_table(path: Path) -> dict[str, Any] | None:
+def _read_table(path: Path, read: Reader) -> dict[str, Any] | None:
     import tomllib
 
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads((read(path) or b"").decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise KregmodError(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
     except (OSError, tomllib.TOMLDecodeError) as error:

@@ -17,7 +17,7 @@ from kregmod.messages import KregmodError
 from kregmod.workspace.disk import Disk
 from kregmod.workspace.git import Blob, BlobStore, blobs_changed_since, blobs_in, git_fields, work_tree
 from kregmod.workspace.search import Needles, searchable
-from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config
+from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config, on_disk
 from kregmod.workspace.workers import loading_meanwhile
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -85,6 +85,14 @@ class Tree:
         edited = git_fields(self.root, "diff", "-z", "--name-only", "--no-renames", "--relative", variables=variables)
         unstaged = {*edited, *blobs.keys() ^ self.disk.listing.files}
         return self._with({path: blobs.get(path) for path in unstaged})
+
+    def stored_config(self) -> Config:
+        """The settings that this state of the tree has in its root."""
+
+        def read(file: Path) -> bytes | None:
+            return self.read(file.name) if self._own else on_disk(file)
+
+        return load_config(config_file(self.root, read), read=read)
 
     def with_texts(self, texts: Mapping[str, bytes | None]) -> Tree:
         """This tree with other contents for some files; None for one that is gone."""
@@ -306,13 +314,16 @@ def folder_of(path: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
-def open_tree(paths: Sequence[StrPath] = (), config: StrPath | None = None, exclude: Sequence[str] = ()) -> Tree:
+def open_tree(
+    paths: Sequence[StrPath] = (), config: StrPath | None = None, exclude: Sequence[str] = (), *, staged: bool = False
+) -> Tree:
     """The tree around some files or folders; by default, around the current folder."""
     targets = [_resolved(path) for path in paths or (".",)]
     root = find_root(_common_folder(targets))
-    settings = Path(config) if config else config_file(root)
-    relative = [_below(root, target) for target in targets]
-    return Tree(root, load_config(settings), relative, _exclusions(root, exclude))
+    tree = Tree(root, Config(), [_below(root, target) for target in targets], _exclusions(root, exclude))
+    tree = tree.staged() if staged else tree
+    tree.config = load_config(Path(config)) if config else tree.stored_config()
+    return tree
 
 
 def _resolved(path: StrPath) -> Path:

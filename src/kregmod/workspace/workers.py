@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _SMALLEST_SHARE = 150  # files
-_SHARES_EACH = 8
+_SHARES_EACH = 16
 _jobs: list[Callable[[], Any]] = []  # of this process, if it is a worker
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.expansion import (
@@ -95,7 +95,12 @@ class DefiningMacros:
 
 def with_pieces(names: Set[bytes]) -> set[bytes]:
     """The names, and the starts such as `REGISTER_` from which a call of `CONCAT` may make one."""
-    return {*names, *(name[: underscore.end()] for name in names for underscore in re.finditer(rb"_", name))}
+    return set(names).union(*map(_starts, names))
+
+
+@cache
+def _starts(name: bytes) -> list[bytes]:
+    return [name[: underscore.end()] for underscore in re.finditer(rb"_", name)]
 
 
 def needles_for(names: Set[bytes]) -> list[bytes] | None:

@@ -34,7 +34,7 @@ _BINDING_PRAGMA = re.compile(
     """,
     re.VERBOSE,
 )
-_ON_DEMAND = re.compile(rb"inline|constexpr", re.IGNORECASE)  # also in a macro's name
+_ON_DEMAND = re.compile(rb"(?<!no)(?<!no_)(?<!never_)inline|constexpr", re.IGNORECASE)  # also in a macro's name
 # `&ns::Make<float>`
 _ADDRESS = re.compile(
     rb"""
