@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from kregmod.cpp.text import Span, Text
 from kregmod.engine.draft import Draft
-from kregmod.engine.rows import RowText, broken_lines, width
+from kregmod.engine.rows import TAB_WIDTH, RowText, broken_lines, width
 from kregmod.kernels.model import Entry, Table
 from kregmod_codemods.inline_class.keywords import macro_at
 
@@ -143,10 +143,7 @@ def rewrap(draft: Draft, table: Table, entry: Entry, growth: int, limit: int) ->
     text = draft.text
     start, end = text.line_start(entry.start), text.line_end(entry.end)
     shift = draft.outcomes[table].indent_change
-    if end - start + growth + shift <= limit and b"\t" not in text.data[start:end]:  # most entries
-        return False
-    lines = text.data[start:end].splitlines()
-    widest = max(map(width, lines))
+    widest = max(map(len, text.data[start:end].expandtabs(TAB_WIDTH).splitlines()))
     if not widest <= limit < widest + growth + shift:
         return False
     call = _CALL.fullmatch(text.data, entry.site, entry.end)

@@ -17,7 +17,7 @@ from kregmod.workspace.settings import Setting
 
 LINE_LENGTH = Setting("line-length", 120, r"\d+", "a number of columns, or 0 for no limit")
 _CONTINUATION = b"    "
-_TAB_WIDTH = 4
+TAB_WIDTH = 4
 
 
 class RowText(NamedTuple):
@@ -41,7 +41,7 @@ def declaration_text(keyword: bytes, name: bytes) -> RowText:
 
 
 def width(line: bytes) -> int:
-    return len(line.expandtabs(_TAB_WIDTH))
+    return len(line.expandtabs(TAB_WIDTH))
 
 
 def row_lines(row: RowText, indent: bytes, limit: int, *, may_align: bool = False) -> list[bytes]:

@@ -278,7 +278,7 @@ class Index:
         """Other processes read the definitions, while this one reads the tables and runs the block."""
         self.survey(jobs, BUILDER_WORDS + LIST_WORDS)
         definitions = self.definitions
-        shares = shares_of(definitions.paths, jobs)
+        shares = shares_of(definitions.paths, 16 * jobs)
         readings = [partial(_read_share, self, share) for share in shares]
         with working("reading kernels", readings, min(jobs, len(shares)) - 1) as results:
             for provider in self.providers:

@@ -40,6 +40,7 @@ def matches(path: str, patterns: Iterable[str]) -> bool:
     return any(_matches(f"/{path}/", pattern) for pattern in patterns)
 
 
+@lru_cache(maxsize=4096)
 def _matches(enclosed_path: str, pattern: str) -> bool:
     anchored = pattern.startswith(("/", "./"))
     name = pattern.removeprefix("./").removeprefix("**/").strip("/")
@@ -222,8 +223,7 @@ class Tree:
     @cached_property
     def surveyed(self) -> set[str]:
         """The files whose includes are among the disk's `includers`."""
-        is_as_on_disk = self.disk.surveyed.difference(self._elsewhere)
-        return {path for path in is_as_on_disk if not (self._elsewhere and self.disk.is_link(path))}
+        return self.disk.surveyed.difference(self._elsewhere)
 
     def sources_with(self, words: Iterable[bytes]) -> list[str]:
         """The C++ files of the whole tree that hold a word. A file that several links lead to is there once."""

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _SMALLEST_SHARE = 150  # files
-_SHARES_EACH = 16
 _jobs: list[Callable[[], Any]] = []  # of this process, if it is a worker
 
 
@@ -102,7 +101,7 @@ def _run(number: int) -> Any:
     return _jobs[number]()
 
 
-def shares_of(paths: Sequence[str], jobs: int) -> list[Sequence[str]]:
-    """Several for each process, so that none waits long for another."""
-    number = max(min(len(paths) // _SMALLEST_SHARE, _SHARES_EACH * jobs), 1)
+def shares_of(paths: Sequence[str], most: int) -> list[Sequence[str]]:
+    """There should be several for each process, so that none waits long for another."""
+    number = max(min(len(paths) // _SMALLEST_SHARE, most), 1)
     return [paths[start::number] for start in range(number)]
