@@ -109,9 +109,11 @@ def _plan(
     with tree.surveying(jobs, whole=False, for_edits=expects_edits):  # meanwhile the engine loads
         from kregmod.engine.codemod import choose_recipe
         from kregmod.engine.planner import plan_project, project_for
+        from kregmod.engine.script import READER
 
         chosen = choose_recipe(tree.config, recipe, **choices)
         project = project_for(tree, chosen)
+        project.sources.read_headers(filter(tree.is_selected, READER.inputs if expects_edits else ()))
     plan = plan_project(project, chosen, jobs=jobs)
     if verbose:
         say(plan.tracebacks, err=True)

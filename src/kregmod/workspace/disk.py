@@ -36,9 +36,8 @@ def list_files(folder: Path) -> FileList:
     states = {row[2:]: row[0] for row in rows if not row.endswith("/")}
     tracked = {path for path, state in states.items() if state != _UNTRACKED}
     left_out = {path for path, state in states.items() if state == _LEFT_OUT and not os.path.lexists(folder / path)}
-    untracked = states.keys() - tracked
     environments = tuple(path.removesuffix("pyvenv.cfg") for path in states if path.endswith("/pyvenv.cfg"))
-    files = [*tracked, *(path for path in untracked if not path.startswith(environments))]
+    files = [path for path, state in states.items() if state != _UNTRACKED or not path.startswith(environments)]
     if not files:  # git lists nothing in an ignored folder, but someone who names one means it
         from kregmod.workspace.gitignore import walk
 

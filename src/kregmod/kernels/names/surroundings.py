@@ -1,7 +1,7 @@
 """What the rest of the tree does to the meaning of one file: its headers' macros, and the files that include it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -26,7 +26,7 @@ from kregmod.messages import Finding
 from kregmod.messages.engine import READING, UNREADABLE
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import HEADERS, Tree
 
 _KEYWORDS = (b"class", b"struct", b"const", b"constexpr", b"static", b"static_assert", b"namespace")
 _POSITIONS = frozenset({b"__LINE__", b"__COUNTER__"})
@@ -51,6 +51,14 @@ class Sources:
         """The model of a file with this content. Raises `Unreadable`."""
         config = self.tree.config
         return Source(data, config, self._headers(path, data) if may_hold_tables(data, config) else ())
+
+    def read_headers(self, paths: Iterable[str]) -> None:
+        """Providers share most of theirs. Once they are read here, no worker has to."""
+        headers = [path for path in self.includes.closure(paths) if path.endswith(HEADERS)]
+        self.includes.skimmed_macros(headers)
+        for header in headers:
+            self._about_kernels(header)
+            self.includes.has_odd_braces(header)
 
     def _headers(self, path: str, data: bytes) -> list[Source]:
         return list(filter(None, map(self._about_kernels, self.includes.reachable(path, data))))
