@@ -91,3 +91,9 @@ def test_no_pair_is_harder_or_wrong(seed):
     need(shutil.which("g++"), "g++")
     ((_, outcome),) = outcomes_of([seed])
     assert outcome.startswith("clean")
+
+
+def test_a_backport_keeps_a_comment_inside_the_chain():
+    need(shutil.which("g++"), "g++")
+    ((_, outcome),) = outcomes_of([3058])
+    assert outcome.startswith(("clean", "conflict in both", "larger"))

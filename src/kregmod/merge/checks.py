@@ -199,6 +199,12 @@ def _stray_mentions(source: Source, name: bytes) -> int:
     return len(set(source.mentions(name)).difference(uses, (table.name_start for table in tables)))
 
 
+def lost_comment(base: Source, side: Source, result: Source) -> str | None:
+    """One that the side has added, as inside a chain that the merge replaces whole."""
+    lost = prose_of(side) - prose_of(base) - prose_of(result)
+    return f'the comment "{show(min(lost))}" would be lost' if lost else None
+
+
 def wording_of(comment: bytes) -> bytes:
     """What a comment says, without its markers, case and line breaks."""
     return b" ".join(_WORD.findall(_COMMENTED_KEYWORD.sub(b"", comment))).lower()

@@ -15,6 +15,7 @@ from kregmod.engine.planner import tree_after
 from kregmod.engine.undo import make_undo_plan
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import GENERATED_NAMES
+from kregmod.merge.checks import lost_comment
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script, has_policy, other_codemods
 from kregmod.merge.state import (
     Commits,
@@ -269,6 +270,8 @@ def _policies_carried(top: Path, tree: Tree, commits: Commits, *, old_is_ours: b
         merged = merge_across_migration(TextMerger(tree.root), path, versions)
         if merged.conflicts:
             raise CannotCarry(f"{path}: {merged.notice or 'the chain differs on this branch'}")
+        if fault := lost_comment(Source(texts[0] or b"", tree.config), model, Source(merged.data, tree.config)):
+            raise CannotCarry(f"{path}: {fault}")
         results[path] = merged.data
     return results
 

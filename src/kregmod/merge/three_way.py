@@ -8,7 +8,7 @@ from kregmod.cpp.text import Unreadable
 from kregmod.engine.draft import Project
 from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
-from kregmod.merge.checks import fault_of_merge, fault_of_names, new_style_in
+from kregmod.merge.checks import fault_of_merge, fault_of_names, lost_comment, new_style_in
 from kregmod.merge.migrating import CannotCarry, Migrator, align_script
 from kregmod.merge.styles import (
     codemods_anywhere,
@@ -103,7 +103,11 @@ def _merge_into_old_style(migrator: Migrator, sources: Sequence[Source], old: So
     merged = merger.merge(versions_of(plain))._replace(aligned=True)
     if not merged.conflicts:
         result = migrator.read(merged.data)
-        if fault := new_style_in(migrator, result, old) or fault_of_names(plain, result):
+        if (
+            fault := new_style_in(migrator, result, old)
+            or fault_of_names(plain, result)
+            or lost_comment(base, old, result)
+        ):
             raise CannotCarry(fault)
     return merged
 
