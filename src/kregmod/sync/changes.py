@@ -57,6 +57,7 @@ class SinceBase:
             path for path in self.changed if not path.endswith(_PROSE) and not index.definitions.is_cpp(path)
         ]
         self.paths = files_in_question([base.definitions, index.definitions], self.changed)
+        self.texts = {path: index.includes.text_of(path) for path in self.paths}
         old = units_of(base.definitions, self.paths).values()
         new = units_of(index.definitions, self.paths).values()
         self.before = [definition for unit in old for definition in unit.definitions]

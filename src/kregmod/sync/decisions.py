@@ -215,7 +215,8 @@ def hiding_places(index: Index, since: SinceBase, signature: Signature, former: 
 def _unknown_macros(index: Index, since: SinceBase, signature: Signature, former: Set[str]) -> Iterator[str]:
     """In the files in question, or for an old entry in its provider's: schemas and tests name operators too."""
     operator, provider = signature.operator.encode(), signature.provider
-    naming = index.tree.files_with(since.paths if former else index.definitions.paths, [operator])
+    in_changed = [path for path, text in since.texts.items() if operator in text]
+    naming = in_changed if former else index.tree.files_with(index.definitions.paths, [operator])
     for path in sorted({*naming, *(former & set(since.paths))}):
         is_of_provider = short_provider(provider) in path.split("/") or index.definitions.of_file(path).definitions
         if former or is_of_provider or provider.encode() in index.includes.text_of(path):

@@ -16,6 +16,7 @@ from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH, RowText, row_lines, width
 from kregmod.kernels.model import Declaration, Entry, Signature
 from kregmod.sync.steps import Addition
+from kregmod.workspace.memo import remembered
 
 _IN_VIEW = 150  # rows on each side
 _HEADING = re.compile(
@@ -101,7 +102,11 @@ class Listing(Generic[_Item]):
             return _in_opset_order(relatives, signature, guards)
         if section:
             return section.rows[-1].below
-        of_domain = [row for row in self.rows if row.signature[:2] == signature[:2]] or self.rows
+        return self._end_of(signature[:2], guards)
+
+    @remembered
+    def _end_of(self, domain: tuple[str, str], guards: Guards) -> Anchor:
+        of_domain = [row for row in self.rows if row.signature[:2] == domain] or self.rows
         return _below_last([row for row in of_domain if implies(guards, row.guards)] or of_domain, guards)
 
     def around(self, offset: int) -> list[Row]:

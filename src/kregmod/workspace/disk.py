@@ -113,7 +113,7 @@ class Disk:
     def files_with(self, paths: Iterable[str], words: frozenset[bytes]) -> set[str]:
         """A file that an earlier search for these words, or for parts of them, has ruled out is not read again."""
         suspects = set(paths)
-        for searched, lacking in self._lacking.items():
+        for searched, lacking in self._lacking.items() if suspects else ():
             if all(any(part in word for part in searched) for word in words):
                 suspects -= lacking
         found = self.files_where(suspects, Needles(words).are_in)
