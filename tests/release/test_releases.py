@@ -54,7 +54,8 @@ def old(tmp_path):
 
 
 def migrate_as_released(tree, release):
-    return commit(write(tree, snapshot(release / "migrated")), "migrate")
+    writer = HERE / "v0_2_0" if release.name == "v0_3_0" else release  # 0.3.0 wrote the same bytes
+    return commit(write(tree, snapshot(writer / "migrated")), "migrate")
 
 
 def fields_of(value, path=""):

@@ -108,8 +108,7 @@ def _compared(sides: Sequence[Includes], path: str) -> tuple[bool, list[Signatur
         return False, []
     sources = [Source(text, sides[0].tree.config) for text in texts]
     parts = _moved_or_unshared(*map(_statements, sources))
-    name = "/" + path.rpartition("/")[2]
-    is_new = not any(f"/{other}".endswith(name) for other in sides[1].tree.files)  # so its includers have changed too
+    is_new = not sides[1].locate(path.rpartition("/")[2], path)  # so its includers have changed too
     bearing = [part for part in parts if _bears(part, is_shared=not (path.endswith(SOURCES) or is_new))]
     is_policy = _ASKS_FOR_A_TYPE.search(lines) or (b'"' in lines and any(map(may_hold_policy, texts)))
     if is_policy or (bearing and any(source.tables for source in sources)):

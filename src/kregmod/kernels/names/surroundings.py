@@ -111,9 +111,8 @@ class Surroundings:
         return bool(self._includes.naming(self.reached_by(include), word))
 
     def reached_by(self, include: Directive) -> set[str]:
-        return set().union(*map(self._includes.below, self._includes.resolve(include, self._path).headers)) - {
-            self._path
-        }
+        headers = self._includes.resolve(include, self._path).headers
+        return set().union(*map(self._includes.below, headers)) - {self._path}
 
     @cached_property
     def macros(self) -> KnownMacros:
