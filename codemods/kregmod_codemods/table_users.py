@@ -53,7 +53,7 @@ def sole_user(draft: Draft, alternatives: Sequence[Table]) -> Function | Obstacl
             return obstacle
         for use in draft.source.uses(table).found:
             if use.function is None or not use.function.body.holds(use.start):
-                line = draft.text.position(use.start)[0]
+                line = draft.text.line(use.start)
                 return Obstacle("table-shared", first.start, f"line {line} names it outside a function")
             functions[use.function.body] = use.function
     users = list(functions.values())
@@ -70,7 +70,7 @@ def _earlier_mention(draft: Draft, table: Table) -> Obstacle | None:
     definitions = {other.name_start for other in source.tables}
     for offset in source.mentions(table.name, Span(0, table.start)):
         if offset not in definitions and not source.outline.body_at(offset):
-            line = draft.text.position(offset)[0]
+            line = draft.text.line(offset)
             return Obstacle("table-shared", table.start, f"line {line} may declare it for other code")
     return None
 
@@ -81,7 +81,7 @@ def constant_use(draft: Draft, table: Table) -> Obstacle | None:
         return obstacle
     for use in draft.source.uses(table).found:
         if _may_be_constant(draft, use):
-            line = draft.text.position(use.start)[0]
+            line = draft.text.line(use.start)
             return Obstacle("table-shared", table.start, f"line {line} may read it at compile time")
     return None
 

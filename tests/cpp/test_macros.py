@@ -56,7 +56,7 @@ def test_definitions():
     plain, with_parameters = table.own
     assert (plain.parameters, plain.body, data[slice(*plain.span)]) == (None, b' (x) "B"', b' (x) "B"')
     assert (with_parameters.parameters, with_parameters.guards) == ((b"x", b"y"), ("C",))
-    assert table.users[b"x"] == {plain.name}
+    assert table.users[b"x"] == [plain.name]
     assert b"B" not in table.users
 
 

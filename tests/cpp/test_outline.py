@@ -9,7 +9,7 @@ from kregmod.cpp.text import MAX_NESTING, Text, Unreadable
 
 def outline_of(data):
     text = Text(data)
-    return Outline(text, Preprocessor(text))
+    return Outline(Preprocessor(text))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ class Parsed:
     def __init__(self, data, initializers=()):
         text = Text(data)
         preprocessor = Preprocessor(text)
-        outline = Outline(text, preprocessor)
+        outline = Outline(preprocessor)
         self.syntax = Syntax(text, outline, NamingMacros(preprocessor), list(initializers))
         start = data.index(b"here")
         self.body = outline.body_at(start)

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 import pytest
 from gcc_preprocessor import preprocess_with_gcc
 
-from kregmod.cpp.text import MAX_FILE_BYTES, Span, Text, Unreadable, conflict_marker, end_of, show, squeeze, words_with
+from kregmod.cpp.text import MAX_FILE_BYTES, Span, Text, Unreadable, end_of, show, squeeze, words_with
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_file_may_be_too_large():
 
 @pytest.mark.parametrize("data", [b"// <<<<<<< a\n>>>>>>> b\n", b"<<<<<<< a\nb\n", b"<<<<<<<x\n>>>>>>>\n"])
 def test_look_alikes_of_conflict_markers(data):
-    assert conflict_marker(data) is None
+    assert Text(data).data == data
 
 
 def test_lines():

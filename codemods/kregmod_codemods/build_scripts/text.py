@@ -10,6 +10,7 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from kregmod.cpp.text import position_in
+from kregmod.messages import Position
 from kregmod.workspace.search import searchable
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import CPP_FILES
@@ -187,7 +188,7 @@ class Piece(NamedTuple):
     """A string of a Python script, or a line of a script in another language."""
 
     text: str
-    position: tuple[int, int]
+    position: Position
     before: str = ""  # the code since the string before it
 
 

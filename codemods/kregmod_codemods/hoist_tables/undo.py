@@ -250,7 +250,7 @@ def _obstacle_at(
         return "an #if above the function opens or closes a namespace"
     for directive in draft.text.directives_in(alternatives[0].start, place):
         if directive.name not in CONDITIONAL:
-            return f"the #{show(directive.name)} in line {draft.text.position(directive.start)[0]} is in the way"
+            return f"the #{show(directive.name)} in line {draft.text.line(directive.start)} is in the way"
     local = local_names(source.syntax, around, place)
     for table in alternatives:
         if table.end > place:

@@ -209,7 +209,7 @@ class _Judge:
 
 
 def _line(draft: Draft, offset: int) -> int:
-    return draft.text.position(offset)[0]
+    return draft.text.line(offset)
 
 
 def _other_uses(draft: Draft) -> dict[bytes, str]:

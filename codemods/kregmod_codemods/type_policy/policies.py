@@ -150,7 +150,7 @@ def find_lookup(draft: Draft, offset: int) -> TypeLookup | None:
         for at in source.mentions(name, Span(0, offset) if path == draft.path else None) if source else ():
             assert source
             body = source.outline.body_at(at)
-            head = Span(source.outline.item(body).start, body.start) if body else None
+            head = source.outline.head(body) if body else None
             is_member = head and owners and source.mentions(owners[-1], head)
             scope = (*source.namespace_at(at), *owners[-1:]) if is_member else source.namespace_at(at)
             depth = max(len(scope) - len(owners), 0)

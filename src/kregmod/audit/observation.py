@@ -8,7 +8,7 @@ from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.model import Signature, selector, title
 from kregmod.kernels.registry import RegisteredKernel
-from kregmod.messages import Finding, Message
+from kregmod.messages import Finding, Message, Position
 
 EXAMPLE_DECLARATION = "class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs);"
 EXAMPLE_DEFINITION = "ONNX_OPERATOR_KERNEL_EX(Abs, kOnnxDomain, 13, kEp, KernelDefBuilder(), Abs);"
@@ -24,7 +24,7 @@ def example_entry(versions: str, keyword: str = "class ") -> str:
 class Observation(NamedTuple):
     message: Message
     path: str
-    position: tuple[int, int]
+    position: Position
     cause: str  # equal within a group
     subject: str  # the operator or the table, by which it can be suppressed
     detail: str = ""  # tells it from the rest of its group
@@ -35,7 +35,7 @@ class Observation(NamedTuple):
 
 
 def about(
-    message: Message, path: str, position: tuple[int, int], cause: str, signature: Signature, *related: str
+    message: Message, path: str, position: Position, cause: str, signature: Signature, *related: str
 ) -> Observation:
     """An observation about one kernel."""
     return Observation(message, path, position, cause, signature.operator, title(signature), signature, related)

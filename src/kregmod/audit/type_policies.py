@@ -62,7 +62,7 @@ class _PolicyFile:
         self._includes = includes
         self._path = path
         file = includes.parse(path)
-        self._text, self._outline = file.text, Outline(file.text, file)
+        self._text, self._outline = file.text, Outline(file)
         self._code = code = self._outline.structure
         calls = rb"[>.]Type\(\)|%b\(" % includes.tree.config.type_lookup_name
         variables = set(_DATA_TYPE_VARIABLE.findall(code))

@@ -1,7 +1,6 @@
 """explain."""
 
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from textwrap import indent
 
 import click
@@ -11,6 +10,7 @@ from kregmod.engine.codemod import Codemod, installed_codemods
 from kregmod.messages import KregmodError, Message
 from kregmod.report.catalogue import all_messages
 from kregmod.report.text import table_lines
+from kregmod.workspace.settings import suggestion
 
 
 def _names() -> list[str]:
@@ -40,9 +40,7 @@ def explain(name: str | None) -> None:
     elif message := messages.get(name):
         say([f"{name} ({message.severity}): {message.summary}", message.remedy, *_example(message)])
     else:
-        close = get_close_matches(name, _names(), n=1)
-        hint = f" Did you mean '{close[0]}'?" if close else ""
-        raise KregmodError(f"no codemod or message is called '{name}'.{hint} `kregmod explain` lists them.")
+        raise KregmodError(f"`kregmod explain` lists no codemod or message called '{name}'{suggestion(name, _names())}")
 
 
 def _index(heading: str, items: Iterable[tuple[str, Codemod | Message]]) -> Iterator[str]:

@@ -21,7 +21,7 @@ IDENTIFIER = re.compile(
     re.VERBOSE,
 )
 _WORDS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "true": "1", "false": "0"}
-_NUMBER = re.compile(r"(0[xX][\da-fA-F]+|0[0-7]*|[1-9]\d*)[lL]*")  # an unsigned one would convert the other side
+_NUMBER = re.compile(r"(0[xX][\da-fA-F]{1,15}|(0[0-7]{,20})|[1-9]\d{,17})[lL]*")  # but no unsigned one
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -140,10 +140,7 @@ def _test(tokens: tuple[str, ...]) -> Expression:
 
 def _number(token: str) -> int | None:
     digits = _NUMBER.fullmatch(token.replace("'", ""))
-    if digits is None:
-        return None
-    number = int(digits[1], 8 if digits[1].isdigit() and digits[1].startswith("0") else 0)
-    return number if number < 2**63 else None
+    return int(digits[1], 8 if digits[2] else 0) if digits else None
 
 
 def _unknown(tokens: tuple[str, ...]) -> MacroTest:
@@ -162,9 +159,7 @@ def covers(outer: Guards, inner: Guards) -> bool:
 
 
 def shared_guards(stacks: Sequence[Guards]) -> Guards:
-    first = stacks[0]
-    shared = set(first).intersection(*stacks)
-    return tuple(guard for guard in first if guard in shared)
+    return tuple(guard for guard in stacks[0] if all(guard in stack for stack in stacks))
 
 
 def joined(first: Guards, second: Guards) -> Guards:
@@ -176,9 +171,7 @@ class Undecided(Exception):
 
 
 def all_of(guards: Guards) -> str:
-    if not guards:
-        return "1"
-    return "(" + ") && (".join(guards) + ")"
+    return " && ".join(f"({guard})" for guard in guards) or "1"
 
 
 def any_of(stacks: Iterable[Guards]) -> str:
@@ -256,22 +249,16 @@ def either(alternatives: Iterable[Guards]) -> Guards:
     rests = [beyond(stack, shared) for stack in stacks]
     if implies(shared, (any_of(rests),)):
         return shared
-    operands = [_operand(rest) for rest in rests]
-    return (*shared, " || ".join(operands))
+    return (*shared, " || ".join(_operand(spelled(rest)) for rest in rests))
 
 
 def spelled(guards: Guards) -> str:
     """As one condition."""
-    if len(guards) == 1:
-        return guards[0]
-    operands = [_operand((guard,)) for guard in guards]
-    return " && ".join(operands)
+    return guards[0] if len(guards) == 1 else " && ".join(map(_operand, guards))
 
 
-def _operand(guards: Guards) -> str:
-    condition = spelled(guards)
-    is_compound = "&&" in condition or "||" in condition or "?" in condition
-    return f"({condition})" if is_compound else condition
+def _operand(condition: str) -> str:
+    return f"({condition})" if re.search(r"&&|\|\||\?", condition) else condition
 
 
 def can_hold(guards: Guards) -> bool:

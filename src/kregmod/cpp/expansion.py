@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
+from operator import itemgetter
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
@@ -14,7 +14,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import PAINT, Macro, cost_of
 from kregmod.cpp.preprocessor import Conditional, Preprocessor
 from kregmod.cpp.text import WORD, Span, Unreadable, blank
-from kregmod.cpp.tokens import Arguments, call_arguments
+from kregmod.cpp.tokens import call_arguments
 
 _NAME = re.compile(rb'"[\w.]*"|\w+%b?' % PAINT)
 _ENDING = re.compile(rb"\s*\Z")
@@ -22,14 +22,14 @@ _MOST_NESTED_ARGUMENTS = 100
 _MOST_VARIANTS = 256
 _WORD_OR_CALL = re.compile(rb"(?P<name>\w+)(?P<opening>\s*\()?")
 _MOST_BRANCH_CHOICES = 64
+LIMIT_EXCEEDED = "limit-exceeded"
 
 
-class ExpansionError(Exception):
+class ExpansionError(Unreadable):
     """A compiler would reject the text, or it needs more of the preprocessor than is here."""
 
-
-class TooLarge(ExpansionError):
-    pass
+    def __init__(self, cause: str, code: str = "unparsable") -> None:
+        super().__init__(code, 0, cause)
 
 
 @dataclass
@@ -39,14 +39,6 @@ class _Context:
     text: bytes
     macro: bytes = b""
     position: int = 0
-
-
-def split_call(text: bytes, offset: int) -> Arguments | None:
-    """`call_arguments` for text that is being expanded, where an offset would mean no place in the file."""
-    try:
-        return call_arguments(text, offset)
-    except Unreadable:
-        raise ExpansionError("a ( is never closed") from None
 
 
 class Expander:
@@ -59,20 +51,16 @@ class Expander:
     def __init__(
         self, budget: int, is_inert: Callable[[bytes], bool] | None = None, watched: Set[bytes] = frozenset()
     ) -> None:
-        self.calls: list[list[bytes]] = []
         self._watched = watched
         self.budget = budget
         self._is_inert = is_inert
-        self._find: Callable[[bytes], Macro | None] = lambda _: None
-        self._active: set[bytes] = set()
-        self._nesting = 0
 
     def expand(self, text: bytes, find: Callable[[bytes], Macro | None]) -> bytes:
         """`find` gives the macro of a name, if there is one."""
         self._find = find
-        self._active = set()
+        self._active: set[bytes] = set()
         self._nesting = 0
-        self.calls = []
+        self.calls: list[list[bytes]] = []
         return self._scan(text).replace(PAINT, b"")
 
     def _scan(self, text: bytes) -> bytes:
@@ -118,7 +106,7 @@ class Expander:
         while len(stack) > 1 and _ENDING.match(stack[-1].text, stack[-1].position):
             self._active.discard(stack.pop().macro)
         context = stack[-1]
-        call = split_call(context.text, context.position)
+        call = call_arguments(context.text, context.position)
         if call is None:
             return None
         arguments, context.position = call
@@ -134,7 +122,9 @@ class Expander:
             return argument
         self._nesting += 1
         if self._nesting > _MOST_NESTED_ARGUMENTS:
-            raise TooLarge(f"macro calls nest more than {_MOST_NESTED_ARGUMENTS} deep in arguments")
+            raise ExpansionError(
+                f"macro calls nest more than {_MOST_NESTED_ARGUMENTS} deep in arguments", LIMIT_EXCEEDED
+            )
         expanded = self._scan(argument).strip()
         self._nesting -= 1
         return expanded
@@ -142,7 +132,7 @@ class Expander:
     def _spend(self, cost: int) -> None:
         self.budget -= cost
         if self.budget < 0:
-            raise TooLarge("macros expand without bounds")
+            raise ExpansionError("macros expand without bounds", LIMIT_EXCEEDED)
 
 
 class Variant(NamedTuple):
@@ -189,7 +179,7 @@ class Variants:
                     if can_hold(self._guards + narrower):
                         pending.append((self._chosen | {fork.name: option.define}, narrower))
             if len(variants) + len(pending) > _MOST_VARIANTS:
-                raise TooLarge(f"its macros can be defined in more than {_MOST_VARIANTS} ways")
+                raise ExpansionError(f"its macros can be defined in more than {_MOST_VARIANTS} ways", LIMIT_EXCEEDED)
         return variants
 
     def _find(self, name: bytes) -> Macro | None:
@@ -249,9 +239,9 @@ def _holds_a_name(code: bytes, start: int, end: int, names: Set[bytes]) -> bool:
 def _end_of_arguments(code: bytes, offset: int) -> int:
     """In `PICK(a)(b)`, the second list may be that of the macro that the first picks."""
     try:
-        while call := split_call(code, offset):
+        while call := call_arguments(code, offset):
             offset = call.end
-    except ExpansionError:
+    except Unreadable:
         return len(code)
     return offset
 
@@ -283,27 +273,6 @@ def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tupl
     return ways
 
 
-class UnreadableHeader(Exception):
-    def __init__(self, path: str, problem: Unreadable) -> None:
-        super().__init__(path, problem)
-        self.path = path
-        self.problem = problem
-
-
-@contextmanager
-def reading_header(path: str) -> Iterator[None]:
-    try:
-        yield
-    except Unreadable as problem:
-        raise UnreadableHeader(path, problem) from None
-
-
-def named_in(includes: Includes, header: str, name: bytes) -> list[Macro]:
-    """Each #define and #undef of a name, with its guards."""
-    with reading_header(header):
-        return [macro for macro in includes.macros_in(header) if macro.name == name]
-
-
 class _Included(NamedTuple):
     order: int
     path: str
@@ -312,9 +281,7 @@ class _Included(NamedTuple):
 
 def under_guards(define: Macro, outer: Guards) -> Macro:
     """The #define of a file that is included under these guards."""
-    if not outer:
-        return define
-    return replace(define, guards=joined(outer, define.guards))
+    return replace(define, guards=joined(outer, define.guards)) if outer else define
 
 
 class MacroScope:
@@ -344,10 +311,8 @@ class MacroScope:
             return []
         if name not in self._inherited:
             self._inherited[name] = self._from_headers(name)
-        events = self._inherited[name] + self._own.get(name, [])
-        events.sort(key=lambda event: event[0])
         history: list[Macro] = []
-        for _, define in events:
+        for _, define in sorted(self._inherited[name] + self._own[name], key=itemgetter(0)):
             is_default = f"!defined({name.decode()})" in define.guards
             is_defined_for_certain = bool(history) and history[-1].body is not None and not history[-1].guards
             if not (is_default and is_defined_for_certain):
@@ -367,7 +332,8 @@ class MacroScope:
         return [
             (order, under_guards(define, guards))
             for order, header, guards in visible
-            for define in named_in(self._includes, header, name)
+            for define in self._includes.macros_in(header)
+            if define.name == name
         ]
 
     def _in_order(self, wanted: set[str]) -> Iterator[_Included]:
@@ -387,10 +353,8 @@ class MacroScope:
                 pending += [(inner, False) for inner in reversed(self._includes_of(included))]
 
     def _includes_of(self, header: _Included) -> list[_Included]:
-        with reading_header(header.path):
-            inner = self._includes.guarded_includes(header.path)
         return [
             _Included(header.order, path, joined(header.guards, guards))
-            for include, guards in inner
+            for include, guards in self._includes.guarded_includes(header.path)
             for path in include.headers
         ]

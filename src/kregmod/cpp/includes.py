@@ -8,6 +8,7 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
 from kregmod.workspace.closure import closure
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import included_names, searchable
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, folder_of
@@ -74,7 +76,6 @@ class Includes:
         self._texts: dict[str, bytes] = {}
         self._skimmed: dict[tuple[str, bytes | None], Skimmed] = {}
         self._parsed: dict[str, Preprocessor] = {}
-        self._endings: dict[bytes, dict[str, set[bytes]]] = defaultdict(dict)
 
     def take_over(self, other: Includes, changed: set[str]) -> None:
         """Spares the reading of the files that another state of the tree has too."""
@@ -90,7 +91,7 @@ class Includes:
         try:
             data = self.tree.read(path, MAX_FILE_BYTES + 1) or b""
         except OSError as error:
-            raise Unreadable("unreadable", 0, error.strerror or str(error)) from None
+            raise Unreadable("unreadable", 0, error.strerror or str(error), path) from None
         if len(self._texts) < _TEXTS_KEPT and not path.endswith(SOURCES):
             self._texts[path] = data
         return data
@@ -107,15 +108,18 @@ class Includes:
         return has_odd_braces(self.text_of(path))
 
     def parse(self, path: str) -> Preprocessor:
-        """Raises `Unreadable`."""
-        if path not in self._parsed:
-            self._parsed[path] = Preprocessor(Text(self.read(path)))
+        """Raises `Unreadable`, with the path."""
+        try:
+            if path not in self._parsed:
+                self._parsed[path] = Preprocessor(Text(self.read(path)))
+        except Unreadable as problem:
+            raise replace(problem, path=path) from None
         return self._parsed[path]
 
     @remembered
     def outline(self, path: str) -> Outline:
         """Raises `Unreadable`."""
-        return Outline(self.parse(path).text, self.parse(path))
+        return Outline(self.parse(path))
 
     @remembered
     def macros_in(self, path: str) -> list[Macro]:
@@ -165,10 +169,7 @@ class Includes:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self.tree.files:
-            found.setdefault(path.rpartition("/")[2], []).append(path)
-        return found
+        return by_key((path.rpartition("/")[2], path) for path in self.tree.files)
 
     def walk(self, starts: Iterable[str], *, surely: bool = False) -> Iterator[tuple[str, Include]]:
         """The includes of these files and of all that they may lead to, each with its file.
@@ -210,15 +211,16 @@ class Includes:
     def _mentioning(self) -> dict[str, list[str]]:
         """For each file name, the files that may have an #include of it."""
         found: dict[str, list[str]] = defaultdict(list)
-        for spelling, paths in self.tree.disk.includers.items():
-            found[_file_name(spelling)] += paths
-        seen, pending = set(self.tree.surveyed), self.tree.cpp_files
+        for share in self.tree.disk.includers:
+            for spelling, paths in share.items():
+                found[_file_name(spelling)] += paths
+        seen, pending = set(self.tree.surveyed), set(self.tree.cpp_files)
         while pending:
-            for path in sorted(set(pending) - seen):
+            for path in pending - seen:
                 for spelling in included_names(self.text_of(path)):
                     found[_file_name(spelling)].append(path)
-            seen.update(pending)
-            pending = [path for name in found for path in self._by_name.get(name, ()) if path not in seen]
+            seen |= pending
+            pending = {path for name in found for path in self._by_name.get(name, ())} - seen
         return found
 
     def mentioning(self, path: str) -> list[str]:
@@ -227,19 +229,17 @@ class Includes:
 
     def inclusions(self, path: str) -> list[tuple[str, Include]]:
         """The includes that may mean a file, each with its own file."""
-        found = []
-        for includer in self.mentioning(path):
-            found += [(includer, include) for include in self.skim(includer).includes if path in include.headers]
-        return found
+        return [
+            (file, item) for file in self.mentioning(path) for item in self.skim(file).includes if path in item.headers
+        ]
 
     @cached_property
     def includable(self) -> list[str]:
         """The files that are named like headers, and any others that some file includes."""
-        found = [path for path in self.tree.files if path.endswith(HEADERS)]
-        for name in self._mentioning:
-            if not name.endswith(HEADERS):
-                found += filter(self.inclusions, self._by_name.get(name, ()))
-        return sorted(found)
+        others = [
+            path for name in self._mentioning if not name.endswith(HEADERS) for path in self._by_name.get(name, ())
+        ]
+        return sorted([*self.tree.headers, *filter(self.inclusions, others)])
 
     @cached_property
     def definers(self) -> dict[bytes, set[str]]:
@@ -257,8 +257,7 @@ class Includes:
 
     def companions(self, path: str) -> list[str]:
         """The files that may be compiled together with one, apart from those that it includes itself."""
-        includers = self.includers(path) - {path}
-        return sorted(self.closure(includers) - self.below(path)) if includers else []
+        return sorted(self.closure(self.includers(path)) - self.below(path))
 
     def macros(self, path: str, data: bytes | None = None) -> KnownMacros:
         """Those of a file and of all that it may include."""
@@ -287,15 +286,12 @@ class Includes:
     def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
         """Those of the files that hold an identifier, if only in a comment."""
         ending = word[-_ENDING_LENGTH:]  # generated names end alike, so one search of each file serves them all
-        known = self._endings[ending]
-        found = []
-        for path in paths:
-            if path not in known:
-                data = self.text_of(path)
-                known[path] = {data[start:end] for start, end in words_with(data, ending)}
-            if word in known[path]:
-                found.append(path)
-        return found
+        return [path for path in paths if word in self._words_with(path, ending)]
+
+    @remembered
+    def _words_with(self, path: str, piece: bytes) -> set[bytes]:
+        data = self.text_of(path)
+        return {span.of(data) for span in words_with(data, piece)}
 
 
 @cache

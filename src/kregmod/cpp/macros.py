@@ -22,6 +22,8 @@ from kregmod.cpp.text import (
 )
 from kregmod.cpp.tokens import TOKEN, level_end
 from kregmod.workspace.closure import closure
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.memo import remembered
 
 PAINT = b"\x01"  # ends a name that was met inside its own expansion, and must never expand again
 _NOTHING = b"\x02"  # a token that `##` can paste, and that leaves no text
@@ -87,18 +89,16 @@ class Macro:
 
     def substitute(self, arguments: list[bytes], expand: Callable[[bytes], bytes]) -> list[bytes]:
         """The pieces of the body with the arguments in it. One that is not pasted goes through `expand` first."""
-        parts = self._parts
         comma = b","
         if self.is_variadic:
             named = len(self.parameters or ()) - 1
             if len(arguments) == named or arguments == [b""]:
                 comma = b""
             arguments = [*arguments[:named], b",".join(arguments[named:])]
-            if b"__VA_OPT__" in self.words and not expand(arguments[-1]).strip():
-                parts = self._parts_without_options
+        has_options = self.is_variadic and b"__VA_OPT__" in self.words and bool(expand(arguments[-1]).strip())
         pieces = []
         expanded: dict[int, bytes] = {}
-        for kind, text, index in parts:
+        for kind, text, index in self._parts(has_options):
             if kind == "text":
                 pieces.append(text)
             elif kind == "expanded":
@@ -111,15 +111,9 @@ class Macro:
                 pieces.append(comma if kind == "comma" else _quoted(arguments[index]))
         return pieces
 
-    @cached_property
-    def _parts(self) -> list[_Part]:
-        return self._split(_with_options(self.body or b"", are_on=True))
-
-    @cached_property
-    def _parts_without_options(self) -> list[_Part]:
-        return self._split(_with_options(self.body or b"", are_on=False))
-
-    def _split(self, body: bytes) -> list[_Part]:
+    @remembered
+    def _parts(self, has_options: bool) -> list[_Part]:
+        body = _with_options(self.body or b"", are_on=has_options)
         parameters = self.parameters or ()
         rest = parameters[-1] if self.is_variadic else None
         tokens = [b"", *TOKEN.findall(_AROUND_OPERATOR.sub(rb"\1\2", b" ".join(body.split()))), b"", b""]
@@ -191,10 +185,7 @@ class KnownMacros:
     """Some macros, whatever their order and guards. A name may have several definitions."""
 
     def __init__(self, macros: Iterable[Macro]) -> None:
-        self.by_name: dict[bytes, list[Macro]] = {}
-        for macro in macros:
-            if macro.body is not None:
-                self.by_name.setdefault(macro.name, []).append(macro)
+        self.by_name = dict(by_key((macro.name, macro) for macro in macros if macro.body is not None))
 
     def __contains__(self, name: bytes) -> bool:
         return name in self.by_name
@@ -210,13 +201,9 @@ class KnownMacros:
         return [word for macro in self.by_name.get(name, ()) for word in macro.free_words]
 
     @cached_property
-    def users(self) -> dict[bytes, set[bytes]]:
+    def users(self) -> dict[bytes, list[bytes]]:
         """For each identifier, the macros whose bodies hold it."""
-        users: dict[bytes, set[bytes]] = {}
-        for name in self.by_name:
-            for word in self._free_words(name):
-                users.setdefault(word, set()).add(name)
-        return users
+        return dict(by_key((word, name) for name in self.by_name for word in self._free_words(name)))
 
     def leading_to(self, is_wanted: Callable[[bytes], bool]) -> set[bytes]:
         """The macros that may expand to an identifier of some kind."""
@@ -231,19 +218,16 @@ class MacroTable(KnownMacros):
         self._preprocessor = preprocessor
         self._budget = MAX_EXPANSION_BYTES
         self.own = read_macros(preprocessor)
-        self._history: dict[bytes, list[Macro]] = {}
-        for macro in (*inherited, *self.own):
-            self._history.setdefault(macro.name, []).append(macro)
+        self._history = by_key((macro.name, macro) for macro in (*inherited, *self.own))
         super().__init__((*inherited, *self.own))
 
     def candidates(self, name: bytes, offset: int) -> list[Macro]:
         """Each #define and #undef that may be in force at `offset`, latest first."""
-        macros = self._history.get(name, [])
-        guards = self._preprocessor.guards_at(offset)
+        macros, guards = self._history[name], self._preprocessor.guards_at(offset)
         found = []
-        for index in reversed(range(bisect_left(macros, offset, key=lambda macro: macro.span.start))):
-            found.append(macros[index])
-            if not found[-1].is_inherited and covers(found[-1].guards, guards):
+        for macro in reversed(macros[: bisect_left(macros, offset, key=lambda macro: macro.span.start)]):
+            found.append(macro)
+            if not macro.is_inherited and covers(macro.guards, guards):
                 break
         return found
 

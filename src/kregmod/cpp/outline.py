@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.preprocessor import Conditional, Preprocessor, condition_of
-from kregmod.cpp.text import MAX_NESTING, WORD, WORD_BYTES, Span, Text, Unreadable, blank, offsets_of
+from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
-_NAMESPACE = re.compile(rb"namespace\b([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
-_LINKAGE = re.compile(rb'extern\s*+" *+"\s*+\{')  # `extern "C" {`, masked
+_NAMESPACE = re.compile(rb"namespace\b(?<!\wnamespace)([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
+_LINKAGE = re.compile(rb'extern(?<!\wextern)\s*+" *+"\s*+\{')  # `extern "C" {`, masked
 _OPENING_BRACE = ord("{")
 _USING = re.compile(rb"using\s++namespace\s++([\w\s:]{1,2000}+);")  # `using namespace a::b;`
 # The `v` of `void f();`, but not the `,` or the `catch` that continues a definition after braces.
@@ -66,21 +66,15 @@ class Block:
 
 def _block_heads(code: bytes) -> dict[int, re.Match[bytes]]:
     """The heads of blocks, by the offset of their brace."""
-    heads = {}
-    for pattern in (_NAMESPACE, _LINKAGE):
-        for head in pattern.finditer(code):
-            start = head.start()
-            if start == 0 or code[start - 1] not in WORD_BYTES:
-                heads[head.end() - 1] = head
-    return heads
+    return {head.end() - 1: head for pattern in (_NAMESPACE, _LINKAGE) for head in pattern.finditer(code)}
 
 
-def _one_brace_path(text: Text, preprocessor: Preprocessor) -> bytes:
+def _one_brace_path(preprocessor: Preprocessor) -> bytes:
     """The code, with one branch left of each `#if` whose branches open or close a bracket."""
-    code = bytearray(text.code)
+    code = bytearray(preprocessor.text.code)
     for conditional in preprocessor.conditionals:
         for body in _branches_to_hide(code, conditional):
-            blank(code, body.start, body.end)
+            blank(code, *body)
     return bytes(code)
 
 
@@ -115,9 +109,9 @@ def show_namespace(namespace: Namespace) -> str:
 class Outline:
     """Raises `Unreadable` if the braces do not match."""
 
-    def __init__(self, text: Text, preprocessor: Preprocessor) -> None:
-        self._text = text
-        self.structure = _one_brace_path(text, preprocessor)
+    def __init__(self, preprocessor: Preprocessor) -> None:
+        self._text = text = preprocessor.text
+        self.structure = _one_brace_path(preprocessor)
         self.closing: dict[int, int] = {}  # for each opening brace
         self.blocks: list[Block] = []
         self.bodies: list[Span] = []  # outermost braces other than blocks: functions, classes, initializers
@@ -125,7 +119,7 @@ class Outline:
         self._offsets = [0]
         self._scopes = [Block(0, -1, (), None)]
         self._match_braces()
-        self.usings = [Using(using.start(), using.end(), using[1]) for using in _USING.finditer(self.structure)]
+        self.usings = [Using(*using.span(), using[1]) for using in _USING.finditer(self.structure)]
         # From here on, the namespace depends on the configuration.
         self.doubtful_from = len(text.data)
         for conditional in preprocessor.conditionals:
@@ -176,7 +170,7 @@ class Outline:
         return self._scopes[bisect_right(self._offsets, offset) - 1]
 
     def namespace_at(self, offset: int) -> Namespace:
-        return self._scopes[bisect_right(self._offsets, offset) - 1].path
+        return self.block_at(offset).path
 
     def body_at(self, offset: int) -> Span | None:
         started = bisect_right(self.bodies, (offset + 1,))
@@ -213,11 +207,13 @@ class Outline:
 
     def item(self, body: Span) -> Span:
         """The whole function, class or variable definition that has this body."""
-        start = self.statement_start(body.start)
         following = self._text.next_code(body.end)
-        if self.structure.startswith(b";", following):
-            return Span(start, following + 1)
-        return Span(start, body.end)
+        end = following + 1 if self.structure.startswith(b";", following) else body.end
+        return Span(self.statement_start(body.start), end)
+
+    def head(self, body: Span) -> Span:
+        """The part of that before the body."""
+        return Span(self.statement_start(body.start), body.start)
 
 
 def last_call(code: bytes) -> bytes:
@@ -231,8 +227,7 @@ def has_odd_braces(data: bytes) -> bool:
     if len(data.replace(b"{", b"")) == len(data.replace(b"}", b"")):  # far quicker than `count`
         return False
     try:
-        text = Text(data)
-        Outline(text, Preprocessor(text))
+        Outline(Preprocessor(Text(data)))
     except Unreadable as problem:
         return problem.code == "unparsable"
     return False
@@ -261,15 +256,12 @@ def scope_macro(code: bytes, text: Text, outline: Outline, macros: KnownMacros) 
             bodies = [body for inner in {name, *macros.words([name])} for body in macros.bodies(inner)]
             if not all(map(_is_balanced, bodies)):
                 return word
-        elif _SCOPE_WORDS.intersection(name.split(b"_")) and _starts_a_statement(text, word.start()):
+        elif _SCOPE_WORDS & set(name.split(b"_")) and (
+            text.starts_line(word.start()) or text.comes_after(word.start())
+        ):
             return word
     return None
 
 
 def _is_balanced(body: bytes) -> bool:
     return body.count(b"{") == body.count(b"}") and body.find(b"{") <= body.find(b"}")
-
-
-def _starts_a_statement(text: Text, offset: int) -> bool:
-    previous = text.previous_code(offset)
-    return text.starts_line(offset) or text.code[previous - 1 : previous] in (b";", b"{", b"}")

@@ -3,10 +3,13 @@
 import re
 from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from kregmod.messages import Position
+from kregmod.workspace.grouping import by_key
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 MAX_PARSED_BYTES = 512 * 1024  # one function or class, without the entries of its tables
@@ -63,7 +66,7 @@ WORD = re.compile(rb"[A-Za-z_]\w*")
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
 SPACES = b" \t\r\n\f\v"
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
-_CONFLICT = re.compile(rb"<<<<<<<+(?: .*)?\r?\n")  # `<<<<<<< HEAD`
+_CONFLICT = re.compile(rb"(?m)^<<<<<<<+(?: .*)?\r?\n(?=(?s:.*)^>>>>>>>)")  # `<<<<<<< HEAD`
 _LONE_RETURN = re.compile(rb"\r(?!\r*\n|\Z)")
 # `::a::b::`, at the end of the text.
 _QUALIFIER = re.compile(
@@ -90,14 +93,14 @@ _LOOK_BACK = 256
 _SEARCHES_BEFORE_INDEXING = 24
 
 
+@dataclass(eq=False)
 class Unreadable(Exception):
     """The file, or one table, cannot be modelled. `code` is the message code to report."""
 
-    def __init__(self, code: str, offset: int, cause: str) -> None:
-        super().__init__(code, offset, cause)
-        self.code = code
-        self.offset = offset
-        self.cause = cause
+    code: str
+    offset: int
+    cause: str
+    path: str = ""  # if it is another file than the one that is being read
 
 
 class Span(NamedTuple):
@@ -106,6 +109,9 @@ class Span(NamedTuple):
 
     def holds(self, offset: int) -> bool:
         return self.start <= offset < self.end
+
+    def of(self, data: bytes) -> bytes:
+        return data[self.start : self.end]
 
 
 class Directive(NamedTuple):
@@ -134,11 +140,14 @@ def end_of(pattern: re.Pattern[bytes], data: bytes | bytearray, offset: int) -> 
     return match.end() if match else offset
 
 
-def position_in(data: bytes, offset: int) -> tuple[int, int]:
+def position_in(data: bytes, offset: int) -> Position:
     """Line and column, from 1, in a file that could not be made a `Text`."""
-    line = data.count(b"\n", 0, offset) + 1
-    column = offset - data.rfind(b"\n", 0, offset)
-    return line, column
+    return data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
+
+
+def word_offsets(code: bytes, word: bytes) -> list[int]:
+    """Where an identifier stands."""
+    return [start for start, end in words_with(code, word) if end - start == len(word)]
 
 
 def offsets_of(data: bytes, piece: bytes) -> list[int]:
@@ -212,11 +221,10 @@ class Masker:
         return end
 
     def _raw_opening(self, quote: int) -> re.Match[bytes] | None:
-        if self._data[quote - 1 : quote] != b"R":
-            return None
-        if not _RAW_PREFIX.search(self._data, max(quote - len(b"u8R"), 0), quote):
-            return None
-        return _RAW_OPENING.match(self._data, quote)
+        is_raw = self._data.endswith(b"R", 0, quote) and _RAW_PREFIX.search(
+            self._data, max(quote - len(b"u8R"), 0), quote
+        )
+        return _RAW_OPENING.match(self._data, quote) if is_raw else None
 
     def _mask_raw_string(self, opening: re.Match[bytes], stop: int) -> int:
         """Leaves an ordinary blank string."""
@@ -291,18 +299,6 @@ def words_with(code: bytes, piece: bytes) -> Iterator[Span]:
         start = code.find(piece, end)
 
 
-def conflict_marker(data: bytes) -> int | None:
-    """The offset of the first marker that an unfinished merge left."""
-    start = data.find(b"<<<<<<<")
-    while start >= 0:
-        starts_line = start == 0 or data[start - 1] == ord("\n")
-        if starts_line and _CONFLICT.match(data, start):
-            is_closed = data.find(b"\n>>>>>>>", start) >= 0
-            return start if is_closed else None
-        start = data.find(b"<<<<<<<", start + 7)
-    return None
-
-
 class Text:
     """`code` has the offsets of `data`, so what is found in one can be read from the other."""
 
@@ -311,8 +307,8 @@ class Text:
         self.data = data
         self.start = len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0
         masker = Masker(data, self.start)
-        self.comments: list[Span] = masker.comments
-        self.directives: list[Directive] = masker.directives
+        self.comments = masker.comments
+        self.directives = masker.directives
         self.code = bytes(masker.masked)
         _reject_rare_spellings(self)
 
@@ -330,11 +326,10 @@ class Text:
     def line_end(self, offset: int) -> int:
         """Where the line ends, before its line ending."""
         newline = self.data.find(b"\n", offset)
-        if newline < 0:
-            return len(self.data)
-        if newline > offset and self.data[newline - 1] == ord("\r"):
-            return newline - 1
-        return newline
+        return len(self.data) if newline < 0 else newline - self.data.endswith(b"\r", offset, newline)
+
+    def has_own_lines(self, start: int, end: int) -> bool:
+        return self.starts_line(start) and self.ends_line(end)
 
     def indent(self, offset: int) -> bytes:
         start = self.line_start(offset)
@@ -366,16 +361,16 @@ class Text:
     def qualifier_before(self, offset: int) -> bytes:
         """The `a::b::` before a name, without white space."""
         before = self.code[max(offset - _LOOK_BACK, 0) : offset]
-        if not before.rstrip().endswith(b"::"):
-            return b""
-        match = _QUALIFIER.search(before)
+        match = _QUALIFIER.search(before) if before.rstrip().endswith(b"::") else None
         return squeeze(match[0]) if match else b""
+
+    def comes_after(self, offset: int, signs: bytes | tuple[bytes, ...] = (b";", b"{", b"}")) -> bool:
+        """Whether the code before an offset ends in one of the signs; by default, those that end a statement."""
+        return self.code.endswith(signs, 0, self.previous_code(offset))
 
     def comments_in(self, start: int, end: int) -> list[Span]:
         """Those that start in the range."""
-        first = bisect_left(self.comments, (start,))
-        last = bisect_left(self.comments, (end,))
-        return self.comments[first:last]
+        return self.comments[bisect_left(self.comments, (start,)) : bisect_left(self.comments, (end,))]
 
     def is_in_comment(self, offset: int) -> bool:
         index = bisect_left(self.comments, (offset + 1,))
@@ -383,9 +378,7 @@ class Text:
 
     def directives_in(self, start: int, end: int) -> list[Directive]:
         """Those that start in the range."""
-        first = bisect_left(self.directives, (start,))
-        last = bisect_left(self.directives, (end,))
-        return self.directives[first:last]
+        return self.directives[bisect_left(self.directives, (start,)) : bisect_left(self.directives, (end,))]
 
     def lead_start(self, offset: int) -> int:
         """Where the comments start that stand directly above `offset`, on lines of their own."""
@@ -409,11 +402,12 @@ class Text:
             index += 1
         return offset
 
-    def position(self, offset: int) -> tuple[int, int]:
+    def position(self, offset: int) -> Position:
         """Line and column (in bytes), from 1."""
-        line = bisect_left(self._newlines, offset) + 1
-        column = offset - self.line_start(offset) + 1
-        return line, column
+        return self.line(offset), offset - self.line_start(offset) + 1
+
+    def line(self, offset: int) -> int:
+        return bisect_left(self._newlines, offset) + 1
 
     @cached_property
     def _newlines(self) -> list[int]:
@@ -425,12 +419,10 @@ def _reject_unreadable(data: bytes) -> None:
         raise Unreadable("limit-exceeded", 0, f"the file is larger than {MAX_FILE_BYTES >> 20} MB")
     if data.startswith(UTF16_MARKS) or b"\0" in data[:1024]:
         raise Unreadable("unsupported-encoding", 0, "the file is UTF-16 or UTF-32, or holds NUL bytes")
-    lone = _LONE_RETURN.search(data) if b"\r" in data else None
-    if lone:
+    if lone := _LONE_RETURN.search(data):
         raise Unreadable("unsupported-encoding", lone.start(), "a line ends in a lone carriage return")
-    marker = conflict_marker(data)
-    if marker is not None:
-        raise Unreadable("conflict-markers", marker, "the file holds an unresolved merge conflict")
+    if b"\n>>>>>>>" in data and (marker := _CONFLICT.search(data)):
+        raise Unreadable("conflict-markers", marker.start(), "the file holds an unresolved merge conflict")
 
 
 class Words:
@@ -439,29 +431,17 @@ class Words:
     def __init__(self, code: bytes) -> None:
         self._code = code
         self._found: dict[bytes, list[int]] = {}
-        self._indexed = False
 
     def offsets(self, word: bytes, within: Span | None = None) -> list[int]:
-        if word not in self._found and not self._indexed:
-            if len(self._found) < _SEARCHES_BEFORE_INDEXING:
-                self._search(word)
-            else:
-                self._index()
-        offsets = self._found.get(word, [])
-        if within is None:
-            return offsets
-        first = bisect_left(offsets, within.start)
-        last = bisect_left(offsets, within.end)
-        return offsets[first:last]
+        if word not in self._found:
+            is_few = len(self._found) < _SEARCHES_BEFORE_INDEXING
+            self._found[word] = word_offsets(self._code, word) if is_few else self._index[word]
+        offsets = self._found[word]
+        return offsets[bisect_left(offsets, within.start) : bisect_left(offsets, within.end)] if within else offsets
 
-    def _search(self, word: bytes) -> None:
-        self._found[word] = [start for start, end in words_with(self._code, word) if end - start == len(word)]
-
-    def _index(self) -> None:
-        self._found = defaultdict(list)
-        for match in WORD.finditer(self._code):
-            self._found[match[0]].append(match.start())
-        self._indexed = True
+    @cached_property
+    def _index(self) -> dict[bytes, list[int]]:
+        return by_key((word[0], word.start()) for word in WORD.finditer(self._code))
 
 
 def _reject_rare_spellings(text: Text) -> None:

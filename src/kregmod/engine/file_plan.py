@@ -83,7 +83,7 @@ def finish(draft: Draft, codemods: Sequence[Codemod], open_tables: OpenTables | 
         plan = FilePlan(draft.path, draft.changes(), tuple(draft.findings), empty.tables)
         obstacle = _hidden_scope(draft, plan.changes) or _failed_check(draft, plan, codemods)
     except Overlap as overlap:
-        line = draft.text.position(overlap.offset)[0]
+        line = draft.text.line(overlap.offset)
         return empty.stopped_by(CHECK_FAILED.at(draft.path, (1, 1), f"two edits overlap at line {line}"))
     except Unreadable:
         raise
@@ -179,7 +179,7 @@ def difference(draft: Draft, after: bytes, codemods: Sequence[Codemod]) -> str |
             return "the output has another number of tables"
         lookup = Lookup(new)
         if table := _changed_table(draft, new, lookup):
-            line = old.text.position(table.start)[0]
+            line = old.text.line(table.start)
             return f"`{show(table.name)}` (line {line}) would change its entries, namespaces, guards or users"
         if _references(old, draft.lookup) - _references(new, lookup):
             return "code outside the tables would name another kernel class"

@@ -24,6 +24,7 @@ from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.calls import BUILDER_WORDS, Calls
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
 from kregmod.kernels.version_lists import LIST_WORDS, VersionList, version_lists
+from kregmod.messages import Position
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working
@@ -35,7 +36,7 @@ class Registration(NamedTuple):
     """An entry that names a kernel."""
 
     path: str
-    position: tuple[int, int]
+    position: Position
     table: Table
     entry: Entry
     kernel: Kernel
@@ -55,7 +56,7 @@ class CodeUse(NamedTuple):
     """A place outside any table that names a kernel."""
 
     path: str
-    position: tuple[int, int]
+    position: Position
     guards: Guards
     kernel: Kernel
     signature: Signature
@@ -81,7 +82,7 @@ class Place(NamedTuple):
         return [show(owner.name), show(self.table.name)] if owner else [show(self.table.name)]
 
     @property
-    def position(self) -> tuple[int, int]:
+    def position(self) -> Position:
         return self.source.text.position(self.table.start)
 
     def __str__(self) -> str:

@@ -15,7 +15,7 @@ from kregmod.kernels.model import Signature
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
 from kregmod.kernels.types.kernel_def import KernelDef
-from kregmod.messages import KregmodError
+from kregmod.messages import KregmodError, Position
 from kregmod.workspace.tree import Tree
 
 _TOO_MANY_FOR_A_MISTAKE = 10
@@ -28,7 +28,7 @@ class RegisteredKernel(NamedTuple):
     signature: Signature
     guards: Guards
     path: str
-    position: tuple[int, int]
+    position: Position
     provider: str = ""
     definitions: tuple[Definition, ...] = ()  # of its class's name, in any namespace and under any guards
     entry: Registration | None = None

@@ -47,7 +47,7 @@ class Source:
         self.table_type = config.table_type.encode()
         self.text = Text(data)
         self.preprocessor = Preprocessor(self.text)
-        self.outline = Outline(self.text, self.preprocessor)
+        self.outline = Outline(self.preprocessor)
         inherited = [macro for header in headers for macro in header.macros.exported]
         self.macros: Macros = Macros(self.preprocessor, config.class_name_macros, self.template, inherited)
         self.entry_reader = EntryReader(self.template, self.macros, self.preprocessor)
@@ -183,7 +183,7 @@ def _may_hold_tables(data: bytes, table_type: bytes, template: bytes) -> bool:
 
 def heads_and_bodies(source: Source) -> list[tuple[Span, Span]]:
     """Of each function, class and initializer at namespace scope."""
-    return [(Span(source.outline.item(body).start, body.start), body) for body in source.outline.bodies]
+    return [(source.outline.head(body), body) for body in source.outline.bodies]
 
 
 def kernels_in(source: Source) -> list[Kernel]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.text import Unreadable, show, squeeze, with_plain_strings
 from kregmod.kernels.opsets import domain_constant
+from kregmod.messages import Position
 
 LIST_WORDS = (b"VersionAndDomain", b"EdgeEndToMatch", b"OpVersionsMap", b"RegisterSelector", b"OperatorSetVersion")
 _LIST = re.compile(
@@ -25,7 +26,7 @@ _CONSTANT = re.compile(rb"OperatorSetVersion>\s*(\w+)\s*=?\s*(\{[\d\s,]+\})")
 
 class VersionList(NamedTuple):
     path: str
-    position: tuple[int, int]
+    position: Position
     domain: str  # as kernels write it
     operator: str
     versions: tuple[int, ...]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Severity = Literal["note", "warning", "refusal", "error"]
+Position = tuple[int, int]  # a line and a column, from 1
 
 
 class Message(NamedTuple):
@@ -18,7 +19,7 @@ class Message(NamedTuple):
     before: str
     after: str
 
-    def at(self, path: str, position: tuple[int, int], cause: str) -> Finding:
+    def at(self, path: str, position: Position, cause: str) -> Finding:
         """A finding of this kind, at a line and a column."""
         return Finding(path, *position, self.code, self.severity, cause, self.remedy)
 

@@ -17,6 +17,8 @@ from kregmod.workspace.workers import shares_of, working
 _UNTRACKED = "?"
 _LEFT_OUT = "S"  # by a sparse checkout
 Searches = Mapping[frozenset[bytes], tuple[str, ...]]  # some words, and the endings of the files to search for them
+Lacking = dict[frozenset[bytes], set[str]]  # the files that hold none of some words
+Includers = dict[bytes, list[str]]  # the files, by what their #include lines may spell
 
 
 class FileList(NamedTuple):
@@ -34,10 +36,10 @@ def list_files(folder: Path) -> FileList:
         with suppress(GitMissing):
             rows = git_fields(folder, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
     states = {row[2:]: row[0] for row in rows if not row.endswith("/")}
-    tracked = {path for path, state in states.items() if state != _UNTRACKED}
-    left_out = {path for path, state in states.items() if state == _LEFT_OUT and not os.path.lexists(folder / path)}
+    tracked = {path for path in states if states[path] != _UNTRACKED}
+    left_out = {path for path in tracked if states[path] == _LEFT_OUT and not os.path.lexists(folder / path)}
     environments = tuple(path.removesuffix("pyvenv.cfg") for path in states if path.endswith("/pyvenv.cfg"))
-    files = [path for path, state in states.items() if state != _UNTRACKED or not path.startswith(environments)]
+    files = [path for path in states if path in tracked or not path.startswith(environments)]
     if not files:  # git lists nothing in an ignored folder, but someone who names one means it
         from kregmod.workspace.gitignore import walk
 
@@ -50,10 +52,10 @@ class Disk:
         self._root = root
         self._prefix = os.path.join(root, "")
         self._targets = targets
-        self._lacking: dict[frozenset[bytes], set[str]] = {}  # the files that hold none of some words
+        self._lacking: Lacking = defaultdict(set)
         self._surveyed_for: set[frozenset[bytes]] = set()
         self.surveyed: set[str] = set()
-        self.includers: dict[bytes, list[str]] = defaultdict(list)  # of those, by what their #include lines may spell
+        self.includers: list[Includers] = []  # of those, a share at a time
 
     @cached_property
     def listing(self) -> FileList:
@@ -102,13 +104,13 @@ class Disk:
         surveys = [partial(_survey, self._prefix, share, searches, with_includes) for share in shares]
         with working("searching", surveys, min(jobs, len(shares)) - 1) as results:
             yield
-            for share, (holding, includers) in zip(shares, results, strict=True):
-                self.surveyed.update(share if with_includes else ())
-                for words, endings in searches.items():
-                    searched = {path for path in share if path.endswith(endings)}
-                    self._lacking.setdefault(words, set()).update(searched - holding[words])
-                for spelling, numbers in includers.items():
-                    self.includers[spelling] += map(share.__getitem__, numbers)
+            for lacking, includers in results:
+                for words in lacking:
+                    self._lacking[words] |= lacking[words]
+                if with_includes:
+                    self.includers.append(includers)
+        if searches and with_includes:
+            self.surveyed.update(paths)
 
     def files_with(self, paths: Iterable[str], words: frozenset[bytes]) -> set[str]:
         """A file that an earlier search for these words, or for parts of them, has ruled out is not read again."""
@@ -117,7 +119,7 @@ class Disk:
             if all(any(part in word for part in searched) for word in words):
                 suspects -= lacking
         found = self.files_where(suspects, Needles(words).are_in)
-        self._lacking.setdefault(words, set()).update(suspects - found)
+        self._lacking[words] |= suspects - found
         return found
 
     def files_where(self, paths: Iterable[str], test: Callable[[bytes], bool]) -> set[str]:
@@ -132,21 +134,19 @@ class Disk:
         return found
 
 
-def _survey(
-    prefix: str, share: Sequence[str], searches: Searches, with_includes: bool
-) -> tuple[dict[frozenset[bytes], set[str]], dict[bytes, list[int]]]:
-    """The files of a share that may hold some words, and the numbers of those that may include each name."""
+def _survey(prefix: str, share: Sequence[str], searches: Searches, with_includes: bool) -> tuple[Lacking, Includers]:
     needles = {words: Needles(words) for words in searches}
-    holding, includers = defaultdict(set), defaultdict(list)
-    for number, path in enumerate(share):
+    lacking = {words: {path for path in share if path.endswith(endings)} for words, endings in searches.items()}
+    includers = defaultdict(list)
+    for path in share:
         try:
             for chunk in chunks_of(prefix + path):
-                for words, endings in searches.items():
-                    if path.endswith(endings) and needles[words].are_in(chunk):
-                        holding[words].add(path)
+                for words, paths in lacking.items():
+                    if path in paths and needles[words].are_in(chunk):
+                        paths.remove(path)
                 for spelling in included_names(chunk) if with_includes else ():
-                    includers[spelling].append(number)
+                    includers[spelling].append(path)
         except OSError:  # whoever reads it next says why
-            for words in searches:
-                holding[words].add(path)
-    return holding, includers
+            for paths in lacking.values():
+                paths.discard(path)
+    return lacking, includers

@@ -4,10 +4,10 @@ import errno
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kregmod.messages import KregmodError
 
@@ -30,13 +30,12 @@ class GitMissing(KregmodError):
 
 
 def run_git(
-    folder: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None
+    folder: Path, *arguments: str, stdin: bytes = b"", index: str | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs git in the clone around `folder`. The caller judges the exit code, unless git distrusts the clone."""
-    environment = dict(os.environ)
-    for name in _LOCATION_VARIABLES:
-        environment.pop(name, None)
-    environment.update(variables or {})
+    environment = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+    if index:
+        environment["GIT_INDEX_FILE"] = os.path.abspath(index)
     command = ["git", *arguments]
     try:
         result = subprocess.run(command, cwd=folder, env=environment, input=stdin, capture_output=True, check=False)
@@ -48,8 +47,8 @@ def run_git(
     return result
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
-    result = run_git(folder, *arguments, stdin=stdin, variables=variables)
+def git(folder: Path, *arguments: str, **options: Any) -> bytes:
+    result = run_git(folder, *arguments, **options)
     if result.returncode:
         raise _failure(result)
     return result.stdout
@@ -59,15 +58,13 @@ def _failure(result: subprocess.CompletedProcess[bytes]) -> KregmodError:
     return KregmodError(f"git {result.args[1]}: {result.stderr.decode(errors='replace').strip()}")
 
 
-def git_line(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
-    return os.fsdecode(git(folder, *arguments, stdin=stdin)).removesuffix("\n")
+def git_line(folder: Path, *arguments: str, **options: Any) -> str:
+    return os.fsdecode(git(folder, *arguments, **options)).removesuffix("\n")
 
 
-def git_fields(
-    folder: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None
-) -> list[str]:
+def git_fields(folder: Path, *arguments: str, **options: Any) -> list[str]:
     """The output of a command that was given `-z`."""
-    return os.fsdecode(git(folder, *arguments, stdin=stdin, variables=variables)).split("\0")[:-1]
+    return git_line(folder, *arguments, **options).split("\0")[:-1]
 
 
 def work_tree(folder: Path) -> Path | None:
@@ -126,10 +123,10 @@ class Blob(NamedTuple):
     name: str
 
 
-def blobs_in(folder: Path, *command: str, variables: Mapping[str, str] | None = None) -> dict[str, Blob]:
+def blobs_in(folder: Path, command: str, *arguments: str, index: str | None = None) -> dict[str, Blob]:
     """The regular files that `ls-tree -r` or `ls-files --stage` lists, by their paths."""
     blobs = {}
-    for row in git_fields(folder, command[0], "-z", *command[1:], variables=variables):
+    for row in git_fields(folder, command, "-z", *arguments, index=index):
         description, _, path = row.partition("\t")
         mode, name = description.replace(" blob ", " ").split()[:2]
         if mode in _FILE_MODES:

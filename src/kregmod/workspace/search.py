@@ -8,6 +8,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
+from kregmod.workspace.grouping import by_key
+
 _CHUNK = 120 * 1024
 _OVERLAP = 1024
 _INCLUDED = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
@@ -21,11 +23,10 @@ class Needles:
 
     def __init__(self, words: Iterable[bytes]) -> None:
         needed: list[bytes] = []
-        self._by_rare_byte: dict[int, list[bytes]] = {}
-        for word in sorted(set(words), key=len):
+        for word in sorted(words, key=len):
             if not any(shorter in word for shorter in needed):
                 needed.append(word)
-                self._by_rare_byte.setdefault(_rarest_byte(word), []).append(word)
+        self._by_rare_byte = by_key((next(filter(word.count, _RAREST_FIRST), word[0]), word) for word in needed)
         self.longest = max(map(len, needed), default=0)
 
     def are_in(self, data: bytes) -> bool:
@@ -42,13 +43,6 @@ class Needles:
                 if search(word, start, end) >= 0:
                     return True
         return False
-
-
-def _rarest_byte(word: bytes) -> int:
-    for byte in _RAREST_FIRST:
-        if byte in word:
-            return byte
-    return word[0]
 
 
 def is_wide(data: bytes) -> bool:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.messages import KregmodError
@@ -14,7 +14,7 @@ from kregmod.messages import KregmodError
 ENTRY_POINT_GROUP = "kregmod.codemods"
 Value = TypeVar("Value")
 Reader = Callable[[Path], bytes | None]
-_KINDS: Mapping[type, str] = {str: "a string", bool: "true or false", int: "a whole number"}
+_KINDS = {str: "a string", bool: "true or false", int: "a whole number", dict: "a table"}
 ORT_CLASS_NAME_MACROS = "ONNX_OPERATOR_*KERNEL_CLASS_NAME"
 ORT_FRAMEWORK_FOLDER = "core/framework"
 VALIDATOR = b"IsKernelRegistrationTableValid"
@@ -78,50 +78,32 @@ class Setting(Generic[Value]):
 
 def _like(default: object, written: object, sample: object = "") -> Any:
     if isinstance(default, tuple):
-        return _strings(written)
-    if isinstance(default, dict):
-        return _table(default, written, sample)
+        if isinstance(written, list | tuple) and all(isinstance(item, str) and item for item in written):
+            return tuple(written)
+        raise ValueError("a list of non-empty strings")
     if type(written) is not type(default):
         raise ValueError(_KINDS[type(default)])
-    return written
-
-
-def _strings(written: object) -> tuple[str, ...]:
-    if isinstance(written, list | tuple) and all(isinstance(item, str) and item for item in written):
-        return tuple(written)
-    raise ValueError("a list of non-empty strings")
-
-
-def _table(default: dict[str, object], written: object, sample: object) -> dict[str, object]:
-    """A table adds to its default."""
-    if not isinstance(written, dict):
-        raise ValueError("a table")
+    if not (isinstance(default, dict) and isinstance(written, dict)):
+        return written
     sample = next(iter(default.values()), sample)
-    table = dict(default)
-    for key, item in written.items():
-        try:
-            table[key] = _like(sample, item)
-        except ValueError as error:
-            raise ValueError(f"a table in which each value is {error}") from None
-    return table
+    try:
+        return default | {key: _like(sample, item) for key, item in written.items()}  # a table adds to its default
+    except ValueError as error:
+        raise ValueError(f"a table in which each value is {error}") from None
 
 
-def _items(written: object) -> list[object]:
+def _items(written: object) -> Iterable[object]:
     if isinstance(written, dict):
-        return list(written.values())
-    if isinstance(written, list | tuple):
-        return list(written)
-    return [written]
+        return written.values()
+    return written if isinstance(written, list | tuple) else [written]
 
 
 def _is_inside_a_tree(path: str) -> bool:
-    if PureWindowsPath(path).anchor or "\\" in path:
-        return False
-    return ".." not in PurePosixPath(path).parts
+    return not PureWindowsPath(path).anchor and "\\" not in path and ".." not in path.split("/")
 
 
 def _can_be_included(path: str) -> bool:
-    return path.isprintable() and not {'"', "'"} & set(path) and ".git" not in PurePosixPath(path.lower()).parts
+    return path.isprintable() and not {'"', "'"} & set(path) and ".git" not in path.lower().split("/")
 
 
 class RecipeSettings(NamedTuple):
@@ -183,22 +165,24 @@ class Config:
 
     def with_parameters(self, parameters: Mapping[str, object], origin: str) -> Config:
         """These settings, with other values for some of the codemods' own."""
-        if not parameters:
-            return self
         return replace(self, codemod_values={**self.codemod_values, **_parse(parameters, _of_codemods(), origin)})
 
 
 def tree_settings() -> dict[str, Setting[Any]]:
     """The settings that belong to no codemod, by key."""
-    defaults = Config()
     settings = {}
-    for item in fields(Config):
-        key = item.name.replace("_", "-")
+    for name, default in vars(Config()).items():
+        key = name.replace("_", "-")
         if key not in ("recipes", "codemod-values", "origin"):
             pattern, expected = _FORMS.get(key, ("", ""))
-            settings[key] = Setting(key, getattr(defaults, item.name), pattern, expected, key in _PATHS)
-    settings["script-inputs"] = replace(settings["script-inputs"], sample=())
+            settings[key] = Setting(key, default, pattern, expected, key in _PATHS, sample=())
     return settings
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f"; did you mean '{close}'?" for close in get_close_matches(word, known, n=1))
 
 
 def _of_codemods(uninstalled: Sequence[Any] = ()) -> dict[str, Setting[Any]]:
@@ -235,19 +219,12 @@ def _parse(written: Mapping[str, object], known: Mapping[str, Setting[Any]], ori
     values = {}
     for key, value in written.items():
         if key not in known:
-            raise KregmodError(f"{origin}: unknown key '{key}'{_suggestion(key, known)}")
+            raise KregmodError(f"{origin}: unknown key '{key}'{suggestion(key, known)}")
         try:
             values[key] = known[key].parse(value)
         except ValueError as error:
             raise KregmodError(f"{origin}: '{key}' must be {error}") from None
     return values
-
-
-def _suggestion(key: str, known: Mapping[str, object]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(key, list(known), n=1)
-    return f"; did you mean '{close[0]}'?" if close else ""
 
 
 def _parse_recipes(written: object, path: Path) -> Iterator[tuple[str, RecipeSettings]]:

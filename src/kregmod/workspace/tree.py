@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 import stat
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
+from itertools import filterfalse
 from pathlib import Path
 
 from kregmod.messages import KregmodError
@@ -20,7 +20,6 @@ from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config, on_disk
 from kregmod.workspace.workers import loading_meanwhile
 
-_WILDCARD = re.compile(r"[*?\[]")
 HEADERS: tuple[str, ...] = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".ipp", ".tpp")
 SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm")
 CPP_FILES = SOURCES + HEADERS
@@ -42,15 +41,9 @@ def matches(path: str, patterns: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _matches(enclosed_path: str, pattern: str) -> bool:
-    anchored = pattern.startswith(("/", "./"))
+    start = "" if pattern.startswith(("/", "./")) else "*"
     name = pattern.removeprefix("./").removeprefix("**/").strip("/")
-    if _WILDCARD.search(name):
-        start = "" if anchored else "*"
-        return fnmatchcase(enclosed_path, f"{start}/{name}/*")
-    # The defaults are plain paths, which need no regular expression.
-    if anchored:
-        return enclosed_path.startswith(f"/{name}/")
-    return f"/{name}/" in enclosed_path
+    return fnmatchcase(enclosed_path, f"{start}/{name}/*")
 
 
 class Tree:
@@ -64,26 +57,23 @@ class Tree:
         self.config = config
         self.targets = tuple(targets)
         self._targets = frozenset(targets)
-        self._exclude = tuple(exclude)
+        self._exclude = exclude
         self.disk = Disk(root, targets)
         self._store = BlobStore(root)
         self._own: dict[str, Content] = {}
 
     def at(self, commit: str) -> Tree:
         """The same folder, as it is in a commit."""
+        files, tracked, _ = self.disk.listing
         if work_tree(self.root) is None:  # a bare repository
-            return self._with(
-                {**dict.fromkeys(self.disk.listing.files), **blobs_in(self.root, "ls-tree", "-r", commit)}
-            )
-        listing = self.disk.listing
-        return self._with(dict.fromkeys(set(listing.files) - listing.tracked) | blobs_changed_since(self.root, commit))
+            return self._with(dict.fromkeys(files) | blobs_in(self.root, "ls-tree", "-r", commit))
+        return self._with(dict.fromkeys(set(files) - tracked) | blobs_changed_since(self.root, commit))
 
     def staged(self) -> Tree:
         """The same folder, as the next commit would have it. In a hook, git may name an index for that commit."""
         index = os.environ.get("GIT_INDEX_FILE")
-        variables = {"GIT_INDEX_FILE": os.path.abspath(index)} if index else {}
-        blobs = blobs_in(self.root, "ls-files", "--stage", variables=variables)
-        edited = git_fields(self.root, "diff", "-z", "--name-only", "--no-renames", "--relative", variables=variables)
+        blobs = blobs_in(self.root, "ls-files", "--stage", index=index)
+        edited = git_fields(self.root, "diff", "-z", "--name-only", "--no-renames", "--relative", index=index)
         unstaged = {*edited, *blobs.keys() ^ self.disk.listing.files}
         return self._with({path: blobs.get(path) for path in unstaged})
 
@@ -152,7 +142,11 @@ class Tree:
     @cached_property
     def targeted_cpp_files(self) -> list[str]:
         """Those that the command was given, excluded or not."""
-        return self.cpp_files if "" in self._targets else list(filter(self.is_targeted, self.cpp_files))
+        return list(filter(self.is_targeted, self.cpp_files))
+
+    @cached_property
+    def headers(self) -> list[str]:
+        return [path for path in self.cpp_files if path.endswith(HEADERS)]
 
     @cached_property
     def _elsewhere(self) -> dict[str, Content]:
@@ -231,12 +225,8 @@ class Tree:
 
     def selected_with(self, words: Iterable[bytes]) -> list[str]:
         """The same, of the files that the command was given."""
-        found = set()
-        for path in self.files_with(self.targeted_cpp_files, words):
-            target = self.real(path) or path
-            if not self.is_excluded(path) and not self.is_excluded(target):
-                found.add(target)
-        return sorted(found)
+        given = filterfalse(self.is_excluded, self.files_with(self.targeted_cpp_files, words))
+        return sorted(filterfalse(self.is_excluded, {self.real(path) or path for path in given}))
 
     def is_excluded(self, path: str) -> bool:
         return matches(path, (*self.config.exclude, *self._exclude))
@@ -260,11 +250,7 @@ class Tree:
 
     def nearest(self, path: str, relative: str) -> str | None:
         """The file or folder `relative`, in the closest folder above `path` that has it."""
-        for folder in folders_above(path):
-            place = posixpath.join(folder, relative)
-            if self.exists(place):
-                return place
-        return None
+        return next(filter(self.exists, (posixpath.join(folder, relative) for folder in folders_above(path))), None)
 
     def include_spelling(self, header: str, includer: str) -> str:
         """Relative to an include root if there is one, since reduced builds compile copies in another folder."""
@@ -284,18 +270,14 @@ class Tree:
         return self.root.relative_to(base).as_posix() + "/" if base in self.root.parents else ""
 
     def display(self, path: str) -> str:
-        """The path as seen from the current folder."""
-        place = self.root / path
-        here = _related_folder(self.root, os.getcwd())
-        return os.path.relpath(place, here) if here else str(place)
+        """The path as seen from the current folder, if that is above or below the root."""
+        place, here = self.root / path, Path.cwd().resolve()
+        is_related = here.is_relative_to(self.root) or self.root.is_relative_to(here)
+        return os.path.relpath(place, here) if is_related else str(place)
 
-
-@lru_cache(maxsize=1)
-def _related_folder(root: Path, folder: str) -> Path | None:
-    """The folder without links, if it is above or below the root."""
-    real = Path(folder).resolve()
-    is_related = real.is_relative_to(root) or root.is_relative_to(real)
-    return real if is_related else None
+    def text(self, path: str) -> str:
+        """Empty if there is no such file."""
+        return (self.read(path) or b"").decode(errors="replace")
 
 
 def stem_of(path: str) -> str:
@@ -338,18 +320,20 @@ def _below(root: Path, place: Path) -> str:
 
 
 def _common_folder(targets: Sequence[Path]) -> Path:
-    folders = {}  # a linter may pass every file of the tree, so look at each folder once
-    for target in targets:
-        folders[target if target.is_dir() else target.parent] = target
+    folders = {target if target.is_dir() else target.parent: target for target in targets}
     try:
-        common = Path(os.path.commonpath(list(folders)))
+        common = Path(os.path.commonpath(folders))
     except ValueError:
         raise KregmodError("the paths are on different drives; give one tree at a time") from None
-    top = work_tree(common)
     for folder, target in folders.items():
-        if work_tree(folder) != top:
+        if work_tree(folder) != work_tree(common):
             raise KregmodError(f"{target} is in another clone than {common}; give one tree at a time")
     return common
+
+
+def in_folder(path: str, name: str) -> bool:
+    """At any depth."""
+    return f"/{name}/" in "/" + path
 
 
 def _exclusions(root: Path, exclude: Sequence[str]) -> list[str]:

@@ -70,17 +70,12 @@ class _Write:
         self.change = change
         self.target = Path(os.path.realpath(root / change.path))
         self._temporary = _temporary(self.target)
-        self._new_folders: list[Path] = []  # innermost first
+        self._new_folders = [folder for folder in self.target.parents if not os.path.exists(folder)]
 
     def stage(self) -> None:
-        if self.change.result is None:
-            _stage(self._temporary, self.target, b"")  # a locked folder shows before any file is replaced
-            return
-        for folder in self.target.parents:
-            if not folder.exists():
-                self._new_folders.append(folder)
+        """Also for a file that is to be deleted, so that a locked folder shows before any file is replaced."""
         self.target.parent.mkdir(parents=True, exist_ok=True)
-        _stage(self._temporary, self.target, self.change.result)
+        _stage(self._temporary, self.target, self.change.result or b"")
 
     def is_pending(self) -> bool:
         """False if another run has made this very change. Raises if someone has made another."""

@@ -8,19 +8,17 @@ from functools import cache, cached_property
 
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.expansion import (
+    LIMIT_EXCEEDED,
     Expander,
     ExpansionError,
     MacroScope,
-    TooLarge,
-    UnreadableHeader,
     Variant,
     Variants,
-    named_in,
     under_guards,
 )
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import KnownMacros, Macro
-from kregmod.cpp.text import WORD
+from kregmod.cpp.text import WORD, Unreadable
 from kregmod.cpp.tokens import level_end
 from kregmod.kernels.model import Kernel, pasted_name
 from kregmod.kernels.names.references import is_class_name
@@ -192,7 +190,7 @@ class TreeMacros:
             headers.sort(
                 key=lambda header: -len(self.includes.includers(header).intersection(self.includes.includable))
             )
-        return named_in(self.includes, headers[0], name) if headers else []
+        return [macro for header in headers[:1] for macro in self.includes.macros_in(header) if macro.name == name]
 
 
 class UnitMacros:
@@ -235,11 +233,11 @@ class UnitMacros:
         name = WORD.match(text)
         outermost = self._find_latest(name[0]) if name else None
         if outermost in self._tree.unbounded:
-            raise TooLarge("macros expand without bounds")
+            raise ExpansionError("macros expand without bounds", LIMIT_EXCEEDED)
         budget = self._expander.budget
         try:
             return self._configurations[guards].expand(text)
-        except TooLarge:
+        except ExpansionError:
             if outermost and budget - self._expander.budget > _BUDGET and outermost.name not in base_macros():
                 self._tree.unbounded.add(outermost)
             raise
@@ -254,7 +252,7 @@ class UnitMacros:
         """The name of the kernel's class, as the unit's class-name macro pastes it."""
         try:
             pasted = self._pasted(kernel)
-        except (ExpansionError, UnreadableHeader):
+        except Unreadable:
             return pasted_name(kernel)
         return pasted if WORD.fullmatch(pasted) else pasted_name(kernel)
 

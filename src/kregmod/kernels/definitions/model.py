@@ -10,6 +10,7 @@ from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Unreadable, position_in
 from kregmod.kernels.model import Kernel, Signature
+from kregmod.messages import Position
 from kregmod.workspace.tree import Tree
 
 _CUDA = "kCudaExecutionProvider"
@@ -28,7 +29,7 @@ class Definition(NamedTuple):
     """An explicit specialization of the entry template, nearly always made by a macro."""
 
     path: str
-    position: tuple[int, int]  # line and column of the outermost macro call
+    position: Position  # line and column of the outermost macro call
     namespace: Namespace
     guards: Guards  # those of the call, then those of the #defines that were taken
     kernel: Kernel
@@ -43,7 +44,7 @@ class Unknown(NamedTuple):
     """A place that was not understood. What it defines or registers is unknown, and not absent."""
 
     path: str
-    position: tuple[int, int]
+    position: Position
     code: str  # `unknown-macro`, `include-cycle`, `not-cpp`, or the code of an `Unreadable`
     cause: str  # for `unknown-macro`, its name
     is_skipped: bool = False  # a `kregmod: skip` comment asks for silence about it

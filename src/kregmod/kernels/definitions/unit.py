@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, can_hold, either, joined
-from kregmod.cpp.expansion import ExpansionError, TooLarge, UnreadableHeader, Variant, calls_with, spellings
+from kregmod.cpp.expansion import LIMIT_EXCEEDED, ExpansionError, Variant, calls_with, spellings
 from kregmod.cpp.includes import Include
 from kregmod.cpp.macros import PAINT, Macro, read_macros
 from kregmod.cpp.outline import Namespace, Outline
@@ -119,7 +119,7 @@ def _is_declaration(text: bytes, offset: int) -> bool:
 
 def _outline(expansion: bytes) -> Outline:
     text = Text(expansion.removesuffix(b"{"))
-    return Outline(text, Preprocessor(text))
+    return Outline(Preprocessor(text))
 
 
 def _kernel(name: bytes, arguments: bytes | None, patterns: tuple[str, ...]) -> Kernel | None:
@@ -183,7 +183,7 @@ class Unit:
     def _read(self, path: str, data: bytes, namespace: Namespace, guards: Guards) -> None:
         try:
             directives = Preprocessor(Text(data))
-            outline = Outline(directives.text, directives)
+            outline = Outline(directives)
         except Unreadable as problem:
             self._gaps.append(unknown_at(problem, path, data))
             return
@@ -251,14 +251,13 @@ class Unit:
             return
         try:
             self._define(file, call, guards)
-        except TooLarge as problem:
-            self._gap(file, call.start, "limit-exceeded", str(problem))
-            raise _GivenUp from None
-        except (ExpansionError, Unreadable) as problem:
-            cause = problem.cause if isinstance(problem, Unreadable) else problem
-            self._gap(file, call.start, "unparsable", f"this macro call cannot be expanded: {cause}")
-        except UnreadableHeader as header:
-            self._gaps.append(unknown_at(header.problem, header.path, self._includes.text_of(header.path)))
+        except Unreadable as problem:
+            if problem.path:
+                self._gaps.append(unknown_at(problem, problem.path, self._includes.text_of(problem.path)))
+                return
+            self._gap(file, call.start, problem.code, f"this macro call cannot be expanded: {problem.cause}")
+            if problem.code == LIMIT_EXCEEDED:
+                raise _GivenUp from None
 
     def _define(self, file: _File, call: Span, guards: Guards) -> None:
         variants = []

@@ -172,7 +172,7 @@ class Namesakes:
             for word in [word for word in words if _PASTED in word]:
                 words.update(word.split(b"_"))
             namespace = None if b"namespace" in words else outline.namespace_at(call.start)
-            yield Suspect(f"{path}:{text.position(call.start)[0]}", call.start, namespace, words, pastes)
+            yield Suspect(f"{path}:{text.line(call.start)}", call.start, namespace, words, pastes)
 
 
 def _without_known_names(source: Source) -> bytes:

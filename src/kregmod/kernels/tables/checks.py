@@ -54,7 +54,7 @@ def read_validators(path: str, source: Source) -> list[Validator]:
     names = source.mentions(VALIDATOR)
     bodies = outline.bodies[bisect_left(outline.bodies, (names[0],)) :] if names else []
     for body in takewhile(lambda body: outline.item(body).start <= names[-1], bodies):
-        head = Span(source.outline.item(body).start, body.start)
+        head = source.outline.head(body)
         for name in source.mentions(VALIDATOR, head):
             parameters = _PARAMETERS.fullmatch(code, name + len(VALIDATOR), body.start)
             if not parameters or _NO_ENTRY.search(parameters["disabled"] or b""):

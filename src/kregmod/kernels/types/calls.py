@@ -16,6 +16,7 @@ from kregmod.kernels.opsets import domain_constant
 from kregmod.kernels.types.declarations import NamedCode, NotKnown, statement_end
 from kregmod.kernels.types.evaluation import REGISTER, Builder, Call, Scope, Value, read_call
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs, method_of, read_kernel_def
+from kregmod.messages import Position
 from kregmod.workspace.tree import folder_of
 
 BUILDER_WORDS = (b"SetName(", b"SetOperatorType(", b"AddKernel")  # the last two are a plugin's
@@ -33,7 +34,7 @@ class RegisteringCall(NamedTuple):
     signature: Signature
     guards: Guards
     path: str
-    position: tuple[int, int]
+    position: Position
     span: Span  # of the inner call
     function: NamedCode
     kernel_def: KernelDef
@@ -46,7 +47,7 @@ class UnreadCalls(NamedTuple):
     provider: str  # empty for any of a plugin's repository
     operators: frozenset[str] | None  # those that it may concern; None for any
     path: str
-    position: tuple[int, int]
+    position: Position
     code: bytes = b""  # all that bears on it, as far as that is known
 
     def may_register(self, provider: str, operator: str) -> bool:
@@ -168,7 +169,7 @@ class Calls:
             body = outline.body_at(match.start())
             if body is None or (not is_generic and match["of_an_entry"] and self._tables):
                 continue
-            head = Span(outline.item(body).start, body.start)
+            head = outline.head(body)
             if b"OrtCustomOp" in code[slice(*head)] or (
                 b"SetName" in match[0] and b"KernelDefBuilder" not in code[slice(*body)]
             ):

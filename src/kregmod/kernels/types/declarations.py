@@ -4,16 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, Undecided, all_of, macros_tested, satisfy
-from kregmod.cpp.expansion import Expander, ExpansionError, split_call
+from kregmod.cpp.expansion import Expander
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Unreadable, blank, show, squeeze, with_plain_strings, words_with
-from kregmod.cpp.tokens import level_end, punctuation
+from kregmod.cpp.tokens import call_arguments, level_end, punctuation
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import SOURCES, stem_of
 
@@ -119,11 +119,11 @@ class NamedCode(NamedTuple):
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[None]:
+def _reading(subject: str) -> Iterator[None]:
     try:
         yield
     except Unreadable as problem:
-        raise NotKnown(f"{path}, since {problem.cause}") from None
+        raise NotKnown(f"{problem.path or subject}, since {problem.cause}") from None
 
 
 class NameFinder:
@@ -241,7 +241,7 @@ class NameFinder:
         for other in [path, *self._includes.naming(self._includes.reachable(path), key.split(b",")[2])]:
             code, _ = self.code(other)
             for macro in re.finditer(rb"\bORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_\w+", code):
-                call = split_call(code, macro.end())
+                call = call_arguments(code, macro.end())
                 written = squeeze(b",".join(call.arguments)) if call else b""
                 if written.startswith(key + b","):
                     return NamedCode(other, b"", written[len(key) + 1 :], macro.start())
@@ -249,10 +249,8 @@ class NameFinder:
 
     @remembered
     def expanded(self, path: str, text: bytes) -> bytes:
-        try:
-            return Expander(_BUDGET).expand(text, lambda name: self._macro(path, name))
-        except ExpansionError as error:
-            raise NotKnown(f"a macro, since {error}") from None
+        with _reading("a macro"):
+            return Expander(_BUDGET).expand(text, partial(self._macro, path))
 
     @remembered
     def _macro(self, path: str, name: bytes) -> Macro | None:
@@ -262,8 +260,7 @@ class NameFinder:
         headers = includes.definers.get(name, set())
         files = sorted(headers.intersection(self._includes.reachable(path))) if headers else []
         files += [path] if any(macro.name == name for macro in includes.skim(path).macros) else []
-        with _reading(path):
-            macros = [macro for file in files for macro in includes.macros_in(file) if macro.name == name]
+        macros = [macro for file in files for macro in includes.macros_in(file) if macro.name == name]
         found = {}
         for macro in macros:
             holds = self._configuration.holds(macro.guards)

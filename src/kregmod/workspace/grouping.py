@@ -1,0 +1,26 @@
+"""Puts items into groups: by a key, or where they follow one another."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+
+
+def by_key(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    """The items of each key, in their order. Any other key has none."""
+    groups = defaultdict(list)
+    for key, item in pairs:
+        groups[key].append(item)
+    return groups
+
+
+def runs_of(items: Iterable[Item], continues: Callable[[Item, Item], object]) -> list[list[Item]]:
+    """A run goes on while `continues` holds for its last item and the next."""
+    runs: list[list[Item]] = []
+    for item in items:
+        if not runs or not continues(runs[-1][-1], item):
+            runs.append([])
+        runs[-1].append(item)
+    return runs
