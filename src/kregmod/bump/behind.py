@@ -1,15 +1,15 @@
 """Which kernels are behind ONNX, and how far they can safely go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from kregmod.kernels import opsets
-from kregmod.kernels.definitions.model import Definition
+from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.model import Signature, last_opset
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, check_opset
-from kregmod.kernels.types.calls import RegisteringCall
+from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
 from kregmod.messages import Finding, Message
 
 NEEDS_REVIEW = Message(
@@ -53,6 +53,7 @@ STAYS = Message(
     "kregmod bump --provider cuda",
 )
 BUMP_MESSAGES = (STAYS, NEEDS_REVIEW, REVIEWED, NOT_BUMPED, OPSET_LIMITED)
+_Located = Definition | RegisteredKernel | Unknown | UnreadCalls
 
 
 @dataclass(eq=False)
@@ -66,6 +67,8 @@ class OperatorMove:
     opset: int
     one_version: set[Signature] = field(default_factory=set)  # kernels whose macro takes one version for both ends
     new_types: list[Signature] = field(default_factory=list)  # kernels of the new ranges that had no entry before
+    review: Finding | None = None
+    refusal: Finding | None = None
 
     def ranges(self, kernel: Signature) -> list[tuple[int, int | None]]:
         """What takes the place of a kernel's range. An open one is divided, and closed ones follow a closed one."""
@@ -91,26 +94,32 @@ class OperatorMove:
         return {kernel.signature for kernel in self.registered} | {item.signature for item in self.definitions}
 
     @property
-    def paths(self) -> list[str]:
-        """The files with its definitions."""
-        return sorted({item.path for item in self.definitions})
+    def paths(self) -> set[str]:
+        """The files with its definitions or its registering calls."""
+        return {item.path for item in self.definitions} | {call.path for call in self.calls}
 
     @property
     def calls(self) -> list[RegisteringCall]:
         return [kernel.call for kernel in self.registered if kernel.call]
 
-    def finding(self, message: Message, cause: str, path: str = "", position: tuple[int, int] = (1, 1)) -> Finding:
+    def concerns(self, kernel: Signature) -> bool:
+        """Whether it is of the same provider and operator."""
+        return (kernel.provider, kernel.operator) == (self.registered[0].signature.provider, self.operator)
+
+    def finding(self, message: Message, cause: str, place: _Located | None = None) -> Finding:
         """By default, at its first definition."""
-        first = self.definitions[0] if self.definitions else self.registered[0]
-        place = (path, position) if path else (first.path, first.position)
-        return message.at(*place, f"{self.operator}: {cause}")
+        place = place or (self.definitions or self.registered)[0]
+        return message.at(place.path, place.position, f"{self.operator}: {cause}")
+
+    def refuse(self, cause: str) -> None:
+        self.refusal = self.finding(NOT_BUMPED, cause)
 
 
 def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Finding]]:
     """The opset to go to, and a note if that may not be the one that was meant."""
     release, newest = opsets.onnx_of(registry.tree)
-    support = Support(registry)
-    if wanted and not (release or support.has_cpu or registry.tree.exists("cmake/deps.txt")):
+    support, has_deps = Support(registry), registry.tree.exists("cmake/deps.txt")
+    if wanted and not (release or support.has_cpu or has_deps):
         check_opset(wanted)
         return wanted, []  # a plugin has no ONNX of its own, and runs on that of its host
     limit = newest or support.newest("kOnnxDomain")
@@ -120,14 +129,13 @@ def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Find
     if not newest:
         why = f"the tree's ONNX {release} is newer than kregmod" if release else "cmake/deps.txt names no ONNX release"
         cause = f"{why}, so it goes no further than opset {limit}, the newest that a kernel has"
-    path = "cmake/deps.txt" if registry.tree.exists("cmake/deps.txt") else "."
-    return min(wanted or limit, limit), [OPSET_LIMITED.at(path, (1, 1), cause)]
+    return min(wanted or limit, limit), [OPSET_LIMITED.at("cmake/deps.txt" if has_deps else ".", (1, 1), cause)]
 
 
 def moves_behind(support: Support, provider: str, opset: int) -> Iterator[OperatorMove]:
     for name in sorted({operator.name for operator in support.kernels}):
         plain, channels_last = Operator("kOnnxDomain", name), Operator(opsets.NHWC_DOMAIN, name)
-        history = list(takewhile(lambda revision: revision.version <= opset, support.history(plain)))
+        history = [revision for revision in support.history(plain) if revision.version <= opset]
         registrations = _latest_kernels(support, plain, provider, history)
         # A channels-last kernel follows its plain one. By itself it needs a schema of the tree's.
         if registrations or (history and history[-1].version in (support.schemas(channels_last) or ())):
@@ -139,11 +147,11 @@ def moves_behind(support: Support, provider: str, opset: int) -> Iterator[Operat
 
 
 def _latest_kernels(
-    support: Support, operator: Operator, provider: str, history: Sequence[Revision]
+    support: Support, operator: Operator, provider: str, history: list[Revision]
 ) -> list[RegisteredKernel]:
     """Of the provider's last revision, unless that is the newest: the open ones, or else the closed."""
     kernels = [kernel for kernel in support.kernels.get(operator, {}).get(provider, []) if not kernel.is_in_test]
-    last = opsets.revision_at(list(history), max((last_opset(kernel.signature) for kernel in kernels), default=0))
+    last = opsets.revision_at(history, max((last_opset(kernel.signature) for kernel in kernels), default=0))
     if last is None or last == history[-1] or any((kernel.signature.since or 0) > last.version for kernel in kernels):
         return []
     latest = [kernel for kernel in kernels if opsets.matches_version(kernel.signature, last.version)]
@@ -158,18 +166,8 @@ def why_it_stays(kernel: Signature, opset: int) -> str:
     return f"up to opset {opset}, the tree has no revision of `ai.onnx` that follows its range {kernel.opsets}"
 
 
-def changes_of(operator: str, revision: Revision) -> dict[str, tuple[str, ...]]:
-    """All that it does but add types, each with a diff of ONNX's text. It is mechanical if there is nothing."""
-    earlier = [item for item in opsets.revisions("kOnnxDomain", operator) if item.version < revision.version]
-    return dict(revision.changes) if earlier[-1].is_onnx else {"replaces ONNX Runtime's own schema": ()}
-
-
-def review_text(move: OperatorMove) -> tuple[str, list[str]]:
-    """What each revision of a move changes: in a sentence, and as a diff."""
-    summaries, lines = [], []
-    for revision in move.revisions:
-        changes = changes_of(move.operator, revision)
-        summaries.append(f"revision {revision.version} {', '.join(changes) or 'only adds types'}")
-        for change, diff in changes.items():
-            lines += [f"{move.operator} {revision.version} {change}:", *(f"  {line}" for line in diff)] if diff else []
-    return "; ".join(summaries), lines
+def changes_of(move: OperatorMove) -> Iterator[tuple[Revision, dict[str, tuple[str, ...]]]]:
+    """All that each revision does but add types, each with a diff of ONNX's text. With nothing, it is mechanical."""
+    for earlier, revision in pairwise(opsets.revisions("kOnnxDomain", move.operator)):
+        if revision in move.revisions:
+            yield revision, dict(revision.changes) if earlier.is_onnx else {"replaces ONNX Runtime's own schema": ()}

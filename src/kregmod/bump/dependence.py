@@ -50,15 +50,15 @@ class Dependence:
         for item in move.definitions:
             if versions.intersection(re.findall(rb"[<,](\d+)(?=[,>])", item.implementation)):
                 cause = f"`{show(item.implementation)}` may have the opset as a template argument"
-                return move.finding(NEEDS_REVIEW, cause, item.path, item.position)
+                return move.finding(NEEDS_REVIEW, cause, item)
             if any(map(_KEYED_LIST.search, self._index.kernel_defs.of([item]).trace)):
-                return move.finding(NEEDS_REVIEW, "its list of types is keyed by the opset", item.path, item.position)
+                return move.finding(NEEDS_REVIEW, "its list of types is keyed by the opset", item)
         kernels = {(item.path, item.implementation) for item in move.definitions}
         for call in move.calls:
             kernels.add((call.function.path, b" ".join([move.operator.encode(), *_MADE.findall(call.function.rest)])))
         for path, code in sorted(kernels):
             if asking := self._asking(path, set(WORD.findall(code))):
-                return move.finding(NEEDS_REVIEW, "its kernel may ask for `SinceVersion()` here", *asking)
+                return NEEDS_REVIEW.at(*asking, f"{move.operator}: its kernel may ask for `SinceVersion()` here")
         return None
 
     def _asking(self, path: str, names: set[bytes]) -> tuple[str, tuple[int, int]] | None:

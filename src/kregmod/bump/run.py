@@ -1,9 +1,10 @@
 """Plans a `bump`: divides the definitions, lets `sync` and `docs` follow, and reads the result afresh."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import takewhile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from kregmod.bump.behind import (
@@ -14,51 +15,42 @@ from kregmod.bump.behind import (
     OperatorMove,
     changes_of,
     moves_behind,
-    review_text,
     target_opset,
     why_it_stays,
 )
 from kregmod.bump.dependence import Dependence
-from kregmod.bump.dividing import DefinitionFile, divided_call
+from kregmod.bump.dividing import DefinitionFile
 from kregmod.bump.left import Task, still_to_do
 from kregmod.bump.versioned import NotDivisible
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.draft import Project
-from kregmod.engine.edits import Change, Edit, Stage, flatten, line_edits, splice
-from kregmod.engine.file_plan import FilePlan
-from kregmod.engine.planner import Plan, combine
-from kregmod.kernels.definitions.model import ROCM, Unknown, generated_from
+from kregmod.engine.edits import Change, Stage, line_edits
+from kregmod.engine.planner import Plan
+from kregmod.kernels.definitions.model import Unknown, generated_from
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature, family_of, last_opset, short_provider, title
 from kregmod.kernels.opsets import forbidden_type
 from kregmod.kernels.registry import RegisteredKernel, Registry, Support
 from kregmod.kernels.source import file_is_skipped
-from kregmod.messages import Finding, KregmodError, Tally
+from kregmod.messages import Finding, Tally
 from kregmod.page import TALLIES as PAGE_TALLIES
 from kregmod.page import plan_page
-from kregmod.sync.changes import SinceBase, recent_changes
+from kregmod.sync.changes import KernelChange, SinceBase, recent_changes
 from kregmod.sync.decisions import Decisions
-from kregmod.sync.gate import as_objection, mentions, new_warnings, registry_after
+from kregmod.sync.gate import as_objection, included_entries, mentions, new_warnings, registry_after
 from kregmod.sync.run import TALLIES as SYNC_TALLIES
 from kregmod.sync.run import plan_steps
-from kregmod.sync.steps import Request, is_named, is_provider, reject_unmatched
+from kregmod.sync.steps import Request, is_named, unmatched
 
 TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
-_Kernels = Counter[tuple[Signature, object]]  # each with its types, and whether it is defined
-_Failures = dict[OperatorMove, Finding]
 
 
-class BumpRequest(NamedTuple):
-    operators: tuple[str, ...]  # patterns, as are the providers; none for all that are behind
-    providers: tuple[str, ...]
-    opset: int | None
-    is_reviewed: bool
+@dataclass(frozen=True)
+class BumpRequest(Request):
+    """Without operators, it asks for all that are behind."""
 
-    def names(self, provider: str) -> bool:
-        return is_provider(provider, self.providers)
-
-    def asks_for(self, operator: str) -> bool:
-        return not self.operators or is_named(operator, self.operators)
+    opset: int | None = None
+    is_reviewed: bool = False
 
 
 class Bump(NamedTuple):
@@ -70,32 +62,27 @@ class Bump(NamedTuple):
 
 def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
     opset, findings = target_opset(registry, request.opset)
-    kernels = [item for item in registry.kernels if not item.is_in_test and request.names(item.provider)]
+    kernels = [item for item in registry.kernels if not item.is_in_test and request.has_provider(item.provider)]
     unread = list(_unread(registry.index, request))
     if not unread:  # or a name may be in there
-        _reject_unknown_names(kernels, request)
+        signatures = {item.signature._replace(provider=item.provider) for item in kernels}
+        request.reject_unknown_names(signatures, "selected kernel")
     support, providers = Support(registry), sorted({item.provider for item in kernels})
     behind = [
-        move for name in providers for move in moves_behind(support, name, opset) if request.asks_for(move.operator)
+        move for name in providers for move in moves_behind(support, name, opset) if request.has_operator(move.operator)
     ]
     dependence = Dependence(registry.index)
     named = list(mentions(registry.index, {kernel for move in behind for kernel in move.kernels}))
-    moves, reviews = [], {}
     for move in behind:
-        if obstacle := _obstacle(registry, move, named):
-            findings.append(obstacle)
-            continue
-        review = _review(move, dependence, request)
-        if review and request.is_reviewed:
-            reviews[move] = review
-        elif review:
-            findings.append(review)
-        moves += [move] if move.revisions else []
-    while isinstance(result := _attempt(registry, moves), dict):  # no operator is ever half moved
-        findings += result.values()
-        moves = [move for move in moves if move not in result]
+        move.refusal = _obstacle(registry, move, named)
+        move.review = None if move.refusal else _review(move, dependence, request)
+    result = None
+    while not result:  # no operator is ever half moved
+        moves = [move for move in behind if move.revisions and not move.refusal]
+        result = _attempt(registry, moves)
     plan, after = result
-    findings += [reviews[move] for move in moves if move in reviews]
+    for move in behind:
+        findings += filter(None, [move.refusal, None if move.refusal and request.is_reviewed else move.review])
     findings = sorted({*findings, *unread, *_staying(kernels, request, behind, opset), *plan.findings})
     return Bump(replace(plan, findings=tuple(findings)), opset, moves, still_to_do(after, moves, findings))
 
@@ -104,7 +91,7 @@ def _staying(
     kernels: list[RegisteredKernel], request: BumpRequest, behind: list[OperatorMove], opset: int
 ) -> Iterator[Finding]:
     """For each name or pattern that matches no operator which is behind."""
-    patterns = tuple(name for name in request.operators if not any(is_named(move.operator, (name,)) for move in behind))
+    patterns = unmatched(request.operators, [move.operator for move in behind])
     in_order = sorted(kernels, key=lambda item: last_opset(item.signature))
     for (_, operator), last in {(item.provider, item.signature.operator): item for item in in_order}.items():
         if is_named(operator, patterns):
@@ -113,11 +100,19 @@ def _staying(
 
 def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) -> Finding | None:
     """Shows every revision that `--reviewed` passes. Without it, the move keeps only those that need no review."""
-    summary, diff = review_text(move)
-    mechanical = list(takewhile(lambda item: not changes_of(move.operator, item), move.revisions))
-    finding = None
-    if mechanical != move.revisions:
-        finding = move.finding(REVIEWED if request.is_reviewed else NEEDS_REVIEW, summary)
+    summaries, diffs, mechanical = [], [], []
+    needs_review = False
+    for revision, changes in changes_of(move):
+        needs_review |= bool(changes)
+        mechanical += [] if needs_review else [revision]
+        summaries.append(f"revision {revision.version} {', '.join(changes) or 'only adds types'}")
+        diffs += [
+            "\n  ".join([f"{move.operator} {revision.version} {name}:", *diff])
+            for name, diff in changes.items()
+            if diff
+        ]
+    summary = "; ".join(summaries)
+    finding = move.finding(REVIEWED if request.is_reviewed else NEEDS_REVIEW, summary) if needs_review else None
     if not request.is_reviewed:
         move.revisions = mechanical
         if found := dependence.of(move):
@@ -125,176 +120,139 @@ def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) ->
     if finding is None:
         return None
     severity = finding.severity if request.operators else "note"
-    return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diff]))
+    return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diffs]))
 
 
 def _unread(index: Index, request: BumpRequest) -> Iterator[Finding]:
     """What was not read may have kernels of the providers that are behind."""
     for place in index.places.values():
-        for include in index.includes.among(place.source.text.directives_in(*place.table.initializer), place.path):
-            if any(request.names(provider) for provider, _ in place.domains):
-                yield NOT_BUMPED.at(place.path, place.position, f"the entries of {include.spelling} were not read")
+        if (cause := included_entries(place)) and any(map(request.has_provider, dict(place.domains))):
+            yield NOT_BUMPED.at(place.path, place.position, cause)
     for item in (*index.unknown, *index.definitions.gaps):
         data = index.includes.text_of(item.path)
         words = set(map(show, WORD.findall(data)))
-        is_of_provider = any(request.names(word) for word in words if word.endswith("Provider"))
-        if is_of_provider and any(map(request.asks_for, words)) and not file_is_skipped(data):
+        is_of_provider = any(request.has_provider(word) for word in words if word.endswith("Provider"))
+        if is_of_provider and any(map(request.has_operator, words)) and not file_is_skipped(data):
             yield NOT_BUMPED.at(item.path, item.position, f"its kernels were not read: {item.explanation}")
     for call in index.calls.unread:
-        if request.names(call.provider) and (call.operators is None or any(map(request.asks_for, call.operators))):
+        if request.has_provider(call.provider) and (
+            call.operators is None or any(map(request.has_operator, call.operators))
+        ):
             finding = NOT_BUMPED.at(call.path, call.position, "the kernels that this code registers were not read")
             yield finding if request.operators else finding._replace(severity="note")
 
 
-def _reject_unknown_names(kernels: list[RegisteredKernel], request: BumpRequest) -> None:
-    providers = {name for item in kernels for name in (item.provider, short_provider(item.provider))}
-    reject_unmatched(request.providers, providers, "no kernel has the provider")
-    operators = {item.signature.operator for item in kernels}
-    reject_unmatched(request.operators, operators, "no kernel of that provider has the operator")
-
-
 def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Finding | None:
-    tree, includes = registry.tree, registry.index.includes
+    index, refusal = registry.index, partial(move.finding, NOT_BUMPED)
     for kernel, place in named:
         if kernel in move.kernels:
-            return move.finding(NOT_BUMPED, f"{title(kernel)} {place.cause}", place.path, place.position)
-    for item in registry.index.calls.unread:
+            return refusal(f"{title(kernel)} {place.cause}", place)
+    for item in index.calls.unread:
         if item.may_register(move.provider, move.operator):
-            cause = "this code was not read, and may register more of its kernels"
-            return move.finding(NOT_BUMPED, cause, item.path, item.position)
+            return refusal("this code was not read, and may register more of its kernels", item)
     if (origin := generated_from(move.provider)) and not registry.generated.isdisjoint(move.definitions):
         name = short_provider(origin)
-        finding = move.finding(NOT_BUMPED, f"the build generates its definition from that of {name}")
+        finding = refusal(f"the build generates its definition from that of {name}")
         return finding._replace(remedy=f"Run `kregmod bump --provider {name}`, which moves both.")
     if not all(item.defined_in for item in move.registered):
-        outside = registry.index.definitions.outside(move.provider, move.operator)
-        return move.finding(NOT_BUMPED, f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
-    for path in {*move.paths, *(item.path for item in move.registered)}:
-        if not Project(tree).may_edit(path) or b"kregmod: skip-file" in includes.text_of(path):
-            return move.finding(NOT_BUMPED, f"{path} is excluded, skipped or not checked out")
+        outside = index.definitions.outside(move.provider, move.operator)
+        return refusal(f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
+    for path in move.paths.union(item.path for item in move.registered):
+        if not Project(index.tree).may_edit(path) or b"kregmod: skip-file" in index.includes.text_of(path):
+            return refusal(f"{path} is excluded, skipped or not checked out")
     return None
 
 
-def _attempt(registry: Registry, moves: Sequence[OperatorMove]) -> tuple[Plan, Registry] | _Failures:
-    """The plan with its result, unless some moves fail."""
+def _attempt(registry: Registry, moves: list[OperatorMove]) -> tuple[Plan, Registry] | None:
+    """The plan with its result. If some moves fail, they get their refusals instead."""
     tree, index = registry.tree, registry.index
     if not moves:
-        return combine(tree, [FilePlan("", tables=len(index.places))], TALLIES), registry
-    texts, failures = _divided(index, moves)
-    if failures:
-        return failures
-    edited = index.reusing(tree.with_texts(texts))
-    since, wanted = SinceBase(edited, index), _to_register(index, edited, moves)
-    changed = [change for change in recent_changes(edited, since) if change.definition.signature in wanted]
+        return Plan(tree, (), (), len(index.places), TALLIES), registry
+    files = _divided(index, moves)
+    if any(move.refusal for move in moves):
+        return None
+    edited = index.reusing(tree.with_texts({path: file.result() for path, file in files.items()}))
+    since = SinceBase(edited, index)
+    changed = list(_to_register(recent_changes(edited, since), moves))
     decisions = Decisions(Registry(edited), since, Request(), changed)
     synced, _ = plan_steps(edited, decisions.steps, decisions.findings)
     after = registry_after(index, synced)
-    if failures := _failures(registry, after, moves, synced.findings):
-        return failures
+    if not _is_as_intended(registry, after, moves, synced.findings):
+        return None
 
     page = plan_page(after, {kernel[:3] for move in moves for kernel in move.kernels})
     changes = {change.path: change for change in (*synced.changes, *page.changes)}
-    divided = Counter(path for move in moves for path in {*move.paths, *(call.path for call in move.calls)})
-    for path, number in divided.items():
+    for path, number in Counter(path for move in moves for path in move.paths).items():
         before, counts = index.includes.read(path), changes[path].counts if path in changes else {}
         edits = line_edits(before, after.index.includes.read(path))
         changes[path] = Change(path, before, edits, {"ranges_divided": number, **counts}, Stage.SOURCE)
     notes = [item for item in synced.findings if item.severity == "note"]
     notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
-    files = [FilePlan(path, (change,)) for path, change in changes.items()]
-    return combine(tree, [*files, FilePlan("", (), tuple(notes), len(index.places))], TALLIES), after
+    in_order = sorted(changes.values(), key=attrgetter("stage", "path"))
+    return Plan(tree, tuple(in_order), tuple(notes), len(index.places), TALLIES), after
 
 
-def _to_register(index: Index, edited: Index, moves: Sequence[OperatorMove]) -> set[Signature]:
-    """The kernels whose entries may change. A type without an entry gets one from where ONNX first allows it."""
-    kernels = set()
-    for move in moves:
-        registered = {family_of(item.signature)[1:] for item in move.registered}
-        former, defined = (
-            [item.signature for path in move.paths for item in side.definitions.in_text_of(path)]
-            for side in (index, edited)
-        )
-        forbidden = {family_of(item) for item in former if item.until is None and forbidden_type(item)}
-        move.new_types = [
-            item
-            for item in defined
-            if (item.provider, item.operator) == (move.provider, move.operator)
-            and family_of(item) in forbidden
-            and family_of(item)[1:] not in registered
-            and item not in former
-            and not forbidden_type(item)
-        ]
-        kernels.update(move.new_types)
-        for item in (*defined, *former):
-            if family_of(item)[1:] in registered:
-                kernels |= {item, item._replace(provider=ROCM)} if generated_from(ROCM) == item.provider else {item}
-    return kernels
-
-
-def _failures(
-    before: Registry, after: Registry, moves: Sequence[OperatorMove], findings: Sequence[Finding]
-) -> _Failures:
-    """The moves that do not come out as they were meant, or that `audit` would warn of."""
-    old, new = _kernels(before, moves), _kernels(after, moves)
-    refusals = [item.cause for item in findings if item.severity != "note"]
-    failures = {}
-    for move in moves:
-        if not _is_as_intended(move, old[move], new[move]):
-            causes = [cause for cause in refusals if move.operator in cause]
-            failures[move] = move.finding(
-                NOT_BUMPED, [*causes, *refusals, "the result would not register the kernels that were meant"][0]
-            )
-    if failures:
-        return failures
-    if old[None] != new[None]:
-        raise KregmodError("the plan would change kernels of other operators, so nothing was changed")
-    for warning in new_warnings(before, after):
-        for move in [move for move in moves if move.operator == warning.subject] or moves:
-            failures[move] = move.finding(NOT_BUMPED, as_objection(warning))
-    return failures
-
-
-def _divided(index: Index, moves: Sequence[OperatorMove]) -> tuple[dict[str, bytes], _Failures]:
-    """The new text of each file with a definition or a registering call."""
-    files: dict[str, DefinitionFile] = {}
-    calls: dict[str, list[Edit]] = defaultdict(list)
-    failures = {}
+def _divided(index: Index, moves: list[OperatorMove]) -> dict[str, DefinitionFile]:
+    """Each file with a definition or a registering call."""
+    versions = {b"%d" % (kernel.since or 0) for move in moves for kernel in move.kernels}
+    files = {path: DefinitionFile(index, path, versions) for path in {path for move in moves for path in move.paths}}
     for move in moves:
         try:
-            for path in move.paths:
-                if path not in files:
-                    files[path] = DefinitionFile(index, path, moves)
+            for path in sorted(move.paths):
                 files[path].divide(move)
-            for call in move.calls:
-                calls[call.path] += divided_call(index, call, move)
         except NotDivisible as problem:
-            failures[move] = move.finding(NOT_BUMPED, *problem.args)
-    texts = {}
-    for path in {*files, *calls}:
-        data = index.includes.read(path)
-        edits = line_edits(data, files[path].result()) if path in files else []
-        texts[path] = splice(data, flatten(data, [*edits, *calls[path]]))
-    return texts, failures
+            move.refuse(str(problem))
+    return files
 
 
-def _kernels(registry: Registry, moves: Sequence[OperatorMove]) -> dict[OperatorMove | None, _Kernels]:
-    """Those of each move, and all others. A provider that the build generates follows its source."""
-    by_operator = {(move.provider, move.operator): move for move in moves}
-    found: dict[OperatorMove | None, _Kernels] = defaultdict(Counter)
+def _to_register(changes: list[KernelChange], moves: list[OperatorMove]) -> Iterator[KernelChange]:
+    """Those whose entries follow. A type without an entry gets one from where ONNX first allows it."""
+    registered = {family_of(item.signature) for move in moves for item in move.registered}
+    gone = [item.signature for change in changes for item in change.before]
+    forbidden = {family_of(item) for item in gone if item.until is None and forbidden_type(item)}
+    for change in changes:
+        signature = change.definition.signature
+        origin = generated_from(signature.provider) if change.is_generated else None
+        if family_of(signature._replace(provider=origin or signature.provider)) in registered or (
+            family_of(signature) in forbidden and not origin and not forbidden_type(signature)
+        ):
+            yield change
+
+
+def _is_as_intended(before: Registry, after: Registry, moves: list[OperatorMove], findings: Iterable[Finding]) -> bool:
+    """Earlier opsets must match the same kernels, and each new range have a definition, an entry and the same types.
+
+    `audit` must have no new warning. The moves that are to blame get their refusals.
+    """
+    operators = {move.operator for move in moves}
+    wanted, found = _kernels(before, operators, moves), _kernels(after, operators, [])
+    surplus = [signature for signature, _ in found - wanted]
+    for move in moves:
+        families = set(map(family_of, move.kernels))
+        move.new_types = [item for item in surplus if move.concerns(item) and family_of(item) not in families]
+    wrong = set(surplus).difference(*(move.new_types for move in moves)) | {item for item, _ in wanted - found}
+    refusals = [item.cause for item in findings if item.severity != "note"]
+    for signature in wrong:
+        causes = [cause for cause in refusals if signature.operator in cause] + refusals
+        for move in [move for move in moves if move.concerns(signature)] or moves:
+            move.refuse([*causes, "the result would not register the kernels that were meant"][0])
+    for warning in () if wrong else new_warnings(before, after):
+        for move in [move for move in moves if move.operator == warning.subject] or moves:
+            move.refuse(as_objection(warning))
+    return not any(move.refusal for move in moves)
+
+
+def _kernels(registry: Registry, operators: set[str], moves: list[OperatorMove]) -> Counter[tuple[Signature, object]]:
+    """All that a tree is to register after these moves: whether each is defined, and for `operators` its types.
+
+    A provider that the build generates follows its source.
+    """
+    moved = {(item.provider, item.as_defined): move for move in moves for item in move.registered}
+    found: Counter[tuple[Signature, object]] = Counter()
     for item in registry.kernels:
-        move = by_operator.get((item.provider, item.signature.operator))
+        kernel, move = item.as_defined, moved.get((item.provider, item.as_defined))
         if not generated_from(item.provider):
-            found[move][item.as_defined, (bool(item.defined_in), move and registry.kernel_def(item).describe())] += 1
+            content = bool(item.defined_in), kernel.operator in operators and registry.kernel_def(item).describe()
+            for since, until in move.ranges(kernel) if move else [kernel[3:5]]:
+                found[kernel._replace(since=since, until=until), content] += 1
     return found
-
-
-def _is_as_intended(move: OperatorMove, old: _Kernels, new: _Kernels) -> bool:
-    """Each earlier opset matches the same kernels, and each new range has a definition, an entry and the same types."""
-    moved = {item.as_defined for item in move.registered}
-    wanted = Counter(
-        (signature._replace(since=since, until=until), content)
-        for signature, content in old.elements()
-        for since, until in (move.ranges(signature) if signature in moved else [signature[3:5]])
-    )
-    move.new_types = [signature for signature, _ in new if signature in move.new_types]
-    return wanted == {key: number for key, number in new.items() if key[0] not in move.new_types}

@@ -25,7 +25,7 @@ from kregmod.report import coverage as coverage_report
 from kregmod.report.catalogue import all_messages
 from kregmod.report.machine import lintrunner_line, with_pending
 from kregmod.report.text import finding_lines, printable, tally
-from kregmod.sync.steps import is_named, is_provider
+from kregmod.sync.steps import Request, is_named
 from kregmod.workspace.tree import Tree, open_tree
 from kregmod.workspace.workers import available_cores
 
@@ -111,12 +111,12 @@ def list_registrations(
     """Print every registration, through alias and wrapper macros."""
     tree = open_tree(**selection)
     registry = read_registry(tree, jobs)
-    is_selected = cache(tree.is_selected)
+    is_selected, request = cache(tree.is_selected), Request(operators=operators, providers=providers)
     items = [
         item
         for item in (*registry.listed, *registry.without_entries)
-        if is_named(item.signature.operator, operators or _ALL)
-        and is_provider(item.provider, providers or _ALL)
+        if request.has_operator(item.signature.operator)
+        and request.has_provider(item.provider)
         and is_selected(item.path)
     ]
     left_out = not_listed(registry.index, with_definitions=with_definitions)
@@ -216,7 +216,7 @@ def _providers_shown(registry: Registry, providers: list[str], patterns: tuple[s
     kernels = [kernel for kernel in registry.kernels if is_selected(kernel.path)]
     present = {kernel.provider for kernel in [item for item in kernels if patterns or not item.is_in_test] or kernels}
     candidates = [name for name in providers if name in present]
-    shown = [name for name in candidates if is_provider(name, patterns or _ALL)]
+    shown = [name for name in candidates if Request(providers=patterns).has_provider(name)]
     if candidates and not shown:
         names = ", ".join(map(short_provider, candidates))
         raise click.BadParameter(f"the providers with ONNX operators are {names}", param_hint="--provider")

@@ -9,9 +9,8 @@ from kregmod.cpp.outline import Namespace
 from kregmod.kernels.comparison import differing_kernels, files_in_question, units_of
 from kregmod.kernels.definitions.model import ROCM, Definition, generated_definitions
 from kregmod.kernels.index import Index
-from kregmod.kernels.model import selector, short_provider
 from kregmod.kernels.registry import Registry
-from kregmod.sync.steps import Request, is_provider, reject_unmatched
+from kregmod.sync.steps import Request
 
 # These give operators to functions, and define none.
 _PROSE = (".md", ".rst", ".py", ".ts", ".js", ".cs", ".java", ".patch", ".diff")
@@ -99,7 +98,7 @@ def old_kernels(registry: Registry, request: Request) -> Iterator[KernelChange]:
     """Each definition, as if it were new, and each entry without a definition, as if that had just gone."""
     for definitions in by_class(item for group in registry.definitions.values() for item in group).values():
         is_generated = definitions[0] in registry.generated
-        if not is_generated or is_provider(ROCM, request.providers):
+        if not is_generated or request.names_provider(ROCM):
             yield KernelChange([], definitions, is_recent=False, is_generated=is_generated)
     for kernel in registry.listed:
         if (item := kernel.entry) and not kernel.definitions and can_hold(kernel.guards):
@@ -107,13 +106,3 @@ def old_kernels(registry: Registry, request: Request) -> Iterator[KernelChange]:
             identifier = registry.index.definitions.identifier(item.kernel, item.path)
             asked_for = Definition(item.path, item.position, namespace, (), item.kernel, item.signature, identifier)
             yield KernelChange([asked_for], [], is_recent=False)
-
-
-def reject_unknown_names(index: Index, since: SinceBase, request: Request) -> None:
-    signatures = {item.signature for item in (*index.definitions.all, *since.before)}
-    signatures.update(item.signature for item in index.registrations)
-    providers = {signature.provider for signature in signatures}
-    lead = "no definition or entry that could be read has the"
-    reject_unmatched(request.operators, {signature.operator for signature in signatures}, f"{lead} operator")
-    reject_unmatched(request.kernels, set(map(selector, signatures)), f"{lead} name")
-    reject_unmatched(request.providers, providers.union(map(short_provider, providers)), f"{lead} provider")

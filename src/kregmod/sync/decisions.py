@@ -21,7 +21,7 @@ from kregmod.kernels.registry import Registry, provider_of
 from kregmod.messages import Finding, Message
 from kregmod.sync.additions import Additions
 from kregmod.sync.changes import KernelChange, SinceBase
-from kregmod.sync.steps import LEFT_OUT, MAY_BE_DEFINED, NOT_SYNCED, Declined, Request, Step, is_provider, without
+from kregmod.sync.steps import LEFT_OUT, MAY_BE_DEFINED, NOT_SYNCED, Declined, Request, Step, without
 from kregmod.workspace.closure import closure
 from kregmod.workspace.tree import matches
 
@@ -113,7 +113,7 @@ class Decisions:
         signature, places = definition.signature, index.tables_for(definition.signature.provider)
         leaving = self._leaving.get(family_of(signature), [])
         continues = any(index.entries(old) and (old.signature.since or 0) <= (signature.since or 0) for old in leaving)
-        if change.is_generated and not continues and not is_provider(signature.provider, request.providers):
+        if change.is_generated and not continues and not request.names_provider(signature.provider):
             return f"the build generates it for {signature.provider}, which registers only some; `--provider` adds it"
         if request.names_exactly(signature):
             return None

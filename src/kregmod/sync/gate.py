@@ -61,11 +61,14 @@ def odd_comma(text: Text, table: Table) -> str | None:
 
 def _fault(index: Index, place: Place) -> str | None:
     """Why no entry of a table can be changed."""
-    text = place.source.text
-    for directive in text.directives_in(*place.table.initializer):
+    return included_entries(place) or odd_comma(place.source.text, place.table) or _fixed_size(index, place)
+
+
+def included_entries(place: Place) -> str | None:
+    for directive in place.source.text.directives_in(*place.table.initializer):
         if directive.included:
-            return f"{place} includes {show(directive.body)}, which may hold its entry"
-    return odd_comma(text, place.table) or _fixed_size(index, place)
+            return f"`{place.names[0]}` includes {show(directive.body)}, whose entries were not read"
+    return None
 
 
 def _fixed_size(index: Index, place: Place) -> str | None:

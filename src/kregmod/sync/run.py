@@ -16,7 +16,7 @@ from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Tally
 from kregmod.messages.engine import READING
 from kregmod.page import PAGE_STALE, plan_page
-from kregmod.sync.changes import KernelChange, SinceBase, class_of, old_kernels, recent_changes, reject_unknown_names
+from kregmod.sync.changes import KernelChange, SinceBase, class_of, old_kernels, recent_changes
 from kregmod.sync.decisions import Decisions
 from kregmod.sync.gate import OF_DEFINITIONS, as_objection, mentions, new_warnings, registry_after
 from kregmod.sync.rewrite import plan_files
@@ -52,7 +52,9 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     recent = [change for change in recent_changes(index, since) if request.selects(change.definition.signature)]
     old, requested = [], None
     if request.covers_old_kernels:
-        reject_unknown_names(index, since, request)
+        known = {item.signature for item in index.definitions.all + since.before}
+        known.update(item.signature for item in index.registrations)
+        request.reject_unknown_names(known, "definition or entry that could be read")
         settled = {class_of(change.definition) for change in recent if not (change.before and change.after)}
         old = [change for change in old_kernels(registry, request) if request.selects(change.definition.signature)]
         old = [change for change in old if class_of(change.definition) not in settled]

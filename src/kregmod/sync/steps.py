@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -98,23 +98,40 @@ class Request:
         return self.everything or bool(self.operators or self.providers or self.kernels)
 
     def selects(self, signature: Signature) -> bool:
-        return (
-            (not self.kernels or selector(signature) in self.kernels)
-            and (not self.operators or is_named(signature.operator, self.operators))
-            and (not self.providers or is_provider(signature.provider, self.providers))
-        )
+        is_listed = not self.kernels or selector(signature) in self.kernels
+        return is_listed and self.has_operator(signature.operator) and self.has_provider(signature.provider)
+
+    def has_operator(self, operator: str) -> bool:
+        return not self.operators or is_named(operator, self.operators)
+
+    def has_provider(self, provider: str) -> bool:
+        return not self.providers or self.names_provider(provider)
+
+    def names_provider(self, provider: str) -> bool:
+        return is_named(provider, self.providers) or is_named(short_provider(provider), self.providers)
+
+    def reject_unknown_names(self, signatures: Set[Signature], subject: str) -> None:
+        """A misspelt name must not read as "nothing to do"."""
+        providers = {signature.provider for signature in signatures}
+        for kind, patterns in (
+            ("provider", unmatched(self.providers, providers.union(map(short_provider, providers)))),
+            ("operator", unmatched(self.operators, {signature.operator for signature in signatures})),
+            ("name", unmatched(self.kernels, set(map(selector, signatures)))),
+        ):
+            if patterns:
+                raise KregmodError(f"no {subject} has the {kind} '{patterns[0]}'")
 
     def names_exactly(self, signature: Signature) -> bool:
         """By its operator's name or its own, and not by a pattern."""
         return selector(signature) in self.kernels or signature.operator.lower() in map(str.lower, self.operators)
 
 
-def is_named(name: str, patterns: tuple[str, ...]) -> bool:
+def is_named(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
-def is_provider(provider: str, patterns: tuple[str, ...]) -> bool:
-    return is_named(provider, patterns) or is_named(short_provider(provider), patterns)
+def unmatched(patterns: Iterable[str], names: Collection[str]) -> list[str]:
+    return [pattern for pattern in patterns if not any(is_named(name, [pattern]) for name in names)]
 
 
 class Addition(NamedTuple):
@@ -189,13 +206,6 @@ class Declined(Exception):
 
     message: Message
     cause: str
-
-
-def reject_unmatched(patterns: tuple[str, ...], names: Collection[str], complaint: str) -> None:
-    """A misspelt name must not read as "nothing to do"."""
-    for pattern in patterns:
-        if not any(is_named(name, (pattern,)) for name in names):
-            raise KregmodError(f"{complaint} '{pattern}'")
 
 
 def without(steps: list[Step], operators: Collection[tuple[str, str]]) -> list[Step]:
