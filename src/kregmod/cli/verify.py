@@ -44,7 +44,11 @@ def verify(paths: tuple[Path, ...], exclude: tuple[str, ...], config: Path | Non
     tree = open_tree(paths, config, exclude)
     verdict = verify_tree(tree, **options)
     if style == "json":
-        say([to_json(tree.root, status=verdict.status, **asdict(verdict))])
+        fields = asdict(verdict)
+        for result in fields["commands"]:
+            result["command"] = result.pop("script")
+            del result["registrations"]
+        say([to_json(tree.root, status=verdict.status, **fields)])
     else:
         say(markdown_lines(verdict) if style == "markdown" else text_lines(verdict, tree.display))
     sys.exit({"differs": 1, "unknown": 2}.get(verdict.status, 0))

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from kregmod.messages import count
 from kregmod.report.text import escaped, markdown_table, printable, table_lines
-from kregmod.verify.results import CommandResult, FileResult, ReaderResult, Verdict
+from kregmod.verify.results import FileResult, ScriptResult, Verdict
 
 _HEADINGS = ("File", "Tables", "Entries", "Lines removed", "Configurations", "Object bytes", "Result")
-_SIZES = _HEADINGS.index("Object bytes")
 _NAMES_SHOWN = 10
 
 
@@ -21,39 +20,31 @@ def _compared(verdict: Verdict) -> list[FileResult]:
     return [result for result in verdict.files if result.status != "unchanged"]
 
 
-def _sizes(result: FileResult) -> str:
-    if not result.object_bytes:
-        return "-"
-    old, new = result.object_bytes
-    return f"{old:,} -> {new:,} ({new - old:+,})"
-
-
 def _rows(verdict: Verdict, name: Callable[[str], str]) -> list[list[str]]:
     files = _compared(verdict)
-    if not files:
-        return []
     rows = [list(_HEADINGS)]
     for result in files:
         how = f" ({', '.join(result.methods)})" if result.status == "proved" else ""
-        rows.append([name(result.path), *_totals([result]), _sizes(result), result.status + how])
+        old, new = result.object_bytes or (0, 0)
+        sizes = f"{old:,} -> {new:,} ({new - old:+,})" if new else "-"
+        rows.append([name(result.path), *_totals([result]), sizes, result.status + how])
     rows.append(["Total", *_totals(files), "", ""])
     if not any(result.object_bytes for result in files):
         for row in rows:
-            del row[_SIZES]
-    return rows
+            del row[-2]
+    return rows if files else []
 
 
 def _remarks(verdict: Verdict, name: Callable[[str], str]) -> Iterator[str]:
     """`name` shows a path."""
-    for result in verdict.files:
-        yield from (f"{name(result.path)}: {result.status}: {reason}" for reason in result.reasons)
+    for file in verdict.files:
+        yield from (f"{name(file.path)}: {file.status}: {reason}" for reason in file.reasons)
     yield from _script_remarks(verdict, name)
-    unchanged = len(verdict.files) - len(_compared(verdict))
-    if unchanged:
+    if unchanged := sum(file.status == "unchanged" for file in verdict.files):
         yield f"Not compiled, since they are as in the base: {count(unchanged, 'file')} with tables."
     if verdict.not_checked:
         names = ", ".join(map(name, verdict.not_checked[:_NAMES_SHOWN]))
-        more = ", ..." if len(verdict.not_checked) > _NAMES_SHOWN else ""
+        more = ", ..." if verdict.not_checked[_NAMES_SHOWN:] else ""
         yield f"Changed but not compared, since they hold no table or policy: {names}{more}"
     if verdict.compiled:
         yield f"Of those, the build's flags still compile {count(len(verdict.compiled), 'file')}."
@@ -61,10 +52,9 @@ def _remarks(verdict: Verdict, name: Callable[[str], str]) -> Iterator[str]:
 
 def _script_remarks(verdict: Verdict, name: Callable[[str], str]) -> Iterator[str]:
     for result in verdict.scripts:
-        if isinstance(result, ReaderResult):
-            script, same = name(result.script), f" sees the same {count(result.registrations[1], 'registration')}."
-        else:
-            script, same = result.command, ": the same output."
+        script, same = result.script, ": the same output."
+        if result is verdict.reader:
+            script, same = name(script), f" sees the same {count(result.registrations[1], 'registration')}."
         yield from (f"{script}: {result.status}: {reason}" for reason in result.reasons)
         if result.status == "proved":
             yield script + (same if verdict.scripts_run else " can read the new text.")
@@ -87,7 +77,7 @@ def _conclusion(verdict: Verdict) -> str:
     return " ".join(sentences)
 
 
-def _tally(subject: str, results: Sequence[FileResult | ReaderResult | CommandResult]) -> str:
+def _tally(subject: str, results: Sequence[FileResult | ScriptResult]) -> str:
     counts = Counter(result.status for result in results)
     return f"{subject}: {counts['proved']} proved, {counts['differs']} differs, {counts['unknown']} unknown."
 

@@ -3,64 +3,73 @@
 import json
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from concurrent.futures import Executor
 from pathlib import Path, PureWindowsPath
 from tempfile import mkdtemp
 from typing import NamedTuple
 
 from kregmod.messages import KregmodError
 from kregmod.verify.compiler import Rejection, run_compiler, split_command, takes_msvc_options
-from kregmod.verify.results import CannotTell, CheckOutcome
-from kregmod.workspace.tree import HEADERS, Tree, copy_files
+from kregmod.verify.parts import Side
+from kregmod.verify.results import CannotTell, FileResult
+from kregmod.workspace.settings import on_disk
+from kregmod.workspace.tree import HEADERS, copy_files
+from kregmod.workspace.workers import counted
 
 _LAUNCHERS = frozenset({"ccache", "sccache", "distcc", "icecc", "buildcache", "env"})
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _WINDOWS_PROGRAM = re.compile(r'\s*"?(?:[A-Za-z]:[\\/]|\\\\|[^\s"]*\.exe\b)', re.IGNORECASE)  # C:\VS\cl.exe
 # Options that write files, or that need one which the build may not have made yet.
-_DROPPED_WITH_VALUE = frozenset({"-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics"})
+_DROPPED_WITH_VALUE = {"-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics"}
 _DROPPED = re.compile(r"-c|--|-MM?D|-MP|-M[FTQJ].+|-o[^b].*|--?save-temps.*|-gsplit-dwarf|-Wp,-MM?D.*|-Winvalid-pch")
 _DROPPED_FOR_MSVC = re.compile(r"--|[-/](?:c|F[odpaA].*|Y[uc].*|showIncludes.*|Z[iI]|FS|MP\d*)|[-/]clang:-M.*")
-_FOLDER_OPTION = re.compile(r"(-I|-isystem|-iquote|-idirafter)(.*)")
-_FOLDER_OPTION_FOR_MSVC = re.compile(r"([-/]I|[-/]imsvc|[-/]external:I)(.*)")
-_FILE_OPTION = re.compile(r"(-include-pch|-include|-imacros)(.*)")
-_FILE_OPTION_FOR_MSVC = re.compile(r"([-/]FI)(.*)")
+# Options that name a folder of headers, or a header to include.
+_PATH_OPTION = re.compile(r"(?:(-I|-isystem|-iquote|-idirafter)|(-include-pch|-include|-imacros))(.*)")
+_PATH_OPTION_FOR_MSVC = re.compile(r"(?:([-/]I|[-/]imsvc|[-/]external:I)|([-/]FI))(.*)")
 # The entry template with its class, as g++ and as MSVC write it in a symbol.
 _INSTANCE = rb"%b(?:I\w+?(?:EE|\b)|@\w[\w@]*?@@)"
 _LARGEST_OTHER_FILE = 200_000  # in bytes; a larger file that is not C++ is hardly included
 
 
 class CompileCommand(NamedTuple):
-    """How one file is compiled, without launchers and response files."""
+    """How one file is compiled, without launchers."""
 
     folder: Path
     arguments: list[str]
     variables: dict[str, str]
 
-    @property
-    def is_msvc(self) -> bool:
-        return takes_msvc_options(self.arguments)
+    def words(self) -> list[str]:
+        """With response files read, and with `-Xclang -include -Xclang x` as `-include x`."""
+        windows = os.name == "nt" or takes_msvc_options(self.arguments)
+        words: list[str] = []
+        for word in self.arguments:
+            response = self.folder / word[1:]
+            if word.startswith("@") and response.is_file():
+                words += split_command(os.fsdecode(response.read_bytes()), windows=windows)
+            elif words[-3:] in (["-Xclang", "-include", "-Xclang"], ["-Xclang", "-include-pch", "-Xclang"]):
+                words[-3:] = [words[-2], word]
+            else:
+                words.append(word)
+        return words
 
 
 def read_database(file: Path) -> dict[Path, list[CompileCommand]]:
-    units: dict[Path, list[CompileCommand]] = {}
+    units = defaultdict(list)
     try:
         for row in json.loads(file.read_bytes()):
             folder = file.resolve().parent / row["directory"]
-            arguments = row.get("arguments") or _split(row["command"])
-            units.setdefault((folder / row["file"]).resolve(), []).append(_unit(folder, arguments))
+            words = row.get("arguments") or split_command(
+                row["command"], windows=os.name == "nt" or bool(_WINDOWS_PROGRAM.match(row["command"]))
+            )
+            units[(folder / row["file"]).resolve()].append(_unit(folder, words))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise KregmodError(f"{file} is not a compilation database: {error!r}") from None
     return units
 
 
-def _split(command: str) -> list[str]:
-    return split_command(command, windows=os.name == "nt" or _WINDOWS_PROGRAM.match(command) is not None)
-
-
-def _unit(folder: Path, arguments: list[str]) -> CompileCommand:
+def _unit(folder: Path, words: list[str]) -> CompileCommand:
     variables = {}
-    words = list(arguments)
     while True:
         program = PureWindowsPath(words[0]).stem.lower()
         if assignment := _ASSIGNMENT.fullmatch(words[0]):
@@ -72,119 +81,121 @@ def _unit(folder: Path, arguments: list[str]) -> CompileCommand:
         del words[0]
 
 
-@dataclass
-class Redirection:
-    """Turns the paths in a command from the tree `root` to its `copy`."""
+class Redirection(NamedTuple):
+    """Runs a command of the tree `root` in its `copy`."""
 
     unit: CompileCommand
     root: Path
     copy: Path
-    scratch: Path
 
-    def options(self, file: Path) -> list[str]:
+    def object_file(self, path: str) -> bytes | Rejection:
+        """Empty if the copy lacks the source."""
+        file, scratch = self.copy / path, Path(mkdtemp(dir=self.copy.parent))
+        if not file.exists():
+            return b""
+        binary = scratch / "unit.o"
+        command = self._options(self.root / path, scratch)
+        # The copy lacks what git ignores, such as a generated header beside the source.
+        beside = str((self.root / path).parent)
+        if takes_msvc_options(command):  # without `--`, clang-cl would take a path such as /Users/... for an option
+            command += ["-I", beside, f"-Fo{binary}", "-c"] + ["--"] * (file.root == "/")
+        else:
+            command += ["-I" if "nvcc" in command[0] else "-iquote", beside, "-o", str(binary), "-c"]
+        if rejection := run_compiler([*command, str(file)], self.unit.folder, self.unit.variables):
+            return Rejection(rejection.output.replace(str(self.copy), str(self.root)))
+        if not binary.is_file():
+            raise CannotTell("the build's compiler wrote no object file")
+        return binary.read_bytes()
+
+    def _options(self, file: Path, scratch: Path) -> list[str]:
         """The command without its source file and its outputs."""
-        msvc = self.unit.is_msvc
-        folder_option = _FOLDER_OPTION_FOR_MSVC if msvc else _FOLDER_OPTION
-        file_option = _FILE_OPTION_FOR_MSVC if msvc else _FILE_OPTION
-        pending = self._words()[::-1]
-        kept = [pending.pop()]
-        while pending:
-            word = pending.pop()
+        msvc = takes_msvc_options(self.unit.arguments)
+        path_option, dropped = (_PATH_OPTION_FOR_MSVC, _DROPPED_FOR_MSVC) if msvc else (_PATH_OPTION, _DROPPED)
+        words = iter(self.unit.words())
+        kept = [next(words)]
+        for word in words:
             if (self.unit.folder / word).resolve() == file:
                 continue
             if word == "-o" or (word in _DROPPED_WITH_VALUE and not msvc):
-                del pending[-1:]
-            elif option := folder_option.fullmatch(word):
-                folder = option[2] or pending.pop()
-                for place in filter(None, [self._in_copy(folder), folder]):
-                    kept += [option[1], str(place)]
-            elif option := file_option.fullmatch(word):
-                kept += self._forced_include(option[1], option[2] or pending.pop())
-            elif not (_DROPPED_FOR_MSVC if msvc else _DROPPED).fullmatch(word):
+                next(words, "")
+            elif option := path_option.fullmatch(word):
+                path = option[3] or next(words, "")
+                if option[1]:
+                    kept += [option[1], self._redirected(path), option[1], path]
+                else:
+                    kept += self._forced_include(option[2], path, scratch)
+            elif not dropped.fullmatch(word):
                 kept.append(word)
-        # The copy lacks what git ignores, such as a generated header beside the source.
-        return [*kept, "-I" if msvc or "nvcc" in kept[0] else "-iquote", str(file.parent)]
+        return kept
 
-    def _words(self) -> list[str]:
-        """With response files read, and with `-Xclang -include -Xclang x` as `-include x`."""
-        words: list[str] = []
-        for word in self.unit.arguments:
-            response = self.unit.folder / word[1:]
-            if word.startswith("@") and response.is_file():
-                words += split_command(os.fsdecode(response.read_bytes()), windows=os.name == "nt" or self.unit.is_msvc)
-            elif words[-3:] in (["-Xclang", "-include", "-Xclang"], ["-Xclang", "-include-pch", "-Xclang"]):
-                words[-3:] = [words[-2], word]
-            else:
-                words.append(word)
-        return words
-
-    def _in_copy(self, path: str) -> Path | None:
+    def _redirected(self, path: str) -> str:
+        """The same place in the copy, if that has it."""
         place = (self.unit.folder / path).resolve()
         if place.is_relative_to(self.root) and (copied := self.copy / place.relative_to(self.root)).exists():
-            return copied
-        return None
+            return copied.as_posix()
+        return path
 
-    def _forced_include(self, option: str, path: str) -> list[str]:
+    def _forced_include(self, option: str, path: str, scratch: Path) -> list[str]:
         """A precompiled header is read from its source. CMake's names the tree's headers by their full paths."""
         if option == "-include-pch":
             option, path = "-include", os.path.splitext(path)[0]
             if not (self.unit.folder / path).is_file() or path in self.unit.arguments:
                 return []
-        original = self._in_copy(path) or self.unit.folder / path
-        root = os.fsencode(self.root.as_posix() + "/")
-        if not original.is_file() or root not in original.read_bytes():
-            return [option, str(self._in_copy(path) or path)]
-
-        def redirected(match: re.Match[bytes]) -> bytes:
-            copied = self._in_copy(os.fsdecode(match[0]))
-            return os.fsencode(copied.as_posix()) if copied else match[0]
-
-        forced = self.scratch / original.name
-        forced.write_bytes(re.sub(re.escape(root) + rb'[^">\r\n]+', redirected, original.read_bytes()))
-        return [option, str(forced)]
+        path = self._redirected(path)
+        text = (on_disk(self.unit.folder / path) or b"").decode(errors="surrogateescape")
+        full_path = re.escape(self.root.as_posix()) + r'/[^">\r\n]+'
+        text, count = re.subn(full_path, lambda match: self._redirected(match[0]), text)
+        if count:
+            path = str(scratch / Path(path).name)
+            Path(path).write_bytes(text.encode(errors="surrogateescape"))
+        return [option, path]
 
 
-def copy_side(tree: Tree, needed: Collection[str], folder: Path) -> Path:
-    """Copies the files that a compiler may read."""
-    paths = [
-        path
-        for path in tree.files
-        if path in needed or path.endswith(HEADERS) or tree.size(path) <= _LARGEST_OTHER_FILE
-    ]
-    copy_files(tree, paths, folder)
-    return folder
+class Build(NamedTuple):
+    side: Side  # the current one
+    units: dict[Path, list[CompileCommand]]
+    scratch: Path
 
+    def judge(self, results: dict[str, FileResult], changed: set[str], pool: Executor) -> list[str]:
+        """Compiles the changed files and the compared ones, and adds to `results`. Returns those that it compiled."""
+        tree = self.side.tree
+        needed = changed | {path for path, result in results.items() if result.status != "unchanged"}
+        paths = [
+            path for path in needed if tree.root / path in self.units and tree.is_selected(path) and tree.exists(path)
+        ]
+        # Names of equal length, so that no path in an object makes one side larger.
+        for side, name in [(self.side.other, "old"), (self.side, "new")] if paths else ():
+            files = needed | {
+                path for path in side.tree.files if path.endswith(HEADERS) or tree.size(path) <= _LARGEST_OTHER_FILE
+            }
+            copy_files(side.tree, sorted(files), self.scratch / name)
+        built = pool.map(self._compare, [results.get(path) or FileResult(path) for path in paths])
+        # A changed file with no table and no policy has a result only if it does not compile.
+        results.update({result.path: result for result in counted("building", built, len(paths)) if result.reasons})
+        for result in results.values():
+            if result.tables and result.methods == ["skeleton"]:
+                result.add("proved", "by its skeleton only: the build does not compile it")
+        return paths
 
-def compare_builds(
-    tree: Tree, path: str, unit: CompileCommand, copies: Sequence[Path], *, has_subject: bool
-) -> CheckOutcome:
-    """The file must still compile. If it has a table or a policy, its object must also name the same kernels."""
-    try:
-        old, new = (_object_file(unit, tree.root, copy, path) for copy in copies)
-        if isinstance(old, Rejection):
-            raise CannotTell(f"the base does not compile: {old.first_error}")
-        if isinstance(new, Rejection):
-            return CheckOutcome(differences=[f"with the build's flags: it no longer compiles: {new.first_error}"])
+    def _compare(self, result: FileResult) -> FileResult:
+        """The file must still compile. If it has a table or a policy, its object must also name the same kernels."""
+        tree = self.side.tree
         instances = re.compile(_INSTANCE % tree.config.entry_template.encode()).findall
-        if has_subject and (unshared := set(instances(old)) ^ set(instances(new))):
-            raise CannotTell(f"only one of the object files names {min(unshared).decode()}")
-    except CannotTell as doubt:
-        return CheckOutcome(doubts=[f"with the build's flags, {doubt}"])
-    return CheckOutcome(sizes=(len(old), len(new)))
-
-
-def _object_file(unit: CompileCommand, root: Path, copy: Path, path: str) -> bytes | Rejection:
-    """Empty if the copy lacks the source."""
-    file, scratch = copy / path, Path(mkdtemp(dir=copy.parent))
-    if not file.exists():
-        return b""
-    binary = scratch / "unit.o"
-    command = [*Redirection(unit, root, copy, scratch).options(root / path), "-c"]
-    command += [f"-Fo{binary}"] if unit.is_msvc else ["-o", str(binary)]
-    if unit.is_msvc and file.root == "/":  # clang-cl would take a path such as /Users/... for an option
-        command.append("--")
-    if rejection := run_compiler([*command, str(file)], unit.folder, unit.variables):
-        return Rejection(rejection.output.replace(str(copy), str(root)))
-    if not binary.is_file():
-        raise CannotTell("the build's compiler wrote no object file")
-    return binary.read_bytes()
+        for unit in self.units[tree.root / result.path]:
+            try:
+                old, new = (
+                    Redirection(unit, tree.root, self.scratch / name).object_file(result.path)
+                    for name in ("old", "new")
+                )
+                if isinstance(old, Rejection):
+                    raise CannotTell(f"the base does not compile: {old.first_error}")
+                if isinstance(new, Rejection):
+                    result.add("differs", f"with the build's flags: it no longer compiles: {new.first_error}")
+                elif result.status != "unchanged" and (unshared := set(instances(old)) ^ set(instances(new))):
+                    raise CannotTell(f"only one of the object files names {min(unshared).decode()}")
+                elif not result.object_bytes:
+                    result.object_bytes = len(old), len(new)
+                    result.methods.append("build")
+            except CannotTell as doubt:
+                result.add("unknown", f"with the build's flags, {doubt}")
+        return result

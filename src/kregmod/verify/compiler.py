@@ -6,9 +6,10 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path, PureWindowsPath
+from subprocess import CompletedProcess
 from tempfile import mkdtemp
 from typing import NamedTuple
 
@@ -26,10 +27,18 @@ _DIFFERS = re.compile(r"kregmod_differs<(\d+), ?(\d+)>")  # kregmod_differs<3, 1
 _CANARY = b"""
 template <class T> constexpr kregmod::Identity Make() { return {0, kregmod::Spelling<T>()}; }
 namespace kregmod_old { constexpr kregmod::Entry table[] = {Make<class A>, Make<class B>}; }
-namespace kregmod_new { constexpr kregmod::Entry table[] = {Make<class A>, Make<class %b>}; }
-kregmod_differs<0, FirstDifference(kregmod::ViewOf(kregmod_old::table), kregmod::ViewOf(kregmod_new::table))> same;
+namespace kregmod_new {
+constexpr kregmod::Entry same[] = {Make<class A>, Make<class B>}, other[] = {Make<class A>, Make<class C>};
+}
+kregmod_differs<0, FirstDifference(kregmod::ViewOf(kregmod_old::table), kregmod::ViewOf(kregmod_new::same))> same;
+kregmod_differs<1, FirstDifference(kregmod::ViewOf(kregmod_old::table), kregmod::ViewOf(kregmod_new::other))> other;
 """
-_PART = re.compile(r'(\\*)"|\s|\\+|[^\s"\\]+')  # a quote with its backslashes, a space, or other text
+
+
+# On Windows a backslash is plain text, but before a quote each pair is one, and an odd one makes the quote text.
+_WINDOWS_WORD = re.compile(r'(?:\\[\\"]|"(?:\\[\\"]|[^"])*"?|\S)+')
+_OUTSIDE_AND_INSIDE = re.compile(r'((?:\\[\\"]|[^"])*"?)((?:\\[\\"]|""|[^"])*"?)')  # inside quotes, "" is a quote
+_QUOTE = re.compile(r'(\\*)\1(?:[\\"](")|")')
 
 
 class Rejection(NamedTuple):
@@ -40,8 +49,7 @@ class Rejection(NamedTuple):
     @property
     def first_error(self) -> str:
         lines = self.output.splitlines() or ["no message"]
-        errors = list(filter(_ERROR.search, lines))
-        return re.sub(r"kregmod_(?:old|new)::", "", (errors or lines)[0])
+        return re.sub(r"kregmod_(?:old|new)::", "", next(filter(_ERROR.search, lines), lines[0]))
 
     @property
     def differences(self) -> dict[int, int]:
@@ -55,22 +63,27 @@ def takes_msvc_options(command: Sequence[str]) -> bool:
     )
 
 
-def run_compiler(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> Rejection | None:
+def run_program(
+    command: str | list[str], folder: Path, variables: dict[str, str], given: bytes = b""
+) -> CompletedProcess[bytes]:
+    """A string is for the shell, and `given` for standard input. Raises `CannotTell`."""
     try:
-        result = subprocess.run(
+        return subprocess.run(
             command,
+            shell=isinstance(command, str),
             cwd=folder,
-            stdin=subprocess.DEVNULL,
+            env=os.environ | variables,
+            input=given,
             capture_output=True,
-            check=False,
             timeout=_TIME_LIMIT,
-            env={**os.environ, **variables, "LC_ALL": "C"},
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise CannotTell(f"cannot run {command[0]}: {error}") from None
-    if result.returncode:
-        return Rejection((result.stderr or result.stdout).decode(errors="replace"))
-    return None
+        raise CannotTell(f"it cannot be run: {error}") from None
+
+
+def run_compiler(command: list[str], folder: Path, variables: dict[str, str]) -> Rejection | None:
+    result = run_program(command, folder, variables | {"LC_ALL": "C"})
+    return Rejection((result.stderr or result.stdout).decode(errors="replace")) if result.returncode else None
 
 
 class Compiler(NamedTuple):
@@ -84,7 +97,7 @@ class Compiler(NamedTuple):
         return run_compiler([*self.command, *self.options, "skeleton.cc"], folder, {})
 
 
-def find_compiler(given: str | None, scratch: Path, *, large: bool = False) -> Compiler:
+def find_compiler(given: str | None, scratch: Path, *, large: bool) -> Compiler:
     """The named compiler, else the first one that works. `$CXX` may well be MSVC, which does not."""
     # GCC walks a namespace's names for each template that it instantiates there, so its time grows quadratically.
     names = ("clang++", *_USUAL) if large else _USUAL
@@ -94,13 +107,25 @@ def find_compiler(given: str | None, scratch: Path, *, large: bool = False) -> C
         candidates.append([sys.executable, "-m", "ziglang", "c++"])
     failure = ""
     for command in candidates:
-        try:
-            return _tried(command, scratch)
-        except CannotTell as cause:
-            failure = failure or f"cannot use the compiler '{' '.join(command)}': {cause}. "
+        for options in _option_sets(command):
+            compiler = Compiler(command, options, scratch)
+            if not (fault := _fault_of(compiler)):
+                return compiler
+            failure = failure or f"cannot use the compiler '{' '.join(command)}': {fault}. "
     raise KregmodError(
         f"{failure}verify needs g++, clang++ or clang-cl: put one on the PATH or name it with --compiler; {_EXTRA}"
     )
+
+
+def _fault_of(compiler: Compiler) -> str | None:
+    """Of two equal tables and two different ones, it must find just the difference."""
+    try:
+        rejection = compiler.rejects(SUPPORT + _CANARY)
+    except CannotTell as cause:
+        return str(cause)
+    if not rejection:
+        return "it does not reject a program that is wrong on purpose"
+    return None if rejection.differences == {1: 1} else f"it misreads a test program: {rejection.first_error}"
 
 
 def _words(command: str) -> list[str]:
@@ -109,20 +134,6 @@ def _words(command: str) -> list[str]:
     if program is None:
         raise KregmodError(f"cannot find the compiler '{command}'; {_EXTRA}")
     return [os.path.abspath(program) if os.path.dirname(words[0]) else words[0], *words[1:]]
-
-
-def _tried(command: list[str], scratch: Path) -> Compiler:
-    """It must accept two equal tables, and reject two different ones for that reason."""
-    for options in _option_sets(command):
-        compiler = Compiler(command, options, scratch)
-        if not (rejection := compiler.rejects(SUPPORT + _CANARY % b"B")):
-            break
-    else:
-        raise CannotTell(f"it rejects a correct program: {rejection and rejection.first_error}")
-    rejection = compiler.rejects(SUPPORT + _CANARY % b"C")
-    if not rejection or rejection.differences != {0: 1}:
-        raise CannotTell("it does not reject a program that is wrong on purpose")
-    return compiler
 
 
 def _option_sets(command: list[str]) -> list[list[str]]:
@@ -139,36 +150,11 @@ def _option_sets(command: list[str]) -> list[list[str]]:
 
 
 def split_command(command: str, *, windows: bool) -> list[str]:
-    if windows:
-        return _split_as_windows_does(command)
     try:
-        return shlex.split(command)
+        return list(map(_unquoted, _WINDOWS_WORD.findall(command))) if windows else shlex.split(command)
     except ValueError as error:
         raise KregmodError(f"cannot read the command '{command}': {error}") from None
 
 
-def _split_as_windows_does(command: str) -> list[str]:
-    """Backslashes are plain text, except that before a quote each pair is one, and an odd one makes the quote text."""
-    words = []
-    word: str | None = None
-    quoted = False
-    just_closed = False
-    for part in _PART.finditer(command):
-        backslashes = part[1]
-        follows_quote, just_closed = just_closed, False
-        if backslashes is not None:
-            word = (word or "") + "\\" * (len(backslashes) // 2)
-            if len(backslashes) % 2:
-                word += '"'
-            elif follows_quote and not backslashes:  # "" inside quotes
-                word += '"'
-                quoted = True
-            else:
-                just_closed = quoted
-                quoted = not quoted
-        elif quoted or not part[0].isspace():
-            word = (word or "") + part[0]
-        elif word is not None:
-            words.append(word)
-            word = None
-    return words if word is None else [*words, word]
+def _unquoted(word: str) -> str:
+    return "".join(_QUOTE.sub(r"\1\2", part) for parts in _OUTSIDE_AND_INSIDE.findall(word) for part in parts)

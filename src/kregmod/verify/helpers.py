@@ -1,14 +1,17 @@
 """Finds a file's helpers: the validators and policies that a migration may add or remove, and what they are made of."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.text import Span, blank
-from kregmod.cpp.tokens import Token, code_tokens, texts, words
+from kregmod.cpp.text import Directive, Span, blank
+from kregmod.cpp.tokens import Token, texts, tokens_at, words
 from kregmod.kernels.source import Source
+from kregmod.workspace.closure import closure
 
 MACRO_NAME = re.compile(rb"[A-Z][A-Z0-9_]{2,}")
 # The names of the standard library that a helper may use, by the header that has them.
@@ -100,25 +103,41 @@ def namespace_braces(outline: Outline) -> list[Span]:
 
 def read_items(source: Source) -> list[Item]:
     """The items of a file, but for its tables and its declarations of kernels."""
-    code = bytearray(source.rest)
-    for span in namespace_braces(source.outline):
-        blank(code, *span)
-    for table in source.tables:
-        blank(code, table.start, table.end)
-    tokens = code_tokens(source.text, Span(0, len(code)), bytes(code))
+    spans = [*namespace_braces(source.outline), *((table.start, table.end) for table in source.tables)]
+    tokens = tokens_at(source.text, blanked(source.rest, spans), 0)
     items = []
     start = 0
-    outside: list[bytes] = []
-    for index, token in enumerate(tokens):
+    outside = []
+    for end, token in enumerate(tokens, start=1):
         body = source.outline.body_at(token.offset)
         if body and token.offset != body.end - 1:
             continue
         outside.append(b"{" if body else token.text)
-        if index + 1 == len(tokens) or _ends_item(outside, tokens[index + 1].text):
-            items.append(_item(tokens[start : index + 1], outside))
-            start = index + 1
-            outside = []
+        if end == len(tokens) or _ends_item(outside, tokens[end].text):
+            items.append(_item(tokens[start:end], outside))
+            start, outside = end, []
     return items
+
+
+def blanked(code: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
+    buffer = bytearray(code)
+    for span in spans:
+        blank(buffer, *span)
+    return bytes(buffer)
+
+
+def needed_for(items: Sequence[Item], names: Set[bytes]) -> list[Item]:
+    """The helpers with these names, those that they name in turn, and the assertions about any of them."""
+    defined = names_of(items)
+    about = defaultdict(list)
+    for item in items:
+        subjects = {item.name}
+        if item.is_assertion:  # it may reach a table of names only through a function that checks it
+            subjects = item.words.union(*(checker.words for checker in items if checker.name in item.words))
+        for name in subjects & defined:
+            about[name].append(item)
+    wanted = closure(names, lambda name: (word for item in about[name] for word in item.words))
+    return sorted({item for name in wanted for item in about[name]}, key=attrgetter("span"))
 
 
 def _ends_item(outside: list[bytes], following: bytes) -> bool:
@@ -134,25 +153,12 @@ def names_of(items: Iterable[Item]) -> set[bytes]:
     return {item.name for item in items} - {b""}
 
 
-def closure(items: Sequence[Item], names: Collection[bytes]) -> list[Item]:
-    """The helpers with these names, those that they name in turn, and the assertions about any of them."""
-    subjects = {}
-    for item in items:
-        if item.is_assertion:  # it may reach a table of names only through a function that checks it
-            subjects[item] = item.words.union(*(checker.words for checker in items if checker.name in item.words))
-        elif item.name:
-            subjects[item] = {item.name}
-    defined = names_of(items)
-    found: list[Item] = []
-    wanted = defined.intersection(names)
-    while more := [item for item in subjects if item not in found and subjects[item] & wanted]:
-        found += more
-        wanted |= defined & set().union(*(item.words for item in more))
-    return sorted(found, key=lambda item: item.span)
-
-
 def predicates_in(data: bytes) -> set[bytes]:
     """The functions defined here that take the result of a type look-up, and answer yes or no."""
     if b"DataType" not in data and b"string*" not in data and b"string *" not in data:
         return set()
     return set(_PREDICATE.findall(data))
+
+
+def sets_a_macro(directive: Directive) -> bool:
+    return directive.name in (b"define", b"undef") or b"_macro" in directive.body  # push_macro, pop_macro

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
@@ -13,60 +15,84 @@ from kregmod.cpp.includes import Include
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, Directive, Span, Unreadable, blank, show
+from kregmod.cpp.text import WORD, Directive, Span, Unreadable, show
 from kregmod.cpp.tokens import call_arguments, code_tokens, texts
 from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
 from kregmod.kernels.model import Entry, Kernel, Reference, Table
-from kregmod.kernels.names.lookup import Lookup, Namespaces
+from kregmod.kernels.names.lookup import Declared, Lookup, Namespaces
 from kregmod.kernels.names.surroundings import Sources, Surroundings
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.helpers import LIBRARY, Item, closure, names_of, predicates_in, read_items
+from kregmod.verify.helpers import LIBRARY, Item, blanked, names_of, needed_for, predicates_in, read_items
 from kregmod.verify.results import CannotTell
 from kregmod.workspace.memo import remembered
-from kregmod.workspace.tree import HEADERS, Tree
+from kregmod.workspace.tree import HEADERS, Tree, folder_of
 
 _LIBRARY_HEADERS = frozenset({*LIBRARY, "stddef.h", "utility"})
 _LARGEST = 20_000  # in bytes; it spares reading the headers that hold a provider's classes
 _UNUSED = "a table that the file does not use"
-_KEYWORD = b"static_assert"
 _CALLED = re.compile(rb"(?<!std::)\b(?!static_assert\b|sizeof\b)(\w+)\s*(?:<[^<>()]*>\s*)?\(")  # `IsValid<3>(`
 
 
 class Side:
     """One state of the tree. It reads each file once."""
 
-    def __init__(self, tree: Tree, label: str) -> None:
+    other: Side
+
+    def __init__(self, tree: Tree, base: Side | None = None) -> None:
+        """The current side is given the base, and each becomes the `other` of the other."""
         self.tree = tree
-        self.read = tree.read
-        self.label = label  # for messages, before "line 3"
         self.sources = Sources(tree)
         self.includes = self.sources.includes
+        self.is_current = base is not None
+        if base:
+            self.other, base.other = base, self
+
+    def read(self, path: str) -> bytes:
+        """A file that does not exist is an empty one."""
+        return self.tree.read(path) or b""
 
     @remembered
     def version(self, path: str) -> Version:
-        """A file that does not exist is an empty one. Raises `Unreadable`."""
-        return Version(self, path, self.sources.read(path, self.read(path) or b""))
+        """Raises `Unreadable`."""
+        return Version(self, path)
 
     @remembered
     def predicates(self, path: str) -> set[bytes]:
         return predicates_in(self.includes.text_of(path))
 
+    def may_test_a_type(self, path: str) -> bool:
+        data = self.read(path)
+        names = {self.tree.config.type_lookup_name}.union(*map(self.predicates, self.includes.below(path)))
+        return any(name in data for name in names)
+
 
 class Version:
-    """One file on one side."""
+    """One file on one side, and what a migration may change in it. The compiler judges each of those parts."""
 
-    def __init__(self, side: Side, path: str, source: Source) -> None:
+    def __init__(self, side: Side, path: str) -> None:
         self.side = side
         self.path = path
-        self.source = source
+        self.source = source = side.sources.read(path, side.read(path))
         self.text = source.text
         self.is_header = path.endswith(HEADERS)
+        self.has_tables = bool(source.tables or source.unread)
+        self.entries = [entry for table in source.tables for entry in table.entries]
+        self.includes = side.includes.among(source.text.directives, path)
         self.surroundings = Surroundings(side.sources, path, source)
         self.macro_names = {macro.name for macro in source.macros.own}  # that the file itself defines or undefines
+        self.assertions = list(_table_assertions(source))
+        self.validators = {name for span in self.assertions for name in _CALLED.findall(source.text.code, *span)}
+
+    @property
+    def counterpart(self) -> Version:
+        return self.side.other.version(self.path)
 
     @cached_property
     def lookup(self) -> Lookup:
         return Lookup(self.source)
+
+    def declared(self, kernel: Kernel) -> list[Declared]:
+        return self.lookup.declared.get(kernel.key, [])
 
     @cached_property
     def items(self) -> list[Item]:
@@ -76,10 +102,6 @@ class Version:
     def namespaces(self) -> set[Namespace]:
         """Those that it opens, apart from anonymous ones."""
         return {namespace for namespace in Namespaces(self.source.outline.blocks).known if namespace[-1]}
-
-    @cached_property
-    def includes(self) -> list[Include]:
-        return self.side.includes.among(self.text.directives, self.path)
 
     @cached_property
     def unit(self) -> list[str]:
@@ -109,37 +131,195 @@ class Version:
         return set.intersection(*map(self.included_above, places)) if places else set()
 
     def is_at_top_level(self, include: Include) -> bool:
-        offset = include.directive.start
-        return self.source.outline.block_at(offset).parent is None and self.source.outline.body_at(offset) is None
+        outline, offset = self.source.outline, include.directive.start
+        return not outline.block_at(offset).parent and not outline.body_at(offset)
 
     def place(self, offset: int) -> str:
-        return f"{self.side.label}line {self.text.position(offset)[0]}"
+        label = "" if self.side.is_current else "in the base, "
+        return f"{label}line {self.text.line(offset)}"
 
     def doubt(self, offset: int, cause: str) -> CannotTell:
         return CannotTell(f"{self.place(offset)}: {cause}")
 
+    @cached_property
+    def usages(self) -> list[Usage]:
+        """By function and order."""
+        found = [*_table_usages(self), *_single_usages(self)] if self.source.tables else []
+        return sorted(found, key=attrgetter("owner", "span"))
 
-def _helper_header(version: Version, include: Include, used: Collection[bytes]) -> Version | None:
-    """The header, if it can do no more than fail to compile, where the includer's code has only the words `used`."""
+    @cached_property
+    def paired_usages(self) -> list[Usage]:
+        """Each matches the counterpart's of that number. A function with more or fewer uses than there is left out."""
+        own, others = (Counter(usage.owner for usage in version.usages) for version in (self, self.counterpart))
+        return [usage for usage in self.usages if own[usage.owner] == others[usage.owner]]
+
+    @cached_property
+    def _policies(self) -> set[bytes]:
+        return set().union(*map(self.side.predicates, (self.path, *self.surroundings.headers)))
+
+    @cached_property
+    def tests(self) -> list[Chain]:
+        """Those outside the policies. One that is not understood is left out, and so has to stay token for token."""
+        source, body_at = self.source, self.source.outline.body_at
+        bodies = {
+            body_at(item.span.end - 1)
+            for item in needed_for(self.items, self._policies)
+            if item.is_function and source.config.type_lookup_name not in item.words
+        }
+        calls = {self.text.qualifier_before(at) + name for name in self._policies for at in source.mentions(name)}
+        return [
+            run
+            for chain in find_chains(source, calls)
+            if body_at(chain.start) not in bodies and not why_unclear(chain, self.text, self.surroundings.macros)
+            for run in chain.runs()
+        ]
+
+    def _written(self, test: Chain) -> list[bytes]:
+        return texts(code_tokens(self.text, test.extent))
+
+    @cached_property
+    def changed_tests(self) -> list[Chain]:
+        """Those that ask in another way, or whose policy changed. The other code tells whether they correspond."""
+        other = self.counterpart
+        if [test.operand for test in self.tests] != [test.operand for test in other.tests]:
+            return []
+        return [
+            own
+            for own, twin in zip(self.tests, other.tests, strict=True)
+            if self._written(own) != other._written(twin)
+            or (own.predicates + twin.predicates and self._policy_code != other._policy_code)
+        ]
+
+    @property
+    def type_tests(self) -> object:
+        """All that shows how it tests types, with each `ToType("float")` of the chains that are not understood."""
+        look_ups = re.findall(rb'%b\s*\(\s*"([^"]*)"' % self.source.config.type_lookup_name, self.text.data)
+        return list(map(self._written, self.tests)), look_ups, self._policy_code
+
+    @cached_property
+    def predicates(self) -> set[bytes]:
+        """The policies that the file calls."""
+        return {unqualified(name) for test in self.tests for name in test.predicates}
+
+    @cached_property
+    def own_helpers(self) -> list[Item]:
+        """The helpers that only this version has."""
+        wanted = self.validators | self.predicates | self.side.predicates(self.path)
+        wanted |= {item.name for item in self.items if self.is_header and item.is_function and item.is_constant}
+        other = self.counterpart
+        known = _words_in(other.source.rest, *(directive.body for directive in other.text.directives))
+        candidates = needed_for(self.items, wanted - known)
+        names = names_of(candidates) - known
+        return [item for item in candidates if item.name in names or (item.is_assertion and item.words & names)]
+
+    @cached_property
+    def used_words(self) -> set[bytes]:
+        """The words of the code that runs, and of the directives."""
+        terms = [term.span for test in self.tests for term in test.terms]
+        return _words_in(
+            blanked(self.source.rest, self.assertions + [item.span for item in self.own_helpers] + terms),
+            *(self.source.syntax.text(test.terms[0].operand) for test in self.tests),
+            *(directive.body for directive in self.text.directives if directive.name != b"include"),
+        )
+
+    @cached_property
+    def words_from_macros(self) -> set[bytes]:
+        return self.surroundings.macros.words(self.used_words)
+
+    @cached_property
+    def _policy_code(self) -> list[object]:
+        """The policies that it names in any way, with the directives and namespaces around them."""
+        foreign = (self._policies & self.used_words) - self.side.predicates(self.path)
+        found: list[object] = []
+        for file, items in self.helpers_for(self.predicates | foreign).items():
+            found += [(directive.name, directive.body.split()) for directive in file.text.directives]
+            for item in items:
+                found.append(file.source.namespace_at(item.span.start))
+                found += [(file.source.guards_at(token.offset), token.text) for token in item.tokens]
+        return found
+
+    @cached_property
+    def _candidate_headers(self) -> dict[Directive, Version | None]:
+        return {include.directive: _helper_header(self, include) for include in self.includes}
+
+    @cached_property
+    def helper_headers(self) -> dict[Directive, Version]:
+        """The includes of headers that hold only helpers, in each version that includes them."""
+        other = self.counterpart
+        ordinary = {
+            path for item in other.includes if not other._candidate_headers[item.directive] for path in item.headers
+        }
+        return {at: header for at, header in self._candidate_headers.items() if header and header.path not in ordinary}
+
+    @cached_property
+    def helper_paths(self) -> set[str]:
+        return {header.path for header in self.helper_headers.values()}
+
+    @cached_property
+    def judged_includes(self) -> set[Directive]:
+        """Those of helper headers, and those of the standard library that come or go with this version's helpers."""
+        other = self.counterpart
+        return set(self.helper_headers) | {
+            directive
+            for (spelling, guards), directive in self._standard_includes().items()
+            if (spelling, guards) not in other._standard_includes()
+            and (self.side.is_current or (self.own_helpers and not other._needs(spelling)))
+        }
+
+    def _standard_includes(self) -> dict[tuple[str, Guards], Directive]:
+        includes = filter(self.is_at_top_level, filter(_is_standard, self.includes))
+        return {(spelling, self.source.guards_at(directive.start)): directive for directive, spelling, _ in includes}
+
+    def _needs(self, header: str) -> bool:
+        """Whether it has a type of that name and nothing to declare it. Nearly any header brings `std::string`."""
+        use = re.search(rb"\bstd\s*::\s*%b\b" % header.encode(), self.text.code)
+        return use is not None and header != "string" and header not in self.included_above(use.start())
+
+    @cached_property
+    def changed_helpers(self) -> dict[Version, list[Item]]:
+        """The helpers that the other side lacks, or has below other includes, by the file that has them."""
+        known = list(map(self.counterpart._in_its_place, self.counterpart.helper_headers.values()))
+        headers = [header for header in self.helper_headers.values() if self._in_its_place(header) not in known]
+        return {self: self.own_helpers} | {header: header.items for header in headers}
+
+    def _in_its_place(self, header: Version) -> tuple[bytes, set[str]]:
+        return header.text.data, self.included_above_header(header)
+
+    def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
+        """The definitions that these names need, by the file that has them."""
+        own = needed_for(self.items, names)
+        found = {self: own} if own else {}
+        wanted = names.union(*(item.words & self._policies for item in own))
+        for name in sorted(wanted):
+            for path in self.surroundings.headers_naming(name):
+                header = self.side.version(path)
+                if items := needed_for(header.items, wanted):
+                    found[header] = items
+        return found
+
+
+def _helper_header(version: Version, include: Include) -> Version | None:
+    """The header, if it can do no more than fail to compile."""
     if len(include.headers) != 1 or not version.is_at_top_level(include):
         return None
+    side, surroundings = version.side, version.surroundings
     path = include.headers[0]
-    beside = posixpath.normpath(posixpath.join(posixpath.dirname(version.path), include.spelling))
-    if path != beside and include.spelling != version.side.tree.include_spelling(path, version.path):
+    beside = posixpath.normpath(folder_of(version.path) + include.spelling)
+    if path != beside and include.spelling != side.tree.include_spelling(path, version.path):
         return None  # a compiler may not find it
-    if not _holds_only_helpers(version.side, path):
+    if not _holds_only_helpers(side, path):
         return None
-    header = version.side.version(path)
+    header = side.version(path)
     above = version.included_above_header(header)
     for inner in header.includes:
         is_known = above.issuperset(inner.headers or [inner.spelling]) or _is_standard(inner)
         if not is_known or not header.is_at_top_level(inner):
             return None
     for name in names_of(header.items) | header.macro_names:
-        others = set(version.surroundings.headers_naming(name)) - {path}
+        others = set(surroundings.headers_naming(name)) - {path}
         # Two validators may share a name. A shared macro may be an include guard, which would hide one.
-        if name in used or any(
-            name in version.surroundings.macros or not _holds_only_helpers(version.side, o) for o in others
+        if name in version.used_words or any(
+            name in surroundings.macros or not _holds_only_helpers(side, other) for other in others
         ):
             return None
     return header
@@ -154,12 +334,12 @@ def _holds_only_helpers(side: Side, path: str) -> bool:
     except Unreadable:
         return False
     source = header.source
-    if source.tables or source.unread or source.declarations or source.outline.doubtful_from < len(data):
+    if header.has_tables or source.declarations or source.outline.doubtful_from < len(data):
         return False
-    used = set(WORD.findall(header.text.code))
+    used = _words_in(header.text.code)
     for directive in header.text.directives:
         if directive.name in CONDITIONAL:
-            used.update(WORD.findall(directive.body))
+            used |= _words_in(directive.body)
         elif directive.name not in (b"include", b"define", b"undef") and directive.body.strip() != b"once":
             return False
     # A macro that the header has no use for is meant for other code.
@@ -176,11 +356,15 @@ def _is_standard(include: Include) -> bool:
 class Usage(NamedTuple):
     """A place where code names a table, or a kernel outside the tables. A table that none names has one at its end."""
 
+    version: Version
     span: Span
-    guards: Guards
     owner: str  # the function that it stands in
     expression: bytes  # a table's name, or a class for the entry template
     tables: tuple[Table, ...] = ()  # several where each branch of an #if has its own
+
+    @property
+    def guards(self) -> Guards:
+        return self.version.source.guards_at(self.span.start)
 
     @property
     def entries(self) -> list[Entry]:
@@ -192,10 +376,7 @@ class Usage(NamedTuple):
         return [entry.kernel.key if entry.kernel else entry.kind for entry in self.entries]
 
 
-UsagePair = tuple[Usage, Usage]  # before and after
-
-
-def owner_name(source: Source, function: Function | None) -> str:
+def _owner_name(source: Source, function: Function | None) -> str:
     if function is None:
         return "code outside functions"
     namespace = source.outline.namespace_at(function.item.start)
@@ -203,25 +384,25 @@ def owner_name(source: Source, function: Function | None) -> str:
     return prefix + show(function.full_name)
 
 
-def _table_usages(source: Source) -> list[Usage]:
+def _table_usages(version: Version) -> Iterable[Usage]:
+    source = version.source
     found: dict[int, Usage] = {}
     for table in source.tables:
         uses = [use for use in source.uses(table).found if not use.asserted]
-        for use in uses:
-            alternatives = found[use.start].tables if use.start in found else ()
-            span = Span(use.start, use.end)
-            owner = owner_name(source, use.function)
-            found[use.start] = Usage(
-                span, source.guards_at(use.start), owner, use.qualifier + table.name, (*alternatives, table)
+        for start, end, qualifier, function, _ in uses:
+            tables = (*found[start].tables, table) if start in found else (table,)
+            found[start] = Usage(
+                version, Span(start, end), _owner_name(source, function), qualifier + table.name, tables
             )
         if not uses:
             end = table.end - 1
-            found[end] = Usage(Span(end, end), table.guards, _UNUSED, table.name, (table,))
-    return list(found.values())
+            found[end] = Usage(version, Span(end, end), _UNUSED, table.name, (table,))
+    return found.values()
 
 
-def _single_usages(source: Source) -> Iterator[Usage]:
+def _single_usages(version: Version) -> Iterator[Usage]:
     """The code that names a kernel outside the tables: which class it finds depends on the declarations."""
+    source = version.source
     # A kernel class that is written out starts with the first argument of its macro, such as `kCpuProvider_`.
     prefixes = tuple({kernel.arguments.partition(b",")[0] + b"_" for kernel in kernels_in(source)})
     named = [(word.start(), b"", word[0]) for word in WORD.finditer(source.rest) if word[0].startswith(prefixes)]
@@ -229,9 +410,9 @@ def _single_usages(source: Source) -> Iterator[Usage]:
         if item.kernel and item.role == "use" and not is_specialization(source, item):
             named.append((item.start, item.keyword, class_name(item.kernel)))
     for offset, keyword, name in named:
-        owner = f"{owner_name(source, source.function_at(offset))}, outside the tables,"
+        owner = f"{_owner_name(source, source.function_at(offset))}, outside the tables,"
         expression = b"%b %b%b" % (keyword, source.text.qualifier_before(offset), name)
-        yield Usage(Span(offset, offset), source.guards_at(offset), owner, expression)
+        yield Usage(version, Span(offset, offset), owner, expression)
 
 
 def class_name(kernel: Kernel) -> bytes:
@@ -246,192 +427,21 @@ def is_specialization(source: Source, reference: Reference) -> bool:
     return re.fullmatch(rb"template\s*<\s*>[^()]*\b%b\s*<\s*" % source.template, head) is not None
 
 
-def pair_usages(before: list[Usage], after: list[Usage]) -> list[UsagePair]:
-    """By function and order. A function that has more or fewer uses than before is left out."""
-    pairs: list[UsagePair] = []
-    for owner in dict.fromkeys(usage.owner for usage in before):
-        old, new = ([usage for usage in side if usage.owner == owner] for side in (before, after))
-        pairs += zip(old, new, strict=True) if len(old) == len(new) else ()
-    return pairs
-
-
 def is_statement(source: Source, offset: int) -> bool:
     """Whether what starts here can go without giving an `if` or a loop another body."""
-    if not source.outline.body_at(offset):
-        return True
-    return source.text.code.endswith((b";", b"{", b"}"), 0, source.text.previous_code(offset))
+    return not source.outline.body_at(offset) or source.text.comes_after(offset)
 
 
-def _table_assertions(source: Source) -> list[Span]:
-    uses = [use.start for table in source.tables for use in source.uses(table).found if use.asserted]
-    return sorted({span for use in uses if (span := _assertion_around(source, use))})
-
-
-def _assertion_around(source: Source, offset: int) -> Span | None:
-    """With its semicolon; None unless it is a plain statement."""
+def _table_assertions(source: Source) -> Iterator[Span]:
+    """Those that are plain statements, with their semicolons."""
     text = source.text
-    start = text.code.rfind(_KEYWORD, 0, offset)
-    if start < 0 or not is_statement(source, start):
-        return None
-    call = call_arguments(text.code, start + len(_KEYWORD))
-    if call is None or text.directives_in(start, call.end):
-        return None
-    semicolon = text.next_code(call.end)
-    return Span(start, semicolon + 1) if text.code.startswith(b";", semicolon) else None
+    uses = [use.start for table in source.tables for use in source.uses(table).found if use.asserted]
+    for start in sorted({text.code.rfind(b"static_assert", 0, use) for use in uses} - {-1}):
+        if call := call_arguments(text.code, start + len(b"static_assert")):
+            end = text.next_code(call.end) + 1
+            if is_statement(source, start) and text.code.endswith(b";", 0, end) and not text.directives_in(start, end):
+                yield Span(start, end)
 
 
-class MigratedParts:
-    """What a migration may change in one version of a file. The compiler judges each of these."""
-
-    counterpart: MigratedParts  # the file on the other side; `FileComparison` sets it
-
-    def __init__(self, version: Version, *, is_current: bool) -> None:
-        self._is_current = is_current
-        self.version = version
-        self.source = source = version.source
-        self._policies = set().union(*map(version.side.predicates, (version.path, *version.surroundings.headers)))
-        usages = [*_table_usages(source), *_single_usages(source)] if source.tables else []
-        self.usages = sorted(usages, key=lambda usage: usage.span)
-        self.assertions = _table_assertions(source)
-        self.validators = {name for span in self.assertions for name in _CALLED.findall(source.text.code, *span)}
-
-    @cached_property
-    def tests(self) -> list[Chain]:
-        """Those outside the policies. One that is not understood is left out, and so has to stay token for token."""
-        source = self.source
-        bodies = set()
-        for item in closure(self.version.items, self._policies):
-            if item.is_function and source.config.type_lookup_name not in item.words:
-                bodies.add(source.outline.body_at(item.span.end - 1))
-        calls = {source.text.qualifier_before(at) + name for name in self._policies for at in source.mentions(name)}
-        chains = [chain for chain in find_chains(source, calls) if source.outline.body_at(chain.start) not in bodies]
-        return [
-            run
-            for chain in chains
-            if not why_unclear(chain, source.text, self.version.surroundings.macros)
-            for run in chain.runs()
-        ]
-
-    def written(self, test: Chain) -> list[bytes]:
-        return texts(code_tokens(self.source.text, test.extent))
-
-    @property
-    def type_tests(self) -> object:
-        """All that shows how it tests types, with each `ToType("float")` of the chains that are not understood."""
-        look_ups = re.findall(rb'%b\s*\(\s*"([^"]*)"' % self.source.config.type_lookup_name, self.source.text.data)
-        return list(map(self.written, self.tests)), look_ups, self.policy_code
-
-    @cached_property
-    def predicates(self) -> set[bytes]:
-        """The policies that the file calls."""
-        return {unqualified(name) for test in self.tests for name in test.predicates}
-
-    @cached_property
-    def own_helpers(self) -> list[Item]:
-        """The helpers that only this version has."""
-        wanted = self.validators | self.predicates | self.version.side.predicates(self.version.path)
-        for item in self.version.items:
-            if self.version.is_header and item.is_function and item.is_constant:
-                wanted.add(item.name)
-        known = _all_words(self.counterpart.source)
-        candidates = closure(self.version.items, wanted - known)
-        names = names_of(candidates) - known
-        return [item for item in candidates if item.name in names or (item.is_assertion and item.words & names)]
-
-    @cached_property
-    def used_words(self) -> set[bytes]:
-        """The words of the code that runs, and of the directives."""
-        code = bytearray(self.source.rest)
-        terms = [term.span for test in self.tests for term in test.terms]
-        for span in (*self.assertions, *(item.span for item in self.own_helpers), *terms):
-            blank(code, *span)
-        for test in self.tests:
-            code += b" " + self.source.syntax.text(test.terms[0].operand)
-        for directive in self.source.text.directives:
-            if directive.name != b"include":
-                code += b" " + directive.body
-        return set(WORD.findall(code))
-
-    @cached_property
-    def words_from_macros(self) -> set[bytes]:
-        return self.version.surroundings.macros.words(self.used_words)
-
-    @cached_property
-    def policy_code(self) -> list[object]:
-        """The policies that it names in any way, with the directives and namespaces around them."""
-        foreign = (self._policies & self.used_words) - self.version.side.predicates(self.version.path)
-        found: list[object] = []
-        for file, items in self.helpers_for(self.predicates | foreign).items():
-            found += [(directive.name, directive.body.split()) for directive in file.text.directives]
-            for item in items:
-                found.append(file.source.namespace_at(item.span.start))
-                found += [(file.source.guards_at(token.offset), token.text) for token in item.tokens]
-        return found
-
-    @cached_property
-    def _candidate_headers(self) -> dict[Directive, Version | None]:
-        return {item.directive: _helper_header(self.version, item, self.used_words) for item in self.version.includes}
-
-    @cached_property
-    def helper_headers(self) -> dict[Directive, Version]:
-        """The includes of headers that hold only helpers, in each version that includes them."""
-        other = self.counterpart
-        ordinary = {
-            path
-            for item in other.version.includes
-            if not other._candidate_headers[item.directive]
-            for path in item.headers
-        }
-        return {at: header for at, header in self._candidate_headers.items() if header and header.path not in ordinary}
-
-    @cached_property
-    def helper_header_paths(self) -> set[str]:
-        return {header.path for header in self.helper_headers.values()}
-
-    @cached_property
-    def judged_includes(self) -> set[Directive]:
-        """Those of helper headers, and those of the standard library that come or go with this version's helpers."""
-        other = self.counterpart
-        found = set(self.helper_headers)
-        for spelling, guards in self._standard_includes.keys() - other._standard_includes.keys():
-            if self._is_current or (self.own_helpers and not other._needs(spelling)):
-                found.add(self._standard_includes[spelling, guards])
-        return found
-
-    @cached_property
-    def _standard_includes(self) -> dict[tuple[str, Guards], Directive]:
-        includes = filter(self.version.is_at_top_level, filter(_is_standard, self.version.includes))
-        return {(item.spelling, self.source.guards_at(item.directive.start)): item.directive for item in includes}
-
-    def _needs(self, header: str) -> bool:
-        """Whether it has a type of that name and nothing to declare it. Nearly any header brings `std::string`."""
-        use = re.search(rb"\bstd\s*::\s*%b\b" % header.encode(), self.source.text.code)
-        return use is not None and header != "string" and header not in self.version.included_above(use.start())
-
-    def changed_helpers(self) -> dict[Version, list[Item]]:
-        """The helpers that the other side lacks, or has below other includes, by the file that has them."""
-        found = {self.version: self.own_helpers}
-        known = list(map(self.counterpart._in_its_place, self.counterpart.helper_headers.values()))
-        for header in self.helper_headers.values():
-            if self._in_its_place(header) not in known:
-                found[header] = header.items
-        return found
-
-    def _in_its_place(self, header: Version) -> tuple[bytes, set[str]]:
-        return header.text.data, self.version.included_above_header(header)
-
-    def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
-        """The definitions that these names need, by the file that has them."""
-        own = closure(self.version.items, names)
-        found = {self.version: own} if own else {}
-        wanted = names.union(*(item.words & self._policies for item in own))
-        for name in sorted(wanted):
-            for path in self.version.surroundings.headers_naming(name):
-                header = self.version.side.version(path)
-                if items := closure(header.items, wanted):
-                    found[header] = items
-        return found
-
-
-def _all_words(source: Source) -> set[bytes]:
-    return set(WORD.findall(b" ".join([source.rest, *(directive.body for directive in source.text.directives)])))
+def _words_in(*pieces: bytes) -> set[bytes]:
+    return set(WORD.findall(b" ".join(pieces)))

@@ -1,24 +1,24 @@
 """Compares two versions of a file: the compiler judges what a migration may change, and all else must be equal."""
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Iterable, Set
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from kregmod.cpp.conditions import Undecided, Values
-from kregmod.cpp.text import Unreadable, show
+from kregmod.cpp.text import Unreadable
 from kregmod.verify.compiler import Compiler
-from kregmod.verify.parts import MigratedParts, Side, Version, pair_usages
-from kregmod.verify.remainder import doubts, first_difference, remainder
-from kregmod.verify.results import CannotTell, CheckOutcome
+from kregmod.verify.parts import Side
+from kregmod.verify.remainder import doubts
+from kregmod.verify.results import CannotTell, FileResult
 from kregmod.verify.skeleton.configurations import (
     choose_configurations,
     describe,
     describe_difference,
 )
-from kregmod.verify.skeleton.program import Program, changed_tests
-from kregmod.verify.skeleton.tables import require_skeleton
+from kregmod.verify.skeleton.program import Program
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS
+from kregmod.workspace.workers import counted
 
 
 @dataclass
@@ -30,72 +30,19 @@ class Check:
     helper_headers: Set[str] = frozenset()  # those that it judges too
     runs: dict[str, Future[list[str]]] = field(default_factory=dict)  # the differences, by configuration
 
-    def outcome(self) -> CheckOutcome:
-        """Waits for the compiler. Each difference and doubt is told for the first configuration that has it."""
+    def add_to(self, result: FileResult, context: str = "") -> int:
+        """Waits for the compiler, and returns the number of configurations in which the versions agree."""
+        for doubt in self.doubts:
+            result.add("unknown", doubt, context)
         agreeing = 0
-        differences: dict[str, str] = {}
-        unanswered = []
         for configuration, run in self.runs.items():
             try:
                 agreeing += not run.result()
-                for text in run.result():
-                    differences.setdefault(text, f"with {configuration}: {text}")
+                for difference in run.result():
+                    result.add("differs", difference, f"{context}with {configuration}: ")
             except (CannotTell, Undecided) as doubt:
-                unanswered.append(f"with {configuration}, {doubt}")
-        return CheckOutcome(agreeing, list(differences.values()), self.doubts + unanswered[:1])
-
-
-class FileComparison:
-    def __init__(self, before: Version, after: Version) -> None:
-        self.before, self.after = MigratedParts(before, is_current=False), MigratedParts(after, is_current=True)
-        self.before.counterpart, self.after.counterpart = self.after, self.before
-        self.usages = pair_usages(self.before.usages, self.after.usages)
-        self.tests = changed_tests(self.before, self.after)
-
-    def other_changes(self) -> Iterator[str]:
-        """The changes that no compiler's verdict covers."""
-        if not (self.before.source.text.data and self.after.source.text.data):
-            yield "only one version has this file; if it has a new name, commit a rename by itself"
-        old_numbers = {old.span.start: number for number, (old, _) in enumerate(self.usages)}
-        new_numbers = {new.span.start: number for number, (_, new) in enumerate(self.usages)}
-        old_tokens, new_tokens = remainder(self.before, old_numbers), remainder(self.after, new_numbers)
-        if difference := first_difference(self.before, old_tokens, self.after, new_tokens):
-            yield difference
-            return
-        for parts, numbers in ((self.before, old_numbers), (self.after, new_numbers)):
-            for usage in parts.usages:
-                if usage.span.start not in numbers:
-                    yield f"{parts.version.place(usage.span.start)}: `{show(usage.expression)}` has no counterpart"
-        # The configurations cover every guard only if the entries correspond one to one.
-        for old, new in self.usages:
-            if old.kernels != new.kernels:
-                place = self.after.version.place(new.span.start)
-                yield f"{place}: this table lists other entries, or in another order, under its guards"
-        for _, test in self.tests:
-            if not test.is_unbroken:
-                yield f"{self.after.version.place(test.start)}: other types may now reach a condition inside this test"
-        yield from doubts(self.before, self.after, self.usages)
-
-    def start(self, compiler: Compiler, pool: Executor) -> Check:
-        """Starts the compiler in each configuration."""
-        check = Check(
-            list(self.other_changes()),
-            len(self.tests),
-            self.before.helper_header_paths | self.after.helper_header_paths,
-        )
-        sides = self.before, self.after
-        if self.tests or any(
-            parts.source.tables or parts.source.unread or any(parts.changed_helpers().values()) for parts in sides
-        ):
-            try:
-                for parts in sides:
-                    require_skeleton(parts.version)
-                program = Program(*sides, self.usages, self.tests)
-                for values in choose_configurations(program):
-                    check.runs[describe(values)] = pool.submit(_compare, program, values, compiler)
-            except (CannotTell, Undecided) as doubt:
-                check.doubts.append(str(doubt))
-        return check
+                result.add("unknown", str(doubt), f"{context}with {configuration}, ")
+        return agreeing
 
 
 def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
@@ -116,71 +63,89 @@ def _compare(program: Program, values: Values, compiler: Compiler) -> list[str]:
     raise CannotTell(f"the compiler cannot compare the two versions: {rejection.first_error}")
 
 
-Checks = dict[str, Check]  # of a file and of its changed headers, by their paths
-
-
+@dataclass
 class Checker:
-    def __init__(self, old: Side, new: Side, changed: Collection[str], compiler: Compiler, pool: Executor) -> None:
-        self._old = old
-        self._new = new
-        self._changed = changed
-        self._compiler = compiler
-        self._pool = pool
-        self.covered: set[str] = set()  # the changed headers that some check takes into account
+    side: Side  # the current one
+    changed: Set[str]
+    compiler: Compiler
+    pool: Executor
+    covered: set[str] = field(default_factory=set)  # the changed headers that some check takes into account
 
-    def versions(self, path: str) -> tuple[Version, Version]:
-        return self._old.version(path), self._new.version(path)
+    def results(self, paths: Iterable[str]) -> dict[str, FileResult]:
+        """Of those files that have a table, or test a type in another way than they did."""
+        results = {}
+        started = {}
+        for path in paths:
+            try:
+                if self._has_subject(path):
+                    version = self.side.version(path)
+                    entries = sum(entry.kind != "sentinel" for entry in version.entries)
+                    removed = version.counterpart.text.data.count(b"\n") - version.text.data.count(b"\n")
+                    results[path] = FileResult(path, "unchanged", len(version.source.tables), entries, removed)
+                    headers = self.changed & {*version.surroundings.headers, *version.counterpart.surroundings.headers}
+                    if headers or path in self.changed:
+                        started[path] = self._start_with_headers(path, headers)
+            except (OSError, Unreadable) as error:
+                results[path] = FileResult(path)
+                results[path].add("unknown" if path in self.changed else "unchanged", _cause(error))
+        for path, checks in counted("compiling", started.items(), len(started)):
+            _judge(results[path], checks)
+        return results
 
-    @remembered
-    def _comparison(self, path: str) -> FileComparison:
-        return FileComparison(*self.versions(path))
-
-    def has_subject(self, path: str) -> bool:
-        """Whether the file has a table, or tests a type in another way than it did."""
-        old, new = self._old.read(path) or b"", self._new.read(path) or b""
-        config = self._new.tree.config
-        if config.table_type.encode() in old + new and any(
-            item.source.tables or item.source.unread for item in self.versions(path)
-        ):
+    def _has_subject(self, path: str) -> bool:
+        sides = self.side.other, self.side
+        old, new = (side.read(path) for side in sides)
+        config = self.side.tree.config
+        if config.table_type.encode() in old + new and any(side.version(path).has_tables for side in sides):
             return True
-        if old and not new and config.type_lookup_name in old:
+        if not new and config.type_lookup_name in old:
             # A file that is gone may live on under a name that git does not connect with it.
-            return any(len(test.literals) > 1 for test in self._comparison(path).before.tests)
-        if not old or not new or not (self._may_test(self._old, path, old) or self._may_test(self._new, path, new)):
+            return any(len(test.literals) > 1 for test in self.side.other.version(path).tests)
+        if not (old and new and any(side.may_test_a_type(path) for side in sides)):
             return False
-        comparison = self._comparison(path)
-        return comparison.before.type_tests != comparison.after.type_tests
+        return self.side.other.version(path).type_tests != self.side.version(path).type_tests
 
-    def _may_test(self, side: Side, path: str, data: bytes) -> bool:
-        names = {side.tree.config.type_lookup_name}
-        for file in (path, *side.includes.reachable(path, data)):
-            names |= side.predicates(file)
-        return any(name in data for name in names)
-
-    def changed_includes(self, path: str) -> list[str]:
-        old, new = self.versions(path)
-        return sorted({*old.surroundings.headers, *new.surroundings.headers}.intersection(self._changed))
-
-    def start(self, path: str) -> Checks:
-        """The checks of a file and of the changed headers that it includes, but for those that hold only helpers."""
-        checks = {path: self._start_alone(path)}
-        for header in self.changed_includes(path):
-            if not header.endswith(HEADERS):
-                checks[header] = Check(["it changed, and is no header"])
-                continue
-            self.covered.add(header)
-            if header not in checks[path].helper_headers:
-                checks[header] = self._start_alone(header)
+    def _start_with_headers(self, path: str, headers: Set[str]) -> dict[str, Check]:
+        """The checks of a file and of its changed headers, but for those that hold only helpers."""
+        checks = {path: self._start(path)}
+        for header in sorted(headers - checks[path].helper_headers):
+            checks[header] = (
+                self._start(header) if header.endswith(HEADERS) else Check(["it changed, and is no header"])
+            )
+        self.covered.update(header for header in headers if header.endswith(HEADERS))
         judged = {header for check in checks.values() for header in check.helper_headers} - {path}
         return {name: check for name, check in checks.items() if name not in judged}
 
     @remembered
-    def _start_alone(self, path: str) -> Check:
+    def _start(self, path: str) -> Check:
+        """Starts the compiler in each configuration."""
+        check = Check([])
         try:
-            return self._comparison(path).start(self._compiler, self._pool)
-        except (OSError, Unreadable) as error:
-            return Check([cause_of(error)])
+            after = self.side.version(path)
+            before = after.counterpart
+            check = Check(
+                list(doubts(before, after)), len(after.changed_tests), before.helper_paths | after.helper_paths
+            )
+            if check.policies or any(item.has_tables or any(item.changed_helpers.values()) for item in (before, after)):
+                program = Program(before, after)
+                for values in choose_configurations(program):
+                    check.runs[describe(values)] = self.pool.submit(_compare, program, values, self.compiler)
+        except (CannotTell, Undecided, OSError, Unreadable) as error:
+            check.doubts.append(_cause(error))
+        return check
 
 
-def cause_of(error: OSError | Unreadable) -> str:
-    return error.cause if isinstance(error, Unreadable) else str(error.strerror)
+def _judge(result: FileResult, checks: dict[str, Check]) -> None:
+    own = checks.pop(result.path)
+    result.status, result.policies = "proved", own.policies
+    result.configurations = own.add_to(result)
+    if result.configurations:
+        result.methods.append("skeleton")
+    elif not result.reasons:
+        result.add("unknown", "nothing in it was compiled")
+    for path, check in checks.items():  # what is wrong with a header is wrong with the file that includes it
+        check.add_to(result, f"it includes {path}: ")
+
+
+def _cause(error: Exception) -> str:
+    return error.cause if isinstance(error, Unreadable) else str(error)

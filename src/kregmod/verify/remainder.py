@@ -4,22 +4,32 @@ The remainder of a file must be the same tokens in both versions, and nothing ar
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from operator import attrgetter
 
 from kregmod.cpp.conditions import any_of, differ, may_hold
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import directive_token
 from kregmod.cpp.syntax import span_of
-from kregmod.cpp.text import WORD, Directive, Span, Unreadable, blank, show
-from kregmod.cpp.tokens import Token, code_tokens, texts
+from kregmod.cpp.text import WORD, Directive, Span, Unreadable, show
+from kregmod.cpp.tokens import Token, code_tokens, texts, tokens_at
 from kregmod.kernels.chains import later_terms, unwrapped
 from kregmod.kernels.model import Table
 from kregmod.kernels.names.surroundings import hiding_std
 from kregmod.kernels.source import kernels_in
 from kregmod.kernels.tables.placement import may_never_be_emitted
-from kregmod.verify.helpers import LIBRARY, LIBRARY_NAME, MACRO_NAME, Item, names_of, namespace_braces
-from kregmod.verify.parts import MigratedParts, Usage, UsagePair, Version, is_statement
+from kregmod.verify.helpers import (
+    LIBRARY,
+    LIBRARY_NAME,
+    MACRO_NAME,
+    Item,
+    blanked,
+    names_of,
+    namespace_braces,
+    sets_a_macro,
+)
+from kregmod.verify.parts import Side, Usage, Version, is_statement
 
 _BRANCHES = (b"#if ", b"#elif ", b"#else")
 _FREE = frozenset({b"static", b"const", b"constexpr", b"=", b"maybe_unused", b"[", b"]"})
@@ -36,74 +46,91 @@ _BROUGHT_BY = {
 }
 
 
-def remainder(parts: MigratedParts, numbers: Mapping[int, int]) -> list[Token]:
-    """`numbers` has, for the offset of each use of a table, the number that it shares with its counterpart."""
-    source = parts.source
-    code = bytearray(source.text.code)
-    for span in _judged_spans(parts):
-        blank(code, *span)
+def doubts(before: Version, after: Version) -> Iterator[str]:
+    """The changes that no compiler's verdict covers."""
+    if not (before.text.data and after.text.data):
+        yield "only one version has this file; if it has a new name, commit a rename by itself"
+    for was, now in zip_longest(_remainder(before), _remainder(after)):
+        if not (was and now and was.text == now.text):
+            yield f"this is no part of a migration: {_excerpt(after, now)}, where the base has {_excerpt(before, was)}"
+            return
+    for old, new in zip(before.paired_usages, after.paired_usages, strict=True):
+        for cause in _table_changes(old, new) if new.tables else ():
+            yield f"{after.place(new.tables[0].start)}: the table `{show(new.tables[0].name)}` {cause}"
+    for test in after.changed_tests:
+        if not test.is_unbroken:
+            yield f"{after.place(test.start)}: other types may now reach a condition inside this test"
+    yield from _one_sided(before)
+    yield from _one_sided(after)
+
+
+def _one_sided(version: Version) -> Iterator[str]:
+    """The doubts about what only this version has."""
+    for usage in version.usages:
+        if usage not in version.paired_usages:
+            yield f"{version.place(usage.span.start)}: `{show(usage.expression)}` has no counterpart"
+    yield from _dropped_declarations(version, version.counterpart)
+    yield from _clashes(version, version.counterpart)
+    for file, items in version.changed_helpers.items():
+        for item in items:
+            for cause in _helper_problems(version, file, item):
+                yield f"{file.path}, {file.place(item.span.start)}: {cause}"
+
+
+def _remainder(version: Version) -> list[Token]:
+    """Each use of a table is a token with the number that it shares with its counterpart."""
+    text = version.text
+    code = blanked(text.code, _judged_spans(version))
     tokens = []
-    for usage in parts.usages:
+    spans = []
+    for number, usage in enumerate(version.paired_usages):
+        start, end = usage.span
         # Outside a function, the name may be a declaration that other files link to.
-        if (
-            usage.span.start < usage.span.end
-            and usage.span.start in numbers
-            and source.outline.body_at(usage.span.start)
-        ):
-            start = _qualified_start(parts, usage.span.start)
-            blank(code, start, usage.span.end)
-            tokens.append(Token(b"the table %d" % numbers[usage.span.start], start))
-    for cuts in later_terms(parts.tests).values():
-        for cut in cuts:
-            blank(code, *cut)
-    for test in parts.tests:
-        blank(code, *_with_parentheses(code, test.terms[0].span))
-        operand = texts(code_tokens(source.text, span_of(unwrapped(test.terms[0].operand))))
+        if start < end and version.source.outline.body_at(start):
+            for _ in text.qualifier_before(start):
+                start = text.previous_code(start) - 1
+            spans.append((start, end))
+            tokens.append(Token(b"the table %d" % number, start))
+    for test in version.tests:
+        spans.append(_with_parentheses(code, *test.terms[0].span))
+        operand = texts(code_tokens(text, span_of(unwrapped(test.terms[0].operand))))
         written = [b"!"] * test.negated + [b"a test of", *operand, b"the end of a test"]
-        tokens += [Token(text, test.start) for text in written]
-    tokens += code_tokens(source.text, Span(0, len(code)), bytes(code))
-    tokens += [_directive(parts, item) for item in source.text.directives if item not in parts.judged_includes]
-    tokens.sort(key=lambda token: token.offset)
-    return _with_namespaces(parts, _without_empty_branches(tokens))
+        tokens += [Token(word, test.start) for word in written]
+    tokens += tokens_at(text, blanked(code, spans), 0)
+    tokens += [_directive(version, item) for item in text.directives if item not in version.judged_includes]
+    tokens.sort(key=attrgetter("offset"))
+    return list(_with_namespaces(version, _without_empty_branches(tokens)))
 
 
-def _with_parentheses(code: bytearray, span: Span) -> Span:
-    before, after = code[: span.start].rstrip(), code[span.end :].lstrip()
+def _with_parentheses(code: bytes, start: int, end: int) -> Span:
+    before, after = code[:start].rstrip(), code[end:].lstrip()
     if before.endswith(b"(") and after.startswith(b")"):
-        return _with_parentheses(code, Span(len(before) - 1, len(code) - len(after) + 1))
-    return span
+        return _with_parentheses(code, len(before) - 1, len(code) - len(after) + 1)
+    return Span(start, end)
 
 
-def _judged_spans(parts: MigratedParts) -> list[Span]:
-    source = parts.source
-    spans = [*parts.assertions, *(item.span for item in parts.own_helpers)]
-    for table in source.tables:
-        if table.function is None or is_statement(source, table.start):
-            spans.append(Span(table.start, table.end))
+def _judged_spans(version: Version) -> Iterator[tuple[int, int]]:
+    source, outline = version.source, version.source.outline
+    yield from version.assertions
+    yield from (item.span for item in version.own_helpers)
+    yield from (
+        (table.start, table.end) for table in source.tables if not table.function or is_statement(source, table.start)
+    )
     if source.tables:
-        spans += [Span(item.start, item.end) for item in source.declarations]
+        yield from ((item.start, item.end) for item in source.declarations)
+    for cuts in later_terms(version.tests).values():
+        yield from cuts
     # Then it is enough to know the namespace of each token, however often that is closed and opened.
-    if source.outline.doubtful_from == len(source.text.data) and not any(b.inline for b in source.outline.blocks):
-        spans += namespace_braces(source.outline)
-    return spans
+    if outline.doubtful_from == len(source.text.data) and not any(block.inline for block in outline.blocks):
+        yield from namespace_braces(outline)
 
 
-def _qualified_start(parts: MigratedParts, offset: int) -> int:
-    text = parts.source.text
-    for _ in text.qualifier_before(offset):
-        offset = text.previous_code(offset) - 1
-    return offset
-
-
-def _directive(parts: MigratedParts, directive: Directive) -> Token:
+def _directive(version: Version, directive: Directive) -> Token:
     """A wrapper macro may have gained `class`. The skeleton has a usage wherever code uses one."""
-    token = directive_token(parts.source.text, directive)
-    spelling = token.text
-    if directive.name == b"define" and parts.source.tables:
-        opening = parts.source.template + b" < "
-        for keyword in (b"class ", b"struct "):
-            spelling = spelling.replace(opening + keyword, opening)
-    return Token(spelling, token.offset)
+    spelling, offset = directive_token(version.text, directive)
+    if directive.name == b"define" and version.source.tables:
+        spelling = re.sub(rb"(?<=%b < )(?:class|struct) " % version.source.template, b"", spelling)
+    return Token(spelling, offset)
 
 
 def _without_empty_branches(tokens: list[Token]) -> list[Token]:
@@ -118,67 +145,46 @@ def _without_empty_branches(tokens: list[Token]) -> list[Token]:
     return kept
 
 
-def _with_namespaces(parts: MigratedParts, tokens: list[Token]) -> list[Token]:
+def _with_namespaces(version: Version, tokens: list[Token]) -> Iterator[Token]:
     """Puts a mark before each token that is in another namespace than the one before it."""
-    marked = []
     current: Namespace = ()
     for token in tokens:
-        if not token.text.startswith((*_BRANCHES, b"#endif", b"#define", b"#undef")):
-            namespace = parts.source.outline.namespace_at(token.offset)
-            if namespace != current:
-                marked.append(Token(b"# in " + show_namespace(namespace).encode(), token.offset))
-                current = namespace
-        marked.append(token)
-    return marked
+        namespace = version.source.namespace_at(token.offset)
+        if namespace != current and not token.text.startswith((*_BRANCHES, b"#endif", b"#define", b"#undef")):
+            yield Token(b"# in " + show_namespace(namespace).encode(), token.offset)
+            current = namespace
+        yield token
 
 
-def first_difference(before: MigratedParts, old: list[Token], after: MigratedParts, new: list[Token]) -> str | None:
-    """Says where two remainders differ, if they do."""
-    for was, now in zip_longest(old, new):
-        if not (was and now and was.text == now.text):
-            return f"this is no part of a migration: {_excerpt(after, now)}, where the base has {_excerpt(before, was)}"
-    return None
-
-
-def _excerpt(parts: MigratedParts, token: Token | None) -> str:
+def _excerpt(version: Version, token: Token | None) -> str:
     if token is None:
         return "nothing"
-    text, offset = parts.source.text, token.offset
-    line = show(text.data[text.line_start(offset) : text.line_end(offset)])[:100]
-    namespace = show(token.text).removeprefix("#") if token.text.startswith(b"# in ") else ""
-    return f"`{line}`{namespace} (line {text.position(offset)[0]})"
+    text, offset = version.text, token.offset
+    line = show(text.data[text.line_start(offset) : text.line_end(offset)])
+    namespace = show(token.text)[1:] if token.text.startswith(b"# in ") else ""
+    return f"`{line:.100}`{namespace} (line {text.line(offset)})"
 
 
-def doubts(before: MigratedParts, after: MigratedParts, pairs: Sequence[UsagePair]) -> Iterator[str]:
-    for old, new in pairs:
-        for cause in _table_changes(before, old, after, new) if new.tables else ():
-            yield f"{after.version.place(new.tables[0].start)}: the table `{show(new.tables[0].name)}` {cause}"
-    for having, lacking in ((before, after), (after, before)):
-        yield from _dropped_declarations(having.version, lacking.version)
-        yield from _clashes(having, lacking)
-        for file, items in having.changed_helpers().items():
-            for item in items:
-                place = f"{file.path}, {file.place(item.span.start)}"
-                yield from (f"{place}: {cause}" for cause in _helper_problems(having.version, file, item))
-
-
-def _table_changes(before: MigratedParts, old: Usage, after: MigratedParts, new: Usage) -> Iterator[str]:
-    def differs(trait: Callable[[MigratedParts, Table], object]) -> bool:
-        return {trait(before, table) for table in old.tables} != {trait(after, table) for table in new.tables}
-
-    if differs(_head):
-        yield "has another type, attribute or linkage, or other code may know it by its name"
-    if differs(_directives_above):
-        yield "has moved past a directive that may change its entries or guards"
-    if differs(_structs):
-        yield "calls a kernel `class` that was a `struct`, or the reverse, which MSVC links differently"
+def _table_changes(old: Usage, new: Usage) -> Iterator[str]:
+    # The configurations cover every guard only if the entries correspond one to one.
+    if old.kernels != new.kernels:
+        yield "lists other entries, or in another order, under its guards"
+    traits = {
+        _head: "has another type, attribute or linkage, or other code may know it by its name",
+        _directives_above: "has moved past a directive that may change its entries or guards",
+        _structs: "calls a kernel `class` that was a `struct`, or the reverse, which MSVC links differently",
+    }
+    for trait, change in traits.items():
+        if {trait(old.version, table) for table in old.tables} != {trait(new.version, table) for table in new.tables}:
+            yield change
     was, now = (any_of(table.guards for table in usage.tables) for usage in (old, new))
     if was != now and may_hold(differ(was, now)):
         yield "exists under other guards than before"
-    if bool(old.tables[0].function) != bool(new.tables[0].function):
-        yield from _moved(before.version, old) if old.tables[0].function else _moved(after.version, new)
+    local = [usage for usage in (old, new) if usage.tables[0].function]
+    if len(local) == 1:
+        yield from _moved(local[0])
     for table in new.tables:
-        yield from _new_table_problems(after.version, table, old.tables)
+        yield from _new_table_problems(new.version, table, old.tables)
 
 
 def _new_table_problems(version: Version, table: Table, former: Sequence[Table]) -> Iterator[str]:
@@ -186,8 +192,7 @@ def _new_table_problems(version: Version, table: Table, former: Sequence[Table])
         yield "is no longer static, so a pointer to it may dangle"
     if b"constexpr" not in table.specifiers and any(use.asserted for use in version.source.uses(table).found):
         yield "is not constexpr, as it is in a skeleton, and an assertion names it"
-    outer_names = {other.name for other in former if other.function is None}
-    if table.name not in outer_names and (rival := _rival(version, table)):
+    if all(other.function or other.name != table.name for other in former) and (rival := _rival(version, table)):
         yield f"has a name that {rival} too"
 
 
@@ -195,45 +200,41 @@ def _is_automatic(table: Table) -> bool:
     return table.function is not None and b"static" not in table.specifiers
 
 
-def _head(parts: MigratedParts, table: Table) -> tuple[object, ...]:
+def _head(version: Version, table: Table) -> object:
     """The head without what a migration changes. A table that code may change or name unseen cannot move."""
-    source = parts.source
-    written = []
-    for token in code_tokens(source.text, Span(table.start, table.initializer.start)):
-        is_name_or_bound = table.name_start <= token.offset <= source.text.code.find(b"]", table.name_start)
-        if not is_name_or_bound and not table.type_span.holds(token.offset) and token.text not in _FREE:
-            written.append(token.text)
-    written += texts(code_tokens(source.text, Span(table.initializer.end, table.end)))
-    written.append(table.type.rpartition(b":")[2])
+    text = version.text
+    name_and_bound = table.name_start, text.code.find(b"]", table.name_start)
+    code = blanked(text.code, [table.type_span, name_and_bound, table.initializer])
+    tokens = texts(tokens_at(text, code[table.start : table.end], table.start))
+    written = *(token for token in tokens if token not in _FREE), table.type.rpartition(b":")[2]
     is_constant = b"const" in table.specifiers or b"constexpr" in table.specifiers
-    is_shared = b"extern" in written or b"inline" in written or (parts.version.is_header and not table.function)
-    if is_constant and not is_shared and table.name not in parts.words_from_macros and not source.uses(table).unclear:
-        return tuple(written)
+    is_shared = b"extern" in written or b"inline" in written or (version.is_header and not table.function)
+    if is_constant and not (is_shared or table.name in version.words_from_macros or version.source.uses(table).unclear):
+        return written
     place = table.namespace, table.name, table.function and table.function.full_name
-    return (*written, is_constant, b"static" in table.specifiers, *place)
+    return written, is_constant, b"static" in table.specifiers, place
 
 
-def _directives_above(parts: MigratedParts, table: Table) -> tuple[bytes, ...]:
+def _directives_above(version: Version, table: Table) -> object:
     """Those that may set a macro. The skeleton sees them only in a few configurations."""
-    found = []
-    for directive in parts.source.text.directives_in(0, table.initializer.end):
-        sets_macros = directive.name in (b"include", b"define", b"undef") or b"_macro" in directive.body
-        if sets_macros and directive not in parts.judged_includes:
-            found.append(directive.name + b"".join(WORD.findall(directive.body)[:1]))
-    return tuple(found)
-
-
-def _structs(parts: MigratedParts, table: Table) -> frozenset[bytes]:
-    """The kernels of a table that are declared or named as a `struct`."""
-    declared = parts.version.lookup.declared
-    return frozenset(
-        entry.kernel.key
-        for entry in table.entries
-        if entry.kernel and any(place.keyword == b"struct" for place in (entry, *declared.get(entry.kernel.key, ())))
+    return tuple(
+        (directive.name, *WORD.findall(directive.body)[:1])
+        for directive in version.text.directives_in(0, table.initializer.end)
+        if (directive.name == b"include" or sets_a_macro(directive)) and directive not in version.judged_includes
     )
 
 
-def _moved(version: Version, local: Usage) -> Iterator[str]:
+def _structs(version: Version, table: Table) -> object:
+    """The kernels of a table that are declared or named as a `struct`."""
+    return frozenset(
+        entry.kernel.key
+        for entry in table.entries
+        if entry.kernel and b"struct" in (entry.keyword, *(place.keyword for place in version.declared(entry.kernel)))
+    )
+
+
+def _moved(local: Usage) -> Iterator[str]:
+    version = local.version
     for table in local.tables:
         if problem := version.surroundings.unknown_in_function(version.lookup, table):
             yield f"may mean something else in its function: {version.place(problem.offset)}: {problem.cause}"
@@ -250,7 +251,7 @@ def _rival(version: Version, table: Table) -> str | None:
         return None
     if not any(table.namespace) and not re.search(rb"table|kernel", table.name, re.IGNORECASE):
         return "a header of the system may have"  # they fill the global namespace with words such as `index`
-    others = set(source.words.offsets(table.name))
+    others = set(source.mentions(table.name))
     for other in source.tables:
         others -= {other.name_start, *(use.start for use in source.uses(other).found)}
     return f"{version.place(min(others))} has" if others else None
@@ -276,34 +277,35 @@ def _kernel_keys(version: Version) -> set[bytes]:
     return {kernel.key for kernel in kernels_in(version.source)}
 
 
-def _clashes(having: MigratedParts, lacking: MigratedParts) -> Iterator[str]:
+def _clashes(having: Version, lacking: Version) -> Iterator[str]:
     """What only one version defines must be unknown to all that the other version is compiled with."""
-    other = lacking.version
-    names = _outer_names(having) - _outer_names(lacking)
-    opened = set().union(*(file.namespaces for file in (having.version, *having.helper_headers.values())))
-    if not other.text.data or not (names or opened - other.namespaces):
+    if not lacking.text.data:
         return
-    includes = other.side.includes
-    for namespace in sorted(opened - other.namespaces):
-        if not any(namespace in _namespaces(other, path) for path in includes.naming(other.unit, namespace[-1])):
-            names.add(namespace[-1])
-            if namespace[-1] in lacking.used_words:
-                yield f"only one version has the namespace `{show(namespace[-1])}`, and other code has that name"
+    side = lacking.side
+    names = _outer_names(having) - _outer_names(lacking)
+    opened = having.namespaces.union(*(header.namespaces for header in having.helper_headers.values()))
+    for namespace in sorted(opened - lacking.namespaces):
+        name = namespace[-1]
+        if not any(namespace in _namespaces(side, path) for path in side.includes.naming(lacking.unit, name)):
+            names.add(name)
+            if name in lacking.used_words:
+                yield f"only one version has the namespace `{show(name)}`, and other code has that name"
     for name in sorted(names):
-        for path in sorted(set(includes.naming(other.unit, name)) - lacking.helper_header_paths):
-            yield f"only one version of {other.path} defines `{show(name)}`, and {path} has that name too"
+        for path in side.includes.naming(lacking.unit, name):
+            if path not in lacking.helper_paths:
+                yield f"only one version of {lacking.path} defines `{show(name)}`, and {path} has that name too"
 
 
-def _outer_names(parts: MigratedParts) -> set[bytes]:
-    """What a migration may define at namespace scope."""
-    return {table.name for table in parts.source.tables if table.function is None} | names_of(parts.own_helpers)
-
-
-def _namespaces(version: Version, path: str) -> set[tuple[bytes, ...]]:
+def _namespaces(side: Side, path: str) -> set[Namespace]:
     try:
-        return version.side.version(path).namespaces
+        return side.version(path).namespaces
     except Unreadable:
         return set()
+
+
+def _outer_names(version: Version) -> set[bytes]:
+    """What a migration may define at namespace scope."""
+    return {table.name for table in version.source.tables if table.function is None} | names_of(version.own_helpers)
 
 
 def _helper_problems(includer: Version, file: Version, item: Item) -> Iterator[str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
-Status = Literal["proved", "differs", "unknown", "unchanged"]
-_WORST_FIRST: tuple[Status, ...] = ("differs", "unknown", "proved")
+Status = Literal["unchanged", "proved", "unknown", "differs"]
+
+_badness = get_args(Status).index
 
 
 class CannotTell(Exception):
@@ -13,42 +14,32 @@ class CannotTell(Exception):
 
 
 @dataclass
-class CheckOutcome:
-    """Of one way of checking one file."""
-
-    configurations: int = 0  # those in which both versions compiled and agreed
-    differences: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
-    sizes: tuple[int, int] | None = None
-
-
-@dataclass
 class FileResult:
     path: str
-    status: Status
+    status: Status = "unchanged"
     tables: int = 0
     entries: int = 0
     lines_removed: int = 0  # net
-    configurations: int = 0
+    configurations: int = 0  # those in which both versions compiled and agreed
     methods: list[str] = field(default_factory=list)
     object_bytes: tuple[int, int] | None = None
     reasons: list[str] = field(default_factory=list)
     policies: int = 0  # the tests of a type that were compared
 
+    def add(self, status: Status, reason: str, context: str = "") -> None:
+        """It keeps the worst status, and each reason for that in the first context that has it."""
+        if _badness(status) > _badness(self.status):
+            self.status, self.reasons = status, []
+        if status == self.status and not any(known.endswith(reason) for known in self.reasons):
+            self.reasons.append(context + reason)
+
 
 @dataclass
-class CommandResult:
-    command: str
+class ScriptResult:
+    script: str  # or a command line
     status: Status
-    reasons: list[str] = field(default_factory=list)
-
-
-@dataclass
-class ReaderResult:
-    script: str
-    status: Status
-    registrations: tuple[int, int] = (0, 0)
-    reasons: list[str] = field(default_factory=list)
+    reasons: Sequence[str] = ()
+    registrations: tuple[int, int] = (0, 0)  # those that the registration reader sees, before and after
 
 
 @dataclass
@@ -56,18 +47,21 @@ class Verdict:
     base: str
     compiler: str
     files: Sequence[FileResult]
-    reader: ReaderResult | None
+    reader: ScriptResult | None
     not_checked: Sequence[str]  # changed sources without a table or a policy
-    commands: Sequence[CommandResult] = ()
-    compiled: Sequence[str] = ()  # those of `not_checked` that still compile with the build's flags
-    scripts_run: bool = False  # or they were only read
-    unused_settings: Sequence[str] = ()  # those that only the change has
+    commands: Sequence[ScriptResult]
+    compiled: Sequence[str]  # those of `not_checked` that still compile with the build's flags
+    scripts_run: bool  # or they were only read
+    unused_settings: Sequence[str]  # those that only the change has
 
     @property
     def status(self) -> Status:
-        found = {result.status for result in (*self.files, *self.scripts)}
-        return next((status for status in _WORST_FIRST if status in found), "unchanged")
+        return max(
+            [file.status for file in self.files] + [script.status for script in self.scripts],
+            key=_badness,
+            default="unchanged",
+        )
 
     @property
-    def scripts(self) -> list[ReaderResult | CommandResult]:
-        return [self.reader, *self.commands] if self.reader else [*self.commands]
+    def scripts(self) -> Sequence[ScriptResult]:
+        return [self.reader, *self.commands] if self.reader else self.commands

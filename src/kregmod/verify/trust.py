@@ -1,7 +1,7 @@
 """verify takes no orders from the change that it judges: the settings and what it runs come from the base."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from kregmod.engine.codemod import ScriptCodemod, installed_codemods
 from kregmod.engine.readers import is_script
 from kregmod.messages import KregmodError
-from kregmod.verify.results import CommandResult, FileResult
+from kregmod.verify.results import FileResult, ScriptResult
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.settings import Config, config_file, load_config, tree_settings
 from kregmod.workspace.tree import CPP_FILES, Tree, matches
@@ -26,102 +26,90 @@ class Trust:
         self.base = base
         self.changed = tree.differing(base)
         self._runs_changed = runs_changed
-        self._new_config = tree.config
-        self._old_config = _settings_of_base(tree, base)
+        self._new = tree.config
+        self._old = self._settings_of_base()
 
-        orders = self._new_config if runs_changed else self._old_config
-        self.reader = orders.registration_reader
-        self.commands = list(dict.fromkeys((*self._old_config.reader_commands, *orders.reader_commands)))
+        orders = self._new if runs_changed else self._old
+        self.reader = self.find(orders.registration_reader)
+        self.commands = self._old.reader_commands + orders.reader_commands
 
     def judging_config(self) -> Config:
         """The base's settings. A file is left out only if the change excludes it too."""
-        both = [pattern for pattern in self._new_config.exclude if pattern in self._old_config.exclude]
-        return replace(self._old_config, exclude=tuple(both), origin=self._new_config.origin)
+        both = [pattern for pattern in self._new.exclude if pattern in self._old.exclude]
+        return replace(self._old, exclude=tuple(both), origin=self._new.origin)
 
     def unused_settings(self) -> list[str]:
         used = ("reader-commands", "registration-reader") if self._runs_changed else ()
         names = {key: attrgetter(key.replace("-", "_")) for key in tree_settings() if key not in used}
-        return [key for key, value in names.items() if value(self._old_config) != value(self._new_config)]
+        return [key for key, value in names.items() if value(self._old) != value(self._new)]
 
     def hidden_by_settings(self) -> list[FileResult]:
         """With other words to look for, the change's settings may find tables that the base's do not."""
-        words = self._new_config.vocabulary - self._old_config.vocabulary
+        words = self._new.vocabulary - self._old.vocabulary
         reasons = [f"only the change's settings look for `{word.decode()}`" for word in sorted(words)]
         return [FileResult(_SETTINGS_FILES[0], "unknown", reasons=reasons)] if words else []
 
-    def find(self, script: str) -> str | None:
-        """The path of a script in the base, or else in the change."""
-        for path in (*self.base.files, *sorted(self.changed)) if script else ():
-            if path.endswith(".py") and matches(path, [script]):
-                return path
-        return None
+    def find(self, script: str) -> str:
+        """The path of a script in the base, or else in the change; empty if neither has it."""
+        paths = (*self.base.files, *sorted(self.changed))
+        return next((path for path in paths if path.endswith(".py") and matches(path, [script])), "")
 
     def trees(self) -> tuple[Tree, Tree]:
         """The base and the change, as programs may see them."""
         if self._runs_changed:
-            new_scripts = [path for path in self.changed.difference(self.base.files) if self._is_script(path)]
-            return self.base.with_texts({path: self.tree.read(path) for path in new_scripts}), self.tree
-        texts = {
-            path: self.tree.read(path) for path in self.changed if path.endswith(CPP_FILES) or self._is_own_patch(path)
-        }
-        return self.base, self.base.with_texts(texts)
+            return self._base_with(filter(self._is_script, self.changed.difference(self.base.files))), self.tree
+        return self.base, self._base_with(
+            path for path in self.changed if path.endswith(CPP_FILES) or self._is_own_patch(path)
+        )
+
+    def _base_with(self, paths: Iterable[str]) -> Tree:
+        return self.base.with_texts({path: self.tree.read(path) for path in paths})
 
     def _is_script(self, path: str) -> bool:
         return is_script(path, self.tree.read(path) or self.base.read(path) or b"")
 
     @remembered
     def _is_own_patch(self, path: str) -> bool:
-        """Whether the change's script is the base's with kregmod's patch, or with that patch taken back."""
+        """Whether the change's script is the base's with kregmod's patch, or with that patch taken back.
+
+        Line endings do not count, since git may change them.
+        """
         old, new = self.base.read(path), self.tree.read(path)
         if old is None or new is None:
             return False
-        return _is_patched(path, old, new, self._old_config, self._new_config) or _is_patched(
-            path, new, old, self._old_config
+        ways = (old, new, self._old), (old, new, self._new), (new, old, self._old)
+        return any(
+            codemod.patch(data, config).splitlines() == result.splitlines()
+            for data, result, config in ways
+            for codemod in installed_codemods()
+            if isinstance(codemod, ScriptCodemod) and codemod.inspect(path, data, config).patches
         )
 
-    def unrun_commands(self) -> list[CommandResult]:
+    def unrun_commands(self) -> dict[str, ScriptResult]:
         """What only the change's settings ask for."""
-        wanted = list(self._new_config.reader_commands)
-        reader = self._new_config.registration_reader
-        if reader != self.reader and self.find(reader):
-            wanted.append(reader)
+        wanted = *self._new.reader_commands, self.find(self._new.registration_reader)
         reasons = [f"not run, since only the change's settings name it; {_ALLOW}"]
-        return [CommandResult(command, "unknown", reasons) for command in wanted if command not in self.commands]
+        return {
+            name: ScriptResult(name, "unknown", reasons)
+            for name in wanted
+            if name not in ("", self.reader, *self.commands)
+        }
 
-    def unrun(self, command: str, paths: Iterable[str]) -> CommandResult | None:
+    def unrun(self, command: str, paths: Iterable[str]) -> ScriptResult | None:
         """The result for a program that may use one of these files, if that is a script which the change has edited."""
         for path in () if self._runs_changed else sorted(self.changed.intersection(paths)):
             if self._is_script(path) and not self._is_own_patch(path):
-                return CommandResult(command, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
+                return ScriptResult(command, "unknown", [f"not run, since the change edits {path}; {_ALLOW}"])
         return None
 
-
-def _settings_of_base(tree: Tree, base: Tree) -> Config:
-    """A file that `--config` names outside the tree is the reviewer's own."""
-    origin = tree.config.origin
-    names: Sequence[str] = _SETTINGS_FILES
-    is_own = origin is not None and origin.resolve() == config_file(tree.root)
-    if origin and not is_own:
-        names = [os.path.relpath(origin.resolve(), tree.root).replace(os.sep, "/")]
-    is_ignored = origin and is_own and origin.name not in base.files
-    if tree.differing(base).isdisjoint(names) and not is_ignored:
-        return tree.config
-
-    def read(file: Path) -> bytes | None:
-        name = file.name if is_own or origin is None else names[0]
-        return base.read(name) if name in base.files else None
-
-    try:
-        return load_config(config_file(tree.root, read) if is_own or origin is None else origin, read=read)
-    except KregmodError as error:
-        raise KregmodError(f"in the base, {str(error).replace(str(tree.root) + os.sep, '')}") from None
-
-
-def _is_patched(path: str, data: bytes, result: bytes, *configs: Config) -> bool:
-    """Line endings do not count, since git may change them."""
-    return any(
-        codemod.patch(data, config).splitlines() == result.splitlines()
-        for codemod in installed_codemods()
-        for config in configs
-        if isinstance(codemod, ScriptCodemod) and codemod.inspect(path, data, config).patches
-    )
+    def _settings_of_base(self) -> Config:
+        """A file that `--config` names outside the tree is the reviewer's own. The base lacks one that git ignores."""
+        root, origin = self.tree.root, self._new.origin
+        try:
+            if origin and origin.resolve() != config_file(root):
+                name = Path(os.path.relpath(origin.resolve(), root)).as_posix()
+                return load_config(origin, read=lambda _: self.base.read(name)) if name in self.changed else self._new
+            ignored = set(_SETTINGS_FILES).difference(self.base.files)
+            return self.base.with_texts(dict.fromkeys(ignored)).stored_config()
+        except KregmodError as error:
+            raise KregmodError(f"in the base, {error}") from None

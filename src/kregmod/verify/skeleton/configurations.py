@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import product
 
 from kregmod.cpp.conditions import (
@@ -13,15 +12,18 @@ from kregmod.cpp.conditions import (
     any_of,
     covers,
     differ,
+    joined,
     macros_tested,
     may_hold,
+    read_condition,
     satisfy,
     shown_test,
 )
 from kregmod.cpp.text import show
 from kregmod.kernels.model import Entry, Reference, title
 from kregmod.kernels.names.lookup import Declared
-from kregmod.verify.parts import MigratedParts, Usage, Version
+from kregmod.verify.helpers import Item
+from kregmod.verify.parts import Usage, Version
 from kregmod.verify.skeleton.program import Program
 from kregmod.verify.skeleton.tables import describes_compiler
 
@@ -53,30 +55,31 @@ def choose_configurations(program: Program) -> list[Values]:
 
 
 def _goals(program: Program) -> Iterator[str]:
-    stacks = sorted({*_stacks(program.before), *_stacks(program.after)} - {()})
+    before, after = program.before, program.after
+    stacks = sorted({*_stacks(before), *_stacks(after)} - {()})
     yield from map(all_of, stacks)
     for guards in stacks:
         for depth, guard in enumerate(guards):
             yield f"{all_of(guards[:depth])} && !({guard})"
-    for old, new in program.usages:
+    for old, new in zip(before.paired_usages, after.paired_usages, strict=True):
         for goal in _where_entries_differ(old, new):
             yield f"{all_of(new.guards)} && {goal}"
-    yield from _undeclared(program.after)
-    for parts in (program.before, program.after):
-        for needing, providing in sorted(set(_dependencies(program, parts))):
-            yield f"{all_of(needing)} && {all_of(providing)}"
-            yield f"{all_of(needing)} && !({all_of(providing)})"
+    yield from _undeclared(after)
+    for version, helpers in program.helpers.items():
+        for needing, providing in sorted(set(_dependencies(version, helpers))):
+            for sign in ("", "!"):
+                yield f"{all_of(needing)} && {sign}({all_of(providing)})"
 
 
-def _stacks(parts: MigratedParts) -> Iterator[Guards]:
-    source = parts.source
+def _stacks(version: Version) -> Iterator[Guards]:
+    source = version.source
     for items in (source.references, source.macros.own, source.tables) if source.tables else ():
         yield from (item.guards for item in items)
-    for usage in parts.usages:
+    for usage in version.usages:
         yield usage.guards
         for guards in {entry.guards for entry in usage.entries}:
             yield guards
-            yield tuple(dict.fromkeys(guards + usage.guards))  # an entry shows only where its table is used, too
+            yield joined(guards, usage.guards)  # an entry shows only where its table is used, too
 
 
 def _where_entries_differ(old: Usage, new: Usage) -> Iterator[str]:
@@ -89,40 +92,39 @@ def _where_entries_differ(old: Usage, new: Usage) -> Iterator[str]:
             yield differ(all_of(was.guards), all_of(now.guards))
 
 
-def _mentions(parts: MigratedParts) -> Iterator[tuple[Entry | Reference, list[Declared], bool]]:
+def _mentions(version: Version) -> Iterator[tuple[Entry | Reference, list[Declared], bool]]:
     """The code that names a kernel, the declarations of that kernel, and whether the code may declare it itself."""
-    declared = parts.version.lookup.declared
-    for table in parts.source.tables:
+    for table in version.source.tables:
         for entry in table.entries:
             if entry.kernel:
-                yield entry, declared.get(entry.kernel.key, []), bool(entry.keyword) and not table.function
-    for reference in parts.source.references if parts.source.tables else ():
+                yield entry, version.declared(entry.kernel), bool(entry.keyword) and not table.function
+    for reference in version.source.references if version.source.tables else ():
         if reference.kernel and reference.role == "use":
-            yield reference, declared.get(reference.kernel.key, []), False
+            yield reference, version.declared(reference.kernel), False
 
 
-def _undeclared(parts: MigratedParts) -> Iterator[str]:
+def _undeclared(version: Version) -> Iterator[str]:
     """Where a kernel is named while all of its declarations are off."""
-    for mention, places, declares in _mentions(parts):
+    for mention, places, declares in _mentions(version):
         stacks = [place.guards for place in places if place.offset < mention.start]
         if stacks and not declares and not any(covers(guards, mention.guards) for guards in stacks):
             yield f"{all_of(mention.guards)} && !({any_of(stacks)})"
 
 
-def _dependencies(program: Program, parts: MigratedParts) -> Iterator[tuple[Guards, Guards]]:
+def _dependencies(version: Version, helpers: dict[Version, list[Item]]) -> Iterator[tuple[Guards, Guards]]:
     """The guards of some code, and those of a declaration, helper or #include that may change its meaning."""
-    for mention, places, _ in _mentions(parts):
+    for mention, places, _ in _mentions(version):
         if len({place.namespace for place in places}) > 1:
             yield from ((mention.guards, place.guards) for place in places)
-    guards_at = parts.source.guards_at
-    stacks = {(), *(guards_at(directive.start) for directive in parts.helper_headers)}
-    for file, items in program.helpers[parts].items():
-        stacks.update(guards_at(item.directive.start) for item in parts.version.includes if file.path in item.headers)
+    guards_at = version.source.guards_at
+    stacks = {(), *(guards_at(directive.start) for directive in version.helper_headers)}
+    for file, items in helpers.items():
+        stacks.update(guards_at(item.directive.start) for item in version.includes if file.path in item.headers)
         offsets = [token.offset for item in items for token in item.tokens]
         offsets += [macro.span.start for macro in file.source.macros.own]
         for guards in set(map(file.source.guards_at, offsets)):
             stacks.add(tuple(guard for guard in guards if _is_a_setting(file, guard)))
-    callers = [*parts.assertions, *(parts.tests if program.tests else ())]
+    callers = [*version.assertions, *(version.tests if version.changed_tests else ())]
     yield from product({guards_at(caller.start) for caller in callers} or {()}, stacks)
 
 
@@ -132,14 +134,15 @@ def _is_a_setting(file: Version, guard: str) -> bool:
 
 
 def describe_difference(program: Program, number: int, position: int, values: Values) -> str:
-    if number >= len(program.usages):
-        place = program.after.version.place(program.tests[number - len(program.usages)].after.start)
+    usages = program.after.paired_usages
+    if number >= len(usages):
+        place = program.after.place(program.after.changed_tests[number - len(usages)].start)
         name = f'"{program.type_names[position - 1]}"' if position else "a null type"
         return f"{place}: this test now gives the other answer for {name}"
-    before, after = program.usages[number]
+    after = usages[number]
     if not after.tables:
         return f"{after.owner} names another class with `{show(after.expression)}`"
-    old, new = _registered(before, values), _registered(after, values)
+    old, new = _registered(program.before.paired_usages[number], values), _registered(after, values)
     if old != new:
         return f"{after.owner} {list_changes(old, new)}"
     if position < len(old):
@@ -149,13 +152,11 @@ def describe_difference(program: Program, number: int, position: int, values: Va
 
 def _registered(usage: Usage, values: Values) -> list[str]:
     """The names of the entries that are on in a configuration."""
-
-    @cache
-    def holds(guards: Guards) -> bool:
-        condition = all_of(guards)
-        return satisfy(condition, {**dict.fromkeys(macros_tested(condition)), **values}) is not None
-
-    return [_entry_name(entry) for entry in usage.entries if holds(usage.guards + entry.guards)]
+    return [
+        _entry_name(entry)
+        for entry in usage.entries
+        if read_condition(all_of(usage.guards + entry.guards)).holds(values)
+    ]
 
 
 def _entry_name(entry: Entry) -> str:

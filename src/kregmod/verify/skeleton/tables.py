@@ -6,21 +6,25 @@ becomes a function that hands its table on; see support.h.
 
 import re
 from binascii import hexlify
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from operator import itemgetter
 
 from kregmod.cpp.conditions import IDENTIFIER, read_condition
 from kregmod.cpp.outline import Namespace, Using
 from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
 from kregmod.cpp.text import WORD, Directive, Span, show, squeeze
 from kregmod.cpp.tokens import texts
+from kregmod.kernels.chains import Chain, canonical_type, is_type_pointer
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup, hidden_name
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.helpers import Item, namespace_braces
-from kregmod.verify.parts import MigratedParts, Usage, Version, class_name, is_specialization
+from kregmod.verify.helpers import Item, namespace_braces, sets_a_macro
+from kregmod.verify.parts import Usage, Version, class_name, is_specialization
 
 _TEMPLATE = b"""constexpr int kregmod_home = %d;
 template <class T> constexpr kregmod::Identity %b() { return {kregmod_home, kregmod::Spelling<T>()}; }"""
+_FUNCTION = b"kregmod_function_%d"  # with the offset of its body
 _SITE = b"constexpr int %b(int kregmod_probe, kregmod::Step kregmod_step) {"
 _HAND_ON = b"if (kregmod_probe == %d) return kregmod_step(kregmod_probe, kregmod::ViewOf(%b));"
 _SINGLE = b"constexpr kregmod::Entry %b[] = {%b<%b>};"
@@ -49,57 +53,58 @@ def describes_compiler(macro: str) -> bool:
 class Pieces:
     def __init__(self, version: Version, unchanged: Collection[str]) -> None:
         """It starts with the file's directives and namespaces. `unchanged` has the macros that keep their names."""
-        self._version = version
-        self._unchanged = unchanged
+        self.version = version
+        self.source = version.source
+        self.unchanged = unchanged
         self._pieces: list[tuple[int, bytes]] = []
-        text, outline = version.text, version.source.outline
-        for directive in text.directives:
+        for directive in version.text.directives:
             if directive.name in CONDITIONAL:
                 self.add(directive.start, self._conditional(directive))
-            elif directive.name in (b"define", b"undef") or b"_macro" in directive.body:  # push_macro, pop_macro
-                self.add(directive.start, text.data[directive.start : directive.end])
-        for start, end in namespace_braces(outline):
-            self.add(start, text.code[start:end])
+            elif sets_a_macro(directive):
+                self.add(directive.start, version.text.data[directive.start : directive.end])
+        for span in namespace_braces(self.source.outline):
+            self.add_code(*span)
 
     def add(self, offset: int, text: bytes) -> None:
         self._pieces.append((offset, text))
 
-    def add_span(self, span: Span, text: bytes) -> None:
+    def add_code(self, start: int, end: int) -> None:
+        """A part of the file, without the directives and the contents of strings."""
+        self.add(start, self.source.text.code[start:end])
+
+    def add_span(self, start: int, end: int, text: bytes) -> None:
         """A part of `text`, which has the file's offsets, around the directives in it."""
-        position = span.start
-        for directive in self._version.text.directives_in(*span):
-            self.add(position, text[position : directive.start])
-            position = directive.end
-        self.add(position, text[position : span.end])
+        for directive in self.source.text.directives_in(start, end):
+            self.add(start, text[start : directive.start])
+            start = directive.end
+        self.add(start, text[start:end])
 
     def _conditional(self, directive: Directive) -> bytes:
         if directive.name in (b"else", b"endif"):
             return b"#" + directive.name
         condition = condition_of(directive)
-        if not all(name in self._unchanged and describes_compiler(name) for name in IDENTIFIER.findall(condition)):
+        if not all(name in self.unchanged and describes_compiler(name) for name in IDENTIFIER.findall(condition)):
             condition = str(read_condition(condition))
-        renamed = IDENTIFIER.sub(lambda macro: setting_name(macro[0], self._unchanged), condition)
+        renamed = IDENTIFIER.sub(lambda macro: setting_name(macro[0], self.unchanged), condition)
         keyword = b"#if " if directive.name in OPENING else b"#elif "
         return keyword + renamed.encode()
 
     def add_helpers(self, items: Iterable[Item]) -> None:
         """A policy's overload for a pointer cannot be constexpr with the real `std::string`, but can be here."""
         for item in items:
-            span = item.span
+            start, end = item.span
             if item.is_function and not item.is_constant:
                 split = item.tokens[texts(item.tokens).index(b"bool")].offset
-                self.add_span(Span(span.start, split), self._version.text.data)
+                self.add_span(start, split, self.source.text.data)
                 self.add(split, b"KREGMOD_CONSTEXPR")
-                span = Span(split, span.end)
-            self.add_span(span, self._version.text.data)
+                start = split
+            self.add_span(start, end, self.source.text.data)
 
     def text(self) -> bytes:
         """With #line, an error names the place in the real file."""
-        path = self._version.path.encode(errors="replace").replace(b"\\", b"/").replace(b'"', b"'")
-        pieces = sorted(self._pieces, key=lambda piece: piece[0])
-        return b"".join(
-            b'#line %d "%b"\n%b\n' % (self._version.text.position(offset)[0], path, text) for offset, text in pieces
-        )
+        path = re.sub(rb'[\\"]', b"/", self.version.path.encode(errors="replace"))
+        pieces = sorted(self._pieces, key=itemgetter(0))
+        return b"".join(b'#line %d "%b"\n%b\n' % (self.source.text.line(offset), path, text) for offset, text in pieces)
 
 
 def support_homes(source: Source, name: bytes) -> list[Namespace]:
@@ -112,9 +117,8 @@ def support_homes(source: Source, name: bytes) -> list[Namespace]:
 def prelude(version: Version, home_numbers: dict[Namespace, int]) -> Iterator[bytes]:
     """`home_numbers` is shared by both versions, and tells the templates of different namespaces apart."""
     source = version.source
-    for namespace in sorted(version.lookup.namespaces):
-        if all(namespace):
-            yield within(namespace, b"")
+    for namespace in sorted(filter(all, version.lookup.namespaces)):
+        yield within(namespace, b"")
     for namespace in support_homes(source, source.table_type):
         yield within(namespace, b"using %b = kregmod::Entry;" % source.table_type)
     for namespace in support_homes(source, source.template):
@@ -122,7 +126,10 @@ def prelude(version: Version, home_numbers: dict[Namespace, int]) -> Iterator[by
         yield within(namespace, _TEMPLATE % (number, source.template))
     yield from _macros(source)
     for header in source.headers:
-        yield from _declarations(header)
+        kernels = {kernel.key: kernel for kernel in kernels_in(header)}
+        for key, places in Lookup(header).declared.items():
+            for place in places:
+                yield within(place.namespace, b"%b %b;" % (place.keyword or b"class", class_name(kernels[key])))
 
 
 def _macros(source: Source) -> Iterator[bytes]:
@@ -134,79 +141,72 @@ def _macros(source: Source) -> Iterator[bytes]:
                 yield macro.directive
     # A class-name macro whose header is not in the tree pastes its arguments in order.
     for file in (*source.headers, source):
-        for kernel in kernels_in(file):
-            if kernel.macro not in defined:
-                defined.add(kernel.macro)
-                names = [b"p%d" % index for index in range(kernel.arguments.count(b",") + 1)]
-                family = kernel.macro if b":" in kernel.key else b"kernel"
-                yield b"#define %b(%b) %b" % (kernel.macro, b",".join(names), b"##_##".join([family, *names]))
+        for key, name, arguments in kernels_in(file):
+            if name not in defined:
+                defined.add(name)
+                names = [b"p%d" % index for index in range(arguments.count(b",") + 1)]
+                family = name if b":" in key else b"kernel"
+                yield b"#define %b(%b) %b" % (name, b",".join(names), b"##_##".join([family, *names]))
 
 
-def _declarations(header: Source) -> Iterator[bytes]:
-    kernels = {kernel.key: kernel for kernel in kernels_in(header)}
-    for key, places in Lookup(header).declared.items():
-        for place in places:
-            yield within(place.namespace, b"%b %b;" % (place.keyword or b"class", class_name(kernels[key])))
+class Skeleton(Pieces):
+    """The kernels, tables and changed type tests of a file. The tests are numbered on from the usages."""
 
-
-def site_macro(wrapper: bytes, number: int) -> bytes:
-    """Defined as the function that holds a usage, in the configurations that have the usage."""
-    return b"%b_site_%d" % (wrapper, number)
-
-
-def path_to(wrapper: bytes, namespace: Namespace, name: bytes) -> bytes:
-    return b"::".join([wrapper, *filter(None, namespace), name])
-
-
-class Skeleton:
-    """The kernels and tables of a file, for the namespace `wrapper`."""
-
-    def __init__(self, parts: MigratedParts, wrapper: bytes, unchanged: Collection[str]) -> None:
-        self._parts = parts
-        self._source = parts.source
+    def __init__(self, version: Version, unchanged: Collection[str], wrapper: bytes) -> None:
+        """`wrapper` is the namespace in which all of it will stand."""
+        for offset, cause in _obstacles(version):
+            raise version.doubt(offset, cause)
+        super().__init__(version, unchanged)
         self._wrapper = wrapper
-        self.pieces = Pieces(parts.version, unchanged)
-        self._bodies: dict[Span, list[int]] = {}
-        for using in self._source.outline.usings:
-            if not self._source.outline.body_at(using.start):
+        self._outline = self.source.outline
+        self._bodies: dict[Span, list[int]] = defaultdict(list)
+        for using in self._outline.usings:
+            if not self._outline.body_at(using.start):
                 self._add_using(using)
+        if self.source.tables:
+            self._add_tables()
+        for number, test in enumerate(version.changed_tests, start=len(version.paired_usages)):
+            self._add_test(number, test)
 
-    def add_tables(self, usages: Sequence[Usage]) -> None:
-        source = self._source
+    def _add_tables(self) -> None:
+        source = self.source
         for declaration in source.declarations:
-            self.pieces.add(declaration.start, source.text.code[declaration.start : declaration.end])
+            self.add_code(declaration.start, declaration.end)
         for name in source.support_names:
             if name.specialization:
-                self.pieces.add(name.start, self._specialization(b"void"))
+                self._add_specialization(name.start, b"void")
         for reference in source.references:
             self._add_reference(reference)
         for table in source.tables:
-            self._add_table(table)
-        for start, end in self._parts.assertions:
-            self._add_statement(start, source.text.code[start:end])
-        for number, usage in enumerate(usages):
+            self._add_statement(table.start, b"constexpr %b %b[%b] =" % (table.type, table.name, table.bound))
+            self.add_span(*table.initializer, source.text.code)
+            self.add(table.initializer.end, b";")
+        for span in self.version.assertions:
+            self._add_statement(span.start, span.of(source.text.code))
+        for number, usage in enumerate(self.version.paired_usages):
             self._add_usage(number, usage)
         for body, offsets in self._bodies.items():
             self._add_function(body, offsets)
 
     def _add_statement(self, offset: int, text: bytes) -> None:
         """A statement that may stand in a function, which the skeleton then needs too."""
-        self.pieces.add(offset, text)
-        if body := self._source.outline.body_at(offset):
-            self._bodies.setdefault(body, []).append(offset)
+        self.add(offset, text)
+        if body := self._outline.body_at(offset):
+            self._bodies[body].append(offset)
 
     def _add_using(self, using: Using) -> None:
         """A namespace that neither the file nor a kernel header opens holds nothing that matters here."""
-        namespace = self._source.outline.namespace_at(using.start)
-        if self._parts.version.lookup.knows_namespace(using.target, namespace):
-            self.pieces.add(using.start, self._source.text.code[using.start : using.end])
+        if self.version.lookup.knows_namespace(using.target, self._outline.namespace_at(using.start)):
+            self.add_code(using.start, using.end)
 
-    def _specialization(self, argument: bytes) -> bytes:
-        return _SPECIALIZATION % (self._source.template, argument, argument)
+    def _add_specialization(self, offset: int, argument: bytes) -> None:
+        self.add(offset, _SPECIALIZATION % (self.source.template, argument, argument))
 
     def _add_reference(self, reference: Reference) -> None:
-        assert reference.kernel  # see `require_skeleton`
-        source, start, name = self._source, reference.start, class_name(reference.kernel)
+        source, start = self.source, reference.start
+        if reference.kernel is None:
+            raise self.version.doubt(start, "this macro may name any kernel")
+        name = class_name(reference.kernel)
         if reference.role == "alias":  # of a class that has the whole statement for its name
             head = start if reference.local else source.outline.statement_start(start)
             statement = squeeze(source.text.code[head : source.text.code.find(b";", start)])
@@ -214,65 +214,79 @@ class Skeleton:
         elif reference.role != "use":
             self._add_statement(start, b"%b %b;" % (reference.keyword, name))
         if (reference.role == "definition" and not reference.local) or is_specialization(source, reference):
-            self.pieces.add(start, self._specialization(name))
-
-    def _add_table(self, table: Table) -> None:
-        self._add_statement(table.start, b"constexpr %b %b[%b] =" % (table.type, table.name, table.bound))
-        self.pieces.add_span(table.initializer, self._source.text.code)
-        self.pieces.add(table.initializer.end, b";")
+            self._add_specialization(start, name)
 
     def _add_usage(self, number: int, usage: Usage) -> None:
-        source, offset = self._source, usage.span.start
-        table = usage.expression if usage.tables else b"kregmod_single_%d" % number
+        offset, table = usage.span.start, usage.expression
         if not usage.tables:
-            self._add_statement(offset, _SINGLE % (table, source.template, usage.expression))
+            table = b"kregmod_single_%d" % number
+            self._add_statement(offset, _SINGLE % (table, self.source.template, usage.expression))
         statement = _HAND_ON % (number, table)
-        if body := source.outline.body_at(offset):
-            name, namespace = _function_name(body), self._context(offset)
-            self._add_statement(offset, statement)
-        else:
-            name, namespace = b"kregmod_site_%d" % number, source.outline.namespace_at(offset)
-            self.pieces.add(offset, b" ".join([_SITE % name, statement, _SITE_END]))
-        site = path_to(self._wrapper, namespace, name)
-        self.pieces.add(offset, b"#define %b %b" % (site_macro(self._wrapper, number), site))
+        body = self._outline.body_at(offset)
+        name = _FUNCTION % (body.start if body else offset)
+        self._add_statement(offset, statement if body else _SITE % name + statement + _SITE_END)
+        self._add_site(offset, number, self._context(offset), name)
+
+    def _add_site(self, offset: int, number: int, namespace: Namespace, function: bytes) -> None:
+        """A macro stands for the function that holds a usage or a test, in the configurations that have it."""
+        path = b"::".join([self._wrapper, *filter(None, namespace), function])
+        self.add(offset, b"#define %b_site_%d %b" % (self._wrapper, number, path))
 
     def _context(self, offset: int) -> Namespace:
         """The namespace in which a function looks names up; for `ns::Register()` that is `ns`."""
-        written_in = self._source.outline.namespace_at(offset)
-        return self._parts.version.lookup.function_context(self._source.function_at(offset), written_in)
+        return self.version.lookup.function_context(self.source.function_at(offset), self._outline.namespace_at(offset))
 
     def _add_function(self, body: Span, offsets: list[int]) -> None:
-        outline = self._source.outline
-        branches_at = self._source.preprocessor.branches_at
+        outline = self._outline
+        branches_at = self.source.preprocessor.branches_at
         if branches_at(body.start) != branches_at(body.end):
-            raise self._parts.version.doubt(body.start, "an #if divides the head of the function")
+            raise self.version.doubt(body.start, "an #if divides the head of the function")
         entered = self._context(offsets[0])[len(outline.namespace_at(body.start)) :]
-        head, _, tail = within(entered, _SITE % _function_name(body) + b"@" + _SITE_END).partition(b"@")
-        self.pieces.add(body.start, head)
-        self.pieces.add(body.end - 1, tail)
-        places = list(offsets)
+        head, tail = within(entered, _SITE % (_FUNCTION % body.start) + b"@" + _SITE_END).split(b"@")
+        self.add(body.start, head)
+        self.add(body.end - 1, tail)
         for using in outline.usings:
             if body.holds(using.start):
                 self._add_using(using)
-                places.append(using.start)
-        for brace in re.compile(rb"\{").finditer(outline.structure, body.start + 1, body.end):
-            block = Span(brace.start(), outline.closing[brace.start()])
-            if any(map(block.holds, places)) and branches_at(block.start) == branches_at(block.end):
-                self.pieces.add(block.start, b"{")
-                self.pieces.add(block.end, b"}")
+                offsets.append(using.start)
+        for start, end in outline.closing.items():
+            is_needed = body.start < start < body.end and any(start <= offset < end for offset in offsets)
+            if is_needed and branches_at(start) == branches_at(end):
+                self.add(start, b"{")
+                self.add(end, b"}")
 
+    def _add_test(self, number: int, test: Chain) -> None:
+        """Defines a function that answers as the test does, just above the function that holds the test."""
+        version, start = self.version, test.start
+        if not test.is_pure:
+            raise version.doubt(start, "the operand of this test may have side effects")
+        if not is_type_pointer(version.surroundings, test.operand, start):
+            raise version.doubt(start, "the operand of this test is not known to be a `DataType`")
+        terms = [predicate + b"(type)" for predicate in test.predicates]
+        for literal in test.literals:
+            name = canonical_type(literal, self.source.config.extra_element_types)
+            if name is None:
+                raise version.doubt(start, f'ONNX has no type "{literal}"')
+            terms.append(b'(type != nullptr && *type == "%b")' % name.encode())
+        function = b"kregmod_test_%d" % number
+        self.add(start, b"constexpr bool %b(const std::string* type) { return %b; }" % (function, b" || ".join(terms)))
+        self._add_site(start, number, self._outline.namespace_at(start), function)
 
-def _function_name(body: Span) -> bytes:
-    return b"kregmod_function_%d" % body.start
-
-
-def require_skeleton(version: Version) -> None:
-    """Raises `CannotTell` unless a skeleton of the file means what the file does."""
-    for offset, cause in _obstacles(version):
-        raise version.doubt(offset, cause)
+    def add_header(self, header: Version, items: list[Item], number: int) -> None:
+        """Puts the header's helpers at the first #include that leads to it in the configuration."""
+        names = IDENTIFIER.findall(header.text.data.decode(errors="replace"))
+        inner = Pieces(
+            header, {*self.unchanged, *map(bytes.decode, header.macro_names), *filter(describes_compiler, names)}
+        )
+        inner.add_helpers(items)
+        text = b"#ifndef KREGMOD_HEADER_%d\n#define KREGMOD_HEADER_%d\n%b#endif" % (number, number, inner.text())
+        for include in self.version.includes:
+            if header.path in self.version.side.includes.closure(include.headers):
+                self.add(include.directive.start, text)
 
 
 def _obstacles(version: Version) -> Iterator[tuple[int, str]]:
+    """Where and why a skeleton of the file may not mean what the file does."""
     source = version.source
     hidden = [hidden_name(source, version.lookup, table) for table in source.tables]
     for problem in filter(None, [*source.unread, version.surroundings.obstacle(()), *hidden]):
@@ -280,12 +294,9 @@ def _obstacles(version: Version) -> Iterator[tuple[int, str]]:
     for block in source.outline.blocks:
         if block.inline:  # clang leaves these out of a class's name
             yield block.head, "inline namespaces are not told apart"
-    if not source.tables:
-        return
     for table in source.tables:
         yield from _table_obstacles(source, table)
-    yield from ((item.start, "this macro may name any kernel") for item in source.references if item.kernel is None)
-    for include in version.includes:
+    for include in version.includes if source.tables else ():
         start = include.directive.start
         is_on_top = version.is_at_top_level(include) and all(start < item.start for item in source.declarations)
         if not is_on_top and any(source.macros.mentions(version.side.includes.text_of(at)) for at in include.headers):
