@@ -44,7 +44,10 @@ def replay(clone: Tree, case: str) -> str:
     wanted = ranges(clone.at(commit), provider, operators)
     parent = Registry(Index(clone.at(f"{commit}^")))
     for is_reviewed in (False, True):
-        plan = plan_bump(parent, BumpRequest(tuple(operators), (provider,), int(opset), is_reviewed)).plan
+        request = BumpRequest(
+            operators=tuple(operators), providers=(provider,), opset=int(opset), is_reviewed=is_reviewed
+        )
+        plan = plan_bump(parent, request).plan
         found = ranges(tree_after(plan), provider, operators)
         if found == wanted:
             return "the author's ranges" + " with --reviewed" * is_reviewed

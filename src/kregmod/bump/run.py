@@ -211,7 +211,7 @@ def _to_register(changes: list[KernelChange], moves: list[OperatorMove]) -> Iter
     gone = [item.signature for change in changes for item in change.before]
     forbidden = {family_of(item) for item in gone if item.until is None and forbidden_type(item)}
     for change in changes:
-        signature = change.definition.signature
+        signature = change.signature
         origin = generated_from(signature.provider) if change.is_generated else None
         if family_of(signature._replace(provider=origin or signature.provider)) in registered or (
             family_of(signature) in forbidden and not origin and not forbidden_type(signature)

@@ -92,3 +92,7 @@ def _definition_lines(item: RegisteredKernel, registry: Registry) -> Iterator[st
     for definition in item.definitions:
         verb = "from" if definition in registry.generated else "at"
         yield f"{_INDENT}{verb} {printable(registry.tree.display(definition.path))}:{definition.position[0]}"
+
+
+def place_object(place: Definition | RegisteredKernel) -> dict[str, Any]:
+    return {"path": place.path, "line": place.position[0]}

@@ -9,6 +9,7 @@ from kregmod.bump.run import Bump
 from kregmod.cpp.conditions import spelled
 from kregmod.kernels.model import short_provider, title
 from kregmod.messages import count
+from kregmod.report.listing import place_object
 from kregmod.report.text import finding_lines, printable, tally
 from kregmod.sync.run import Sync
 from kregmod.sync.steps import Step
@@ -54,12 +55,12 @@ def _looked_at(sync: Sync) -> str:
 
 
 def _described(step: Step) -> str:
-    signature = step.signature
+    signature = step.target.signature
     text = f"{short_provider(signature.provider)} {title(signature)}".lstrip()
     if step.removal and step.action == "re-ranged":
         text += f", was {step.removal.signature.opsets}"
-    if step.addition and step.addition.guards:
-        text += f", if {spelled(step.addition.guards)}"
+    if step.addition and step.addition.own_guards:
+        text += f", if {spelled(step.addition.own_guards)}"
     return text
 
 
@@ -74,17 +75,13 @@ def sync_fields(sync: Sync) -> dict[str, Any]:
 
 
 def _step_object(step: Step) -> dict[str, Any]:
-    fields = {"action": step.action, "path": step.target.path, **step.signature._asdict()}
-    fields["table"] = step.target.table.name.decode()
-    if step.addition:
-        definition = step.addition.definition
-        fields["guards"] = step.addition.all_guards
-        fields["definition"] = {"path": definition.path, "line": definition.position[0]}
-    elif step.removal:
-        fields["guards"] = step.removal.guards
-    if step.addition and step.removal:
-        old = step.removal
-        fields["was"] = {"since": old.signature.since, "until": old.signature.until, "guards": old.entry.guards}
+    target, (removal, addition) = step.target, step
+    fields = {"action": step.action, "path": target.path, **target.signature._asdict()}
+    fields |= {"table": target.table.name.decode(), "guards": target.guards}
+    if addition:
+        fields["definition"] = place_object(addition.definition)
+    if addition and removal:
+        fields["was"] = {"since": removal.signature.since, "until": removal.signature.until, "guards": removal.guards}
     return fields
 
 

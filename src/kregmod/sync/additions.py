@@ -1,28 +1,33 @@
 """Finds the table, the guards and the class name for a kernel that is to get an entry."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import IDENTIFIER, Guards, beyond, can_hold, implies, shared_guards, spelled
+from kregmod.cpp.includes import Includes
+from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import show_namespace
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import WORD, show
+from kregmod.cpp.text import show, word_offsets
 from kregmod.kernels.comparison import guards_of
 from kregmod.kernels.definitions.model import Definition, granted_by_folder
 from kregmod.kernels.index import Index, Place, Registration
-from kregmod.kernels.model import Kernel, Table, short_provider
-from kregmod.kernels.names.lookup import shared_length
+from kregmod.kernels.model import Entry, Kernel, Table
 from kregmod.sync.changes import KernelChange, by_class
-from kregmod.sync.steps import AMBIGUOUS_TABLE, NO_TABLE, NOT_SYNCED, Addition, Declined
-from kregmod.workspace.tree import BUILD_FILES, folders_above
+from kregmod.sync.steps import AMBIGUOUS_TABLE, NO_TABLE, Addition, Declined, Request
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.memo import remembered
+from kregmod.workspace.tree import BUILD_FILES, folders_above, in_folder
 
 _CLEAR_MAJORITY = 0.75
 _FEWEST_FOR_A_MAJORITY = 8  # operators; of fewer, all must agree
-_PREDEFINED = re.compile(r"__(?!cpp_lib|GLIBC)\w+|_WIN\d+|_MSC_VER|_M_\w+|NDEBUG")
-_SET_BY_BUILD = rb"[-/]D\s*%(name)b\b | (?i:definitions) [^)]* \b%(name)b\b"
+_PREDEFINED = re.compile(rb"__(?!cpp_lib|GLIBC)\w+|_WIN\d+|_MSC_VER|_M_\w+|NDEBUG")
+_SET_BY_BUILD = rb"(?:[-/]D\s*|(?i:definitions)[^)]*\b)%b\b"
+_TOP_FOLDER = re.compile("^[^/]*/")
 _Choice = TypeVar("_Choice")
 
 
@@ -36,74 +41,68 @@ class _ListedOperator(NamedTuple):
 
 
 class Additions:
-    """`named_tables` are those of `--table`."""
-
-    def __init__(self, index: Index, recent: list[KernelChange], named_tables: tuple[str, ...]) -> None:
+    def __init__(self, index: Index, request: Request, changes: list[KernelChange]) -> None:
+        self.reguarded = {change.definition.identifier for change in changes if change.is_reguarded}
+        self._gone = [change.definition for change in changes if change.is_recent and not change.after]
         self._index = index
-        self._recent = recent
-        self._named_tables = named_tables
-        self._meaning = GuardMeaning(index)
-        self._in_file = cache(self._neighbours_in)
+        self._request = request
+        self._meaning = GuardMeaning(index.includes)
 
     def fresh(self, change: KernelChange) -> Addition:
         """For a kernel that takes no other's place."""
         index, definition, guards = self._index, change.definition, guards_of(change.after)
+        siblings = index.siblings(definition)
         self._rule_out_hidden_entries(definition)
         commented = [item for item in index.commented(definition) if definition.namespace in item[0].namespaces]
-        if not commented and (uses := index.operator_uses(definition)) and not index.siblings(definition):
-            cause = f"code registers the operator's other kernels, at {uses[0].path}:{uses[0].position[0]}"
-            raise Declined(NOT_SYNCED, cause)
+        if not commented and not siblings and (uses := index.operator_uses(definition)):
+            raise Declined(f"code registers the operator's other kernels, at {uses[0].path}:{uses[0].position[0]}")
         place, entry = commented[0] if commented else (self._table(definition, guards), None)
         # For a kernel that the build generates, the guards of its entry for another opset say more than its own.
-        for item in index.siblings(definition) if change.is_generated else ():
-            is_alike = item.table is place.table and item.signature.types == definition.signature.types
+        for item in siblings if change.is_generated else ():
+            is_alike = item.table is place.table and item.signature.types == change.signature.types
             if is_alike and item.guards and can_hold(item.guards):
-                return self._addition(place, definition, item.guards, known=item.guards)._replace(commented=entry)
+                return self._addition(place, definition, item.guards, item.guards, entry)
         known = self._build_guards(definition, place)
         known = known if can_hold(known + guards) else ()
-        return self._addition(place, definition, known + guards, known)._replace(commented=entry)
+        return self._addition(place, definition, known + guards, known, entry)
 
     def successor(self, entry: Registration, before: list[Definition], after: list[Definition]) -> Addition:
         """For a kernel that takes the place of `entry`. Guards that the entry has of its own accord stay."""
-        definition = after[0]
-        place = self._index.places[entry.table]
+        definition, place, of_table = after[0], self._index.places[entry.table], entry.table.guards
         if not can_hold(entry.guards):  # switched off on purpose, as by `#if 0`
-            return Addition(place, definition, self._kernel(place, definition), entry.guards[len(place.table.guards) :])
+            return Addition(place, definition, self._kernel(place, definition), entry.guards[len(of_table) :])
+
         old, new = guards_of(before) if before else (), guards_of(after)
         kept = _other_than(old, beyond(old, new))
-
-        def is_lost(guard: str) -> bool:
-            """Whether it only repeated a guard that the definition no longer has."""
-            return implies(old, (guard,)) and not implies(kept, (guard,))
-
-        guards = tuple(guard for guard in entry.guards if not is_lost(guard)) + beyond(new, kept)
-        is_in_reach = definition.namespace in place.namespaces and can_hold(guards + place.table.guards)
-        if not is_in_reach or any(map(is_lost, place.table.guards)):
+        # These only repeated a guard that the definition no longer has.
+        lost = [guard for guard in entry.guards if implies(old, (guard,)) and not implies(kept, (guard,))]
+        guards = _other_than(entry.guards, lost) + beyond(new, kept)
+        is_in_reach = definition.namespace in place.namespaces and can_hold(guards + of_table)
+        if not is_in_reach or set(lost).intersection(of_table):
             place = self._table(definition, guards)
-        return self._addition(place, definition, guards, known=entry.guards)
+        return self._addition(place, definition, guards, entry.guards)
 
     def _rule_out_hidden_entries(self, definition: Definition) -> None:
         index, (provider, _, operator) = self._index, definition.signature[:3]
         unread = index.unread_for(provider, operator if index.siblings(definition) else "")
         unread += [item.path for item in index.calls.unread if item.operators and item.may_register(provider, operator)]
         if unread:
-            cause = f"its entry, its table or a rival may be in {unread[0]}, which was not understood"
-            raise Declined(NOT_SYNCED, cause)
+            raise Declined(f"its entry, its table or a rival may be in {unread[0]}, which was not understood")
         for place in index.tables_for(provider):
             for entry in place.unknown:
-                if operator.encode() in WORD.findall(entry.spelling):
-                    cause = f"`{show(entry.spelling)}` in {place} is not understood, and may register it"
-                    raise Declined(NOT_SYNCED, cause)
+                if word_offsets(entry.spelling, operator.encode()):
+                    raise Declined(f"`{show(entry.spelling)}` in {place} is not understood, and may register it")
 
-    def _addition(self, place: Place, definition: Definition, guards: Guards, known: Guards) -> Addition:
+    def _addition(
+        self, place: Place, definition: Definition, guards: Guards, known: Guards, commented: Entry | None = None
+    ) -> Addition:
         """`known` are guards that the table's file has already."""
         if not can_hold(guards + place.table.guards):
-            raise Declined(NOT_SYNCED, f"it is defined under `{spelled(guards)}`, where {place} is off")
+            raise Declined(f"it is defined under `{spelled(guards)}`, where {place} is off")
         granted = _other_than(granted_by_folder(place.path), known)
         guards = _other_than(beyond(guards, place.table.guards), granted)
-        if cause := self._meaning.difference(beyond(guards, known), definition.path, place):
-            raise Declined(NOT_SYNCED, cause)
-        return Addition(place, definition, self._kernel(place, definition), guards)
+        self._meaning.require_same(beyond(guards, known), definition.path, place)
+        return Addition(place, definition, self._kernel(place, definition), guards, commented)
 
     def _kernel(self, place: Place, definition: Definition) -> Kernel:
         """A plugin's macros close every range, but its table writes a single opset without the end."""
@@ -117,42 +116,45 @@ class Additions:
         for kernel in options:
             if self._index.names(kernel, place.path, definition):
                 return kernel
-        raise Declined(NOT_SYNCED, f"the macros of {place.path} would give its class another name")
+        raise Declined(f"the macros of {place.path} would give its class another name")
 
     def _table(self, definition: Definition, guards: Guards) -> Place:
-        provider, folders = definition.signature.provider, _folders(definition.path)
-        places = [place for place in self._index.tables_for(provider) if definition.namespace in place.namespaces]
-        # A test's kernels are not linked into the library.
-        places = [place for place in places if (b"test" in _folders(place.path)) == (b"test" in folders)]
+        provider = definition.signature.provider
+        is_test = in_folder(definition.path, "test")  # a test's kernels are not linked into the library
+        places = [
+            place
+            for place in self._index.tables_for(provider)
+            if definition.namespace in place.namespaces and in_folder(place.path, "test") == is_test
+        ]
         if not places:
-            cause = f"it is defined in {show_namespace(definition.namespace)}, where "
-            raise Declined(NO_TABLE, f"{cause}{short_provider(provider) or 'its provider'} has no table for it")
+            raise Declined(f"its provider has no table for {show_namespace(definition.namespace)}", NO_TABLE)
         for score in self._preferences(definition, guards, places):
             best = max(map(score, places))
             places[:] = [place for place in places if score(place) == best]
             if len(places) == 1:
                 return places[0]
-        raise Declined(AMBIGUOUS_TABLE, f"it fits {' and '.join(map(str, places))}")
+        raise Declined(f"it fits {' and '.join(map(str, places))}", AMBIGUOUS_TABLE)
 
     def _preferences(
         self, definition: Definition, guards: Guards, remaining: list[Place]
     ) -> Iterator[Callable[[Place], int]]:
         """What speaks for a table, from the weightiest on. The caller narrows `remaining` down after each."""
-        signature, folders = definition.signature, _folders(definition.path)
-        yield lambda place: _folders(place.path)[:1] == folders[:1]  # training has a tree of its own
+        signature, path = definition.signature, definition.path
+        yield lambda place: _TOP_FOLDER.findall(place.path) == _TOP_FOLDER.findall(path)  # training has its own
         yield lambda place: signature[:2] in place.domains or _is_empty_under(place, guards)
         # A table under an #if of its own, such as the FP16 one, takes the kernels under that #if, and no others.
         common = shared_guards([place.table.guards for place in remaining])
         yield lambda place: implies(guards + common, place.table.guards)
         yield lambda place: not implies(common, place.table.guards) and implies(guards, place.table.guards)
         yield lambda place: bool(place.registrations)
+
         siblings = {(item.table, item.signature.types) for item in self._index.siblings(definition)}
-        yield lambda place: any(table is place.table for table, _ in siblings)
+        yield lambda place: place.table in dict(siblings)
         yield lambda place: (place.table, signature.types) in siblings
-        yield lambda place: not set(place.names).isdisjoint(self._named_tables)
-        yield lambda place: bool(self._neighbours([place], [definition.path]))
-        yield lambda place: shared_length(_folders(place.path), folders)
-        near = (self._neighbours(remaining, self._files_in(folder)) for folder in folders_above(definition.path))
+        yield lambda place: not set(place.names).isdisjoint(self._request.tables)
+        yield lambda place: bool(self._neighbours([place], [path]))
+        yield lambda place: len(set(folders_above(path)).intersection(folders_above(place.path)))
+        near = (self._neighbours(remaining, self._files_in(folder)) for folder in folders_above(path))
         agreed = _agreed([[item.table] for item in next(filter(None, near), [])])
         yield lambda place: place.table in agreed
 
@@ -176,15 +178,16 @@ class Additions:
 
     def _neighbours(self, places: list[Place], paths: Iterable[str]) -> list[_ListedOperator]:
         tables = {place.table for place in places}
-        return [item for path in paths for item in self._in_file(path) if item.table in tables]
+        return [item for path in paths for item in self._neighbours_in(path) if item.table in tables]
 
+    @remembered
     def _neighbours_in(self, path: str) -> list[_ListedOperator]:
-        surpluses = defaultdict(list)
-        for definitions in by_class(self._defined_in.get(path, ())).values():
-            for item in self._index.entries(definitions[0]):
-                if can_hold(item.guards):
-                    surplus = beyond(item.guards, item.table.guards + guards_of(definitions))
-                    surpluses[item.signature.operator, item.table].append(surplus)
+        surpluses = by_key(
+            ((item.signature.operator, item.table), beyond(item.guards, item.table.guards + guards_of(definitions)))
+            for definitions in by_class(self._defined_in[path]).values()
+            for item in self._index.entries(definitions[0])
+            if can_hold(item.guards)
+        )
         return [_ListedOperator(path, *key, shared_guards(stacks)) for key, stacks in surpluses.items()]
 
     def _files_in(self, folder: str) -> list[str]:
@@ -193,13 +196,8 @@ class Additions:
     @cached_property
     def _defined_in(self) -> dict[str, list[Definition]]:
         """A kernel that has just gone still has its entry, and one with new guards shows nothing."""
-        gone = [change.definition for change in self._recent if not change.after]
-        reguarded = {change.definition.identifier for change in self._recent if change.before and change.after}
-        found = defaultdict(list)
-        for definition in (*self._index.definitions.all, *gone):
-            if definition.identifier not in reguarded:
-                found[definition.path].append(definition)
-        return found
+        definitions = self._index.definitions.all + self._gone
+        return by_key((item.path, item) for item in definitions if item.identifier not in self.reguarded)
 
 
 def _agreed(votes: Sequence[Iterable[_Choice]]) -> tuple[_Choice, ...]:
@@ -209,7 +207,7 @@ def _agreed(votes: Sequence[Iterable[_Choice]]) -> tuple[_Choice, ...]:
     return tuple(choice for choice, number in numbers.items() if number >= least)
 
 
-def _other_than(guards: Guards, unwanted: Guards) -> Guards:
+def _other_than(guards: Guards, unwanted: Container[str]) -> Guards:
     return tuple(guard for guard in guards if guard not in unwanted)
 
 
@@ -218,46 +216,38 @@ def _is_empty_under(place: Place, guards: Guards) -> bool:
     return not place.registrations and bool(place.table.guards) and implies(guards, place.table.guards)
 
 
-def _folders(path: str) -> tuple[bytes, ...]:
-    return tuple(path.encode(errors="surrogateescape").split(b"/")[:-1])
-
-
+@dataclass
 class GuardMeaning:
     """Whether a definition's guard means the same in its table's file."""
 
-    def __init__(self, index: Index) -> None:
-        self._includes = index.includes
-        self._macros = cache(index.includes.macros)
-        self._outside = cache(self._outside_headers)
-        self._is_set_by_build = cache(self._search_build_files)
+    includes: Includes
 
-    def difference(self, guards: Guards, path: str, place: Place) -> str | None:
-        """Why guards that stand in the file `path` may hold in other builds there than in the table's file."""
+    def require_same(self, guards: Guards, path: str, place: Place) -> None:
+        """Guards that stand in the file `path` must hold in the same builds there as in the table's file."""
+        files = path, place.path
         for name in sorted(set(IDENTIFIER.findall(" ".join(guards)))) if path != place.path else ():
-            here, there = (self._macros(file).by_name.get(name.encode(), []) for file in (path, place.path))
-            if here != there:
-                return f"its #if tests {name}, which {path} and {place.path} do not get from the same #define"
-            if not here and self._outside(path) != self._outside(place.path) and not self._is_shared(name, place):
-                return f"its #if tests {name}, which a header may give to only one of {path} and {place.path}"
-        return None
+            here, there = (self._macros(file).get(name.encode()) for file in files)
+            is_alike = here or self._outside_headers(path) == self._outside_headers(place.path)
+            if here != there or not (is_alike or self._is_shared(name.encode(), place.path)):
+                raise Declined(f"its #if tests {name}, which may not mean the same in {' and '.join(files)}")
 
+    @remembered
+    def _macros(self, path: str) -> dict[bytes, list[Macro]]:
+        return self.includes.macros(path).by_name
+
+    @remembered
     def _outside_headers(self, path: str) -> set[str]:
         """Those outside the tree. Of the C++ library's, only the ones that wrap C's define macros for programs."""
-        found = set()
-        for _, include in self._includes.walk([path]):
-            spelling = include.spelling
-            if not include.headers and (not spelling.isidentifier() or spelling.startswith(("c", "version"))):
-                found.add(spelling)
-        return found
+        spellings = {include.spelling for _, include in self.includes.walk([path]) if not include.headers}
+        return {name for name in spellings if not name.isidentifier() or name.startswith(("c", "version"))}
 
-    def _is_shared(self, name: str, place: Place) -> bool:
+    @remembered
+    def _is_shared(self, name: bytes, path: str) -> bool:
         """Whether the compiler or the build sets it for every file, or the table's file tests it already."""
-        directives = place.source.text.directives
-        is_tested = any(item.name in CONDITIONAL and name.encode() in WORD.findall(item.body) for item in directives)
-        return is_tested or _PREDEFINED.fullmatch(name) is not None or self._is_set_by_build(name)
-
-    def _search_build_files(self, name: str) -> bool:
-        tree = self._includes.tree
-        pattern = re.compile(_SET_BY_BUILD % {b"name": name.encode()}, re.VERBOSE)
-        paths = tree.files_with([path for path in tree.files if path.endswith(BUILD_FILES)], [name.encode()])
-        return any(pattern.search(self._includes.text_of(path)) for path in paths)
+        tree, directives = self.includes.tree, self.includes.parse(path).text.directives
+        if _PREDEFINED.fullmatch(name) or any(
+            item.name in CONDITIONAL and word_offsets(item.body, name) for item in directives
+        ):
+            return True
+        scripts = tree.files_with([file for file in tree.files if file.endswith(BUILD_FILES)], [name])
+        return any(re.search(_SET_BY_BUILD % name, self.includes.text_of(file)) for file in scripts)

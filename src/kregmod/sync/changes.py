@@ -1,16 +1,17 @@
 """The kernels that `sync` has to look at: those that differ from the base, and old ones that were asked for."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import can_hold
-from kregmod.cpp.outline import Namespace
 from kregmod.kernels.comparison import differing_kernels, files_in_question, units_of
-from kregmod.kernels.definitions.model import ROCM, Definition, generated_definitions
+from kregmod.kernels.definitions.model import ROCM, Definition, Unknown, generated_definitions
 from kregmod.kernels.index import Index
+from kregmod.kernels.model import Signature
 from kregmod.kernels.registry import Registry
 from kregmod.sync.steps import Request
+from kregmod.workspace.grouping import by_key
 
 # These give operators to functions, and define none.
 _PROSE = (".md", ".rst", ".py", ".ts", ".js", ".cs", ".java", ".patch", ".diff")
@@ -28,18 +29,22 @@ class KernelChange(NamedTuple):
     def definition(self) -> Definition:
         return (self.after or self.before)[0]
 
+    @property
+    def signature(self) -> Signature:
+        return self.definition.signature
 
-def class_of(definition: Definition) -> tuple[bytes, Namespace]:
+    @property
+    def is_reguarded(self) -> bool:
+        return bool(self.before and self.after)
+
+
+def class_of(definition: Definition) -> object:
     return definition.identifier, definition.namespace
 
 
-def by_class(definitions: Iterable[Definition]) -> dict[tuple[bytes, Namespace], list[Definition]]:
+def by_class(definitions: Iterable[Definition]) -> dict[object, list[Definition]]:
     """Without the kernels that register themselves, which need no entry."""
-    found = defaultdict(list)
-    for definition in definitions:
-        if not definition.registers_itself:
-            found[class_of(definition)].append(definition)
-    return dict(found)
+    return by_key((class_of(item), item) for item in definitions if not item.registers_itself)
 
 
 def changes_between(before: Iterable[Definition], after: Iterable[Definition]) -> list[KernelChange]:
@@ -57,12 +62,12 @@ class SinceBase:
         ]
         self.paths = files_in_question([base.definitions, index.definitions], self.changed)
         self.texts = {path: index.includes.text_of(path) for path in self.paths}
-        old = units_of(base.definitions, self.paths).values()
-        new = units_of(index.definitions, self.paths).values()
-        self.before = [definition for unit in old for definition in unit.definitions]
-        self.after = [definition for unit in new for definition in unit.definitions]
-        self.unknown_before = [gap for unit in old for gap in unit.gaps]
-        self.unknown_after = [gap for unit in new for gap in unit.gaps]
+        self.before, self.unknown_before = self._read(base)
+        self.after, self.unknown_after = self._read(index)
+
+    def _read(self, index: Index) -> tuple[list[Definition], list[Unknown]]:
+        units = units_of(index.definitions, self.paths).values()
+        return [item for unit in units for item in unit.definitions], [gap for unit in units for gap in unit.gaps]
 
     @property
     def has_other_kernels(self) -> bool:
@@ -89,14 +94,14 @@ def recent_changes(index: Index, since: SinceBase) -> list[KernelChange]:
     # A kernel that the build now generates, in place of a hand-written one, is still there.
     changes = [change for change in changes if change.after or change.definition.identifier not in generated]
     for change in changes_between(old, new):
-        if change.definition.identifier not in written and not (change.before and change.after):
+        if change.definition.identifier not in written and not change.is_reguarded:
             changes.append(change._replace(is_generated=True))
     return changes
 
 
 def old_kernels(registry: Registry, request: Request) -> Iterator[KernelChange]:
     """Each definition, as if it were new, and each entry without a definition, as if that had just gone."""
-    for definitions in by_class(item for group in registry.definitions.values() for item in group).values():
+    for definitions in by_class(chain.from_iterable(registry.definitions.values())).values():
         is_generated = definitions[0] in registry.generated
         if not is_generated or request.names_provider(ROCM):
             yield KernelChange([], definitions, is_recent=False, is_generated=is_generated)

@@ -1,10 +1,8 @@
 """Decides, kernel by kernel, which entries come and go, and which omissions are deliberate."""
 
-import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Set
-from functools import cache
+from functools import partial
 
 from kregmod.audit.unlisted import excuse_for
 from kregmod.cpp.conditions import can_hold, equivalent
@@ -16,15 +14,18 @@ from kregmod.kernels.comparison import predecessors
 from kregmod.kernels.definitions.files import OTHER_PROJECTS
 from kregmod.kernels.definitions.model import ROCM, Definition
 from kregmod.kernels.index import Index, Place, Registration
-from kregmod.kernels.model import Family, Signature, family_of, overlap, short_provider, title
+from kregmod.kernels.model import Signature, family_of, overlap, short_provider, title
 from kregmod.kernels.registry import Registry, provider_of
 from kregmod.messages import Finding, Message
 from kregmod.sync.additions import Additions
 from kregmod.sync.changes import KernelChange, SinceBase
-from kregmod.sync.steps import LEFT_OUT, MAY_BE_DEFINED, NOT_SYNCED, Declined, Request, Step, without
+from kregmod.sync.steps import LEFT_OUT, MAY_BE_DEFINED, NOT_SYNCED, Declined, ProvidedOperator, Request, Step, without
 from kregmod.workspace.closure import closure
-from kregmod.workspace.tree import matches
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.memo import remembered
+from kregmod.workspace.tree import in_folder, matches
 
+_LIBRARY_HEADER = re.compile(rb"<(?:[^>]*/)?(?:[^./>]*|[^>]*\.h|[^>]*\.hpp)>")  # <vector> or <gsl/span.h>
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9_]{2,})\s*\(")
 
 
@@ -35,32 +36,29 @@ class Decisions:
         self.gone: list[Signature] = []  # the kernels that no longer have a definition
         self._registry = registry
         self._index = registry.index
-        self._tree = registry.tree
         self._since = since
         self._request = request
-        self._additions = Additions(registry.index, [change for change in changes if change.is_recent], request.tables)
-        self._refused: set[tuple[str, str]] = set()
+        self._additions = Additions(registry.index, request, changes)
+        self._refused: set[ProvidedOperator] = set()
         self._doubts: dict[object, Finding] = {}
-        self._reguarded = {change.definition.identifier for change in changes if change.before and change.after}
-        self._leaving: dict[Family, list[Definition]] = defaultdict(list)
-        self._hiding_place = cache(lambda *place: next(hiding_places(self._index, since, *place), None))
-        self._decide(changes)
 
-    def _decide(self, changes: list[KernelChange]) -> None:
         gone = [change for change in changes if not change.after]
         come = [change for change in changes if not change.before]
-        for change in gone:
-            self._leaving[family_of(change.definition.signature)].append(change.definition)
-        former = predecessors(*([change.definition.signature for change in side] for side in (gone, come)))
+        self._leaving = by_key((family_of(change.signature), change.definition) for change in gone)
+        former = predecessors([change.signature for change in gone], [change.signature for change in come])
         predecessor_of = {come[new].definition: gone[old] for new, old in former.items()}
-        for change in changes:
-            if change.after:
+        defined = [change for change in changes if change.after]
+        for change in defined:
+            try:
                 self._follow(change, predecessor_of.get(change.definition))
+            except Declined as declined:
+                self._decline(change.definition, declined.cause, declined.message)
+
         replaced = {step.removal.entry for step in self.steps if step.removal}
-        defined = {change.definition.identifier for change in changes if change.after}
+        classes = {change.definition.identifier for change in defined}
         for change in gone:
             entries = [item for item in self._index.entries(change.definition) if item.entry not in replaced]
-            self._remove(change, entries, is_moved=change.definition.identifier in defined)
+            self._remove(change, entries, is_moved=change.definition.identifier in classes)
         self.findings += self._doubts.values()
         # Where a new entry is refused, the old one stays to mark the place, and the link error shows it.
         losing = {step.operator for step in self.steps if step.removal}
@@ -68,33 +66,16 @@ class Decisions:
 
     def _follow(self, change: KernelChange, predecessor: KernelChange | None) -> None:
         """For a kernel that is defined now."""
-        definition = change.definition
-        try:
-            if change.before or self._is_due_for_guards(change):
-                self._reguard(change)
-            else:
-                self._add(change, predecessor)
-        except Declined as declined:
-            if self._is_wanted(definition, *self._index.tables_for(definition.signature.provider)):
-                self._report(declined.message, definition, declined.cause)
-            if declined.message.severity == "refusal":
-                self._refused.add((definition.signature.provider, definition.signature.operator))
-
-    def _is_due_for_guards(self, change: KernelChange) -> bool:
-        """An old entry may rely on the build for its definition's guard, so it gets it only when it is named."""
-        if change.is_recent or change.is_generated or change.definition.identifier in self._reguarded:
-            return False
-        return self._request.names_exactly(change.definition.signature) and bool(self._index.entries(change.definition))
-
-    def _reguard(self, change: KernelChange) -> None:
-        for entry in self._index.entries(change.definition):
-            addition = self._additions.successor(entry, change.before, change.after)
-            if addition.place.table is not entry.table or not equivalent(entry.guards, addition.all_guards):
-                self._take(Step(entry, addition), change.definition)
-
-    def _add(self, change: KernelChange, predecessor: KernelChange | None) -> None:
         index, definition = self._index, change.definition
-        has_moved = predecessor is not None and predecessor.definition.identifier == definition.identifier
+        entries = index.entries(definition)
+        if change.before or (entries and self._is_due_for_guards(change)):
+            for entry in entries:
+                addition = self._additions.successor(entry, change.before, change.after)
+                if addition.table is not entry.table or not equivalent(entry.guards, addition.guards):
+                    self._take(Step(entry, addition), definition)
+            return
+
+        has_moved = predecessor and predecessor.definition.identifier == definition.identifier
         if index.entries(definition, anywhere=not has_moved) or index.uses(definition):
             return
         if predecessor and (former := index.entries(predecessor.definition)) and not self._doubt(predecessor):
@@ -103,91 +84,105 @@ class Decisions:
         elif predecessor and index.uses(predecessor.definition):
             return  # the code that names the old one is reported, and is the place for the new one
         elif excuse := self._excuse(change, predecessor):
-            raise Declined(LEFT_OUT, excuse)
+            raise Declined(excuse, LEFT_OUT)
         else:
             self._take(Step(None, self._additions.fresh(change)), definition)
 
+    def _is_due_for_guards(self, change: KernelChange) -> bool:
+        """An old entry may rely on the build for its definition's guard, so it gets it only when it is named."""
+        is_settled = (
+            change.is_recent or change.is_generated or change.definition.identifier in self._additions.reguarded
+        )
+        return not is_settled and self._request.names_exactly(change.signature)
+
     def _excuse(self, change: KernelChange, predecessor: KernelChange | None) -> str | None:
         """Why a kernel is to have no entry."""
-        index, request, definition = self._index, self._request, change.definition
-        signature, places = definition.signature, index.tables_for(definition.signature.provider)
-        leaving = self._leaving.get(family_of(signature), [])
+        index, request, definition, signature = self._index, self._request, change.definition, change.signature
+        provider, leaving = signature.provider, self._leaving[family_of(signature)]
         continues = any(index.entries(old) and (old.signature.since or 0) <= (signature.since or 0) for old in leaving)
-        if change.is_generated and not continues and not request.names_provider(signature.provider):
-            return f"the build generates it for {signature.provider}, which registers only some; `--provider` adds it"
+        if change.is_generated and not continues and not request.names_provider(provider):
+            return f"the build generates it for {provider}, which registers only some; `--provider` adds it"
         if request.names_exactly(signature):
             return None
+
         if change.is_recent:
-            excuse = self._recent_excuse(definition, predecessor.definition if predecessor else None)
+            excuse = self._recent_excuse(definition, predecessor)
             if not excuse or not request.covers_old_kernels:
                 return excuse
-        elif not any(place.registrations or definition.namespace in place.namespaces for place in places):
+        elif not any(
+            place.registrations or definition.namespace in place.namespaces for place in index.tables_for(provider)
+        ):
             return "its provider has no table"
         keys = {old.kernel.key for old in leaving}
         staying = [item.signature for item in index.siblings(definition) if item.kernel.key not in keys]
         return excuse_for(index, definition, staying)
 
-    def _recent_excuse(self, definition: Definition, former: Definition | None) -> str | None:
+    def _recent_excuse(self, definition: Definition, former: KernelChange | None) -> str | None:
         index, base = self._index, self._since.base
         if index.commented(definition) and not base.commented(definition):
             return "its entry has just been commented out"
-        had_no_entry = former and not (index.entries(former) or base.entries(former))
-        if former and had_no_entry and overlap(former.signature, definition.signature):
-            return f"it had no entry as {title(former.signature)} either"
-        return None
+        if not former or index.entries(former.definition) or base.entries(former.definition):
+            return None
+        is_continued = overlap(former.signature, definition.signature)
+        return f"it had no entry as {title(former.signature)} either" if is_continued else None
 
     def _is_out_of_sight(self, change: KernelChange) -> bool:
-        provider = provider_of(change.definition.signature, change.definition.identifier)
+        provider = provider_of(change.signature, change.definition.identifier)
         return not change.is_recent and (provider == ROCM or provider in self._registry.mostly_undefined)
 
     def _doubt(self, change: KernelChange) -> str | None:
         """Why a kernel may be defined although no definition was found."""
-        provider, _, operator = change.definition.signature[:3]
+        provider, domain, operator = change.signature[:3]
         if self._is_out_of_sight(change):
             return f"it and other kernels of {short_provider(provider)} may be defined outside the tree"
-        if not change.is_recent and not self._request.names_exactly(change.definition.signature):
+        if not change.is_recent and not self._request.names_exactly(change.signature):
             defined = (item.signature for item in self._registry.written)
-            if not any((item.provider, item.operator) == (provider, operator) for item in defined):
+            if not any(item.provider == provider and item.operator == operator for item in defined):
                 return f"nor has any kernel of its operator in this tree; `--operator {operator}` removes it"
         former = frozenset(item.path for item in change.before if change.is_recent)
-        return self._hiding_place(Signature(*change.definition.signature[:3], None, None, ()), former)
+        return self._hiding_place(Signature(provider, domain, operator, None, None, ()), former)
+
+    @remembered
+    def _hiding_place(self, signature: Signature, former: Set[str]) -> str | None:
+        return next(hiding_places(self._index, self._since, signature, former), None)
 
     def _remove(self, change: KernelChange, entries: list[Registration], *, is_moved: bool) -> None:
         definition = change.definition
-        doubt = self._doubt(change) if entries else None
-        if not doubt and not is_moved and (entries or self._is_wanted(definition)):
-            self.gone.append(definition.signature)
+        doubt = entries and self._doubt(change)
+        if not doubt and not is_moved and (entries or self._is_wanted(definition, [])):
+            self.gone.append(change.signature)
         for entry in entries:
             place = self._index.places[entry.table]
             if not doubt:
                 self._take(Step(entry, None), definition)
-            elif self._is_wanted(definition, place) and not place.source.is_skipped(place.table.start):
-                cause = f"{title(definition.signature)} seems to have no definition, but {doubt}"
+            elif self._is_wanted(definition, [place]) and not place.source.is_skipped(place.table.start):
+                cause = f"{title(change.signature)} seems to have no definition, but {doubt}"
                 key = doubt if self._is_out_of_sight(change) else entry  # one finding for such a provider
                 self._doubts.setdefault(key, MAY_BE_DEFINED.at(entry.path, entry.position, cause))
 
     def _take(self, step: Step, definition: Definition) -> None:
-        places = [self._index.places[table] for table in step.tables]
-        if not self._is_wanted(definition, *places):
+        tree, places = self._index.tree, [self._index.places[part.table] for part in step.parts]
+        if not self._is_wanted(definition, places):
             return
         for place in places:
-            if not self._tree.is_checked_out(place.path):
-                self._report(NOT_SYNCED, definition, f"{place} is not checked out")
-                self._refused.add(step.operator)
+            if not tree.is_checked_out(place.path):
+                self._decline(definition, f"{place} is not checked out", NOT_SYNCED)
                 return
-            is_ours = not self._tree.is_excluded(place.path) and self._tree.real(place.path) is not None
-            if not is_ours or place.source.is_skipped(place.table.start):
-                self._report(LEFT_OUT, definition, f"{place} is excluded, marked `kregmod: skip` or outside the tree")
+            if tree.is_excluded(place.path) or not tree.real(place.path) or place.source.is_skipped(place.table.start):
+                self._decline(definition, f"{place} is excluded, marked `kregmod: skip` or outside the tree", LEFT_OUT)
                 return
         self.steps.append(step)
 
-    def _is_wanted(self, definition: Definition, *places: Place) -> bool:
+    def _is_wanted(self, definition: Definition, places: list[Place]) -> bool:
         """A path selects the kernels that are defined there, and those whose table is there."""
-        return any(map(self._tree.is_targeted, (definition.path, *(place.path for place in places))))
+        return any(map(self._index.tree.is_targeted, [definition.path] + [place.path for place in places]))
 
-    def _report(self, message: Message, definition: Definition, cause: str) -> None:
-        name = title(definition.signature)
-        self.findings.append(message.at(definition.path, definition.position, f"{name}: {cause}"))
+    def _decline(self, definition: Definition, cause: str, message: Message) -> None:
+        signature = definition.signature
+        if self._is_wanted(definition, self._index.tables_for(signature.provider)):
+            self.findings.append(message.at(definition.path, definition.position, f"{title(signature)}: {cause}"))
+        if message is not LEFT_OUT:
+            self._refused.add((signature.provider, signature.operator))
 
 
 def hiding_places(index: Index, since: SinceBase, signature: Signature, former: Set[str]) -> Iterator[str]:
@@ -201,8 +196,11 @@ def hiding_places(index: Index, since: SinceBase, signature: Signature, former: 
             yield f"{path} was not understood"
     for path in tree.files_with(since.of_other_kinds, [signature.operator.encode()]):
         yield f"{path} has changed and names it, and is not read as C++"
-    for path in sorted(former):
-        yield from _new_missing_includes(index, since.base, path)
+    for path in sorted(former):  # a generated file may hold the definition, or the macro that makes it
+        known = {include.spelling for include in since.base.includes.skim(path).includes}
+        for directive, spelling, headers in index.includes.skim(path).includes:
+            if spelling not in known and not headers and not _LIBRARY_HEADER.match(directive.included):
+                yield f"{path} now includes {show(directive.included)}, which is not in the tree"
     yield from _unknown_macros(index, since, signature, former)
     if outside := definitions.outside(signature.provider, signature.operator):
         yield f"{outside}, in a submodule or an ignored folder, may define it"
@@ -215,24 +213,21 @@ def hiding_places(index: Index, since: SinceBase, signature: Signature, former: 
 def _unknown_macros(index: Index, since: SinceBase, signature: Signature, former: Set[str]) -> Iterator[str]:
     """In the files in question, or for an old entry in its provider's: schemas and tests name operators too."""
     operator, provider = signature.operator.encode(), signature.provider
-    in_changed = [path for path, text in since.texts.items() if operator in text]
-    naming = in_changed if former else index.tree.files_with(index.definitions.paths, [operator])
-    for path in sorted({*naming, *(former & set(since.paths))}):
-        is_of_provider = short_provider(provider) in path.split("/") or index.definitions.of_file(path).definitions
-        if former or is_of_provider or provider.encode() in index.includes.text_of(path):
-            known = squeeze(since.base.includes.text_of(path)) if former and path not in former else b""
-            for line, head in _opaque_calls(index, path, operator):
-                if head not in known:  # a call that the base has too has not taken over a definition
-                    yield f"{path}:{line} calls a macro that no header of the tree defines"
-
-
-def _new_missing_includes(index: Index, base: Index, path: str) -> Iterator[str]:
-    """A generated file may hold the definition, or the macro that makes it."""
-    known = {include.spelling for include in base.includes.skim(path).includes}
-    for directive, spelling, headers in index.includes.skim(path).includes:
-        is_library = directive.included.startswith(b"<") and posixpath.splitext(spelling)[1] in ("", ".h", ".hpp")
-        if spelling not in known and not headers and not is_library:
-            yield f"{path} now includes {spelling or show(directive.body)}, which is not in the tree"
+    if former:
+        paths = [path for path, text in since.texts.items() if operator in text or path in former]
+    else:
+        paths = [
+            path
+            for path in index.tree.files_with(index.definitions.paths, [operator])
+            if in_folder(path, short_provider(provider))
+            or index.definitions.of_file(path).definitions
+            or provider.encode() in index.includes.text_of(path)
+        ]
+    for path in paths:
+        known = squeeze(since.base.includes.text_of(path)) if former and path not in former else b""
+        for line, head in _opaque_calls(index, path, operator):
+            if head not in known:  # a call that the base has too has not taken over a definition
+                yield f"{path}:{line} calls a macro that no header of the tree defines"
 
 
 def _opaque_calls(index: Index, path: str, operator: bytes) -> Iterator[tuple[int, bytes]]:
@@ -244,24 +239,28 @@ def _opaque_calls(index: Index, path: str, operator: bytes) -> Iterator[tuple[in
         file = index.includes.parse(path)
         text = file.text
         words = words_outside_bodies(text.code, index.includes.outline(path))
-        calls = [(word, call.end) for word in words if (call := call_arguments(text.code, word.end()))]
+        calls = [(word[0], word.start(), call.end) for word in words if (call := call_arguments(text.code, word.end()))]
     except Unreadable:
         yield 1, squeeze(index.includes.text_of(path))
         return
     defining = {definition.position for definition in index.definitions.of_file(path).definitions}
     macros = index.includes.macros(path)
-    for name, end in calls:
-        before, position = text.previous_code(name.start()), text.position(name.start())
-        stands_alone = before == 0 or text.code[before - 1] in b";{})"
+    outside_bodies = partial(_outside_bodies, macros)
+    for name, start, end in calls:
+        stands_alone = text.comes_after(start, (b";", b"{", b"}", b")")) or not text.previous_code(start)
         has_body = text.code.startswith(b"{", text.next_code(end))
-        if not stands_alone or has_body or position in defining or not can_hold(file.build_guards_at(name.start())):
+        if (
+            not stands_alone
+            or has_body
+            or text.position(start) in defining
+            or not can_hold(file.build_guards_at(start))
+        ):
             continue
-        written, expansion = text.code[name.start() : end], {name[0], *macros.words([name[0]])}
-        outer = closure([name[0]], lambda word: WORD.findall(_outside_bodies(macros, word)))
-        called = [call for word in outer for call in _MACRO_CALL.findall(_outside_bodies(macros, word))]
-        is_known = all(word in macros for word in (name[0], *called))
-        if not is_known and operator in expansion.union(WORD.findall(written)):
-            yield position[0], b"".join(squeeze(written).partition(operator)[:2])
+        written = text.code[start:end]
+        outer = closure([name], lambda word: WORD.findall(outside_bodies(word)))
+        called = _MACRO_CALL.findall(b";".join(map(outside_bodies, outer)))
+        if {name, *called}.difference(macros.by_name) and operator in macros.words([name]).union(WORD.findall(written)):
+            yield text.line(start), b"".join(squeeze(written).partition(operator)[:2])
 
 
 def _outside_bodies(macros: KnownMacros, name: bytes) -> bytes:

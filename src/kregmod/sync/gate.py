@@ -4,9 +4,7 @@ Each touched table stays well formed, nothing names a kernel that is gone, and `
 """
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cache
 
 from kregmod.audit import ranges
 from kregmod.audit.links import DEFINITION_OFF
@@ -18,33 +16,15 @@ from kregmod.cpp.text import Text, Unreadable, position_in, show
 from kregmod.engine.planner import Plan, tree_after
 from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index, Place
-from kregmod.kernels.model import Signature, Table
+from kregmod.kernels.model import Declaration, Entry, Reference, Signature, Table
 from kregmod.kernels.registry import Registry, Support
 from kregmod.kernels.source import Source
-from kregmod.sync.steps import Step
 
 # These are about the ranges and types that a definition states. Its entry is right all the same.
 OF_DEFINITIONS = messages_of(vars(ranges))
 _EMPTY_ELEMENT = re.compile(rb"[{,](?=\s*,)")
 _COUNTING = re.compile(rb"\b(?:sizeof|s?size|extent\w*|[1-9]\d*)\b")
 _INDEXED = re.compile(rb"\s*(?:[\[+]|,\s*(?:\d|k[A-Z]))")
-
-
-def table_obstacles(index: Index, steps: list[Step]) -> Iterator[tuple[Step, str]]:
-    """The steps that the shape of a table rules out, each with the reason."""
-    growth = Counter(addition.place.table for _, addition in steps if addition)
-    growth.subtract(removal.table for removal, _ in steps if removal)
-    fault_of = cache(lambda table: _fault(index, index.places[table]))
-    for step in steps:
-        causes = list(map(fault_of, sorted(step.tables, key=lambda table: table.start)))
-        if removal := step.removal:
-            entry, table = removal.entry, removal.table
-            if entry.wrapper and sum(other.start == entry.start for other in table.entries) > 1:
-                causes.append(f"`{show(entry.wrapper)}` stands for other entries too")
-            if len(table.entries) + growth[table] <= 0:
-                causes.append(f"`{show(table.name)}` would be empty, which C++ does not allow")
-        if cause := next(filter(None, causes), None):
-            yield step, cause
 
 
 def odd_comma(text: Text, table: Table) -> str | None:
@@ -55,11 +35,11 @@ def odd_comma(text: Text, table: Table) -> str | None:
         sign = text.code[following : following + 1]
         ends_a_branch = any(item.name in (b"else", b"elif") for item in text.directives_in(entry.end, following))
         if (sign == b",") == entry.has_comma and sign != b"}" and not ends_a_branch:
-            return f"{fault}, in line {text.position(entry.start)[0]}"
+            return f"{fault}, in line {text.line(entry.start)}"
     return fault if _EMPTY_ELEMENT.search(text.code, *table.initializer) else None
 
 
-def _fault(index: Index, place: Place) -> str | None:
+def table_fault(index: Index, place: Place) -> str | None:
     """Why no entry of a table can be changed."""
     return included_entries(place) or odd_comma(place.source.text, place.table) or _fixed_size(index, place)
 
@@ -73,13 +53,12 @@ def included_entries(place: Place) -> str | None:
 
 def _fixed_size(index: Index, place: Place) -> str | None:
     """Code that indexes a table must take its size from the table, and nothing may assert or declare that size."""
-    code, name = place.source.text.code, place.table.name
-    if place.table.bound:
-        return f"`{show(name)}` has the fixed size {show(place.table.bound)}"
-    uses = place.source.uses(place.table).found
+    table, code, name = place.table, place.source.text.code, place.table.name
+    if table.bound:
+        return f"`{show(name)}` has the fixed size {show(table.bound)}"
     takes_size = re.search(rb"\b(?:sizeof|s?size|c?end|extent\w*)[\s(<]*(?:decltype\()?%b\b" % name, code)
-    is_indexed = any(_INDEXED.match(code, use.end) for use in uses if not use.asserted)
-    assertions = [found[0] for found in re.finditer(rb"static_assert[^;]*", code) if takes_size or name in found[0]]
+    is_indexed = any(_INDEXED.match(code, use.end) for use in place.source.uses(table).found if not use.asserted)
+    assertions = [text for text in re.findall(rb"static_assert[^;]*", code) if takes_size or name in text]
     headers = index.includes.naming(index.includes.reachable(place.path), name)
     is_declared = any(re.search(rb"\b%b\s*\[\s*\w" % name, index.includes.text_of(path)) for path in headers)
     if is_declared or (is_indexed and not takes_size) or any(map(_COUNTING.search, assertions)):
@@ -92,9 +71,8 @@ def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Sig
 
     Submodules and ignored folders count too, since the build may compile them.
     """
-    namesakes = index.sources.namesakes
-    paths = [*index.definitions.paths, *index.tree.outside_files]
-    for path in namesakes.files_naming(paths, {kernel.operator for kernel in kernels}) if kernels else ():
+    paths = index.definitions.paths + index.tree.outside_files
+    for path in index.sources.namesakes.files_naming(paths, {item.operator for item in kernels}) if kernels else ():
         try:
             source = index.source(path)
         except Unreadable as problem:
@@ -109,17 +87,14 @@ def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Sig
                 yield kernel, Unknown(path, position, "named", f"may be named here{where}")
 
 
-def _named_in(
-    index: Index, path: str, source: Source, kernels: Collection[Signature]
-) -> Iterator[tuple[int, Signature]]:
-    known = [(item.start, item.kernel) for item in source.references if item.kernel and can_hold(item.guards)]
+def _named_in(index: Index, path: str, source: Source, kernels: Collection[Signature]) -> list[tuple[int, Signature]]:
+    known: list[Reference | Declaration | Entry] = [item for item in source.references if can_hold(item.guards)]
     if not source.tables or path not in index.paths:
-        known += [(item.start, item.kernel) for item in source.declarations]
-    if path not in index.paths:
-        known += [(entry.start, entry.kernel) for table in source.tables for entry in table.entries if entry.kernel]
-    yield from ((offset, kernel.signature) for offset, kernel in known if kernel.signature in kernels)
-    for suspect in index.sources.namesakes.unread_in(path, source):
-        yield from ((suspect.offset, kernel) for kernel in kernels if suspect.may_name(kernel))
+        known += source.declarations
+        known += [entry for table in source.tables for entry in table.entries]
+    found = [(item.start, item.kernel.signature) for item in known if item.kernel and item.kernel.signature in kernels]
+    suspects = index.sources.namesakes.unread_in(path, source)
+    return found + [(item.offset, kernel) for item in suspects for kernel in kernels if item.may_name(kernel)]
 
 
 def registry_after(index: Index, plan: Plan) -> Registry:

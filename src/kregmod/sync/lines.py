@@ -11,11 +11,13 @@ from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
-from kregmod.cpp.text import Span, Text, blank, end_of
+from kregmod.cpp.text import Span, Text, end_of
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH, RowText, row_lines, width
+from kregmod.kernels.index import Index
 from kregmod.kernels.model import Declaration, Entry, Signature
 from kregmod.sync.steps import Addition
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.memo import remembered
 
 _IN_VIEW = 150  # rows on each side
@@ -72,57 +74,61 @@ class Anchor(NamedTuple):
 
 
 class Listing(Generic[_Item]):
-    def __init__(self, text: Text, items: Sequence[_Item], span: Span) -> None:
+    def __init__(self, index: Index, text: Text, items: Sequence[_Item], span: Span) -> None:
         self._items: dict[int, _Item] = {item.start: item for item in items}
-        self.rows = [Row(item.start, item.end, item.guards, item.kernel.signature) for item in items if item.kernel]
+        self._rows = [Row(item.start, item.end, item.guards, item.kernel.signature) for item in items if item.kernel]
+        self._by_operator = by_key((row.signature[:3], row) for row in self._rows)
+        self._definitions = index.definitions
         self._text = text
         self._span = span
-        self._by_operator: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
-        for row in self.rows:
-            self._by_operator[row.signature[:3]].append(row)
 
-    def anchor(self, signature: Signature, guards: Guards, defined: Sequence[Signature], like: Anchor | None) -> Anchor:
-        """There must be a row. `defined` are the kernels of the new one's file, in their order.
-
-        For a declaration, `like` is the anchor of its entry.
-        """
+    def anchor(self, addition: Addition) -> Anchor | None:
+        """None if there is no row."""
+        signature = addition.signature
         relatives = self._by_operator[signature[:3]]
-        siblings = [row for row in relatives if row.signature.since == signature.since]
-        section = None if siblings else self._section_for(signature)
-        if section and signature.since not in section.opsets:
-            return section.rows[-1].below._replace(heading=section.heading)
-        for row in self._by_operator[like.kernel[:3]] if like and like.kernel else ():
-            if like and row.signature == like.kernel and (row.since == signature.since or not (siblings or section)):
-                return row.above if like.is_above else row.below
-        if siblings:
-            return _among_siblings(siblings, signature, guards, defined)
-        if section:
-            relatives = [row for row in relatives if section.rows[0].start <= row.start <= section.rows[-1].start]
+        if siblings := [row for row in relatives if row.signature.since == signature.since]:
+            return self._among_siblings(siblings, addition)
+        if section := self._section_for(signature):
+            first, last = section.rows[0], section.rows[-1]
+            if signature.since not in section.opsets:
+                return last.below._replace(heading=section.heading)
+            relatives = [row for row in relatives if first <= row <= last]
+            if not relatives:
+                return last.below
         if relatives:
-            return _in_opset_order(relatives, signature, guards)
-        if section:
-            return section.rows[-1].below
-        return self._end_of(signature[:2], guards)
+            return _in_opset_order(relatives, addition)
+        return self._end_of(signature[:2], addition.guards) if self._rows else None
+
+    def _among_siblings(self, rows: list[Row], addition: Addition) -> Anchor:
+        """Among the other types of the same opset: after the one whose definition it follows, else after all."""
+        fitting = {row.signature: row for row in rows if equivalent(row.guards, addition.guards)}
+        defined = [item.kernel.signature for item in self._definitions.of_file(addition.definition.path).definitions]
+        place = defined.index(addition.signature) if addition.signature in defined else len(defined)
+        above = [fitting[other] for other in defined[:place] if other in fitting]
+        below = [fitting[other] for other in defined[place + 1 :] if other in fitting]
+        if not below:
+            return _below_last(rows, addition.guards)
+        return above[-1].below if above else min(below).above
 
     @remembered
     def _end_of(self, domain: tuple[str, str], guards: Guards) -> Anchor:
-        of_domain = [row for row in self.rows if row.signature[:2] == domain] or self.rows
+        of_domain = [row for row in self._rows if row.signature[:2] == domain] or self._rows
         return _below_last([row for row in of_domain if implies(guards, row.guards)] or of_domain, guards)
 
     def around(self, offset: int) -> list[Row]:
         """The rows near an offset, from the nearest on."""
         index = self._index_at(offset)
-        return sorted(self.rows[max(index - _IN_VIEW, 0) : index + _IN_VIEW], key=lambda row: abs(row.start - offset))
+        return sorted(self._rows[max(index - _IN_VIEW, 0) : index + _IN_VIEW], key=lambda row: abs(row.start - offset))
 
     def model(self, signature: Signature, anchor: Anchor) -> _Item | None:
         """The one whose spelling a new one takes: the nearest of its domain."""
-        if not self.rows:
+        if not self._rows:
             return None
-        own = self.rows[max(self._index_at(anchor.offset + anchor.is_above) - 1, 0)]
+        own = self._rows[max(self._index_at(anchor.offset + anchor.is_above) - 1, 0)]
         return self._items[min(self.around(own.start), key=lambda row: row.signature[:2] != signature[:2]).start]
 
     def _index_at(self, offset: int) -> int:
-        return bisect_left(self.rows, offset, key=lambda row: row.start)
+        return bisect_left(self._rows, offset, key=lambda row: row.start)
 
     def _section_for(self, signature: Signature) -> OpsetSection | None:
         """The latest that starts by its opset. Each domain counts its opsets by itself, and one has the headings."""
@@ -141,7 +147,7 @@ class Listing(Generic[_Item]):
         sections = []
         for heading, (first, following) in zip(headings, pairwise(map(self._index_at, limits)), strict=True):
             opsets = range(int(heading["first"]), int(heading["last"] or heading["first"]) + 1)
-            rows = self.rows[first:following]
+            rows = self._rows[first:following]
             if rows and 2 * sum(row.since in opsets for row in rows) >= len(rows):
                 sections.append(OpsetSection(heading, opsets, rows))
         return sections
@@ -152,26 +158,15 @@ def _below_last(rows: list[Row], guards: Guards) -> Anchor:
     return next((row for row in reversed(rows) if equivalent(row.guards, guards)), rows[-1]).below
 
 
-def _among_siblings(rows: list[Row], signature: Signature, guards: Guards, defined: Sequence[Signature]) -> Anchor:
-    """Among the other types of the same opset: after the one whose definition it follows, else after all."""
-    fitting = {row.signature: row for row in rows if equivalent(row.guards, guards)}
-    place = defined.index(signature) if signature in defined else len(defined)
-    above = [fitting[other] for other in defined[:place] if other in fitting]
-    below = [fitting[other] for other in defined[place + 1 :] if other in fitting]
-    if not below:
-        return _below_last(rows, guards)
-    return above[-1].below if above else min(below).above
-
-
-def _in_opset_order(relatives: list[Row], signature: Signature, guards: Guards) -> Anchor:
+def _in_opset_order(relatives: list[Row], addition: Addition) -> Anchor:
     """After the operator's earlier opsets; where each type has a run of its own, after that type's."""
     changes_of_type = sum(one.signature.types != other.signature.types for one, other in pairwise(relatives))
     if changes_of_type < sum(one.since != other.since for one, other in pairwise(relatives)):
-        of_type = [row for row in relatives if row.signature.types == signature.types]
+        of_type = [row for row in relatives if row.signature.types == addition.signature.types]
         if not of_type:
-            return _below_last(relatives, guards)
+            return _below_last(relatives, addition.guards)
         relatives = of_type
-    earlier = [row for row in relatives if row.since <= (signature.since or 0)]
+    earlier = [row for row in relatives if row.since <= (addition.signature.since or 0)]
     return earlier[-1].below if earlier else relatives[0].above
 
 
@@ -199,10 +194,10 @@ class Lines:
             shared = [guard for guard in guards_at(anchor.heading.start()) if implies(guards, (guard,))]
             guards = (*guards_at(max(within, 0)), *shared)
         if anchor.is_above:
-            gap = text.line_start(anchor.offset) if text.starts_line(anchor.offset) else anchor.offset
+            gap = self._above(anchor.offset)
         else:
             end = self._with_trail(anchor.offset)
-            gap = text.next_line(end) if text.ends_line(end) else end_of(_BLANKS, text.data, end)
+            gap = text.next_line(end) if text.ends_line(end) else end
         for conditional in self._source.preprocessor.conditionals:
             start, end = conditional.span
             if within < start < gap < end and not implies(guards, guards_at(gap)):
@@ -210,10 +205,11 @@ class Lines:
         return gap
 
     def _with_trail(self, end: int) -> int:
-        """Past the comma of a row, and the comments on its line."""
-        following = self._text.next_code(end)
-        has_comma = self._text.code.startswith(b",", following) and not self._text.directives_in(end, following)
-        return self._text.trail_end(following + 1 if has_comma else end)
+        """Past the comma of a row, and the comments and blanks that follow on its line."""
+        text = self._text
+        following = text.next_code(end)
+        has_comma = text.code.startswith(b",", following) and not text.directives_in(end, following)
+        return end_of(_BLANKS, text.data, text.trail_end(following + 1 if has_comma else end))
 
     def add(
         self,
@@ -225,21 +221,21 @@ class Lines:
         above: Sequence[bytes] = (),
     ) -> Guards:
         """`above` are comments that go with the row. Gives the guards that it will have."""
-        text, signature, table = self._text, addition.kernel.signature, addition.place.table
+        text, signature, table = self._text, addition.signature, addition.table
         is_entry = table.initializer.holds(gap)
         neighbours = listing.around(gap)
         indents = (text.indent(other.start) for other in neighbours if text.starts_line(other.start))
         indent = next(indents, text.indent(table.start) + _INDENT if is_entry else text.indent(gap))
         lines = [indent + comment for comment in above] + self._laid_out(row, indent, neighbours)
         present = self._source.guards_at(gap)
-        guards = tuple(map(_tidied, beyond(addition.all_guards, present)))
+        guards = tuple(map(_tidied, beyond(addition.guards, present)))
         # clang-format indents a comment above a directive like the table's head.
         heading_indent = text.indent(table.start) if guards and is_entry else indent
         heading = self._heading(anchor, signature.since or 0, heading_indent)
         # Relatives of the row above come first, new sections last, and each operator stays together.
         section = signature.since if heading else 0
         is_stranger = anchor.kernel is None or anchor.kernel[:3] != signature[:3]
-        order = section, is_stranger, signature.operator, signature.since or 0, len(addition.guards)
+        order = section, is_stranger, signature.operator, signature.since or 0, len(addition.own_guards)
         self.gaps[gap].append(NewRow((*order, addition.definition.position), lines, guards, heading))
         return present + guards
 
@@ -275,29 +271,31 @@ class Lines:
             return [line]
         return row_lines(row, indent, limit, may_align=not (wrapped and wrapped[0].endswith(b"(")))
 
-    def replace(self, old: Span, row: RowText, listing: Listing[Any], *, kept_tail: bytes = b"") -> None:
+    def replace(self, start: int, end: int, row: RowText, listing: Listing[Any], kept_tail: bytes = b"") -> None:
         """Writes a row where one stands. `kept_tail` counts for the width, but is in the file already."""
         text = self._text
-        indent = text.indent(old.start)
-        comments = [indent + text.data[start:end] for start, end in text.comments_in(old.start + 1, old.end)]
-        lines = self._laid_out(row.between(b"", kept_tail), indent, listing.around(old.start))
-        self._draft.replace(*old, text.newline.join(comments + lines).removeprefix(indent).removesuffix(kept_tail))
+        indent = text.indent(start)
+        lines = [indent + comment.of(text.data) for comment in text.comments_in(start + 1, end)]
+        lines += self._laid_out(row.between(b"", kept_tail), indent, listing.around(start))
+        self._draft.replace(start, end, text.newline.join(lines).removeprefix(indent).removesuffix(kept_tail))
 
     def take(self, start: int, end: int) -> list[bytes]:
         """Removes a row with its comma, and gives the comments in it and at the end of its line."""
         self._removed.append(Span(start, self._with_trail(end)))
-        return [self._text.data[start:end] for start, end in self._text.comments_in(*self._removed[-1])]
+        return [comment.of(self._text.data) for comment in self._text.comments_in(*self._removed[-1])]
 
     def remove(self, start: int, end: int) -> None:
         """Its comments stay, on lines of their own."""
         if comments := self.take(start, end):
-            gap = self._text.line_start(start) if self._text.starts_line(start) else start
-            self.gaps[gap].append(NewRow((-1,), [self._text.indent(start) + line for line in comments]))
+            self.gaps[self._above(start)].append(NewRow((-1,), [self._text.indent(start) + line for line in comments]))
+
+    def _above(self, start: int) -> int:
+        return self._text.line_start(start) if self._text.starts_line(start) else start
 
     def write(self) -> None:
         """Rows that only removed lines divide become one run, so that they share their #if blocks."""
         text = self._text
-        whole = [span for span in self._removed if text.starts_line(span.start) and text.ends_line(span.end)]
+        whole = [span for span in self._removed if text.has_own_lines(*span)]
         past_removal = {text.line_start(start): text.next_line(end) for start, end in whole}
         runs: dict[int, list[NewRow]] = defaultdict(list)
         for gap, rows in sorted(self.gaps.items()):
@@ -308,7 +306,7 @@ class Lines:
         for gap, rows in runs.items():
             self._insert(gap, self._with_directives(rows))
         for span in self._removed:
-            self._delete(span)
+            self._delete(*span)
 
     def _with_directives(self, rows: list[NewRow]) -> list[bytes]:
         lines: list[bytes] = []
@@ -338,42 +336,34 @@ class Lines:
 
     def _insert(self, gap: int, lines: list[bytes]) -> None:
         text = self._text
-        start = text.line_start(gap)
-        if gap == start:
+        if gap == text.line_start(gap):
             self._draft.insert_lines(gap, lines)
-            return
-        before = bytearray(text.data[start:gap])  # what stays of the line
-        kept = start + len(before.rstrip())
-        for span in self._removed:
-            if span.end > start and span.start < gap:
-                blank(before, max(span.start - start, 0), span.end - start)
-                kept = gap if span.end >= kept else kept  # the removal takes the blanks
-        opening = [b""] if before.strip() else []
-        self._draft.replace(kept, gap, text.newline.join([*opening, *lines, self._indent_for(gap)]))
+        else:
+            is_vacated = any(end == gap and text.starts_line(start) for start, end in self._removed)
+            opening = b"" if is_vacated else text.newline
+            self._draft.insert(gap, opening + text.newline.join([*lines, self._indent_for(gap)]))
 
     def _indent_for(self, offset: int) -> bytes:
         """For the code at `offset`, once it starts a line. A table's closing brace stands under its head."""
         heads = (table.start for table in self._source.tables if offset == table.initializer.end - 1)
         return self._text.indent(next(heads, offset))
 
-    def _delete(self, span: Span) -> None:
-        text = self._text
-        following = end_of(_BLANKS, text.data, span.end)
-        if not text.starts_line(span.start):
-            self._draft.replace(span.start, following, b"")
-        elif not text.ends_line(span.end):  # as in `entry};`
-            resumed = b"" if following in self.gaps else self._indent_for(following)
-            self._draft.replace(text.line_start(span.start), following, resumed)
-        elif self._is_near_new_rows(span):  # the engine would tidy away an #if block or a blank line that they need
-            self._draft.replace(text.line_start(span.start), text.next_line(span.end), b"")
+    def _delete(self, start: int, end: int) -> None:
+        text, draft = self._text, self._draft
+        if not text.starts_line(start):
+            draft.replace(start, end, b"")
+        elif not text.ends_line(end):  # as in `entry};`
+            draft.replace(text.line_start(start), end, b"" if end in self.gaps else self._indent_for(end))
+        elif text.next_line(end) in self.gaps or self._shares_a_block_with_new_rows(start):
+            # The engine would tidy away a blank line or an #if block that the new rows need.
+            draft.replace(text.line_start(start), text.next_line(end), b"")
         else:
-            self._draft.delete(*span)
+            draft.delete(start, end)
 
-    def _is_near_new_rows(self, span: Span) -> bool:
+    def _shares_a_block_with_new_rows(self, offset: int) -> bool:
         branches_at = self._source.preprocessor.branches_at
-        here = branches_at(span.start)
-        shares_a_block = bool(here) and any(branches_at(gap)[: len(here)] == here for gap in self.gaps)
-        return shares_a_block or self._text.next_line(span.end) in self.gaps
+        here = branches_at(offset)
+        return any(here and branches_at(gap)[: len(here)] == here for gap in self.gaps)
 
 
 def _tidied(guard: str) -> str:

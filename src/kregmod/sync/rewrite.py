@@ -1,47 +1,24 @@
 """Turns the steps into a checked plan for each file: entries and declarations, spelled as their neighbours are."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 from kregmod.cpp.conditions import equivalent, implies
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.text import WORD, Span
+from kregmod.cpp.text import WORD, Span, show
 from kregmod.engine.codemod import Codemod
-from kregmod.engine.draft import Draft, Project
-from kregmod.engine.file_plan import FilePlan, finish
+from kregmod.engine.draft import Draft
 from kregmod.engine.rows import RowText
-from kregmod.kernels.index import Index, ProviderFile
+from kregmod.kernels.index import Index, ProviderFile, Registration
 from kregmod.kernels.model import Declaration, Entry, Kernel, Table, title
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations
-from kregmod.sync.gate import odd_comma, table_obstacles
+from kregmod.messages import Finding
+from kregmod.sync.gate import odd_comma, table_fault
 from kregmod.sync.lines import Anchor, Lines, Listing
-from kregmod.sync.steps import NOT_SYNCED, Addition, Declined, Step, without
-
-
-def plan_files(index: Index, steps: list[Step]) -> tuple[list[FilePlan], list[Step]]:
-    """Drops the operators whose steps cannot be taken until the rest can, so that none is ever half done."""
-    project = Project(index.tree, sources=index.sources)
-    stopped = []
-    while True:
-        refused = list(table_obstacles(index, steps))
-        plans, failed = [], []
-        for path in sorted({path for step in steps for path in step.paths}) if not refused else ():
-            own = [step.part_in(path) for step in steps if path in step.paths]
-            rewrite = Rewrite(Draft(project, path, index.source(path)), index, own)
-            plans.append(finish(rewrite.draft, [rewrite]))
-            refused += rewrite.refused
-            if not plans[-1].changes and not rewrite.refused:
-                stopped.append(plans[-1])
-                failed += own
-        if not refused and not failed:
-            return [*stopped, *plans], steps
-        for step, cause in refused:
-            place = step.removal or step.target
-            finding = NOT_SYNCED.at(place.path, place.position, f"{title(step.signature)}: {cause}")
-            stopped.append(FilePlan("", (), (finding,)))
-        steps = without(steps, {step.operator for step in failed} | {step.operator for step, _ in refused})
+from kregmod.sync.steps import NOT_SYNCED, Addition, Declined, ProvidedOperator, Step
+from kregmod.workspace.memo import remembered
 
 
 class Rewrite(Codemod):
@@ -52,20 +29,17 @@ class Rewrite(Codemod):
 
     def __init__(self, draft: Draft, index: Index, steps: list[Step]) -> None:
         self.draft = draft
-        self.refused: list[tuple[Step, str]] = []  # the draft is then of no use
+        self.refused: dict[ProvidedOperator, Finding] = {}  # the draft is then of no use
         self._text = draft.text
         self._source = draft.source
-        self._definitions = index.definitions
+        self._index = index
         self._steps = steps
         self._lines = Lines(draft)
-        self._entries = cache(lambda table: Listing(draft.text, table.entries, table.initializer))
-        self._declarations = cache(self._declarations_above)
-        self._commented = cache(lambda: list(commented_declarations(draft.source)))
         self._taken: set[Entry] = set()
         self._released: set[int] = set()  # the starts of declarations
 
     def plan(self, draft: Draft) -> None:
-        leaving = {step.removal.entry for step in self._steps if step.removal}
+        leaving = {removal.entry for removal, _ in self._steps if removal}
         entries = [entry for table in draft.source.tables for entry in table.entries]
         staying = {entry.kernel.key for entry in entries if entry.kernel and entry not in leaving}
         released = [
@@ -76,7 +50,9 @@ class Rewrite(Codemod):
             try:
                 self._carry_out(step, former)
             except Declined as declined:
-                self.refused.append((step, declined.cause))
+                place = step.removal or self._index.places[step.target.table]
+                cause = f"{title(step.target.signature)}: {declined.cause}"
+                self.refused.setdefault(step.operator, NOT_SYNCED.at(place.path, place.position, cause))
         self._add_missing_commas()
         self._lines.write()
 
@@ -85,7 +61,7 @@ class Rewrite(Codemod):
         named = {(item.kernel.key, item.homes) for item in ProviderFile(draft.path, result).registrations}
         for _, addition in self._steps:
             if addition and (addition.kernel.key, frozenset([addition.definition.namespace])) not in named:
-                return f"the entry for {title(addition.kernel.signature)} would not name the defined class"
+                return f"the entry for {title(addition.signature)} would not name the defined class"
         for old, new in zip(draft.source.tables, result.tables, strict=True):
             if (fault := odd_comma(result.text, new)) and not odd_comma(draft.text, old):
                 return fault
@@ -94,54 +70,65 @@ class Rewrite(Codemod):
     def _carry_out(self, step: Step, former: list[Declaration]) -> None:
         """`former` are the declarations that go with the removal, unless a new one takes their place."""
         removal, addition = step
-        old = removal.entry if removal and addition and removal.table is addition.place.table else None
+        for part in step.parts:
+            if fault := self._fault(part.table):
+                raise Declined(fault)
+        old = removal.entry if removal and addition and removal.table is addition.table else None
         if removal:
-            self.draft.will_remove(removal.table, removal.entry)
-        if removal and not old:
-            self._taken.add(removal.entry)
-            self._lines.remove(removal.entry.start, removal.entry.end)
-        if addition:
-            anchor = Anchor(old.end, old.kernel.signature) if old and old.kernel else self._entry_anchor(addition)
-            if self._needs_declaration(addition, self._add(addition, anchor, old), former):
-                self._add_declaration(addition, anchor, former)
+            table, entry = removal.table, removal.entry
+            if entry.wrapper and sum(other.start == entry.start for other in table.entries) > 1:
+                raise Declined(f"`{show(entry.wrapper)}` stands for other entries too")
+            self.draft.will_remove(table, entry)
+            if not old:
+                self._taken.add(entry)
+                self._lines.remove(entry.start, entry.end)
+        if addition and self._needs_declaration(addition, self._add(addition, old), former):
+            self._add_declaration(addition, former)
         for declaration in former:
             self._lines.remove(declaration.start, declaration.end)
         self.draft.counts["entries_replaced" if all(step) else "entries_added" if addition else "entries_removed"] += 1
 
-    def _add(self, addition: Addition, anchor: Anchor, old: Entry | None) -> Entry:
+    @remembered
+    def _fault(self, table: Table) -> str | None:
+        parts = [part for step in self._steps for part in step.parts if part.table is table]
+        if len(parts) == len(table.entries) and all(isinstance(part, Registration) for part in parts):
+            return f"`{show(table.name)}` would be empty, which C++ does not allow"
+        return table_fault(self._index, self._index.places[table])
+
+    def _add(self, addition: Addition, old: Entry | None) -> Entry:
         """Gives the new entry as it will be read. `old` is the one in the same table that it replaces."""
-        table, guards = addition.place.table, addition.all_guards
+        table, guards = addition.table, addition.guards
         listing = self._entries(table)
-        row = spelled_entry(addition, old or listing.model(addition.kernel.signature, anchor))
+        anchor = Anchor(old.end, addition.signature) if old else self._entry_anchor(addition)
+        row = spelled_entry(addition, old or listing.model(addition.signature, anchor))
         entry = read_back(self._source, row, anchor.offset)
         if entry is None:
-            raise Declined(NOT_SYNCED, "the entry would not be understood")
+            raise Declined("the entry would not be understood")
         comma = b"" if entry.has_comma else b","
         if old and equivalent(old.guards, guards) and old.has_comma == entry.has_comma:
-            self._lines.replace(Span(old.start, old.end), row, listing, kept_tail=comma)
+            self._lines.replace(old.start, old.end, row, listing, kept_tail=comma)
             guards = old.guards
         else:
-            self._taken.update([old] if old else [])
-            comments = self._lines.take(old.start, old.end) if old else []
+            comments = []
+            if old:
+                self._taken.add(old)
+                comments = self._lines.take(old.start, old.end)
             gap = self._lines.gap_at(anchor, guards, table.start)
             guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap, comments)
         self.draft.will_add(table, str(addition.kernel).encode(), guards)
         return entry
 
     def _entry_anchor(self, addition: Addition) -> Anchor:
-        table = addition.place.table
-        listing = self._entries(table)
+        table = addition.table
         if addition.commented and (comment := self._own_comment(addition.commented)):
             self._lines.take(*comment)
-            return Anchor(comment.start, addition.kernel.signature, is_above=True)
-        if listing.rows:
-            return self._anchor(addition, listing)
+            return Anchor(comment.start, addition.signature, is_above=True)
         sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
-        return Anchor(max(sentinels, default=table.initializer.start + 1))
+        return self._entries(table).anchor(addition) or Anchor(max(sentinels, default=table.initializer.start + 1))
 
-    def _anchor(self, addition: Addition, listing: Listing[Any], like: Anchor | None = None) -> Anchor:
-        defined = [item.kernel.signature for item in self._definitions.of_file(addition.definition.path).definitions]
-        return listing.anchor(addition.kernel.signature, addition.all_guards, defined, like)
+    @remembered
+    def _entries(self, table: Table) -> Listing[Entry]:
+        return Listing(self._index, self._text, table.entries, table.initializer)
 
     def _own_comment(self, entry: Entry) -> Span | None:
         """The lines of a commented-out entry, if they are `//` comments that hold nothing else."""
@@ -178,44 +165,50 @@ class Rewrite(Codemod):
             former += self._release(kernel)
             return False
         for place in draft.lookup.declared.get(kernel.key, ()):
-            is_visible = place.offset < addition.place.table.start and place.offset not in self._released
-            if is_visible and place.namespace == namespace and implies(addition.all_guards, place.guards):
+            is_visible = place.offset < addition.table.start and place.offset not in self._released
+            if is_visible and place.namespace == namespace and implies(addition.guards, place.guards):
                 return False
         return True
 
-    def _add_declaration(self, addition: Addition, entry_anchor: Anchor, former: list[Declaration]) -> None:
+    def _add_declaration(self, addition: Addition, former: list[Declaration]) -> None:
         """In place of one of `former`, which it takes off that list, or of its commented-out form; else anew."""
-        table, namespace, guards = addition.place.table, addition.definition.namespace, addition.all_guards
+        table, namespace = addition.table, addition.definition.namespace
         listing = self._declarations(table, namespace)
-        commented = self._commented() if addition.commented else []
-        for old in (*former, *(item for item in commented if item.kernel.key == addition.kernel.key)):
-            if old.namespace == namespace and old.start < table.start and equivalent(table.guards + old.guards, guards):
+        commented = self._commented if addition.commented else []
+        for old in former + [item for item in commented if item.kernel.key == addition.kernel.key]:
+            is_in_reach = old.namespace == namespace and old.start < table.start
+            if is_in_reach and equivalent(table.guards + old.guards, addition.guards):
                 former[:] = [item for item in former if item is not old]
-                row = spelled_declaration(addition, listing.model(addition.kernel.signature, Anchor(old.end)))
-                self._lines.replace(Span(old.start, old.end), row, listing)
+                self._lines.replace(
+                    old.start, old.end, spelled_declaration(addition, listing, Anchor(old.end)), listing
+                )
                 return
-        anchor, gap = self._declaration_gap(addition, listing, entry_anchor)
-        row = spelled_declaration(addition, listing.model(addition.kernel.signature, anchor))
-        self._lines.add(addition, row, listing, anchor, gap)
+        anchor, gap = self._declaration_gap(addition, listing)
+        self._lines.add(addition, spelled_declaration(addition, listing, anchor), listing, anchor, gap)
 
-    def _declaration_gap(self, addition: Addition, listing: Listing[Any], like: Anchor) -> tuple[Anchor, int]:
+    def _declaration_gap(self, addition: Addition, listing: Listing[Any]) -> tuple[Anchor, int]:
         """Among the others, if it is on there wherever its entry is; else just above the table or its function."""
-        source, table = self._source, addition.place.table
-        if listing.rows:
-            anchor = self._anchor(addition, listing, like)
+        source, table = self._source, addition.table
+        if anchor := listing.anchor(addition):
             block = source.outline.block_at(anchor.offset)
-            gap = self._lines.gap_at(anchor, addition.all_guards, block.head if block.path else -1)
-            if implies(addition.all_guards, source.guards_at(gap)) and gap <= table.start:
+            gap = self._lines.gap_at(anchor, addition.guards, block.head if block.path else -1)
+            if implies(addition.guards, source.guards_at(gap)) and gap <= table.start:
                 return anchor, gap
         start = self._text.lead_start(table.function.item.start if table.function else table.start)
         if source.namespace_at(start) != addition.definition.namespace or not self._text.starts_line(start):
-            raise Declined(NOT_SYNCED, "it needs a forward declaration, and its namespace has no place for one here")
+            raise Declined("it needs a forward declaration, and its namespace has no place for one here")
         return Anchor(start, is_above=True), self._text.line_start(start)
 
-    def _declarations_above(self, table: Table, namespace: Namespace) -> Listing[Declaration]:
+    @remembered
+    def _declarations(self, table: Table, namespace: Namespace) -> Listing[Declaration]:
+        """Those above the table."""
         items = [item for item in self._source.declarations if item.namespace == namespace and item.start < table.start]
         span = Span(self._text.lead_start(items[0].start), items[-1].end) if items else Span(0, 0)
-        return Listing(self._text, items, span)
+        return Listing(self._index, self._text, items, span)
+
+    @cached_property
+    def _commented(self) -> list[Declaration]:
+        return list(commented_declarations(self._source))
 
 
 def read_back(source: Source, row: RowText, offset: int) -> Entry | None:
@@ -228,7 +221,7 @@ def read_back(source: Source, row: RowText, offset: int) -> Entry | None:
 def spelled_entry(addition: Addition, model: Entry | None) -> RowText:
     """Without its comma."""
     source = addition.place.source
-    offset = model.start if model else addition.place.table.initializer.start
+    offset = model.start if model else addition.table.initializer.start
 
     def registered(call: RowText) -> Kernel | None:
         entry = read_back(source, call, offset)
@@ -254,9 +247,10 @@ def _keyword(addition: Addition, model: Entry | None) -> bytes:
     return next((entry.keyword for entry in (model, *place.table.entries) if entry and entry.keyword), b"")
 
 
-def spelled_declaration(addition: Addition, model: Declaration | None) -> RowText:
+def spelled_declaration(addition: Addition, listing: Listing[Declaration], anchor: Anchor) -> RowText:
+    model = listing.model(addition.signature, anchor)
     if model is None:
-        return _class_name(addition, addition.place.table.start, b"").between(b"class ", b";")
+        return _class_name(addition, addition.table.start, b"").between(b"class ", b";")
     keyword, macro = WORD.findall(addition.place.source.text.code, model.start, model.end)[:2]
     alias = b"" if macro == model.kernel.macro else macro
     return _class_name(addition, model.start, alias).between(keyword + b" ", b";")

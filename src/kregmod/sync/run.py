@@ -1,14 +1,15 @@
 """Plans a `sync`: compares the definitions, decides on the entries, and rewrites each file."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from kregmod.audit.observation import grouped
-from kregmod.engine.file_plan import FilePlan
+from kregmod.audit.observation import Observation, grouped
+from kregmod.engine.draft import Draft, Project
+from kregmod.engine.file_plan import FilePlan, finish
 from kregmod.engine.planner import Plan, combine
-from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import title
 from kregmod.kernels.registry import Registry
@@ -19,8 +20,8 @@ from kregmod.page import PAGE_STALE, plan_page
 from kregmod.sync.changes import KernelChange, SinceBase, class_of, old_kernels, recent_changes
 from kregmod.sync.decisions import Decisions
 from kregmod.sync.gate import OF_DEFINITIONS, as_objection, mentions, new_warnings, registry_after
-from kregmod.sync.rewrite import plan_files
-from kregmod.sync.steps import BASE_UNSEEN, NOT_SYNCED, STILL_NAMED, UNSEEN, Request, Step, without
+from kregmod.sync.rewrite import Rewrite
+from kregmod.sync.steps import BASE_UNSEEN, NOT_SYNCED, STILL_NAMED, UNSEEN, ProvidedOperator, Request, Step, without
 from kregmod.workspace.git import find_commit, is_known, work_tree
 from kregmod.workspace.tree import CPP_FILES, Tree
 from kregmod.workspace.workers import available_cores
@@ -49,61 +50,79 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
     if since.has_other_kernels or request.covers_old_kernels:
         with index.reading_ahead(available_cores()):
             pass
-    recent = [change for change in recent_changes(index, since) if request.selects(change.definition.signature)]
+    recent = [change for change in recent_changes(index, since) if request.selects(change.signature)]
     old, requested = [], None
     if request.covers_old_kernels:
         known = {item.signature for item in index.definitions.all + since.before}
         known.update(item.signature for item in index.registrations)
         request.reject_unknown_names(known, "definition or entry that could be read")
-        settled = {class_of(change.definition) for change in recent if not (change.before and change.after)}
-        old = [change for change in old_kernels(registry, request) if request.selects(change.definition.signature)]
-        old = [change for change in old if class_of(change.definition) not in settled]
+        settled = {class_of(change.definition) for change in recent if not change.is_reguarded}
+        old = [
+            change
+            for change in old_kernels(registry, request)
+            if request.selects(change.signature) and class_of(change.definition) not in settled
+        ]
         requested = sum(request.selects(definition.signature) for definition in index.definitions.all)
+
     decisions = Decisions(registry, since, request, _not_opted_out(index, recent + old))
-    findings = [*decisions.findings, *_unread(index, since, recent, is_whole=request.covers_old_kernels)]
+    findings = [*decisions.findings, *_unread(index, since, recent, request)]
     steps = decisions.steps
     for kernel, place in mentions(index, decisions.gone):
-        if not any((item.path, item.code) == (place.path, place.code) for item in findings):
+        if not any(item.path == place.path and item.code == place.code for item in findings):
             findings.append(STILL_NAMED.at(place.path, place.position, f"{title(kernel)} is gone, but {place.cause}"))
-        steps = [step for step in steps if step.signature.operator != kernel.operator]
-    plan, steps = _through_the_gate(registry, steps, findings, has_other_kernels=since.has_other_kernels)
+        steps = [step for step in steps if step.target.signature.operator != kernel.operator]
+    plan, steps = _through_the_gate(registry, since, steps, findings)
     return Sync(plan, steps, commit, sum(path.endswith(CPP_FILES) for path in since.changed), len(recent), requested)
 
 
 def _through_the_gate(
-    before: Registry, steps: list[Step], findings: list[Finding], *, has_other_kernels: bool
+    before: Registry, since: SinceBase, steps: list[Step], findings: list[Finding]
 ) -> tuple[Plan, list[Step]]:
     """An operator of which `audit` would warn stays as it is, and the others are planned again."""
     while True:
         plan, steps = plan_steps(before.index, steps, findings)
-        if not steps and not has_other_kernels:
-            return plan, steps
-        after = registry_after(before.index, plan) if steps else before
-        warnings = new_warnings(before, after) if steps else []
+        if not steps:
+            return _with_notes(plan, before, []) if since.has_other_kernels else plan, []
+        after = registry_after(before.index, plan)
+        warnings = new_warnings(before, after)
         objections = [item for item in warnings if item.message not in OF_DEFINITIONS]
         if not objections:
-            notes = [*grouped(warnings), *_page_notes(after)]
-            return replace(plan, findings=tuple(sorted({*plan.findings, *notes}))), steps
+            return _with_notes(plan, after, warnings), steps
         findings = [NOT_SYNCED.at(item.path, item.position, as_objection(item)) for item in objections]
         findings += plan.findings
         subjects = {item.subject for item in objections}
-        blamed = {step.operator for step in steps if step.signature.operator in subjects}
-        steps = without(steps, blamed) if blamed else []
+        others = [step for step in steps if step.target.signature.operator not in subjects]
+        steps = others if len(others) < len(steps) else []
+
+
+def _with_notes(plan: Plan, after: Registry, warnings: list[Observation]) -> Plan:
+    findings = {*plan.findings, *grouped(warnings)}
+    with suppress(KregmodError):  # there is no page, or `docs` says what is wrong with it
+        for page in plan_page(after).changes:
+            findings.add(PAGE_STALE.at(page.path, (1, 1), "it does not have these kernels as they are now"))
+    return replace(plan, findings=tuple(sorted(findings)))
 
 
 def plan_steps(index: Index, steps: list[Step], findings: Iterable[Finding]) -> tuple[Plan, list[Step]]:
-    """Also gives the steps that could be taken."""
-    plans, steps = plan_files(index, steps)
-    others = FilePlan("", (), tuple(findings), len(index.places) - sum(plan.tables for plan in plans))
-    return combine(index.tree, [*plans, others], TALLIES), steps
-
-
-def _page_notes(after: Registry) -> list[Finding]:
-    try:
-        page = plan_page(after)
-    except KregmodError:  # there is none, or `docs` says what is wrong with it
-        return []
-    return [PAGE_STALE.at(item.path, (1, 1), "it does not have these kernels as they are now") for item in page.changes]
+    """Drops the operators whose steps cannot be taken until the rest can, so that none is ever half done."""
+    project = Project(index.tree, sources=index.sources)
+    stopped = [FilePlan("", (), tuple(findings))]
+    while True:
+        plans, failed = [], set[ProvidedOperator]()
+        for path in {part.path for step in steps for part in step.parts}:
+            own = [part for step in steps if any(part := step.part_in(path))]
+            rewrite = Rewrite(Draft(project, path, index.source(path)), index, own)
+            plan = finish(rewrite.draft, [rewrite])
+            if rewrite.refused:
+                stopped.append(FilePlan(path, (), tuple(rewrite.refused.values())))
+                failed.update(rewrite.refused)
+            elif not plan.changes:
+                stopped.append(plan)
+                failed.update(step.operator for step in own)
+            plans.append(plan)
+        if not failed:
+            return replace(combine(index.tree, stopped + plans, TALLIES), tables=len(index.places)), steps
+        steps = without(steps, failed)
 
 
 def _base_commit(tree: Tree, request: Request) -> str | None:
@@ -123,22 +142,21 @@ def _not_opted_out(index: Index, changes: list[KernelChange]) -> list[KernelChan
     return [change for change in changes if not is_opted_out(change.definition.path)]
 
 
-def _unread(index: Index, since: SinceBase, recent: list[KernelChange], *, is_whole: bool) -> Iterator[Finding]:
+def _unread(index: Index, since: SinceBase, recent: list[KernelChange], request: Request) -> Iterator[Finding]:
     """What was not understood and bears on the request, once for each file and reason."""
-    providers = {change.definition.signature.provider for change in recent}
+    is_whole, is_excluded = request.covers_old_kernels, index.tree.is_excluded
+    providers = {change.signature.provider for change in recent}
     concerned = {path for provider in providers for path in index.unread_for(provider)}
     for item in index.unknown_so_far:
-        if (is_whole or item.path in concerned) and not item.is_skipped and not index.tree.is_excluded(item.path):
+        if (is_whole or item.path in concerned) and not item.is_skipped and not is_excluded(item.path):
             yield READING[item.code].at(item.path, item.position, item.cause)
-    gaps = [*(index.definitions.gaps if is_whole else ()), *since.unknown_after]
-    for path in index.tree.files_with(since.of_other_kinds, [b"KERNEL_EX("]):
-        gaps.append(Unknown(path, (1, 1), "not-cpp", "it seems to define kernels, and is not read as C++"))
-    findings: dict[tuple[str, str], Finding] = {}
-    for gap in gaps:
-        message = READING.get(gap.code, UNSEEN)
-        findings.setdefault((gap.path, gap.code), message.at(gap.path, gap.position, gap.explanation))
+
+    gaps = index.definitions.gaps + since.unknown_after if is_whole else since.unknown_after
+    found = [(gap.code, READING.get(gap.code, UNSEEN).at(gap.path, gap.position, gap.explanation)) for gap in gaps]
     for gap in since.unknown_before:
-        findings.setdefault((gap.path, gap.code), BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}"))
-    for finding in findings.values():
-        if not index.tree.is_excluded(finding.path) and not file_is_skipped(index.includes.text_of(finding.path)):
+        found.append((gap.code, BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}")))
+    for path in index.tree.files_with(since.of_other_kinds, [b"KERNEL_EX("]):
+        found.append(("", UNSEEN.at(path, (1, 1), "it seems to define kernels, and is not read as C++")))
+    for (path, _), finding in {(item.path, code): item for code, item in reversed(found)}.items():
+        if not is_excluded(path) and not file_is_skipped(index.includes.text_of(path)):
             yield finding

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Container, Iterable, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -81,6 +81,7 @@ LEFT_OUT = Message(
     _ENTRY,
 )
 SYNC_MESSAGES = (AMBIGUOUS_TABLE, NO_TABLE, MAY_BE_DEFINED, NOT_SYNCED, UNSEEN, BASE_UNSEEN, STILL_NAMED, LEFT_OUT)
+ProvidedOperator = tuple[str, str]  # a provider and an operator
 
 
 @dataclass(frozen=True)
@@ -135,20 +136,34 @@ def unmatched(patterns: Iterable[str], names: Collection[str]) -> list[str]:
 
 
 class Addition(NamedTuple):
+    """An entry that is to come. It is asked like a `Registration`."""
+
     place: Place
     definition: Definition
     kernel: Kernel  # as the table's file is to name it
-    guards: Guards  # besides the table's own
+    own_guards: Guards  # besides the table's
     commented: Entry | None = None  # the commented-out entry that comes to life
 
     @property
-    def all_guards(self) -> Guards:
-        return self.place.table.guards + self.guards
+    def path(self) -> str:
+        return self.place.path
+
+    @property
+    def table(self) -> Table:
+        return self.place.table
+
+    @property
+    def signature(self) -> Signature:
+        return self.kernel.signature
+
+    @property
+    def guards(self) -> Guards:
+        return self.table.guards + self.own_guards
 
     @property
     def may_declare(self) -> bool:
         """`class X` in an entry declares X in the table's own scope."""
-        return self.place.table.function is None and self.place.table.namespace == self.definition.namespace
+        return self.table.function is None and self.table.namespace == self.definition.namespace
 
 
 class Step(NamedTuple):
@@ -159,54 +174,38 @@ class Step(NamedTuple):
 
     @property
     def action(self) -> str:
-        if self.removal is None:
-            return "added"
-        if self.addition is None:
-            return "removed"
-        if self.removal.kernel.key != self.addition.kernel.key:
+        removal, addition = self
+        if not (removal and addition):
+            return "added" if addition else "removed"
+        if removal.kernel.key != addition.kernel.key:
             return "re-ranged"
-        return "re-guarded" if self.addition.definition.namespace in self.removal.homes else "moved"
+        return "re-guarded" if addition.definition.namespace in removal.homes else "moved"
 
     @property
-    def signature(self) -> Signature:
-        if self.addition:
-            return self.addition.kernel.signature
-        assert self.removal
-        return self.removal.signature
+    def parts(self) -> list[Registration | Addition]:
+        return list(filter(None, self))
 
     @property
-    def operator(self) -> tuple[str, str]:
-        """With its provider."""
-        return self.signature.provider, self.signature.operator
+    def target(self) -> Registration | Addition:
+        """The entry that comes, else the one that goes."""
+        return self.parts[-1]
 
     @property
-    def target(self) -> Place | Registration:
-        """The table that gains the entry, else the entry that goes."""
-        part = self.addition.place if self.addition else self.removal
-        assert part
-        return part
-
-    @property
-    def paths(self) -> set[str]:
-        return {part.path for part in (self.removal, self.addition and self.addition.place) if part}
-
-    @property
-    def tables(self) -> set[Table]:
-        return {part.table for part in (self.removal, self.addition and self.addition.place) if part}
+    def operator(self) -> ProvidedOperator:
+        return self.target.signature.provider, self.target.signature.operator
 
     def part_in(self, path: str) -> Step:
         """Without a part that edits another file."""
-        removal = self.removal if self.removal and self.removal.path == path else None
-        return Step(removal, self.addition if self.addition and self.addition.place.path == path else None)
+        return Step._make(part if part and part.path == path else None for part in self)
 
 
 @dataclass
 class Declined(Exception):
-    """The kernel gets no entry."""
+    """A kernel's entry is not written, or not removed."""
 
-    message: Message
     cause: str
+    message: Message = NOT_SYNCED
 
 
-def without(steps: list[Step], operators: Collection[tuple[str, str]]) -> list[Step]:
+def without(steps: list[Step], operators: Container[ProvidedOperator]) -> list[Step]:
     return [step for step in steps if step.operator not in operators]
