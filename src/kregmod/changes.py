@@ -1,23 +1,25 @@
 """Compares the kernels that revisions register, whatever their style and file, and checks a merge."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import filterfalse
+from pathlib import Path
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import any_of, can_hold, may_hold
 from kregmod.cpp.text import show
 from kregmod.kernels.comparison import differing_kernels, files_in_question, guards_of, predecessors, units_of
-from kregmod.kernels.definitions.model import Definition, Unknown
-from kregmod.kernels.index import CodeUse, Index, Registration
+from kregmod.kernels.definitions.model import Unknown
+from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature, family_of, last_opset, short_provider, title
 from kregmod.kernels.registry import RegisteredKernel, registered_by
-from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.kernels.types.declarations import OWN_LISTS
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding, KregmodError, Message, exit_status
 from kregmod.workspace.git import find_commit, git, git_line, run_git
-from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree, stem_of
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.tree import CPP_FILES, Tree, stem_of
 
 NOT_COMPARED = Message(
     "not-compared",
@@ -33,8 +35,11 @@ _LIST_OF_TYPES = re.compile(
 KINDS = ("added", "removed", "re-ranged", "re-guarded", "re-typed")
 LOST = "lost"
 BROUGHT_BACK = "brought back"
-WORKING_TREE = "the working tree"
 _SHORT = 10  # digits of a commit's name
+
+
+def label(commit: str | None) -> str:
+    return commit[:_SHORT] if commit else "the working tree"
 
 
 def name_of(signature: Signature) -> Signature:
@@ -43,10 +48,10 @@ def name_of(signature: Signature) -> Signature:
 
 
 class Inventory:
-    """`in_question` are the files whose definitions may differ between the states."""
+    """The kernels of a commit or of the working tree. `in_question` are the files whose definitions may differ."""
 
-    def __init__(self, label: str, index: Index, in_question: Sequence[str], changed: Set[str]) -> None:
-        self.label = label
+    def __init__(self, commit: str | None, index: Index, in_question: list[str], changed: Set[str]) -> None:
+        self.commit = commit
         self._changed = changed
         is_excluded = index.tree.is_excluded
         files = [file for file in index.files if not is_excluded(file.path)]
@@ -55,34 +60,27 @@ class Inventory:
         calls = [call for call in index.calls.read if not is_excluded(call.path)]
         self.places = [place for file in files for place in file.places]
 
-        registering: list[Registration | CodeUse | Definition | RegisteringCall] = []
-        for file in files:
-            registering += [*file.registrations, *(use for use in file.uses if use.registers)]
-        registering += [item for item in definitions if item.registers_itself]  # some plugins have no table
-        self.kernels: dict[Signature, list[RegisteredKernel]] = defaultdict(list)
-        for item in (*registering, *calls):
-            if can_hold(item.guards):
-                self.kernels[name_of(item.signature)].append(registered_by(item))
+        kernels = [registered_by(item) for file in files for item in file.registrations]
+        kernels += [registered_by(use) for file in files for use in file.uses if use.registers]
+        kernels += [registered_by(item) for item in definitions if item.registers_itself]  # a plugin may have no table
+        kernels += map(registered_by, calls)
+        self.kernels = by_key((name_of(item.signature), item) for item in kernels if can_hold(item.guards))
+        self.size = sum(map(len, self.kernels.values()))
 
-        by_name = defaultdict(list)
-        for definition in definitions:
-            by_name[name_of(definition.signature)].append(definition)
+        by_name = by_key((name_of(item.signature), item) for item in definitions)
         self.kernel_defs = {name_of(call.signature): call.kernel_def for call in calls}  # those that may differ
-        self.kernel_defs |= {name: index.kernel_defs.of(by_name[name]) for name in by_name.keys() & self.kernels.keys()}
+        self.kernel_defs |= {name: index.kernel_defs.of(by_name[name]) for name in by_name.keys() & self.kernels}
 
         self._unread_calls = [item for item in index.calls.unread if not is_excluded(item.path)]
         self._unread = [item for item in index.unknown if not is_excluded(item.path)]
         reported = {item.path for item in self._unread}
         self._unread += [gap for unit in units for gap in unit.gaps if gap.path not in reported]
-        for place in self.places:
-            for directive in place.source.text.directives_in(*place.table.initializer):
-                if directive.included:
-                    position, cause = place.source.text.position(directive.start), show(directive.included)
-                    self._unread.append(Unknown(place.path, position, "included", f"a table includes {cause}"))
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.kernels.values()))
+        self._unread += [
+            Unknown(place.path, place.position, "included", f"a table includes {show(directive.included)}")
+            for place in self.places
+            for directive in place.source.text.directives_in(*place.table.initializer)
+            if directive.included
+        ]
 
     def may_hide(self, kernel: RegisteredKernel) -> bool:
         """Whether the file that has a kernel on another side was not read in full on this one."""
@@ -94,7 +92,7 @@ class Inventory:
     def unknown(self) -> Iterator[tuple[Finding, object]]:
         """What was not understood, each with a value that is equal in the states where that is the same."""
         for item in self._unread:
-            state = self.label if item.path in self._changed else None
+            state = self if item.path in self._changed else None
             yield NOT_COMPARED.at(item.path, item.position, item.explanation), (item.path, state)
         for call in self._unread_calls:
             cause = f"{short_provider(call.provider)} registers kernels here that were not read"
@@ -106,85 +104,75 @@ class Inventory:
                 yield NOT_COMPARED.at(place.path, place.source.text.position(entry.start), cause), cause
 
 
-def inventories_of(trees: dict[str, Tree]) -> dict[str, Inventory]:
-    """By the labels of the trees."""
-    first = Index(next(iter(trees.values())))
-    indexes = [first if tree is first.tree else first.as_of(tree) for tree in trees.values()]
-    changed = set().union(*map(first.tree.differing, trees.values()))
-    in_question = {
-        *files_in_question([index.definitions for index in indexes], changed),
-        *_with_shared_types(indexes, changed),
-    }
-    paths = [path for path in sorted(in_question) if not first.tree.is_excluded(path)]
-    return {label: Inventory(label, index, paths, changed) for label, index in zip(trees, indexes, strict=True)}
+def inventories_of(tree: Tree, commits: Iterable[str | None]) -> dict[str | None, Inventory]:
+    trees = {commit: tree.at(commit) if commit else tree for commit in dict.fromkeys(commits)}
+    first, *others = trees.values()
+    index = Index(first)
+    indexes = [index, *map(index.as_of, others)]
+    changed = set().union(*map(first.differing, others))
+    in_question = files_in_question([side.definitions for side in indexes], changed) + _with_shared_types(
+        indexes, changed
+    )
+    paths = sorted(filterfalse(tree.is_excluded, set(in_question)))
+    return {commit: Inventory(commit, side, paths, changed) for commit, side in zip(trees, indexes, strict=True)}
 
 
-def not_understood(sides: Iterable[Inventory]) -> list[Finding]:
+def not_understood(sides: Collection[Inventory]) -> list[Finding]:
     """It is only a note where it is the same in every state."""
-    unknown = {side.label: list(side.unknown()) for side in sides}
-    numbers = [Counter(value for _, value in items) for items in unknown.values()]
+    numbers = [Counter(value for _, value in side.unknown()) for side in sides]
     found = {}
-    for label, items in unknown.items():
-        for finding, value in items:
+    for side in sides:
+        for finding, value in side.unknown():
             if len({number[value] for number in numbers}) == 1:
                 finding = finding._replace(severity="note", cause=f"{finding.cause}; it is the same on every side")
             else:
-                finding = finding._replace(cause=f"in {label}, {finding.cause}")
+                finding = finding._replace(cause=f"in {label(side.commit)}, {finding.cause}")
             found[finding.path, finding.cause] = finding
     return sorted(found.values())
 
 
-def _with_shared_types(indexes: Sequence[Index], changed: Iterable[str]) -> list[str]:
+def _with_shared_types(indexes: list[Index], changed: Set[str]) -> list[str]:
     """The files whose kernels may take their types from a list that changed."""
-    index = indexes[0]
-    lists = [
-        path
-        for path in changed
-        if path.endswith(CPP_FILES) and any(_LIST_OF_TYPES.search(side.includes.text_of(path)) for side in indexes)
-    ]
-    stems = set(map(stem_of, lists))
+
+    def has_lists(path: str) -> bool:
+        return any(_LIST_OF_TYPES.search(side.includes.text_of(path)) for side in indexes)
+
+    tree, definitions = indexes[0].tree, indexes[0].definitions
+    stems = {stem_of(path) for path in changed if path.endswith(CPP_FILES) and has_lists(path)}
     if OWN_LISTS in stems or "element_type_lists" in stems:
-        return [path for path in index.definitions.paths if index.definitions.of_file(path).definitions]
-    headers = [path for path in index.tree.cpp_files if path.endswith(HEADERS) and stem_of(path) in stems]
-    with_lists = [path for path in headers if _LIST_OF_TYPES.search(index.includes.text_of(path))]
-    return index.definitions.affected_by(with_lists)
+        return [path for path in definitions.paths if definitions.of_file(path).definitions]
+    return definitions.affected_by([path for path in tree.headers if stem_of(path) in stems and has_lists(path)])
 
 
 class Difference(NamedTuple):
     kind: str
-    old: RegisteredKernel | None
-    new: RegisteredKernel | None
+    kernel: RegisteredKernel  # as it is; if it is removed or lost, as it was
+    other: RegisteredKernel | None = None  # on the other side, if that has it too
     is_duplicate: bool = False  # only a second registration of the kernel came or went
     gained: Mapping[str, list[str]] = {}  # the types, by type variable
     lost: Mapping[str, list[str]] = {}
-    parents: tuple[str, ...] = ()  # those that disagree with a merge; `old` is the first one's, and `new` the merge's
+    parents: Sequence[str | None] = ()  # those that disagree with a merge; the first is the other side of the merge
 
-    @property
-    def kernel(self) -> RegisteredKernel:
-        kernel = self.old if self.kind == LOST else self.new or self.old
-        assert kernel
-        return kernel
+    def order(self) -> tuple[object, ...]:
+        signature = self.kernel.signature
+        rank = (*KINDS, LOST, BROUGHT_BACK).index(self.kind)
+        return rank, signature[:3], signature.since or 0, signature.until or 0, signature.types
 
 
 def as_one(registrations: list[RegisteredKernel]) -> RegisteredKernel:
     return registrations[0]._replace(guards=guards_of(registrations))
 
 
-def sort_key(signature: Signature) -> tuple[object, ...]:
-    return *signature[:3], signature.since or 0, signature.until or 0, signature.types
-
-
 def compare(before: Inventory, after: Inventory) -> tuple[list[Difference], list[Finding]]:
     """The findings are for types that are unknown on a side, and were read from other text."""
     found = list(_other_kernels(before, after))
-    pairs = [(item.old, item.new) for item in found if item.kind == "re-ranged" and item.old and item.new]
-    for name in before.kernels.keys() & after.kernels.keys():
+    pairs = [(item.other, item.kernel) for item in found if item.kind == "re-ranged" and item.other]
+    for name in before.kernels.keys() & after.kernels:
         pairs.append((before.kernels[name][0], after.kernels[name][0]))
-        old_duplicates, new_duplicates = _duplicates(before.kernels[name]), _duplicates(after.kernels[name])
-        found += [Difference("added", None, item, is_duplicate=True) for item in new_duplicates[len(old_duplicates) :]]
-        found += [
-            Difference("removed", item, None, is_duplicate=True) for item in old_duplicates[len(new_duplicates) :]
-        ]
+        had, has = _duplicates(before.kernels[name]), _duplicates(after.kernels[name])
+        found += [Difference("added", item, is_duplicate=True) for item in has[len(had) :]]
+        found += [Difference("removed", item, is_duplicate=True) for item in had[len(has) :]]
+
     findings = []
     for old, new in pairs:
         old_def, new_def = before.kernel_defs.get(name_of(old.signature)), after.kernel_defs.get(name_of(new.signature))
@@ -192,36 +180,34 @@ def compare(before: Inventory, after: Inventory) -> tuple[list[Difference], list
             continue
         gained, lost = _more_types(new_def, old_def), _more_types(old_def, new_def)
         if gained or lost:
-            found.append(Difference("re-typed", old, new, gained=gained, lost=lost))
+            found.append(Difference("re-typed", new, old, gained=gained, lost=lost))
         if (unknown := new_def.unknown or old_def.unknown) and old_def.trace != new_def.trace:
             cause = f"the types of {title(new.signature)} may differ; kregmod cannot read {unknown}"
             findings.append(NOT_COMPARED.at(new.path, (new.line, 1), cause))
-    return sorted(found, key=lambda item: (KINDS.index(item.kind), sort_key(item.kernel.signature))), sorted(findings)
+    return sorted(found, key=Difference.order), sorted(findings)
 
 
 def _other_kernels(before: Inventory, after: Inventory) -> Iterator[Difference]:
     gone, come = [], []
     for old, new in differing_kernels(before.kernels, after.kernels):
         if old and new:
-            yield Difference("re-guarded", as_one(old), as_one(new))
+            yield Difference("re-guarded", as_one(new), as_one(old))
         elif old and not after.may_hide(old[0]):
             gone.append(as_one(old))
         elif new and not before.may_hide(new[0]):
             come.append(as_one(new))
     former = predecessors([item.signature for item in gone], [item.signature for item in come])
     for number, item in enumerate(come):
-        yield (
-            Difference("re-ranged", gone[former[number]], item) if number in former else Difference("added", None, item)
-        )
-    yield from (Difference("removed", item, None) for number, item in enumerate(gone) if number not in former.values())
+        yield Difference("re-ranged", item, gone[former[number]]) if number in former else Difference("added", item)
+    yield from (Difference("removed", item) for number, item in enumerate(gone) if number not in former.values())
 
 
 def _more_types(kernel_def: KernelDef, other: KernelDef) -> dict[str, list[str]]:
     """Those that the other lacks, of the type variables that are known in both. One without a constraint has `any`."""
     found = {}
     for name in sorted({*kernel_def.constraints, *other.constraints}):
-        own, theirs = (item.constraints.get(name, None if item.unknown else ["any"]) for item in (kernel_def, other))
-        if own is not None and theirs is not None and (more := set(own).difference(theirs)):
+        own, theirs = (item.constraints.get(name, None if item.unknown else {"any"}) for item in (kernel_def, other))
+        if own and theirs is not None and (more := own - theirs):
             found[name] = sorted(more)
     return found
 
@@ -236,43 +222,40 @@ def _duplicates(kernels: list[RegisteredKernel]) -> list[RegisteredKernel]:
 
 
 class MergeCheck(NamedTuple):
-    merge: str  # its label
+    commit: str
     parents: list[str]
     mistakes: list[Difference]
 
 
-def check_merge(merge: Inventory, parents: list[Inventory], ancestors: list[Inventory]) -> MergeCheck:
-    mistakes = []
+def _mistakes(merge: Inventory, parents: list[Inventory], bases: list[Inventory]) -> Iterator[Difference]:
     for name in set(merge.kernels).union(*(parent.kernels for parent in parents)):
-        if mistake := _mistake(name, merge, parents, ancestors):
-            lacking = [side for side in (merge, *parents, *ancestors) if name not in side.kernels]
-            if not any(side.may_hide(mistake.kernel) for side in lacking):
-                mistakes.append(mistake)
-    mistakes.sort(key=lambda mistake: (mistake.kind != LOST, sort_key(mistake.kernel.signature)))
-    return MergeCheck(merge.label, [parent.label for parent in parents], mistakes)
+        mistake = _mistake(name, merge, parents, bases)
+        lacking = (side for side in (merge, *parents, *bases) if name not in side.kernels)
+        if mistake and not any(side.may_hide(mistake.kernel) for side in lacking):
+            yield mistake
 
 
 def _mistake(name: Signature, merge: Inventory, parents: list[Inventory], bases: list[Inventory]) -> Difference | None:
     """A kernel belongs in the merge if a parent added it, or all kept it. It does not if a parent removed it."""
 
-    def where(sides: list[Inventory], sign: str = "||") -> str:
+    def where(*sides: Inventory, sign: str = "||") -> str:
         """The condition under which any of them registers the kernel, or all."""
         terms = [f"({any_of(item.guards for item in side.kernels.get(name, ()))})" for side in sides]
         return f"({sign.join(terms) or 0})"
 
-    def disagreement(kind: str, sides: list[Inventory]) -> Difference:
-        old, new = (as_one(side.kernels[name]) if name in side.kernels else None for side in (sides[0], merge))
-        return Difference(kind, old, new, parents=tuple(side.label for side in sides))
+    def disagreement(kind: str, having: Inventory, other: Inventory, sides: list[Inventory]) -> Difference:
+        in_other = as_one(other.kernels[name]) if name in other.kernels else None
+        return Difference(kind, as_one(having.kernels[name]), in_other, parents=[side.commit for side in sides])
 
-    here = where([merge])
-    if all(where([parent]) == here for parent in parents):
+    here = where(merge)
+    if all(where(parent) == here for parent in parents):
         return None
-    missing = f"({where(parents, '&&')} || {where(parents)} && !{where(bases)}) && !{here}"
-    having = [parent for parent in parents if may_hold(f"{where([parent])} && {missing}")]
+    missing = f"({where(*parents, sign='&&')} || {where(*parents)} && !{where(*bases)}) && !{here}"
+    having = [parent for parent in parents if name in parent.kernels and may_hold(f"{where(parent)} && {missing}")]
     if having and (name in merge.kernels or not _is_re_ranged(name, merge, parents)):
-        return disagreement(LOST, having)
-    removing = [parent for parent in parents if may_hold(f"{here} && {where(bases, '&&')} && !{where([parent])}")]
-    return disagreement(BROUGHT_BACK, removing) if removing and name in merge.kernels else None
+        return disagreement(LOST, having[0], merge, having)
+    removing = [parent for parent in parents if may_hold(f"{here} && {where(*bases, sign='&&')} && !{where(parent)}")]
+    return disagreement(BROUGHT_BACK, merge, removing[0], removing) if removing and name in merge.kernels else None
 
 
 def _is_re_ranged(name: Signature, merge: Inventory, parents: list[Inventory]) -> bool:
@@ -289,22 +272,15 @@ def _is_re_ranged(name: Signature, merge: Inventory, parents: list[Inventory]) -
 
 
 class Changes(NamedTuple):
-    base: str
-    revision: str | None  # None for the working tree
     before: Inventory
     after: Inventory
     differences: list[Difference]
     merge: MergeCheck | None
-    commits: dict[str, str]  # in full, by label
     findings: list[Finding]
 
     @property
     def is_complete(self) -> bool:
-        return exit_status(self.findings) == 0
-
-    @property
-    def exit_status(self) -> int:
-        return max(exit_status(self.findings), int(bool(self.merge and self.merge.mistakes)))
+        return not exit_status(self.findings)
 
 
 def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Changes:
@@ -312,38 +288,31 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     base = find_commit(tree.root, base_name)
     revision = find_commit(tree.root, revision_name) if revision_name else None
     named = revision or base
-    parents = _parents_of_merge(tree, named)
-    if revision is None and git_line(tree.root, "rev-parse", "--is-inside-work-tree") != "true":
+    parents, ancestors = _history_of_merge(tree.root, named)
+    if not revision and git_line(tree.root, "rev-parse", "--is-inside-work-tree") != "true":
         if not parents:
             raise KregmodError("this repository has no working tree; name two revisions")
         base, revision = parents[0], named
-    ancestors = _ancestors(tree, parents) if parents else []
 
-    commits = {commit[:_SHORT]: commit for commit in (base, named, *parents, *ancestors)}
-    trees = {label: tree.at(commit) for label, commit in commits.items()}
-    if revision is None:
-        trees[WORKING_TREE] = tree
-    sides = inventories_of(trees)
+    sides = inventories_of(tree, [base, named, *parents, *ancestors, revision])
     findings = not_understood(sides.values())
     if not findings and not any(side.places or side.kernels for side in sides.values()):
         raise KregmodError(f"neither side has a table of {tree.config.table_type}, so there is nothing to compare")
-    before, after = sides[base[:_SHORT]], sides[revision[:_SHORT] if revision else WORKING_TREE]
-    others = ([sides[commit[:_SHORT]] for commit in group] for group in (parents, ancestors))
-    merge = check_merge(sides[named[:_SHORT]], *others) if parents else None
-    found, uncompared = compare(before, after)
-    return Changes(base, revision, before, after, found, merge, commits, findings + uncompared)
+    merge = None
+    if parents:
+        mistakes = _mistakes(sides[named], [sides[item] for item in parents], [sides[item] for item in ancestors])
+        merge = MergeCheck(named, parents, sorted(mistakes, key=Difference.order))
+    found, uncompared = compare(sides[base], sides[revision])
+    return Changes(sides[base], sides[revision], found, merge, findings + uncompared)
 
 
-def _parents_of_merge(tree: Tree, commit: str) -> list[str]:
-    """Empty for any other commit. The object itself is read, since a shallow clone hides the parents that it lacks."""
-    header = git(tree.root, "cat-file", "commit", commit).partition(b"\n\n")[0]
-    parents = [line.split()[1].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
-    return parents if len(parents) > 1 else []
-
-
-def _ancestors(tree: Tree, parents: list[str]) -> list[str]:
-    found = run_git(tree.root, "merge-base", "--all", "--octopus", *parents)
-    ancestors = found.stdout.decode().split()
-    if not ancestors and git_line(tree.root, "rev-parse", "--is-shallow-repository") == "true":
+def _history_of_merge(root: Path, commit: str) -> tuple[list[str], list[str]]:
+    """Its parents and their common ancestors. The object itself is read, since a shallow clone hides its parents."""
+    header = git(root, "cat-file", "commit", commit).partition(b"\n\n")[0]
+    parents = re.findall(r"(?m)^parent (\w+)", header.decode(errors="replace"))
+    if len(parents) < 2:
+        return [], []
+    ancestors = run_git(root, "merge-base", "--all", "--octopus", *parents).stdout.decode().split()
+    if not ancestors and git_line(root, "rev-parse", "--is-shallow-repository") == "true":
         raise KregmodError("this clone is too shallow to check the merge; deepen it with `git fetch --unshallow`")
-    return ancestors
+    return parents, ancestors

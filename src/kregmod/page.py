@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
@@ -17,13 +16,15 @@ from kregmod.engine.planner import Plan, combine
 from kregmod.kernels.definitions.model import granted_by_folder
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature
-from kregmod.kernels.opsets import DOMAIN_NAMES, onnx_of
+from kregmod.kernels.opsets import DOMAIN_NAMES, Revision, onnx_of
 from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import Finding, KregmodError, Message, Tally
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.settings import Config
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import Tree, in_folder
 
 ROW_NOT_DERIVED = Message(
     "row-not-derived",
@@ -53,6 +54,8 @@ PAGE_MESSAGES = (ROW_NOT_DERIVED, ROW_MISSING, PAGE_STALE)
 _LONGEST_CHAIN = 4  # of calls that are followed
 Range = tuple[int, int]
 OPEN = 2**31 - 1
+Only = Collection[tuple[str, str, str]] | None  # the providers, domains and operators whose rows may change
+_CERTAINTY = (False, None, True).index  # by this key, `min` is "all" and `max` is "any"
 _SECTION = re.compile(r"## Operators implemented by (\w+)")
 _DOMAIN = re.compile(r"\|\*\*Operator Domain:\*\* \*(.*)\*\|")
 _ROW = re.compile(
@@ -64,6 +67,7 @@ _ROW = re.compile(
 )
 _END_OF_DOMAIN = "| |"
 _TABLE_HEAD = (
+    "",
     "| Op Name | Parameters | OpSet Version | Types Supported |",
     "|---------|------------|---------------|-----------------|",
 )
@@ -83,36 +87,37 @@ _JS_FORMS = {
     "TYPED_": r"()\w+,\s*",
     "TWO_TYPED_": r"()\w+,\s*\w+,\s*",
 }
-_JS_ROW = re.compile(r"\| (\w+) \|([^|]*)\| ?(.*?) ?\|(?![^\n]*\|)")
+_JS_ROW = re.compile(r"(\| (\w+) \|[^|]*\| ?(.*?) ?\|)(?![^\n]*\|)")  # the row, its operator and its comment
 
 
 class DocumentedBuild:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._holds = index.kernel_defs.configuration.holds
-        self._is_called = cache(self._is_called_in_build)
         self._source = cache(index.source)
 
     def has(self, kernel: RegisteredKernel, *, of_tests: bool = False) -> bool | None:
         """None if that depends on an unknown macro. With `of_tests`, a provider that only tests have counts too."""
-        if kernel.is_in_test and not (of_tests and not kernel.signature.provider):
+        if kernel.is_in_test and (kernel.signature.provider or not of_tests):
             return False
-        verdicts = [self._holds(kernel.guards + granted_by_folder(kernel.path))]
         function, guards = self._functions.get((kernel.path, kernel.position), (b"", ()))
-        if function:
-            verdicts.append(self._holds(guards))
-            verdicts.append(self._is_called(function, kernel.path, kernel.provider, _LONGEST_CHAIN))
-        return _all(verdicts)
+        is_called = not function or self._is_called(function, kernel.path, kernel.provider, _LONGEST_CHAIN)
+        return min(self._holds(kernel.guards + granted_by_folder(kernel.path) + guards), is_called, key=_CERTAINTY)
 
     @cached_property
-    def _functions(self) -> dict[tuple[str, tuple[int, int]], tuple[bytes, Guards]]:
+    def _functions(self) -> dict[object, tuple[bytes, Guards]]:
         """The function that registers each entry and each call, by its place, with the guards of the table's use."""
-        found: dict[tuple[str, tuple[int, int]], tuple[bytes, Guards]] = {}
-        for place in self._index.places.values():
-            if owner := place.source.owner(place.table):
-                uses = [use.start for use in place.source.uses(place.table).found if not use.asserted]
-                guards = (any_of(list(map(place.source.preprocessor.build_guards_at, uses))),) if uses else ()
-                found.update({(item.path, item.position): (owner.name, guards) for item in place.registrations})
+        found: dict[object, tuple[bytes, Guards]] = {}
+        for table, place in self._index.places.items():
+            source = place.source
+            if owner := source.owner(table):
+                uses = [
+                    source.preprocessor.build_guards_at(use.start)
+                    for use in source.uses(table).found
+                    if not use.asserted
+                ]
+                guards = (any_of(uses),) if uses else ()
+                found |= {(item.path, item.position): (owner.name, guards) for item in place.registrations}
         for call in self._index.calls.read:
             if caller := self._source(call.path).function_at(call.span.start):
                 found[call.path, call.position] = caller.name, ()
@@ -121,85 +126,90 @@ class DocumentedBuild:
     @cached_property
     def _callers(self) -> list[str]:
         paths = self._index.tree.sources_with({name for name, _ in self._functions.values()})
-        return [path for path in paths if "test" not in path.split("/")]
+        return [path for path in paths if not in_folder(path, "test")]
 
-    def _is_called_in_build(self, function: bytes, home: str, provider: str, steps: int) -> bool | None:
+    @remembered
+    def _is_called(self, function: bytes, home: str, provider: str, steps: int) -> bool | None:
         """Calls count in its own file and in those that name its provider. With none there, it is the entry point."""
         verdicts = []
         for path in self._index.includes.naming(self._callers, function) if steps else ():
             with suppress(Unreadable):
                 source = self._source(path)
-                is_of_provider = path == home or provider.encode() in source.text.data
-                for offset in source.mentions(function) if is_of_provider else ():
+                for offset in (
+                    source.mentions(function) if path == home or provider.encode() in source.text.data else ()
+                ):
                     if caller := source.function_at(offset):
-                        is_called = self._is_called(caller.name, path, provider, steps - 1)
-                        verdicts.append(_all([self._holds(source.preprocessor.build_guards_at(offset)), is_called]))
-        return True if True in verdicts or not verdicts else None if None in verdicts else False
+                        is_on = self._holds(source.preprocessor.build_guards_at(offset))
+                        verdicts.append(
+                            min(is_on, self._is_called(caller.name, path, provider, steps - 1), key=_CERTAINTY)
+                        )
+        return max(verdicts, key=_CERTAINTY, default=True)
 
 
-def _all(verdicts: list[bool | None]) -> bool | None:
-    return False if False in verdicts else None if None in verdicts else True
-
-
-@dataclass
 class OperatorRows:
-    parameters: str
-    types: dict[Range, str] = field(default_factory=dict)
-    line: int = 1
-    doubled: int = 0  # how many more rows repeat one of the ranges
+    """What the page says of one operator of a provider, and the kernels that it is to show."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.parameters = ""
+        self.types: dict[Range, str] = {}
+        self.doubled = 0  # how many more rows repeat one of the ranges
+        self.kernels: dict[Range, list[RegisteredKernel]] = defaultdict(list)
 
 
-@dataclass
 class Section:
-    """One provider's part of the page. `lines` are those that its domains take up."""
+    """One provider's part of the page. Its domains take up the lines from `start` to `stop`."""
 
-    provider: str
-    lines: slice
-    domains: dict[str, dict[str, OperatorRows]] = field(default_factory=dict)
-    has_head: bool = False
+    def __init__(self, provider: str, line: int) -> None:
+        self.provider = provider
+        self.start = self.stop = line
+        self.has_head = False
+        self.domains: set[str] = set()
+        self.operators: dict[tuple[str, str], OperatorRows] = {}  # by domain and name
+
+    def lines(self) -> Iterator[str]:
+        if not self.has_head:
+            yield from _TABLE_HEAD
+        for domain in sorted(self.domains):
+            yield f"|**Operator Domain:** *{domain}*||||"
+            for (own_domain, name), rows in sorted(self.operators.items()):
+                start = f"|{name}|{rows.parameters}|"
+                for versions in sorted(rows.types, reverse=True) if own_domain == domain else ():
+                    yield f"{start}{range_text(versions)}|{rows.types[versions]}|"
+                    start = "|||"
+            yield from (_END_OF_DOMAIN, _END_OF_DOMAIN)
 
 
-def read_sections(lines: Sequence[str], path: str) -> list[Section]:
-    sections: list[Section] = []
-    operators: dict[str, OperatorRows] | None = None
-    name = ""
-    for number, line in enumerate(lines):
-        row = _ROW.fullmatch(line)
+def read_sections(lines: list[str], path: str) -> list[Section]:
+    sections = []
+    section = domain = rows = None
+    for number, line in enumerate(lines, start=1):
         if heading := _SECTION.match(line):
-            sections.append(Section(heading[1], slice(number + 1, number + 1)))
-            operators = None
-        elif not sections or not line.startswith("|"):
-            continue
-        elif line.startswith(("| Op Name", "|---")):
-            sections[-1].lines, sections[-1].has_head = slice(number + 1, number + 1), True
-        elif number != sections[-1].lines.stop:
-            raise KregmodError(f"{path}:{number}: other text stands among the rows")
-        else:
-            if domain := _DOMAIN.match(line):
-                operators = sections[-1].domains.setdefault(domain[1], {})
-            elif row and operators is not None and (row["operator"] or operators):
-                name = row["operator"] or name
-                until = OPEN if row["open"] else int(row["until"] or row["since"])
-                rows = operators.setdefault(name, OperatorRows(row["parameters"], line=number + 1))
-                rows.doubled += (int(row["since"]), until) in rows.types
-                rows.types[int(row["since"]), until] = row["types"]
-            elif line.strip() != _END_OF_DOMAIN:
-                raise KregmodError(f"{path}:{number + 1}: this is no row that ONNX Runtime's generator writes")
-            sections[-1].lines = slice(sections[-1].lines.start, number + 1)
+            section, domain, rows = Section(heading[1], number), None, None
+            sections.append(section)
+        elif section and line.startswith(("| Op Name", "|---")):
+            section.start = section.stop = number
+            section.has_head = True
+        elif section and line.startswith("|"):
+            section.stop += 1
+            row = _ROW.fullmatch(line)
+            if heading := _DOMAIN.match(line):
+                domain, rows = heading[1], None
+                section.domains.add(domain)
+            elif domain and row and row["operator"]:
+                rows = section.operators.setdefault((domain, row["operator"]), OperatorRows(number))
+                rows.parameters = rows.parameters or row["parameters"]
+            if row and rows:
+                versions = int(row["since"]), OPEN if row["open"] else int(row["until"] or row["since"])
+                rows.doubled += versions in rows.types
+                rows.types[versions] = row["types"]
+            if number != section.stop or not ((row and rows) or heading or line.strip() == _END_OF_DOMAIN):
+                raise KregmodError(
+                    f"{path}:{number}: text that the page's generator does not write stands among the rows"
+                )
+    if not sections or len(sections) > len({item.provider for item in sections}):
+        raise KregmodError(f"{path} must have one section `## Operators implemented by ...` for each of its providers")
     return sections
-
-
-def section_lines(section: Section) -> Iterator[str]:
-    if not section.has_head:
-        yield from ("", *_TABLE_HEAD)
-    for domain, operators in sorted(section.domains.items()):
-        yield f"|**Operator Domain:** *{domain}*||||"
-        for name, rows in sorted(operators.items()):
-            start = f"|{name}|{rows.parameters}|"
-            for versions, types in sorted(rows.types.items(), reverse=True):
-                yield f"{start}{range_text(versions)}|{types}|"
-                start = "|||"
-        yield from (_END_OF_DOMAIN, _END_OF_DOMAIN)
 
 
 def range_text(versions: Range) -> str:
@@ -210,233 +220,203 @@ def range_text(versions: Range) -> str:
 
 
 def types_text(kernel_defs: Iterable[KernelDef]) -> str:
-    types: dict[str, set[str]] = defaultdict(set)
-    for kernel_def in kernel_defs:
-        for name, listed in kernel_def.constraints.items():
-            types[name].update(listed or ())
-    return "<br/> ".join(
-        f"**{name}** = {', '.join(sorted(listed))}" for name, listed in sorted(types.items()) if listed
+    types = by_key(
+        (variable, name)
+        for item in kernel_defs
+        for variable, listed in item.constraints.items()
+        for name in listed or ()
     )
+    return "<br/> ".join(f"**{variable}** = {', '.join(sorted(set(types[variable])))}" for variable in sorted(types))
 
 
-def parameters_text(schemas: Iterable[tuple[Sequence[tuple[str, str]], Sequence[tuple[str, str]]]]) -> str:
-    """For the inputs and outputs of each revision."""
+def parameters_text(revisions: Iterable[Revision]) -> str:
     forms = set()
-    for inputs, outputs in schemas:
-        sides = (("in", inputs), ("out", outputs))
+    for revision in revisions:
+        sides = (("in", revision.inputs), ("out", revision.outputs))
         forms.add("<br> ".join(f"*{side}* {name}:**{types}**" for side, items in sides for name, types in items))
     return "<br><br>or<br><br>".join(sorted(forms))
 
 
-def plan_page(registry: Registry, only: Collection[tuple[str, str, str]] | None = None) -> Plan:
-    """For the kernel page and the JS page. `only` has the providers, domains and operators whose rows may change."""
+def plan_page(registry: Registry, only: Only = None) -> Plan:
+    """For the kernel page and the JS page."""
     tree = registry.tree
-    paths = [path for path in (tree.config.kernel_page, JS_PAGE) if tree.exists(path)]
+    paths = list(filter(tree.exists, [tree.config.kernel_page, JS_PAGE]))
     if only is not None:
         paths = list(filter(Project(tree).may_edit, paths))
+    elif not paths:
+        raise KregmodError(
+            f"{tree.display(tree.config.kernel_page)} is not there; `kernel-page` names the page to keep"
+        )
     plans = [FilePlan("", tables=len(registry.index.places))]
-    if tree.config.kernel_page in paths or (only is None and not paths):
-        plans.append(_plan_kernel_page(registry, only))
+    if tree.config.kernel_page in paths:
+        plans.append(_KernelPage(registry, only).plan())
     of_js = None if only is None else {operator for provider, _, operator in only if provider == JS_PROVIDER}
     if JS_PAGE in paths and of_js != set() and not tree.is_excluded(JS_PAGE):
         plans.append(_plan_js_page(tree, of_js))
     return combine(tree, plans, TALLIES)
 
 
-def _plan_kernel_page(registry: Registry, only: Collection[tuple[str, str, str]] | None) -> FilePlan:
-    tree = registry.tree
-    path = tree.config.kernel_page
-    before = tree.read(path)
-    if before is None:
-        raise KregmodError(f"{tree.display(path)} is not there; `kernel-page` names the page to keep")
-    lines = [line.decode(errors="surrogateescape") for line in before.splitlines(keepends=True)]
-    sections = read_sections(lines, tree.display(path))
-    if not sections:
-        raise KregmodError(f"{tree.display(path)} has no section `## Operators implemented by ...`")
-    ending = lines[0][len(lines[0].rstrip("\r\n")) :] or "\n"
-    update = _Update(registry, sections, only)
-    for section in reversed(sections):
-        if [other.provider for other in sections].count(section.provider) > 1:
-            raise KregmodError(f"{tree.display(path)} has two sections for {section.provider}")
-        is_in_order = [line.strip() for line in lines[section.lines]] == list(section_lines(section))
-        if only is not None and section.domains and not is_in_order:  # writing it would change other rows too
-            update.findings.append(PAGE_STALE.at(path, (section.lines.start, 1), "this section has rows out of order"))
-        elif update.rewrite(section):
-            lines[section.lines.start - 1] = lines[section.lines.start - 1].rstrip("\r\n") + ending
-            lines[section.lines] = [line + ending for line in section_lines(section)]
-    after = "".join(lines).encode(errors="surrogateescape")
-    change = Change(path, before, line_edits(before, after), dict(update.counts), Stage.NEW_SOURCE)
-    return FilePlan(path, (change,) if after != before else (), tuple(update.findings))
+def _changes(path: str, before: bytes, text: str, counts: Mapping[str, int]) -> tuple[Change, ...]:
+    after = text.encode(errors="surrogateescape")
+    change = Change(path, before, line_edits(before, after), counts, Stage.NEW_SOURCE)
+    return (change,) if after.rstrip() != before.rstrip() else ()
 
 
 def _row_counts(old: Mapping[Any, str], new: Mapping[Any, str]) -> dict[str, int]:
     return {
-        "rows_added": len(new.keys() - old.keys()),
+        "rows_added": len(new.keys() - old),
         "rows_rewritten": sum(old.get(key, text) != text for key, text in new.items()),
-        "rows_removed": len(old.keys() - new.keys()),
+        "rows_removed": len(old.keys() - new),
     }
 
 
-class _Update:
-    def __init__(
-        self, registry: Registry, sections: Sequence[Section], only: Collection[tuple[str, str, str]] | None
-    ) -> None:
-        self.counts: Counter[str] = Counter()
-        self.findings: list[Finding] = []
+class _KernelPage:
+    def __init__(self, registry: Registry, only: Only) -> None:
+        tree = registry.tree
         self._registry = registry
-        self._tree = tree = registry.tree
-        self._sections = sections
         self._only = only
+        self._path = tree.config.kernel_page
+        self._before = tree.read(self._path) or b""
+        self._lines = [line.decode(errors="surrogateescape") for line in self._before.splitlines(keepends=True)]
+        self._sections = read_sections(self._lines, tree.display(self._path))
+        self._counts: Counter[str] = Counter()
+        self._findings: list[Finding] = []
         self._is_built = DocumentedBuild(registry.index).has
-        constants = b"".join(tree.read(path) or b"" for path in tree.files if path.endswith("/constants.h"))
-        self._domains = dict(_CONSTANT.findall(constants.decode(errors="replace"))) | DOMAIN_NAMES
+        constants = "".join(tree.text(path) for path in tree.files if path.endswith("/constants.h"))
+        self._domains = dict(_CONSTANT.findall(constants)) | DOMAIN_NAMES
+
+    def plan(self) -> FilePlan:
+        lines = self._lines
+        ending = lines[0].removeprefix(lines[0].rstrip("\r\n")) or "\n"
+        for section in reversed(self._sections):
+            own, known = slice(section.start, section.stop), self._counts.total()
+            if self._only is not None and section.domains and list(map(str.strip, lines[own])) != list(section.lines()):
+                # Writing it would change other rows too.
+                self._note(section.start, "this section has rows out of order", PAGE_STALE)
+            else:
+                self._update(section)
+            if self._counts.total() > known:
+                lines[section.start - 1] = lines[section.start - 1].rstrip("\r\n") + ending
+                lines[own] = [line + ending for line in section.lines()]
+        changes = _changes(self._path, self._before, "".join(lines), self._counts)
+        return FilePlan(self._path, changes, tuple(self._findings))
 
     def _note(self, line: int, cause: str, message: Message = ROW_NOT_DERIVED) -> None:
-        self.findings.append(message.at(self._tree.config.kernel_page, (line, 1), cause))
+        self._findings.append(message.at(self._path, (line, 1), cause))
 
-    def rewrite(self, section: Section) -> bool:
-        """Whether anything changed."""
-        name = f"k{section.provider}".lower()
-        registrations = [registered for registered in self._registry.kernels if registered.provider.lower() == name]
-        unread = [item for item in self._registry.unread if item.provider.lower() == name]
-        hidden = next((item for item in unread if item.operators is None), None)
-        if not registrations and not hidden:
-            self._note(section.lines.start, f"all rows of {section.provider}: no kernel of it was found")
-            return False
-        if hidden:
-            cause = f"{hidden.path}:{hidden.position[0]} registers kernels that were not read"
-            self._note(section.lines.start, f"all rows of {section.provider}: {cause}")
-        kernels = self._by_operator(section, registrations)
-        known, definitions = self.counts.total(), self._registry.index.definitions
-        unnamed = {operator for domain, operator in kernels if domain.endswith("Domain")}
-        for (domain, operator), ranges in kernels.items():
-            rows = section.domains.get(domain, {}).get(operator) or OperatorRows("", line=section.lines.start)
-            kernel = next((registered.signature for group in ranges.values() for registered in group), None)
-            if self._only is not None and not (kernel and kernel[:3] in self._only):
+    def _update(self, section: Section) -> None:
+        registry, provider = self._registry, f"k{section.provider}".lower()
+        kernels = [item for item in registry.kernels if item.provider.lower() == provider]
+        unread = [item for item in registry.unread if item.provider.lower() == provider]
+        hidden = [f"{item.path}:{item.position[0]}" for item in unread if item.operators is None]
+        if hidden or not kernels:
+            cause = f"{hidden[0]} registers kernels that were not read" if hidden else "no kernel of it was found"
+            self._note(section.start, f"all rows of {section.provider}: {cause}")
+        for kernel in kernels:
+            _, domain, operator, since, until, _ = kernel.signature
+            if self._is_built(kernel) is not False:
+                key = self._domains.get(domain, domain), operator
+                rows = section.operators.setdefault(key, OperatorRows(section.start))
+                rows.kernels[since or 0, until or OPEN].append(kernel)
+
+        unnamed = {operator for domain, operator in section.operators if domain.endswith("Domain")}
+        for (domain, operator), rows in section.operators.items() if kernels else ():
+            name = f"{section.provider} {operator}"
+            if self._only is not None and not any(
+                group[0].signature[:3] in self._only for group in rows.kernels.values()
+            ):
                 continue
-            is_gone = rows.types and not ranges and registrations
-            is_outside = is_gone and definitions.outside(registrations[0].provider, operator)
+            self._counts["rows_removed"] += rows.doubled
+            is_outside = not rows.kernels and registry.index.definitions.outside(kernels[0].provider, operator)
             is_unread = operator in unnamed or any(operator in (item.operators or ()) for item in unread)
-            self.counts["rows_removed"] += rows.doubled
             if not hidden and (is_outside or is_unread):
-                self._note(rows.line, f"{section.provider} {operator}: its domain or some of its kernels were not read")
-            elif not hidden:
-                self._rewrite_operator(section, domain, operator, rows, ranges)
-            if operator not in unnamed:
-                self._require_rows(f"{section.provider} {operator}", rows, ranges)
-        for domain in section.domains.keys() - {domain for (domain, _), ranges in kernels.items() if ranges}:
-            if not any(rows.types for rows in section.domains[domain].values()):
-                del section.domains[domain]
-        return self.counts.total() > known
+                self._note(rows.line, f"{name}: its domain or some of its kernels were not read")
+            elif not hidden and self._rewrite(name, domain, rows):
+                section.domains.add(domain)
+            for versions in rows.kernels.keys() - rows.types if operator not in unnamed else ():
+                built = map(registry.kernel_def, filter(self._is_built, rows.kernels[versions]))
+                if any(item.constraints or (item.unknown and rows.types) for item in built):
+                    self._note(rows.line, f"{name} {range_text(versions)} has no row", ROW_MISSING)
+        section.domains &= {domain for (domain, _), rows in section.operators.items() if rows.types or rows.kernels}
 
-    def _by_operator(
-        self, section: Section, registrations: list[RegisteredKernel]
-    ) -> dict[tuple[str, str], dict[Range, list[RegisteredKernel]]]:
-        """For each domain and operator that has rows or may be built, its kernels by their ranges."""
-        kernels: dict[tuple[str, str], dict[Range, list[RegisteredKernel]]] = {
-            (domain, operator): {} for domain, operators in section.domains.items() for operator in operators
-        }
-        for registered in registrations:
-            _, domain, operator, since, until, _ = registered.signature
-            if self._is_built(registered) is not False:
-                ranges = kernels.setdefault((self._domains.get(domain, domain), operator), {})
-                ranges.setdefault((since or 0, until or OPEN), []).append(registered)
-        return kernels
-
-    def _require_rows(self, name: str, rows: OperatorRows, ranges: dict[Range, list[RegisteredKernel]]) -> None:
-        for versions in sorted(ranges.keys() - rows.types.keys()):
-            built = map(self._registry.kernel_def, filter(self._is_built, ranges[versions]))
-            if any(item.constraints or (item.unknown and rows.types) for item in built):
-                self._note(rows.line, f"{name} {range_text(versions)} has no row", ROW_MISSING)
-
-    def _rewrite_operator(
-        self,
-        section: Section,
-        domain: str,
-        operator: str,
-        rows: OperatorRows,
-        ranges: dict[Range, list[RegisteredKernel]],
-    ) -> None:
+    def _rewrite(self, name: str, domain: str, rows: OperatorRows) -> bool:
+        """Whether it could."""
         types = {}
-        for versions, registrations in ranges.items():
-            kernel_defs = [self._registry.kernel_def(registered) for registered in registrations]
-            cause = next((f"kregmod cannot read {item.unknown}" for item in kernel_defs if item.unknown), "")
-            cause = cause or "a run-time flag decides some of its types" * any(item.flagged for item in kernel_defs)
-            for registered in registrations:
-                if not self._is_built(registered):
-                    subject = spelled(registered.guards) or "the call of its function"
-                    cause = f"`documented-macros` does not settle `{subject}`"
-            if cause:
-                self._note(rows.line, f"{section.provider} {operator} {range_text(versions)}: {cause}")
-            if cause and versions in rows.types:
-                types[versions] = rows.types[versions]
-            elif not cause and (text := types_text(kernel_defs)):
-                types[versions] = text
-            elif cause:
-                types |= self._former_row(rows, ranges, versions)
+        for versions, kernels in rows.kernels.items():
+            if cause := next(self._doubts(kernels), None):
+                self._note(rows.line, f"{name} {range_text(versions)}: {cause}")
+                types[versions] = rows.types.get(versions) or self._former_row(rows, versions)
+            else:
+                types[versions] = types_text(map(self._registry.kernel_def, kernels))
+        types = {versions: text for versions, text in types.items() if text}
         if types and not rows.types:
-            parameters = self._parameters(domain, operator, next(iter(ranges.values()))[0].signature)
+            parameters = self._parameters(domain, kernels[0].signature)
             if parameters is None:
-                self._note(rows.line, f"{section.provider} {operator} gets no row, since its inputs are not known")
-                return
+                self._note(rows.line, f"{name} gets no row, since its inputs are not known")
+                return False
             rows.parameters = parameters
-        self.counts.update(_row_counts(rows.types, types))
+        self._counts.update(_row_counts(rows.types, types))
         rows.types = types
-        section.domains.setdefault(domain, {})[operator] = rows
+        return True
 
-    def _former_row(
-        self, rows: OperatorRows, ranges: dict[Range, list[RegisteredKernel]], versions: Range
-    ) -> dict[Range, str]:
+    def _doubts(self, kernels: list[RegisteredKernel]) -> Iterator[str]:
+        for kernel in kernels:
+            kernel_def = self._registry.kernel_def(kernel)
+            if not self._is_built(kernel):
+                yield f"`documented-macros` does not settle `{spelled(kernel.guards) or 'the call of its function'}`"
+            if kernel_def.unknown:
+                yield f"kregmod cannot read {kernel_def.unknown}"
+            if kernel_def.flagged:
+                yield "a run-time flag decides some of its types"
+
+    def _former_row(self, rows: OperatorRows, versions: Range) -> str:
         """The row of a range that was closed or divided serves each part whose builders are written alike."""
         builders = {
-            since: {(registered.guards, self._registry.kernel_def(registered).trace) for registered in registrations}
-            for (since, _), registrations in ranges.items()
+            since: {(kernel.guards, self._registry.kernel_def(kernel).trace) for kernel in kernels}
+            for (since, _), kernels in rows.kernels.items()
         }
-        for old, text in rows.types.items():
-            if old not in ranges and old[0] <= versions[0] <= old[1] and builders.get(old[0]) == builders[versions[0]]:
-                return {versions: text}
-        return {}
+        since = versions[0]
+        for (first, last), text in rows.types.items():
+            if (first, last) not in rows.kernels and first <= since <= last and builders.get(first) == builders[since]:
+                return text
+        return ""
 
-    def _parameters(self, domain: str, operator: str, signature: Signature) -> str | None:
+    def _parameters(self, domain: str, kernel: Signature) -> str | None:
         """From another provider's row, else from ONNX's schemas, else from the page of ONNX Runtime's own operators."""
         for section in self._sections:
-            if (rows := section.domains.get(domain, {}).get(operator)) and rows.types:
+            if (rows := section.operators.get((domain, kernel.operator))) and rows.types:
                 return rows.parameters
-        support = Support(self._registry)
-        known = Operator(signature.domain, operator)
-        newest = onnx_of(self._tree)[1] or support.newest(known.domain)
-        schemas = support.schemas(known)
+        tree, support, operator = self._registry.tree, Support(self._registry), Operator(*kernel[1:3])
+        newest, schemas = onnx_of(tree)[1] or support.newest(kernel.domain), support.schemas(operator)
         revisions = [
             item
-            for item in support.history(known)
+            for item in support.history(operator)
             if item.version <= newest and (schemas is None or item.version in schemas)
         ]
         if revisions and all(item.is_onnx for item in revisions):
-            return parameters_text((item.inputs, item.outputs) for item in revisions)
-        own = OwnSchemas(self._tree).documented(Operator(domain, operator))
-        return parameters_text([(own.inputs, own.outputs)]) if own else None
+            return parameters_text(revisions)
+        own = OwnSchemas(tree).documented(Operator(domain, kernel.operator))
+        return parameters_text([own]) if own else None
 
 
-def _plan_js_page(tree: Tree, only: Collection[str] | None = None) -> FilePlan:
+def _plan_js_page(tree: Tree, only: Collection[str] | None) -> FilePlan:
     """As ONNX Runtime's generator, which reads no tables, but each `class NAME(...)` of two files, comments included.
 
     `only` has the operators whose rows may change.
     """
     before = tree.read(JS_PAGE) or b""
     head, rule, table = before.decode(errors="surrogateescape").partition("|-----|")
-    sources = list(filter(None, map(tree.read, Config.scraped_files)))
-    if not rule or not sources:
+    source = "".join(map(tree.text, Config.scraped_files))
+    if not rule or not source:
         raise KregmodError(f"{tree.display(JS_PAGE)} has no table of operators, or the JS provider is not there")
-    old = {row[1]: row for row in _JS_ROW.finditer(table)}
-    rows = {name: row[0] for name, row in old.items() if only is not None and name not in only}
-    for name, opsets in _js_opsets(b"".join(sources).decode(errors="replace")).items():
-        if only is None or name in only:
-            rows[name] = f"| {name} | {opsets} | {old[name][3] if name in old else ''} |"
+    found = _JS_ROW.findall(table)
+    old, comments = {name: row for row, name, _ in found}, {name: comment for _, name, comment in found}
+    rows = {name: f"| {name} | {opsets} | {comments.get(name, '')} |" for name, opsets in _js_opsets(source).items()}
+    if only is not None:
+        rows = old | {name: rows[name] for name in only if name in rows}
     ending = "\r\n" if table.startswith("\r\n") else "\n"
-    after = ending.join([head + rule, *(rows[name] for name in sorted(rows)), ""]).encode(errors="surrogateescape")
-    counts = _row_counts({name: row[0] for name, row in old.items()}, rows)
-    change = Change(JS_PAGE, before, line_edits(before, after), counts, Stage.NEW_SOURCE)
-    return FilePlan(JS_PAGE, (change,) if after.rstrip() != before.rstrip() else ())
+    text = ending.join([head + rule, *(rows[name] for name in sorted(rows)), ""])
+    return FilePlan(JS_PAGE, _changes(JS_PAGE, before, text, _row_counts(old, rows)))
 
 
 def _js_opsets(source: str) -> dict[str, str]:

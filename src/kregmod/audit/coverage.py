@@ -5,22 +5,21 @@ from typing import Literal, NamedTuple
 
 from kregmod.kernels import opsets
 from kregmod.kernels.model import short_provider
+from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, serves
 from kregmod.kernels.types.kernel_def import KernelDef, untaken_types
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 # `unknown`: no kernel was found, but the provider is only partly known.
 State = Literal["kernel", "missing", "none", "unknown"]
+ABSENT: list[State] = ["missing", "none"]
 
 
 class CoverageRow(NamedTuple):
     operator: Operator
-    version: int
+    revision: Revision
     states: dict[str, State]  # by provider
     cpu_has: bool | None  # None if that is not known
-
-    def falls_back(self, provider: str) -> bool:
-        return bool(self.cpu_has) and self.states[provider] in ("missing", "none")
 
 
 class Coverage(NamedTuple):
@@ -30,24 +29,23 @@ class Coverage(NamedTuple):
 
 def coverage_of(support: Support, opset: int | None) -> Coverage:
     """Every revision that the tree's models can have, or those of a model at `opset`."""
-    operators = {operator.in_onnx_layout for operator in support.kernels if operator.history}
-    providers = {name for operator, names in support.kernels.items() if operator.history for name in names}
+    known = [operator for operator in support.kernels if operator.history]
+    operators = {operator.in_onnx_layout for operator in known}
+    providers = {name for operator in known for name in support.kernels[operator]}
     ordered = sorted(providers, key=lambda provider: (provider != CPU, short_provider(provider)))
     rows = []
     for operator in sorted(operators, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
-        for version in _versions(support, operator, opset):
-            states = {provider: _state(support, provider, operator, version) for provider in ordered}
-            is_known = support.has_cpu and not support.is_unknown(CPU, operator)
-            cpu_has = support.cpu_has(operator, version) or (False if is_known else None)
-            rows.append(CoverageRow(operator, version, states, cpu_has))
+        is_known = support.has_cpu and not support.is_unknown(CPU, operator)
+        for revision in _at_opset(support, operator, opset) if opset else support.needed(operator):
+            states = {provider: _state(support, provider, operator, revision.version) for provider in ordered}
+            cpu_has = support.cpu_has(operator, revision.version) or (False if is_known else None)
+            rows.append(CoverageRow(operator, revision, states, cpu_has))
     return Coverage(ordered, rows)
 
 
-def _versions(support: Support, operator: Operator, opset: int | None) -> list[int]:
-    if opset is None:
-        return [revision.version for revision in support.needed(operator)]
+def _at_opset(support: Support, operator: Operator, opset: int) -> list[Revision]:
     revision = opsets.revision_at(support.history(operator), opset) if operator.domain == "kOnnxDomain" else None
-    return [revision.version] if revision and revision.is_onnx and not revision.is_deprecated else []
+    return [revision] if revision and revision.is_onnx and not revision.is_deprecated else []
 
 
 def kernels_of(support: Support, provider: str, operator: Operator) -> list[RegisteredKernel]:
@@ -67,8 +65,7 @@ def _state(support: Support, provider: str, operator: Operator, version: int) ->
 class TypeGap(NamedTuple):
     """The types that ONNX allows for a type variable, and that no kernel of a provider takes."""
 
-    operator: Operator
-    version: int
+    row: CoverageRow
     provider: str
     variable: str  # empty if the provider's types are not known
     types: set[str]
@@ -76,25 +73,22 @@ class TypeGap(NamedTuple):
     with_flag: set[str]  # further types, which a kernel takes only if a run-time flag is set
 
 
-def type_gaps(registry: Registry, support: Support, coverage: Coverage) -> Iterator[TypeGap]:
-    """Of the revisions for which a provider has some kernel."""
+def type_gaps(registry: Registry, support: Support, row: CoverageRow, providers: list[str]) -> Iterator[TypeGap]:
+    """Of the providers that have some kernel for the revision."""
 
-    def kernel_defs(provider: str, row: CoverageRow) -> list[KernelDef]:
+    def kernel_defs(provider: str) -> list[KernelDef]:
         kernels = kernels_of(support, provider, row.operator)
-        return [registry.kernel_def(item) for item in kernels if serves([item], row.version)]
+        return [registry.kernel_def(item) for item in kernels if serves([item], row.revision.version)]
 
-    def untaken(provider: str, row: CoverageRow) -> dict[str, set[str]] | None:
-        revision = next(item for item in row.operator.history if item.version == row.version)
+    def untaken(provider: str) -> dict[str, set[str]] | None:
         return (
-            None if support.is_unknown(provider, row.operator) else untaken_types(revision, kernel_defs(provider, row))
+            None if support.is_unknown(provider, row.operator) else untaken_types(row.revision, kernel_defs(provider))
         )
 
-    for row in coverage.rows:
-        of_cpu = untaken(CPU, row) if support.has_cpu else None
-        for provider in (name for name in coverage.providers if row.states[name] == "kernel"):
-            lacking = untaken(provider, row)
-            flagged = {pair for item in kernel_defs(provider, row) for pair in item.flagged}
-            for variable, types in ({"": set()} if lacking is None else lacking).items():
-                missing = {name for name in types if (variable, name) not in flagged}
-                on_cpu = None if of_cpu is None else missing - of_cpu.get(variable, set())
-                yield TypeGap(row.operator, row.version, provider, variable, missing, on_cpu, types - missing)
+    of_cpu = untaken(CPU) if support.has_cpu else None
+    for provider in providers:
+        lacking = untaken(provider) if row.states[provider] == "kernel" else {}
+        for variable, types in ({"": set()} if lacking is None else lacking).items():
+            flagged = {name for name in types for item in kernel_defs(provider) if (variable, name) in item.flagged}
+            on_cpu = None if of_cpu is None else types.difference(flagged, of_cpu.get(variable, ()))
+            yield TypeGap(row, provider, variable, types - flagged, on_cpu, flagged)

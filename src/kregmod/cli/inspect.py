@@ -19,14 +19,14 @@ from kregmod.changes import find_changes
 from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import Registry, Support, check_opset, read_registry
-from kregmod.messages import Finding, KregmodError, count, exit_status
-from kregmod.report import changed, listing, machine
+from kregmod.messages import KregmodError, count, exit_status
+from kregmod.report import changed, listing
 from kregmod.report import coverage as coverage_report
 from kregmod.report.catalogue import all_messages
-from kregmod.report.machine import lintrunner_line, with_pending
+from kregmod.report.machine import github_lines, lintrunner_line, to_json, to_sarif, with_pending
 from kregmod.report.text import finding_lines, printable, tally
-from kregmod.sync.steps import Request, is_named
-from kregmod.workspace.tree import Tree, open_tree
+from kregmod.sync.steps import Patterns, Request, unmatched
+from kregmod.workspace.tree import open_tree
 from kregmod.workspace.workers import available_cores
 
 _filters = combined(
@@ -34,7 +34,6 @@ _filters = combined(
     click.option("--provider", "providers", multiple=True, metavar="GLOB", help="Only this provider, such as cuda."),
 )
 _MOST_JOBS = 4
-_ALL = ("*",)
 
 
 @click.command()
@@ -47,51 +46,36 @@ _ALL = ("*",)
 @jobs_option
 @format_option("json", "sarif", "github")
 def audit(
-    paths: tuple[Path, ...],
-    exclude: tuple[str, ...],
-    config: Path | None,
-    ignore: tuple[str, ...],
-    base: str | None,
-    staged: bool,
-    opset: int | None,
-    verbose: bool,
-    jobs: int,
-    style: str,
+    ignore: Sequence[str], base: str | None, opset: int | None, verbose: bool, jobs: int, style: str, **selection: Any
 ) -> None:
     """Check the tables against the kernels' definitions and ONNX's opsets. Changes nothing.
 
     Exits with 1 on a warning or worse.
     """
-    tree = open_tree(paths, config, exclude, staged=staged)
-    result = audit_tree(tree, ignore, base, opset, jobs, config)
-    findings = result.findings
+    tree = open_tree(**selection)
+    findings, members, registrations, definitions = audit_tree(tree, ignore, base, opset, jobs, selection["config"])
     if style == "json":
-        objects = [item._asdict() | {"places": list(map(_place, result.members.get(item, ())))} for item in findings]
-        say(
-            [
-                machine.to_json(
-                    tree.root,
-                    registrations=result.registrations,
-                    definitions=result.definitions,
-                    base=base,
-                    findings=objects,
-                )
-            ]
-        )
+        objects = [item._asdict() | {"places": list(map(_place, members.get(item, ())))} for item in findings]
+        totals = {"registrations": registrations, "definitions": definitions}
+        say([to_json(tree.root, **totals, base=base, findings=objects)])
     elif style == "sarif":
-        say([machine.to_sarif(tree, findings, all_messages())])
+        say([to_sarif(tree, findings, all_messages())])
     elif style == "github":
-        say(machine.github_lines(tree, findings, verbose=verbose))
+        say(github_lines(tree, findings, verbose=verbose))
     else:
-        audited = f"{count(result.registrations, 'registration')} and {count(result.definitions, 'definition')} audited"
+        audited = f"{count(registrations, 'registration')} and {count(definitions, 'definition')} audited"
         since = "" if base is None else f" since {printable(base)}"
         say([*finding_lines(tree, findings), ""] if findings else [])
         say([f"{audited}: {tally(findings) or 'no findings'}{since}."])
-    sys.exit(max(exit_status(findings), int(any(finding.severity == "warning" for finding in findings))))
+    sys.exit(exit_status(findings) or int(any(finding.severity == "warning" for finding in findings)))
 
 
 def _place(item: Observation) -> dict[str, Any]:
     return {"line": item.position[0], "subject": item.subject, "detail": item.detail}
+
+
+def _read(operators: Patterns, providers: Patterns, jobs: int, **selection: Any) -> tuple[Registry, Request]:
+    return read_registry(open_tree(**selection), jobs), Request(operators=operators, providers=providers)
 
 
 @click.command("list")
@@ -101,17 +85,13 @@ def _place(item: Observation) -> dict[str, Any]:
 @jobs_option
 @format_option("json")
 def list_registrations(
-    operators: tuple[str, ...],
-    providers: tuple[str, ...],
     with_definitions: bool,
-    jobs: int,
     style: str,
     **selection: Any,
 ) -> None:
     """Print every registration, through alias and wrapper macros."""
-    tree = open_tree(**selection)
-    registry = read_registry(tree, jobs)
-    is_selected, request = cache(tree.is_selected), Request(operators=operators, providers=providers)
+    registry, request = _read(**selection)
+    tree, is_selected = registry.tree, cache(registry.tree.is_selected)
     items = [
         item
         for item in (*registry.listed, *registry.without_entries)
@@ -122,11 +102,11 @@ def list_registrations(
     left_out = not_listed(registry.index, with_definitions=with_definitions)
     if style == "json":
         rows = [listing.as_object(item, registry, with_definitions=with_definitions) for item in items]
-        say([machine.to_json(tree.root, left_out, registrations=rows)])
+        say([to_json(tree.root, left_out, registrations=rows)])
     else:
         say(listing.text_lines(items, registry, _width(), with_definitions=with_definitions))
         say(finding_lines(tree, left_out, verbose=False) if items or left_out else ["No kernel was found."], err=True)
-        say(_unmatched(operators, [item.signature.operator for item in items]), err=True)
+        say(_unmatched(request, [item.signature.operator for item in items]), err=True)
     sys.exit(exit_status(left_out))
 
 
@@ -146,31 +126,27 @@ def list_registrations(
 @jobs_option
 @format_option("markdown", "json")
 def coverage(
-    operators: tuple[str, ...],
-    providers: tuple[str, ...],
     opset: int | None,
     missing: bool,
     of_types: bool,
     models: tuple[str, ...],
-    jobs: int,
     style: str,
     **selection: Any,
 ) -> None:
     """Show which provider has a kernel for which revision, type or node of a model."""
     check_opset(opset)
-    if models and (opset or missing or of_types or operators):
+    if models and (opset or missing or of_types or selection["operators"]):
         raise click.UsageError("--model takes no --opset, --operator, --missing or --types: the model says what counts")
     if models and not find_spec("onnx"):
         raise KregmodError(
             "--model needs the `onnx` package; install kregmod with its extra, as in `pip install '.[models]'`"
         )
-    tree = open_tree(**selection)
-    registry = read_registry(tree, jobs)
-    support = Support(registry, opset)
+    registry, request = _read(**selection)
+    tree, support = registry.tree, Support(registry, opset)
     opset = opset or (support.newest("kOnnxDomain") if of_types else None)
     whole = coverage_of(support, opset)
-    names = _providers_shown(registry, whole.providers, providers)
-    rows = [row for row in whole.rows if is_named(row.operator.name, operators or _ALL)]
+    names = _providers_shown(registry, whole.providers, request)
+    rows = [row for row in whole.rows if request.has_operator(row.operator.name)]
     shown = Coverage(names, [row for row in rows if not missing or "missing" in map(row.states.get, names)])
     left_out = not_listed(registry.index, with_definitions=False)
     if not names:
@@ -183,9 +159,9 @@ def coverage(
         verdicts = [verdict for model in models for verdict in matcher.judge(model, names)]
         fields["models"] = list(map(coverage_report.model_object, verdicts))
         lines = coverage_report.model_lines(verdicts, tree, as_markdown=style == "markdown")
-        status = max(status, int(any(item.verdict == "no-kernel" for item in verdicts)))
+        status = status or int(any(item.verdict == "no-kernel" for item in verdicts))
     elif of_types:
-        gaps = list(type_gaps(registry, support, shown))
+        gaps = [gap for row in shown.rows for gap in type_gaps(registry, support, row, names)]
         fields["types"] = list(map(coverage_report.gap_object, gaps))
         lines = coverage_report.type_lines(gaps, as_markdown=style == "markdown")
     else:
@@ -193,32 +169,33 @@ def coverage(
         as_text = coverage_report.text_lines(shown, sentences, _width())
         lines = coverage_report.markdown_lines(shown, sentences) if style == "markdown" else as_text
     if style == "json":
-        say([machine.to_json(tree.root, left_out, **fields)])
+        say([to_json(tree.root, left_out, **fields)])
     else:
         say(lines if names else ())
         say(
             finding_lines(tree, [item for item in left_out if not models or item.severity != "note"], verbose=False),
             err=True,
         )
-        say(_unmatched(operators, [row.operator.name for row in rows]), err=True)
+        say(_unmatched(request, [row.operator.name for row in rows]), err=True)
     sys.exit(status)
 
 
-def _unmatched(patterns: Sequence[str], operators: Sequence[str]) -> Iterator[str]:
-    for pattern in patterns:
-        if not any(is_named(operator, (pattern,)) for operator in operators):
-            yield f"No operator that is shown here matches '{printable(pattern)}'."
+def _unmatched(request: Request, operators: list[str]) -> list[str]:
+    return [
+        f"No operator that is shown here matches '{printable(name)}'."
+        for name in unmatched(request.operators, operators)
+    ]
 
 
-def _providers_shown(registry: Registry, providers: list[str], patterns: tuple[str, ...]) -> list[str]:
+def _providers_shown(registry: Registry, providers: list[str], request: Request) -> list[str]:
     """Those with a kernel in the selected files. One that only tests have counts on request, or if no other does."""
     is_selected = cache(registry.tree.is_selected)
     kernels = [kernel for kernel in registry.kernels if is_selected(kernel.path)]
-    present = {kernel.provider for kernel in [item for item in kernels if patterns or not item.is_in_test] or kernels}
-    candidates = [name for name in providers if name in present]
-    shown = [name for name in candidates if Request(providers=patterns).has_provider(name)]
-    if candidates and not shown:
-        names = ", ".join(map(short_provider, candidates))
+    counted = [kernel for kernel in kernels if request.providers or not kernel.is_in_test] or kernels
+    present = [name for name in providers if any(kernel.provider == name for kernel in counted)]
+    shown = list(filter(request.has_provider, present))
+    if present and not shown:
+        names = ", ".join(map(short_provider, present))
         raise click.BadParameter(f"the providers with ONNX operators are {names}", param_hint="--provider")
     return shown
 
@@ -233,21 +210,21 @@ def _width() -> int:
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave matching files and folders out.")
 @config_option
 @format_option("markdown", "json")
-def changes(base: str, revision: str | None, exclude: tuple[str, ...], config: Path | None, style: str) -> None:
+def changes(base: str, revision: str | None, style: str, **selection: Any) -> None:
     """List the kernels added, removed, re-ranged or re-guarded.
 
     It compares BASE with REV, or with the working tree, whatever their style. If the last revision that you name is
     a merge, it also names the kernels that the merge lost or brought back, and then exits with 1.
     """
-    tree = open_tree((), config, exclude)
+    tree = open_tree(**selection)
     found = find_changes(tree, base, revision)
     if style == "json":
-        say([machine.to_json(tree.root, found.findings, **changed.json_fields(found))])
+        say([to_json(tree.root, found.findings, **changed.json_fields(found))])
     elif style == "markdown":
         say(changed.markdown_lines(found))
     else:
         say(changed.text_lines(found, tree))
-    sys.exit(found.exit_status)
+    sys.exit(exit_status(found.findings) or int(bool(found.merge and found.merge.mistakes)))
 
 
 def _paths(arguments: Sequence[str]) -> Iterator[str]:
@@ -274,30 +251,24 @@ def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | N
         paths = list(_paths(arguments))
         if not paths:
             return
-        tree, findings = _linted(paths, config, base, is_audit=audit)
+        if audit or base:
+            tree, jobs = open_tree(paths, config), min(available_cores(), _MOST_JOBS)
+            if base:  # lintrunner names no deleted file, and a change to one file breaks the entries of another
+                tree = open_tree([tree.root], config)
+            # Most changes are to files without kernels.
+            findings = audit_tree(tree, [] if base else [NOTHING_AUDITED.code], base, jobs=jobs).findings
+        else:
+            plan = api.plan(*paths, config=config)
+            tree, findings = plan.tree, with_pending(plan)
     except (KregmodError, OSError) as error:
-        say([lintrunner_line(None, None, "error", str(error), code)])
+        say([lintrunner_line(code, "error", str(error))])
         return
+    # lintrunner fails on a message of any severity, and on a path that does not exist.
     for finding in findings:
-        # lintrunner fails on a message of any severity, and on a path that does not exist.
+        file, text = tree.root / finding.path, f"{finding.cause}. {finding.remedy}"
         if finding.severity == "note":
             continue
-        file = tree.root / finding.path
-        text = f"{finding.cause}. {finding.remedy}"
         if file.is_file():
-            say([lintrunner_line(str(file), finding.line, finding.code, text, code)])
+            say([lintrunner_line(code, finding.code, text, str(file), finding.line)])
         else:
-            say([lintrunner_line(None, None, finding.code, f"{finding.path}: {text}", code)])
-
-
-def _linted(paths: list[str], config: Path | None, base: str | None, *, is_audit: bool) -> tuple[Tree, list[Finding]]:
-    if not (is_audit or base):
-        plan = api.plan(*paths, config=config)
-        return plan.tree, with_pending(plan)
-    jobs = min(available_cores(), _MOST_JOBS)
-    tree = open_tree(paths, config)
-    if base:  # lintrunner names no deleted file, and a change to one file breaks the entries of another
-        tree = open_tree([tree.root], config)
-        return tree, audit_tree(tree, base=base, jobs=jobs).findings
-    # Most changes are to files without kernels.
-    return tree, audit_tree(tree, [NOTHING_AUDITED.code], jobs=jobs).findings
+            say([lintrunner_line(code, finding.code, f"{finding.path}: {text}")])

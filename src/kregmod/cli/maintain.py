@@ -1,6 +1,7 @@
 """The commands that maintain kernels: sync, docs and bump."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,8 @@ _diff_option = click.option("--diff", "as_patch", is_flag=True, help="Print a pa
 @click.option("-v", "--verbose", is_flag=True, help="List every entry and note, and trace internal errors.")
 @format_option("json")
 def sync(
-    paths: tuple[Path, ...],
-    exclude: tuple[str, ...],
+    paths: Sequence[Path],
+    exclude: Sequence[str],
     config: Path | None,
     as_patch: bool,
     verbose: bool,

@@ -1,18 +1,18 @@
 """What `changes` found, as text, Markdown and JSON. Kernels that differ only in their types share a line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from click import style
-
-from kregmod.changes import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck
+from kregmod.changes import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck, label
 from kregmod.cpp.conditions import equivalent, spelled
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
-from kregmod.report.text import column_widths, escaped, finding_lines, markdown_table, printable
+from kregmod.report.listing import kernel_object
+from kregmod.report.text import bold, column_widths, escaped, escaped_table, finding_lines, printable
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import Tree
 
 _HEADINGS = ("Change", "Provider", "Operator", "Opsets", "Types", "Remark")
@@ -32,18 +32,28 @@ def _sections(changes: Changes) -> Iterator[tuple[list[Line], str]]:
     """The lines and the conclusion of the comparison, and of the check of a merge."""
     yield _lines(changes.differences), _conclusion(changes)
     if merge := changes.merge:
-        yield _lines(merge.mistakes), _merge_conclusion(merge, is_complete=changes.is_complete)
+        numbers = Counter(mistake.kind for mistake in merge.mistakes)
+        verdict = " and ".join(f"{kind} {count(number, 'kernel')}" for kind, number in numbers.items())
+        verdict = verdict or (
+            "keeps the kernels of each side" if changes.is_complete else "could be checked only in part"
+        )
+        yield _lines(merge.mistakes), f"The merge {label(merge.commit)} of {_labels(merge.parents)} {verdict}."
+
+
+def _labels(commits: Iterable[str | None]) -> str:
+    return " and ".join(map(label, commits))
 
 
 def _lines(differences: list[Difference]) -> list[Line]:
     types = defaultdict(list)
-    for difference in differences:
-        signature = difference.kernel.signature
+    for item in differences:
+        signature = item.kernel.signature
         operator = signature.operator + (f" ({signature.domain})" if signature.domain != "kOnnxDomain" else "")
-        was = f"{difference.old.signature.opsets} -> " if difference.old and difference.kind == "re-ranged" else ""
-        remark = _disagreement(difference) if difference.parents else "; ".join(_remarks(difference))
-        provider = short_provider(signature.provider) or "plugin"
-        line = Line(difference.kind, provider, operator, was + signature.opsets, "", remark)
+        was = f"{item.other.signature.opsets} -> " if item.other and item.kind == "re-ranged" else ""
+        remark = _disagreement(item) if item.parents else "; ".join(_remarks(item))
+        line = Line(
+            item.kind, short_provider(signature.provider) or "plugin", operator, was + signature.opsets, "", remark
+        )
         types[line, bool(signature.types)].append("_".join(signature.types))
     return [line._replace(types=", ".join(names)) for (line, _), names in types.items()]
 
@@ -53,26 +63,28 @@ def _condition(kernel: RegisteredKernel) -> str:
 
 
 def _remarks(difference: Difference) -> Iterator[str]:
+    kernel, other = difference.kernel, difference.other
     if difference.is_duplicate:
         yield "a second registration"
     for verb, by_variable in (("gains", difference.gained), ("loses", difference.lost)):
         yield from (f"{name} {verb} {short_types(types)}" for name, types in by_variable.items())
-    if difference.old and difference.new and not equivalent(difference.old.guards, difference.new.guards):
-        yield f"{_condition(difference.old)} -> {_condition(difference.new)}"
-    elif difference.kernel.guards:
-        yield _condition(difference.kernel)
+    if other and not equivalent(other.guards, kernel.guards):
+        yield f"{_condition(other)} -> {_condition(kernel)}"
+    elif kernel.guards:
+        yield _condition(kernel)
 
 
 def _disagreement(mistake: Difference) -> str:
-    parents = " and ".join(mistake.parents)
-    if mistake.old and mistake.new:
-        return f"{_condition(mistake.old)} in {parents}, but {_condition(mistake.new)} in the merge"
-    return f"registered in {parents}" if mistake.old else f"removed in {parents}"
+    parents, is_lost = _labels(mistake.parents), mistake.kind == LOST
+    if not mistake.other:
+        return f"registered in {parents}" if is_lost else f"removed in {parents}"
+    old, new = (mistake.kernel, mistake.other) if is_lost else (mistake.other, mistake.kernel)
+    return f"{_condition(old)} in {parents}, but {_condition(new)} in the merge"
 
 
 def _conclusion(changes: Changes) -> str:
     after = changes.after
-    sides = f"from {changes.before.label} to {after.label}"
+    sides = f"from {label(changes.before.commit)} to {label(after.commit)}"
     totals = Counter(item.kind for item in changes.differences)
     numbers = ", ".join(f"{number:,} {kind}" for kind, number in totals.items())
     if not changes.is_complete:
@@ -81,13 +93,6 @@ def _conclusion(changes: Changes) -> str:
         return f"Kernels {sides}: {numbers}."
     tables = count(len(after.places), "table")
     return f"Nothing changed {sides}: the same {count(after.size, 'kernel')}, under the same guards; {tables} read."
-
-
-def _merge_conclusion(merge: MergeCheck, *, is_complete: bool) -> str:
-    numbers = Counter(mistake.kind for mistake in merge.mistakes)
-    verdict = " and ".join(f"{kind} {count(number, 'kernel')}" for kind, number in numbers.items())
-    verdict = verdict or ("keeps the kernels of each side" if is_complete else "could be checked only in part")
-    return f"The merge {merge.merge} of {' and '.join(merge.parents)} {verdict}."
 
 
 def text_lines(changes: Changes, tree: Tree) -> Iterator[str]:
@@ -99,15 +104,13 @@ def text_lines(changes: Changes, tree: Tree) -> Iterator[str]:
             cells = [*map(str.ljust, line, widths), line.types, line.remark and f"[{line.remark}]"]
             yield printable("  ".join(filter(None, cells)).rstrip())
         yield from [""] if lines else []
-        yield style(conclusion, bold=True)
+        yield bold(conclusion)
 
 
 def markdown_lines(changes: Changes) -> Iterator[str]:
     yield "## Kernel changes"
     for lines, conclusion in _sections(changes):
-        yield from ("", f"**{conclusion}**")
-        rows = [[escaped(cell).replace(escaped(" -> "), " &rarr; ") for cell in line] for line in lines]
-        yield from ("", *markdown_table([_HEADINGS, *rows])) if rows else ()
+        yield from ("", f"**{conclusion}**", *escaped_table(_HEADINGS, lines))
     if changes.findings:
         yield from ("", "Not compared:", "")
     for finding in changes.findings:
@@ -115,47 +118,36 @@ def markdown_lines(changes: Changes) -> Iterator[str]:
 
 
 def json_fields(changes: Changes) -> dict[str, Any]:
+    before, after = changes.before, changes.after
     return {
-        "base": changes.base,
-        "revision": changes.revision,
+        "base": before.commit,
+        "revision": after.commit,
         "complete": changes.is_complete,
-        "before": {"tables": len(changes.before.places), "kernels": changes.before.size},
-        "after": {"tables": len(changes.after.places), "kernels": changes.after.size},
+        "before": {"tables": len(before.places), "kernels": before.size},
+        "after": {"tables": len(after.places), "kernels": after.size},
         "totals": {kind: sum(item.kind == kind for item in changes.differences) for kind in KINDS},
         "changes": list(map(_difference_object, changes.differences)),
-        "merge": _merge_object(changes.merge, changes.commits) if changes.merge else None,
+        "merge": changes.merge and _merge_object(changes.merge),
     }
 
 
-def _kernel_object(kernel: RegisteredKernel) -> dict[str, Any]:
-    return {**kernel.signature._asdict(), "guards": kernel.guards, "path": kernel.path, "line": kernel.line}
-
-
 def _difference_object(difference: Difference) -> dict[str, Any]:
-    fields = {"kind": difference.kind, **_kernel_object(difference.kernel), "duplicate": difference.is_duplicate}
-    if difference.old and difference.new:
-        fields["was"] = _kernel_object(difference.old)
+    fields = {"kind": difference.kind, **kernel_object(difference.kernel), "duplicate": difference.is_duplicate}
+    if difference.other:
+        fields["was"] = kernel_object(difference.other)
     if difference.kind == "re-typed":
         fields |= {"gained": difference.gained, "lost": difference.lost}
     return fields
 
 
-def _merge_object(merge: MergeCheck, commits: dict[str, str]) -> dict[str, Any]:
-    def mistakes(kind: str) -> list[dict[str, Any]]:
-        return [
-            {
-                **_kernel_object(item.kernel),
-                "parents": [commits[label] for label in item.parents],
-                "partial": bool(item.old and item.new),
-            }
-            for item in merge.mistakes
-            if item.kind == kind
-        ]
-
-    parents = [commits[label] for label in merge.parents]
+def _merge_object(merge: MergeCheck) -> dict[str, Any]:
+    mistakes = by_key(
+        (item.kind, kernel_object(item.kernel) | {"parents": item.parents, "partial": bool(item.other)})
+        for item in merge.mistakes
+    )
     return {
-        "commit": commits[merge.merge],
-        "parents": parents,
-        "lost": mistakes(LOST),
-        "brought_back": mistakes(BROUGHT_BACK),
+        "commit": merge.commit,
+        "parents": merge.parents,
+        "lost": mistakes[LOST],
+        "brought_back": mistakes[BROUGHT_BACK],
     }

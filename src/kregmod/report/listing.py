@@ -18,21 +18,22 @@ _INDENT = " " * 8
 
 
 def as_object(item: RegisteredKernel, registry: Registry, *, with_definitions: bool) -> dict[str, Any]:
-    fields = item.signature._asdict()
-    table = show(item.entry.table.name) if item.entry else ""
-    fields |= {"guards": item.guards, "path": item.path, "line": item.line, "table": table}
     kernel_def = registry.kernel_def(item)
     constraints = {name: None if types is None else sorted(types) for name, types in kernel_def.constraints.items()}
+    fields = kernel_object(item)
+    fields["table"] = show(item.entry.table.name) if item.entry else ""
     fields["constraints"] = None if kernel_def.unknown and not constraints else constraints  # None is unknown
     if with_definitions:
         fields["definitions"] = [_definition_object(definition, registry) for definition in item.definitions]
     return fields
 
 
+def kernel_object(kernel: RegisteredKernel) -> dict[str, Any]:
+    return {**kernel.signature._asdict(), "guards": kernel.guards, **place_object(kernel)}
+
+
 def _definition_object(definition: Definition, registry: Registry) -> dict[str, Any]:
-    return {
-        "path": definition.path,
-        "line": definition.position[0],
+    return place_object(definition) | {
         "namespace": show_namespace(definition.namespace) if definition.namespace else "",
         "guards": definition.guards,
         "generated": definition in registry.generated,
@@ -46,16 +47,15 @@ def text_lines(
     for path, grouped in groupby(items, key=lambda item: item.path):
         group = list(grouped)
         heading = ["LINE", "PROVIDER", "OPERATOR", "OPSETS", "TYPES", "GUARDS" * any(item.guards for item in group)]
-        rows = list(map(_cells, group))
-        widths = [min(size, _WIDEST_COLUMN) for size in column_widths([heading, *rows])]
+        widths = [min(size, _WIDEST_COLUMN) for size in column_widths([heading, *map(_cells, group)])]
         yield printable(registry.tree.display(path))
         yield from _row(heading, widths, width)
-        for item, cells in zip(group, rows, strict=True):
-            yield from _row(cells, widths, width)
+        for item in group:
+            yield from _row(_cells(item), widths, width)
             if (kernel_def := registry.kernel_def(item)).constraints:
                 yield from _wrapped(kernel_def.describe(), width)
             if with_definitions:
-                yield from _definition_lines(item, registry)
+                yield from map(printable, _definition_lines(item, registry))
 
 
 def _cells(item: RegisteredKernel) -> list[str]:
@@ -86,12 +86,12 @@ def _wrapped(text: str, width: int, indent: str = _INDENT) -> list[str]:
 
 def _definition_lines(item: RegisteredKernel, registry: Registry) -> Iterator[str]:
     if item.call:
-        yield f"{_INDENT}by a function in {printable(registry.tree.display(item.call.function.path))}"
+        yield f"{_INDENT}by a function in {registry.tree.display(item.call.function.path)}"
     elif not item.definitions:
         yield f"{_INDENT}no definition found"
     for definition in item.definitions:
         verb = "from" if definition in registry.generated else "at"
-        yield f"{_INDENT}{verb} {printable(registry.tree.display(definition.path))}:{definition.position[0]}"
+        yield f"{_INDENT}{verb} {registry.tree.display(definition.path)}:{definition.position[0]}"
 
 
 def place_object(place: Definition | RegisteredKernel) -> dict[str, Any]:

@@ -32,16 +32,15 @@ def to_json(root: Path, found: Sequence[Finding] | None = None, /, **fields: Any
 
 
 def plan_fields(plan: Plan, *, written: bool) -> dict[str, Any]:
-    changes = []
-    for change in sorted(plan.changes, key=lambda change: change.path):
-        fields = {"path": change.path, "new": change.before is None, "counts": dict(change.counts)}
-        if change.deletes:
-            fields["deleted"] = True
-        changes.append(fields)
+    changes = [
+        {"path": change.path, "new": change.before is None, "counts": dict(change.counts)}
+        | ({"deleted": True} if change.deletes else {})
+        for change in sorted(plan.changes, key=lambda change: change.path)
+    ]
     return {
         "written": written,
         "tables": plan.tables,
-        "totals": dict(total_counts(plan)),
+        "totals": total_counts(plan),
         "changes": changes,
         "findings": [finding._asdict() for finding in plan.findings],
     }
@@ -95,11 +94,11 @@ def _with_columns(tree: Tree, findings: Sequence[Finding]) -> Iterator[tuple[Fin
     """A finding's column counts bytes, and an editor's counts UTF-16 code units."""
     lines_of = cache(lambda path: (tree.read(path) or b"").removeprefix(BOM_UTF8).split(b"\n"))
     for finding in findings:
-        if finding.column == 1 or finding.line > len(lines_of(finding.path)):
-            yield finding, finding.column
-        else:
-            before = lines_of(finding.path)[finding.line - 1][: finding.column - 1].decode(errors="replace")
-            yield finding, len(before.encode("utf-16-le")) // 2 + 1
+        path, line, column = finding[:3]
+        if column > 1 and line <= len(lines_of(path)):
+            before = lines_of(path)[line - 1][: column - 1].decode(errors="replace")
+            column = len(before.encode("utf-16-le")) // 2 + 1
+        yield finding, column
 
 
 def github_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = False) -> Iterator[str]:
@@ -117,7 +116,7 @@ def _escaped(value: str, special: str = "") -> str:
     return printable(value)
 
 
-def lintrunner_line(path: str | None, line: int | None, name: str, description: str, code: str) -> str:
+def lintrunner_line(code: str, name: str, description: str, path: str | None = None, line: int | None = None) -> str:
     """Never with a `replacement`: lintrunner keeps only the last fix to a file, and cannot create files."""
     fields = {"path": path, "line": line, "char": None, "code": code, "severity": "error", "name": name}
     return json.dumps({**fields, "description": printable(description)})

@@ -3,30 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from click import style
-
 from kregmod.bump.run import Bump
 from kregmod.cpp.conditions import spelled
 from kregmod.kernels.model import short_provider, title
 from kregmod.messages import count
 from kregmod.report.listing import place_object
-from kregmod.report.text import finding_lines, printable, tally
+from kregmod.report.text import bold, finding_lines, printable, tally
 from kregmod.sync.run import Sync
 from kregmod.sync.steps import Step
+from kregmod.workspace.grouping import by_key
 
 _STEPS_SHOWN = 20  # for each file
 _NEW_TYPES_SHOWN = 3
 
 
 def step_lines(sync: Sync, *, verbose: bool) -> Iterator[str]:
-    for path in sorted({step.target.path for step in sync.steps}):
-        yield style(printable(sync.plan.tree.display(path)), bold=True)
-        steps = [step for step in sync.steps if step.target.path == path]
+    for path, steps in sorted(by_key((step.target.path, step) for step in sync.steps).items()):
+        yield bold(sync.plan.tree.display(path))
         shown = steps if verbose else steps[:_STEPS_SHOWN]
-        for step in shown:
-            yield f"  {step.action:<10}  {printable(_described(step))}"
-        if len(steps) > len(shown):
-            yield f"  and {len(steps) - len(shown):,} more (--verbose lists them)"
+        yield from (f"  {step.action:<10}  {printable(_described(step))}" for step in shown)
+        if more := len(steps) - len(shown):
+            yield f"  and {more:,} more (--verbose lists them)"
     yield ""
 
 
@@ -35,9 +32,9 @@ def no_change_lines(sync: Sync, *, verbose: bool) -> Iterator[str]:
     yield from finding_lines(plan.tree, plan.findings, verbose=verbose)
     if plan.findings:
         yield ""
-        yield f"{style('No changes.', bold=True)} {_looked_at(sync)} Left for you: {tally(plan.findings)}."
+        yield f"{bold('No changes.')} {_looked_at(sync)} Left for you: {tally(plan.findings)}."
     else:
-        yield f"{style('Nothing to do.', bold=True)} {_looked_at(sync)}"
+        yield f"{bold('Nothing to do.')} {_looked_at(sync)}"
     if sync.requested_definitions is None and not sync.changed_kernels:
         yield "--base names an earlier revision; --operator, --provider and --all take up older kernels."
 
@@ -96,7 +93,7 @@ def move_lines(bump: Bump) -> Iterator[str]:
 def task_lines(bump: Bump, *, verbose: bool) -> Iterator[str]:
     """New types come last. They break nothing, so a few stand for all."""
     hidden = [] if verbose else [task for task in bump.tasks if task.kind == "new-types"][_NEW_TYPES_SHOWN:]
-    yield from ("", style("Still to do:", bold=True)) if bump.tasks else ()
+    yield from ("", bold("Still to do:")) if bump.tasks else ()
     for task in bump.tasks:
         if task not in hidden:
             yield printable(f"  {bump.plan.tree.display(task.path)}:{task.line}: {task.text}")

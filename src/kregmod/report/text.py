@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from click import style
 
 from kregmod.messages import Finding, Severity, count
+from kregmod.workspace.grouping import by_key
 
 if TYPE_CHECKING:
     from kregmod.engine.edits import Change
@@ -60,27 +61,21 @@ def total_counts(plan: Plan) -> Counter[str]:
 
 def finding_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = True) -> Iterator[str]:
     """Findings of one code stand together, above their remedy. Long runs of notes in one file are cut short."""
-    groups: dict[tuple[str, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    for finding in sorted(findings, key=_mildest_first):
-        groups[finding.code, finding.remedy][finding.path].append(finding)
-    for (_, remedy), by_path in groups.items():
-        for path, group in by_path.items():
-            yield from _lines_of_one_file(printable(tree.display(path)), group, verbose=verbose)
-        yield f"    {style('help:', bold=True)} " + "\n          ".join(map(printable, remedy.split("\n")))
+    mildest_first = sorted(findings, key=lambda item: (list(_COLOURS).index(item.severity), item.code))
+    for (_, remedy), alike in by_key(((item.code, item.remedy), item) for item in mildest_first).items():
+        for path, group in by_key((item.path, item) for item in alike).items():
+            name = printable(tree.display(path))
+            is_cut = not verbose and group[0].severity == "note" and len(group) > _NOTES_SHOWN + 1
+            for finding in group[:_NOTES_SHOWN] if is_cut else group:
+                label = style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
+                yield f"{name}:{finding.line}:{finding.column}: {label}: {printable(finding.cause)}"
+            if is_cut:
+                yield f"    and {len(group) - _NOTES_SHOWN:,} more in this file (--verbose lists them)"
+        yield f"    {bold('help:')} " + "\n          ".join(map(printable, remedy.split("\n")))
 
 
-def _mildest_first(finding: Finding) -> tuple[int, str]:
-    return list(_COLOURS).index(finding.severity), finding.code
-
-
-def _lines_of_one_file(name: str, group: list[Finding], *, verbose: bool) -> Iterator[str]:
-    is_long_run_of_notes = group[0].severity == "note" and len(group) > _NOTES_SHOWN + 1
-    shown = group[:_NOTES_SHOWN] if is_long_run_of_notes and not verbose else group
-    for finding in shown:
-        label = style(f"{finding.severity}[{finding.code}]", fg=_COLOURS[finding.severity], bold=True)
-        yield f"{name}:{finding.line}:{finding.column}: {label}: {printable(finding.cause)}"
-    if len(group) > len(shown):
-        yield f"    and {len(group) - len(shown):,} more in this file (--verbose lists them)"
+def bold(text: str) -> str:
+    return style(printable(text), bold=True)
 
 
 def tally(findings: Sequence[Finding]) -> str:
@@ -93,11 +88,11 @@ def summary_lines(plan: Plan, *, written: bool, verbose: bool) -> Iterator[str]:
     if plan.findings:
         yield ""
     for change in sorted(plan.changes, key=lambda change: change.path):
-        name = style(printable(plan.tree.display(change.path)), bold=True)
+        name = bold(plan.tree.display(change.path))
         left = tally([finding for finding in plan.findings if finding.path == change.path])
         remark = f" ({left})" if left else ""
         yield f"{name}: {describe_change(plan, change)}{remark}"
-    ending = style(_conclusion(plan, written=written), bold=True)
+    ending = bold(_conclusion(plan, written=written))
     yield f"{ending} Left for you: {tally(plan.findings)}." if plan.findings else ending
 
 
@@ -126,9 +121,9 @@ def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Columns, with the first row as their heading."""
     cells = [list(map(printable, row)) for row in rows]
     widths = column_widths(cells)
-    for index, row in enumerate(cells):
-        line = padded(row, widths).rstrip()
-        yield line if index else style(line, bold=True)
+    heading, *lines = (padded(row, widths).rstrip() for row in cells)
+    yield bold(heading)
+    yield from lines
 
 
 def column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
@@ -149,3 +144,9 @@ def markdown_table(rows: Sequence[Sequence[str]], rules: Sequence[str] = ()) -> 
     """The first row is the heading, and `rules` align the columns."""
     for cells in (rows[0], rules or ["---"] * len(rows[0]), *rows[1:]):
         yield f"| {' | '.join(cells)} |"
+
+
+def escaped_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """In Markdown, after a blank line. Without rows there is none."""
+    cells = [[escaped(cell).replace(escaped(" -> "), " &rarr; ") for cell in row] for row in rows]
+    return ["", *markdown_table([headings, *cells])] if rows else []

@@ -81,14 +81,15 @@ LEFT_OUT = Message(
     _ENTRY,
 )
 SYNC_MESSAGES = (AMBIGUOUS_TABLE, NO_TABLE, MAY_BE_DEFINED, NOT_SYNCED, UNSEEN, BASE_UNSEEN, STILL_NAMED, LEFT_OUT)
+Patterns = tuple[str, ...]  # of names, as in a shell
 ProvidedOperator = tuple[str, str]  # a provider and an operator
 
 
 @dataclass(frozen=True)
 class Request:
     base: str | None = None  # None: HEAD, if there is one
-    operators: tuple[str, ...] = ()  # patterns, as are the providers
-    providers: tuple[str, ...] = ()
+    operators: Patterns = ()
+    providers: Patterns = ()
     everything: bool = False
     tables: tuple[str, ...] = ()  # the names of tables, or of their functions, that settle a doubt
     kernels: tuple[str, ...] = ()  # as `selector` writes them
