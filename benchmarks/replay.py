@@ -19,7 +19,7 @@ from typing import NamedTuple
 import kregmod
 from kregmod.cpp.text import Unreadable
 from kregmod.kernels.source import Source
-from kregmod.merge.text_merge import TextMerger, Versions
+from kregmod.merge.text_merge import TextMerger
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.workspace.git import git, git_fields, run_git
 from kregmod.workspace.settings import Config, config_file, load_config
@@ -60,8 +60,9 @@ def replay(case: Case) -> str:
     clone, path = case.clone, case.path
     settings = config_file(clone)
     config = load_config(settings)
-    plain = Versions(*(blob(clone, name, path) for name in (f"{case.commit}^", f"{case.previous}^", case.commit)))
-    if not all(plain) or registered(plain.base, config) == registered(plain.theirs, config):
+    plain = [blob(clone, name, path) for name in (f"{case.commit}^", f"{case.previous}^", case.commit)]
+    base, ours, theirs = plain
+    if not all(plain) or registered(base, config) == registered(theirs, config):
         return "no table changed"
     with TemporaryDirectory() as name:
         top = Path(name).resolve()
@@ -75,7 +76,7 @@ def replay(case: Case) -> str:
         expected = TextMerger(top).merge(plain)
         if expected.conflicts:
             return "conflicts without the migration too"
-        versions = plain._replace(ours=migrated(plain.ours))
+        versions = [base, migrated(ours), theirs]
         merged = merge_across_migration(TextMerger(top), path, versions)
         by_git = " (plain git too)" * (not TextMerger(top).merge(versions).conflicts)
         if merged.conflicts:

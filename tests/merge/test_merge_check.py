@@ -6,12 +6,13 @@ import pytest
 
 import kregmod
 import kregmod as api
-from kregmod.kernels.source import Source
+from kregmod.engine.draft import Project
 from kregmod.merge.checks import fault_of_merge, fault_of_names
-from kregmod.merge.text_merge import TextMerger, Versions
+from kregmod.merge.migrating import editions
+from kregmod.merge.text_merge import TextMerger
 from kregmod.merge.three_way import merge_across_migration
-from kregmod.workspace.settings import Config
-from support import SENTINEL, declaration, entry, function, inlined, provider, small_tree
+from kregmod.workspace.tree import open_tree
+from support import CPP, SENTINEL, declaration, entry, function, inlined, provider, small_tree
 
 CHAIN = """
 bool IsSlow(const std::string* type) {
@@ -31,16 +32,12 @@ def migrated(folder, text):
 
 
 def merge(folder, *texts):
-    return merge_across_migration(TextMerger(folder), "provider.cc", Versions(*map(str.encode, texts)))
+    return merge_across_migration(TextMerger(folder), "provider.cc", list(map(str.encode, texts)))
 
 
-def read(text):
-    return Source(text.encode(), Config())
-
-
-def fault(*texts):
-    *versions, result = map(read, texts)
-    return fault_of_merge(versions, result)
+def fault(*texts, check=fault_of_merge):
+    *versions, result = editions(Project(open_tree([CPP])), "provider.cc", *map(str.encode, texts))
+    return check(versions, result)
 
 
 CHANGES = {
@@ -72,7 +69,7 @@ def test_check_sees_names_that_mean_nothing(tmp_path):
     assert "not be declared" in fault(BASE, BASE, BASE, BASE.replace(declaration("Neg"), ""))
     base = migrated(tmp_path, BASE)
     use = "auto* first = run_table;\n"
-    assert "name no table" in fault_of_names(list(map(read, (base, BASE, base + use))), read(BASE + use))
+    assert "name no table" in fault(base, BASE, base + use, BASE + use, check=fault_of_names)
 
 
 def test_entry_added_among_those_that_the_other_side_guards(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from merging import add_kernel
 
 import kregmod as api
-from kregmod.merge.text_merge import TextMerger, Versions
+from kregmod.merge.text_merge import TextMerger
 from kregmod.merge.three_way import merge_across_migration
 from merge_mutations import outcomes_of
 from support import (
@@ -65,12 +65,10 @@ def test_merging_over_the_migration_equals_migrating_the_merge(tmp_path):
     chance, compared = random.Random(4), 0
     kernels, loop = [(f"Op{index}", "1", "on") for index in range(30)], "Add(entry());"
     for round_ in range(80):
-        plain = Versions(rendered(kernels, loop), *(edited(chance, kernels, loop, side) for side in ("Ours", "Theirs")))
+        plain = [rendered(kernels, loop), *(edited(chance, kernels, loop, side) for side in ("Ours", "Theirs"))]
         expected = TextMerger(tmp_path).merge(plain)
-        side = ("ours", "theirs")[round_ % 2]
-        merged = merge_across_migration(
-            TextMerger(tmp_path), "provider.cc", plain._replace(**{side: migrated(getattr(plain, side))})
-        )
+        versions = [migrated(data) if side == 1 + round_ % 2 else data for side, data in enumerate(plain)]
+        merged = merge_across_migration(TextMerger(tmp_path), "provider.cc", versions)
         assert bool(merged.conflicts) == bool(expected.conflicts)
         if not expected.conflicts:
             assert merged.data.decode() == migrated(expected.data).decode()

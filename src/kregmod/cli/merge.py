@@ -8,7 +8,7 @@ import click
 from kregmod.cli.common import format_option, say
 from kregmod.merge import setup
 from kregmod.merge.resolve import resolve as resolve_conflicts
-from kregmod.merge.text_merge import Labels, TextMerger, Versions
+from kregmod.merge.text_merge import Labels, TextMerger
 from kregmod.merge.three_way import merge_across_migration
 from kregmod.messages import count
 from kregmod.report.machine import to_json
@@ -35,8 +35,7 @@ def git_setup(folder: Path, remove: bool) -> None:
         return
     tree = open_tree([open_tree([folder]).root])
     files, foreign = setup.install(tree)
-    for path in foreign:
-        say([f"{printable(tree.display(path))} keeps the merge attribute that it has."])
+    say(f"{printable(tree.display(path))} keeps the merge attribute that it has." for path in foreign)
     say([f"Installed the merge driver for {count(len(files), 'file')}. Run this again after adding a provider."])
 
 
@@ -61,7 +60,7 @@ def merge_driver(
     # Before version 2.44 git does not know the placeholders for labels, and passes them on as they are.
     if not given.ours or given.ours.startswith("%"):
         given = Labels(theirs=next(iter(merged_commits().values()), "theirs"))
-    versions = Versions(base.read_bytes(), ours.read_bytes(), theirs.read_bytes())
+    versions = [file.read_bytes() for file in (base, ours, theirs)]
     merged = merge_across_migration(TextMerger(Path.cwd(), given, marker_size), path, versions)
     write_atomically(ours, merged.data)  # last and at once, so that the fall-back finds it whole
     if merged.notice:
@@ -77,22 +76,19 @@ def resolve(paths: tuple[Path, ...], style: str) -> None:
 
     Resolved files are staged. A file that was edited since the merge is left alone.
     """
-    results = list(resolve_conflicts(paths))
-    left = sum(result.status != "resolved" for result in results)
     top = Path(git_line(Path.cwd(), "rev-parse", "--show-toplevel"))
+    results = resolve_conflicts(top, paths)
+    left = sum(status != "resolved" for status, _ in results.values())
     has_driver = setup.is_installed(top)
     if style == "json":
-        files = [result._asdict() for result in results]
+        files = [{"path": path, **result._asdict()} for path, result in results.items()]
         say([to_json(top, files=files, driver_installed=has_driver)])
     else:
-        for result in results:
-            say([printable(f"{result.path}: {result.status}: {result.detail}")])
+        say(printable(f"{path}: {status}: {detail}") for path, (status, detail) in results.items())
         if not has_driver:
             say(["This clone has no merge driver for the migration; `kregmod git-setup` installs it."])
         if left:
             say([f"{count(left, 'file')} left for you."])
-        elif results:
-            say([_NEXT_STEP])
         else:
-            say(["No file is conflicted."])
+            say([_NEXT_STEP if results else "No file is conflicted."])
     sys.exit(1 if left else 0)

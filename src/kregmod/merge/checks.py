@@ -1,147 +1,132 @@
 """Checks a clean merge against the versions that git gave: it has what they say, and its names still mean something."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import starmap
 
-from kregmod.cpp.conditions import Guards
 from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import Span, blank, show
-from kregmod.cpp.tokens import TOKEN, split_tokens
-from kregmod.kernels.model import Kernel
+from kregmod.cpp.text import blank, show
+from kregmod.cpp.tokens import split_tokens, tokens_at
+from kregmod.kernels.model import Entry, Reference
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import checks_of
 from kregmod.kernels.tables.commented import commented_declarations
-from kregmod.merge.migrating import Migrator
-from kregmod.merge.styles import Identity, codemods_of, identities
+from kregmod.merge.migrating import Edition, shared_identities
+from kregmod.merge.styles import Identity, codemods_of
 
 _WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]+")
 _HEADING = re.compile(rb"forward decl\w*(?: (?:of|for) (?:\w+ ){0,6}(?:kernels?|class(?:es)?|ops|operators))?")
 _COMMENTED_KEYWORD = re.compile(rb"(?<=<)\s*(?:class|struct)\b")
 
 
-class Fact(NamedTuple):
-    description: str  # for a message, and all that tells most facts apart
-    place: object = None
+Fact = tuple[str, object]  # its description, which tells most facts apart, and its place
 
 
-def facts_of(source: Source, shared: set[Identity]) -> Counter[Fact]:
+def _facts(version: Edition, shared: set[Identity]) -> Iterator[Fact]:
     """Each token has its namespace and guards, so that one side's code cannot land in the other's new #if.
 
     The tables that are not `shared` by all versions count as one, since a side may have renamed their functions.
     """
-    facts: Counter[Fact] = Counter()
-    for key, table in identities(source).items():
+    source = version.source
+
+    def at(offset: int, description: str) -> str:
+        return description + "".join(f" under `{guard}`" for guard in source.preprocessor.build_guards_at(offset))
+
+    for key, table in version.tables.items():
         for entry in table.entries:
-            description = f"the entry {entry.kernel or show(entry.spelling) or entry.kind}"
-            facts[_fact_at(source, entry.start, description, key if key in shared else None)] += 1
-    for match in TOKEN.finditer(_other_code(source)):
-        if not match[0].isspace():
-            token = source.text.data[match.start() : match.end()] if b'"' in match[0] else match[0]  # strings are blank
-            description = "a use of a table" if token == b"@" else f"`{show(token)}`"
-            facts[_fact_at(source, match.start(), description, source.namespace_at(match.start()))] += 1
-    for directive in source.text.directives:
-        if directive.name == b"include":
-            facts[_fact_at(source, directive.start, f"the include of {show(directive.body.strip())}")] = 1
-        elif directive.name not in CONDITIONAL:
+            name = entry.kernel or show(entry.spelling) or entry.kind
+            yield at(entry.start, f"the entry {name}"), key if key in shared else None
+    for token, offset in tokens_at(source.text, _other_code(source), 0):
+        yield at(offset, "a use of a table" if token == b"@" else f"`{show(token)}`"), source.namespace_at(offset)
+    includes = set()
+    for start, _, kind, body in source.text.directives:
+        if kind == b"include":
+            includes.add(at(start, f"the include of {show(body)}"))
+        elif kind not in CONDITIONAL:
             # Word by word, since both sides may change one long `#define`. `class` there is the migration's.
-            tokens = [token for token in split_tokens(directive.body) if token not in (b"class", b"struct")]
-            facts.update(Fact(f"`{show(token)}` in a #{show(directive.name)}") for token in tokens)
-    facts.update(Fact(f'the comment "{show(wording)}"') for wording in prose_of(source))
-    return facts
-
-
-def _fact_at(source: Source, offset: int, description: str, place: object = None) -> Fact:
-    guards = source.preprocessor.build_guards_at(offset)
-    return Fact(description + "".join(f" under `{guard}`" for guard in guards), place)
+            tokens = [token for token in split_tokens(body) if token not in (b"class", b"struct")]
+            yield from ((f"`{show(token)}` in a #{show(kind)}", None) for token in tokens)
+    yield from ((include, None) for include in sorted(includes))
+    yield from ((f'the comment "{show(wording)}"', None) for wording in prose_of(source))
 
 
 def _other_code(source: Source) -> bytes:
     """The code without what migrating tables rewrites: tables, their names and checks, declarations, namespaces."""
     code = bytearray(source.text.code)
     for table in source.tables:
-        blank(code, table.start, table.end)
-        for use in source.uses(table).found:
-            start = use.start
-            if use.qualifier and code[:start].rstrip().endswith(b"::"):
-                start -= len(use.qualifier)
-            code[start : use.end] = b"@".ljust(use.end - start)
-        for check in checks_of(source, table):
-            blank(code, *check)
+        for start, end, qualifier, _, _ in source.uses(table).found:
+            if source.text.comes_after(start, b"::"):
+                start -= len(qualifier)
+            code[start:end] = b"@".ljust(end - start)
+        for span in ((table.start, table.end), *checks_of(source, table)):
+            blank(code, *span)
     for declaration in source.declarations:
         blank(code, declaration.start, declaration.end)
     for block in source.outline.blocks:
-        closing = source.outline.closing[block.open]
         blank(code, block.head, block.open + 1)
-        blank(code, closing, closing + 1)
+        code[source.outline.closing[block.open]] = ord(" ")
     return bytes(code)
 
 
-def fault_of_merge(versions: Sequence[Source], result: Source) -> str | None:
+def fault_of_merge(versions: Sequence[Edition], result: Edition) -> str | None:
     """Why `result` is not a merge of base, ours and theirs that holds both changes and builds."""
-    shared = set.intersection(*(set(identities(source)) for source in versions))
-    base, ours, theirs, merged = [facts_of(source, shared) for source in (*versions, result)]
-    for fact in {**theirs, **ours, **base, **merged}:
-        change = merged[fact] - base[fact]
-        least, most = _combined_change(ours[fact] - base[fact], theirs[fact] - base[fact])
-        if change < least:
-            return f"{fact.description} would be lost"
-        if change > most:
-            return f"{fact.description} would be there more often than the two sides want"
+    shared = shared_identities(versions)
+    base, ours, theirs, merged = (Counter(_facts(version, shared)) for version in (*versions, result))
+    for fact in theirs | ours | base | merged:
+        our_change, their_change, change = (side[fact] - base[fact] for side in (ours, theirs, merged))
+        # The changes add up, but one that both sides made may count once.
+        both = our_change + their_change
+        once = max(our_change, their_change, key=abs) if our_change * their_change > 0 else both
+        if change < min(once, both):
+            return f"{fact[0]} would be lost"
+        if change > max(once, both):
+            return f"{fact[0]} would be there more often than the two sides want"
     return fault_of_names(versions, result)
 
 
-def _combined_change(ours: int, theirs: int) -> list[int]:
-    """The least and the most. The changes add up, but one that both sides made counts once."""
-    once = max(ours, theirs, key=abs) if ours * theirs > 0 else ours + theirs
-    return sorted((once, ours + theirs))
-
-
-class _Naming(NamedTuple):
-    """A place that names a kernel class."""
-
-    kernel: Kernel
-    guards: Guards
-    homes: Homes  # where the class is, or would be if it were declared beside this place
-    declared: bool  # in every configuration
-
-
-def fault_of_names(versions: Sequence[Source], result: Source) -> str | None:
+def fault_of_names(versions: Sequence[Edition], result: Edition) -> str | None:
     """What a version gets wrong by itself, or what kregmod cannot see there, is no fault of the merge."""
-    most_unread = max(len(source.unread) for source in versions)
-    if len(result.unread) > most_unread:
-        return f"a table could no longer be read: {result.unread[-1].cause}"
-    faults = (check(versions, result) for check in (_fault_of_classes, _fault_of_table_names, _fault_of_checks))
-    return next(filter(None, faults), None)
-
-
-def _fault_of_checks(versions: Sequence[Source], result: Source) -> str | None:
-    """Which include declares a check's function is unknown, so one that went with the last such call must be there."""
-    for name in sorted(_checking_functions(result)):
-        sides = [_includes(side) for side in versions[1:] if name in _checking_functions(side)]
-        is_dropped = len(sides) == 1 and name in _checking_functions(versions[0])
-        if is_dropped and not sides[0] <= _includes(result):
+    base, *sides = versions
+    if unread := result.source.unread[max(len(version.source.unread) for version in versions) :]:
+        return f"a table could no longer be read: {unread[-1].cause}"
+    known = {fact for side in sides for fact in _class_faults(side.source)}
+    for fact in _class_faults(result.source):
+        if fact not in known:
+            return fact[0]
+    for name in sorted({table.name for version in versions for table in version.source.tables}):
+        if _stray_mentions(result.source, name) > sum(_stray_mentions(side.source, name) for side in sides):
+            return f"`{show(name)}` would name no table where it is used"
+    # Which include declares a check's function is unknown, so one that went with the last such call must be there.
+    for name in sorted(_checking_functions(result) & _checking_functions(base)):
+        callers = [side for side in sides if name in _checking_functions(side)]
+        if len(callers) == 1 and _includes(callers[0]) - _includes(result):
             return f"`{show(name)}` would be called without its include"
     return None
 
 
-def _checking_functions(source: Source) -> set[bytes]:
-    checks = [source.text.code[start:end] for table in source.tables for start, end in checks_of(source, table)]
-    return {check.split(b"(")[1].rpartition(b":")[2].strip() for check in checks}
+def _class_faults(source: Source) -> Iterator[Fact]:
+    """What is wrong with the places that name a kernel class, unless a side has the same."""
+    for place, homes, is_declared in _namings(source):
+        if not is_declared:
+            yield f"{place.kernel} would not be declared where it is used", place.guards
+        yield f"{place.kernel} would name a class in another namespace", homes
 
 
-def _includes(source: Source) -> set[bytes]:
-    return {directive.included for directive in source.text.directives if directive.included}
+def _checking_functions(version: Edition) -> set[bytes]:
+    return {check.split(b"(")[1].rpartition(b":")[2].strip() for check in version.checks}
 
 
-def new_style_in(migrator: Migrator, result: Source, old: Source) -> str | None:
+def _includes(version: Edition) -> set[bytes]:
+    return {directive.included for directive in version.text.directives} - {b""}
+
+
+def new_style_in(result: Edition, old: Edition) -> str | None:
     """Migrated code needs the header and the scripts that came with the migration."""
-    old_style, style = migrator.style(old), migrator.style(result)
-    inlined = {key for key, table in identities(old).items() if any(entry.keyword for entry in table.entries)}
-    for key, table in identities(result).items():
-        if style[key].codemods - codemods_of(old_style, key):
+    inlined = {key for key, table in old.tables.items() if any(entry.keyword for entry in table.entries)}
+    for key, table in result.tables.items():
+        if result.style[key].codemods - codemods_of(old.style, key):
             return f"the table `{show(table.name)}` is migrated, and this branch is not"
         for entry in table.entries:
             if entry.keyword and table.function and key not in inlined:
@@ -149,48 +134,18 @@ def new_style_in(migrator: Migrator, result: Source, old: Source) -> str | None:
     return None
 
 
-def _fault_of_classes(versions: Sequence[Source], result: Source) -> str | None:
-    homes = defaultdict(set)
-    undeclared = set()
-    for source in versions[1:]:
-        for naming in _namings(source):
-            homes[naming.kernel.key].add(naming.homes)
-            if not naming.declared:
-                undeclared.add((naming.kernel.key, naming.guards))
-    for naming in _namings(result):
-        key = naming.kernel.key
-        if not naming.declared and (key, naming.guards) not in undeclared:
-            return f"{naming.kernel} would not be declared where it is used"
-        if naming.homes not in homes[key]:
-            return f"{naming.kernel} would name a class in another namespace"
-    return None
-
-
-def _namings(source: Source) -> Iterator[_Naming]:
+def _namings(source: Source) -> Iterator[tuple[Entry | Reference, Homes, bool]]:
+    """Each place, where its class is or would be if it were declared beside it, and whether it is always declared."""
     lookup = Lookup(source)
     for table in source.tables:
-        levels = lookup.levels_of(table)
-        beside = frozenset({lookup.context(table)})
         for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
-            if not entry.kernel:
-                continue
-            if entry.keyword:
-                declared = LOCAL not in homes
-            else:
-                declared = lookup.find(entry.kernel.key, levels, entry.start, entry.guards)[1]
-            yield _Naming(entry.kernel, entry.guards, (homes - {LOCAL}) or beside, declared)
+            if entry.kernel:
+                is_declared = LOCAL not in homes if entry.keyword else lookup.is_declared(table, entry)
+                yield entry, (homes - {LOCAL}) or frozenset([lookup.context(table)]), is_declared
     for reference in source.references:
         if reference.kernel and reference.role == "use":
             homes = lookup.homes_of(reference)
-            yield _Naming(reference.kernel, reference.guards, homes or frozenset({reference.namespace}), bool(homes))
-
-
-def _fault_of_table_names(versions: Sequence[Source], result: Source) -> str | None:
-    _, ours, theirs = versions
-    for name in sorted({table.name for source in versions for table in source.tables}):
-        if _stray_mentions(result, name) > _stray_mentions(ours, name) + _stray_mentions(theirs, name):
-            return f"`{show(name)}` would name no table where it is used"
-    return None
+            yield reference, homes or frozenset([reference.namespace]), bool(homes)
 
 
 def _stray_mentions(source: Source, name: bytes) -> int:
@@ -199,9 +154,9 @@ def _stray_mentions(source: Source, name: bytes) -> int:
     return len(set(source.mentions(name)).difference(uses, (table.name_start for table in tables)))
 
 
-def lost_comment(base: Source, side: Source, result: Source) -> str | None:
+def lost_comment(base: Edition, side: Edition, result: Edition) -> str | None:
     """One that the side has added, as inside a chain that the merge replaces whole."""
-    lost = prose_of(side) - prose_of(base) - prose_of(result)
+    lost = prose_of(side.source) - prose_of(base.source) - prose_of(result.source)
     return f'the comment "{show(min(lost))}" would be lost' if lost else None
 
 
@@ -211,20 +166,15 @@ def wording_of(comment: bytes) -> bytes:
 
 
 def prose_of(source: Source) -> set[bytes]:
-    """The wording of each comment that says something of its own."""
-    comments = set(source.text.comments).difference(_comments_that_go_with_code(source))
-    wordings = {wording_of(source.text.data[start:end]) for start, end in comments}
-    return {wording for wording in wordings if wording and not _HEADING.fullmatch(wording)}
+    """The wording of each comment that says something of its own.
 
-
-def _comments_that_go_with_code(source: Source) -> Iterator[Span]:
-    """Commented-out declarations, and the echoes in `#endif  // FEATURE` and `}  // namespace x`."""
+    Commented-out declarations do not, nor the echoes in `#endif  // FEATURE` and `}  // namespace x`.
+    """
     text = source.text
-    for declaration in commented_declarations(source):
-        yield from text.comments_in(declaration.start, declaration.end)
-    for directive in text.directives:
-        if directive.name in CONDITIONAL:
-            yield from text.comments_in(directive.start, directive.end)
-    for block in source.outline.blocks:
-        closing = source.outline.closing[block.open]
-        yield from text.comments_in(closing, text.line_end(closing))
+    closings = [source.outline.closing[block.open] for block in source.outline.blocks]
+    spans = [(closing, text.line_end(closing)) for closing in closings]
+    spans += [(item.start, item.end) for item in commented_declarations(source)]
+    spans += [(item.start, item.end) for item in text.directives if item.name in CONDITIONAL]
+    comments = set(text.comments).difference(*starmap(text.comments_in, spans))
+    wordings = {wording_of(comment.of(text.data)) for comment in comments}
+    return {wording for wording in wordings if wording and not _HEADING.fullmatch(wording)}

@@ -5,26 +5,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from kregmod.cpp.text import Unreadable
 from kregmod.engine.codemod import Codemod, migration_codemods
-from kregmod.engine.draft import Draft, Project
+from kregmod.engine.draft import Project
 from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.file_plan import difference
 from kregmod.engine.planner import Plan, tree_after
 from kregmod.engine.readers import find_readers
 from kregmod.engine.script import Script
 from kregmod.engine.undo import inverses, undo_file
-from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import GENERATED_NAMES
 from kregmod.merge.checks import new_style_in
-from kregmod.merge.migrating import CannotCarry, Migrator, has_policy
-from kregmod.merge.styles import codemods_anywhere, has_generated_checks, has_own_checks, lacks
+from kregmod.merge.migrating import CannotCarry, Edition, align, editions, has_policy, refuse
+from kregmod.merge.styles import codemods_anywhere
 from kregmod.merge.take_back import taken_back
-from kregmod.merge.text_merge import TextMerger, Versions
+from kregmod.merge.text_merge import TextMerger
 from kregmod.messages import Finding, Message
 from kregmod.workspace.git import GitMissing, run_git, work_tree
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import CPP_FILES, HEADERS, Tree
 
 MIGRATED_BY_HAND = Message(
@@ -45,13 +46,50 @@ def with_history(plan: Plan, codemods: Sequence[Codemod]) -> Plan:
     if work_tree(tree.root) is None or {item.name for item in codemods} != {item.name for item in migration_codemods()}:
         return plan
     project = Project(tree, list(find_readers(tree, codemods)))
+    changes: dict[str, Change | None] = {change.path: change for change in plan.changes}
+    findings = by_key((finding.path, finding) for finding in plan.findings)
     with suppress(GitMissing):
-        for path in sorted({item.path for items in (plan.changes, plan.findings) for item in items}):
+        for path in sorted({*changes, *findings}):
             with suppress(CannotCarry, Unreadable):
-                plan = _with_old_text(project, plan, path) if path.endswith(CPP_FILES) else plan
+                if path.endswith(CPP_FILES):
+                    changes[path], findings[path] = _improved(project, path, changes.get(path), findings[path])
+        plan = replace(
+            plan, changes=tuple(filter(None, changes.values())), findings=tuple(sorted(chain(*findings.values())))
+        )
         scripts = [_unpatched(project, tree_after(plan), script) for script in project.scripts]
         plan = replace(plan, changes=(*plan.changes, *filter(None, scripts)))
     return plan
+
+
+def _improved(
+    project: Project, path: str, change: Change | None, findings: list[Finding]
+) -> tuple[Change | None, list[Finding]]:
+    """A file's change and findings, with its old text where that passes the safety check of `undo`."""
+    severities = {finding.severity for finding in findings}
+    if (change and change.deletes) or "error" in severities:
+        return change, findings
+    data = project.read(path) or b""
+    current, planned = editions(project, path, data, change.after if change else data)
+    if change and path.endswith(HEADERS) and not current.tables and not has_policy(planned, project.tree.config):
+        return replace(change, edits=line_edits(data, _without_policies(current) or planned)), findings
+    old = _before_the_migration(current)
+    if not old and _is_by_hand(current, planned):
+        position = current.text.position(current.source.tables[0].start)
+        return None, [MIGRATED_BY_HAND.at(path, position, "kregmod did not migrate it")]
+    if not old or not change or data.count(_SKIP) != old.count(_SKIP):
+        return change, findings
+    result = taken_back(old, current)
+    if result == old:
+        findings = [finding for finding in findings if _quotes_lost_text(finding, old)]
+    elif "refusal" in severities:
+        raise CannotCarry("a table is refused")
+    # It must need nothing that the plan clears up.
+    if len(result.chains) != len(planned.chains):
+        raise CannotCarry("a chain would be missing")
+    refuse(difference(current.draft(), result, ()) or new_style_in(result, old))
+    left = undo_file(project, inverses(current.migrator.codemods), path, result).own_change
+    counts = Counter(change.counts) - Counter(left.counts if left else {})
+    return replace(change, edits=line_edits(data, result), counts=dict(counts)), findings
 
 
 def _versions(tree: Tree, path: str) -> Iterator[tuple[str, bytes]]:
@@ -67,64 +105,31 @@ def _stored(tree: Tree, commit: str, path: str) -> bytes:
     return run_git(tree.root, "cat-file", "--filters", f"{commit}:./{path}").stdout
 
 
-def _with_old_text(project: Project, plan: Plan, path: str) -> Plan:
-    data = project.read(path) or b""
-    change = next((change for change in plan.changes if change.path == path), None)
-    findings = [finding for finding in plan.findings if finding.path == path]
-    if (change and change.deletes) or any(finding.severity == "error" for finding in findings):
-        return plan
-    migrator = Migrator(project, path, [data, change.after if change else data])
-    current = migrator.read(data)
-    if change and path.endswith(HEADERS) and not current.tables and not has_policy(change.after, current.config):
-        return _with_text(plan, change, _without_policies(migrator, current) or change.after)
-    old = _before_the_migration(migrator, current)
-    if old is None:
-        return _left_alone(plan, path, current) if _is_by_hand(project.tree, migrator, current, change) else plan
-    if change is None or data.count(_SKIP) != old.text.data.count(_SKIP):
-        return plan
-    result = taken_back(migrator, old, current)
-    is_exact = result.text.data == old.text.data
-    is_refused = any(finding.severity == "refusal" for finding in findings)
-    if (is_refused and not is_exact) or not _may_replace(migrator, current, old, result, change):
-        return plan
-    left = undo_file(project, inverses(migrator.codemods), path, result.text.data).own_change
-    change = replace(change, counts=dict(Counter(change.counts) - Counter(left.counts if left else {})))
-    moot = [finding for finding in findings if is_exact and not _quotes_lost_text(finding, old)]
-    kept = [finding for finding in plan.findings if finding not in moot]
-    return _with_text(replace(plan, findings=tuple(kept)), change, result.text.data)
-
-
-def _quotes_lost_text(finding: Finding, old: Source) -> bool:
+def _quotes_lost_text(finding: Finding, old: bytes) -> bool:
     """A table's name or a check's message that was given after the migration is lost all the same."""
-    quoted = re.search(r'[`"](.*)[`"]', finding.cause) if finding.code == "text-dropped" else None
-    return quoted is not None and quoted[1].encode() not in old.text.data
+    quoted = re.search(r'[`"](.*)[`"]', finding.cause)
+    return finding.code == "text-dropped" and quoted is not None and quoted[1].encode() not in old
 
 
-def _left_alone(plan: Plan, path: str, current: Source) -> Plan:
-    note = MIGRATED_BY_HAND.at(path, current.text.position(current.tables[0].start), "kregmod did not migrate it")
-    findings = sorted([note, *(finding for finding in plan.findings if finding.path != path)])
-    return replace(plan, changes=tuple(item for item in plan.changes if item.path != path), findings=tuple(findings))
+def _older(current: Edition) -> Iterator[Edition]:
+    """The file in git's history, the newest first."""
+    migrator = current.migrator
+    return (migrator.edition(data) for _, data in _versions(migrator.project.tree, migrator.path))
 
 
-def _with_text(plan: Plan, change: Change, text: bytes) -> Plan:
-    new = replace(change, edits=line_edits(change.before or b"", text))
-    return replace(plan, changes=tuple(new if item.path == change.path else item for item in plan.changes))
-
-
-def _before_the_migration(migrator: Migrator, current: Source) -> Source | None:
+def _before_the_migration(current: Edition) -> Edition | None:
     """Goes back over each step that kregmod has made, since a migration may land in stages."""
     found = current
-    for _, data in _versions(migrator.project.tree, migrator.path):
-        if _outline(data, current) == _outline(found.text.data, current):
+    for older in _older(current):
+        if _outline(older, current.source) == _outline(found, current.source):
             continue
         with suppress(Unreadable):
-            older = migrator.read(data)
-            is_step = _is_kregmods_step(migrator, older, found)
-            is_start = is_step or lacks(migrator.style(older), migrator.style(found))
+            is_step = _is_kregmods_step(older, found)
+            is_start = is_step or older.lags(found)
             found = older if is_step else found
-            if is_start and not codemods_anywhere(migrator.style(older)):
+            if is_start and not codemods_anywhere(older.style):
                 break
-    return None if found is current or _has_generated_code(found) else found
+    return None if found == current or _has_generated_code(found) else found
 
 
 def _outline(data: bytes, like: Source) -> tuple[object, ...]:
@@ -133,57 +138,47 @@ def _outline(data: bytes, like: Source) -> tuple[object, ...]:
     return heads, like.template + b"<class" in data, data.count(like.config.type_lookup_name)
 
 
-def _is_kregmods_step(migrator: Migrator, older: Source, newer: Source) -> bool:
-    old, new = migrator.style(older), migrator.style(newer)
-    if not lacks(old, new):
-        return not lacks(new, old) and len(find_chains(older)) > len(find_chains(newer))
-    if has_generated_checks(newer) or (has_own_checks(newer) and not has_own_checks(older)):
-        return has_generated_checks(newer)
-    used = [codemod for codemod in migrator.codemods if codemod.name in codemods_anywhere(new)]
-    again = migrator.style(migrator.read(migrator.migrate_fully(older.text.data, used).get(migrator.path, b"")))
-    return any(again.get(key) == form != old.get(key, form) for key, form in new.items())
+def _is_kregmods_step(older: Edition, newer: Edition) -> bool:
+    if not older.lags(newer):
+        return not newer.lags(older) and len(older.chains) > len(newer.chains)
+    if newer.has_generated_checks or (newer.has_own_checks and not older.has_own_checks):
+        return newer.has_generated_checks
+    used = [codemod for codemod in older.migrator.codemods if codemod.name in codemods_anywhere(newer.style)]
+    again = older.with_text(older.applied(used).get(older.migrator.path, b""))
+    return any(again.style.get(key) == form != older.style.get(key, form) for key, form in newer.style.items())
 
 
-def _has_generated_code(source: Source) -> bool:
-    names_the_header = any(name.encode() in source.text.data for name in GENERATED_NAMES)
-    return has_generated_checks(source) or (names_the_header and not has_own_checks(source))
+def _has_generated_code(version: Edition) -> bool:
+    names_the_header = any(name.encode() in version.text.data for name in GENERATED_NAMES)
+    return version.has_generated_checks or (names_the_header and not version.has_own_checks)
 
 
-def _is_by_hand(tree: Tree, migrator: Migrator, current: Source, change: Change | None) -> bool:
+def _is_by_hand(current: Edition, planned: Edition) -> bool:
     """Whether git has the file, and the plan would only undo tables that show no sign of kregmod."""
-    if not current.tables or migrator.path in tree.targets or _has_generated_code(current):
+    is_named = current.migrator.path in current.migrator.project.tree.targets
+    if not current.tables or is_named or _has_generated_code(current):
         return False
-    restores_chains = change and len(find_chains(migrator.read(change.after))) != len(find_chains(current))
-    return not restores_chains and any(_versions(tree, migrator.path))
+    return len(planned.chains) == len(current.chains) and any(_older(current))
 
 
-def _may_replace(migrator: Migrator, current: Source, old: Source, result: Source, change: Change) -> bool:
-    """The result passes the safety check of `undo`, and needs nothing that the plan clears up."""
-    has_all_chains = len(find_chains(result)) == len(find_chains(migrator.read(change.after)))
-    fault = difference(Draft(migrator.project, migrator.path, current), result.text.data, ())
-    return has_all_chains and not fault and not new_style_in(migrator, result, old)
-
-
-def _without_policies(migrator: Migrator, header: Source) -> bytes | None:
+def _without_policies(header: Edition) -> bytes | None:
     """The last version without a policy, if the header has gained nothing else since."""
-    for _, data in _versions(migrator.project.tree, migrator.path):
-        if not has_policy(data, header.config):
-            old = migrator.read(data)
-            return data if migrator.align_other_code((old, header, old)).versions.base == header.text.data else None
+    for old in _older(header):
+        if not has_policy(old, header.source.config):
+            return old if align((old, header, old)).versions[0] == header else None
     return None
 
 
 def _unpatched(project: Project, after: Tree, script: Script) -> Change | None:
     """A script loses its patch if no file that it reads is migrated further than it was without the patch."""
     tree = project.tree
-    if not script.report.patched or not script.patchable or not tree.is_selected(script.path):
+    if not (script.report.patched and script.patchable and tree.is_selected(script.path)):
         return None
     for commit, old in _versions(tree, script.path):
         report = script.codemod.inspect(script.path, old, tree.config)
         if report.patches and report.patched < script.report.patched:
             paths = filter(script.reads, after.sources_with([tree.config.table_type.encode()]))
-            versions = Versions(script.codemod.patch(old, tree.config), old, script.data)
-            merged = TextMerger(tree.root).merge(versions)
+            merged = TextMerger(tree.root).merge([script.codemod.patch(old, tree.config), old, script.data])
             if merged.conflicts or any(_is_further(project, path, after.read(path) or b"", commit) for path in paths):
                 return None
             return Change(script.path, script.data, line_edits(script.data, merged.data), {}, Stage.OLD_HEADER)
@@ -192,9 +187,8 @@ def _unpatched(project: Project, after: Tree, script: Script) -> Change | None:
 
 def _is_further(project: Project, path: str, data: bytes, commit: str) -> bool:
     """Whether this text of a file is migrated further than the commit's."""
-    old = _stored(project.tree, commit, path)
-    migrator = Migrator(project, path, [data])
+    new, old = editions(project, path, data, _stored(project.tree, commit, path))
     try:
-        return data != old and new_style_in(migrator, migrator.read(data), migrator.read(old)) is not None
+        return new != old and bool(new_style_in(new, old))
     except Unreadable:
         return True

@@ -1,22 +1,17 @@
 """git's own three-way merge of texts."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from kregmod.cpp.text import show
 from kregmod.messages import KregmodError
 from kregmod.workspace.git import run_git
 
 _USAGE_ERROR = 129
-MARKER_SIZE = 7  # git's default
 REASON_MARK = " -- kregmod: "  # parts a conflict marker's label from the reason for the conflict
-
-
-class Versions(NamedTuple):
-    base: bytes
-    ours: bytes
-    theirs: bytes
 
 
 class Labels(NamedTuple):
@@ -37,37 +32,36 @@ class TextMerger(NamedTuple):
 
     top: Path
     labels: Labels = Labels()
-    marker_size: int = MARKER_SIZE
+    marker_size: int = 7  # git's default
 
-    def merge(self, versions: Versions, *options: str, algorithm: str = "histogram") -> Merged:
-        """Runs in the work tree, so that git reads `merge.conflictStyle` from its configuration."""
+    def merge(self, versions: Sequence[bytes], *options: str, algorithm: str = "histogram") -> Merged:
+        """Of base, ours and theirs. Runs in the work tree, so that git reads its `merge.conflictStyle`."""
         arguments = [*options, "-p", f"--marker-size={self.marker_size}"]
         with TemporaryDirectory(prefix="kregmod-") as folder:
-            for side in ("ours", "base", "theirs"):
-                file = Path(folder, side)
-                file.write_bytes(getattr(versions, side))
-                arguments += ["-L", getattr(self.labels, side), str(file)]
+            for side in (1, 0, 2):  # git takes ours first
+                file = Path(folder, str(side))
+                file.write_bytes(versions[side])
+                arguments += ["-L", self.labels[side], str(file)]
             # `git merge` compares with the histogram algorithm; `git merge-file` can from version 2.44.
             result = run_git(self.top, "merge-file", f"--diff-algorithm={algorithm}", *arguments)
             if result.returncode == _USAGE_ERROR:
                 result = run_git(self.top, "merge-file", *arguments)
         if not 0 <= result.returncode < 128:
-            raise KregmodError(f"git merge-file: {result.stderr.decode(errors='replace').strip()}")
+            raise KregmodError(f"git merge-file: {show(result.stderr)}")
         return Merged(result.stdout, result.returncode)
 
     def conflicted_lines(self, merged: Merged) -> int:
         conflicts = re.findall(rb"(?ms)^<{%d}[ \r\n].*?^>{%d}" % (self.marker_size, self.marker_size), merged.data)
         return sum(conflict.count(b"\n") for conflict in conflicts)
 
-    def conflict(self, versions: Versions, reason: str) -> Merged:
+    def conflict(self, versions: Sequence[bytes], reason: str) -> Merged:
         """A conflict that says why. Where git sees none, each change that it would make to ours is marked."""
         labels = self.labels._replace(theirs=self.labels.theirs + REASON_MARK + " ".join(reason.split()))
-        marking = self._replace(labels=labels)
-        merged = marking.merge(versions)
-        if not merged.conflicts:
-            incoming = versions.theirs if merged.data == versions.ours else merged.data
-            # Without a base, git marks all that differs.
-            merged = marking.merge(Versions(b"", versions.ours, incoming), "--no-diff3")
-        if not merged.conflicts and versions.ours != versions.theirs:  # a side is empty, so git took the other
-            merged = marking.merge(Versions(b"no common text\n", versions.ours, versions.theirs), "--no-diff3")
+        merge = self._replace(labels=labels).merge
+        _, ours, theirs = versions
+        merged = merge(versions)
+        if not merged.conflicts:  # without a base, git marks all that differs
+            merged = merge((b"", ours, theirs if merged.data == ours else merged.data), "--no-diff3")
+        if not merged.conflicts:  # a side is empty, so git took the other
+            merged = merge((b"no common text\n", ours, theirs), "--no-diff3")
         return merged._replace(notice=reason)
