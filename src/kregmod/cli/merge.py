@@ -1,6 +1,7 @@
 """git-setup, merge-driver and resolve."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -17,7 +18,6 @@ from kregmod.workspace.git import git_line, merged_commits
 from kregmod.workspace.tree import open_tree
 from kregmod.workspace.writing import write_atomically
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEXT_STEP = "Continue with git, then run `kregmod apply`. On a branch that stays in the old style, run `kregmod undo`."
 
 
@@ -40,29 +40,27 @@ def git_setup(folder: Path, remove: bool) -> None:
 
 
 @click.command("merge-driver")
-@click.argument("base", type=_FILE)
-@click.argument("ours", type=_FILE)
-@click.argument("theirs", type=_FILE)
+@click.argument(
+    "files", nargs=3, type=click.Path(exists=True, dir_okay=False, path_type=Path), metavar="BASE OURS THEIRS"
+)
 @click.argument("path")
 @click.option("--marker-size", type=click.IntRange(1), default=7, help="Length of conflict markers.")
-@click.option("--base-label", default="base")
-@click.option("--ours-label", default="")
-@click.option("--theirs-label", default="theirs")
+@click.option("--base-label", "base", default="base")
+@click.option("--ours-label", "ours", default="")
+@click.option("--theirs-label", "theirs", default="theirs")
 @click.option("--conflict-status", type=click.IntRange(1, 125), default=1, help="Exit code for a conflict.")
-def merge_driver(
-    base: Path, ours: Path, theirs: Path, path: str, marker_size: int, conflict_status: int, **labels: str
-) -> None:
+def merge_driver(files: Sequence[Path], path: str, marker_size: int, conflict_status: int, **labels: str) -> None:
     """Merge three versions of PATH into OURS; git runs this.
 
     Each version is first brought to the form of the migrated side.
     """
-    given = Labels(labels["base_label"], labels["ours_label"], labels["theirs_label"])
+    given = Labels(**labels)
     # Before version 2.44 git does not know the placeholders for labels, and passes them on as they are.
     if not given.ours or given.ours.startswith("%"):
         given = Labels(theirs=next(iter(merged_commits().values()), "theirs"))
-    versions = [file.read_bytes() for file in (base, ours, theirs)]
+    versions = list(map(Path.read_bytes, files))
     merged = merge_across_migration(TextMerger(Path.cwd(), given, marker_size), path, versions)
-    write_atomically(ours, merged.data)  # last and at once, so that the fall-back finds it whole
+    write_atomically(files[1], merged.data)  # last and at once, so that the fall-back finds it whole
     if merged.notice:
         say([printable(f"kregmod: {path}: {merged.notice}")], err=True)
     sys.exit(conflict_status if merged.conflicts else 0)

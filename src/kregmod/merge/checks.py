@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import starmap
 
 from kregmod.cpp.preprocessor import CONDITIONAL
@@ -13,7 +13,7 @@ from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import checks_of
 from kregmod.kernels.tables.commented import commented_declarations
-from kregmod.merge.migrating import Edition, shared_identities
+from kregmod.merge.migrating import Edition, Editions, shared_identities
 from kregmod.merge.styles import Identity, codemods_of
 
 _WORD = re.compile(rb"[A-Za-z0-9\x80-\xff]+")
@@ -70,7 +70,7 @@ def _other_code(source: Source) -> bytes:
     return bytes(code)
 
 
-def fault_of_merge(versions: Sequence[Edition], result: Edition) -> str | None:
+def fault_of_merge(versions: Editions, result: Edition) -> str | None:
     """Why `result` is not a merge of base, ours and theirs that holds both changes and builds."""
     shared = shared_identities(versions)
     base, ours, theirs, merged = (Counter(_facts(version, shared)) for version in (*versions, result))
@@ -86,7 +86,7 @@ def fault_of_merge(versions: Sequence[Edition], result: Edition) -> str | None:
     return fault_of_names(versions, result)
 
 
-def fault_of_names(versions: Sequence[Edition], result: Edition) -> str | None:
+def fault_of_names(versions: Editions, result: Edition) -> str | None:
     """What a version gets wrong by itself, or what kregmod cannot see there, is no fault of the merge."""
     base, *sides = versions
     if unread := result.source.unread[max(len(version.source.unread) for version in versions) :]:

@@ -83,9 +83,8 @@ def _improved(
         findings = [finding for finding in findings if _quotes_lost_text(finding, old)]
     elif "refusal" in severities:
         raise CannotCarry("a table is refused")
-    # It must need nothing that the plan clears up.
     if len(result.chains) != len(planned.chains):
-        raise CannotCarry("a chain would be missing")
+        raise CannotCarry("it would need a policy that the plan clears up")
     refuse(difference(current.draft(), result, ()) or new_style_in(result, old))
     left = undo_file(project, inverses(current.migrator.codemods), path, result).own_change
     counts = Counter(change.counts) - Counter(left.counts if left else {})
@@ -113,8 +112,7 @@ def _quotes_lost_text(finding: Finding, old: bytes) -> bool:
 
 def _older(current: Edition) -> Iterator[Edition]:
     """The file in git's history, the newest first."""
-    migrator = current.migrator
-    return (migrator.edition(data) for _, data in _versions(migrator.project.tree, migrator.path))
+    return (current.with_text(data) for _, data in _versions(current.project.tree, current.path))
 
 
 def _before_the_migration(current: Edition) -> Edition | None:
@@ -144,7 +142,7 @@ def _is_kregmods_step(older: Edition, newer: Edition) -> bool:
     if newer.has_generated_checks or (newer.has_own_checks and not older.has_own_checks):
         return newer.has_generated_checks
     used = [codemod for codemod in older.migrator.codemods if codemod.name in codemods_anywhere(newer.style)]
-    again = older.with_text(older.applied(used).get(older.migrator.path, b""))
+    again = older.with_text(older.applied(used).get(older.path, b""))
     return any(again.style.get(key) == form != older.style.get(key, form) for key, form in newer.style.items())
 
 
@@ -155,8 +153,7 @@ def _has_generated_code(version: Edition) -> bool:
 
 def _is_by_hand(current: Edition, planned: Edition) -> bool:
     """Whether git has the file, and the plan would only undo tables that show no sign of kregmod."""
-    is_named = current.migrator.path in current.migrator.project.tree.targets
-    if not current.tables or is_named or _has_generated_code(current):
+    if not current.tables or current.path in current.project.tree.targets or _has_generated_code(current):
         return False
     return len(planned.chains) == len(current.chains) and any(_older(current))
 
@@ -165,7 +162,7 @@ def _without_policies(header: Edition) -> bytes | None:
     """The last version without a policy, if the header has gained nothing else since."""
     for old in _older(header):
         if not has_policy(old, header.source.config):
-            return old if align((old, header, old)).versions[0] == header else None
+            return old if align([old, header, old]).versions[0] == header else None
     return None
 
 

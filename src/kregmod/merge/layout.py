@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from kregmod.cpp.text import Span, Text, squeeze
 from kregmod.cpp.tokens import split_tokens
 from kregmod.engine.edits import Edit
 from kregmod.kernels.model import Table
-from kregmod.merge.migrating import Edition, shared_identities
+from kregmod.merge.migrating import Edition, Editions, shared_identities
 from kregmod.merge.text_merge import Merged, TextMerger
 from kregmod.workspace.grouping import by_key
 
@@ -54,13 +54,13 @@ def _laid_out(text: Text, tables: Iterable[Table], layout: Layout, shift: int = 
             yield row._replace(text=re.sub(rb"(?m)^ +", lambda indent: b" " * (len(indent[0]) + shift), row.text))
 
 
-def _shared_tables(versions: Sequence[Edition]) -> Iterator[list[tuple[Edition, Table]]]:
+def _shared_tables(versions: Editions) -> Iterator[list[tuple[Edition, Table]]]:
     """Each table that all versions have, as each of them has it."""
     for key in shared_identities(versions):
         yield [(version, version.tables[key]) for version in versions]
 
 
-def with_one_layout(versions: Sequence[Edition]) -> list[Edition]:
+def with_one_layout(versions: Editions) -> Editions:
     """Base, ours and theirs, with one name and layout for each hoisted table that all of them have."""
     edits: dict[Edition, set[Edit]] = defaultdict(set)
     for tables in _shared_tables(versions):
@@ -89,7 +89,7 @@ def wrapped_like(model: Edition, base: Edition, version: Edition) -> Edition:
     return version.edited(_laid_out(version.text, version.source.tables, layout))
 
 
-def merge_tables_apart(versions: Sequence[Edition], merger: TextMerger) -> Merged:
+def merge_tables_apart(versions: Editions, merger: TextMerger) -> Merged:
     """Merges each table's rows by themselves, so that it does not matter where a side has put the table."""
     cuts: dict[Edition, set[Edit]] = defaultdict(set)
     bodies: dict[bytes, Merged] = {}

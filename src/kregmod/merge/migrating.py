@@ -11,7 +11,7 @@ from kregmod.cpp.text import Text
 from kregmod.engine.codemod import Codemod, ScriptCodemod, migration_codemods
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.edits import Edit, splice
-from kregmod.engine.file_plan import finish, plan_file
+from kregmod.engine.file_plan import FilePlan, finish, plan_file
 from kregmod.engine.readers import find_readers
 from kregmod.engine.undo import Inverse, inverses, undo_file
 from kregmod.kernels.chains import Chain, find_chains
@@ -20,6 +20,7 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.checks import checks_of, is_generated_check
 from kregmod.merge.state import headers_in_play
 from kregmod.merge.styles import VALIDATION, Identity, Style, TableForm, common_codemods, identities, without_checks
+from kregmod.merge.text_merge import Versions
 from kregmod.messages import Finding, KregmodError
 from kregmod.messages.engine import CHECK_FAILED
 from kregmod.workspace.grouping import by_key
@@ -50,7 +51,7 @@ class Migrator:
     @remembered
     def edition(self, data: bytes) -> Edition:
         edition = Edition(data)
-        edition.migrator = self
+        edition.migrator, edition.project, edition.path = self, self.project, self.path
         return edition
 
     @cached_property
@@ -59,29 +60,18 @@ class Migrator:
         scripts = self.project.scripts or find_readers(self.project.tree, migration_codemods())
         return Project(self.project.tree, [item.taken_as_patched() for item in scripts], sources=self.project.sources)
 
-    def undone(self, steps: Sequence[Inverse], data: bytes, project: Project | None = None) -> Edition:
-        """The check of the result judges what is left behind."""
-        plan = undo_file(project or self.project, steps, self.path, bytes(data))
-        require_no_error(plan.findings)
-        return self.edition(plan.own_change.after if plan.own_change else data)
-
-    def other_code_undone(self, data: bytes, project: Project | None = None) -> Edition:
-        """A header keeps its policies: their users are in files that this merge does not see."""
-        steps = inverses(other_codemods())
-        undone = self.undone(steps, data, project)
-        clearing = [Inverse(step.codemod, step.codemod.clear_up) for step in steps]
-        return undone if self.path.endswith(HEADERS) else self.undone(clearing, undone, project)
-
 
 class Edition(bytes):
     """One text of the file, which is read when that is first needed. Its `Migrator` makes it, and each only once."""
 
     migrator: Migrator
+    project: Project
+    path: str
 
     @cached_property
     def source(self) -> Source:
         """Raises `Unreadable`."""
-        return self.migrator.project.sources.read(self.migrator.path, bytes(self))
+        return self.project.sources.read(self.path, bytes(self))
 
     @property
     def text(self) -> Text:
@@ -121,7 +111,7 @@ class Edition(bytes):
         return any(VALIDATOR in check and not is_generated_check(check) for check in self.checks)
 
     def draft(self) -> Draft:
-        return Draft(self.migrator.project, self.migrator.path, self.source)
+        return Draft(self.project, self.path, self.source)
 
     def with_text(self, data: bytes) -> Edition:
         return self.migrator.edition(data)
@@ -131,7 +121,7 @@ class Edition(bytes):
 
     def migrated_to(self, target: Style, required: Set[Identity]) -> Edition:
         """Passes the safety check of `apply`. A table that is refused stays as it is, unless it is `required`."""
-        draft = Draft(self.migrator.with_scripts, self.migrator.path, self.source)
+        draft = Draft(self.migrator.with_scripts, self.path, self.source)
         for key, table in self.tables.items():
             draft.outcomes[table].preferred_name = target[key].name
         open_tables = by_key((name, table) for key, table in self.tables.items() for name in target[key].codemods)
@@ -140,7 +130,7 @@ class Edition(bytes):
         for finding in plan.findings:
             if finding.code == CHECK_FAILED.code or (stuck and finding.severity == "refusal"):
                 raise CannotCarry(finding.cause)
-        return self.with_text(plan.own_change.after) if plan.own_change else self
+        return self._after(plan)
 
     def migrated_like(self, model: Edition) -> Edition:
         """As far as that needs no change to another file. A table that the model lacks follows its others."""
@@ -151,25 +141,40 @@ class Edition(bytes):
         with suppress(CannotCarry):
             result = self.migrated_to(target, set())
         texts = result.applied(other_codemods()) if len(model.chains) < len(self.chains) else {}
-        return self.with_text(texts[self.migrator.path]) if texts.keys() == {self.migrator.path} else result
+        return self.with_text(texts[self.path]) if texts.keys() == {self.path} else result
 
     def applied(self, codemods: Sequence[Codemod]) -> dict[str, bytes]:
         """What `apply` would write for the file, by path: the file itself, and perhaps its header."""
-        plan = plan_file(self.migrator.with_scripts, self.migrator.path, bytes(self), codemods)
+        plan = plan_file(self.migrator.with_scripts, self.path, bytes(self), codemods)
         return {change.path: change.after for change in plan.changes}
 
     def without_generated_checks(self) -> Edition:
         """Also without their include, and a person's checks beside them."""
         steps = inverses([codemod for codemod in self.migrator.codemods if codemod.name == VALIDATION])
-        return self.migrator.undone(steps, self) if self.has_generated_checks else self
+        return self.undone(steps, self.project) if self.has_generated_checks else self
+
+    def undone(self, steps: Sequence[Inverse], project: Project) -> Edition:
+        """The check of the result judges what is left behind."""
+        plan = undo_file(project, steps, self.path, bytes(self))
+        require_no_error(plan.findings)
+        return self._after(plan)
+
+    def _after(self, plan: FilePlan) -> Edition:
+        return self.with_text(plan.own_change.after) if plan.own_change else self
+
+    def other_code_undone(self, project: Project) -> Edition:
+        """A header keeps its policies: their users are in files that this merge does not see."""
+        steps = inverses(other_codemods())
+        undone = self.undone(steps, project)
+        clearing = [Inverse(step.codemod, step.codemod.clear_up) for step in steps]
+        return undone if self.path.endswith(HEADERS) else undone.undone(clearing, project)
 
     @cached_property
     def without_policies(self) -> Edition:
         """A policy may be in a header that only the commits have. Their versions of it must then agree."""
-        project, path = self.migrator.project, self.migrator.path
-        headers = headers_in_play(project.tree, path, self) if path.endswith(SOURCES) else ()
-        projects = [project, *(project.with_texts({header: text}) for header, text in headers)]
-        results = {self.migrator.other_code_undone(self, each) for each in projects} - {self}
+        headers = headers_in_play(self.project.tree, self.path, self) if self.path.endswith(SOURCES) else ()
+        projects = [self.project, *(self.project.with_texts({header: text}) for header, text in headers)]
+        results = set(map(self.other_code_undone, projects)) - {self}
         return results.pop() if len(results) == 1 else self
 
     @property
@@ -177,11 +182,14 @@ class Edition(bytes):
         return self.without_policies != self
 
 
-def editions(project: Project, path: str, *texts: bytes) -> list[Edition]:
+Editions = list[Edition]  # in a merge, those of base, ours and theirs
+
+
+def editions(project: Project, path: str, *texts: bytes) -> Editions:
     return list(map(Migrator(project, path, texts).edition, texts))
 
 
-def shared_identities(versions: Sequence[Edition]) -> set[Identity]:
+def shared_identities(versions: Editions) -> set[Identity]:
     return set.intersection(*(set(version.tables) for version in versions))
 
 
@@ -192,12 +200,12 @@ def require_no_error(findings: Iterable[Finding]) -> None:
 
 
 class Alignment(NamedTuple):
-    versions: list[Edition]
+    versions: Editions
     obstacle: str | None  # a change that a codemod could not carry
     differed: bool  # whether a codemod found that the versions are not migrated alike
 
 
-def align(versions: Sequence[Edition], hook: Literal["align", "give_way"] = "align") -> Alignment:
+def align(versions: Editions, hook: Literal["align", "give_way"] = "align") -> Alignment:
     """Lets each codemod bring what is not a table to one form.
 
     What it reports on a draft is an obstacle. If it counts anything, the versions differed in style.
@@ -210,7 +218,7 @@ def align(versions: Sequence[Edition], hook: Literal["align", "give_way"] = "ali
     return Alignment(results, obstacle, any(draft.counts for draft in drafts))
 
 
-def align_script(tree: Tree, path: str, versions: Sequence[bytes]) -> Sequence[bytes]:
+def align_script(tree: Tree, path: str, versions: Versions) -> Versions:
     """Where a side has taught a script the new spelling, all versions learn it."""
     for codemod in migration_codemods():
         if isinstance(codemod, ScriptCodemod):

@@ -27,7 +27,7 @@ from kregmod.merge.migrating import (
 )
 from kregmod.merge.state import Unmerged, WorkFile, stopped_commits, unmerged_files, with_lf
 from kregmod.merge.take_back import taken_back, with_chains_of
-from kregmod.merge.text_merge import TextMerger
+from kregmod.merge.text_merge import TextMerger, Versions
 from kregmod.merge.three_way import cause_of, merge_across_migration, tree_around
 from kregmod.messages import KregmodError
 from kregmod.workspace.git import find_commit, is_known
@@ -139,7 +139,7 @@ def _give_way(header: Unmerged, rival: bytes) -> Resolution:
     return Resolution("resolved", "staged the header that a person wrote, and took kregmod's checks out")
 
 
-def _is_unedited(file: WorkFile, versions: Sequence[bytes]) -> bool:
+def _is_unedited(file: WorkFile, versions: Versions) -> bool:
     """Whether the file is as git or the driver left it."""
     _, ours, theirs = versions
     if file.has(file.stored("AUTO_MERGE")) or (not ours and (file.has(b"") or file.has(theirs))):
@@ -153,7 +153,7 @@ def _is_unedited(file: WorkFile, versions: Sequence[bytes]) -> bool:
     return file.has_sides_of(merge_across_migration(merger, file.path, versions))
 
 
-def _resolve_text(file: WorkFile, versions: Sequence[bytes]) -> Resolution:
+def _resolve_text(file: WorkFile, versions: Versions) -> Resolution:
     data, conflicts, aligned, notice = merge_across_migration(file.merger(), file.path, versions)
     if not aligned:
         return Resolution("untouched", notice or "the conflict has nothing to do with the migration")

@@ -13,6 +13,7 @@ from kregmod.engine.edits import c_quote
 from kregmod.engine.readers import find_scripts
 from kregmod.kernels.names.surroundings import read_or_report
 from kregmod.workspace.git import git, git_fields, git_line, run_git
+from kregmod.workspace.settings import on_disk
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, stem_of
 from kregmod.workspace.writing import write_atomically
 
@@ -20,6 +21,24 @@ CONFLICT_STATUS = 75  # unlike 1, no failure to start Python or to import kregmo
 _HEADING = b"# Files for kregmod's merge driver; `kregmod git-setup --remove` takes them out."
 _REPLACEABLE = ("unspecified", "kregmod", "set", "text")  # values of the merge attribute
 _ATTRIBUTE = b" merge=kregmod"
+
+
+class _Attributes:
+    """The file that all the work trees of a clone share."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / git_line(folder, "rev-parse", "--git-path", "info/attributes")
+        lines = re.findall(rb"(?m)^(?!\Z).*", on_disk(self._file) or b"")
+        self.listed = {line for line in lines if line.rstrip().endswith(_ATTRIBUTE)}
+        self._others = [line for line in lines if not line.rstrip().endswith((_ATTRIBUTE, _HEADING))]
+
+    def write(self, *own: bytes) -> None:
+        """The user's lines stay above kregmod's."""
+        if lines := [*self._others, *own]:
+            self._file.parent.mkdir(exist_ok=True)
+            write_atomically(self._file, b"\n".join(lines) + b"\n")
+        else:
+            self._file.unlink(missing_ok=True)
 
 
 def driver_command() -> str:
@@ -52,61 +71,36 @@ def rewritten_files(tree: Tree) -> list[str]:
 def install(tree: Tree) -> tuple[list[str], list[str]]:
     """Returns the files that now use the driver, and those that keep a merge attribute of their own."""
     candidates = rewritten_files(tree)
-    query = b"".join(os.fsencode(path) + b"\0" for path in candidates)
+    query = os.fsencode("".join(f"{path}\0" for path in candidates))
     current = git_fields(tree.root, "check-attr", "-z", "--stdin", "merge", stdin=query)[2::3]
     foreign = [path for path, value in zip(candidates, current, strict=True) if value not in _REPLACEABLE]
     files = [path for path in candidates if path not in foreign]
     prefix = git_line(tree.root, "rev-parse", "--show-prefix")
-    git(tree.root, "config", "--local", "merge.kregmod.name", "kregmod: merge across the table migration")
     git(tree.root, "config", "--local", "merge.kregmod.driver", driver_command())
-    others, listed = _read_attributes(tree.root)
     # What was listed before stays: another branch or work tree may have that file.
-    lines = set(listed)
+    attributes = _Attributes(tree.root)
     names = Counter(map(posixpath.basename, tree.files))
     for path in files:
         name = posixpath.basename(path)  # if no other file has it, the driver follows a move to any folder
         pattern = _pattern(prefix + path) if names[name] > 1 else _pattern(prefix, name)
-        lines.add(pattern + _ATTRIBUTE)
-    _write_attributes(tree.root, [*others, _HEADING, *sorted(lines)])
+        attributes.listed.add(pattern + _ATTRIBUTE)
+    attributes.write(_HEADING, *sorted(attributes.listed))
     return files, foreign
 
 
 def is_installed(folder: Path) -> bool:
     """Whether the clone around `folder` has the merge driver, and files that use it."""
-    configured = run_git(folder, "config", "--get", "merge.kregmod.driver").returncode == 0
-    return configured and bool(_read_attributes(folder)[1])
+    return bool(run_git(folder, "config", "merge.kregmod.driver").stdout and _Attributes(folder).listed)
 
 
 def remove(folder: Path) -> bool:
-    others, listed = _read_attributes(folder)
-    _write_attributes(folder, others)
+    attributes = _Attributes(folder)
+    attributes.write()
     configured = run_git(folder, "config", "--local", "--remove-section", "merge.kregmod").returncode == 0
-    return configured or bool(listed)
+    return configured or bool(attributes.listed)
 
 
 def _pattern(*parts: str) -> bytes:
     """From the top of the work tree, with any folders between the parts."""
     pattern = b"/" + b"**/".join(re.sub(rb"[*?\[\\]", rb"\\\g<0>", os.fsencode(part)) for part in parts)
     return c_quote(pattern) if re.search(rb'[\x00-\x20"\\]', pattern) else pattern
-
-
-def _attributes_file(folder: Path) -> Path:
-    """All the work trees of a clone share it."""
-    return folder / git_line(folder, "rev-parse", "--git-path", "info/attributes")
-
-
-def _read_attributes(folder: Path) -> tuple[list[bytes], list[bytes]]:
-    """The user's lines, and kregmod's."""
-    file = _attributes_file(folder)
-    lines = re.findall(rb"(?m)^(?!\Z).*", file.read_bytes()) if file.exists() else []
-    ours = [line for line in lines if line.rstrip().endswith(_ATTRIBUTE)]
-    return [line for line in lines if not line.rstrip().endswith((_ATTRIBUTE, _HEADING))], ours
-
-
-def _write_attributes(folder: Path, lines: list[bytes]) -> None:
-    file = _attributes_file(folder)
-    if lines:
-        file.parent.mkdir(exist_ok=True)
-        write_atomically(file, b"\n".join(lines) + b"\n")
-    else:
-        file.unlink(missing_ok=True)

@@ -18,7 +18,7 @@ def identities(source: Source) -> dict[Identity, Table]:
 
 def _owner(source: Source, table: Table) -> object:
     function = source.owner(table)
-    return (source.outline.namespace_at(function.item.start), function.full_name) if function else table.name
+    return (source.namespace_at(function.item.start), function.full_name) if function else table.name
 
 
 class TableForm(NamedTuple):

@@ -33,7 +33,7 @@ def taken_back(old: Edition, side: Edition) -> Edition:
     """The old text, with all that the side did to it but migrate it. Raises `CannotCarry`."""
     migrated, side = _comparable(old, side)
     result = _carried(migrated, old, side)
-    refuse(fault_of_merge((migrated, old, side), result))
+    refuse(fault_of_merge([migrated, old, side], result))
     return result
 
 
@@ -44,7 +44,7 @@ def change_taken_back(old: Edition, base: Edition, new: Edition) -> tuple[Editio
     """
     migrated, base = _comparable(old, base)
     old_base = _carried(migrated, old, base)
-    versions = with_chains_of(old_base, base), old_base, _without_policies_and_checks(old_base, new)
+    versions = [with_chains_of(old_base, base), old_base, _without_policies_and_checks(old_base, new)]
     old_new = _carried(*versions)
     refuse(fault_of_merge(versions, old_new))
     return old_base, old_new
@@ -55,11 +55,9 @@ def _comparable(old: Edition, side: Edition) -> tuple[Edition, Edition]:
     plain = _without_policies_and_checks(old, side)
     migrated = old.migrated_like(plain)
     if len(plain.chains) > len(side.chains):
-        migrator = old.migrator
-        texts = {migrator.path: bytes(migrated)} | migrated.applied(other_codemods())
-        migrated = with_chains_of(
-            old, migrator.other_code_undone(texts[migrator.path], migrator.project.with_texts(texts))
-        )
+        texts = {old.path: bytes(migrated)} | migrated.applied(other_codemods())
+        with_policies = old.with_text(texts[old.path])
+        migrated = with_chains_of(old, with_policies.other_code_undone(old.project.with_texts(texts)))
     return wrapped_like(plain, migrated, migrated), plain
 
 
@@ -114,7 +112,7 @@ def _tables_undone(version: Edition, old: Edition) -> Edition:
         codemod.undo(draft)
 
     steps = [Inverse(item, partial(undo, item)) for item in reversed(old.migrator.codemods) if is_about_tables(item)]
-    return old.migrator.undone(steps, version)
+    return version.undone(steps, old.project)
 
 
 def _without_declarations(undone: Edition, given: Edition, base: Edition) -> Edition:

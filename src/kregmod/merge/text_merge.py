@@ -14,6 +14,9 @@ _USAGE_ERROR = 129
 REASON_MARK = " -- kregmod: "  # parts a conflict marker's label from the reason for the conflict
 
 
+Versions = Sequence[bytes]  # base, ours and theirs
+
+
 class Labels(NamedTuple):
     base: str = "base"
     ours: str = "HEAD"
@@ -34,8 +37,8 @@ class TextMerger(NamedTuple):
     labels: Labels = Labels()
     marker_size: int = 7  # git's default
 
-    def merge(self, versions: Sequence[bytes], *options: str, algorithm: str = "histogram") -> Merged:
-        """Of base, ours and theirs. Runs in the work tree, so that git reads its `merge.conflictStyle`."""
+    def merge(self, versions: Versions, *options: str, algorithm: str = "histogram") -> Merged:
+        """Runs in the work tree, so that git reads its `merge.conflictStyle`."""
         arguments = [*options, "-p", f"--marker-size={self.marker_size}"]
         with TemporaryDirectory(prefix="kregmod-") as folder:
             for side in (1, 0, 2):  # git takes ours first
@@ -52,9 +55,9 @@ class TextMerger(NamedTuple):
 
     def conflicted_lines(self, merged: Merged) -> int:
         conflicts = re.findall(rb"(?ms)^<{%d}[ \r\n].*?^>{%d}" % (self.marker_size, self.marker_size), merged.data)
-        return sum(conflict.count(b"\n") for conflict in conflicts)
+        return b"".join(conflicts).count(b"\n")
 
-    def conflict(self, versions: Sequence[bytes], reason: str) -> Merged:
+    def conflict(self, versions: Versions, reason: str) -> Merged:
         """A conflict that says why. Where git sees none, each change that it would make to ours is marked."""
         labels = self.labels._replace(theirs=self.labels.theirs + REASON_MARK + " ".join(reason.split()))
         merge = self._replace(labels=labels).merge

@@ -1,6 +1,5 @@
 """Merges the three versions of one file: aligns them, lets git merge, and checks the result."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
@@ -9,14 +8,23 @@ from kregmod.cpp.text import Unreadable
 from kregmod.engine.draft import Project
 from kregmod.merge.checks import fault_of_merge, fault_of_names, lost_comment, new_style_in
 from kregmod.merge.layout import merge_tables_apart, with_one_layout
-from kregmod.merge.migrating import CannotCarry, Edition, align, align_script, editions, refuse, shared_identities
+from kregmod.merge.migrating import (
+    CannotCarry,
+    Edition,
+    Editions,
+    align,
+    align_script,
+    editions,
+    refuse,
+    shared_identities,
+)
 from kregmod.merge.styles import codemods_anywhere, target_style, without_checks
 from kregmod.merge.take_back import change_taken_back, lacks_the_migration, taken_back, with_chains_of
-from kregmod.merge.text_merge import Merged, TextMerger
+from kregmod.merge.text_merge import Merged, TextMerger, Versions
 from kregmod.workspace.tree import Tree, open_tree
 
 
-def merge_across_migration(merger: TextMerger, path: str, versions: Sequence[bytes]) -> Merged:
+def merge_across_migration(merger: TextMerger, path: str, versions: Versions) -> Merged:
     """`path` starts at `merger.top`. Whatever goes wrong in aligning or checking, the result is a conflict."""
     try:
         tree, relative = tree_around(merger.top, path)
@@ -43,7 +51,7 @@ def tree_around(top: Path, path: str) -> tuple[Tree, str]:
     return tree, file.relative_to(tree.root).as_posix()
 
 
-def _merge_source(versions: list[Edition], merger: TextMerger) -> Merged:
+def _merge_source(versions: Editions, merger: TextMerger) -> Merged:
     """Having run kregmod never makes a merge harder:
 
     1. Bring the three versions to the migrated style, merge as git does, and check the result.
@@ -77,7 +85,7 @@ def _is_readable(version: Edition) -> bool:
     return False
 
 
-def _merge_into_old_style(versions: list[Edition], old: Edition, new: Edition, merger: TextMerger) -> Merged:
+def _merge_into_old_style(versions: Editions, old: Edition, new: Edition, merger: TextMerger) -> Merged:
     """git's own merge serves if it passes the check. Otherwise the base and the other side are taken back."""
     base = versions[0]
     undone = [base, old, new] if old.has_policies else [base.without_policies, old, new.without_policies]
@@ -89,7 +97,7 @@ def _merge_into_old_style(versions: list[Edition], old: Edition, new: Edition, m
     ):
         return merged
     old_base, old_new = change_taken_back(old, base, new)
-    plain = (old_base, old, old_new) if old == versions[1] else (old_base, old_new, old)
+    plain = [old_base, old, old_new] if old == versions[1] else [old_base, old_new, old]
     merged = merger.merge(plain)._replace(aligned=True)
     if not merged.conflicts:
         result = old.with_text(merged.data)
@@ -97,7 +105,7 @@ def _merge_into_old_style(versions: list[Edition], old: Edition, new: Edition, m
     return merged
 
 
-def _merge_migrated(given: list[Edition], merger: TextMerger) -> Merged:
+def _merge_migrated(given: Editions, merger: TextMerger) -> Merged:
     base, ours, theirs = versions = given
     try:
         if (ours.has_own_checks or theirs.has_own_checks) and not base.has_generated_checks:  # a person's checks win
@@ -116,7 +124,7 @@ def _merge_migrated(given: list[Edition], merger: TextMerger) -> Merged:
     return merger.conflict(given, fault) if fault else merged
 
 
-def _merge_taken_back(versions: list[Edition], merger: TextMerger) -> Merged:
+def _merge_taken_back(versions: Editions, merger: TextMerger) -> Merged:
     """Raises `CannotCarry` if kregmod's changes cannot be told from the others."""
     base = versions[0]
     number = max((1, 2), key=lambda side: _likeness_to_kregmods(base, versions[side]))
@@ -149,7 +157,7 @@ def _likeness_to_kregmods(base: Edition, side: Edition) -> tuple[bool, int]:
     return is_migrated and not side.has_own_checks, len(added.intersection(side.splitlines()))
 
 
-def _in_one_style(versions: list[Edition], merger: TextMerger) -> list[Edition]:
+def _in_one_style(versions: Editions, merger: TextMerger) -> Editions:
     base, ours, theirs = versions
     if any(one.lags(other) for one, other in permutations(versions, 2)):
         target = target_style(base.style, ours.style, theirs.style)

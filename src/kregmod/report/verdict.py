@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from kregmod.messages import count
 from kregmod.report.text import escaped, markdown_table, printable, table_lines
-from kregmod.verify.results import FileResult, ScriptResult, Verdict
+from kregmod.verify.results import FileResult, ScriptResult, Verdict, some_of
 
 _HEADINGS = ("File", "Tables", "Entries", "Lines removed", "Configurations", "Object bytes", "Result")
-_NAMES_SHOWN = 10
 
 
 def _totals(results: Sequence[FileResult]) -> list[str]:
@@ -43,9 +42,8 @@ def _remarks(verdict: Verdict, name: Callable[[str], str]) -> Iterator[str]:
     if unchanged := sum(file.status == "unchanged" for file in verdict.files):
         yield f"Not compiled, since they are as in the base: {count(unchanged, 'file')} with tables."
     if verdict.not_checked:
-        names = ", ".join(map(name, verdict.not_checked[:_NAMES_SHOWN]))
-        more = ", ..." if verdict.not_checked[_NAMES_SHOWN:] else ""
-        yield f"Changed but not compared, since they hold no table or policy: {names}{more}"
+        names = some_of(list(map(name, verdict.not_checked)))
+        yield f"Changed but not compared, since they hold no table or policy: {names}"
     if verdict.compiled:
         yield f"Of those, the build's flags still compile {count(len(verdict.compiled), 'file')}."
 
@@ -71,15 +69,14 @@ def _conclusion(verdict: Verdict) -> str:
     if verdict.status == "proved":
         return f"Proved: {_claims(verdict, base)}."
     lead = "Different from" if verdict.status == "differs" else "Could not compare with"
-    sentences = [f"{lead} {base}.", _tally("Files", verdict.files)]
-    if any(result.status in ("differs", "unknown") for result in verdict.scripts):
-        sentences.append(_tally("Readers", verdict.scripts))
-    return " ".join(sentences)
+    is_at_fault = any(result.status in ("differs", "unknown") for result in verdict.scripts)
+    scripts = f" Readers: {_tally(verdict.scripts)}." if is_at_fault else ""
+    return f"{lead} {base}. Files: {_tally(verdict.files)}.{scripts}"
 
 
-def _tally(subject: str, results: Sequence[FileResult | ScriptResult]) -> str:
+def _tally(results: Sequence[FileResult | ScriptResult]) -> str:
     counts = Counter(result.status for result in results)
-    return f"{subject}: {counts['proved']} proved, {counts['differs']} differs, {counts['unknown']} unknown."
+    return f"{counts['proved']} proved, {counts['differs']} differs, {counts['unknown']} unknown"
 
 
 def _claims(verdict: Verdict, base: str) -> str:

@@ -139,8 +139,6 @@ class Redirection(NamedTuple):
         """A precompiled header is read from its source. CMake's names the tree's headers by their full paths."""
         if option == "-include-pch":
             option, path = "-include", os.path.splitext(path)[0]
-            if not (self.unit.folder / path).is_file() or path in self.unit.arguments:
-                return []
         path = self._redirected(path)
         text = (on_disk(self.unit.folder / path) or b"").decode(errors="surrogateescape")
         full_path = re.escape(self.root.as_posix()) + r'/[^">\r\n]+'
@@ -164,7 +162,7 @@ class Build(NamedTuple):
             path for path in needed if tree.root / path in self.units and tree.is_selected(path) and tree.exists(path)
         ]
         # Names of equal length, so that no path in an object makes one side larger.
-        for side, name in [(self.side.other, "old"), (self.side, "new")] if paths else ():
+        for side, name in (self.side.other, "old"), (self.side, "new"):
             files = needed | {
                 path for path in side.tree.files if path.endswith(HEADERS) or tree.size(path) <= _LARGEST_OTHER_FILE
             }

@@ -41,6 +41,9 @@ _OUTSIDE_AND_INSIDE = re.compile(r'((?:\\[\\"]|[^"])*"?)((?:\\[\\"]|""|[^"])*"?)
 _QUOTE = re.compile(r'(\\*)\1(?:[\\"](")|")')
 
 
+Command = str | list[str]  # a line for the shell, or the words
+
+
 class Rejection(NamedTuple):
     """What a compiler said about a program that it did not accept."""
 
@@ -64,9 +67,9 @@ def takes_msvc_options(command: Sequence[str]) -> bool:
 
 
 def run_program(
-    command: str | list[str], folder: Path, variables: dict[str, str], given: bytes = b""
+    command: Command, folder: Path, variables: dict[str, str], given: bytes = b""
 ) -> CompletedProcess[bytes]:
-    """A string is for the shell, and `given` for standard input. Raises `CannotTell`."""
+    """`given` is for standard input. Raises `CannotTell`."""
     try:
         return subprocess.run(
             command,

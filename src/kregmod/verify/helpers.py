@@ -155,8 +155,6 @@ def names_of(items: Iterable[Item]) -> set[bytes]:
 
 def predicates_in(data: bytes) -> set[bytes]:
     """The functions defined here that take the result of a type look-up, and answer yes or no."""
-    if b"DataType" not in data and b"string*" not in data and b"string *" not in data:
-        return set()
     return set(_PREDICATE.findall(data))
 
 

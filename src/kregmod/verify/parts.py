@@ -33,21 +33,22 @@ _UNUSED = "a table that the file does not use"
 _CALLED = re.compile(rb"(?<!std::)\b(?!static_assert\b|sizeof\b)(\w+)\s*(?:<[^<>()]*>\s*)?\(")  # `IsValid<3>(`
 
 
-class Side:
+Helpers = dict["Version", list[Item]]  # by the file that has them
+
+
+class Side(Sources):
     """One state of the tree. It reads each file once."""
 
     other: Side
 
     def __init__(self, tree: Tree, base: Side | None = None) -> None:
         """The current side is given the base, and each becomes the `other` of the other."""
-        self.tree = tree
-        self.sources = Sources(tree)
-        self.includes = self.sources.includes
+        super().__init__(tree)
         self.is_current = base is not None
         if base:
             self.other, base.other = base, self
 
-    def read(self, path: str) -> bytes:
+    def data(self, path: str) -> bytes:
         """A file that does not exist is an empty one."""
         return self.tree.read(path) or b""
 
@@ -61,7 +62,7 @@ class Side:
         return predicates_in(self.includes.text_of(path))
 
     def may_test_a_type(self, path: str) -> bool:
-        data = self.read(path)
+        data = self.data(path)
         names = {self.tree.config.type_lookup_name}.union(*map(self.predicates, self.includes.below(path)))
         return any(name in data for name in names)
 
@@ -72,13 +73,13 @@ class Version:
     def __init__(self, side: Side, path: str) -> None:
         self.side = side
         self.path = path
-        self.source = source = side.sources.read(path, side.read(path))
+        self.source = source = side.read(path, side.data(path))
         self.text = source.text
         self.is_header = path.endswith(HEADERS)
         self.has_tables = bool(source.tables or source.unread)
         self.entries = [entry for table in source.tables for entry in table.entries]
         self.includes = side.includes.among(source.text.directives, path)
-        self.surroundings = Surroundings(side.sources, path, source)
+        self.surroundings = Surroundings(side, path, source)
         self.macro_names = {macro.name for macro in source.macros.own}  # that the file itself defines or undefines
         self.assertions = list(_table_assertions(source))
         self.validators = {name for span in self.assertions for name in _CALLED.findall(source.text.code, *span)}
@@ -223,10 +224,6 @@ class Version:
         )
 
     @cached_property
-    def words_from_macros(self) -> set[bytes]:
-        return self.surroundings.macros.words(self.used_words)
-
-    @cached_property
     def _policy_code(self) -> list[object]:
         """The policies that it names in any way, with the directives and namespaces around them."""
         foreign = (self._policies & self.used_words) - self.side.predicates(self.path)
@@ -276,17 +273,19 @@ class Version:
         return use is not None and header != "string" and header not in self.included_above(use.start())
 
     @cached_property
-    def changed_helpers(self) -> dict[Version, list[Item]]:
-        """The helpers that the other side lacks, or has below other includes, by the file that has them."""
-        known = list(map(self.counterpart._in_its_place, self.counterpart.helper_headers.values()))
-        headers = [header for header in self.helper_headers.values() if self._in_its_place(header) not in known]
-        return {self: self.own_helpers} | {header: header.items for header in headers}
+    def changed_helpers(self) -> Helpers:
+        """The helpers that the other side lacks, or has below other includes."""
+        known = self.counterpart._headers_in_place().values()
+        changed = {header: header.items for header, place in self._headers_in_place().items() if place not in known}
+        return {self: self.own_helpers} | changed
 
-    def _in_its_place(self, header: Version) -> tuple[bytes, set[str]]:
-        return header.text.data, self.included_above_header(header)
+    def _headers_in_place(self) -> dict[Version, object]:
+        return {
+            header: (header.text.data, self.included_above_header(header)) for header in self.helper_headers.values()
+        }
 
-    def helpers_for(self, names: set[bytes]) -> dict[Version, list[Item]]:
-        """The definitions that these names need, by the file that has them."""
+    def helpers_for(self, names: set[bytes]) -> Helpers:
+        """The definitions that these names need."""
         own = needed_for(self.items, names)
         found = {self: own} if own else {}
         wanted = names.union(*(item.words & self._policies for item in own))
@@ -379,9 +378,8 @@ class Usage(NamedTuple):
 def _owner_name(source: Source, function: Function | None) -> str:
     if function is None:
         return "code outside functions"
-    namespace = source.outline.namespace_at(function.item.start)
-    prefix = f"{show_namespace(namespace)}::" if namespace else ""
-    return prefix + show(function.full_name)
+    namespace = source.namespace_at(function.item.start)
+    return f"{show_namespace(namespace)}::{show(function.full_name)}" if namespace else show(function.full_name)
 
 
 def _table_usages(version: Version) -> Iterable[Usage]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kregmod.cpp.text import Unreadable
 from kregmod.engine.readers import find_readers
 from kregmod.engine.script import KNOWN_SCRIPTS, Script
-from kregmod.verify.compiler import run_program
+from kregmod.verify.compiler import Command, run_program
 from kregmod.verify.parts import Side, Version
 from kregmod.verify.results import CannotTell, ScriptResult, Status
 from kregmod.verify.skeleton.configurations import list_changes
@@ -70,17 +70,16 @@ def _wrapped(version: Version) -> int:
 
 class _Execution(NamedTuple):
     code: int
-    output: list[str]
-    errors: list[str]
+    lines: list[str]  # those of standard output, and then those of standard error
 
     @property
     def last_words(self) -> str:
-        return next(filter(str.strip, reversed(self.output + self.errors)), "no message")
+        return next(filter(str.strip, reversed(self.lines)), "no message")
 
 
 def compare_scripts(trust: Trust, with_tables: Sequence[str], scratch: Path) -> dict[str, ScriptResult]:
     """The results of the registration reader, the other known scripts and the `reader-commands`."""
-    commands: dict[str, str | list[str]] = {}
+    commands: dict[str, Command] = {}
     # A script may read anything in the tree, and known ones read C++ files of submodules too.
     files = {*trust.base.files, *trust.tree.files}
     for script in KNOWN_SCRIPTS if with_tables else ():
@@ -101,7 +100,7 @@ def compare_scripts(trust: Trust, with_tables: Sequence[str], scratch: Path) -> 
     return results
 
 
-def _compare(command: str | list[str], copies: Sequence[Path]) -> tuple[Status, list[str]]:
+def _compare(command: Command, copies: Sequence[Path]) -> tuple[Status, list[str]]:
     """A string is a command line from the settings, and a list runs a known script."""
     try:
         before, after = (_run(command, folder) for folder in copies)
@@ -113,22 +112,17 @@ def _compare(command: str | list[str], copies: Sequence[Path]) -> tuple[Status, 
     if before.code or after.code:
         failed = after if after.code else before
         return "differs", [f"it exits with {after.code}, and did with {before.code}: {failed.last_words}"]
-    for stream, lines in (("output", (before.output, after.output)), ("error output", (before.errors, after.errors))):
-        for number, (was, now) in enumerate(zip_longest(*lines), start=1):
-            if was != now:
-                return "differs", [f"line {number} of its {stream} was {was!r:.200}, and is {now!r:.200}"]
+    for number, (was, now) in enumerate(zip_longest(before.lines, after.lines), start=1):
+        if was != now:
+            return "differs", [f"line {number} of its output was {was!r:.200}, and is {now!r:.200}"]
     return "proved", []
 
 
-def _run(command: str | list[str], folder: Path, given: bytes = b"") -> _Execution:
+def _run(command: Command, folder: Path, given: bytes = b"") -> _Execution:
+    """Leaves out what differs between the two runs: the name of the folder, and the times in a log."""
     result = run_program(command, folder, {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "0"}, given)
-    return _Execution(result.returncode, _lines(result.stdout, folder), _lines(result.stderr, folder))
-
-
-def _lines(output: bytes, folder: Path) -> list[str]:
-    """Without what differs between the two runs: the name of the folder, and the times in a log."""
-    text = _LOG_TIME.sub("", output.decode(errors="backslashreplace"))
-    return text.replace(str(folder), ".").replace(folder.as_posix(), ".").split("\n")
+    text = _LOG_TIME.sub("", (result.stdout + b"\n" + result.stderr).decode(errors="backslashreplace"))
+    return _Execution(result.returncode, text.replace(str(folder), ".").replace(folder.as_posix(), ".").split("\n"))
 
 
 def _compare_readers(script: str, paths: Sequence[str], old: Path, new: Path) -> ScriptResult:
@@ -139,9 +133,9 @@ def _compare_readers(script: str, paths: Sequence[str], old: Path, new: Path) ->
     try:
         for folder in (old, new) if paths else ():
             run = _run(probe, folder, job)
-            if run.code or not run.output[0]:
+            if run.code or not run.lines[0]:
                 raise CannotTell(run.last_words)
-            seen.append(json.loads(run.output[0]))
+            seen.append(json.loads(run.lines[0]))
     except CannotTell as cause:
         if seen:
             return ScriptResult(script, "differs", [f"it fails now: {cause}"])

@@ -94,7 +94,7 @@ class Checker:
 
     def _has_subject(self, path: str) -> bool:
         sides = self.side.other, self.side
-        old, new = (side.read(path) for side in sides)
+        old, new = (side.data(path) for side in sides)
         config = self.side.tree.config
         if config.table_type.encode() in old + new and any(side.version(path).has_tables for side in sides):
             return True
@@ -112,7 +112,7 @@ class Checker:
             checks[header] = (
                 self._start(header) if header.endswith(HEADERS) else Check(["it changed, and is no header"])
             )
-        self.covered.update(header for header in headers if header.endswith(HEADERS))
+        self.covered |= headers
         judged = {header for check in checks.values() for header in check.helper_headers} - {path}
         return {name: check for name, check in checks.items() if name not in judged}
 

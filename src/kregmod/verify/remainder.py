@@ -5,14 +5,13 @@ The remainder of a file must be the same tokens in both versions, and nothing ar
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from operator import attrgetter
 
 from kregmod.cpp.conditions import any_of, differ, may_hold
-from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.preprocessor import directive_token
 from kregmod.cpp.syntax import span_of
-from kregmod.cpp.text import WORD, Directive, Span, Unreadable, show
+from kregmod.cpp.text import WORD, Directive, Span, show
 from kregmod.cpp.tokens import Token, code_tokens, texts, tokens_at
 from kregmod.kernels.chains import later_terms, unwrapped
 from kregmod.kernels.model import Table
@@ -29,7 +28,7 @@ from kregmod.verify.helpers import (
     namespace_braces,
     sets_a_macro,
 )
-from kregmod.verify.parts import Side, Usage, Version, is_statement
+from kregmod.verify.parts import Usage, Version, is_statement
 
 _BRANCHES = (b"#if ", b"#elif ", b"#else")
 _FREE = frozenset({b"static", b"const", b"constexpr", b"=", b"maybe_unused", b"[", b"]"})
@@ -53,6 +52,10 @@ def doubts(before: Version, after: Version) -> Iterator[str]:
     for was, now in zip_longest(_remainder(before), _remainder(after)):
         if not (was and now and was.text == now.text):
             yield f"this is no part of a migration: {_excerpt(after, now)}, where the base has {_excerpt(before, was)}"
+            return
+        has_moved = before.source.namespace_at(was.offset) != after.source.namespace_at(now.offset)
+        if has_moved and not now.text.startswith((*_BRANCHES, b"#endif", b"#define", b"#undef")):
+            yield f"this is no part of a migration: {_excerpt(after, now)} is in another namespace than in the base"
             return
     for old, new in zip(before.paired_usages, after.paired_usages, strict=True):
         for cause in _table_changes(old, new) if new.tables else ():
@@ -99,7 +102,7 @@ def _remainder(version: Version) -> list[Token]:
     tokens += tokens_at(text, blanked(code, spans), 0)
     tokens += [_directive(version, item) for item in text.directives if item not in version.judged_includes]
     tokens.sort(key=attrgetter("offset"))
-    return list(_with_namespaces(version, _without_empty_branches(tokens)))
+    return _without_empty_branches(tokens)
 
 
 def _with_parentheses(code: bytes, start: int, end: int) -> Span:
@@ -109,20 +112,17 @@ def _with_parentheses(code: bytes, start: int, end: int) -> Span:
     return Span(start, end)
 
 
-def _judged_spans(version: Version) -> Iterator[tuple[int, int]]:
+def _judged_spans(version: Version) -> list[tuple[int, int]]:
     source, outline = version.source, version.source.outline
-    yield from version.assertions
-    yield from (item.span for item in version.own_helpers)
-    yield from (
-        (table.start, table.end) for table in source.tables if not table.function or is_statement(source, table.start)
+    spans = [(table.start, table.end) for table in source.tables if is_statement(source, table.start)]
+    spans += [(item.start, item.end) for item in source.declarations if source.tables]
+    spans += chain(
+        version.assertions, (item.span for item in version.own_helpers), *later_terms(version.tests).values()
     )
-    if source.tables:
-        yield from ((item.start, item.end) for item in source.declarations)
-    for cuts in later_terms(version.tests).values():
-        yield from cuts
     # Then it is enough to know the namespace of each token, however often that is closed and opened.
     if outline.doubtful_from == len(source.text.data) and not any(block.inline for block in outline.blocks):
-        yield from namespace_braces(outline)
+        spans += namespace_braces(outline)
+    return spans
 
 
 def _directive(version: Version, directive: Directive) -> Token:
@@ -145,24 +145,12 @@ def _without_empty_branches(tokens: list[Token]) -> list[Token]:
     return kept
 
 
-def _with_namespaces(version: Version, tokens: list[Token]) -> Iterator[Token]:
-    """Puts a mark before each token that is in another namespace than the one before it."""
-    current: Namespace = ()
-    for token in tokens:
-        namespace = version.source.namespace_at(token.offset)
-        if namespace != current and not token.text.startswith((*_BRANCHES, b"#endif", b"#define", b"#undef")):
-            yield Token(b"# in " + show_namespace(namespace).encode(), token.offset)
-            current = namespace
-        yield token
-
-
 def _excerpt(version: Version, token: Token | None) -> str:
     if token is None:
         return "nothing"
     text, offset = version.text, token.offset
     line = show(text.data[text.line_start(offset) : text.line_end(offset)])
-    namespace = show(token.text)[1:] if token.text.startswith(b"# in ") else ""
-    return f"`{line:.100}`{namespace} (line {text.line(offset)})"
+    return f"`{line:.100}` (line {text.line(offset)})"
 
 
 def _table_changes(old: Usage, new: Usage) -> Iterator[str]:
@@ -180,15 +168,17 @@ def _table_changes(old: Usage, new: Usage) -> Iterator[str]:
     was, now = (any_of(table.guards for table in usage.tables) for usage in (old, new))
     if was != now and may_hold(differ(was, now)):
         yield "exists under other guards than before"
-    local = [usage for usage in (old, new) if usage.tables[0].function]
-    if len(local) == 1:
-        yield from _moved(local[0])
     for table in new.tables:
         yield from _new_table_problems(new.version, table, old.tables)
+    for local, other in ((old, new), (new, old)):
+        for table in local.tables:
+            if table.function and not other.tables[0].function:
+                yield from _moved(local.version, table)
 
 
 def _new_table_problems(version: Version, table: Table, former: Sequence[Table]) -> Iterator[str]:
-    if _is_automatic(table) and not any(map(_is_automatic, former)):
+    is_static, *were_static = (b"static" in item.specifiers or not item.function for item in (table, *former))
+    if all(were_static) and not is_static:
         yield "is no longer static, so a pointer to it may dangle"
     if b"constexpr" not in table.specifiers and any(use.asserted for use in version.source.uses(table).found):
         yield "is not constexpr, as it is in a skeleton, and an assertion names it"
@@ -196,8 +186,12 @@ def _new_table_problems(version: Version, table: Table, former: Sequence[Table])
         yield f"has a name that {rival} too"
 
 
-def _is_automatic(table: Table) -> bool:
-    return table.function is not None and b"static" not in table.specifiers
+def _moved(version: Version, table: Table) -> Iterator[str]:
+    """For a table that is in a function in this version alone."""
+    if problem := version.surroundings.unknown_in_function(version.lookup, table):
+        yield f"may mean something else in its function: {version.place(problem.offset)}: {problem.cause}"
+    if may_never_be_emitted(version.source, table):
+        yield "was or is in a function that nothing surely calls, so its entries may not link"
 
 
 def _head(version: Version, table: Table) -> object:
@@ -209,7 +203,8 @@ def _head(version: Version, table: Table) -> object:
     written = *(token for token in tokens if token not in _FREE), table.type.rpartition(b":")[2]
     is_constant = b"const" in table.specifiers or b"constexpr" in table.specifiers
     is_shared = b"extern" in written or b"inline" in written or (version.is_header and not table.function)
-    if is_constant and not (is_shared or table.name in version.words_from_macros or version.source.uses(table).unclear):
+    in_macros = version.surroundings.macros.words(version.used_words)
+    if is_constant and not (is_shared or table.name in in_macros or version.source.uses(table).unclear):
         return written
     place = table.namespace, table.name, table.function and table.function.full_name
     return written, is_constant, b"static" in table.specifiers, place
@@ -231,15 +226,6 @@ def _structs(version: Version, table: Table) -> object:
         for entry in table.entries
         if entry.kernel and b"struct" in (entry.keyword, *(place.keyword for place in version.declared(entry.kernel)))
     )
-
-
-def _moved(local: Usage) -> Iterator[str]:
-    version = local.version
-    for table in local.tables:
-        if problem := version.surroundings.unknown_in_function(version.lookup, table):
-            yield f"may mean something else in its function: {version.place(problem.offset)}: {problem.cause}"
-        if may_never_be_emitted(version.source, table):
-            yield "was or is in a function that nothing surely calls, so its entries may not link"
 
 
 def _rival(version: Version, table: Table) -> str | None:
@@ -286,7 +272,8 @@ def _clashes(having: Version, lacking: Version) -> Iterator[str]:
     opened = having.namespaces.union(*(header.namespaces for header in having.helper_headers.values()))
     for namespace in sorted(opened - lacking.namespaces):
         name = namespace[-1]
-        if not any(namespace in _namespaces(side, path) for path in side.includes.naming(lacking.unit, name)):
+        readable = filter(side.alone, side.includes.naming(lacking.unit, name))
+        if not any(namespace in side.version(path).namespaces for path in readable):
             names.add(name)
             if name in lacking.used_words:
                 yield f"only one version has the namespace `{show(name)}`, and other code has that name"
@@ -294,13 +281,6 @@ def _clashes(having: Version, lacking: Version) -> Iterator[str]:
         for path in side.includes.naming(lacking.unit, name):
             if path not in lacking.helper_paths:
                 yield f"only one version of {lacking.path} defines `{show(name)}`, and {path} has that name too"
-
-
-def _namespaces(side: Side, path: str) -> set[Namespace]:
-    try:
-        return side.version(path).namespaces
-    except Unreadable:
-        return set()
 
 
 def _outer_names(version: Version) -> set[bytes]:
@@ -324,9 +304,9 @@ def _helper_problems(includer: Version, file: Version, item: Item) -> Iterator[s
         yield f"`{show(item.name)}` is not inline, and may not link"
 
     above = file.included_above(item.span.start) | includer.included_above_header(file)
-    used = {*LIBRARY_NAME.findall(item.text), *item.words.intersection([b"size_t"])}
+    used = {*LIBRARY_NAME.findall(item.text), *item.words & {b"size_t"}}
     for header, names in LIBRARY.items():
-        if not used.isdisjoint(names) and above.isdisjoint([header, *_BROUGHT_BY.get(header, ())]):
+        if used.intersection(names) and above.isdisjoint([header, *_BROUGHT_BY.get(header, ())]):
             yield f"<{header}> is needed, and not included above"
     table_type = file.source.table_type
     declaring = set(includer.surroundings.headers_naming(table_type)) - {file.path}

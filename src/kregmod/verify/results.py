@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 Status = Literal["unchanged", "proved", "unknown", "differs"]
 
+_NAMES_SHOWN = 10
 _badness = get_args(Status).index
 
 
@@ -65,3 +66,8 @@ class Verdict:
     @property
     def scripts(self) -> Sequence[ScriptResult]:
         return [self.reader, *self.commands] if self.reader else self.commands
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

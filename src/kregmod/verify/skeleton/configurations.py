@@ -22,12 +22,10 @@ from kregmod.cpp.conditions import (
 from kregmod.cpp.text import show
 from kregmod.kernels.model import Entry, Reference, title
 from kregmod.kernels.names.lookup import Declared
-from kregmod.verify.helpers import Item
-from kregmod.verify.parts import Usage, Version
+from kregmod.verify.parts import Helpers, Usage, Version
+from kregmod.verify.results import some_of
 from kregmod.verify.skeleton.program import Program
 from kregmod.verify.skeleton.tables import describes_compiler
-
-_NAMES_SHOWN = 8
 
 
 def describe(values: Values) -> str:
@@ -42,8 +40,7 @@ def describe(values: Values) -> str:
 def choose_configurations(program: Program) -> list[Values]:
     """A few configurations, among which each goal holds at least once."""
     # The base is no program where it names a class and has no declaration of it.
-    buildable = " && ".join(f"!({broken})" for broken in sorted(set(_undeclared(program.before))) if may_hold(broken))
-    buildable = buildable or "1"
+    buildable = all_of(tuple(f"!({broken})" for broken in sorted(set(_undeclared(program.before))) if may_hold(broken)))
     chosen: list[Values] = [satisfy(buildable) or {}]
     for goal in dict.fromkeys(_goals(program)):
         for index, values in enumerate([*chosen, {}]):
@@ -77,9 +74,9 @@ def _stacks(version: Version) -> Iterator[Guards]:
         yield from (item.guards for item in items)
     for usage in version.usages:
         yield usage.guards
-        for guards in {entry.guards for entry in usage.entries}:
-            yield guards
-            yield joined(guards, usage.guards)  # an entry shows only where its table is used, too
+        for entry in usage.entries:
+            yield entry.guards
+            yield joined(entry.guards, usage.guards)  # an entry shows only where its table is used, too
 
 
 def _where_entries_differ(old: Usage, new: Usage) -> Iterator[str]:
@@ -111,7 +108,7 @@ def _undeclared(version: Version) -> Iterator[str]:
             yield f"{all_of(mention.guards)} && !({any_of(stacks)})"
 
 
-def _dependencies(version: Version, helpers: dict[Version, list[Item]]) -> Iterator[tuple[Guards, Guards]]:
+def _dependencies(version: Version, helpers: Helpers) -> Iterator[tuple[Guards, Guards]]:
     """The guards of some code, and those of a declaration, helper or #include that may change its meaning."""
     for mention, places, _ in _mentions(version):
         if len({place.namespace for place in places}) > 1:
@@ -170,12 +167,7 @@ def _entry_name(entry: Entry) -> str:
 def list_changes(old: Sequence[str], new: Sequence[str]) -> str:
     """For two lists of kernels that differ."""
     changes = {"no longer registers": Counter(old) - Counter(new), "now registers": Counter(new) - Counter(old)}
-    if found := [f"{verb} {_some(list(names.elements()))}" for verb, names in changes.items() if names]:
+    if found := [f"{verb} {some_of(list(names.elements()))}" for verb, names in changes.items() if names]:
         return ", and ".join(found)
     index = next(index for index, name in enumerate(old) if name != new[index])
     return f"has another order: entry {index + 1} was {old[index]}, and is {new[index]}"
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -10,7 +10,7 @@ from kregmod.cpp.outline import Namespace
 from kregmod.cpp.tokens import texts
 from kregmod.kernels.chains import ELEMENT_TYPES, Chain, canonical_type
 from kregmod.verify.helpers import LIBRARY, LIBRARY_NAME, Item, names_of
-from kregmod.verify.parts import Version
+from kregmod.verify.parts import Helpers, Version
 from kregmod.verify.skeleton.tables import Skeleton, prelude, setting_name
 from kregmod.workspace.settings import Config
 
@@ -142,7 +142,7 @@ class Program:
         return opening + _GLOBAL_NAME.sub(b"::%b::" % wrapper, text) + b"}\n"
 
 
-def _helpers(version: Version) -> dict[Version, list[Item]]:
+def _helpers(version: Version) -> Helpers:
     names = version.validators | names_of(version.own_helpers)
     found = version.helpers_for(names | version.predicates if version.changed_tests else names)
     for header in version.helper_headers.values():

@@ -68,16 +68,14 @@ class Pieces:
     def add(self, offset: int, text: bytes) -> None:
         self._pieces.append((offset, text))
 
-    def add_code(self, start: int, end: int) -> None:
-        """A part of the file, without the directives and the contents of strings."""
-        self.add(start, self.source.text.code[start:end])
-
-    def add_span(self, start: int, end: int, text: bytes) -> None:
-        """A part of `text`, which has the file's offsets, around the directives in it."""
-        for directive in self.source.text.directives_in(start, end):
-            self.add(start, text[start : directive.start])
+    def add_code(self, start: int, end: int, *, with_strings: bool = False) -> None:
+        """A part of the file, around the directives in it."""
+        text = self.source.text
+        code = text.data if with_strings else text.code
+        for directive in text.directives_in(start, end):
+            self.add(start, code[start : directive.start])
             start = directive.end
-        self.add(start, text[start:end])
+        self.add(start, code[start:end])
 
     def _conditional(self, directive: Directive) -> bytes:
         if directive.name in (b"else", b"endif"):
@@ -95,10 +93,10 @@ class Pieces:
             start, end = item.span
             if item.is_function and not item.is_constant:
                 split = item.tokens[texts(item.tokens).index(b"bool")].offset
-                self.add_span(start, split, self.source.text.data)
+                self.add_code(start, split, with_strings=True)
                 self.add(split, b"KREGMOD_CONSTEXPR")
                 start = split
-            self.add_span(start, end, self.source.text.data)
+            self.add_code(start, end, with_strings=True)
 
     def text(self) -> bytes:
         """With #line, an error names the place in the real file."""
@@ -179,7 +177,7 @@ class Skeleton(Pieces):
             self._add_reference(reference)
         for table in source.tables:
             self._add_statement(table.start, b"constexpr %b %b[%b] =" % (table.type, table.name, table.bound))
-            self.add_span(*table.initializer, source.text.code)
+            self.add_code(*table.initializer)
             self.add(table.initializer.end, b";")
         for span in self.version.assertions:
             self._add_statement(span.start, span.of(source.text.code))
