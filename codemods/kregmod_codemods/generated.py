@@ -10,9 +10,10 @@ from pathlib import Path
 from string import Template
 
 from kregmod.cpp.includes import guard_macro
-from kregmod.cpp.text import WORD, Directive, blank
+from kregmod.cpp.text import WORD, Directive, Span, blank
 from kregmod.engine.draft import Draft, Project
-from kregmod.kernels.source import Source
+from kregmod.kernels.source import Source, heads_and_bodies
+from kregmod.kernels.tables.checks import holds_only_constants
 from kregmod.workspace.tree import BUILD_FILES, HEADERS, folder_of, matches, stem_of
 from kregmod_codemods.shared import TEST_FOLDERS
 
@@ -43,7 +44,6 @@ _SAMPLE = 9
 _TOP_COMMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?://.*\n)+|%b)" % BLOCK_COMMENT)
 _LEGAL = re.compile(rb"copyright|licen[cs]e|spdx", re.IGNORECASE)
 _FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
-_CONSTANT = re.compile(rb"const(?:expr|eval)", re.IGNORECASE)  # also in a macro's name
 
 
 @lru_cache
@@ -204,31 +204,23 @@ def _is_counted_on(draft: Draft, spelling: bytes) -> bool:
 
 def serves_only(draft: Draft, include: Directive, function: bytes) -> bool:
     """Whether a header of constant functions gives the file nothing that it uses but this one."""
-    paths = draft.project.includes.resolve(include, draft.path).headers
-    header = draft.project.source(paths[0]) if len(paths) == 1 else None
-    names = _function_names(header) if header else None
-    if header is None or names is None:
-        return False
-    names.update(macro.name for macro in header.macros.own)
-    used = set(WORD.findall(draft.source.rest))
-    for directive in draft.text.directives:
-        used.update(WORD.findall(directive.body) if directive.name != b"include" else ())
-    if not used.isdisjoint(names - {function}):
-        return False
     includes, data = draft.project.includes, draft.text.data
+    paths = includes.resolve(include, draft.path).headers
+    header = draft.project.source(paths[0]) if len(paths) == 1 else None
+    if header is None or not holds_only_constants(header):
+        return False
+    code = header.text.code
+    heads = [_FUNCTION_NAME.search(code, *head) for head, _ in heads_and_bodies(header)]
+    if not all(heads) or any(code.count(b";", *stretch) for stretch in header.outline.between_bodies()):
+        return False
+    names = {head[1] for head in heads if head}.union(header.macros.by_name) - {function}
     otherwise = includes.reachable(draft.path, data[: include.start] + data[include.end :])
-    return set(includes.reachable(paths[0], header.text.data)).issubset(otherwise)
+    is_used = not names.isdisjoint(WORD.findall(code_and_macros(draft.source)))
+    return not is_used and set(includes.reachable(paths[0])).issubset(otherwise)
 
 
-def _function_names(header: Source) -> set[bytes] | None:
-    """None if the header declares anything but constant functions."""
-    code = bytearray(header.text.code)
-    names = set()
-    for body in header.outline.bodies:
-        item = header.outline.item(body)
-        name = _FUNCTION_NAME.search(header.text.code, item.start, body.start)
-        if name is None or not _CONSTANT.search(header.text.code, item.start, name.start()):
-            return None
-        names.add(name[1])
-        blank(code, *item)
-    return None if b";" in code else names
+def code_and_macros(source: Source, apart_from: Sequence[Span] = ()) -> bytes:
+    code = bytearray(source.text.code)
+    for span in apart_from:
+        blank(code, *span)
+    return b" ".join([code, *(directive.body for directive in source.text.directives if not directive.included)])

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import chain, count, filterfalse
 
 from kregmod.engine.draft import Draft, Project
 from kregmod.messages import Message
@@ -138,3 +140,8 @@ def _from_cmake(project: Project, path: str) -> int:
 def _named(project: Project, pattern: re.Pattern[bytes], paths: list[str]) -> list[int]:
     texts = [_COMMENT.sub(b"", project.read(path) or b"") for path in paths]
     return [_DRAFTS.get(number) or int(number) for text in texts for number in pattern.findall(text)]
+
+
+def free_name(name: bytes, is_taken: Callable[[bytes], bool], gap: bytes = b"_") -> bytes:
+    """With a number, if need be."""
+    return next(filterfalse(is_taken, chain([name], (b"%b%b%d" % (name, gap, number) for number in count(2)))))

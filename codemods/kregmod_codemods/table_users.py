@@ -53,8 +53,9 @@ def sole_user(draft: Draft, alternatives: Sequence[Table]) -> Function | Obstacl
             return obstacle
         for use in draft.source.uses(table).found:
             if use.function is None or not use.function.body.holds(use.start):
-                line = draft.text.line(use.start)
-                return Obstacle("table-shared", first.start, f"line {line} names it outside a function")
+                return Obstacle(
+                    "table-shared", first.start, f"line {draft.text.line(use.start)} names it outside a function"
+                )
             functions[use.function.body] = use.function
     users = list(functions.values())
     if not users:
@@ -70,8 +71,9 @@ def _earlier_mention(draft: Draft, table: Table) -> Obstacle | None:
     definitions = {other.name_start for other in source.tables}
     for offset in source.mentions(table.name, Span(0, table.start)):
         if offset not in definitions and not source.outline.body_at(offset):
-            line = draft.text.line(offset)
-            return Obstacle("table-shared", table.start, f"line {line} may declare it for other code")
+            return Obstacle(
+                "table-shared", table.start, f"line {draft.text.line(offset)} may declare it for other code"
+            )
     return None
 
 
@@ -81,8 +83,9 @@ def constant_use(draft: Draft, table: Table) -> Obstacle | None:
         return obstacle
     for use in draft.source.uses(table).found:
         if _may_be_constant(draft, use):
-            line = draft.text.line(use.start)
-            return Obstacle("table-shared", table.start, f"line {line} may read it at compile time")
+            return Obstacle(
+                "table-shared", table.start, f"line {draft.text.line(use.start)} may read it at compile time"
+            )
     return None
 
 
@@ -103,13 +106,12 @@ def _may_be_constant(draft: Draft, use: Use) -> bool:
 
 def is_constexpr(draft: Draft, function: Function) -> bool:
     code = draft.text.code
-    start = max(code.rfind(mark, function.item.start, function.body.start) for mark in (b";", b"}"))
-    head = Span(max(start, function.item.start), function.body.start)
+    start, end = function.item.start, function.body.start
+    head = Span(max(start, code.rfind(b";", start, end), code.rfind(b"}", start, end)), end)
     return not words_in(draft, head).isdisjoint({b"constexpr", b"consteval"})
 
 
 def words_in(draft: Draft, span: Span) -> set[bytes]:
     """The identifiers of some code, and of the macros that it calls."""
     words = set(WORD.findall(draft.source.rest, *span))
-    words |= draft.surroundings.macros.words(words)
-    return words
+    return words | draft.surroundings.macros.words(words)

@@ -34,7 +34,7 @@ MACROS = rb"""
 )
 def test_a_macro_that_may_open_or_close_a_scope(code, name):
     text = Text(code)
-    found = scope_macro(text.code, text, Outline(Preprocessor(text)), KnownMacros(skim_macros(MACROS)))
+    found = scope_macro(text.code, Outline(Preprocessor(text)), KnownMacros(skim_macros(MACROS)))
     assert (found and found[0]) == name
 
 

@@ -23,7 +23,7 @@ class Parsed:
         text = Text(data)
         preprocessor = Preprocessor(text)
         outline = Outline(preprocessor)
-        self.syntax = Syntax(text, outline, NamingMacros(preprocessor), list(initializers))
+        self.syntax = Syntax(outline, NamingMacros(preprocessor), list(initializers))
         start = data.index(b"here")
         self.body = outline.body_at(start)
         self.path = self.syntax.path_to(self.body, Span(start, start + 4))
@@ -50,7 +50,7 @@ def test_functions(data, name, template, in_class):
     assert (function.full_name, function.template, function.in_class) == (name, template, in_class)
     assert function.item == (0, len(data))
     assert function.body.holds(data.index(b"here"))
-    assert parsed.syntax.function(parsed.body, parsed.path) is function
+    assert parsed.syntax.function(parsed.body, parsed.path) == function
 
 
 def test_a_path_outside_any_function():

@@ -205,7 +205,7 @@ def test_where_an_entry_finds_its_class(code, homes):
     [
         ("void f() { using other::$Build; @ }", "has its own"),
         ("void f() { class $Abs; @ }", "kernel class of its own"),
-        ("struct S { class $Abs; }; void S::f() { @ }", "may have a member"),
+        ("struct S { class $Abs; }; void S::f() { @ }", "may have its own kernel class"),
         ("struct S { template <class T> Info $Build(); }; void S::f() { @ }", "may have its own"),
     ],
 )

@@ -13,10 +13,9 @@ class AcceptInlinedClass(CodemodCommand):
     DESCRIPTION = BuildScripts.summary
 
     def transform_module_impl(self, tree: cst.Module) -> cst.Module:
-        config = config_for(self.context.filename or "script.py")
-        for finding in (
-            BuildScripts().inspect(Path(self.context.filename or "script.py").as_posix(), tree.bytes, config).findings
-        ):
+        path = Path(self.context.filename or "script.py").as_posix()
+        codemod, config = BuildScripts(), config_for(path)
+        for finding in codemod.inspect(path, tree.bytes, config).findings:
             self.warn(f"{finding.line}:{finding.column}: {finding.cause}")
-        patched = BuildScripts().patch(tree.bytes, config)
+        patched = codemod.patch(tree.bytes, config)
         return tree if patched == tree.bytes else cst.parse_module(patched)

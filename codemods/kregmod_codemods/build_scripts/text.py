@@ -62,33 +62,18 @@ class Spelling:
         self.template = template
         self._table_type = table_type
         self._macros = macros
-        self._heads: list[str] = []  # ONNX_OPERATOR
-        self._first_words: list[str] = []  # ONNX
-        self._tail_ends: list[str] = []  # CLASS_NAME
-        for pattern in macros:
-            head = pattern.partition("*")[0].rstrip("_")
-            if head:
-                self._heads.append(head)
-                self._first_words.append(head.lstrip("_").partition("_")[0])
-            tail = pattern.rpartition("*")[2].lstrip("_")
-            if tail:
-                self._tail_ends.append("_".join(tail.split("_")[-2:]))
+        heads = [head for pattern in macros if (head := pattern.partition("*")[0].rstrip("_"))]
+        tails = [tail for pattern in macros if (tail := pattern.rpartition("*")[2].lstrip("_"))]
+        self._parts = heads + ["_".join(tail.split("_")[-2:]) for tail in tails]  # ONNX_OPERATOR and CLASS_NAME
+        first_words = [head.lstrip("_").partition("_")[0] for head in heads]  # ONNX
         # Without its first word the template still finds entries, unless little is left of it.
         self._template_end = re.sub(r"^[A-Z][a-z]+(?=\w{12})", "", template)
-        words = "|".join(self._first_words) or "(?!)"
-        self._any_head = "|".join(self._heads) or "(?!)"
-        self._macro = rf"(?:{self._any_head}|(?:{words})_?(?![\w >-]))"
+        any_head, any_word = ("|".join(words) or "(?!)" for words in (heads, first_words))
+        self._macro = rf"(?:{any_head}|(?:{any_word})_?(?![\w >-]))"
+        # A script that names entries, declarations or tables holds one of these.
+        needles = {self._template_end, table_type, _TABLE_NAME, *self._parts, *("<" + word for word in first_words)}
+        self.needles = tuple(map(str.encode, sorted(needles)))
         self._plain = re.compile(rf"{template}\s*<\s*(?!\s|void\b|class\b)|<(?={self._macro})")
-
-    @cached_property
-    def needles(self) -> tuple[bytes, ...]:
-        """A script that names entries, declarations or tables holds one of these."""
-        words = {self._template_end, _TABLE_NAME, *self._heads, *self._tail_ends}
-        for word in self._first_words:
-            words.add("<" + word)
-        if self._template_end not in self._table_type:
-            words.add(self._table_type)
-        return tuple(word.encode() for word in sorted(words))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -122,16 +107,11 @@ class Spelling:
             return True
         if self._plain.search(text) or re.search(rf"(?<![a-z_]){_TABLE_NAME}\b", text):
             return True
-        for word in re.findall(r"[A-Z_]{8,}", text):
-            if self.is_macro_part(word) and any(part in word for part in (*self._heads, *self._tail_ends)):
-                return True
-        return False
+        words = filter(self.is_macro_part, re.findall(r"[A-Z_]{8,}", text))
+        return any(part in word for word in words for part in self._parts)
 
-    def is_macro_part(self, text: str) -> bool:
-        """Whether the text can be part of a class-name macro's name, with or without the `(` after it."""
-        word = text.removesuffix("(")
-        if len(word) < 4 or not word.isidentifier():
-            return False
+    def is_macro_part(self, word: str) -> bool:
+        """Whether the word can be part of a class-name macro's name."""
         for pattern in self._macros:
             head, _, tail = pattern.partition("*")
             if fnmatchcase(word, pattern) or word in head + tail or (tail and word.endswith(tail)):

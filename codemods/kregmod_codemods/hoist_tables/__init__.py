@@ -6,7 +6,13 @@ from kregmod.kernels.model import Obstacle, Table
 from kregmod.kernels.source import Source
 from kregmod.messages import Tally
 from kregmod.messages.engine import message_for
-from kregmod_codemods.hoist_tables.moving import TABLE_NAME, FreeNames, move_above_function, table_name
+from kregmod_codemods.hoist_tables.moving import (
+    TABLE_NAME,
+    FreeNames,
+    alternatives_among,
+    move_above_function,
+    table_name,
+)
 from kregmod_codemods.hoist_tables.obstacles import (
     HEADER_TABLE,
     LOCAL_NAME,
@@ -48,7 +54,7 @@ void RegisterDemoKernels() {
         allowed = set(draft.tables())
         names = FreeNames(draft)
         moving = []
-        for alternatives in _local_tables(draft.source):
+        for alternatives in alternatives_among(table for table in draft.source.tables if table.function):
             home = _obstacle(draft, alternatives, allowed) or destination(draft, alternatives)
             if isinstance(home, Obstacle):
                 for table in alternatives:
@@ -70,23 +76,9 @@ void RegisterDemoKernels() {
         return table.function is None
 
 
-def _local_tables(source: Source) -> list[list[Table]]:
-    """Tables of one name in one block are the branches of an #if. They share their uses, so they move together."""
-    alternatives: dict[object, list[Table]] = {}
-    for table in source.tables:
-        if table.function:
-            alternatives.setdefault((table.scope, table.name), []).append(table)
-    return list(alternatives.values())
-
-
 def _obstacle(draft: Draft, alternatives: list[Table], allowed: set[Table]) -> Obstacle | None:
     if not allowed.issuperset(alternatives):
         return Obstacle(
-            "unclear-use",
-            next(filter(allowed.__contains__, alternatives), alternatives[0]).start,
-            "its alternative stays in place",
+            "unclear-use", max(alternatives, key=allowed.__contains__).start, "its alternative stays in place"
         )
-    for table in alternatives:
-        if obstacle := obstacle_to_moving(draft, table):
-            return obstacle
-    return None
+    return next(filter(None, (obstacle_to_moving(draft, table) for table in alternatives)), None)

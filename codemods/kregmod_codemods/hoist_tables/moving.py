@@ -3,20 +3,22 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain, count, filterfalse, groupby
+from itertools import accumulate, groupby
+from operator import attrgetter
 
 from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.preprocessor import Branch
-from kregmod.cpp.text import Span, Text
+from kregmod.cpp.text import Span, Text, end_of
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.edits import Moved
 from kregmod.engine.rows import guard_transition
 from kregmod.kernels.model import Table
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.settings import VALIDATOR, Setting
 from kregmod_codemods.hoist_tables.obstacles import blocks_to_leave
-from kregmod_codemods.shared import words_of
+from kregmod_codemods.shared import free_name, words_of
 
 TABLE_NAME = Setting(
     "table-name",
@@ -42,12 +44,8 @@ _CHECK = rb"""
     (?: ,\s*"[ ]*" )? \);
 """
 _HEADING = b"// The table of %b. A script reads this file from the first mention of that name."
+_OLD_HEADING = re.compile(re.escape(_HEADING) % rb"\w+" + rb"\s+")
 _Line = bytes | Moved
-
-
-def free_name(name: bytes, is_taken: Callable[[bytes], bool]) -> bytes:
-    """With a number, if need be."""
-    return next(filterfalse(is_taken, chain([name], (b"%b_%d" % (name, number) for number in count(2)))))
 
 
 class FreeNames:
@@ -85,10 +83,12 @@ class FreeNames:
 
 def classes_of(draft: Draft, table: Table) -> tuple[bytes, ...]:
     """The classes that the table's function is a member of, outermost first."""
-    if table.function is None:
-        return ()
-    namespaces = len(draft.lookup.context(table)) - len(table.namespace)
-    return table.function.qualifier[namespaces:]
+    return draft.lookup.classes_of(table)
+
+
+def alternatives_among(tables: Iterable[Table]) -> Iterable[list[Table]]:
+    """Tables of one name in one scope are the branches of an #if. They share their uses, so they move together."""
+    return by_key(((table.scope or table.namespace, table.name), table) for table in tables).values()
 
 
 def table_name(draft: Draft, table: Table) -> bytes:
@@ -119,93 +119,89 @@ def _provider_words(path: str) -> list[str]:
 
 def _whole_words(words: list[str], path: str) -> list[str]:
     """Joins `web` and `gpu` where the path writes `webgpu`."""
-    known = set(re.findall(r"[a-z0-9]+", path))
+    known = re.findall(r"[a-z0-9]+", path)
     joined = []
-    start = 0
-    while start < len(words):
-        end = len(words)
-        while end > start + 1 and "".join(words[start:end]) not in known:
-            end -= 1
-        joined.append("".join(words[start:end]))
-        start = end
+    while words:
+        length = max(end for end, word in enumerate(accumulate(words), 1) if end == 1 or word in known)
+        joined.append("".join(words[:length]))
+        words = words[length:]
     return joined
 
 
 def move_above_function(draft: Draft, tables: Sequence[Table]) -> None:
     """Gives each local table the name and namespace of its outcome, just above its function and that one's comment."""
-    _rename(draft, tables)
-    _keep_in_view_of_scripts(draft, tables)
-    by_item: dict[Span, list[Table]] = {}
-    for table in sorted(tables, key=lambda table: table.start):
-        assert table.function
-        by_item.setdefault(table.function.item, []).append(table)
+    uses = {use[:2]: _spelling_in_function(draft, table) for table in tables for use in draft.source.uses(table).found}
+    for (start, end), spelling in uses.items():  # the tables in the branches of an #if share theirs
+        draft.replace(start, end, spelling)
+    for table in tables:
+        rename(draft, table)
         draft.outcomes[table].local = False
+    by_item = by_key(
+        (table.function.item, table) for table in sorted(tables, key=attrgetter("start")) if table.function
+    )
     for item, members in by_item.items():
+        _keep_in_view_of_scripts(draft, item, members[0])
         for namespace, group in groupby(members, key=lambda table: draft.outcomes[table].namespace):
             _place(draft, item, namespace, list(group))
 
 
-def _keep_in_view_of_scripts(draft: Draft, tables: Sequence[Table]) -> None:
+def _keep_in_view_of_scripts(draft: Draft, item: Span, first: Table) -> None:
     """A script that reads from the first mention of a function would lose a table that moves above that mention."""
     for name in draft.project.reading_starts(draft.path):
-        mention = draft.text.data.find(name)
-        for table in sorted(tables, key=lambda table: table.start):
-            assert table.function
-            if draft.text.lead_start(table.function.item.start) <= mention < extent_of(draft.text, table).start:
-                draft.outcomes[table].heading = _HEADING % name
-                break
+        if draft.text.lead_start(item.start) <= draft.text.data.find(name) < extent_of(draft.text, first).start:
+            draft.outcomes[first].heading = _HEADING % name
 
 
-def without_heading(text: Text, start: int) -> int:
-    """The start of a table's extent, below the comment that kept it in view of a script."""
-    heading = re.compile(re.escape(_HEADING) % rb"\w+" + rb"\s+").match(text.data, start)
-    return heading.end() if heading else start
-
-
-def _rename(draft: Draft, tables: Sequence[Table]) -> None:
-    uses: dict[Span, bytes] = {}  # the tables in the branches of an #if share theirs
-    for table in tables:
-        spelling = _spelling_in_function(draft, table)
-        for use in draft.source.uses(table).found:
-            uses[Span(use.start, use.end)] = spelling
-        draft.replace(table.name_start, table.name_start + len(table.name), draft.outcomes[table].name)
-        if b"static" not in table.specifiers:
-            first = min([table.type_span, *table.specifiers.values()])
-            draft.insert(first.start, b"static ")
-    for use_span, spelling in uses.items():
-        draft.replace(use_span.start, use_span.end, spelling)
+def rename(draft: Draft, table: Table) -> None:
+    """Gives its definition the name of its outcome, and makes it static."""
+    draft.replace(table.name_start, table.name_start + len(table.name), draft.outcomes[table].name)
+    if b"static" not in table.specifiers:
+        draft.insert(min([table.type_span, *table.specifiers.values()]).start, b"static ")
 
 
 def _spelling_in_function(draft: Draft, table: Table) -> bytes:
     outcome = draft.outcomes[table]
-    context = draft.lookup.context(table)
-    named = tuple(filter(None, outcome.namespace))
-    named_context = tuple(filter(None, context))
-    if context[: len(outcome.namespace)] == outcome.namespace or named_context[: len(named)] == named:
-        return outcome.name
-    return b"::".join((b"", *named, outcome.name))
+    named, context = (tuple(filter(None, names)) for names in (outcome.namespace, draft.lookup.context(table)))
+    return outcome.name if context[: len(named)] == named else b"::".join((b"", *named, outcome.name))
 
 
 def _place(draft: Draft, item: Span, namespace: Namespace, tables: list[Table]) -> None:
-    text = draft.text
+    text, branches_at = draft.text, draft.source.preprocessor.branches_at
     anchor, left = _anchor(draft, item, namespace)
-    indent = text.indent(anchor)
-    outside = draft.source.namespace_at(anchor)
-    if left and left[-1].parent:
-        outside = left[-1].parent.path
-    entered = namespace[len(outside) :]
-    depth = len(draft.source.preprocessor.branches_at(item.start))
-    lines = _guarded(draft, tables, depth, b"" if left or entered else indent)
-    lines = _outside_of(text, left, _inside_of(entered, lines))
+    entered = namespace[len(draft.source.namespace_at(left[-1].head if left else anchor)) :]
+    depth = len(branches_at(item.start))
+    indent = b"" if left or entered else text.indent(anchor)
+    lines = guarded_lines(draft, {table: branches_at(table.start)[depth:] for table in tables}, indent)
+    move_lines(draft, anchor, _outside_of(text, left, _inside_of(entered, lines)), text.indent(anchor))
+
+
+def move_lines(draft: Draft, place: int, lines: list[_Line], indent: bytes) -> None:
+    """Puts them and a blank line before the code at a place, which gets `indent` if it needs a new line."""
+    text = draft.text
     parts: list[_Line] = []
     for line in (*lines, b""):
-        if isinstance(line, Moved):
-            parts.append(line.new_indent)
-        parts += (line, text.newline)
-    if text.starts_line(anchor):
-        draft.move(text.line_start(anchor), parts)
+        parts += line.new_indent if isinstance(line, Moved) else b"", line, text.newline
+    if text.starts_line(place):
+        draft.move(text.line_start(text.lead_start(place)), parts)
     else:
-        draft.move(anchor, [text.newline, *parts, indent])
+        draft.move(place, [text.newline, *parts, indent])
+
+
+def guarded_lines(draft: Draft, tables: Mapping[Table, Sequence[Branch]], indent: bytes) -> list[_Line]:
+    """Takes the tables away, and gives them with their comments, each under some `#if` branches."""
+    text = draft.text
+    lines: list[_Line] = []
+    current: Sequence[Branch] = ()
+    for table, branches in tables.items():
+        lines += guard_transition(text, current, branches) or ([b""] if lines else [])
+        current = branches
+        start, end = extent_of(text, table)
+        draft.delete(start, end)
+        draft.outcomes[table].indent_change = len(indent) - len(text.indent(table.start))
+        if heading := draft.outcomes[table].heading:
+            lines.append(indent + heading)
+        lines.append(Moved(end_of(_OLD_HEADING, text.data, start), end, text.indent(table.start), indent))
+    return lines + guard_transition(text, current, ())
 
 
 def _inside_of(names: Namespace, lines: list[_Line]) -> list[_Line]:
@@ -236,28 +232,6 @@ def _anchor(draft: Draft, item: Span, namespace: Namespace) -> tuple[int, list[B
     while left and text.next_code(left[0].open + 1) == start and not text.directives_in(left[0].head, start):
         start = left.pop(0).head
     return text.lead_start(start), left
-
-
-def _guarded(draft: Draft, tables: list[Table], depth: int, indent: bytes) -> list[_Line]:
-    """The tables with their comments, under the `#if` branches that they had inside the function."""
-    text = draft.text
-    lines: list[_Line] = []
-    current: tuple[Branch, ...] = ()
-    for table in tables:
-        branches = draft.source.preprocessor.branches_at(table.start)[depth:]
-        directives = guard_transition(text, current, branches)
-        if lines and not directives:
-            lines.append(b"")
-        lines += directives
-        current = branches
-        start, end = extent_of(text, table)
-        draft.delete(start, end)
-        draft.outcomes[table].indent_change = len(indent) - len(text.indent(table.start))
-        if heading := draft.outcomes[table].heading:
-            lines.append(indent + heading)
-        lines.append(Moved(start, end, text.indent(table.start), indent))
-    lines += guard_transition(text, current, ())
-    return lines
 
 
 def extent_of(text: Text, table: Table) -> Span:

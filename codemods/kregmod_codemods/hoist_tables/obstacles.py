@@ -9,9 +9,10 @@ from kregmod.cpp.text import WORD, Span, show
 from kregmod.cpp.tokens import call_arguments
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Obstacle, Table
-from kregmod.kernels.names.lookup import LOCAL, hidden_name, is_member, shared_length
+from kregmod.kernels.names.lookup import LOCAL, hidden_name
 from kregmod.kernels.tables.placement import first_run_time_entry, may_never_be_emitted, obstacle_above
 from kregmod.messages import Message
+from kregmod.workspace.grouping import shared_length
 from kregmod.workspace.tree import SOURCES
 
 _TABLE = "static const BuildKernelCreateInfoFn table[] = "
@@ -62,7 +63,7 @@ def hidden_in_function(draft: Draft, table: Table) -> Obstacle | None:
     free = b" ".join((table.bound, *(entry.spelling for entry in table.entries if entry.kind == "other")))
     for word in sorted(set(WORD.findall(free)) - {source.template}):
         in_table = source.mentions(word, Span(table.start, table.end))
-        if len(source.mentions(word, table.function.item)) > len(in_table) or is_member(draft.lookup, table):
+        if len(source.mentions(word, table.function.item)) > len(in_table) or draft.lookup.classes_of(table):
             return Obstacle("local-name", table.start, f"`{show(word)}` may be a name of the function or its class")
     return hidden_name(source, draft.lookup, table) or draft.surroundings.unknown_in_function(draft.lookup, table)
 
@@ -87,7 +88,7 @@ def other_meaning(draft: Draft, table: Table, moved: Table) -> str | None:
         is_spelled or not is_in_sight or (is_inner and not lookup.support_homes(source.template, before))
     ):
         return "the function looks names up in another namespace, where they may mean something else"
-    for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
+    for entry, homes in lookup.entries(table):
         if entry.kernel and not entry.is_qualified:
             found, _ = lookup.find(entry.kernel.key, after, max(entry.start, moved.start), entry.guards)
             is_unsure = is_elsewhere and (not homes or draft.surroundings.unseen_namesake(entry.kernel, min(homes)))
@@ -130,9 +131,9 @@ def _use_in_a_macro(draft: Draft, table: Table, function: Function) -> Obstacle 
 
 def _namesake_in_the_unit(draft: Draft, function: Function) -> Obstacle | None:
     """In a unity build, two functions of one name would give their tables one name."""
-    for path in (*draft.surroundings.headers, *draft.project.includes.companions(draft.path)):
-        other = draft.project.source(path) if path.endswith(SOURCES) else None
-        if other and any(table.function and table.function.name == function.name for table in other.tables):
+    unit = draft.surroundings.headers + draft.project.includes.companions(draft.path)
+    for path, other in draft.project.sources.readable(path for path in unit if path.endswith(SOURCES)).items():
+        if any(table.function and table.function.name == function.name for table in other.tables):
             return Obstacle("unclear-use", function.item.start, f"{path} is compiled with it, and has its name too")
     return None
 

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import dropwhile
 
 from kregmod.cpp.text import Span, Text
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import TAB_WIDTH, RowText, broken_lines, width
 from kregmod.kernels.model import Entry, Table
+from kregmod.workspace.grouping import runs_of
 from kregmod_codemods.inline_class.keywords import macro_at
 
 _SPLICE = re.compile(rb"\\\r?\n")
@@ -35,8 +37,7 @@ def insert_at_sites(draft: Draft, insertions: Mapping[int, bytes], line_length: 
         else:
             draft.insert(site, inserted)
     for body in sorted(bodies):
-        backslashes = [splice.start() for splice in _SPLICE.finditer(draft.text.data, *body)]
-        columns.realign(backslashes)
+        columns.realign_backslashes(body)
 
 
 class Columns:
@@ -58,8 +59,7 @@ class Columns:
             else:
                 self.insert(entry.site, entry.end, inserted)
         if len(pending) < before:
-            comment_starts = [comment.start for comment in self._text.comments_in(*table.initializer)]
-            self.realign(comment_starts)
+            self.realign_comments(table)
 
     def insert(self, site: int, end: int, inserted: bytes) -> None:
         data = self._text.data
@@ -70,27 +70,29 @@ class Columns:
             self._growth[indent.start] += len(inserted)
 
     def remove(self, span: Span) -> None:
-        self._draft.replace(span.start, span.end, b"")
+        self._draft.replace(*span, b"")
         self._growth[self._text.line_start(span.start)] -= span.end - span.start
 
     def realign(self, marks: Iterable[int]) -> None:
         """Keeps trailing comments or backslashes in one column, where they were."""
         text = self._text
-        group: list[Span] = []  # from the start of a line to its mark
-        for mark in marks:
-            line = text.line_start(mark)
-            if group:
-                previous = group[-1]
-                if text.next_line(previous.end) != line or previous.end - previous.start != mark - line:
-                    self._realign_group(group)
-                    group = []
-            if group or not text.starts_line(mark):
-                group.append(Span(line, mark))
-        self._realign_group(group)
+        spans = [Span(text.line_start(mark), mark) for mark in marks]
+        for run in runs_of(spans, self._are_aligned):
+            group = list(dropwhile(lambda span: text.starts_line(span.end), run))
+            if len(group) > 1:
+                self._realign_group(group)
+
+    def _are_aligned(self, above: Span, below: Span) -> bool:
+        """Each reaches from the start of a line to its mark."""
+        return self._text.next_line(above.end) == below.start and above.end - above.start == below.end - below.start
+
+    def realign_comments(self, table: Table) -> None:
+        self.realign(comment.start for comment in self._text.comments_in(*table.initializer))
+
+    def realign_backslashes(self, body: Span) -> None:
+        self.realign(splice.start() for splice in _SPLICE.finditer(self._text.data, *body))
 
     def _realign_group(self, group: list[Span]) -> None:
-        if len(group) < 2:
-            return
         data = self._text.data
         widths = {line: len(data[line:mark].rstrip()) for line, mark in group}
         widest_before = max(widths.values())
@@ -109,21 +111,20 @@ def remove_words(draft: Draft, words: Mapping[Span, int]) -> None:
     """`words` has, for each, the end of the entry that it stands in."""
     columns = Columns(draft)
     for word, end in words.items():
-        is_commented_out = draft.text.is_in_comment(word.start)
-        if is_commented_out:  # its comment starts where it did
-            draft.replace(word.start, word.end, b"")
+        if draft.text.is_in_comment(word.start):  # that starts where it did
+            draft.replace(*word, b"")
         else:
             columns.remove(word)
         for indent in _aligned_lines(draft.text, word.end, end):
             spaces = Span(indent.end - (word.end - word.start), indent.end)
-            if not draft.text.data[spaces.start : spaces.end].strip(b" "):
+            if not spaces.of(draft.text.data).strip(b" "):
                 columns.remove(spaces)
     for table in draft.source.tables:
         if any(table.initializer.holds(word.start) for word in words):
-            columns.realign(comment.start for comment in draft.text.comments_in(*table.initializer))
+            columns.realign_comments(table)
     for macro in draft.source.macros.own:
         if any(macro.span.holds(word.start) for word in words):
-            columns.realign(splice.start() for splice in _SPLICE.finditer(draft.text.data, *macro.span))
+            columns.realign_backslashes(macro.span)
 
 
 def _aligned_lines(text: Text, site: int, end: int) -> Iterator[Span]:
@@ -144,13 +145,8 @@ def rewrap(draft: Draft, table: Table, entry: Entry, growth: int, limit: int) ->
     start, end = text.line_start(entry.start), text.line_end(entry.end)
     shift = draft.outcomes[table].indent_change
     widest = max(map(len, text.data[start:end].expandtabs(TAB_WIDTH).splitlines()))
-    if not widest <= limit < widest + growth + shift:
-        return False
-    call = _CALL.fullmatch(text.data, entry.site, entry.end)
-    if not call or not _stands_alone(text, entry):
-        return False
-    is_broken_already = text.ends_line(call.start("arguments"))
-    if is_broken_already:
+    call = _CALL.fullmatch(text.data, entry.site, entry.end) if widest <= limit < widest + growth + shift else None
+    if not call or not _stands_alone(text, entry) or text.ends_line(call.start("arguments")):
         return False
     head = text.data[start : call.start("arguments")]
     if b"\n" in head or width(head) + growth + shift > limit:

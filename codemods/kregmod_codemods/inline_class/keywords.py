@@ -14,6 +14,8 @@ from kregmod.kernels.model import Declaration, Entry, Kernel, Table, pasted_name
 from kregmod.kernels.names.lookup import Homes
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_entries
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.memo import remembered
 
 EXAMPLE_NAME = "ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs)"
 _LITERAL_VERSION = re.compile(rb",\s*\d+\s*,")
@@ -38,7 +40,7 @@ def safe_keywords(draft: Draft, tables: Sequence[Table]) -> dict[int, bytes]:
 
 def _for_entries(draft: Draft, eligible: set[Table]) -> dict[int, bytes]:
     source = draft.source
-    if any(reference.kernel is None for reference in source.references):  # it may name any class
+    if source.unknown_reference:
         return {}
     allowed = {b"class"}
     if not draft.is_scraped and not draft.project.readers(draft.path):  # the patched scripts know `class` alone
@@ -60,7 +62,7 @@ def _candidates(draft: Draft, table: Table, undeclared: set[bytes]) -> Iterator[
     """Each entry without a keyword, and the one that it could take; empty if none."""
     outcome = draft.outcomes[table]
     own = frozenset({outcome.namespace})
-    for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
+    for entry, homes in draft.lookup.entries(table):
         if entry.keyword:
             continue
         if not entry.kernel or entry.is_qualified or (not homes and entry.kernel.key in undeclared):
@@ -90,7 +92,7 @@ def _misleads_a_scraper(draft: Draft, macro: Macro) -> bool:
 def _undeclared_in_refused_tables(draft: Draft) -> set[bytes]:
     """A table behind a local `using` may mean another class of the name, so no entry may declare one for it to find."""
     tables = [table for table, outcome in draft.outcomes.items() if outcome.local and table.usings]
-    pairs = [pair for table in tables for pair in zip(table.entries, draft.lookup.homes[table], strict=True)]
+    pairs = [pair for table in tables for pair in draft.lookup.entries(table)]
     return {entry.kernel.key for entry, homes in pairs if entry.kernel and not homes}
 
 
@@ -122,7 +124,7 @@ def _unused_wrapper_sites(draft: Draft) -> Iterator[int]:
     if draft.is_header:
         return
     opening = re.compile(rb"\b%b\s*<\s*(\w+)\s*\(" % source.template)
-    called = {entry.wrapper for table in source.tables for entry in table.entries}
+    called = {entry.wrapper for entry in source.entries}
     for macro in macros.own:
         if macro.name in called or _misleads_a_scraper(draft, macro):
             continue
@@ -134,7 +136,7 @@ def _unused_wrapper_sites(draft: Draft) -> Iterator[int]:
 
 def names_kernels(source: Source, macro: bytes) -> bool:
     """Whether a macro is a class-name macro, or leads to one."""
-    return macro in source.macros.naming or source.macros.is_class_name(macro)
+    return source.macros.names_kernels(macro)
 
 
 class Need(NamedTuple):
@@ -148,7 +150,9 @@ def declaration_needs(draft: Draft, tables: Sequence[Table], sites: Collection[i
     if not draft.source.declarations:
         return []
     judge = _Judge(draft, tables, sites)
-    return list(filter(None, map(judge.need_of, draft.source.declarations)))
+    return [
+        Need(item, *need) for item in draft.source.declarations if (need := judge.need_of(item.kernel, item.namespace))
+    ]
 
 
 class _Judge:
@@ -156,60 +160,48 @@ class _Judge:
         self._draft = draft
         self._eligible = set(tables)
         self._sites = sites
-        self._needs: dict[tuple[Kernel, Namespace], Need | None] = {}
         self._doubt = _whole_file_doubt(draft)
         self._other_uses = _other_uses(draft)
         self._has_pasted_names = re.search(rb"_ver\d", draft.source.rest) is not None
-        self._entries: dict[bytes, list[tuple[Table, Entry, Homes]]] = defaultdict(list)
-        for table in draft.source.tables:
-            for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
-                if entry.kernel:
-                    self._entries[entry.kernel.key].append((table, entry, homes))
-
-    def need_of(self, declaration: Declaration) -> Need | None:
-        identity = declaration.kernel, declaration.namespace
-        if identity not in self._needs:
-            self._needs[identity] = self._judge(declaration)
-            return self._needs[identity]
-        first = self._needs[identity]
-        return first._replace(declaration=declaration) if first else None
-
-    def _judge(self, declaration: Declaration) -> Need | None:
-        entries = []
-        concerned = False
-        cause = self._doubt or self._use_outside_tables(declaration.kernel)
-        for table, entry, homes in self._entries.get(declaration.kernel.key, ()):
-            if declaration.namespace in homes or (not homes and table.namespace == declaration.namespace):
-                entries.append(entry)
-                concerned = concerned or table in self._eligible
-                cause = cause or self._need_of_entry(declaration, table, entry)
-        if entries and not concerned:
-            return None
-        if not entries and not cause and self._draft.source.has_unknown_entries:
-            cause = "an entry that kregmod cannot read may name it"
-        return Need(declaration, entries, cause)
+        self._entries = by_key(
+            (entry.kernel.key, (table, entry, homes))
+            for table in draft.source.tables
+            for entry, homes in draft.lookup.entries(table)
+            if entry.kernel
+        )
 
     def _use_outside_tables(self, kernel: Kernel) -> str | None:
         if kernel.key in self._other_uses:
             return self._other_uses[kernel.key]
         if self._has_pasted_names and (offsets := self._draft.source.mentions(pasted_name(kernel))):
-            return f"line {_line(self._draft, offsets[0])} also names it"
+            return f"line {self._draft.text.line(offsets[0])} also names it"
         return None
 
-    def _need_of_entry(self, declaration: Declaration, table: Table, entry: Entry) -> str | None:
-        kernel = declaration.kernel
-        namespace = self._draft.outcomes[table].namespace
+    @remembered
+    def need_of(self, kernel: Kernel, namespace: Namespace) -> tuple[list[Entry], str | None] | None:
+        """The entries that name a declared class, and why it must stay declared. None if only other tables name it."""
+        entries = []
+        concerned = False
+        cause = self._doubt or self._use_outside_tables(kernel)
+        for table, entry, homes in self._entries[kernel.key]:
+            if namespace in (homes or [table.namespace]):
+                entries.append(entry)
+                concerned = concerned or table in self._eligible
+                cause = cause or self._need_of_entry(kernel, namespace, table, entry)
+        if not entries and not cause and self._draft.source.has_unknown_entries:
+            cause = "an entry that kregmod cannot read may name it"
+        return (entries, cause) if concerned or not entries else None
+
+    def _need_of_entry(self, kernel: Kernel, home: Namespace, table: Table, entry: Entry) -> str | None:
+        draft = self._draft
+        namespace = draft.outcomes[table].namespace
         if table not in self._eligible or not (entry.keyword or entry.site in self._sites):
-            return f"the entry in line {_line(self._draft, entry.start)} keeps its spelling"
-        if namespace != declaration.namespace or entry.is_qualified:
+            return f"the entry in line {draft.text.line(entry.start)} keeps its spelling"
+        if namespace != home or entry.is_qualified:
             return f"its table is in {show_namespace(namespace)}, where `class` would declare another class"
-        if self._draft.is_scraped and (entry.wrapper or entry.alias or entry.kernel != kernel):
+        if draft.is_scraped and (entry.wrapper or entry.alias or entry.kernel != kernel):
             return SCRAPED
-        return self._draft.surroundings.namesake(self._draft.lookup, kernel, namespace)
-
-
-def _line(draft: Draft, offset: int) -> int:
-    return draft.text.line(offset)
+        return draft.surroundings.namesake(draft.lookup, kernel, namespace)
 
 
 def _other_uses(draft: Draft) -> dict[bytes, str]:
@@ -217,7 +209,7 @@ def _other_uses(draft: Draft) -> dict[bytes, str]:
     uses: dict[bytes, str] = {}
     for reference in draft.source.references:
         if reference.kernel and (reference.role in ("use", "alias") or reference.local):
-            uses.setdefault(reference.kernel.key, f"line {_line(draft, reference.start)} also names it")
+            uses.setdefault(reference.kernel.key, f"line {draft.text.line(reference.start)} also names it")
     for header in draft.source.headers:
         for reference in header.references:
             if reference.kernel and reference.role == "use":
@@ -229,22 +221,14 @@ def _whole_file_doubt(draft: Draft) -> str | None:
     source = draft.source
     if draft.is_header:
         return "the files that include this header may need it"
-    for reference in source.references:
-        if reference.kernel is None:
-            return f"the macro in line {_line(draft, reference.start)} may name any kernel"
-    if doubt := _namespace_doubt(draft):
-        return doubt
+    if reference := source.unknown_reference:
+        return f"the macro in line {draft.text.line(reference.start)} may name any kernel"
+    if source.outline.doubtful_from < source.tables[-1].start:
+        return f"the #if in line {draft.text.line(source.outline.doubtful_from)} decides the namespace"
+    if name := draft.surroundings.macro_with_namespace():
+        return f"the macro `{show(name)}` may open, close or use a namespace"
     for directive in source.text.directives_in(source.declarations[0].start, len(source.rest)):
         inside = source.namespace_at(directive.start) or source.outline.body_at(directive.start)
         if directive.name == b"include" and inside:
-            return f"the file included in line {_line(draft, directive.start)} may need it"
-    return None
-
-
-def _namespace_doubt(draft: Draft) -> str | None:
-    source = draft.source
-    if source.outline.doubtful_from < source.tables[-1].start:
-        return f"the #if in line {_line(draft, source.outline.doubtful_from)} decides the namespace"
-    if name := draft.surroundings.macro_with_namespace():
-        return f"the macro `{show(name)}` may open, close or use a namespace"
+            return f"the file included in line {draft.text.line(directive.start)} may need it"
     return None

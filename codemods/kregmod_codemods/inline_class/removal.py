@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
-from kregmod.cpp.preprocessor import CONDITIONAL, OPENING
-from kregmod.cpp.text import Span
+from kregmod.cpp.text import ADJACENT, OPENING, Span, Text
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.names.references import fixed_part, is_class_name
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
 from kregmod.messages import Finding, Message
+from kregmod.workspace.grouping import runs_of
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import Tree
-from kregmod_codemods.inline_class.keywords import EXAMPLE_NAME, names_kernels
+from kregmod_codemods.inline_class.keywords import EXAMPLE_NAME
 
 STALE_COMMENT = Message(
     "stale-comment",
@@ -35,7 +35,7 @@ HEADING = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 PINNED = re.compile(rb"clang-format o|NOLINT(?:BEGIN|END)|kregmod:|Copyright|SPDX-")  # these never move
-_DECLARES = re.compile(rb"(?<![<\w])class\s+(\w+)\s*\(")
+_DECLARES = re.compile(rb"class(?<![<\w]class)\s+(\w+)\s*\(")
 # `class NAME(a);` or `<NAME(a)>,`, but not as in the macro that defines a kernel.
 _OLD_STYLE = re.compile(rb"(?:\bclass\s+(?=\w+\([^()]*\);)|<(?=\w+\([^()]*\)>(?!\s*\()))(\w+)(?!.*\\$)")
 _SPEAKS_OF_DECLARING = re.compile(rb"forward[ -]decl", re.IGNORECASE)
@@ -53,48 +53,30 @@ def wording(comment: bytes) -> bytes:
 
 
 def paragraphs(draft: Draft, comments: list[Span]) -> list[Paragraph]:
-    found: list[Paragraph] = []
-    for comment in comments:
-        if found and _are_adjacent(draft.text.data, found[-1][-1], comment):
-            found[-1].append(comment)
-        else:
-            found.append([comment])
-    return found
+    return runs_of(comments, lambda last, comment: ADJACENT.fullmatch(draft.text.data, last.end, comment.start))
 
 
-def _are_adjacent(data: bytes, first: Span, second: Span) -> bool:
-    gap = data[first.end : second.start]
-    return not gap.strip() and gap.count(b"\n") <= 1
+def _whole(paragraph: Paragraph) -> Span:
+    return Span(paragraph[0].start, paragraph[-1].end)
 
 
 def said_in(draft: Draft, tables: list[Table]) -> set[bytes]:
     """The wording of each comment and paragraph in these tables."""
-    text = draft.text
-    said = set()
-    for table in tables:
-        for paragraph in paragraphs(draft, text.comments_in(*table.initializer)):
-            said.add(wording(text.data[paragraph[0].start : paragraph[-1].end]))
-            for start, end in paragraph:
-                said.add(wording(text.data[start:end]))
-    return said
+    comments = [comment for table in tables for comment in draft.text.comments_in(*table.initializer)]
+    return {wording(span.of(draft.text.data)) for span in (*comments, *map(_whole, paragraphs(draft, comments)))}
 
 
 def said_at(draft: Draft, entry: Entry) -> set[bytes]:
     """The wording of the comments above and beside an entry, which may be commented out itself."""
     text = draft.text
-    rest_of_line = text.data[entry.end : text.line_end(entry.end)]
-    said = {wording(rest_of_line.rpartition(b"//")[2])}
-    for start, end in text.comments_in(text.lead_start(entry.start), text.next_line(entry.end)):
-        said.add(wording(text.data[start:end]))
-    return said
+    beside = text.data[entry.end : text.line_end(entry.end)].rpartition(b"//")[2]
+    comments = text.comments_in(text.lead_start(entry.start), text.next_line(entry.end))
+    return {wording(beside), *(wording(comment.of(text.data)) for comment in comments)}
 
 
 def teaches_old_style(draft: Draft, start: int, end: int) -> bool:
     """Whether a comment shows a forward declaration."""
-    if draft.text.data.find(b"class", start, end) < 0:
-        return False
-    macros = _DECLARES.findall(draft.text.data, start, end)
-    return any(names_kernels(draft.source, macro) for macro in macros)
+    return any(map(draft.source.macros.names_kernels, _DECLARES.findall(draft.text.data, start, end)))
 
 
 def stale_pages(tree: Tree) -> Iterator[Finding]:
@@ -113,10 +95,8 @@ def stale_pages(tree: Tree) -> Iterator[Finding]:
 
 def is_said(draft: Draft, paragraph: Paragraph, said: set[bytes]) -> bool:
     """Whether these wordings hold that of the paragraph, as a whole or line by line."""
-    data = draft.text.data
-    if wording(data[paragraph[0].start : paragraph[-1].end]) in said:
-        return True
-    return said.issuperset(filter(None, (wording(data[start:end]) for start, end in paragraph)))
+    whole, *lines = (wording(span.of(draft.text.data)) for span in (_whole(paragraph), *paragraph))
+    return whole in said or said.issuperset(filter(None, lines))
 
 
 def line_above(draft: Draft, entry: Entry) -> int | None:
@@ -143,9 +123,9 @@ def remove_declarations(draft: Draft, tables: list[Table], going: dict[int, Entr
     not_prose = {comment for item in commented for comment in draft.text.comments_in(item.start, item.end)}
     if going:
         remover = _Remover(draft, going, not_prose, said_in(draft, tables))
-        for block in _blocks(draft, sorted(draft.source.declarations + commented)):
+        for block in runs_of(sorted(draft.source.declarations + commented), partial(_in_one_block, draft.text)):
             remover.remove(block)
-    for comment in draft.text.comments_in(0, len(draft.text.data)):
+    for comment in draft.text.comments:
         if comment not in not_prose and teaches_old_style(draft, *comment):
             draft.report(STALE_COMMENT, comment.start, "this comment shows the old style")
 
@@ -158,24 +138,10 @@ def _with_entries(draft: Draft, tables: list[Table], declarations: list[Declarat
     return {item.start: entries[item.kernel.key] for item in declarations if item.kernel.key in entries}
 
 
-def _blocks(draft: Draft, declarations: list[Declaration]) -> list[list[Declaration]]:
-    """Runs of declarations with nothing but comments and conditionals between them."""
-    blocks: list[list[Declaration]] = []
-    for declaration in declarations:
-        if blocks and not _is_divided(draft, blocks[-1][-1].end, declaration.start):
-            blocks[-1].append(declaration)
-        else:
-            blocks.append([declaration])
-    return blocks
-
-
-def _is_divided(draft: Draft, start: int, end: int) -> bool:
-    text = draft.text
-    if text.data[start:end].isspace():  # nearly always
-        return False
-    if text.code[start:end].strip():
-        return True
-    return any(directive.name not in CONDITIONAL for directive in text.directives_in(start, end))
+def _in_one_block(text: Text, last: Declaration, following: Declaration) -> bool:
+    """Whether nothing but comments and conditionals stands between them."""
+    gap = Span(last.end, following.start)
+    return gap.of(text.data).isspace() or not (gap.of(text.code).strip() or text.unconditional_in(*gap))
 
 
 class _Remover:
@@ -204,10 +170,10 @@ class _Remover:
     def _prose(self, start: int, end: int) -> list[Paragraph]:
         """The paragraphs between two offsets that stand on lines of their own."""
         text = self._text
-        alone = [
-            item for item in text.comments_in(start, end) if text.starts_line(item.start) and text.ends_line(item.end)
+        prose = [
+            item for item in text.comments_in(start, end) if text.has_own_lines(*item) and item not in self._not_prose
         ]
-        return paragraphs(self._draft, [comment for comment in alone if comment not in self._not_prose])
+        return paragraphs(self._draft, prose)
 
     def _top(self, block: list[Declaration]) -> int:
         """Where the comments above the block start, also above an #if that holds only declarations."""
@@ -227,12 +193,9 @@ class _Remover:
         start = text.previous_code(top)
         if head := _NAMESPACE_HEAD.search(text.code, max(start - _LONGEST_HEAD, 0), start):
             start = text.previous_code(head.start())
-        paragraphs = self._prose(start, top)
-        if not paragraphs:
-            return
-        start, end = paragraphs[-1][0].start, paragraphs[-1][-1].end
-        if HEADING.fullmatch(text.data, start, end) and _OPENS_NAMESPACES.fullmatch(text.code, end, top):
-            self._draft.delete(start, end)
+        for last in map(_whole, self._prose(start, top)[-1:]):
+            if HEADING.fullmatch(text.data, *last) and _OPENS_NAMESPACES.fullmatch(text.code, last.end, top):
+                self._draft.delete(*last)
 
     def _remove_with_own_comments(self, declaration: Declaration) -> None:
         if declaration.start not in self._going:
@@ -243,7 +206,7 @@ class _Remover:
         if declaration.commented:
             end = max(end, text.line_end(declaration.end))
         elif inner := text.comments_in(declaration.start, declaration.end):
-            comments = [text.data[start:stop] for start, stop in inner]
+            comments = [comment.of(text.data) for comment in inner]
             if not entry or not self._write_above(entry, comments):
                 self._draft.counts["declarations_removed"] -= 1
                 return  # its comments have nowhere to go
@@ -256,17 +219,13 @@ class _Remover:
         """Whether the entry now says what a trailing comment said."""
         if wording(comment) in said_at(self._draft, entry):
             return True
-        if PINNED.search(comment) or not self._text.ends_line(end):
-            return False
-        return self._write_above(entry, [comment])
+        return not PINNED.search(comment) and self._text.ends_line(end) and self._write_above(entry, [comment])
 
     def _write_above(self, entry: Entry, comments: list[bytes]) -> bool:
         place = line_above(self._draft, entry)
-        if place is None:
-            return False
-        indent = self._text.indent(entry.start)
-        self._draft.insert_lines(place, [indent + comment for comment in comments])
-        return True
+        if place is not None:
+            self._draft.insert_lines(place, [self._text.indent(entry.start) + comment for comment in comments])
+        return place is not None
 
     def _carry_between(
         self, previous: Declaration, following: Declaration | None, stop: int, *, drop_heading: bool
@@ -283,10 +242,8 @@ class _Remover:
         if text.next_line(text.trail_end(previous.end)) != text.line_start(paragraph[0].start):
             return False
         end = paragraph[-1].end
-        for directive in text.directives_in(end, stop):
-            if directive.name not in OPENING:  # the branch ends
-                return True
-        return _BLANK_LINE.match(text.data, text.next_line(end) - 1) is not None
+        ends_a_branch = any(directive.name not in OPENING for directive in text.directives_in(end, stop))
+        return ends_a_branch or _BLANK_LINE.match(text.data, text.next_line(end) - 1) is not None
 
     def _carry(
         self, paragraph: Paragraph, owner: Declaration, *, below: bool = False, drop_heading: bool = False
@@ -299,7 +256,7 @@ class _Remover:
         entry = self._going.get(owner.start)
         if not paragraph or not entry:
             return
-        start, end = paragraph[0].start, paragraph[-1].end
+        start, end = _whole(paragraph)
         if PINNED.search(text.data, start, end) or teaches_old_style(draft, start, end):
             return
         if not is_said(draft, paragraph, self._said):

@@ -1,16 +1,13 @@
 """The inverse of inline-class: declares the kernels, and takes `class` out of the entries."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.text import Span, show
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import declare
 from kregmod.kernels.model import Entry, Obstacle, Table
-from kregmod.kernels.names.lookup import LOCAL
 from kregmod.kernels.tables.commented import commented_declarations, commented_entries
 from kregmod.messages import Message, Tally
 from kregmod_codemods.inline_class.columns import remove_words
@@ -53,35 +50,32 @@ class Restored(NamedTuple):
 def obstacle_to_declaring(draft: Draft, table: Table) -> Obstacle | None:
     """Why declarations above the table might not name the classes that its keywords name."""
     declaring = _declaring_entries(draft, table)
-    if not declaring:
-        return None
-    for directive in draft.text.directives_in(table.start, table.end):
-        if directive.name not in CONDITIONAL:
-            return Obstacle("keyword-needed", directive.start, f"this #{show(directive.name)} may change the entries")
-    lookup = draft.lookup
-    homes = dict(zip(table.entries, lookup.homes[table], strict=True))
-    for entry in declaring:
-        assert entry.kernel
-        if table.function or LOCAL in homes[entry]:
-            return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a local class of the function")
-        if homes[entry] != {table.namespace} or draft.surroundings.unseen_namesake(entry.kernel, table.namespace):
-            return Obstacle("keyword-needed", entry.start, f"{entry.kernel} may be a class of an outer namespace")
+    for directive in draft.text.unconditional_in(table.start, table.end) if declaring else ():
+        return Obstacle("keyword-needed", directive.start, f"this #{show(directive.name)} may change the entries")
+    for entry, homes in draft.lookup.entries(table):
+        if not entry.kernel or entry not in declaring:
+            continue
+        if (
+            table.function
+            or homes != {table.namespace}
+            or draft.surroundings.unseen_namesake(entry.kernel, table.namespace)
+        ):
+            return Obstacle(
+                "keyword-needed", entry.start, f"{entry.kernel} may be a local class, or one of an outer namespace"
+            )
     return None
 
 
-def _declaring_entries(draft: Draft, table: Table) -> list[Entry]:
-    """Those whose keyword declares their class, at least in some configuration."""
-    found: dict[object, Entry] = {}
-    for entry in table.entries:
-        if entry.kernel and entry.keyword and not entry.is_qualified and not draft.lookup.is_declared(table, entry):
-            found.setdefault((entry.kernel.key, entry.guards), entry)
-    return list(found.values())
+def _declaring_entries(draft: Draft, table: Table) -> set[Entry]:
+    """Of equal ones, the first."""
+    entries = reversed(draft.lookup.declaring(table))
+    return set({(entry.kernel.key, entry.guards): entry for entry in entries if entry.kernel}.values())
 
 
 def _only_defined(draft: Draft, table: Table, known: set[bytes]) -> list[Entry]:
     """Those that only a definition in this file declares. The old style has a declaration for them too."""
     found = []
-    for entry, homes in zip(table.entries, draft.lookup.homes[table], strict=True):
+    for entry, homes in draft.lookup.entries(table):
         is_inlined = entry.keyword and not entry.is_qualified and table.function is None
         if entry.kernel and is_inlined and entry.kernel.key not in known and homes == {table.namespace}:
             known.add(entry.kernel.key)
@@ -92,24 +86,22 @@ def _only_defined(draft: Draft, table: Table, known: set[bytes]) -> list[Entry]:
 
 def replace_keywords(draft: Draft, tables: Sequence[Table]) -> Restored:
     """In entries, commented-out entries and the file's wrapper macros. A macro that other code needs keeps its own."""
-    in_macros = dict(_macro_keywords(draft, tables))
-    words = dict(in_macros.values())  # from the span of each keyword to the end of its entry
-    counts: Counter[str] = Counter()
-    known = {item.kernel.key for item in (*draft.source.declarations, *commented_declarations(draft.source))}
+    words = dict(_macro_keywords(draft, tables))  # from the span of each keyword to the end of its entry
+    sites = {word.start for word in words}
+    entries = declarations = 0
     declared = {declaration.kernel.key for declaration in draft.source.declarations}
-    for table in tables:
-        known.update(entry.kernel.key for entry in table.entries if entry.kernel)
+    known = declared | {item.kernel.key for item in commented_declarations(draft.source)}
+    known.update(kernel.key for table in tables for kernel in table.kernels)
     for table in tables:
         for entry in table.entries:
             if keyword := _own_keyword(draft, entry, draft.text.code):
                 words[keyword] = entry.end
-            if keyword or entry.site in in_macros:
-                counts["entries"] += 1
-        wanted = {*_declaring_entries(draft, table), *_only_defined(draft, table, declared)}
-        counts["declarations"] += len(wanted)
+            entries += bool(keyword or entry.site in sites)
+        wanted = _declaring_entries(draft, table).union(_only_defined(draft, table, declared))
+        declarations += len(wanted)
         declare(draft, table, wanted, _take_commented(draft, table, words, known))
     remove_words(draft, words)
-    return Restored(counts["entries"], counts["declarations"])
+    return Restored(entries, declarations)
 
 
 def _take_commented(draft: Draft, table: Table, words: dict[Span, int], known: set[bytes]) -> list[Entry]:
@@ -136,37 +128,21 @@ def _own_keyword(draft: Draft, entry: Entry, text: bytes) -> Span | None:
     return Span(*keyword.span()) if keyword else None
 
 
-def _macro_keywords(draft: Draft, tables: Sequence[Table]) -> Iterator[tuple[int, tuple[Span, int]]]:
-    """For each site in a #define that can lose its keyword: that keyword, and where its entry ends."""
+def _macro_keywords(draft: Draft, tables: Sequence[Table]) -> Iterator[tuple[Span, int]]:
+    """Each keyword that a #define can lose, and where its entry ends."""
     source, text = draft.source, draft.text
-    if draft.is_header or not tables or any(reference.kernel is None for reference in source.references):
+    if draft.is_header or not tables or source.unknown_reference:
         return
-    needed = _needed_sites(draft, tables)
-    last_include = max((item.start for item in text.directives if item.name == b"include"), default=0)
-    pattern = re.compile(_IN_A_MACRO % source.template, re.VERBOSE)
+    # The tables that stay as they are need theirs, and so does other code that has no declaration.
+    needed = {entry.site for table in source.tables if table not in tables for entry in table.entries}
+    needed.update(item.site for item in source.references if not draft.lookup.find_reference(item)[1])
+    called = {entry.wrapper for table in tables for entry in table.entries}
+    last_include = max((item.start for item in text.directives if item.included), default=0)
     for macro in source.macros.own:
-        is_called = any(entry.wrapper == macro.name for table in tables for entry in table.entries)
-        if macro.span.start < last_include and not is_called:  # it may be meant for the included file
+        if macro.span.start < last_include and macro.name not in called:  # it may be meant for the included file
             continue
-        for match in pattern.finditer(macro.body or b""):
+        for match in re.finditer(_IN_A_MACRO % source.template, macro.body or b"", re.VERBOSE):
             site = macro.span.start + match.start("keyword")
             keyword = _KEYWORD.match(text.data, site)
-            names_kernel = source.macros.is_class_name(match["name"]) or match["name"] in source.macros.naming
-            if keyword and names_kernel and site not in needed:
-                yield site, (Span(*keyword.span()), text.data.find(b">", site, macro.span.end))
-
-
-def _needed_sites(draft: Draft, tables: Sequence[Table]) -> set[int]:
-    """Those of the tables that stay as they are, and of other code that has no declaration."""
-    source, lookup = draft.source, draft.lookup
-    needed: set[int] = set()
-    for table in source.tables:
-        if table not in tables:
-            needed.update(entry.site for entry in table.entries)
-    for reference in source.references:
-        if reference.kernel and reference.role == "use":
-            levels = lookup.levels(reference.namespace, reference.start)
-            _, certain = lookup.find(reference.kernel.key, levels, reference.start, reference.guards)
-            if not certain:
-                needed.add(reference.site)
-    return needed
+            if keyword and source.macros.names_kernels(match["name"]) and site not in needed:
+                yield Span(*keyword.span()), text.data.find(b">", site, macro.span.end)

@@ -2,17 +2,17 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from kregmod.cpp.conditions import Guards, can_hold
+from kregmod.cpp.conditions import can_hold
 from kregmod.cpp.text import Span, show, squeeze
 from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
 from kregmod.merge.state import sources_at_base
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.generated import MARK
 from kregmod_codemods.shared import DEFINED_TWICE, NO_LONGER_NEEDED
@@ -112,7 +112,7 @@ def _names_type(draft: Draft, name: str) -> bool:
 def report_leftovers(draft: Draft) -> None:
     family = {posixpath.splitext(draft.path)[0] + ending for ending in CPP_FILES} - {draft.path}
     for policy in read_policies(draft.source).values():
-        others = list(filter(None, map(draft.project.source, filter(draft.project.exists, family))))
+        others = list(draft.project.sources.readable(family).values())
         start, span = policy.size.start, definition_of(draft.source, policy)
         if draft.source.is_skipped(start):
             continue
@@ -127,12 +127,12 @@ def report_leftovers(draft: Draft) -> None:
 
 def _is_defined_twice(policy: Policy, sources: Sequence[Source]) -> bool:
     """Two overloads for the same type of parameter, in any namespaces."""
-    overloads: dict[bytes, list[Guards]] = defaultdict(list)
-    for source in sources:
-        for start, end in heads_naming(source, policy):
-            parameters = squeeze(_PARAMETER_NAME.sub(b"", source.text.code[start:end]))
-            overloads[parameters].append(build_guards(source, start))
-    return any(can_hold((*one, *other)) for found in overloads.values() for one, other in combinations(found, 2))
+    overloads = by_key(
+        (squeeze(_PARAMETER_NAME.sub(b"", head.of(source.text.code))), build_guards(source, head.start))
+        for source in sources
+        for head in heads_naming(source, policy)
+    )
+    return any(can_hold(one + other) for found in overloads.values() for one, other in combinations(found, 2))
 
 
 def _is_called(draft: Draft, policy: Policy, span: Span, family: Sequence[Source]) -> bool:

@@ -4,14 +4,15 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import count
+from functools import partial
 from string import digits
 
 from tree_sitter import Node
 
+from kregmod.cpp import conditions
 from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Namespace
+from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import WORD_BYTES, Span, show
 from kregmod.engine.draft import Draft, is_taken
 from kregmod.engine.including import add_includes, build_guards
@@ -31,9 +32,9 @@ from kregmod.kernels.source import Source
 from kregmod.kernels.tables.placement import has_c_linkage, obstacle_above
 from kregmod.messages import Message
 from kregmod.messages.engine import message_for
-from kregmod.workspace.tree import HEADERS, matches, stem_of
+from kregmod.workspace.tree import matches, stem_of
 from kregmod_codemods.generated import create_like_neighbours, in_namespace, render, test_path, tests_naming
-from kregmod_codemods.shared import TEST_FOLDERS, TEST_LEFT_OUT, cxx_standard, words_of
+from kregmod_codemods.shared import TEST_FOLDERS, TEST_LEFT_OUT, cxx_standard, free_name, words_of
 from kregmod_codemods.type_policy.policies import (
     INCLUDES,
     ONNX_LOOKUP,
@@ -121,16 +122,11 @@ def internal_namespace(draft: Draft, header: Draft) -> bytes:
         if policy.internal:
             return policy.internal
     key = _key(header.path)
-    namesakes = [path for path in draft.project.files if path.endswith(HEADERS) and _key(path) == key]
+    namesakes = [path for path in draft.project.tree.headers if _key(path) == key]
     words = words_of(os.fsencode(stem_of(header.path) if namesakes == [header.path] else header.path))
     if not words or words[0][0].isdigit():
         words.insert(0, "types")
-    plain = "_".join([*words, "internal"]).encode()
-    name = plain
-    numbers = count(2)
-    while is_taken(draft, name):
-        name = b"%b%d" % (plain, next(numbers))
-    return name
+    return free_name("_".join([*words, "internal"]).encode(), partial(is_taken, draft), b"")
 
 
 def _key(path: str) -> str:
@@ -142,17 +138,18 @@ class PolicyChoice:
         self._draft = draft
         lookups = draft.source.mentions(draft.config.type_lookup_name)
         self._header = own_header(draft, lookups[0]) if lookups else None
-        self.known: dict[bytes, tuple[Draft, Policy]] = {}  # by call, with the file that holds it
-        for file in filter(None, (draft, self._header)):
-            for call, policy in read_policies(file.source).items():
-                self.known[call] = file, policy
+        self._files = [draft, self._header] if self._header else [draft]
+        # By call, with the file that holds it.
+        self.known = {
+            call: (file, policy) for file in self._files for call, policy in read_policies(file.source).items()
+        }
         self._called: set[bytes] = set()
         self._numbers: Counter[str] = Counter()
         self._defined: dict[Draft, list[int]] = defaultdict(list)
 
     def policy_for(self, chain: Chain, names: tuple[str, ...]) -> Policy | None:
         """One that stands for these names and the predicates that the chain calls; None after a refusal."""
-        called = {term.predicate for term in chain.terms} - {b""}
+        called = set(chain.predicates)
         policy = self._fold(chain, called, names) if called else self._find_or_define(chain, names)
         if policy:
             self._called.add(policy.call)
@@ -195,7 +192,7 @@ class PolicyChoice:
         if policy := self._reuse(chain, base, names):
             return policy
         policy = Policy(base, names, file.source.namespace_at(offset), build_guards(file.source, offset))
-        for home in filter(None, (self._draft, self._header)):
+        for home in self._files:
             if heads_naming(home.source, policy):
                 cause = f"{home.path} has a policy `{show(policy.predicate)}` already, and kregmod adds no second one"
                 self._draft.report(POLICY_UNCLEAR, chain.start, cause)
@@ -247,12 +244,9 @@ class PolicyChoice:
         assert chain.function
         if configured := self._draft.config.get(TYPE_POLICY_NAMES).get(chain.function.name.decode()):
             return configured
-        words = []
-        if shared:  # other files may have a function of this name, and their headers should not clash
-            words += words_of(os.fsencode(stem_of(self._draft.path)))
-        for name in chain.function.qualifier:
-            words += words_of(name)
-        words += words_of(chain.function.name, without="is")
+        # Other files may have a function of this name, and their headers should not clash.
+        owners = os.fsencode(stem_of(self._draft.path) if shared else ""), *chain.function.qualifier
+        words = words_of(b"_".join(owners)) + words_of(chain.function.name, without="is")
         return "".join(map(str.capitalize, words)).removesuffix("Type") + "Type"
 
 
@@ -285,7 +279,7 @@ def replace_with_calls(draft: Draft, replacements: Sequence[tuple[Chain, bytes]]
         rewritten[chain.root] += _write_call(draft, chain, predicate)
     for root, cuts in later_terms(chain for chain, _ in replacements).items():
         for cut in cuts:
-            draft.replace(cut.start, cut.end, _separator(draft, cut))
+            draft.replace(*cut, _separator(draft, cut))
         _keep_comments(draft, root.start_byte, sorted(cuts + rewritten[root]))
 
 
@@ -297,28 +291,18 @@ def _separator(draft: Draft, cut: Span) -> bytes:
 
 def _write_call(draft: Draft, chain: Chain, predicate: bytes) -> tuple[Span, Span]:
     """Returns what it replaced, on either side of the operand."""
-    first = chain.terms[0]
-    operand = unwrapped(first.operand)
-    opening = predicate + b"("
-    if chain.negated:
-        opening = b"!" + opening
-    if draft.text.data[first.span.start - 1] in WORD_BYTES:  # as in `return(a == b)`
-        opening = b" " + opening
-    before = Span(first.span.start, operand.start_byte)
-    after = Span(operand.end_byte, first.span.end)
-    draft.replace(before.start, before.end, opening)
-    draft.replace(after.start, after.end, b")")
-    return before, after
+    start, end = chain.terms[0].span
+    operand = span_of(unwrapped(chain.terms[0].operand))
+    gap = b" " if draft.text.data[start - 1] in WORD_BYTES else b""  # as in `return(a == b)`
+    draft.replace(start, operand.start, gap + b"!" * chain.negated + predicate + b"(")
+    draft.replace(operand.end, end, b")")
+    return Span(start, operand.start), Span(operand.end, end)
 
 
 def _keep_comments(draft: Draft, condition: int, removed: list[Span]) -> None:
     text = draft.text
-    lines = []
-    for span in removed:
-        for start, end in text.comments_in(*span):
-            lines.append(text.indent(condition) + text.data[start:end])
-    if lines:
-        draft.insert_lines(text.line_start(condition), lines)
+    if comments := [comment.of(text.data) for span in removed for comment in text.comments_in(*span)]:
+        draft.insert_lines(text.line_start(condition), [text.indent(condition) + comment for comment in comments])
 
 
 class PolicyPlanner:
@@ -364,13 +348,9 @@ class PolicyPlanner:
                 return POLICY_UNKNOWN_TYPE, f'ONNX has no type "{name}"'
         if not is_type_pointer(draft.surroundings, chain.operand, chain.start):
             return POLICY_UNCLEAR, f"`{show(chain.operand)}` is not known to be a `DataType`"
-        if self._standard < 17:
-            return POLICY_NEEDS_CXX17, f"the tree builds as C++{self._standard:02}"
+        if (standard := cxx_standard(draft, draft.path)) < 17:
+            return POLICY_NEEDS_CXX17, f"the tree builds as C++{standard:02}"
         return None
-
-    @cached_property
-    def _standard(self) -> int:
-        return cxx_standard(self._draft, self._draft.path)
 
     def _replace(self, chain: Chain) -> None:
         draft = self._draft
@@ -404,7 +384,7 @@ def create_test(home: Draft, policy: Policy, report_to: Draft) -> None:
         report_to.report(TEST_LEFT_OUT, 0, cause)
         return
     listed = next((name for name in policy.names if short_name(name) == "float16"), policy.names[0])
-    condition = policy.guards[0] if len(policy.guards) == 1 else " && ".join(f"({guard})" for guard in policy.guards)
+    condition = conditions.spelled(policy.guards)
     all_canonical = all(spelled(home, name) == name for name in policy.names)
     include = lookup.header if lookup is ONNX_LOOKUP else home.project.include_spelling(lookup.header, path)
     first, second = sorted(["gtest/gtest.h", include])
@@ -447,6 +427,5 @@ def _expectations(home: Draft, policy: Policy) -> str:
     lines = []
     for name in policy.names:
         verdict = "TRUE" if spelled(home, name) in policy.names else "FALSE"
-        written = short_name(name)
-        lines.append(f'  EXPECT_{verdict}({policy.predicate.decode()}(to_type("{written}")));\n')
+        lines.append(f'  EXPECT_{verdict}({policy.predicate.decode()}(to_type("{short_name(name)}")));\n')
     return "".join(lines)

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.text import Span, blank
+from kregmod.cpp.text import Span
 from kregmod.cpp.tokens import split_tokens
-from kregmod.engine.draft import Draft, headers_naming
+from kregmod.engine.draft import Draft
 from kregmod.engine.including import build_guards
 from kregmod.engine.rows import LINE_LENGTH
 from kregmod.kernels.chains import canonical_type, find_chains
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.messages import Message
 from kregmod.workspace.settings import Config, Setting
-from kregmod_codemods.generated import dependents, render
+from kregmod_codemods.generated import code_and_macros, dependents, render
 
 _HALF = 'DataTypeUtils::ToType("float16")'
 _BRAIN = 'DataTypeUtils::ToType("bfloat16")'
@@ -145,13 +145,11 @@ ONNX_LOOKUP = TypeLookup("onnx/defs/data_type_utils.h", (b"ONNX_NAMESPACE", b"Ut
 def find_lookup(draft: Draft, offset: int) -> TypeLookup | None:
     """The tree's own declaration: in the file above the offset, or in one of its headers."""
     *owners, name = draft.config.type_lookup.encode().split(b"::")
-    for path in (draft.path, *headers_naming(draft, name)):
-        source = draft.source if path == draft.path else draft.project.source(path)
-        for at in source.mentions(name, Span(0, offset) if path == draft.path else None) if source else ():
-            assert source
+    files = {draft.path: draft.source} | draft.surroundings.models_naming(name)
+    for path, source in files.items():
+        for at in source.mentions(name, Span(0, offset) if path == draft.path else None):
             body = source.outline.body_at(at)
-            head = source.outline.head(body) if body else None
-            is_member = head and owners and source.mentions(owners[-1], head)
+            is_member = body and owners and source.mentions(owners[-1], source.outline.head(body))
             scope = (*source.namespace_at(at), *owners[-1:]) if is_member else source.namespace_at(at)
             depth = max(len(scope) - len(owners), 0)
             # Calls are qualified, and the declaration is not.
@@ -244,13 +242,6 @@ def is_named(policy: Policy, source: Source, apart_from: Sequence[Span] = ()) ->
     return re.search(names, code_and_macros(source, apart_from)) is not None
 
 
-def code_and_macros(source: Source, apart_from: Sequence[Span]) -> bytes:
-    code = bytearray(source.text.code)
-    for span in apart_from:
-        blank(code, *span)
-    return b" ".join([code, *(directive.body for directive in source.text.directives if not directive.included)])
-
-
 def other_users(home: Draft, policy: Policy) -> list[str]:
     """The other files that may name the policy."""
     project = home.project
@@ -272,30 +263,22 @@ def _pattern(policy: Policy) -> re.Pattern[bytes]:
         function=_SPECIFIERS,
         overload=_SPECIFIERS,
     )
-    _heading, _, code = text.partition(b"\n")
-    pieces = []
-    for token in split_tokens(code):
-        pieces.append(rb'"[ ]*"' if token.startswith(b'"') else _WILDCARDS.get(token, re.escape(token)))
+    tokens = split_tokens(text.partition(b"\n")[2])  # without the heading
+    pieces = [rb'"[ ]*"' if token.startswith(b'"') else _WILDCARDS.get(token, re.escape(token)) for token in tokens]
     return re.compile(rb"\s*".join(pieces))
 
 
 def tested_types(draft: Draft, source: Source, headers: Iterable[Source]) -> set[tuple[object, ...]]:
     """Which function tests which operand for which type, through comparisons or policies."""
-    known: dict[bytes, Policy] = {}
-    for file in (source, *headers):
-        known.update(read_policies(file))
+    known = {call: policy for file in (source, *headers) for call, policy in read_policies(file).items()}
     for policy in list(known.values()):  # code in another namespace spells the call with more of its name
         for offset in source.mentions(policy.predicate):
             known.setdefault(source.text.qualifier_before(offset) + policy.predicate, policy)
     predicates = {policy.predicate for policy in known.values()}
-    tests: set[tuple[object, ...]] = set()
-    for chain in find_chains(source, set(known)):
-        function = chain.function.full_name if chain.function else None
-        if function in predicates:
-            continue
-        for term in chain.terms:
-            guards = source.guards_at(term.span.start)
-            names = known[term.predicate].names if term.literal is None else (term.literal,)
-            for name in names:
-                tests.add((function, guards, chain.operand, chain.negated, spelled(draft, name)))
-    return tests
+    return {
+        (function, source.guards_at(term.span.start), chain.operand, chain.negated, spelled(draft, name))
+        for chain in find_chains(source, known)
+        if (function := chain.function and chain.function.full_name) not in predicates
+        for term in chain.terms
+        for name in (known[term.predicate].names if term.literal is None else [term.literal])
+    }

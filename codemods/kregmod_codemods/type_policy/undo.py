@@ -8,7 +8,7 @@ from tree_sitter import Node
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import WORD_BYTES, Directive, Span, show
-from kregmod.engine.draft import Draft, Project, headers_naming
+from kregmod.engine.draft import Draft, Project
 from kregmod.kernels.chains import (
     JOINS,
     Chain,
@@ -23,7 +23,7 @@ from kregmod.kernels.model import Obstacle
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.reading import local_names
 from kregmod.messages import Message, Tally
-from kregmod_codemods.generated import MARK, needing, remove_includes
+from kregmod_codemods.generated import MARK, code_and_macros, needing, remove_includes
 from kregmod_codemods.shared import STILL_NEEDED, named_users
 from kregmod_codemods.table_users import is_constexpr
 from kregmod_codemods.type_policy.planning import obstacle_to_calling
@@ -32,7 +32,6 @@ from kregmod_codemods.type_policy.policies import (
     ONNX_NAME,
     TABLE_TYPE,
     Policy,
-    code_and_macros,
     definition_of,
     find_lookup,
     heads_naming,
@@ -98,8 +97,7 @@ def restore_chains(draft: Draft) -> None:
 
 def headers_with_policies(draft: Draft) -> dict[str, Source]:
     project = draft.project
-    paths = [path for path in headers_naming(draft, b"string_view") if TABLE_TYPE in project.includes.text_of(path)]
-    return {path: header for path in paths if (header := project.source(path))}
+    return project.sources.readable(project.tree.files_with(draft.surroundings.headers, [TABLE_TYPE]))
 
 
 def _may_mean(call: bytes, policy: Policy) -> bool:
@@ -157,10 +155,8 @@ def _other_behaviour(draft: Draft, chain: Chain) -> str | None:
 
 def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -> None:
     text = draft.text
-    node = unwrapped(term.node)
-    span = span_of(node)
-    inner = unwrapped(term.operand)
-    operand = re.sub(rb"\s*\n\s*", b" ", text.data[inner.start_byte : inner.end_byte])
+    node, inner = unwrapped(term.node), unwrapped(term.operand)
+    operand = re.sub(rb"\s*\n\s*", b" ", span_of(inner).of(text.data))
     if inner.type == "binary_expression":
         operand = b"(" + operand + b")"
     relation = b" != " if term.negated else b" == "
@@ -169,9 +165,9 @@ def _replace(draft: Draft, chain: Chain, term: Term, lookups: Sequence[bytes]) -
     written = join.join(operand + relation + lookup for lookup in lookups)
     if is_grouped:
         written = b"(" + written + b")"
-    if text.data[span.start - 1] in WORD_BYTES:  # as in `return!IsHalf(type)`
+    if text.data[node.start_byte - 1] in WORD_BYTES:  # as in `return!IsHalf(type)`
         written = b" " + written
-    draft.replace(span.start, span.end, written)
+    draft.replace(*span_of(node), written)
 
 
 def _needs_parentheses(node: Node, *, negated: bool) -> bool:
@@ -194,9 +190,7 @@ def _gap(draft: Draft, chain: Chain, node: Node, *, is_grouped: bool) -> bytes:
     lead = text.code[text.line_start(statement.start_byte) : statement.start_byte].strip()
     if lead not in (b"", b"} else") or rest_of_line not in (b"", b"{", b";"):
         return b" "
-    indent = text.indent(root.start_byte)
-    column = root.start_byte - text.line_start(root.start_byte)
-    return text.newline + indent + b" " * (column - len(indent))
+    return text.newline + text.indent(root.start_byte).ljust(root.start_byte - text.line_start(root.start_byte))
 
 
 def lookup_spelling(draft: Draft, chain: Chain) -> bytes | None:

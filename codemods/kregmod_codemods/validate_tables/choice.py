@@ -89,10 +89,8 @@ def _headers_that_skip(draft: Draft, guards: Guards) -> list[str]:
     for macro in macros_tested(all_of(guards)) if guards else ():
         if can_hold((*guards, f"defined({macro})")):
             continue
-        for path in draft.project.includes.naming(draft.surroundings.headers, macro.encode()):
-            header = draft.project.source(path)
-            defines = header.macros.by_name.get(macro.encode(), ()) if header else ()
-            if header and any(not build_guards(header, item.span.start) for item in defines):
+        for path, header in draft.surroundings.models_naming(macro.encode()).items():
+            if any(not define.guards for define in header.macros.by_name.get(macro.encode(), ())):
                 found.append(path)
     return found
 
@@ -106,10 +104,8 @@ def _is_available(draft: Draft, library_header: bytes) -> bool:
 
 def _headers_with_table_type(draft: Draft) -> list[str]:
     name = draft.source.table_type
-    headers = {path: draft.project.source(path) for path in draft.surroundings.headers_naming(name)}
-    return [
-        path for path, header in headers.items() if header and any(item.name == name for item in header.support_names)
-    ]
+    headers = draft.surroundings.models_naming(name)
+    return [path for path in headers if any(item.name == name for item in headers[path].support_names)]
 
 
 def _first_include_of(draft: Draft, targets: Collection[str]) -> Directive | None:
@@ -242,9 +238,7 @@ class Chooser:
 
 def _may_mean(qualifier: bytes, namespace: tuple[bytes, ...]) -> bool:
     whole = b"::".join((b"", *filter(None, namespace), b""))
-    if qualifier.startswith(b"::"):
-        return whole == qualifier
-    return whole.endswith(b"::" + qualifier)
+    return whole == qualifier if qualifier.startswith(b"::") else whole.endswith(b"::" + qualifier)
 
 
 def is_around(draft: Draft, table: Table, validator: Choice | Validator) -> bool:

@@ -263,8 +263,7 @@ def _remove_check(draft: Draft, check: Span) -> None:
 def _can_go(draft: Draft, statement: Span) -> bool:
     """Not if it is the body of an `if`, or holds an #if or a comment."""
     text = draft.text
-    follows_a_statement = text.code.endswith((b";", b"{", b"}"), 0, text.previous_code(statement.start))
-    return follows_a_statement and not text.directives_in(*statement) and not text.comments_in(*statement)
+    return text.comes_after(statement.start) and not text.directives_in(*statement) and not text.comments_in(*statement)
 
 
 def _is_for_checks(draft: Draft, directive: Directive) -> bool:

@@ -1,6 +1,5 @@
 """Kernels that claim the same opset. A provider's contrib and training kernels go into one registry."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from kregmod.audit.observation import Observation, about, example_entry
@@ -9,6 +8,7 @@ from kregmod.kernels.model import overlap, title
 from kregmod.kernels.registry import RegisteredKernel, Registry
 from kregmod.kernels.types.kernel_def import KernelDef, clash
 from kregmod.messages import Message
+from kregmod.workspace.grouping import by_key
 
 DUPLICATE_ENTRY = Message(
     "duplicate-entry",
@@ -29,11 +29,10 @@ OVERLAPPING_OPSETS = Message(
 
 
 def colliding_kernels(registry: Registry) -> Iterator[Observation]:
-    groups: dict[object, list[RegisteredKernel]] = defaultdict(list)
-    for kernel in registry.kernels:
-        if not registry.tree.is_excluded(kernel.path):
-            groups[kernel.signature.provider or kernel.path, kernel.signature[1:3]].append(kernel)
-    for group in groups.values():
+    kernels = [kernel for kernel in registry.kernels if not registry.tree.is_excluded(kernel.path)]
+    for group in by_key(
+        ((item.signature.provider or item.path, item.signature[1:3]), item) for item in kernels
+    ).values():
         reaching: list[tuple[RegisteredKernel, KernelDef]] = []
         for kernel in sorted(group, key=lambda kernel: (kernel.signature.since or 0, kernel.path, kernel.position)):
             own = registry.kernel_def(kernel)
@@ -55,7 +54,7 @@ def _class_of(kernel: RegisteredKernel) -> object:
 
 def _collision(registered: RegisteredKernel, other: RegisteredKernel) -> Iterator[Observation]:
     signature = registered.signature
-    where = f"line {other.position[0]}" if other.path == registered.path else f"{other.path}:{other.position[0]}"
+    where = f"line {other.line}" if other.path == registered.path else f"{other.path}:{other.line}"
     if _class_of(registered) == _class_of(other):
         message, cause = DUPLICATE_ENTRY, f"{signature.operator} is registered twice"
         detail = f"{title(signature)} (also {where})"
@@ -66,4 +65,4 @@ def _collision(registered: RegisteredKernel, other: RegisteredKernel) -> Iterato
     else:
         return
     related = other.path, *registered.defined_in, *other.defined_in
-    yield about(message, registered.path, registered.position, cause, signature, *related)._replace(detail=detail)
+    yield about(message, registered, cause, *related)._replace(detail=detail)

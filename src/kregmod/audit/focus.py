@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from kregmod.audit.type_policies import may_hold_policy
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import Directive, Span, Unreadable, with_plain_strings
+from kregmod.cpp.text import CONDITIONAL, Directive, Span, Unreadable, with_plain_strings
 from kregmod.kernels.definitions.model import RECIPES
 from kregmod.kernels.index import Focus, Index
 from kregmod.kernels.model import Signature
@@ -71,7 +70,9 @@ def focus_of(now: Index, base: Tree, jobs: int) -> Focus | None:
         files = {path: _compared(sides, path) for path in sorted(changed)}
         kernels = {item for _, named in files.values() for item in named}
         if defining := [path for path, (may_define, _) in files.items() if may_define]:
-            now.survey(jobs)
+            with now.tree.surveying(jobs):  # read here, while the others search
+                now.includes.skimmed_macros(now.tree.headers)
+                now.kernel_defs  # noqa: B018
             kernels |= _defined_in(now, defining) | _defined_in(now.reusing(base), defining)
     except (_InDoubt, Unreadable):
         return None
@@ -157,7 +158,7 @@ def _statements(source: Source) -> list[_Statement]:
             head = b" ".join(statement[0].split())
             add(statement.start(), head, inner=text.directives_in(*statement.span()))
         is_table = any(body.holds(table.initializer.start) for table in source.tables)
-        written = b" ".join(code[slice(*body)].split())
+        written = b" ".join(body.of(code).split())
         if written:
             add(body.start, head, written, () if is_table else text.directives_in(*body))
         for alias in _ALIAS.findall(written) if _CLASS.search(head) else ():

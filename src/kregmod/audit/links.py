@@ -1,8 +1,8 @@
 """Entries that would not link: their kernel is not defined, is defined elsewhere, or is switched off."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Set
 from difflib import get_close_matches
+from itertools import chain
 from operator import eq
 
 from kregmod.audit.observation import (
@@ -18,8 +18,10 @@ from kregmod.cpp.conditions import all_of, any_of, can_hold, may_hold
 from kregmod.cpp.outline import show_namespace
 from kregmod.kernels.definitions.model import RECIPES, ROCM, Definition, granted_by_folder
 from kregmod.kernels.model import Signature, short_provider, title
-from kregmod.kernels.registry import RegisteredKernel, Registry, provider_of
+from kregmod.kernels.registry import RegisteredKernel, Registry
 from kregmod.messages import Message, count
+from kregmod.workspace.grouping import by_key
+from kregmod.workspace.tree import in_folder
 
 _LEAST_LIKENESS = 0.65
 # What ONNX Runtime's CMake files see to in every build.
@@ -54,9 +56,7 @@ def _undefined(registry: Registry, in_sight: Set[str]) -> Iterator[Observation]:
     definitions = registry.index.definitions
     texts_with_gaps = list(map(definitions.text_of, definitions.incomplete_files))
     unlisted = set(registry.unlisted)
-    by_provider: dict[str, dict[str, list[Definition]]] = defaultdict(lambda: defaultdict(list))
-    for identifier, group in registry.definitions.items():
-        by_provider[provider_of(group[0].signature, identifier)][group[0].signature.operator] += group
+    by_provider = by_key((item.provider, item) for item in chain(*registry.definitions.values()))
     for kernel in registry.kernels:
         if kernel.defined_in or kernel.provider not in in_sight or not can_hold(kernel.guards):
             continue
@@ -65,11 +65,11 @@ def _undefined(registry: Registry, in_sight: Set[str]) -> Iterator[Observation]:
         may_be_in_a_gap = any(operator.encode() in text for text in texts_with_gaps)
         if may_be_in_a_gap or definitions.outside(signature.provider, operator):
             message, cause = as_note(message), "no definition was found, but a file that was not read may have it"
-        by_name = by_provider[kernel.provider]
+        by_name = by_key((item.signature.operator, item) for item in by_provider[kernel.provider])
         spare = [name for name, group in by_name.items() if not unlisted.isdisjoint(group)]
         names = [operator] if operator in by_name else get_close_matches(operator, spare, 1, _LEAST_LIKENESS)
         similar = by_name[names[0]] if names else []
-        found = about(message, kernel.path, kernel.position, cause, signature, *(item.path for item in similar))
+        found = about(message, kernel, cause, *(item.path for item in similar))
         yield found._replace(detail=found.detail + _nearest(signature, similar, unlisted))
 
 
@@ -96,7 +96,7 @@ def _wrong_namespace(kernel: RegisteredKernel) -> Iterator[Observation]:
     if kernel.entry and not _reachable(kernel):
         first, homes = kernel.definitions[0], " or ".join(sorted(map(show_namespace, kernel.entry.homes)))
         cause = f"the entry names a class in {homes}, but {first.path} defines it in {show_namespace(first.namespace)}"
-        yield about(WRONG_NAMESPACE, kernel.path, kernel.position, cause, kernel.signature, first.path)
+        yield about(WRONG_NAMESPACE, kernel, cause, first.path)
 
 
 def _reachable(kernel: RegisteredKernel) -> list[Definition]:
@@ -118,11 +118,11 @@ def _definition_off(registry: Registry, kernel: RegisteredKernel) -> Iterator[Ob
     if not stacks or () in stacks or kernel.guards in stacks or first in registry.generated:
         return
     name = short_provider(kernel.provider)
-    of_provider = (f"USE_{name.upper()}",) if name in kernel.path.split("/")[:-1] else ()
+    of_provider = (f"USE_{name.upper()}",) if in_folder(kernel.path, name) else ()
     given = kernel.guards + _BUILD_FACTS + granted_by_folder(kernel.path) + of_provider
     if may_hold(f"{all_of(given)} && !({any_of(stacks)})"):
         cause = f"defined under {spelled(stacks)} in {first.path}, but registered under {spelled([kernel.guards])}"
-        yield about(DEFINITION_OFF, kernel.path, kernel.position, cause, kernel.signature, first.path)
+        yield about(DEFINITION_OFF, kernel, cause, first.path)
 
 
 DEFINITIONS_UNSEEN = Message(

@@ -1,19 +1,24 @@
 """One mistake in one place, and the one finding for those that have the same cause in one file."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
 from kregmod.kernels.definitions.model import Definition, Unknown
+from kregmod.kernels.index import Registration
 from kregmod.kernels.model import Signature, selector, title
 from kregmod.kernels.registry import RegisteredKernel
 from kregmod.messages import Finding, Message, Position
+from kregmod.workspace.grouping import by_key
 
 EXAMPLE_DECLARATION = "class ONNX_OPERATOR_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Abs);"
 EXAMPLE_DEFINITION = "ONNX_OPERATOR_KERNEL_EX(Abs, kOnnxDomain, 13, kEp, KernelDefBuilder(), Abs);"
 _DETAILS_SHOWN = 4
 _IF_MEANT = "Nothing to do, if that is meant. `kregmod list` shows what is registered."
+
+
+Located = RegisteredKernel | Registration | Definition
 
 
 def example_entry(versions: str, keyword: str = "class ") -> str:
@@ -34,11 +39,12 @@ class Observation(NamedTuple):
     is_alone: bool = False  # it gets a finding of its own
 
 
-def about(
-    message: Message, path: str, position: Position, cause: str, signature: Signature, *related: str
-) -> Observation:
+def about(message: Message, item: Located, cause: str, *related: str) -> Observation:
     """An observation about one kernel."""
-    return Observation(message, path, position, cause, signature.operator, title(signature), signature, related)
+    signature = item.signature
+    return Observation(
+        message, item.path, item.position, cause, signature.operator, title(signature), signature, related
+    )
 
 
 def about_provider(
@@ -67,14 +73,13 @@ def operator_name(domain: str, operator: str) -> str:
 
 
 def grouped(observations: Iterable[Observation]) -> dict[Finding, list[Observation]]:
-    groups: dict[object, list[Observation]] = defaultdict(list)
-    for item in observations:
-        groups[item.message, "" if item.spans_files else item.path, item.cause, item.is_alone and item.position].append(
-            item
-        )
+    groups = by_key(
+        ((item.message, item.spans_files or item.path, item.cause, item.is_alone and item.position), item)
+        for item in observations
+    )
     members = {}
     for group in groups.values():
-        group.sort(key=lambda item: (item.path, item.position))
+        group.sort(key=attrgetter("path", "position"))
         first = group[0]
         finding = first.message.at(first.path, first.position, first.cause + _details(group))
         kernels = dict.fromkeys(selector(item.identity) for item in group if isinstance(item.identity, Signature))

@@ -1,6 +1,5 @@
 """Mistakes in the opset ranges and types of one provider's kernels for one operator."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, permutations
@@ -22,6 +21,7 @@ from kregmod.kernels.registry import (
 )
 from kregmod.kernels.types.kernel_def import KernelDef, short_types
 from kregmod.messages import Message
+from kregmod.workspace.grouping import by_key
 
 
 class Ranges:
@@ -63,7 +63,7 @@ def _reach(kernel: RegisteredKernel) -> tuple[int, bool]:
 
 def _observed(message: Message, kernel: RegisteredKernel, cause: str, *identity: object) -> Observation:
     """An `identity` tells it from others of its provider and operator; by default, its kernel does."""
-    found = about(message, kernel.path, kernel.position, cause, kernel.signature, *kernel.defined_in)
+    found = about(message, kernel, cause, *kernel.defined_in)
     return found._replace(identity=(kernel.provider, kernel.signature[1:3], *identity)) if identity else found
 
 
@@ -269,9 +269,7 @@ def _dropped_labels(ranges: Ranges) -> Iterator[Observation]:
     """Where the type constraints are unknown, the types in the kernels' names have to do."""
     if all(kernel_def.constraints and not kernel_def.unknown for _, kernel_def in ranges.with_types):
         return
-    by_types = defaultdict(list)
-    for kernel in ranges.kernels:
-        by_types[frozenset(opsets.element_types(kernel.signature.types))].append(kernel)
+    by_types = by_key((frozenset(opsets.element_types(kernel.signature.types)), kernel) for kernel in ranges.kernels)
     for revision in ranges.needed:
         present = [types for types, kernels in by_types.items() if serves(kernels, revision.version)]
         for types, kernels in by_types.items() if present else ():

@@ -1,6 +1,7 @@
 """Audits a tree: keeps what is selected, new and not suppressed, and makes one finding of each cause."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from fnmatch import fnmatchcase
@@ -14,13 +15,14 @@ from kregmod.audit.focus import focus_of
 from kregmod.audit.observation import Observation, as_note, grouped
 from kregmod.kernels.index import Focus, Index
 from kregmod.kernels.model import Signature, family_of, short_provider
+from kregmod.kernels.opsets import ONNX, newest_known
 from kregmod.kernels.registry import Registry, Support, check_opset
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Message
 from kregmod.messages.engine import READING
 from kregmod.workspace.git import bases_of, work_tree
 from kregmod.workspace.settings import config_file
-from kregmod.workspace.tree import Tree, matches
+from kregmod.workspace.tree import Tree, in_folder, matches
 
 
 class Audit(NamedTuple):
@@ -93,21 +95,21 @@ def in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focu
     sides = registry, earlier[0]
     defined = {identifier for side in sides for identifier in side.definitions}
     is_in_sight = all(
-        side.index.definitions.identifier(item.kernel, item.path) in defined
+        side.class_of(item) in defined
         for side in sides
         for item in side.registrations
         if item.signature.provider in focus.providers
     )
     has_both = focus.providers - {""} <= registry.with_tables & (registry.with_definitions | sides[1].with_definitions)
-    if not (is_in_sight and has_both and newest == Support(earlier[0]).newest("kOnnxDomain")):
-        return None
-    _, findings, observations = since(registry, earlier, opset, list(tables.observe_tables(index)))
-    codes = {message.code for message in messages_of(vars(tables))}
-    return (
-        registry,
-        findings,
-        [item for item in observations if item.subject in focus.operators or item.message.code in codes],
+    later = "|".join(map(str, range(newest + 1, newest_known(ONNX) + 2)))
+    may_be_ahead = any(
+        re.search(rf"\b({later})\s*(,\s*[A-Za-z]|\))", index.tree.text(path)) for path in index.passed_over
     )
+    if may_be_ahead or not (is_in_sight and has_both and newest == Support(earlier[0]).newest("kOnnxDomain")):
+        return None
+    _, findings, found = since(registry, earlier, opset, list(tables.observe_tables(index)))
+    codes = {message.code for message in messages_of(vars(tables))}
+    return registry, findings, [item for item in found if item.subject in focus.operators or item.message.code in codes]
 
 
 def since(registry: Registry, earlier: list[Registry], opset: int | None, observations: list[Observation]) -> _Result:
@@ -136,7 +138,7 @@ def observe_kernels(
     yield from links.link_mistakes(registry, once_in_sight)
     yield from collisions.colliding_kernels(registry)
     for item in chain(unlisted.unlisted_kernels(registry), ranges.against_onnx(registry, Support(registry, opset))):
-        yield item._replace(message=as_note(item.message)) if "test" in item.path.split("/") else item
+        yield item._replace(message=as_note(item.message)) if in_folder(item.path, "test") else item
 
 
 def audit_messages() -> list[Message]:

@@ -1,16 +1,17 @@
 """Mistakes that one file with tables shows by itself, also to ONNX Runtime's line-based reader, which is not run."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from kregmod.audit.observation import EXAMPLE_DECLARATION, Observation, about, as_note, example_entry, spelled
 from kregmod.cpp.conditions import all_of, any_of, may_hold
-from kregmod.cpp.text import Text, show
+from kregmod.cpp.text import show
 from kregmod.engine.readers import find_scripts
 from kregmod.engine.script import Script
 from kregmod.kernels.index import Index, Place, ProviderFile, Registration
 from kregmod.kernels.names.lookup import LOCAL
+from kregmod.kernels.source import Source
 from kregmod.messages import Message
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import matches
 
 _SENTINEL = "BuildKernelCreateInfo<void>,"
@@ -31,8 +32,8 @@ def observe_tables(index: Index) -> Iterator[Observation]:
             yield from _local_classes(place)
             yield from unknown_entries(place)
         for item in provider.registrations:
-            if reader and (problem := _reader_problem(provider.source.text, provider.source.template, item, reader)):
-                yield about(problem[0], item.path, item.position, f"{reader.path} {problem[1]}", item.signature)
+            if reader and (problem := _reader_problem(provider.source, item, reader)):
+                yield about(problem[0], item, f"{reader.path} {problem[1]}")
 
 
 MISSING_SENTINEL = Message(
@@ -83,23 +84,18 @@ GUARD_MISMATCH = Message(
 
 
 def _declaration_guards(provider: ProviderFile) -> Iterator[Observation]:
-    entries = defaultdict(list)
-    for registration in provider.registrations:
-        entries[registration.kernel.key].append(registration)
-    declarations = defaultdict(set)
-    for declaration in provider.source.declarations:
-        declarations[declaration.kernel.key, declaration.namespace].add(declaration.guards)
+    entries = by_key((item.kernel.key, item) for item in provider.registrations)
+    declarations = by_key(((item.kernel.key, item.namespace), item.guards) for item in provider.source.declarations)
     for (key, namespace), declared in declarations.items():
         own = [item for item in entries[key] if namespace in item.homes or not item.homes]
         registered = {item.guards for item in own}
-        if not own or declared == registered:
+        if not own or set(declared) == registered:
             continue
-        first = own[0]
         cause = f"declared under {spelled(declared)}, but registered under {spelled(registered)}"
         if may_hold(f"({any_of(registered)}) && !({any_of(declared)})"):
-            yield about(GUARD_MISMATCH, first.path, first.position, cause, first.signature)
+            yield about(GUARD_MISMATCH, own[0], cause)
         elif may_hold(f"({any_of(declared)}) && !({any_of(registered)})"):
-            yield about(as_note(GUARD_MISMATCH), first.path, first.position, cause, first.signature)
+            yield about(as_note(GUARD_MISMATCH), own[0], cause)
 
 
 LOCAL_CLASS = Message(
@@ -115,7 +111,7 @@ LOCAL_CLASS = Message(
 def _local_classes(place: Place) -> Iterator[Observation]:
     for item in place.registrations:
         if LOCAL in item.homes:
-            yield about(LOCAL_CLASS, item.path, item.position, "these name local classes", item.signature)
+            yield about(LOCAL_CLASS, item, "these name local classes")
 
 
 READER_BLIND = Message(
@@ -136,11 +132,11 @@ READER_MISREADS = Message(
 )
 
 
-def _reader_problem(text: Text, template: bytes, item: Registration, reader: Script) -> tuple[Message, str] | None:
-    entry, macro = item.entry, item.kernel.macro
+def _reader_problem(source: Source, item: Registration, reader: Script) -> tuple[Message, str] | None:
+    text, entry, macro = source.text, item.entry, item.kernel.macro
     if entry.wrapper or entry.alias:
         return READER_BLIND, f"cannot see entries behind {'wrapper' if entry.wrapper else 'alias'} macros"
-    opening = b"%b<%b%b" % (template, b"class " if entry.keyword else b"", macro)
+    opening = b"%b<%b%b" % (source.template, b"class " if entry.keyword else b"", macro)
     if not (text.starts_line(entry.start) and text.data.startswith(opening, entry.start)):
         return READER_BLIND, "cannot see entries that do not start a line in the usual spelling"
     if entry.keyword and reader.report.patches:

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from kregmod.audit.observation import Observation
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.outline import Outline
-from kregmod.cpp.text import WORD, Span, Unreadable, words_with
+from kregmod.cpp.text import WORD, Span, Unreadable, word_offsets
 from kregmod.kernels.chains import canonical_type
 from kregmod.messages import Message
 from kregmod.workspace.memo import remembered
@@ -61,8 +60,8 @@ class _PolicyFile:
     def __init__(self, includes: Includes, path: str) -> None:
         self._includes = includes
         self._path = path
-        file = includes.parse(path)
-        self._text, self._outline = file.text, Outline(file)
+        self._outline = includes.outline(path)
+        self._text = self._outline.text
         self._code = code = self._outline.structure
         calls = rb"[>.]Type\(\)|%b\(" % includes.tree.config.type_lookup_name
         variables = set(_DATA_TYPE_VARIABLE.findall(code))
@@ -82,10 +81,10 @@ class _PolicyFile:
                 continue
             if self._text.data.find(f'"{spelling}"'.encode(), *body) >= 0:  # it is there in both spellings
                 continue
-            if self._code.endswith(b"==", 0, self._text.previous_code(offset)):
+            if self._text.comes_after(offset, b"=="):
                 owner, uses = self._function_at(offset), [offset]
             elif owner := self._list_at(offset):
-                uses = [start for start, end in words_with(self._code, owner) if end - start == len(owner)]
+                uses = word_offsets(self._code, owner)
             else:
                 continue
             callers = tuple(path for name in set(map(self._function_at, uses)) - {b""} for path in self._callers(name))
@@ -104,8 +103,7 @@ class _PolicyFile:
 
     def _function_at(self, offset: int) -> bytes:
         body = self._outline.body_at(offset)
-        head = self._code[self._outline.statement_start(body.start) : body.start] if body else b""
-        name = _FUNCTION_NAME.search(head)
+        name = body and _FUNCTION_NAME.search(self._code, *self._outline.head(body))
         return name[1] if name else b""
 
     @remembered

@@ -1,11 +1,11 @@
 """Kernels that are defined or declared, but in no table."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kregmod.audit.observation import (
     EXAMPLE_DECLARATION,
     EXAMPLE_DEFINITION,
+    Located,
     Observation,
     about,
     about_provider,
@@ -15,12 +15,13 @@ from kregmod.audit.observation import (
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index, ProviderFile
-from kregmod.kernels.model import Declaration, Signature, short_provider
+from kregmod.kernels.model import Declaration, Signature, provider_of, short_provider
 from kregmod.kernels.opsets import forbidden_type, stands_in_for
-from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, provider_of
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import clash
 from kregmod.messages import Message, count
+from kregmod.workspace.grouping import by_key
 
 _Declared = dict[bytes, tuple[ProviderFile, Declaration]]  # by the name of the class
 
@@ -51,25 +52,22 @@ NEVER_REGISTERED = Message(
 
 def _never_registered(registry: Registry, declared: _Declared) -> Iterator[Observation]:
     """At the kernel's declaration, if it has one."""
-    by_operator = defaultdict(list)
-    for kernel in registry.kernels:
-        by_operator[kernel.provider, kernel.signature[1:3]].append(kernel)
+    by_operator = by_key(((kernel.provider, kernel.signature[1:3]), kernel) for kernel in registry.kernels)
     unlisted = {item.identifier: item for item in reversed(registry.unlisted) if registry.needs_entry(item)}
     for identifier, definition in reversed(unlisted.items()):
-        signature, place = definition.signature, (definition.path, definition.position)
-        provider = provider_of(signature, identifier)
+        signature, provider = definition.signature, definition.provider
+        place: Located = definition
         if identifier in declared:
-            file, declaration = declared[identifier]
-            place = file.path, file.source.text.position(declaration.start)
+            place = _as_declared(*declared[identifier])._replace(signature=signature)
         siblings = by_operator[provider, signature[1:3]]
-        tables = [(item.path, item.position) for item in registry.table_files[provider]]
+        tables = registry.table_files[provider]
         message, cause = NEVER_REGISTERED, f"{signature.operator} is defined, but in no table"
         if definition in registry.generated:
-            message, place = as_note(message), min(tables)
+            message, place = as_note(message), tables[0]._replace(signature=signature)
             cause = f"generated from CUDA's sources, but in no table of {short_provider(provider)}"
         elif excuse := excuse_for(registry.index, definition, ()) or _other_kernel(registry, definition, siblings):
             message, cause = as_note(message), f"defined but in no table; {excuse}"
-        yield about(message, *place, cause, signature, definition.path, *(path for path, _ in tables))
+        yield about(message, place, cause, definition.path, *(item.path for item in tables))
 
 
 def excuse_for(index: Index, definition: Definition, registered: Iterable[Signature]) -> str | None:
@@ -90,8 +88,7 @@ def excuse_for(index: Index, definition: Definition, registered: Iterable[Signat
 def _other_kernel(registry: Registry, definition: Definition, siblings: list[RegisteredKernel]) -> str | None:
     """How another kernel or entry may make the omission harmless."""
     signature, kernel_def = definition.signature, registry.index.kernel_defs.of([definition])
-    provider = provider_of(signature, definition.identifier)
-    unread = [item for item in registry.unread if item.may_register(provider, signature.operator)]
+    unread = [item for item in registry.unread if item.may_register(definition.provider, signature.operator)]
     rivals = [item for item in siblings if clash(signature, kernel_def, item.signature, registry.kernel_def(item))]
     if any(can_hold(item.guards + definition.guards) for item in rivals) or any(item.operators for item in unread):
         return "it would conflict with a kernel that is registered"
@@ -100,6 +97,10 @@ def _other_kernel(registry: Registry, definition: Definition, siblings: list[Reg
     if any(item not in registry.index.calls.unread for item in unread):
         return "an entry that was not read may register it"
     return None
+
+
+def _as_declared(file: ProviderFile, declaration: Declaration) -> RegisteredKernel:
+    return RegisteredKernel(declaration.kernel.signature, (), file.path, file.source.text.position(declaration.start))
 
 
 STALE_DECLARATION = Message(
@@ -123,9 +124,9 @@ def _only_declared(registry: Registry, declared: _Declared) -> Iterator[Observat
             message, cause = STALE_DECLARATION, "declared, but neither defined nor in a table"
         elif any(entry.kernel and entry.kernel.key == declaration.kernel.key for _, entry in file.commented):
             message, cause = as_note(message), "declared, with an entry that is commented out"
-        elif source.has_unknown_entries or any(item.kernel is None for item in source.references):
+        elif source.has_unknown_entries or source.unknown_reference:
             message = as_note(message)
-        yield about(message, file.path, source.text.position(declaration.start), cause, signature)
+        yield about(message, _as_declared(file, declaration), cause)
 
 
 NO_TABLE = Message(
@@ -139,12 +140,12 @@ NO_TABLE = Message(
 
 
 def _without_tables(registry: Registry) -> Iterator[Observation]:
-    by_provider = defaultdict(list)
-    for definition in registry.unlisted:
-        provider = provider_of(definition.signature, definition.identifier)
-        is_registered = definition.registers_itself or definition.identifier in registry.used_by_code
-        if not is_registered and provider not in registry.with_tables:
-            by_provider[short_provider(provider) or "a provider"].append(definition)
+    homeless = [item for item in registry.unlisted if item.provider not in registry.with_tables]
+    by_provider = by_key(
+        (short_provider(item.provider) or "a provider", item)
+        for item in homeless
+        if not item.registers_itself and item.identifier not in registry.used_by_code
+    )
     for name, group in by_provider.items():
         cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"
         yield about_provider(NO_TABLE, name, cause, group)

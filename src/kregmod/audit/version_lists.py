@@ -10,6 +10,7 @@ from kregmod.kernels.opsets import Revision
 from kregmod.kernels.registry import Operator, Registry, Support, serves
 from kregmod.kernels.version_lists import VersionList
 from kregmod.messages import Message
+from kregmod.workspace.grouping import by_key
 
 STALE_VERSION_LIST = Message(
     "stale-version-list",
@@ -49,9 +50,7 @@ def _is_marked(includes: Includes, item: VersionList) -> bool:
 
 def _observed(item: VersionList, operator: Operator, missing: list[Revision], *, is_next: bool) -> Observation:
     is_safe = is_next and not any(revision.changes for revision in missing)
-    changes = defaultdict(list)
-    for revision in missing:
-        changes[", ".join(dict(revision.changes)) or "only adds types"].append(str(revision.version))
+    changes = by_key((", ".join(dict(item.changes)) or "only adds types", str(item.version)) for item in missing)
     lacking = "; ".join(f"{', '.join(versions)} ({change})" for change, versions in changes.items())
     cause = f"the list for {operator_name(*operator)} stops at {max(item.versions)}, and lacks {lacking}"
     message = STALE_VERSION_LIST if is_safe else as_note(STALE_VERSION_LIST)

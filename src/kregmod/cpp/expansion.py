@@ -148,12 +148,12 @@ class _Option(NamedTuple):
     guards: Guards
 
 
+@dataclass
 class _Fork(Exception):
     """The meaning of a name depends on the configuration."""
 
-    def __init__(self, name: bytes, options: list[_Option]) -> None:
-        self.name = name
-        self.options = options
+    name: bytes
+    options: list[_Option]
 
 
 class Variants:
@@ -174,10 +174,9 @@ class Variants:
             try:
                 variants.append(Variant(self._expander.expand(text, self._find), guards, self._expander.calls))
             except _Fork as fork:
-                for option in fork.options:
-                    narrower = joined(guards, option.guards)
-                    if can_hold(self._guards + narrower):
-                        pending.append((self._chosen | {fork.name: option.define}, narrower))
+                for define, needed in fork.options:
+                    if can_hold(self._guards + guards + needed):
+                        pending.append((self._chosen | {fork.name: define}, joined(guards, needed)))
             if len(variants) + len(pending) > _MOST_VARIANTS:
                 raise ExpansionError(f"its macros can be defined in more than {_MOST_VARIANTS} ways", LIMIT_EXCEEDED)
         return variants
@@ -196,8 +195,9 @@ class Variants:
     def _options(self, name: bytes) -> list[_Option]:
         options: list[_Option] = []
         later: list[Guards] = []
+        given = (*self._guards, f"!defined({name.decode()})", f"defined({name.decode()})")  # these hold anyway
         for define in [*reversed(self._history(name)), None]:
-            needed = self._needs(name, define)
+            needed = tuple(guard for guard in define.guards if guard not in given) if define else ()
             guards = needed
             for overriding in later:
                 if can_hold(self._guards + needed + overriding):
@@ -208,13 +208,6 @@ class Variants:
                 break
             later.append(needed)
         return options
-
-    def _needs(self, name: bytes, define: Macro | None) -> Guards:
-        """The guards of a #define that do not hold at the call anyway."""
-        if define is None:
-            return ()
-        given = (*self._guards, f"!defined({name.decode()})", f"defined({name.decode()})")
-        return tuple(guard for guard in define.guards if guard not in given)
 
 
 def calls_with(code: bytes, bodies: Sequence[Span], names: Set[bytes]) -> Iterator[Span]:
@@ -246,9 +239,10 @@ def _end_of_arguments(code: bytes, offset: int) -> int:
     return offset
 
 
-def spellings(code: bytes, call: Span, preprocessor: Preprocessor, inside: list[Conditional]) -> list[Variant]:
+def spellings(code: bytes, call: Span, preprocessor: Preprocessor) -> list[Variant]:
     """The text of a call, once for each choice among the branches of the #ifs in its arguments."""
-    choices = [_branches(conditional, preprocessor) for conditional in inside]
+    inside = preprocessor.conditionals if preprocessor.text.directives_in(*call) else []
+    choices = [_branches(item, preprocessor) for item in sorted(inside) if all(map(call.holds, item.span))]
     if prod(map(len, choices)) > _MOST_BRANCH_CHOICES:
         raise ExpansionError("its arguments hold too many #ifs")
     found = []
@@ -268,8 +262,7 @@ def _branches(conditional: Conditional, preprocessor: Preprocessor) -> list[tupl
     bodies = [body for _, body in conditional.branches()]
     ways = [(preprocessor.guards_at(body.start)[-1], [other for other in bodies if other != body]) for body in bodies]
     if conditional.directives[-2].name != b"else":
-        negations = tuple(f"!({guard})" for guard, _ in ways)
-        ways.append((all_of(negations), bodies))
+        ways.append((all_of(tuple(f"!({guard})" for guard, _ in ways)), bodies))
     return ways
 
 
@@ -327,8 +320,7 @@ class MacroScope:
                     visible.append(included._replace(path=header, guards=()))
                     break
         if len(visible) > 1:  # only then do the order and the guards of the includes decide anything
-            wanted = {header.path for header in visible}
-            visible = list(self._in_order(wanted))
+            visible = list(self._in_order({header.path for header in visible}))
         return [
             (order, under_guards(define, guards))
             for order, header, guards in visible

@@ -18,7 +18,7 @@ from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
 from kregmod.workspace.closure import closure
-from kregmod.workspace.grouping import by_key
+from kregmod.workspace.grouping import by_key, without
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import included_names, searchable
 from kregmod.workspace.tree import HEADERS, SOURCES, Tree, folder_of
@@ -79,7 +79,7 @@ class Includes:
 
     def take_over(self, other: Includes, changed: set[str]) -> None:
         """Spares the reading of the files that another state of the tree has too."""
-        self._parsed.update({path: item for path, item in other._parsed.items() if path not in changed})
+        self._parsed |= without(other._parsed, changed)
         # Where a file has come or gone, an include of its name may mean another file.
         stale = changed.union(*map(other.mentioning, set(self.tree.files) ^ set(other.tree.files)))
         self._skimmed.update({key: item for key, item in other._skimmed.items() if key[0] not in stale})

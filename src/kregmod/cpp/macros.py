@@ -210,6 +210,10 @@ class KnownMacros:
         direct = [name for word in filter(is_wanted, self.users) for name in self.users[word]]
         return closure(direct, lambda name: self.users.get(name, ()))
 
+    def are_among(self, code: bytes) -> bool:
+        """Whether some word of the code is one of them."""
+        return any(map(self.__contains__, WORD.findall(code)))
+
 
 class MacroTable(KnownMacros):
     """The macros of one file, after those that it inherits from headers, and which of them is in force at a place."""

@@ -110,7 +110,8 @@ class Outline:
     """Raises `Unreadable` if the braces do not match."""
 
     def __init__(self, preprocessor: Preprocessor) -> None:
-        self._text = text = preprocessor.text
+        self.text = text = preprocessor.text
+        self.guards_at, self.branches_at = preprocessor.guards_at, preprocessor.branches_at
         self.structure = _one_brace_path(preprocessor)
         self.closing: dict[int, int] = {}  # for each opening brace
         self.blocks: list[Block] = []
@@ -159,7 +160,7 @@ class Outline:
         start, opening = head.start(), head.end() - 1
         if head.re is _LINKAGE:
             return Block(start, opening, parent.path, parent, linkage=True)
-        before = self._text.previous_code(start)
+        before = self.text.previous_code(start)
         if self.structure.endswith(b"inline", 0, before):
             start = before - len(b"inline")
         words = WORD.findall(self.structure, start, opening)
@@ -190,8 +191,8 @@ class Outline:
             boundary = max(earlier.end, floor)
             semicolon = self.structure.rfind(b";", boundary, offset)
             if semicolon >= 0:
-                return self._text.next_code(semicolon + 1)
-            following = self._text.next_code(boundary)
+                return self.text.next_code(semicolon + 1)
+            following = self.text.next_code(boundary)
             if earlier.end <= floor or self._ends_a_statement(earlier, following):
                 return following
             offset = earlier.start
@@ -202,12 +203,12 @@ class Outline:
         code = self.structure
         if not _STATEMENT_START.match(code, following):
             return False
-        head_end = self._text.previous_code(body.start)
+        head_end = self.text.previous_code(body.start)
         return not _REQUIRES_EXPRESSION.search(code, max(head_end - _LONGEST_CONSTRAINT, 0), head_end)
 
     def item(self, body: Span) -> Span:
         """The whole function, class or variable definition that has this body."""
-        following = self._text.next_code(body.end)
+        following = self.text.next_code(body.end)
         end = following + 1 if self.structure.startswith(b";", following) else body.end
         return Span(self.statement_start(body.start), end)
 
@@ -248,8 +249,9 @@ def words_outside_bodies(code: bytes, outline: Outline) -> Iterator[re.Match[byt
         yield from WORD.finditer(code, stretch.start, stretch.end)
 
 
-def scope_macro(code: bytes, text: Text, outline: Outline, macros: KnownMacros) -> re.Match[bytes] | None:
+def scope_macro(code: bytes, outline: Outline, macros: KnownMacros) -> re.Match[bytes] | None:
     """The first macro at namespace scope that may open or close a brace."""
+    text = outline.text
     for word in words_outside_bodies(code, outline):
         name = word[0]
         if name in macros:

@@ -8,12 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
-from kregmod.cpp.text import MAX_NESTING, WORD, Directive, Span, Text, Unreadable, show
+from kregmod.cpp.text import CONDITIONAL, MAX_NESTING, OPENING, WORD, Directive, Span, Text, Unreadable, show
 from kregmod.cpp.tokens import Token, split_tokens, texts, tokens_at
 
-OPENING = frozenset({b"if", b"ifdef", b"ifndef"})
-CONTINUING = frozenset({b"elif", b"elifdef", b"elifndef", b"else"})
-CONDITIONAL = OPENING | CONTINUING | {b"endif"}
 # `defined ( A )`, `defined A`
 _DEFINED = re.compile(
     r"""
@@ -45,7 +42,7 @@ def condition_of(directive: Directive) -> str:
         return f"!defined({test})"
     if directive.name.endswith(b"def"):
         return f"defined({test})"
-    return _DEFINED.sub(lambda match: f"defined({match['bracketed'] or match['bare']})", test)
+    return _DEFINED.sub(r"defined(\g<bracketed>\g<bare>)", test)
 
 
 def _guard(branch: Branch) -> str:
@@ -70,19 +67,15 @@ class Preprocessor:
         for directive in text.directives:
             if directive.name in CONDITIONAL:
                 self._follow(directive)
-        unclosed = self._branches[-1]
-        if unclosed:
-            opening = unclosed[-1][0]
-            raise Unreadable("unparsable", opening.start, "this #if has no #endif")
+        if unclosed := self._branches[-1]:
+            raise Unreadable("unparsable", unclosed[-1][0].start, "this #if has no #endif")
 
     def _follow(self, directive: Directive) -> None:
         stack = list(self._branches[-1])
-        guards = list(self._guards[-1])
         if directive.name in OPENING:
             branch: Branch = (directive,)
         elif stack:
             branch = (*stack.pop(), directive)
-            guards.pop()
         else:
             raise Unreadable("unparsable", directive.start, f"#{show(directive.name)} has no #if")
         if directive.name == b"endif":
@@ -91,10 +84,9 @@ class Preprocessor:
             raise Unreadable("limit-exceeded", directive.start, f"more than {MAX_NESTING} #if levels or branches")
         else:
             stack.append(branch)
-            guards.append(_guard(branch))
         self._offsets.append(directive.end)
         self._branches.append(tuple(stack))
-        self._guards.append(tuple(guards))
+        self._guards.append(tuple(map(_guard, stack)))
 
     def guards_at(self, offset: int) -> Guards:
         return self._guards[bisect_right(self._offsets, offset) - 1]
@@ -106,16 +98,13 @@ class Preprocessor:
     def include_guard(self) -> Conditional | None:
         """The `#ifndef X` that `#define X` follows, if it encloses the whole file."""
         text = self.text
-        directives = [directive for directive in text.directives if directive.name != b"pragma"]
-        if len(directives) < 3 or directives[1].name != b"define":
-            return None
-        outer = self.conditionals[-1] if self.conditionals else None
-        if outer is None or outer.directives != (directives[0], directives[-1]):
-            return None
-        if text.next_code(0) < outer.span.start or text.next_code(outer.span.end) < len(text.data):
-            return None
-        name = b"".join(WORD.findall(directives[1].body)[:1])
-        return outer if condition_of(directives[0]) == f"!defined({name.decode()})" else None
+        match [directive for directive in text.directives if directive.name != b"pragma"]:
+            case [first, second, *_, last] if second.name == b"define" and self.conditionals:
+                outer, tested = self.conditionals[-1], f"!defined({second.macro.decode()})"
+                is_whole = text.next_code(0) >= first.start and text.next_code(last.end) == len(text.data)
+                if is_whole and outer.directives == (first, last) and condition_of(first) == tested:
+                    return outer
+        return None
 
     def build_guards_at(self, offset: int) -> Guards:
         """The guards that depend on the build: all but an include guard."""
@@ -130,22 +119,18 @@ class Preprocessor:
             item.directives[0] for item in self.conditionals if item == self.include_guard or self._sets_only(item)
         }
         for directive in self.text.directives:
-            words = WORD.findall(directive.body)
-            if directive.name in (b"define", b"undef"):
-                changed |= tested.intersection(words[:1])
-            elif directive.name in CONDITIONAL and changed.intersection(words):
+            changed |= tested & {directive.macro}
+            words = WORD.findall(directive.body) if directive.name in CONDITIONAL else []
+            if changed.intersection(words):
                 return directive
-            elif directive.name in CONDITIONAL and directive not in defaults:
+            if directive not in defaults:
                 tested.update(words)
         return None
 
     def _sets_only(self, conditional: Conditional) -> bool:
         """As in `#ifndef A`, `#define A 1`, `#endif`."""
         head, *others = self.text.directives_in(*conditional.span)
-        tested = WORD.findall(head.body)
-        is_default = all(
-            item.name not in (b"define", b"undef") or set(WORD.findall(item.body)[:1]) <= set(tested) for item in others
-        )
+        is_default = {item.macro for item in others} <= {b"", *WORD.findall(head.body)}
         return is_default and self.text.next_code(head.start) >= conditional.span.end
 
 

@@ -1,9 +1,8 @@
 """tree-sitter's view of one top-level item at a time."""
 
 import re
-from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cache
+from itertools import takewhile
 from typing import Protocol
 
 import tree_sitter_cpp
@@ -11,7 +10,7 @@ from tree_sitter import Language, Node, Parser, Range
 
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.text import MAX_NESTING, MAX_PARSED_BYTES, WORD, Span, Text, Unreadable, blank, squeeze
+from kregmod.cpp.text import MAX_NESTING, MAX_PARSED_BYTES, WORD, Span, Unreadable, blank, squeeze, starting_in
 from kregmod.cpp.tokens import call_arguments
 from kregmod.workspace.memo import remembered
 
@@ -21,6 +20,7 @@ _PARTING = re.compile(rb"\n\s*\n|\n[ \t]*[#/]")  # a blank line, a directive or 
 _SPACED_COLONS = re.compile(rb"\s*::\s*")
 _TEMPLATE_ARGUMENTS = re.compile(rb"<.*>", re.DOTALL)
 _CLASSES = frozenset({"class_specifier", "struct_specifier", "union_specifier"})
+_CPP = Language(tree_sitter_cpp.language())
 _MAX_TREE_DEPTH = 10 * MAX_NESTING
 
 
@@ -49,11 +49,6 @@ class MaskedMacros(Protocol):
     def definition(self, name: bytes, offset: int) -> Macro | None: ...
 
 
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_cpp.language())
-
-
 def span_of(node: Node) -> Span:
     return Span(node.start_byte, node.end_byte)
 
@@ -61,13 +56,12 @@ def span_of(node: Node) -> Span:
 class Syntax:
     """Parses items without the text that defeats the grammar: table entries and class-name macro arguments."""
 
-    def __init__(self, text: Text, outline: Outline, macros: MaskedMacros, initializers: list[Span]) -> None:
-        self._text = text
-        self._outline = outline
+    def __init__(self, outline: Outline, macros: MaskedMacros, initializers: list[Span]) -> None:
+        self._text = outline.text
+        self.outline = outline
         self._macros = macros
         self._initializers = initializers
         self._buffer = bytearray(outline.structure)
-        self._functions: dict[int, Function | None] = {}
 
     def text(self, node: Node) -> bytes:
         return self._text.code[node.start_byte : node.end_byte]
@@ -77,10 +71,7 @@ class Syntax:
         root = self._root_of(self.item(body))
         target = root.descendant_for_byte_range(*place) or root
         path = [root]
-        while path[-1] != target:
-            child = path[-1].child_with_descendant(target)
-            if child is None:
-                break
+        while path[-1] != target and (child := path[-1].child_with_descendant(target)):
             path.append(child)
             if len(path) > _MAX_TREE_DEPTH:
                 raise Unreadable("limit-exceeded", place.start, f"expressions nest more than {_MAX_TREE_DEPTH} deep")
@@ -89,42 +80,33 @@ class Syntax:
     @remembered
     def item(self, body: Span) -> Span:
         """The function, class or variable that has this body, without the macro calls before it."""
-        whole = self._outline.item(body)
+        whole = self.outline.item(body)
         return Span(self._skip_macro_statements(whole.start, body.start), whole.end)
 
     @remembered
     def _root_of(self, item: Span) -> Node:
         pieces = self._pieces(item)
-        size = sum(piece.end - piece.start for piece in pieces)
-        if size > MAX_PARSED_BYTES:
+        if sum(end - start for start, end in pieces) > MAX_PARSED_BYTES:
             cause = f"this function or class is larger than {MAX_PARSED_BYTES >> 10} KB"
             raise Unreadable("limit-exceeded", item.start, cause)
-        ranges = []
         for piece in pieces:
             self._blank_arguments(piece)
-            ranges.append(Range((0, piece.start), (0, piece.end), piece.start, piece.end))
-        parser = Parser(_language(), included_ranges=ranges)
-        return parser.parse(self._buffer).root_node
+        ranges = [Range((0, start), (0, end), start, end) for start, end in pieces]
+        return Parser(_CPP, included_ranges=ranges).parse(self._buffer).root_node
 
     def _pieces(self, item: Span) -> list[Span]:
         """The item without what stands between the braces of its tables."""
-        first = bisect_left(self._initializers, (item.start,))
-        last = bisect_left(self._initializers, (item.end,))
-        pieces = []
-        position = item.start
-        for initializer in self._initializers[first:last]:
-            if initializer.start >= position:
-                pieces.append(Span(position, initializer.start + 1))
-                position = initializer.end - 1
-        pieces.append(Span(position, item.end))
-        return pieces
+        edges = [item.start]
+        for start, end in starting_in(self._initializers, *item):
+            if start >= edges[-1]:
+                edges += start + 1, end - 1
+        return list(map(Span, edges[::2], [*edges[1::2], item.end]))
 
     def _blank_arguments(self, piece: Span) -> None:
-        code = self._outline.structure[piece.start : piece.end]
-        for name in self._macros.mentions(code):
-            arguments = _FLAT_ARGUMENTS.match(code, name.end)
-            if arguments:
-                blank(self._buffer, piece.start + name.end, piece.start + arguments.end())
+        code = self.outline.structure
+        for name in self._macros.mentions(piece.of(code)):
+            if arguments := _FLAT_ARGUMENTS.match(code, piece.start + name.end, piece.end):
+                blank(self._buffer, *arguments.span())
 
     def _skip_macro_statements(self, start: int, stop: int) -> int:
         """Steps over macro calls that lack a semicolon, but not over attributes of what follows."""
@@ -141,50 +123,40 @@ class Syntax:
         return start
 
     def _is_whole_statement(self, name: bytes, offset: int) -> bool:
-        if name in self._macros.naming:
-            return True
         macro = self._macros.definition(name, offset)
-        if macro is None or macro.body is None:
-            return False
-        return b";" in macro.body or b"}" in macro.body
+        return name in self._macros.naming or bool(macro and re.search(rb"[;}]", macro.body or b""))
 
     def function(self, body: Span, path: list[Node]) -> Function | None:
         """The outermost function on a path."""
-        for index, node in enumerate(path):
-            if node.type != "function_definition":
-                continue
-            if node.start_byte not in self._functions:
-                self._functions[node.start_byte] = self._function(self.item(body), path[:index], node)
-            return self._functions[node.start_byte]
-        return None
-
-    def _function(self, item: Span, around: list[Node], node: Node) -> Function | None:
-        own_body = node.child_by_field_name("body")
-        declared = _declared_name(node)
+        around = list(takewhile(lambda node: node.type != "function_definition", path))
+        if len(around) == len(path):
+            return None
+        definition = path[len(around)]
+        own_body, declared = definition.child_by_field_name("body"), _declared_name(definition)
         if declared is None or own_body is None:
             return None
         classes = [outer.child_by_field_name("name") for outer in around if outer.type in _CLASSES]
         owners = [squeeze(self.text(owner)) for owner in classes if owner]
         is_template = any(outer.type == "template_declaration" for outer in around)
-        *qualifier, own_name = _name_parts(self.text(declared))
-        return Function(own_name, (*owners, *qualifier), item, span_of(own_body), is_template, bool(classes))
+        *qualifier, name = _name_parts(self.text(declared))
+        return Function(name, (*owners, *qualifier), self.item(body), span_of(own_body), is_template, bool(classes))
 
 
 def _declared_name(definition: Node) -> Node | None:
     """The name inside the pointer, reference and function declarators of a definition."""
     node = definition.child_by_field_name("declarator")
     while node and node.type.endswith("_declarator"):
-        inner = node.child_by_field_name("declarator")
-        if inner is None and node.named_children:
-            inner = node.named_children[0]
-        node = inner
+        node = node.child_by_field_name("declarator") or next(iter(node.named_children), None)
     return node
 
 
 def _name_parts(written: bytes) -> list[bytes]:
     """`a` and `B` and `run` for `a :: B<T>::run`. There is at least one."""
-    joined = _SPACED_COLONS.sub(b"::", written)
-    words = _TEMPLATE_ARGUMENTS.sub(b"", joined).split()
+    words = _TEMPLATE_ARGUMENTS.sub(b"", _SPACED_COLONS.sub(b"::", written)).split()
     # An export macro before the return type makes the grammar take that type for a qualifier.
-    name = words[-1] if words else b""
-    return [b"_".join(WORD.findall(part)) for part in name.split(b"::") if part] or [b""]
+    return [b"_".join(WORD.findall(part)) for name in words[-1:] for part in name.split(b"::") if part] or [b""]
+
+
+def is_misread(path: list[Node]) -> bool:
+    """Whether the parser had to guess at one of the nodes."""
+    return any(node.is_error for node in path)

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kregmod.messages import Position
 from kregmod.workspace.grouping import by_key
@@ -64,6 +64,9 @@ _APOSTROPHE = ord("'")
 _QUOTE = ord('"')
 WORD = re.compile(rb"[A-Za-z_]\w*")
 WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
+OPENING = frozenset({b"if", b"ifdef", b"ifndef"})
+CONTINUING = frozenset({b"elif", b"elifdef", b"elifndef", b"else"})
+CONDITIONAL = OPENING | CONTINUING | {b"endif"}
 SPACES = b" \t\r\n\f\v"
 UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
 _CONFLICT = re.compile(rb"(?m)^<<<<<<<+(?: .*)?\r?\n(?=(?s:.*)^>>>>>>>)")  # `<<<<<<< HEAD`
@@ -87,7 +90,8 @@ _SPLIT_TOKEN = re.compile(
     re.VERBOSE,
 )
 _DIGRAPH = re.compile(rb"%(?:[:>]|(?<=<%))")
-_BLANKS = re.compile(rb"[ \t]*")
+BLANKS = re.compile(rb"[ \t]*")
+ADJACENT = re.compile(rb"[^\S\n]*(?:\n[^\S\n]*)?")  # blanks, with one line break at most
 _SPACE = re.compile(rb"\s*")
 _LOOK_BACK = 256
 _SEARCHES_BEFORE_INDEXING = 24
@@ -114,6 +118,14 @@ class Span(NamedTuple):
         return data[self.start : self.end]
 
 
+Placed = TypeVar("Placed", bound=tuple[Any, ...])
+
+
+def starting_in(items: list[Placed], start: int, end: int) -> list[Placed]:
+    """Of sorted spans, or of other records whose first field is their start."""
+    return items[bisect_left(items, (start,)) : bisect_left(items, (end,))]
+
+
 class Directive(NamedTuple):
     start: int
     end: int
@@ -128,6 +140,12 @@ class Directive(NamedTuple):
     @property
     def body_start(self) -> int:
         return self.end - len(self.body)
+
+    @property
+    def macro(self) -> bytes:
+        """What a #define or an #undef names; empty for any other directive."""
+        name = WORD.search(self.body)
+        return name[0] if name and self.name in (b"define", b"undef") else b""
 
 
 def blank(buffer: bytearray, start: int, end: int) -> None:
@@ -333,15 +351,15 @@ class Text:
 
     def indent(self, offset: int) -> bytes:
         start = self.line_start(offset)
-        return self.data[start : end_of(_BLANKS, self.data, start)]
+        return self.data[start : end_of(BLANKS, self.data, start)]
 
     def starts_line(self, offset: int) -> bool:
         """Whether only blanks stand before the offset on its line."""
-        return end_of(_BLANKS, self.data, self.line_start(offset)) >= offset
+        return end_of(BLANKS, self.data, self.line_start(offset)) >= offset
 
     def ends_line(self, offset: int) -> bool:
         """Whether only blanks follow the offset on its line."""
-        end = end_of(_BLANKS, self.data, offset)
+        end = end_of(BLANKS, self.data, offset)
         return self.data[end : end + 1] in (b"", b"\r", b"\n")
 
     def next_code(self, offset: int) -> int:
@@ -370,7 +388,7 @@ class Text:
 
     def comments_in(self, start: int, end: int) -> list[Span]:
         """Those that start in the range."""
-        return self.comments[bisect_left(self.comments, (start,)) : bisect_left(self.comments, (end,))]
+        return starting_in(self.comments, start, end)
 
     def is_in_comment(self, offset: int) -> bool:
         index = bisect_left(self.comments, (offset + 1,))
@@ -378,18 +396,13 @@ class Text:
 
     def directives_in(self, start: int, end: int) -> list[Directive]:
         """Those that start in the range."""
-        return self.directives[bisect_left(self.directives, (start,)) : bisect_left(self.directives, (end,))]
+        return starting_in(self.directives, start, end)
 
     def lead_start(self, offset: int) -> int:
         """Where the comments start that stand directly above `offset`, on lines of their own."""
-        index = bisect_left(self.comments, (offset,))
-        while index:
-            index -= 1
+        for index in reversed(range(bisect_left(self.comments, (offset,)))):
             start, end = self.comments[index]
-            if offset - end > _LOOK_BACK:
-                break
-            gap = self.data[end:offset]
-            if gap.strip() or gap.count(b"\n") > 1 or not self.starts_line(start):
+            if not ADJACENT.fullmatch(self.data, min(end, offset), offset) or not self.starts_line(start):
                 break
             offset = start
         return offset
@@ -397,7 +410,7 @@ class Text:
     def trail_end(self, offset: int) -> int:
         """Where the comments end that follow `offset` on its line."""
         index = bisect_left(self.comments, (offset,))
-        while index < len(self.comments) and end_of(_BLANKS, self.data, offset) == self.comments[index].start:
+        while index < len(self.comments) and end_of(BLANKS, self.data, offset) == self.comments[index].start:
             offset = self.comments[index].end
             index += 1
         return offset
@@ -412,6 +425,10 @@ class Text:
     @cached_property
     def _newlines(self) -> list[int]:
         return offsets_of(self.data, b"\n")
+
+    def unconditional_in(self, start: int, end: int) -> list[Directive]:
+        """The directives that start in the range, other than #if, #else and their like."""
+        return [directive for directive in self.directives_in(start, end) if directive.name not in CONDITIONAL]
 
 
 def _reject_unreadable(data: bytes) -> None:

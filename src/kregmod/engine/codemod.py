@@ -11,6 +11,7 @@ from kregmod.engine.script import ScriptReport
 from kregmod.kernels.model import Table
 from kregmod.kernels.source import Source, may_hold_tables
 from kregmod.messages import Finding, KregmodError, Message, Tally
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.settings import Config, Setting, installed_extensions
 
 MIGRATE = "migrate"
@@ -109,7 +110,7 @@ def source_needles(codemods: Iterable[Codemod], config: Config) -> list[bytes]:
     """What a C++ file must hold to matter to any of these codemods."""
     needles = {needle for item in codemods if not isinstance(item, ScriptCodemod) for needle in item.needles(config)}
     if config.table_type.encode() in needles:  # entries may be in a container of another type
-        needles.add(config.entry_template.encode())
+        needles.update(config.table_words)
     return sorted(needles)
 
 
@@ -132,13 +133,8 @@ def migration_codemods() -> list[Codemod]:
 
 def known_recipes(config: Config) -> dict[str, list[str]]:
     """The names of each recipe's codemods. The settings may redefine a recipe that codemods join."""
-    recipes: dict[str, list[str]] = {}
-    for codemod in installed_codemods():
-        for name in codemod.recipes:
-            recipes.setdefault(name, []).append(codemod.name)
-    for name, settings in config.recipes.items():
-        recipes[name] = list(settings.codemods)
-    return recipes
+    joined = by_key((name, codemod.name) for codemod in installed_codemods() for name in codemod.recipes)
+    return {**joined, **{name: list(settings.codemods) for name, settings in config.recipes.items()}}
 
 
 def choose_recipe(

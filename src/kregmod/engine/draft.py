@@ -38,10 +38,6 @@ class Project:
         """As the tree would be with other contents for some files; None for one that is gone."""
         return Project(self.tree.with_texts(texts), self.scripts)
 
-    @property
-    def files(self) -> list[str]:
-        return self.tree.files
-
     def exists(self, path: str) -> bool:
         return self.tree.exists(path)
 
@@ -79,12 +75,8 @@ class Project:
     @cached_property
     def validators(self) -> list[Validator]:
         """Those in the tree's headers."""
-        headers = [path for path in self.tree.files if path.endswith(HEADERS)]
-        found = []
-        for path in self.tree.files_with(headers, [VALIDATOR]):
-            if source := self.source(path):
-                found += read_validators(path, source)
-        return found
+        headers = self.sources.readable(self.tree.files_with(self.tree.headers, [VALIDATOR]))
+        return [item for path, header in headers.items() for item in read_validators(path, header)]
 
     def readers(self, path: str) -> list[Script]:
         """The scripts that may read a file as text, and depend on how entries are spelled."""
@@ -100,6 +92,14 @@ class Project:
     def reading_starts(self, path: str) -> list[bytes]:
         """The names from whose first mention some script reads the file."""
         return sorted({name for script in self.scripts if script.reads(path) for name in script.report.starts_at})
+
+    def after(self, changes: Iterable[Change]) -> Project:
+        """As the tree would be with these changes."""
+        return self.with_texts({change.path: change.result for change in changes})
+
+    @property
+    def files(self) -> list[str]:
+        return self.tree.files
 
 
 class EditBuffer:
@@ -121,8 +121,7 @@ class EditBuffer:
     def insert_lines(self, offset: int, lines: Iterable[bytes], *, first: bool = False) -> None:
         """Puts whole lines at the start of a line, with the file's line ending; `first`, above others put there."""
         text = b"".join(self._in_column(offset, line) + self.text.newline for line in lines)
-        edits = self._leading if first else self._edits
-        edits.append(Edit(offset, offset, text))
+        (self._leading if first else self._edits).append(Edit(offset, offset, text))
 
     def _in_column(self, offset: int, line: bytes) -> bytes:
         """A line that is aligned with the comment below it moves with that."""
@@ -176,10 +175,14 @@ class Draft(EditBuffer):
         self.findings: list[Finding] = []
         self.counts: Counter[str] = Counter()
         self.companions: dict[str, Draft] = {}
-        self.outcomes: dict[Table, Outcome] = {}
-        for table in source.tables:
-            local = table.function is not None
-            self.outcomes[table] = Outcome(table.name, table.namespace, local, b"constexpr" in table.specifiers)
+        self.outcomes = {
+            table: Outcome(table.name, table.namespace, bool(table.function), b"constexpr" in table.specifiers)
+            for table in source.tables
+        }
+        self.is_header = path.endswith(HEADERS)
+        self.is_scraped = matches(path, self.config.scraped_files)
+        self.stage = Stage.HEADER if self.is_header else Stage.SOURCE
+        self.surroundings = Surroundings(project.sources, path, source)
         self.offered: Collection[Table] = self.outcomes.keys()  # to the codemod that is planning
         self._created: dict[str, bytes] = {}
         self.removals: dict[str, Change] = {}
@@ -187,19 +190,6 @@ class Draft(EditBuffer):
     @cached_property
     def lookup(self) -> Lookup:
         return Lookup(self.source)
-
-    @cached_property
-    def surroundings(self) -> Surroundings:
-        return Surroundings(self.project.sources, self.path, self.source)
-
-    @property
-    def is_header(self) -> bool:
-        return self.path.endswith(HEADERS)
-
-    @cached_property
-    def is_scraped(self) -> bool:
-        """Whether the file is one of the `scraped-files`."""
-        return matches(self.path, self.config.scraped_files)
 
     def tables(self) -> list[Table]:
         """The tables that the running codemod may change: not those that are opted out or were refused."""
@@ -233,8 +223,7 @@ class Draft(EditBuffer):
 
     def remove_file(self, path: str) -> None:
         """Asks for a file to be deleted, which may be this one."""
-        data = self.project.read(path)
-        if data is not None:
+        if (data := self.project.read(path)) is not None:
             self.removals[path] = deletion(path, data)
 
     def companion(self, path: str, source: Source) -> Draft:
@@ -251,8 +240,7 @@ class Draft(EditBuffer):
             found.append(Change(path, None, [Edit(0, 0, data)], {}, stage))
         for companion in self.companions.values():
             found += companion.changes()
-        stage = Stage.HEADER if self.is_header else Stage.SOURCE
-        own = Change(self.path, self.text.data, self.edits(), dict(+self.counts), stage)
+        own = Change(self.path, self.text.data, self.edits(), dict(+self.counts), self.stage)
         if own.edits and own.after != own.before:
             found.append(own)
         return tuple(found)

@@ -11,10 +11,11 @@ from difflib import SequenceMatcher
 from enum import IntEnum
 from functools import cached_property
 from io import BytesIO
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+from kregmod.workspace.grouping import runs_of, shared_length
 from kregmod.workspace.tree import HEADERS
 
 _RANGE = itemgetter(0, 1)
@@ -24,12 +25,11 @@ _NEEDS_QUOTES = re.compile(rb'["\\\x00-\x1f\x7f]')
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
+@dataclass
 class Overlap(Exception):
     """Two edits claim the same bytes."""
 
-    def __init__(self, offset: int) -> None:
-        super().__init__(offset)
-        self.offset = offset
+    offset: int
 
 
 class Moved(NamedTuple):
@@ -62,48 +62,36 @@ def flatten(data: bytes, edits: Iterable[Edit], moves: Sequence[Move] = ()) -> l
         parts = [part if isinstance(part, bytes) else _render(data, part, inside[part]) for part in move.parts]
         outside.append(Edit(move.offset, move.offset, b"".join(parts)))
     outside.sort(key=_RANGE)
-    placed = [_past_deletion(edit, deleted) for edit in outside]
-    return _ordered(placed)
+    return _ordered([_past_deletion(edit, deleted) for edit in outside])
 
 
 def _sort_into_ranges(edits: Iterable[Edit], moves: Sequence[Move]) -> tuple[dict[Moved, list[Edit]], list[Edit]]:
-    """The edits that travel with each moved range, and the others."""
+    """The edits that travel with each moved range, and the others, such as its deletion."""
     inside: dict[Moved, list[Edit]] = {part: [] for move in moves for part in move.parts if isinstance(part, Moved)}
     ranges = sorted(inside)
-    starts = [moved.start for moved in ranges]
     outside = []
     for edit in edits:
-        index = bisect_right(starts, edit.start) - 1
-        if index >= 0 and _travels_with(edit, ranges[index]):
+        index = bisect_right(ranges, (edit.start + 1,)) - 1
+        if index >= 0 and edit.end <= ranges[index].end and edit[:2] != ranges[index][:2]:
             inside[ranges[index]].append(edit)
         else:
             outside.append(edit)
     return inside, outside
 
 
-def _travels_with(edit: Edit, moved: Moved) -> bool:
-    is_its_deletion = edit.start == moved.start and edit.end == moved.end
-    return edit.end <= moved.end and not is_its_deletion
-
-
 def _past_deletion(edit: Edit, deleted: list[Edit]) -> Edit:
     """New lines may aim at a line that another codemod deletes; they go where the deleted lines were."""
-    if edit.start != edit.end or not edit.text.endswith(b"\n"):
-        return edit
-    index = bisect_right(deleted, (edit.start,))
-    if index == 0:
-        return edit
-    offset = max(deleted[index - 1].end, edit.end)
-    return Edit(offset, offset, edit.text)
+    if edit.start == edit.end and edit.text.endswith(b"\n") and (index := bisect_right(deleted, (edit.start,))):
+        offset = max(deleted[index - 1].end, edit.end)
+        return Edit(offset, offset, edit.text)
+    return edit
 
 
 def _ordered(edits: list[Edit]) -> list[Edit]:
     edits.sort(key=_RANGE)
-    position = 0
-    for start, end, _ in edits:
-        if start < position:
-            raise Overlap(start)
-        position = end
+    for earlier, later in pairwise(edits):
+        if later.start < earlier.end:
+            raise Overlap(later.start)
     return edits
 
 
@@ -229,9 +217,7 @@ def _runs(change: Change) -> Iterator[_Run]:
 def _without_equal_ends(first: int, old: list[bytes], new: list[bytes]) -> _Run:
     while old and new and old[-1] == new[-1]:
         del old[-1], new[-1]
-    same = 0
-    while same < min(len(old), len(new)) and old[same] == new[same]:
-        same += 1
+    same = shared_length(old, new)
     return _Run(first + same, old[same:], new[same:])
 
 
@@ -246,35 +232,21 @@ def _marked(mark: bytes, lines: list[bytes]) -> bytes:
     return mark + mark.join(lines) + ending
 
 
-def _runs_by_hunk(change: Change) -> list[list[_Run]]:
-    hunks: list[list[_Run]] = []
-    previous_end = 0
-    for run in _runs(change):
-        if not hunks or run.first - previous_end > 2 * _CONTEXT:
-            hunks.append([])
-        hunks[-1].append(run)
-        previous_end = run.first + len(run.old)
-    return hunks
-
-
 def _hunks(change: Change) -> Iterator[bytes]:
     lines = _lines(change.before or b"")
     shift = 0
-    for runs in _runs_by_hunk(change):
-        first = max(runs[0].first - _CONTEXT, 0)
-        position = first
+    for runs in runs_of(_runs(change), lambda last, run: run.first - last.first - len(last.old) <= 2 * _CONTEXT):
+        first = position = max(runs[0].first - _CONTEXT, 0)
         growth = 0
-        body = []
-        for run in runs:
-            body.append(_marked(b" ", lines[position : run.first]))
-            body.append(_marked(b"-", run.old))
-            body.append(_marked(b"+", run.new))
-            position = run.first + len(run.old)
-            growth += len(run.new) - len(run.old)
-        body.append(_marked(b" ", lines[position : position + _CONTEXT]))
+        body: list[bytes] = []
+        for start, old, new in runs:
+            body += _marked(b" ", lines[position:start]), _marked(b"-", old), _marked(b"+", new)
+            position = start + len(old)
+            growth += len(new) - len(old)
         length = min(position + _CONTEXT, len(lines)) - first
         yield b"@@ -%b +%b @@\n" % (_range(first, length), _range(first + shift, length + growth))
         yield from body
+        yield _marked(b" ", lines[position : position + _CONTEXT])
         shift += growth
 
 
@@ -290,16 +262,14 @@ def c_quote(name: bytes) -> bytes:
 
 
 def unified_diff(path: str, change: Change) -> bytes:
-    old = b"a/" + os.fsencode(path)
-    new = b"b/" + os.fsencode(path)
+    old, new = (side + os.fsencode(path) for side in (b"a/", b"b/"))
     if _NEEDS_QUOTES.search(old):
         old, new = c_quote(old), c_quote(new)
     tab = b"\t" if b" " in old else b""  # git's way of ending a name that holds a space
     if change.before is None:
         names = b"new file mode 100644\n--- /dev/null\n+++ " + new + tab
     elif change.deletes:
-        names = b"deleted file mode 100644\n--- " + old + tab + b"\n+++ /dev/null"
+        names = b"deleted file mode 100644\n--- %b\n+++ /dev/null" % (old + tab)
     else:
-        names = b"--- " + old + tab + b"\n+++ " + new + tab
-    header = b"diff --git %b %b\n%b\n" % (old, new, names)
-    return header + b"".join(_hunks(change))
+        names = b"--- %b\n+++ %b" % (old + tab, new + tab)
+    return b"diff --git %b %b\n%b\n" % (old, new, names) + b"".join(_hunks(change))

@@ -23,8 +23,6 @@ from kregmod.workspace.search import is_wide
 from kregmod.workspace.settings import Config
 
 OpenTables = Mapping[str, Collection[Table]]  # the tables that each codemod may change, by its name
-_NOWHERE: Homes = frozenset()
-_IN_THE_FUNCTION: Homes = frozenset({LOCAL})
 
 
 @dataclass(frozen=True)
@@ -53,10 +51,13 @@ def plan_file(project: Project, path: str, data: bytes, codemods: Sequence[Codem
     try:
         return _plan_source(project, codemods, path, data)
     except Unreadable as problem:
-        findings = () if file_is_skipped(data) else (finding_of(problem, path, data),)
-        return FilePlan(path, (), findings)
+        return unreadable(problem, path, data)
     except Exception as error:
         return _internal_error(path, error)
+
+
+def unreadable(problem: Unreadable, path: str, data: bytes) -> FilePlan:
+    return FilePlan(path, (), () if file_is_skipped(data) else (finding_of(problem, path, data),))
 
 
 def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data: bytes) -> FilePlan:
@@ -74,26 +75,24 @@ def _plan_source(project: Project, codemods: Sequence[Codemod], path: str, data:
 
 def finish(draft: Draft, codemods: Sequence[Codemod], open_tables: OpenTables | None = None) -> FilePlan:
     """Runs the codemods on a draft, and checks the result."""
-    empty = FilePlan(draft.path, tables=len(draft.outcomes))
+    tables = len(draft.outcomes)
     try:
         for codemod in codemods:
             if open_tables is not None:
                 draft.offered = open_tables[codemod.name]
             codemod.plan(draft)
-        plan = FilePlan(draft.path, draft.changes(), tuple(draft.findings), empty.tables)
-        obstacle = _hidden_scope(draft, plan.changes) or _failed_check(draft, plan, codemods)
+        plan = FilePlan(draft.path, draft.changes(), tuple(draft.findings), tables)
+        obstacle = _hidden_scope(draft, plan.changes) or _failed_check(draft, plan.own_change, codemods)
     except Overlap as overlap:
-        line = draft.text.line(overlap.offset)
-        return empty.stopped_by(CHECK_FAILED.at(draft.path, (1, 1), f"two edits overlap at line {line}"))
+        return _failed(draft.path, f"two edits overlap at line {draft.text.line(overlap.offset)}", tables)
     except Unreadable:
         raise
     except Exception as error:
-        return _internal_error(draft.path, error, empty.tables)
+        return _internal_error(draft.path, error, tables)
     return plan.stopped_by(obstacle) if obstacle else plan
 
 
-def _failed_check(draft: Draft, plan: FilePlan, codemods: Sequence[Codemod]) -> Finding | None:
-    change = plan.own_change
+def _failed_check(draft: Draft, change: Change | None, codemods: Sequence[Codemod]) -> Finding | None:
     declares = any(outcome.added or outcome.removed for outcome in draft.outcomes.values())
     if (change is None or change.deletes) and not declares:
         return None
@@ -127,26 +126,29 @@ def unless_held(draft: Draft, plan: FilePlan) -> FilePlan:
 
 
 def plan_script(script: Script, config: Config) -> FilePlan:
-    """Patches a script, and inspects the result again."""
+    """Patches a script if it needs and allows that, and inspects the result again."""
+    path, data, codemod, report = script[:4]
+    if not script.patchable or not report.patches:
+        return FilePlan(path, (), report.findings if script.patchable else ())
     try:
-        after = script.codemod.patch(script.data, config)
-        before = script.codemod.inspect(script.path, script.data, config)
-        again = script.codemod.inspect(script.path, after, config)
+        after = codemod.patch(data, config)
+        before, again = (codemod.inspect(path, text, config) for text in (data, after))
     except Exception as error:
-        return _internal_error(script.path, error)
+        return _internal_error(path, error)
     if again.patches or (again.findings and not before.findings):
-        fault = CHECK_FAILED.at(script.path, (1, 1), "the patched script still needs patching")
-        return FilePlan(script.path, (), (fault,))
-    counts = {tally.key: script.report.patches for tally in script.codemod.tallies[:1]}
-    change = Change(script.path, script.data, line_edits(script.data, after), counts, Stage.SCRIPT)
-    return FilePlan(script.path, (change,), script.report.findings)
+        return _failed(path, "the patched script still needs patching")
+    counts = {tally.key: report.patches for tally in codemod.tallies[:1]}
+    return FilePlan(path, (Change(path, data, line_edits(data, after), counts, Stage.SCRIPT),), report.findings)
 
 
 def _internal_error(path: str, error: Exception, tables: int = 0) -> FilePlan:
-    import traceback
+    from traceback import format_exc
 
-    finding = CHECK_FAILED.at(path, (1, 1), f"kregmod or a codemod failed with {error!r}")
-    return FilePlan(path, (), (finding,), tables, "".join(traceback.format_exception(error)))
+    return _failed(path, f"kregmod or a codemod failed with {error!r}", tables, format_exc())
+
+
+def _failed(path: str, cause: str, tables: int = 0, traceback: str = "") -> FilePlan:
+    return FilePlan(path, (), (CHECK_FAILED.at(path, (1, 1), cause),), tables, traceback)
 
 
 class _Frame(NamedTuple):
@@ -165,9 +167,6 @@ class _Row(NamedTuple):
     homes: Homes
     spelling: bytes
     guards: Guards
-
-
-_Meaning = tuple[_Frame, tuple[_Row, ...]]
 
 
 def difference(draft: Draft, after: bytes, codemods: Sequence[Codemod]) -> str | None:
@@ -195,11 +194,13 @@ def _changed_table(draft: Draft, new: Source, lookup: Lookup) -> Table | None:
     """The first table that has no counterpart in the output."""
     remaining = Counter((_frame(new, lookup, table), _rows(lookup, table)) for table in new.tables)
     for table, outcome in draft.outcomes.items():
-        expected = _frame(draft.source, draft.lookup, table), _rows(draft.lookup, table, outcome)
-        counterpart = _with_additions(expected, outcome, remaining) if outcome.added else expected
-        if counterpart is None or not remaining[counterpart]:
+        frame, rows = _frame(draft.source, draft.lookup, table), _rows(draft.lookup, table, outcome)
+        candidates = [(frame, rows)]
+        if outcome.added:
+            candidates = [item for item in +remaining if item[0] == frame and _adds_exactly(rows, item[1], outcome)]
+        if not candidates or not remaining[candidates[0]]:
             return table
-        remaining[counterpart] -= 1
+        remaining[candidates[0]] -= 1
     return None
 
 
@@ -214,33 +215,19 @@ def _rows(lookup: Lookup, table: Table, outcome: Outcome | None = None) -> tuple
     """The table's entries; with an `outcome`, as they should be after the plan."""
     here = frozenset({lookup.context(table)})
     # An entry that nothing declares, or that is local until it is hoisted, belongs to the table's namespace.
-    unplaced = [_NOWHERE]
-    if outcome and not outcome.local:
-        unplaced.append(_IN_THE_FUNCTION)
-    removed = set(outcome.removed) if outcome else set()
+    unplaced = [set(), {LOCAL}] if outcome and not outcome.local else [set()]
+    removed = set(outcome.removed if outcome else ())
     rows = []
-    for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
-        if removed and entry in removed:
-            continue
-        if entry.kernel is None:
-            rows.append(_Row(entry.kind, _NOWHERE, entry.spelling, entry.guards))
-        else:
-            rows.append(_Row(entry.kernel.key, here if homes in unplaced else homes, entry.spelling, entry.guards))
+    for entry, homes in lookup.entries(table):
+        if not removed or entry not in removed:
+            place = here if entry.kernel and homes in unplaced else homes
+            rows.append(_Row(entry.kernel.key if entry.kernel else entry.kind, place, entry.spelling, entry.guards))
     return tuple(rows)
-
-
-def _with_additions(expected: _Meaning, outcome: Outcome, candidates: Counter[_Meaning]) -> _Meaning | None:
-    frame, rows = expected
-    for candidate, number in candidates.items():
-        if number and candidate[0] == frame and _adds_exactly(rows, candidate[1], outcome):
-            return candidate
-    return None
 
 
 def _adds_exactly(old: Sequence[_Row], new: Sequence[_Row], outcome: Outcome) -> bool:
     """Whether `new` has the old rows in their order, and between them the declared entries and no others."""
-    declared = Counter((kernel.key, guards) for kernel, guards in outcome.added)
-    found: Counter[tuple[bytes | str, Guards]] = Counter()
+    found = []
     matched = 0
     for row in new:
         if matched < len(old) and row == old[matched]:
@@ -248,8 +235,9 @@ def _adds_exactly(old: Sequence[_Row], new: Sequence[_Row], outcome: Outcome) ->
         elif LOCAL in row.homes:
             return False
         else:
-            found[row.key, row.guards] += 1
-    return matched == len(old) and dict(found) == dict(declared)
+            found.append((row.key, row.guards))
+    declared = Counter((kernel.key, guards) for kernel, guards in outcome.added)
+    return matched == len(old) and declared == dict(Counter(found))
 
 
 def _references(source: Source, lookup: Lookup) -> Counter[object]:

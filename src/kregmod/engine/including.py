@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kregmod.cpp.conditions import Guards, covers, shared_guards
-from kregmod.cpp.text import Directive, Text
+from kregmod.cpp.text import Directive, Text, show
 from kregmod.engine.draft import Draft
-from kregmod.kernels.names.lookup import shared_length
 from kregmod.kernels.source import Source
+from kregmod.workspace.grouping import runs_of, shared_length
 from kregmod.workspace.tree import stem_of
 
 _STANDARD = re.compile(rb"<\w+>")
@@ -16,16 +16,17 @@ _STANDARD = re.compile(rb"<\w+>")
 def add_includes(draft: Draft, spellings: Iterable[bytes], users: Iterable[int], after: int = 0) -> None:
     """Adds those that are missing, such as `<array>` or `"a/b.h"`, below `after`, for the code at each offset."""
     source, text = draft.source, draft.text
-    guards_of_users = [source.guards_at(offset) for offset in users]
-    guards = shared_guards(guards_of_users)
-    usable = [item for item in text.directives_in(0, text.next_code(0)) if covers(source.guards_at(item.end), guards)]
+    guards, code = shared_guards(list(map(source.guards_at, users))), text.next_code(0)
+    usable = [item for item in text.directives_in(0, code) if covers(source.guards_at(item.end), guards)]
     includes = _includes_among(usable)
     if includes and not draft.is_header:
-        after = max(after, _end_of_leading(draft, includes))
+        # A source's own header stays ahead of new ones, and so does its first, which may be precompiled.
+        own = [item for item in includes if stem_of(show(item.included[1:-1])) == stem_of(draft.path)]
+        after = max(after, (own or includes)[0].end)
+    # An include below the first table comes too late for it.
+    present = includes_in_force(source, source.tables[0].start if source.tables else code, guards)
     homeless = []
-    for spelling in sorted(spellings):
-        if _is_included(source, spelling, guards):
-            continue
+    for spelling in sorted(set(spellings) - {include.included for include in present}):
         offset = _among_its_kind(text, includes, spelling, after)
         if offset is None:
             homeless.append(spelling)
@@ -39,60 +40,27 @@ def _includes_among(directives: Sequence[Directive]) -> list[Directive]:
     return [directive for directive in directives if directive.name == b"include"]
 
 
-def _end_of_leading(draft: Draft, includes: Sequence[Directive]) -> int:
-    """A source's own header stays ahead of new ones, and so does its first, which may be precompiled."""
-    for include in includes:
-        if stem_of(include.included[1:-1].decode(errors="replace")) == stem_of(draft.path):
-            return include.end
-    return includes[0].end
-
-
-def _is_included(source: Source, spelling: bytes, guards: Guards) -> bool:
-    # An include below the first table comes too late for it.
-    first_need = source.tables[0].start if source.tables else source.text.next_code(0)
-    includes = includes_in_force(source, first_need, guards)
-    return any(include.included == spelling for include in includes)
-
-
 def _kind(spelling: bytes) -> bytes:
     return b"standard" if _STANDARD.fullmatch(spelling) else spelling[:1]
 
 
-def _runs(text: Text, includes: Sequence[Directive], kind: bytes) -> list[list[Directive]]:
-    """The includes of one kind, grouped where they stand on consecutive lines."""
-    runs: list[list[Directive]] = []
-    for include in includes:
-        if _kind(include.included) != kind:
-            continue
-        if runs and text.next_line(runs[-1][-1].end) == text.line_start(include.start):
-            runs[-1].append(include)
-        else:
-            runs.append([include])
-    return runs
-
-
 def _among_its_kind(text: Text, includes: Sequence[Directive], spelling: bytes, after: int) -> int | None:
     """The line in the run with the most similar path at which the fewest includes are out of order with it."""
-    runs = [run for run in _runs(text, includes, _kind(spelling)) if run[-1].end >= after]
+    alike = [include for include in includes if _kind(include.included) == _kind(spelling)]
+    runs = runs_of(alike, lambda last, include: text.next_line(last.end) == text.line_start(include.start))
+    runs = [run for run in runs if run[-1].end >= after]
     if not runs:
         return None
+    folders = spelling.split(b"/")[:-1]
     # Of equally similar runs the last wins, since the first is often the file's own header.
-    run = max(reversed(runs), key=lambda run: _shared_folders(run, spelling))
-    places = []  # the disorder at each, and its offset
-    if run[0].start >= after:
-        places.append((0, _line_above(text, run[0])))
+    run = max(runs[::-1], key=lambda run: max(shared_length(folders, item.included.split(b"/")) for item in run))
+    places = [(0, _line_above(text, run[0]))] if run[0].start >= after else []  # the disorder at each, and its offset
     disorder = 0
     for include in run:
         disorder += 1 if include.included > spelling else -1
         if include.end >= after:
             places.append((disorder, text.next_line(include.end)))
-    _, best = min(places)
-    return best
-
-
-def _shared_folders(run: Sequence[Directive], spelling: bytes) -> int:
-    """How many of the spelling's folders some include of the run starts with."""
-    return max(shared_length(spelling.split(b"/")[:-1], include.included.split(b"/")[:-1]) for include in run)
+    return min(places)[1]
 
 
 def _line_above(text: Text, directive: Directive) -> int:
@@ -106,21 +74,19 @@ def _add_block(draft: Draft, spellings: list[bytes], usable: list[Directive], af
     text = draft.text
     lines = [b"#include " + spelling for spelling in spellings]
     includes = _includes_among(usable)
-    quoted = next((item for item in includes if item.start >= after and item.included.startswith(b'"')), None)
+    quoted = [item for item in includes if item.start >= after and item.included.startswith(b'"')]
     if quoted and _STANDARD.fullmatch(spellings[0]):
-        offset = _line_above(text, quoted)
-        follows_an_include = any(text.next_line(include.end) == offset for include in includes)
-        if not follows_an_include:
+        offset = _line_above(text, quoted[0])
+        if all(text.next_line(include.end) != offset for include in includes):
             lines.append(b"")
-        draft.insert_lines(offset, lines, first=True)
     elif includes:
-        draft.insert_lines(text.next_line(includes[-1].end), lines, first=True)
+        offset = text.next_line(includes[-1].end)
     elif usable:
-        draft.insert_lines(text.next_line(usable[-1].end), [b"", *lines], first=True)
+        offset, lines = text.next_line(usable[-1].end), [b"", *lines]
     else:
-        code = text.next_code(0)
-        first = min(code, text.directives[0].start) if text.directives else code
-        draft.insert_lines(text.line_start(text.lead_start(first)), [*lines, b""], first=True)
+        first = min([text.next_code(0), *(directive.start for directive in text.directives)])
+        offset, lines = text.line_start(text.lead_start(first)), [*lines, b""]
+    draft.insert_lines(offset, lines, first=True)
 
 
 def includes_in_force(source: Source, end: int, guards: Guards) -> list[Directive]:
@@ -136,7 +102,8 @@ def build_guards(source: Source, offset: int) -> Guards:
 
 def is_included_at(draft: Draft, name: bytes, offset: int, likely: bytes) -> bool:
     """Whether an include above the offset, in force there, is `likely` or leads to a header that holds the name."""
-    source = draft.source
-    includes = includes_in_force(source, offset, source.guards_at(offset))
+    includes = includes_in_force(draft.source, offset, draft.source.guards_at(offset))
     is_plain = any(include.included == likely for include in includes)  # this first, since it reads no header
-    return is_plain or any(draft.surroundings.brings(include, name) for include in includes)
+    return is_plain or any(
+        draft.project.includes.naming(draft.surroundings.reached_by(item), name) for item in includes
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 from kregmod.engine.codemod import Recipe, installed_codemods, source_needles
 from kregmod.engine.draft import Project
@@ -46,23 +47,21 @@ class Plan:
 def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()) -> Plan:
     changes: dict[str, Change] = {}
     findings: set[Finding] = set()
-    tracebacks = []
-    tables = 0
-    for plan in sorted(plans, key=lambda plan: plan.path):
+    plans = sorted(plans, key=lambda plan: plan.path)
+    for plan in plans:
         if plan.changes and not tree.is_checked_out(plan.path):
             plan = plan.stopped_by(NOT_CHECKED_OUT.at(plan.path, (1, 1), "it is not checked out"))
-        tables += plan.tables
         findings.update(plan.findings)
-        if plan.traceback:
-            tracebacks.append(f"{plan.path}: {plan.traceback}")
         # Several files may ask for the same new file; the first is as good as any.
         if shared := [change.path for change in plan.changes if change.path in changes and change.before is not None]:
             findings.add(SHARED_FILE.at(plan.path, (1, 1), f"the plan for another file also changes {shared[0]}"))
             continue
         for change in plan.changes:
             changes.setdefault(change.path, change)
-    ordered = sorted(changes.values(), key=lambda change: (change.stage, change.path))
-    return Plan(tree, tuple(ordered), tuple(sorted(findings)), tables, tuple(tallies), tuple(tracebacks))
+    ordered = sorted(changes.values(), key=attrgetter("stage", "path"))
+    tables = sum(plan.tables for plan in plans)
+    tracebacks = tuple(f"{plan.path}: {plan.traceback}" for plan in plans if plan.traceback)
+    return Plan(tree, tuple(ordered), tuple(sorted(findings)), tables, tuple(tallies), tracebacks)
 
 
 def tree_after(plan: Plan) -> Tree:
@@ -97,7 +96,7 @@ def plan_each(
     project: Project, planner: Planner, paths: Sequence[str], jobs: int, scripts: Sequence[Script] = ()
 ) -> list[FilePlan]:
     """Those of the scripts come first."""
-    tasks = [partial(_patch_script, script, project.tree) for script in scripts]
+    tasks = [partial(plan_script, script, project.tree.config) for script in scripts]
     tasks += [partial(_plan_path, project, planner, path) for path in sorted(paths, key=project.tree.size)[::-1]]
     with working("planning", tasks, min(jobs - 1, len(paths) // _FILES_WORTH_A_PROCESS)) as results:
         return list(results)
@@ -108,21 +107,13 @@ def _plan_path(project: Project, planner: Planner, path: str) -> FilePlan:
     return FilePlan(path, (), (data,)) if isinstance(data, Finding) else planner(project, path, data)
 
 
-def _patch_script(script: Script, tree: Tree) -> FilePlan:
-    if not script.patchable:
-        return FilePlan(script.path)
-    if script.report.patches:
-        return plan_script(script, tree.config)
-    return FilePlan(script.path, (), script.report.findings)
-
-
 def _with_script(plans: list[FilePlan], script: Script, patched: FilePlan | None, tree: Tree) -> list[FilePlan]:
     """Adds the plan for a script: one that was selected, or that reads a table that was."""
     read = [plan for plan in plans if plan.tables and script.reads(plan.path)]
     held = [plan.path for plan in read if script.path in plan.held_by]
     if not patched and not read:
         return plans
-    patched = patched or _patch_script(script, tree)
+    patched = patched or plan_script(script, tree.config)
     doubts = [finding for finding in patched.findings if finding.code == SCRIPT_UNPATCHABLE.code]
     if doubts and not held:  # a script that is not understood is a refusal only while it holds a file back
         notes = [SCRIPT_UNCHECKED.at(item.path, (item.line, item.column), item.cause) for item in doubts[:1] if read]

@@ -6,11 +6,13 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
 from kregmod.engine.script import Script, ScriptReport
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import Config
@@ -30,9 +32,9 @@ _LONGEST_FIRST_LINE = 256
 class TreeScripts:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._python: list[str] = []
-        self._others: list[str] = []
+        self._python: set[str] = set()
         self._texts: dict[str, bytes] = {}
+        self._table_type = [tree.config.table_type.encode()]
         configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
         self._configured = {path for path in configured if path and tree.exists(path)}
         self._sort({*tree.files, *self._configured})
@@ -48,29 +50,22 @@ class TreeScripts:
                     self._note(path, self.read(path))
             except OSError:
                 if path.endswith(".py"):
-                    self._python.append(path)
+                    self._python.add(path)
 
     def _note(self, path: str, data: bytes) -> None:
         if path.endswith((".py", ".pyw")) or _PYTHON_LINE.match(data):
-            self._python.append(path)
-        elif path.endswith(_OTHER_LANGUAGES) or data.startswith(b"#!"):
-            self._others.append(path)
-        else:
-            return
+            self._python.add(path)
         self._texts[path] = searchable(data)
 
     def candidates(self, words: Sequence[bytes]) -> dict[str, bool]:
         """The scripts that hold a word or name a provider file, and whether each is Python."""
         needles = Needles(words)
         found = {}
-        for path in self._others:
-            if needles.are_in(self._texts[path]):
-                found[self.tree.real(path) or path] = False
-        for path in self._python:
-            data = self._texts.get(path)
-            if data is None or needles.are_in(data) or self.providers_named_in(data):
-                found[self.tree.real(path) or path] = True
-        return dict(sorted(found.items()))
+        for path, data in self._texts.items():
+            is_python = path in self._python
+            if needles.are_in(data) or (is_python and self.providers_named_in(data)):
+                found[self.tree.real(path) or path] = is_python
+        return dict(sorted((found | dict.fromkeys(self._python - self._texts.keys(), True)).items()))
 
     def forget_texts(self) -> None:
         """They would be copied to every worker."""
@@ -92,20 +87,17 @@ class TreeScripts:
         """`_kernels.cc` names the end of a file's name; `.cc` is every source, and no provider in particular."""
         ending = name if name.startswith("_") else "/" + name
         named = [path for path in self._sources.get(name[-_ENDING:], ()) if f"/{path}".endswith(ending)]
-        return self.tree.files_with(named, [self.tree.config.table_type.encode()])
+        return self.tree.files_with(named, self._table_type)
 
     @cached_property
     def _sources(self) -> dict[str, list[str]]:
-        sources: dict[str, list[str]] = {}
-        for path in self.tree.cpp_files:
-            sources.setdefault(path[-_ENDING:], []).append(path)
-        return sources
+        return by_key((path[-_ENDING:], path) for path in self.tree.cpp_files)
 
     def has_provider(self, pattern: str) -> bool:
         """Whether a pattern names a file with a table, or a folder above one."""
         hint = max(re.split(r"[*?\[\]]", pattern), key=len)
         named = (path for path in self.tree.cpp_files if hint in path and matches(path, [pattern]))
-        return any(self.tree.files_with([path], [self.tree.config.table_type.encode()]) for path in named)
+        return any(self.tree.files_with([path], self._table_type) for path in named)
 
     def providers_named_in(self, data: bytes) -> list[str]:
         found = []
@@ -146,14 +138,11 @@ def find_readers(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
 
 
 def _inspect(codemod: ScriptCodemod, files: TreeScripts, path: str, is_python: bool) -> tuple[bytes, ScriptReport]:
-    config = files.tree.config
     try:
         data = files.read(path)
     except OSError as error:
         return b"", ScriptReport(0, 0, (UNREADABLE.at(path, (1, 1), error.strerror or str(error)),))
-    if is_python:
-        return data, codemod.inspect(path, data, config)
-    return data, codemod.inspect_foreign(path, data, config)
+    return data, (codemod.inspect if is_python else codemod.inspect_foreign)(path, data, files.tree.config)
 
 
 def _without_what_verify_runs(report: ScriptReport, path: str, config: Config) -> ScriptReport:
@@ -168,13 +157,10 @@ def _without_what_verify_runs(report: ScriptReport, path: str, config: Config) -
 def _is_run(path: str, config: Config) -> bool:
     """Whether a command names the script, by its path or, after a `cd`, by the end of its path."""
     for command in config.reader_commands:
-        try:
-            words = shlex.split(command.replace("\\", "/").replace(";", " "))
-        except ValueError:
-            continue
-        for word in words:
-            if path in (word, word.removeprefix("./")) or path.endswith("/" + word) or word.endswith("/" + path):
-                return True
+        with suppress(ValueError):
+            for word in shlex.split(command.replace("\\", "/").replace(";", " ")):
+                if f"/{path}".endswith("/" + word) or word.endswith("/" + path):
+                    return True
     return False
 
 

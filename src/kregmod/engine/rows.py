@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import covers
-from kregmod.cpp.preprocessor import CONDITIONAL, Branch
-from kregmod.cpp.text import WORD, Text, squeeze
+from kregmod.cpp.preprocessor import Branch
+from kregmod.cpp.text import WORD, Directive, Text, squeeze, starting_in
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations
+from kregmod.workspace.grouping import shared_length
 from kregmod.workspace.settings import Setting
 
 LINE_LENGTH = Setting("line-length", 120, r"\d+", "a number of columns, or 0 for no limit")
@@ -63,11 +65,10 @@ def broken_lines(row: RowText, indent: bytes, limit: int) -> list[bytes]:
 
 
 def _filled(row: RowText, first: bytes, continuation: bytes, limit: int) -> list[bytes]:
-    pieces = [argument + b"," for argument in row.arguments[:-1]]
-    pieces.append(b"%b)%b" % (row.arguments[-1], row.tail))
+    pieces = [*(argument + b"," for argument in row.arguments[:-1]), b"%b)%b" % (row.arguments[-1], row.tail)]
     lines = [first + pieces[0]]
     for piece in pieces[1:]:
-        if width(lines[-1]) + 1 + len(piece) <= limit:
+        if width(lines[-1]) + len(piece) < limit:
             lines[-1] += b" " + piece
         else:
             lines.append(continuation + piece)
@@ -76,33 +77,22 @@ def _filled(row: RowText, first: bytes, continuation: bytes, limit: int) -> list
 
 def guard_transition(text: Text, old: Sequence[Branch], new: Sequence[Branch]) -> list[bytes]:
     """The directive lines that lead from inside the branches `old` to inside `new`."""
-    shorter = min(len(old), len(new))
-    same = 0
-    while same < shorter and old[same] == new[same]:
-        same += 1
+    same = shared_length(old, new)
     closed, opened = list(old[same:]), list(new[same:])
-    if same < shorter and opened[0][: len(closed[0])] == closed[0]:  # a later branch of the same #if
-        passed = closed.pop(0)
-        opened[0] = opened[0][len(passed) :]
-    lines = []
-    for branch in reversed(closed):
-        lines.append(text.indent(branch[0].start) + b"#endif")
-    for branch in opened:
-        for directive in branch:
-            lines.append(text.indent(directive.start) + text.data[directive.start : directive.end])
-    return lines
+    if closed and opened and opened[0][: len(closed[0])] == closed[0]:  # a later branch of the same #if
+        opened[0] = opened[0][len(closed.pop(0)) :]
+    lines = [text.indent(branch[0].start) + b"#endif" for branch in reversed(closed)]
+    return lines + [text.indent(start) + text.data[start:end] for start, end, *_ in chain(*opened)]
 
 
 def bare_branches(source: Source, offset: int) -> list[Branch]:
     """The `#if` branches around a place, without the comments at the ends of their lines, for writing them again."""
-    branches = []
-    for branch in source.preprocessor.branches_at(offset):
-        directives = []
-        for directive in branch:
-            body = directive.body.rstrip()
-            directives.append(directive._replace(end=directive.body_start + len(body), body=body))
-        branches.append(tuple(directives))
-    return branches
+    return [tuple(map(_bare, branch)) for branch in source.preprocessor.branches_at(offset)]
+
+
+def _bare(directive: Directive) -> Directive:
+    body = directive.body.rstrip()
+    return directive._replace(end=directive.body_start + len(body), body=body)
 
 
 def declare(draft: Draft, table: Table, wanted: Collection[Entry], commented: Sequence[Entry] = ()) -> None:
@@ -126,58 +116,38 @@ def declare(draft: Draft, table: Table, wanted: Collection[Entry], commented: Se
 
 def _neighbours(draft: Draft, table: Table) -> dict[bytes, Declaration]:
     """The declarations of the table's kernels, in its order, after which a line can go."""
-    lookup = draft.lookup
-    homes = set().union(*lookup.homes[table])
+    homes = set().union(*draft.lookup.homes[table])
     # A local table may reach its declarations in another namespace, through `using namespace`.
-    home = min(homes) if table.function and len(homes) == 1 else lookup.context(table)
-    usable: dict[bytes, Declaration] = {}
-    for declaration in draft.source.declarations:
-        is_in_reach = declaration.namespace == home and declaration.end < table.start
-        if is_in_reach and _has_room_below(draft, declaration):
-            usable.setdefault(declaration.kernel.key, declaration)
-    found = {}
-    for entry in table.entries:
-        if entry.kernel and entry.kernel.key in usable:
-            found[entry.kernel.key] = usable[entry.kernel.key]
-    return found
+    home = min(homes) if table.function and len(homes) == 1 else draft.lookup.context(table)
+    usable = {
+        item.kernel.key: item
+        for item in reversed(draft.source.declarations)
+        if item.namespace == home and item.end < table.start and _has_room_below(draft.text, item)
+    }
+    return {kernel.key: usable[kernel.key] for kernel in table.kernels if kernel.key in usable}
 
 
-def _has_room_below(draft: Draft, declaration: Declaration) -> bool:
+def _has_room_below(text: Text, declaration: Declaration) -> bool:
     """Not if code follows on its line, or a comment below it that belongs to it and not to what comes next."""
-    text = draft.text
     end = text.trail_end(declaration.end)
-    if not text.ends_line(end):
-        return False
     below = text.next_line(end)
-    comments = text.comments_in(below, text.line_end(below))
-    if not comments or not text.starts_line(comments[0].start):
-        return True
-    return text.lead_start(text.next_code(below)) == comments[0].start
+    first = below + len(text.indent(below))
+    return text.ends_line(end) and (not text.is_in_comment(first) or text.lead_start(text.next_code(below)) == first)
 
 
 def _anchor(draft: Draft, entry: Entry, candidates: Sequence[Declaration]) -> Declaration | None:
     """The latest candidate that is there wherever the entry is, if a declaration would mean the same after it."""
     assert entry.kernel
-    for anchor in reversed(candidates):
-        if not covers(anchor.guards, entry.guards):
-            continue
-        namesakes = draft.lookup.declared.get(entry.kernel.key, ())
-        if any(place.namespace != anchor.namespace for place in namesakes):
-            return None  # an earlier declaration could hide one of these from other code
-        return None if _macros_change(draft, entry, anchor.end) else anchor
-    return None
-
-
-def _macros_change(draft: Draft, entry: Entry, start: int) -> bool:
-    """Whether a directive between `start` and the entry may bear on its name or its guards."""
+    anchor = next((item for item in reversed(candidates) if covers(item.guards, entry.guards)), None)
+    # An earlier declaration could hide a namesake from other code.
+    namesakes = draft.lookup.declared.get(entry.kernel.key, ())
+    if anchor is None or any(place.namespace != anchor.namespace for place in namesakes):
+        return None
     words = set(WORD.findall(_name_of(draft, entry) + b" " + " ".join(entry.guards).encode()))
-    words |= draft.surroundings.macros.words(words)
-    for directive in draft.text.directives_in(start, entry.start):
-        if directive.name in CONDITIONAL:
-            continue
-        if directive.name not in (b"define", b"undef") or words.intersection(WORD.findall(directive.body)[:1]):
-            return True
-    return False
+    bearing = {b"", *words, *draft.surroundings.macros.words(words)}  # on its name or its guards; an #include may
+    return (
+        None if any(item.macro in bearing for item in draft.text.unconditional_in(anchor.end, entry.start)) else anchor
+    )
 
 
 def _put_above(draft: Draft, table: Table, entries: Sequence[Entry], commented: Sequence[Entry]) -> None:
@@ -199,13 +169,10 @@ def _above_stray_comments(draft: Draft, place: int) -> int | None:
     """
     text, source = draft.text, draft.source
     code_end = len(source.rest[:place].rstrip())
-    for directive in text.directives_in(code_end, place):
-        if directive.name not in CONDITIONAL:
-            code_end = directive.end
-    ends = []
-    for declaration in (*source.declarations, *commented_declarations(source)):
-        if code_end <= declaration.start < place:
-            ends.append(text.next_line(declaration.end))
+    for directive in text.unconditional_in(code_end, place):
+        code_end = directive.end
+    declarations = sorted([*source.declarations, *commented_declarations(source)])
+    ends = [text.next_line(declaration.end) for declaration in starting_in(declarations, code_end, place)]
     if not ends or not any(text.starts_line(start) for start, _ in text.comments_in(max(ends), place)):
         return None
     for end in (text.trail_end(code_end), *(directive.end for directive in text.directives_in(code_end, place))):
@@ -216,17 +183,14 @@ def _above_stray_comments(draft: Draft, place: int) -> int | None:
 
 def _lines(draft: Draft, entries: Sequence[Entry], commented: Sequence[Entry], place: int) -> list[bytes]:
     text, source = draft.text, draft.source
-    in_force = source.guards_at(place)
     lines = []
     current: list[Branch] = []
     for entry in entries:
-        branches = []
-        for branch, guard in zip(bare_branches(source, entry.start), entry.guards, strict=True):
-            if guard not in in_force:
-                branches.append(branch)
+        around = zip(bare_branches(source, entry.start), entry.guards, strict=True)
+        branches = [branch for branch, guard in around if guard not in source.guards_at(place)]
         lines += guard_transition(text, current, branches)
         current = branches
-        margin = text.indent(place) + b"// " if entry in commented else text.indent(place)
+        margin = text.indent(place) + (b"// " if entry in commented else b"")
         lines += [margin + line for line in _statement(draft, entry)]
     return lines + guard_transition(text, current, ())
 
@@ -246,4 +210,4 @@ def _name_of(draft: Draft, entry: Entry) -> bytes:
     brings_keyword = entry.keyword and entry.keyword not in draft.text.code[entry.start : entry.site]
     if not written.strip() or brings_keyword:
         return str(entry.kernel).encode()
-    return b"".join(written.split()).replace(b",", b", ")
+    return squeeze(written).replace(b",", b", ")

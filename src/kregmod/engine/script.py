@@ -85,11 +85,7 @@ class Script(NamedTuple):
 
 
 def _has_a_wrapped_entry(source: Source) -> bool:
-    for table in source.tables:
-        for entry in table.entries:
-            if entry.wrapper or entry.end > source.text.line_end(entry.start):
-                return True
-    return False
+    return any(entry.wrapper or entry.end > source.text.line_end(entry.start) for entry in source.entries)
 
 
 class KnownScript(NamedTuple):
@@ -147,7 +143,4 @@ def known_script(path: str, reader: str) -> KnownScript | None:
     """What is known of the script at a path. `reader` is the setting that says where a fork keeps the reader."""
     if reader and matches(path, [reader]):
         return READER
-    for script in KNOWN_SCRIPTS:
-        if matches(path, [script.path]):
-            return script
-    return None
+    return next((script for script in KNOWN_SCRIPTS if matches(path, [script.path])), None)

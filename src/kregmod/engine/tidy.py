@@ -1,17 +1,17 @@
 """Deletes lines together with what they leave behind: empty `#if` blocks, empty namespaces, doubled blank lines."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from kregmod.cpp.outline import Block
-from kregmod.cpp.text import WORD, Span, Text, blank, end_of
+from kregmod.cpp.text import ADJACENT, BLANKS, WORD, Span, Text, blank, end_of, starting_in
 from kregmod.engine.edits import Edit
 from kregmod.kernels.source import Source
+from kregmod.workspace.grouping import runs_of
 
-_BLANKS = re.compile(rb"[ \t]*")
-_ADJACENT = re.compile(rb"[ \t]*(?:\r?\n[ \t]*)?")
 _BLANK_LINES = re.compile(rb"(?:[ \t]*\r?\n)*")
 _BLANK_LINE = re.compile(rb"(?m)^[ \t]*\r?\n")
 _ECHO_WORDS = frozenset(b"if ifdef ifndef else elif endif defined not end of namespace anonymous".split())
@@ -28,29 +28,19 @@ class _Container(NamedTuple):
 def deletions(source: Source, deleted: Iterable[tuple[int, int]]) -> Iterator[Edit]:
     text = source.text
     lines = []
-    for start, end in _joined(text, deleted):
-        if text.starts_line(start) and text.ends_line(end):
-            lines.append(_lines_of(text, Span(start, end)))
+    for run in runs_of(sorted(deleted), lambda last, span: ADJACENT.fullmatch(text.data, last[1], span[0])):
+        start, end = run[0][0], run[-1][1]
+        if text.has_own_lines(start, end):
+            lines.append(_lines_of(text, start, end))
         else:
-            yield Edit(start, end_of(_BLANKS, text.data, end), b"")
-    if lines:
-        spans = _with_emptied_containers(source, _merged(lines))
-        for stretch in _stretches(text, spans):
-            yield from _delete_stretch(source, stretch)
+            yield Edit(start, end_of(BLANKS, text.data, end), b"")
+    spans = _with_emptied_containers(source, _merged(lines)) if lines else []
+    for stretch in runs_of(spans, lambda last, span: span.start <= end_of(_BLANK_LINES, text.data, last.end)):
+        yield from _delete_stretch(source, stretch)
 
 
-def _lines_of(text: Text, span: Span) -> Span:
-    return Span(text.line_start(span.start), text.next_line(span.end))
-
-
-def _joined(text: Text, deleted: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Spans with only blanks or one line break between them become one."""
-    joined: list[tuple[int, int]] = []
-    for start, end in sorted(deleted):
-        if joined and _ADJACENT.fullmatch(text.data, joined[-1][1], start):
-            start, _ = joined.pop()
-        joined.append((start, end))
-    return joined
+def _lines_of(text: Text, start: int, end: int) -> Span:
+    return Span(text.line_start(start), text.next_line(end))
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
@@ -67,43 +57,34 @@ def _with_emptied_containers(source: Source, spans: list[Span]) -> list[Span]:
     remaining = bytearray(source.text.data)
     for span in spans:
         blank(remaining, *span)
-    starts = [span.start for span in spans]
+    emptied = []
     containers = [*_conditionals(source), *_spare_namespaces(source)]
-    containers.sort(key=lambda container: container.span.end - container.span.start)  # inner ones first
-    for container in containers:
-        index = bisect_right(starts, container.span.start)
-        is_touched = index < len(starts) and starts[index] < container.span.end
-        if is_touched and _is_empty(container, remaining) and _only_echoes(source.text, container.marks):
-            for mark in container.marks:
-                lines = _lines_of(source.text, mark)
-                spans.append(lines)
-                blank(remaining, *lines)
-    return _merged(spans)
-
-
-def _is_empty(container: _Container, remaining: bytearray) -> bool:
-    return not any(remaining[start:end].strip() for start, end in container.contents)
+    for (start, end), contents, marks in sorted(containers, key=lambda item: item.span.end):  # inner ones first
+        is_empty = not any(remaining[first:last].strip() for first, last in contents)
+        if is_empty and starting_in(spans, start + 1, end) and _only_echoes(source.text, marks):
+            for mark in marks:
+                emptied.append(_lines_of(source.text, *mark))
+                blank(remaining, *emptied[-1])
+    return _merged(spans + emptied)
 
 
 def _conditionals(source: Source) -> Iterator[_Container]:
     for conditional in source.preprocessor.conditionals:
         marks = [Span(directive.start, directive.end) for directive in conditional.directives]
-        have_own_lines = all(source.text.starts_line(mark.start) for mark in marks)
-        if have_own_lines:
-            bodies = [body for _, body in conditional.branches()]
-            yield _Container(conditional.span, bodies, marks)
+        if all(source.text.starts_line(mark.start) for mark in marks):
+            yield _Container(conditional.span, [body for _, body in conditional.branches()], marks)
 
 
 def _spare_namespaces(source: Source) -> Iterator[_Container]:
     """The first block of a namespace declares it, which later code may rely on. The others can go."""
     text, blocks = source.text, source.outline.blocks
     declared = set()
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+    for block, following in zip_longest(blocks, blocks[1:]):
         closing = source.outline.closing[block.open]
         head = Span(block.head, text.trail_end(block.open + 1))
         tail = Span(closing, text.trail_end(closing + 1))
         is_spare = block.path in declared or _reopens(source, following, block)
-        if is_spare and not block.inline and _has_own_lines(text, head) and _has_own_lines(text, tail):
+        if is_spare and not block.inline and text.has_own_lines(*head) and text.has_own_lines(*tail):
             yield _Container(Span(block.head, closing), [Span(head.end, closing)], [head, tail])
         if not source.guards_at(block.head):
             declared.add(block.path)
@@ -114,10 +95,6 @@ def _reopens(source: Source, following: Block | None, block: Block) -> bool:
     if following is None or following.path != block.path or source.guards_at(following.head):
         return False
     return following.head == source.text.next_code(source.outline.closing[block.open] + 1)
-
-
-def _has_own_lines(text: Text, span: Span) -> bool:
-    return text.starts_line(span.start) and text.ends_line(span.end)
 
 
 def _only_echoes(text: Text, marks: list[Span]) -> bool:
@@ -133,49 +110,23 @@ def _only_echoes(text: Text, marks: list[Span]) -> bool:
     return said <= known
 
 
-def _stretches(text: Text, spans: list[Span]) -> list[list[Span]]:
-    """The deleted lines, in groups that only blank lines part."""
-    stretches: list[list[Span]] = []
-    reach = -1
-    for span in spans:
-        if span.start > reach:
-            stretches.append([])
-        stretches[-1].append(span)
-        reach = end_of(_BLANK_LINES, text.data, span.end)
-    return stretches
-
-
 def _delete_stretch(source: Source, stretch: list[Span]) -> Iterator[Edit]:
-    """Of a stretch of deleted and blank lines, at most one blank line stays."""
+    """Of some deleted lines that only blank lines part, and those around them, at most one blank line stays."""
     text = source.text
     start = _above_blank_lines(text, stretch[0].start)
     end = end_of(_BLANK_LINES, text.data, stretch[-1].end)
-    kept = _first_blank_line(text, start, stretch, end)
+    edges = [start, *chain(*stretch), end]
+    kept = next(filter(None, map(partial(_BLANK_LINE.search, text.data), edges[::2], edges[1::2])), None)
     if kept is None or _is_at_an_edge(source, start, end):
         yield Edit(start, end, b"")
-        return
-    if start < kept.start:
-        yield Edit(start, kept.start, b"")
-    if kept.end < end:
-        yield Edit(kept.end, end, b"")
+    else:
+        yield from (Edit(*part, b"") for part in ((start, kept.start()), (kept.end(), end)) if part[0] < part[1])
 
 
 def _above_blank_lines(text: Text, start: int) -> int:
-    while start > text.start:
-        above = text.line_start(start - 1)
-        if text.data[above:start].strip():
-            break
-        start = above
+    while start > text.start and text.ends_line(text.line_start(start - 1)):
+        start = text.line_start(start - 1)
     return start
-
-
-def _first_blank_line(text: Text, start: int, stretch: list[Span], end: int) -> Span | None:
-    position = start
-    for deleted in (*stretch, Span(end, end)):
-        if line := _BLANK_LINE.search(text.data, position, deleted.start):
-            return Span(*line.span())
-        position = deleted.end
-    return None
 
 
 def _is_at_an_edge(source: Source, start: int, end: int) -> bool:

@@ -6,21 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from operator import attrgetter
 
 from kregmod.cpp.text import Unreadable, position_in
 from kregmod.engine.codemod import Codemod, Recipe, ScriptCodemod
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.edits import Change, Stage, deletion, line_edits, offset_before
-from kregmod.engine.file_plan import FilePlan, finish, unless_held
+from kregmod.engine.file_plan import FilePlan, finish, unless_held, unreadable
 from kregmod.engine.planner import Plan, combine, plan_each, project_for
 from kregmod.kernels.names.lookup import Lookup
 from kregmod.kernels.names.surroundings import finding_of
-from kregmod.kernels.source import Source, file_is_skipped
+from kregmod.kernels.source import Source
 from kregmod.messages import Finding
 from kregmod.messages.engine import NO_INVERSE
-from kregmod.workspace.search import is_wide
+from kregmod.workspace.search import Needles, is_wide
 from kregmod.workspace.tree import HEADERS, Tree
 
 # `BuildKernelCreateInfo<class`, `constexpr std::array<BuildKernelCreateInfoFn`
@@ -32,80 +31,64 @@ _SIGNS_OF_MIGRATION = rb"""
 
 def make_undo_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1) -> Plan:
     """First each selected file goes back. Then what only the migrated files needed is cleared up."""
-    project = project_for(tree, recipe)
-    steps = inverses(recipe.codemods)
-    needles = [needle for step in steps for needle in step.codemod.undo_needles(project)]
-    tallies = [tally for step in reversed(steps) for tally in step.codemod.undo_tallies]
-    job = _UndoJob(project, steps, needles)
-    paths = tree.selected_with(needles)
-    plans = plan_each(project, partial(_undo_wanted, job), paths, jobs)
-    return _cleared_up(job, combine(tree, plans, tallies), paths)
+    undoing = _Undoing(project_for(tree, recipe), inverses(recipe.codemods))
+    tallies = [tally for step in reversed(undoing.steps) for tally in step.codemod.undo_tallies]
+    paths = tree.selected_with(undoing.needles)
+    plan = combine(tree, plan_each(undoing.project, undoing.plan_file, paths, jobs), tallies)
+    return undoing.cleared_up(plan, paths)
 
 
-class _UndoJob(NamedTuple):
-    project: Project
-    steps: Sequence[Inverse]
-    needles: Sequence[bytes]
+class _Undoing:
+    def __init__(self, project: Project, steps: Sequence[Inverse]) -> None:
+        self.project = project
+        self.steps = steps
+        self.needles = {needle for step in steps for needle in step.codemod.undo_needles(project)}
 
+    def plan_file(self, project: Project, path: str, data: bytes) -> FilePlan:
+        return undo_file(project, self.steps, path, data) if self._is_wanted(data) else FilePlan(path)
 
-def _undo_wanted(job: _UndoJob, project: Project, path: str, data: bytes) -> FilePlan:
-    return undo_file(project, job.steps, path, data) if _is_wanted(job, data) else FilePlan(path)
+    def _is_wanted(self, data: bytes) -> bool:
+        """A needle that a codemod shares with `apply` gets that codemod's closer look."""
+        config = self.project.tree.config
+        others = self.needles.difference(*(step.codemod.needles(config) for step in self.steps))
+        return (
+            is_wide(data)
+            or Needles(others).are_in(data)
+            or any(step.codemod.wants(data, config) for step in self.steps)
+        )
 
+    def cleared_up(self, plan: Plan, selected: Sequence[str]) -> Plan:
+        changes = {change.path: change for change in plan.changes}
+        findings, tracebacks = set(plan.findings), plan.tracebacks
+        steps = [Inverse(step.codemod, step.codemod.clear_up) for step in self.steps]
+        project = self.project.after(plan.changes)
+        for path in self._leftovers(plan, selected):
+            data = project.read(path)
+            if data is not None and self._is_wanted(data):
+                cleared = undo_file(project, steps, path, data, self.project.read(path))
+                findings.update(cleared.findings)
+                tracebacks += (f"{path}: {cleared.traceback}",) if cleared.traceback else ()
+                changes |= {change.path: _after(changes.get(change.path), change) for change in cleared.changes}
+                project = project.after(cleared.changes) if cleared.changes else project
+        ordered = tuple(sorted(changes.values(), key=attrgetter("stage", "path")))
+        return replace(plan, changes=ordered, findings=tuple(sorted(findings)), tracebacks=tracebacks)
 
-def _is_wanted(job: _UndoJob, data: bytes) -> bool:
-    """A needle that a codemod shares with `apply` gets that codemod's closer look."""
-    config = job.project.tree.config
-    other_needles = set(job.needles)
-    for step in job.steps:
-        if step.codemod.wants(data, config):
-            return True
-        other_needles.difference_update(step.codemod.needles(config))
-    return is_wide(data) or any(needle in data for needle in other_needles)
-
-
-def _cleared_up(job: _UndoJob, plan: Plan, selected: Sequence[str]) -> Plan:
-    changes = {change.path: change for change in plan.changes}
-    findings = set(plan.findings)
-    tracebacks = list(plan.tracebacks)
-    steps = [Inverse(step.codemod, step.codemod.clear_up) for step in job.steps]
-    project = job.project.with_texts({change.path: change.result for change in plan.changes})
-    for path in _leftovers(job, plan, selected):
-        data = project.read(path)
-        if data is None or not _is_wanted(job, data):
-            continue
-        cleared = undo_file(project, steps, path, data, job.project.read(path))
-        findings.update(cleared.findings)
-        if cleared.traceback:
-            tracebacks.append(f"{path}: {cleared.traceback}")
-        for change in cleared.changes:
-            changes[change.path] = _after(changes.get(change.path), change)
-        if cleared.changes:
-            project = project.with_texts({change.path: change.result for change in cleared.changes})
-    ordered = sorted(changes.values(), key=lambda change: (change.stage, change.path))
-    return replace(plan, changes=tuple(ordered), findings=tuple(sorted(findings)), tracebacks=tuple(tracebacks))
-
-
-def _leftovers(job: _UndoJob, plan: Plan, selected: Sequence[str]) -> list[str]:
-    """The selected files, and the headers that the changed ones included, selected or not. Sources come first."""
-    paths = set(selected)
-    for change in plan.changes:
-        for header in job.project.includes.reachable(change.path, change.before or b""):
-            if _is_wanted(job, job.project.includes.text_of(header)):
-                paths.add(header)
-    unreadable = {finding.path for finding in plan.findings if finding.severity == "error"}
-    editable = filter(job.project.may_edit, paths - unreadable)
-    return sorted(editable, key=lambda path: (path.endswith(HEADERS), path))
+    def _leftovers(self, plan: Plan, selected: Sequence[str]) -> list[str]:
+        """The selected files, and the headers that the changed ones included, selected or not. Sources come first."""
+        includes = self.project.includes
+        headers = set().union(*(includes.reachable(change.path, change.before or b"") for change in plan.changes))
+        paths = {path for path in headers if self._is_wanted(includes.text_of(path))}.union(selected)
+        paths -= {finding.path for finding in plan.findings if finding.severity == "error"}
+        return sorted(filter(self.project.may_edit, paths), key=lambda path: (path.endswith(HEADERS), path))
 
 
 def _after(earlier: Change | None, cleared: Change) -> Change:
     """A header loses what it held only after its users, some of which may be such headers, have stopped using it."""
     if cleared.deletes:
         return deletion(earlier.path, earlier.before or b"") if earlier else cleared
-    is_header = cleared.path.endswith(HEADERS)
-    if earlier is None:
-        return replace(cleared, stage=Stage.CLEARED_HEADER if is_header else Stage.SOURCE)
-    counts = Counter(earlier.counts) + Counter(cleared.counts)
-    return replace(cleared, counts=dict(counts), stage=Stage.CLEARED_USER if is_header else Stage.SOURCE)
+    stage = Stage.CLEARED_USER if earlier else Stage.CLEARED_HEADER
+    counts = Counter(earlier.counts if earlier else {}) + Counter(cleared.counts)
+    return replace(cleared, counts=dict(counts), stage=stage if cleared.path.endswith(HEADERS) else Stage.SOURCE)
 
 
 class Inverse(Codemod):
@@ -140,8 +123,7 @@ def undo_file(
     try:
         return _undo_source(Draft(project, path, project.sources.read(path, data)), steps, original or data)
     except Unreadable as problem:
-        findings = () if file_is_skipped(data) else (finding_of(problem, path, data),)
-        return FilePlan(path, (), findings)
+        return unreadable(problem, path, data)
 
 
 def _undo_source(first: Draft, steps: Sequence[Inverse], original: bytes) -> FilePlan:
@@ -165,8 +147,7 @@ def _undo_source(first: Draft, steps: Sequence[Inverse], original: bytes) -> Fil
     if source is not first.source:
         if empty.tables and (held := unless_held(first, empty)).held_by:
             return held
-        stage = Stage.HEADER if first.is_header else Stage.SOURCE
-        changes.append(Change(path, original, line_edits(original, source.text.data), dict(counts), stage))
+        changes.append(Change(path, original, line_edits(original, source.text.data), dict(counts), first.stage))
         findings += _missing_inverses(first, steps)
     if first.text.data == original:  # or else the earlier plan has said it
         findings += _unread(first, source)

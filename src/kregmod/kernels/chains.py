@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import filterfalse, pairwise, repeat
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import last_call
-from kregmod.cpp.syntax import Function, span_of
+from kregmod.cpp.syntax import Function, is_misread, span_of
 from kregmod.cpp.text import WORD, Span, Text, show, squeeze
 from kregmod.cpp.tokens import call_arguments, level_end
 from kregmod.kernels.names.surroundings import Surroundings
 from kregmod.kernels.source import Source
+from kregmod.workspace.grouping import by_key
 
 _INTEGERS = ("int2", "int4", "int8", "int16", "int32", "int64")
 _UNSIGNED = ("uint2", "uint4", "uint8", "uint16", "uint32", "uint64")
@@ -80,20 +80,15 @@ def canonical_type(name: str, extra: Collection[str] = ()) -> str | None:
     compound = _COMPOUND.fullmatch(name)
     if compound is None or len(name) > _MAX_LENGTH:
         return f"tensor({name})" if name in elements else None
-    kind = compound["kind"]
-    inside = compound["inside"].strip()
+    kind, inside = compound["kind"], compound["inside"].strip()
     if kind.endswith("tensor"):
         return f"{kind}({inside})" if inside in elements else None
-    prefix = ""
-    if kind == "map":
-        key, _, inside = inside.partition(",")
-        if key.strip() not in elements:
-            return None
-        prefix = key.strip() + ","
+    if kind != "map":
+        value = canonical_type(inside, extra)
+        return value and f"{kind}({value})"
+    key, _, inside = inside.partition(",")
     value = canonical_type(inside, extra)
-    if value is None:
-        return None
-    return f"{kind}({prefix}{value})"
+    return f"map({key.strip()},{value})" if value and key.strip() in elements else None
 
 
 class Term(NamedTuple):
@@ -157,9 +152,7 @@ class TermReader:
     def written(self, node: Node) -> bytes:
         """With the contents of strings, which may be all that tells two operands apart."""
         code = self._text(node)
-        if re.search(rb"[\"']", code):
-            return self._source.text.data[node.start_byte : node.end_byte]
-        return code
+        return span_of(node).of(self._source.text.data) if re.search(rb"[\"']", code) else code
 
     def term(self, node: Node) -> Term | None:
         inner = unwrapped(node)
@@ -167,8 +160,7 @@ class TermReader:
         if inner.type == "binary_expression" and operator in _NEGATED:
             left, right = inner.named_children[0], inner.named_children[-1]
             for operand, other in ((left, right), (right, left)):
-                literal = self._literal(other)
-                if literal is not None:
+                if (literal := self._literal(other)) is not None:
                     return Term(node, operand, _NEGATED[operator], literal)
         negated = inner.type == "unary_expression" and operator in ("!", "not")
         call = inner.named_children[0] if negated else inner
@@ -187,16 +179,14 @@ class TermReader:
 
     def _literal(self, node: Node) -> str | None:
         name, arguments = self.call(node)
-        if not (b"::" + name).endswith(b"::" + self._lookup):
-            return None
-        if len(arguments) != 1 or arguments[0].type != "string_literal":
-            return None
-        written = self.written(arguments[0])
-        return written[1:-1].decode(errors="replace") if written.startswith(b'"') else None
+        if (b"::" + name).endswith(b"::" + self._lookup) and [item.type for item in arguments] == ["string_literal"]:
+            written = self.written(arguments[0])
+            return written[1:-1].decode(errors="replace") if written.startswith(b'"') else None
+        return None
 
     def is_pure(self, node: Node, *, subscripts: bool) -> bool:
         """Subscripts may be repeated but not skipped: a map's first `[]` inserts, and `at()` may throw."""
-        if not self._source.macros.by_name.keys().isdisjoint(WORD.findall(self._text(node))):
+        if self._source.macros.are_among(self._text(node)):
             return False
         allowed = _PURE | _SUBSCRIPTS if subscripts else _PURE
         calls = self._pure_calls | {b"at"} if subscripts else self._pure_calls
@@ -278,22 +268,16 @@ class Chain:
 def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chain]:
     """In file order. A call of one of the predicates counts as a term."""
     reader = TermReader(source, predicates)
-    found: list[Chain] = []
-    seen: set[int] = set()
+    found: dict[int, Chain] = {}  # by their starts
     for name in (source.config.type_lookup_name, *map(unqualified, predicates)):
-        for offset in source.mentions(name):
-            if offset in seen:
-                continue
+        seen: set[int] = set()
+        for offset in filterfalse(seen.__contains__, source.mentions(name)):
             for chain in _chains_at(source, reader, Span(offset, offset + len(name))):
-                if chain.start not in seen:
-                    found.append(chain)
-                seen.add(chain.start)
-                for term in chain.terms:
-                    seen.update(source.mentions(name, term.span))
+                found.setdefault(chain.start, chain)
+                seen.update(*(source.mentions(name, term.span) for term in chain.terms))
     # Where the parser had to guess, it may also have put the function's other chains together wrongly.
-    misread = {chain.item for chain in found if not chain.understood}
-    found.sort(key=lambda chain: chain.start)
-    return [replace(chain, understood=chain.item not in misread) for chain in found]
+    misread = {chain.item for chain in found.values() if not chain.understood}
+    return [replace(chain, understood=chain.item not in misread) for _, chain in sorted(found.items())]
 
 
 def stray_chains(source: Source) -> list[int]:
@@ -301,52 +285,26 @@ def stray_chains(source: Source) -> list[int]:
     lookup = source.config.type_lookup.encode()
     pattern = re.compile(_TWO_LOOKUPS % (lookup, lookup), re.VERBOSE)
     in_macros = [directive.start for directive in source.text.directives if pattern.search(directive.body)]
-    outside = [
-        match.start() for match in pattern.finditer(source.text.code) if not source.outline.body_at(match.start())
-    ]
+    outside = filterfalse(source.outline.body_at, map(re.Match.start, pattern.finditer(source.text.code)))
     return in_macros + sorted(set(map(source.outline.statement_start, outside)))
 
 
 def _chains_at(source: Source, reader: TermReader, name: Span) -> Iterator[Chain]:
     body = source.outline.body_at(name.start)
-    if body is None:
+    path = source.syntax.path_to(body, name) if body else []
+    first = next(filter(None, map(reader.term, path[-_DEEPEST_TERM:])), None)
+    if not body or not first:
         return
-    path = source.syntax.path_to(body, name)
-    found = _root_on(reader, path)
-    if found is None:
-        return
-    index, negated = found
-    root = path[index]
-    by_operand = defaultdict(list)
-    for leaf in leaves(root, negated):
-        term = reader.term(leaf)
-        if term and term.negated == negated:
-            by_operand[squeeze(reader.written(unwrapped(term.operand)))].append(term)
-    understood = not root.has_error and all(node.type != "ERROR" for node in path)
-    callers = tuple(_callers(source, path[: index + 1]))
-    function = source.syntax.function(body, path)
-    item = source.syntax.item(body)
-    for operand, terms in by_operand.items():
-        yield Chain(root, function, item, operand, negated, tuple(terms), understood, callers, reader)
-
-
-def _root_on(reader: TermReader, path: list[Node]) -> tuple[int, bool] | None:
-    """The index of the whole condition around the path's term, and whether that term is negated."""
-    for start in range(max(len(path) - _DEEPEST_TERM, 0), len(path)):
-        term = reader.term(path[start])
-        if term is None:
-            continue
-        index = start
-        while path[index - 1].type == "parenthesized_expression" or operator_of(path[index - 1]) in JOINS[term.negated]:
-            index -= 1
-        return index, term.negated
-    return None
-
-
-def _callers(source: Source, path: list[Node]) -> Iterator[bytes]:
-    for call, arguments in pairwise(path):
-        if call.type == "call_expression" and arguments.type == "argument_list":
-            yield squeeze(source.syntax.text(call.named_children[0]))
+    negated = first.negated
+    *around, root = path[: path.index(first.node) + 1]
+    while around[-1].type == "parenthesized_expression" or operator_of(around[-1]) in JOINS[negated]:
+        root = around.pop()
+    terms = [term for term in map(reader.term, leaves(root, negated)) if term and term.negated == negated]
+    understood = not root.has_error and not is_misread(path)
+    callers = tuple(reader.call(call)[0] for call, inner in pairwise(around) if inner.type == "argument_list")
+    function, item = source.syntax.function(body, path), source.syntax.item(body)
+    for operand, own in by_key((squeeze(reader.written(unwrapped(term.operand))), term) for term in terms).items():
+        yield Chain(root, function, item, operand, negated, tuple(own), understood, callers, reader)
 
 
 def why_unclear(chain: Chain, text: Text, macros: KnownMacros) -> str | None:
@@ -369,13 +327,8 @@ def why_unclear(chain: Chain, text: Text, macros: KnownMacros) -> str | None:
 
 def later_terms(chains: Iterable[Chain]) -> dict[Node, list[Span]]:
     """For each condition, what goes when each of its chains shrinks to its first term."""
-    going: dict[tuple[Node, bool], set[Node]] = defaultdict(set)
-    for chain in chains:
-        going[chain.root, chain.negated].update(term.node for term in chain.terms[1:])
-    cuts: dict[Node, list[Span]] = defaultdict(list)
-    for (root, negated), nodes in going.items():
-        cuts[root] += _cuts(root, negated, nodes)
-    return cuts
+    going = by_key(((chain.root, chain.negated), term.node) for chain in chains for term in chain.terms[1:])
+    return by_key((root, cut) for (root, negated), nodes in going.items() for cut in _cuts(root, negated, set(nodes)))
 
 
 def _cuts(node: Node, negated: bool, going: set[Node]) -> Iterator[Span]:
@@ -452,13 +405,8 @@ def _is_pointer(file: Surroundings, expression: bytes, above: Span, steps: int, 
 def _mentions(file: Surroundings, name: bytes, above: Span) -> Iterator[tuple[Source, int]]:
     """The nearest come first."""
     source = file.source
-    for offset in reversed(source.mentions(name, above)):
-        yield source, offset
-    for offset in source.mentions(name):
-        if not above.holds(offset) and source.function_at(offset) is None:
-            yield source, offset
-    for path in file.headers_naming(name):
-        header = file.sources.alone(path)
-        if header:
-            for offset in header.mentions(name):
-                yield header, offset
+    outside = (at for at in source.mentions(name) if not above.holds(at) and not source.function_at(at))
+    for offsets in (reversed(source.mentions(name, above)), outside):
+        yield from zip(repeat(source), offsets)
+    for header in file.models_naming(name).values():
+        yield from zip(repeat(header), header.mentions(name))

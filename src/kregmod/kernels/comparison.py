@@ -1,6 +1,5 @@
 """The one comparison of two states of a tree: which kernels came, went, got other guards or another range."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, TypeVar
 
@@ -9,7 +8,8 @@ from kregmod.cpp.includes import guard_macro
 from kregmod.cpp.text import Text, Unreadable
 from kregmod.kernels.definitions.files import Definitions
 from kregmod.kernels.definitions.model import FileDefinitions
-from kregmod.kernels.model import Family, Signature, family_of, overlap
+from kregmod.kernels.model import Signature, family_of, overlap
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import SOURCES
 
 Key = TypeVar("Key")
@@ -44,9 +44,7 @@ def differing_kernels(
 
 def predecessors(gone: Sequence[Signature], come: Sequence[Signature]) -> dict[int, int]:
     """For the index of a kernel that came, that of the one whose place it takes: best, one that started with it."""
-    free: dict[Family, list[int]] = defaultdict(list)
-    for index, signature in enumerate(gone):
-        free[family_of(signature)].append(index)
+    free = by_key((family_of(signature), index) for index, signature in enumerate(gone))
     found: dict[int, int] = {}
     for must_start_alike in (True, False):
         for number, signature in enumerate(come):
@@ -61,21 +59,13 @@ def predecessors(gone: Sequence[Signature], come: Sequence[Signature]) -> dict[i
 
 def files_in_question(indexes: Collection[Definitions], changed: Collection[str]) -> list[str]:
     """The changed C++ files, and those whose definitions a changed header may bear on."""
-    files = set()
-    headers_by_state: dict[Definitions, list[str]] = defaultdict(list)
-    for path in changed:
-        if not any(index.is_cpp(path) for index in indexes):
-            continue
-        files.add(path)
-        if not path.endswith(SOURCES) and not _bears_on_includers(indexes, path):
-            continue
+    files = {path for path in changed if any(index.is_cpp(path) for index in indexes)}
+    bearing = {path for path in files if path.endswith(SOURCES) or _bears_on_includers(indexes, path)}
+    for index in indexes:
         # An unchanged file reaches its first changed header alike in every state that has that header.
-        for index in indexes:
-            if index.text_of(path):
-                headers_by_state[index].append(path)
-                break
-    for index, headers in headers_by_state.items():
-        files.update(index.affected_by(headers))
+        if present := set(filter(index.text_of, bearing)):
+            files.update(index.affected_by(present))
+            bearing -= present
     return sorted(files)
 
 
@@ -94,9 +84,7 @@ def _bears_on_includers(indexes: Collection[Definitions], header: str) -> bool:
         if unit.definitions or unit.gaps or guard_macro(data) is None:
             return True
         try:
-            directives = Text(data).directives
+            versions.add(tuple((directive.name, directive.body.strip()) for directive in Text(data).directives))
         except Unreadable:
             return True
-        lines = [(directive.name, directive.body.strip()) for directive in directives]
-        versions.add(tuple(lines))
     return len(versions) > 1

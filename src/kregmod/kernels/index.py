@@ -14,18 +14,19 @@ from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import WORD, Unreadable, show, squeeze
 from kregmod.kernels.definitions.files import Definitions
-from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
+from kregmod.kernels.definitions.model import CPU, ROCM, Definition, FileDefinitions, Unknown, unknown_at
 from kregmod.kernels.model import Entry, Kernel, Reference, Signature, Table, pasted_name, short_provider
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.names.surroundings import Sources
+from kregmod.kernels.opsets import revisions
 from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.calls import BUILDER_WORDS, Calls
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs
 from kregmod.kernels.version_lists import LIST_WORDS, VersionList, version_lists
 from kregmod.messages import Position
-from kregmod.workspace.search import searchable
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working
 
@@ -98,20 +99,18 @@ class ProviderFile:
         self.registrations = [item for place in self.places for item in place.registrations]
 
     def _place(self, table: Table) -> Place:
-        registrations = []
-        namespaces: set[Namespace] = set()
-        for entry, homes in zip(table.entries, self.lookup.homes[table], strict=True):
-            if kernel := entry.kernel:
-                position = self.source.text.position(entry.start)
-                registrations.append(Registration(self.path, position, table, entry, kernel, kernel.signature, homes))
-                namespaces |= homes - {LOCAL}
-        namespaces = namespaces or {self.lookup.context(table)}
-        domains = frozenset(item.signature[:2] for item in registrations)
-        guards = frozenset(item.entry.guards for item in registrations)
-        unknown = tuple(entry for entry in table.entries if entry.kind == "other")
-        return Place(
-            self.path, self.source, table, tuple(registrations), frozenset(namespaces), domains, guards, unknown
+        registrations = tuple(
+            Registration(
+                self.path, self.source.text.position(entry.start), table, entry, kernel, kernel.signature, homes
+            )
+            for entry, homes in self.lookup.entries(table)
+            if (kernel := entry.kernel)
         )
+        namespaces = frozenset().union(*self.lookup.homes[table]) - {LOCAL} or frozenset([self.lookup.context(table)])
+        domains = frozenset(item.signature[:2] for item in registrations)
+        guards = frozenset(item.guards for item in registrations)
+        unknown = tuple(entry for entry in table.entries if entry.kind == "other")
+        return Place(self.path, self.source, table, registrations, namespaces, domains, guards, unknown)
 
     @cached_property
     def commented(self) -> list[tuple[Place, Entry]]:
@@ -120,14 +119,18 @@ class ProviderFile:
 
     @cached_property
     def uses(self) -> list[CodeUse]:
-        found = []
-        for reference in self.source.references:
-            kernel = reference.kernel
-            if kernel and reference.role == "use" and not self._heads_a_definition(reference.start):
-                position = self.source.text.position(reference.start)
-                registers = self._registers(reference)
-                found.append(CodeUse(self.path, position, reference.guards, kernel, kernel.signature, registers))
-        return found
+        return [
+            CodeUse(
+                self.path,
+                self.source.text.position(item.start),
+                item.guards,
+                kernel,
+                kernel.signature,
+                self._registers(item),
+            )
+            for item in self.source.references
+            if (kernel := item.kernel) and item.role == "use" and not self._heads_a_definition(item.start)
+        ]
 
     def _heads_a_definition(self, offset: int) -> bool:
         """Whether a name stands neither in a body nor in an initializer."""
@@ -180,11 +183,14 @@ class Index:
         self.includes = self.sources.includes
         self.places: dict[Table, Place] = {}  # of the files that were read so far
         self._readings: dict[str, _Reading] = {}
-        self._providers_read: set[str] = set()
         self._operators: dict[tuple[str, str, str], _OfOperator] = defaultdict(_OfOperator)
         self.focus: Focus | None = None
         self._other: Index | None = None
         self._changed: set[str] = set()
+        # Where builders and version lists are looked for; None for everywhere.
+        self._building: list[str] | None = None
+        self._listing: list[str] | None = None
+        self.passed_over: set[str] = set()  # the files that may register kernels, but none in focus
 
     def as_of(self, tree: Tree) -> Index:
         """The index of another state of the tree. Unless a header differs, the two share the unchanged files."""
@@ -202,15 +208,27 @@ class Index:
         return index
 
     def narrow(self, focus: Focus, jobs: int) -> None:
-        """From now on, only the definitions and calls that may be of these kernels are read."""
+        """From now on, only the files that may bear on these kernels are read."""
         self.focus = focus
         self.survey(jobs)
-        namesakes, operators = self.sources.namesakes, focus.operators - {""}
-        with self.tree.surveying(jobs, namesakes.words_for(operators), BUILDER_WORDS, LIST_WORDS):
-            self.files, self.kernel_defs  # noqa: B018 - read here, while the others search
+        tree, namesakes, operators = self.tree, self.sources.namesakes, focus.operators - {""}
+        providers = focus.providers - {""} | {CPU, ROCM}  # the others fall back on one, and the other copies CUDA
+        with tree.surveying(jobs, namesakes.words_for(operators)):
+            for provider in providers:  # read here, while the others search
+                self._read_provider(provider)
         naming = list(namesakes.files_naming(self.definitions.paths, operators))
         includers = [self.includes.includers(path) for path in naming if not self.includes.is_guarded(path)]
         self.definitions.paths = sorted(focus.changed.intersection(self.definitions.paths).union(naming, *includers))
+        self._listing = tree.sources_with([f'"{name}"'.encode() for name in operators])
+        # A call in any file may register a builder's kernel, and any provider may set the newest opset of ai.onnx.ml.
+        if tree.files_with(self._listing, BUILDER_WORDS) or any(revisions("kMLDomain", name) for name in operators):
+            return
+        folders = set(map(short_provider, focus.providers))
+        self._building = [path for path in tree.cpp_files if not folders.isdisjoint(path.split("/"))]
+        providers.update(item.signature.provider for item in self.definitions.all if self.is_in_focus(item.signature))
+        others = set(self.paths).difference(self.definitions.paths)
+        self.passed_over = {path for path in others if not any(self._may_concern(path, name) for name in providers)}
+        self.paths = [path for path in self.paths if path not in self.passed_over]
 
     def is_in_focus(self, signature: Signature) -> bool:
         return self.focus is None or signature.operator in self.focus.operators
@@ -225,25 +243,16 @@ class Index:
 
     @cached_property
     def calls(self) -> Calls:
-        folders = set(map(short_provider, self.focus.providers)) if self.focus else set()
-        names = [f'"{name}"'.encode() for name in self.focus.operators] if self.focus else []
-        building = self.tree.sources_with(BUILDER_WORDS)
-        is_wanted = not self.focus or bool(self.tree.files_with(building, names))
-        building = [path for path in building if is_wanted or not folders.isdisjoint(path.split("/"))]
-        return Calls(self.includes, self.kernel_defs, self.paths, building)
+        return Calls(self.includes, self.kernel_defs, self.paths, self.tree.sources_with(BUILDER_WORDS, self._building))
 
     @cached_property
     def version_lists(self) -> list[VersionList]:
-        paths = self.tree.sources_with(LIST_WORDS)
-        if self.focus:
-            paths = self.tree.files_with(paths, [f'"{name}"'.encode() for name in self.focus.operators])
-        return list(version_lists(self.includes, paths))
+        return list(version_lists(self.includes, self.tree.sources_with(LIST_WORDS, self._listing)))
 
     @cached_property
     def paths(self) -> list[str]:
         """The files that may register kernels."""
-        config = self.tree.config
-        return self.tree.sources_with([config.table_type.encode(), config.entry_template.encode()])
+        return self.tree.sources_with(self.tree.config.table_words)
 
     @cached_property
     def files(self) -> list[ProviderFile]:
@@ -292,25 +301,23 @@ class Index:
 
     def _read(self, path: str) -> _Reading:
         if path not in self._readings:
-            is_shared = self._other is not None and path not in self._changed
-            self._readings[path] = self._other._read(path) if self._other and is_shared else self._parse(path)
-            if file := self._readings[path].file:
-                self._add(file)
+            other = None if path in self._changed else self._other
+            self._readings[path] = reading = other._read(path) if other else self._parse(path)
+            if reading.file:
+                self._add(reading.file)
         return self._readings[path]
 
     def _parse(self, path: str) -> _Reading:
-        data = b""
+        data = self.includes.text_of(path)
+        matters = not data or may_hold_tables(data, self.tree.config)
         try:
-            data = self.includes.read(path)
-            source = self.sources.read(path, data)
+            source = self.sources.read(path, self.includes.read(path))
         except Unreadable as problem:
-            if data and not may_hold_tables(searchable(data), self.tree.config):
-                return _Reading(None, [])
-            return _Reading(None, [unknown_at(problem, path, data, is_skipped=file_is_skipped(data))])
-        unknown = []
-        for table in source.unread if may_hold_tables(data, self.tree.config) else ():
-            unknown.append(unknown_at(table, path, data, is_skipped=source.is_skipped(table.offset)))
-        return _Reading(ProviderFile(path, source), unknown)
+            return _Reading(
+                None, [unknown_at(problem, path, data, is_skipped=file_is_skipped(data))] if matters else []
+            )
+        unknown = [unknown_at(item, path, data, is_skipped=source.is_skipped(item.offset)) for item in source.unread]
+        return _Reading(ProviderFile(path, source), unknown if matters else [])
 
     def source(self, path: str) -> Source:
         """The model of any file. Raises `Unreadable`."""
@@ -334,12 +341,11 @@ class Index:
         for use in file.uses:
             self._operators[use.signature[:3]].uses.append(use)
 
+    @remembered
     def _read_provider(self, provider: str) -> None:
-        if provider not in self._providers_read:
-            self._providers_read.add(provider)
-            for path in self.paths:
-                if self._may_concern(path, provider):
-                    self._read(path)
+        for path in self.paths:
+            if self._may_concern(path, provider):
+                self._read(path)
 
     def _may_concern(self, path: str, provider: str) -> bool:
         """A file that calls no class-name macro itself may name any provider through a header's macros."""
@@ -360,12 +366,12 @@ class Index:
     def unread_for(self, provider: str, operator: str = "") -> list[str]:
         """The files that may register such a kernel where it cannot be seen."""
         self._read_provider(provider)
-        found = []
-        for path in sorted({item.path for item in self.unknown_so_far}):
-            data = self.includes.text_of(path)
-            if not data or (self._may_concern(path, provider) and operator.encode() in data):
-                found.append(path)
-        return found
+        texts = {item.path: self.includes.text_of(item.path) for item in sorted(self.unknown_so_far)}
+        return [
+            path
+            for path, data in texts.items()
+            if not data or (self._may_concern(path, provider) and operator.encode() in data)
+        ]
 
     def siblings(self, definition: Definition) -> list[Registration]:
         """The entries of the same provider, domain and operator."""

@@ -35,29 +35,21 @@ def signature_of(kernel: Kernel) -> Signature:
     places: list[str] = []
     while arguments and len(places) < 2 and not arguments[0].isdecimal():
         places.append(arguments.pop(0))
-    domain = places.pop() if places else ""
-    provider = places.pop() if places else ""
-    since = _take_version(arguments)
-    until = _take_version(arguments)
-    return Signature(provider, domain, operator, since, until, tuple(arguments))
+    provider, domain = ["", "", *places][-2:]
+    return Signature(provider, domain, operator, _take_version(arguments), _take_version(arguments), tuple(arguments))
 
 
 def _take_version(arguments: list[str]) -> int | None:
     """Removes the first argument if it is a number."""
-    if arguments and arguments[0].isdecimal():
-        return int(arguments.pop(0))
-    return None
+    return int(arguments.pop(0)) if arguments and arguments[0].isdecimal() else None
 
 
 @cache
 def pasted_name(kernel: Kernel) -> bytes:
     """The identifier that ONNX Runtime's macros make of these arguments."""
-    signature = signature_of(kernel)
-    parts = [signature.provider, signature.operator, signature.domain, f"ver{signature.since}"]
-    if signature.until is not None:
-        parts.append(str(signature.until))
-    parts += signature.types
-    return "_".join(filter(None, parts)).encode()
+    provider, domain, operator, since, until, types = kernel.signature
+    versions = f"ver{since}" if until is None else f"ver{since}_{until}"
+    return "_".join(filter(None, [provider, operator, domain, versions, *types])).encode()
 
 
 class Family(NamedTuple):
@@ -68,7 +60,7 @@ class Family(NamedTuple):
 
 
 def family_of(signature: Signature) -> Family:
-    return Family(signature.provider, signature.domain, signature.operator, "_".join(signature.types))
+    return Family(*signature[:3], "_".join(signature.types))
 
 
 def last_opset(signature: Signature) -> int:
@@ -82,9 +74,7 @@ def overlap(first: Signature, second: Signature) -> bool:
 
 def operator_with_types(signature: Signature) -> str:
     """`Add<float>`."""
-    if not signature.types:
-        return signature.operator
-    return f"{signature.operator}<{', '.join(signature.types)}>"
+    return f"{signature.operator}<{', '.join(signature.types)}>" if signature.types else signature.operator
 
 
 def title(signature: Signature) -> str:
@@ -204,8 +194,17 @@ class Table:
         """Whether the first entry is `BuildKernelCreateInfo<void>` in every configuration."""
         return any(first.kind == "sentinel" and first.guards == self.guards for first in self.entries[:1])
 
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [entry.kernel for entry in self.entries if entry.kernel]
+
 
 class Obstacle(NamedTuple):
     code: str  # of the message to report
     offset: int
     cause: str
+
+
+def provider_of(signature: Signature, identifier: bytes) -> str:
+    """A plugin's macros take no provider, but put its name before the operator's."""
+    return signature.provider or identifier.decode().rpartition(f"_{signature.operator}_")[0]

@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from kregmod.kernels.model import Signature
+from kregmod.kernels.model import Signature, last_opset
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import Tree
 
 ONNX = "ai.onnx"
@@ -155,10 +155,7 @@ def revisions(domain: str, operator: str) -> list[Revision]:
 
 def nhwc_schemas(source: bytes) -> dict[str, list[int]]:
     """The revisions of each operator to which a tree's `NHWC_SCHEMAS` file gives a channels-last form."""
-    found = defaultdict(list)
-    for operator, version in _NHWC_SCHEMA.findall(source):
-        found[operator.decode()].append(int(version))
-    return {operator: sorted(versions) for operator, versions in found.items()}
+    return dict(by_key(sorted((operator.decode(), int(version)) for operator, version in _NHWC_SCHEMA.findall(source))))
 
 
 def revision_at(history: list[Revision], opset: int) -> Revision | None:
@@ -168,9 +165,7 @@ def revision_at(history: list[Revision], opset: int) -> Revision | None:
 
 def matches_version(signature: Signature, version: int) -> bool:
     """As in ONNX Runtime's VerifyVersion, a range without an end matches one version only."""
-    if signature.since is None:
-        return False
-    return version == signature.since or signature.since <= version <= (signature.until or 0)
+    return signature.since is not None and signature.since <= version <= max(signature.since, signature.until or 0)
 
 
 @cache
@@ -185,20 +180,14 @@ def allows(revision: Revision, signature: Signature) -> bool:
 
 def forbidden_type(signature: Signature) -> str | None:
     """A type of the kernel that ONNX allows in none of the revisions that it matches."""
-    allowed: set[str] = set()
-    for revision in revisions(signature.domain, signature.operator):
-        if not matches_version(signature, revision.version):
-            continue
-        if not revision.types:  # it may allow any
-            return None
-        allowed |= revision.types
-    return next((name for name in element_types(signature.types) if allowed and name not in allowed), None)
+    matched = [item.types for item in revisions(*signature[1:3]) if matches_version(signature, item.version)]
+    names = element_types(signature.types) if matched and all(matched) else ()  # unknown types may be any
+    return next((name for name in names if all(name not in allowed for allowed in matched)), None)
 
 
 def stands_in_for(listed: Signature, unlisted: Signature) -> bool:
     """Whether a kernel of the same operator has the types and opsets of one that is in no table."""
-    if bool(listed.types) != bool(unlisted.types) or unlisted.since is None:
-        return False
-    if element_types(listed.types) != element_types(unlisted.types):
-        return False
-    return matches_version(listed, unlisted.since) and matches_version(listed, unlisted.until or unlisted.since)
+    is_alike = bool(listed.types) == bool(unlisted.types) and element_types(listed.types) == element_types(
+        unlisted.types
+    )
+    return is_alike and matches_version(listed, unlisted.since or 0) and matches_version(listed, last_opset(unlisted))

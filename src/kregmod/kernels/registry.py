@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import filterfalse
+from operator import attrgetter
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, can_hold, joined
 from kregmod.kernels import opsets
+from kregmod.kernels.definitions.model import CPU as CPU
 from kregmod.kernels.definitions.model import ROCM, Definition, generated_definitions
 from kregmod.kernels.index import CodeUse, Index, Registration
-from kregmod.kernels.model import Signature
+from kregmod.kernels.model import Signature, provider_of
 from kregmod.kernels.opsets import Revision
 from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
 from kregmod.kernels.types.kernel_def import KernelDef
 from kregmod.messages import KregmodError, Position
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.grouping import by_key, runs_of
+from kregmod.workspace.tree import Tree, in_folder
 
 _TOO_MANY_FOR_A_MISTAKE = 10
-CPU = "kCpuExecutionProvider"
 
 
 class RegisteredKernel(NamedTuple):
@@ -51,16 +54,11 @@ class RegisteredKernel(NamedTuple):
 
     @property
     def is_in_test(self) -> bool:
-        return "test" in self.path.split("/")
+        return in_folder(self.path, "test")
 
 
 def registered_by(item: Registration | Definition | CodeUse | RegisteringCall) -> RegisteredKernel:
     return RegisteredKernel(item.signature, item.guards, item.path, item.position, item.signature.provider)
-
-
-def provider_of(signature: Signature, identifier: bytes) -> str:
-    """A plugin's macros take no provider, but put its name before the operator's."""
-    return signature.provider or identifier.decode().rpartition(f"_{signature.operator}_")[0]
 
 
 class Registry:
@@ -78,33 +76,25 @@ class Registry:
     def written(self) -> list[Definition]:
         """The definitions in files. One that several links lead to is there once."""
         files = set(self.tree.files)
-        found = []
-        for definition in self.index.definitions.all:
-            real = self.tree.real(definition.path)
-            if (real == definition.path or real not in files) and self.index.is_in_focus(definition.signature):
-                found.append(definition)
-        return found
+        in_focus = (item for item in self.index.definitions.all if self.index.is_in_focus(item.signature))
+        return [
+            item
+            for item in in_focus
+            if self.tree.real(item.path) == item.path or self.tree.real(item.path) not in files
+        ]
 
     @cached_property
     def generated(self) -> frozenset[Definition]:
         """The definitions that are in no file, because a build makes them."""
-        if ROCM not in self.with_tables:
-            return frozenset()
         written = {definition.identifier for definition in self.written}
-        copies = []
-        for copy in generated_definitions(self.written, self.tree):
-            if copy.identifier not in written and can_hold(copy.guards):
-                copies.append(copy)
-        return frozenset(copies)
+        copies = generated_definitions(self.written, self.tree) if ROCM in self.with_tables else []
+        return frozenset(copy for copy in copies if copy.identifier not in written and can_hold(copy.guards))
 
     @cached_property
     def definitions(self) -> dict[bytes, list[Definition]]:
         """By class name."""
-        found = defaultdict(list)
-        copies = sorted(self.generated, key=lambda copy: (copy.path, copy.position, copy.identifier))
-        for definition in (*self.written, *copies):
-            found[definition.identifier].append(definition)
-        return dict(found)
+        copies = sorted(self.generated, key=attrgetter("path", "position", "identifier"))
+        return dict(by_key((item.identifier, item) for item in (*self.written, *copies)))
 
     @cached_property
     def listed(self) -> list[RegisteredKernel]:
@@ -118,7 +108,11 @@ class Registry:
 
     @cached_property
     def _identifiers(self) -> list[bytes]:
-        return [self.index.definitions.identifier(item.kernel, item.path) for item in self.registrations]
+        return list(map(self.class_of, self.registrations))
+
+    def class_of(self, item: Registration | CodeUse) -> bytes:
+        """The name of the class that it means."""
+        return self.index.definitions.identifier(item.kernel, item.path)
 
     @cached_property
     def with_tables(self) -> set[str]:
@@ -127,18 +121,17 @@ class Registry:
     @cached_property
     def table_files(self) -> dict[str, list[Registration]]:
         """For each provider, its first entry in each file."""
-        found = defaultdict(list)
-        for file in self.index.providers:
-            for item in {entry.signature.provider: entry for entry in reversed(file.registrations)}.values():
-                identifier = (
-                    b"" if item.signature.provider else self.index.definitions.identifier(item.kernel, item.path)
-                )
-                found[provider_of(item.signature, identifier)].append(item)
-        return dict(found)
+        firsts = {(item.signature.provider, item.path): item for item in reversed(self.index.registrations)}
+        return dict(
+            by_key(
+                (name or provider_of(item.signature, self.class_of(item)), item)
+                for (name, _), item in reversed(firsts.items())
+            )
+        )
 
     @cached_property
     def with_definitions(self) -> set[str]:
-        return {provider_of(group[0].signature, identifier) for identifier, group in self.definitions.items()}
+        return {group[0].provider for group in self.definitions.values()}
 
     @cached_property
     def mostly_undefined(self) -> set[str]:
@@ -162,9 +155,8 @@ class Registry:
         return [item for identifier, group in self.definitions.items() if identifier not in listed for item in group]
 
     def needs_entry(self, definition: Definition) -> bool:
-        if definition.registers_itself or definition.identifier in self.used_by_code:
-            return False
-        return provider_of(definition.signature, definition.identifier) in self.with_tables
+        is_registered = definition.registers_itself or definition.identifier in self.used_by_code
+        return not is_registered and definition.provider in self.with_tables
 
     @cached_property
     def used_by_code(self) -> dict[bytes, CodeUse]:
@@ -172,7 +164,7 @@ class Registry:
         used: dict[bytes, CodeUse] = {}
         for file in self.index.files:
             for use in file.uses:
-                used.setdefault(self.index.definitions.identifier(use.kernel, use.path), use)
+                used.setdefault(self.class_of(use), use)
         return used
 
     @cached_property
@@ -182,11 +174,7 @@ class Registry:
             if use.registers and identifier not in self.definitions:
                 found.append(self._of_class(use, identifier))
         # A plugin learns its name at run time, so a call counts for the tree's one plugin, whose macros may name it.
-        plugins = {
-            provider_of(group[0].signature, name)
-            for name, group in self.definitions.items()
-            if not group[0].signature.provider
-        }
+        plugins = {item.provider for item in self.written if not item.signature.provider}
         plugin = min(plugins) if len(plugins) == 1 else "plugin"
         for call in self.index.calls.read:
             found.append(registered_by(call)._replace(provider=call.signature.provider or plugin, call=call))
@@ -210,12 +198,8 @@ class Registry:
         """All that makes a provider only partly known: such calls, and tables or entries that were not understood."""
         found = list(self.index.calls.unread)
         for item in self.index.unknown:
-            named = [
-                name
-                for name in sorted(self.with_tables | self.with_definitions)
-                if name.encode() in self.index.includes.text_of(item.path)
-            ]
-            found += [UnreadCalls(provider, None, item.path, item.position) for provider in named]
+            text, providers = self.index.includes.text_of(item.path), sorted(self.with_tables | self.with_definitions)
+            found += [UnreadCalls(name, None, item.path, item.position) for name in providers if name.encode() in text]
         for place in self.index.places.values():
             if place.unknown:
                 found += [UnreadCalls(provider, None, place.path, place.position) for provider, _ in place.domains]
@@ -258,29 +242,19 @@ class Support:
         self._nhwc = opsets.tree_nhwc_schemas(registry.tree)
         self.kernels: dict[Operator, dict[str, list[RegisteredKernel]]] = defaultdict(dict)  # then by provider
         self._newest: dict[str, int] = defaultdict(int)
-        for kernel in sorted(
-            registry.kernels, key=lambda kernel: (kernel.signature.since or 0, kernel.signature.until or 0)
-        ):
-            signature = kernel.signature
-            if signature.since is None:
-                continue
-            operator = Operator(signature.domain, signature.operator)
-            self.kernels[operator].setdefault(kernel.provider, []).append(kernel)
+        versioned = [kernel for kernel in registry.kernels if kernel.signature.since is not None]
+        for kernel in sorted(versioned, key=lambda kernel: (kernel.signature.since, kernel.signature.until or 0)):
+            self.kernels[Operator(*kernel.signature[1:3])].setdefault(kernel.provider, []).append(kernel)
         # The entries count even where the index reads only some operators.
         entries = [item.signature for item in registry.index.registrations if can_hold(item.guards)]
         signatures = {item[:5] for item in (*entries, *(kernel.signature for kernel in registry.kernels))}
         self.has_cpu = any(provider == CPU for provider, *_ in signatures)
         for _, domain, name, since, until in signatures:
-            self._note_opsets(Operator(domain, name), since or 0, until or 0)
+            if (followed := opsets.onnx_domain(domain)) and opsets.revisions(domain, name):
+                known = [number for number in (since, until) if number and number <= opsets.newest_known(followed)]
+                self._newest[followed] = max([self._newest[followed], *known])
         if opset:
             self._newest[opsets.ONNX] = opset
-
-    def _note_opsets(self, operator: Operator, *named: int) -> None:
-        domain = opsets.onnx_domain(operator.domain)
-        if domain and operator.history:
-            for opset in named:
-                if opset <= opsets.newest_known(domain):
-                    self._newest[domain] = max(self._newest[domain], opset)
 
     def newest(self, domain: str) -> int:
         """The last opset that the tree supports, of a domain as kernels write it."""
@@ -320,12 +294,13 @@ class Support:
         return self.has(CPU, operator.in_onnx_layout, version)
 
     def missing(self, provider: str, operator: Operator) -> list[int]:
-        versions = []
         schemas = self.schemas(operator)
-        for revision in () if self.is_unknown(provider, operator) else self.needed(operator):
-            if not self.has(provider, operator, revision.version) and (schemas is None or revision.version in schemas):
-                versions.append(revision.version)
-        return versions
+        needed = [item.version for item in self.needed(operator) if schemas is None or item.version in schemas]
+        return (
+            []
+            if self.is_unknown(provider, operator)
+            else list(filterfalse(partial(self.has, provider, operator), needed))
+        )
 
 
 def serves(kernels: Iterable[RegisteredKernel], version: int) -> bool:
@@ -340,10 +315,5 @@ def last_before(kernels: Iterable[RegisteredKernel], version: int) -> Registered
 
 def ranges_text(numbers: Iterable[int]) -> str:
     """`6-8, 13` for 6, 7, 8 and 13."""
-    runs: list[list[int]] = []
-    for number in sorted(set(numbers)):
-        if runs and runs[-1][-1] == number - 1:
-            runs[-1].append(number)
-        else:
-            runs.append([number])
+    runs = runs_of(sorted(set(numbers)), lambda last, number: number == last + 1)
     return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

@@ -1,6 +1,7 @@
 """The schemas of ONNX Runtime's own operators, from the pages that its build generates and from its C++."""
 
 import re
+from functools import cache
 
 from kregmod.kernels.opsets import DOMAIN_NAMES, Revision
 from kregmod.kernels.registry import Operator
@@ -16,10 +17,7 @@ _CONSTRAINT = re.compile(r'\.TypeConstraint\(\s*"(\w+)",\s*\{((?:\s*"\w+\([\w()]
 class OwnSchemas:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-
-    @remembered
-    def _text(self, path: str) -> str:
-        return (self._tree.read(path) or b"").decode(errors="replace")
+        self._text = cache(tree.text)
 
     def documented(self, operator: Operator) -> Revision | None:
         """From `ContribOperators.md`."""

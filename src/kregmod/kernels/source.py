@@ -12,16 +12,16 @@ from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Function, Syntax
 from kregmod.cpp.text import Span, Text, Unreadable, Words, blank, words_with
-from kregmod.kernels.model import Entry, Kernel, Reference, Table
+from kregmod.kernels.model import Declaration, Entry, Kernel, Reference, Table
 from kregmod.kernels.names.references import Macros, SupportName, find_support_names, read_declarations, read_references
 from kregmod.kernels.tables.reading import (
     Candidate,
     EntryReader,
-    TableReader,
     entries_outside_tables,
     entry_pattern,
     find_candidates,
     loose_entries,
+    read_table,
 )
 from kregmod.kernels.tables.uses import UseReader, Uses
 from kregmod.workspace.memo import remembered
@@ -43,8 +43,7 @@ class Source:
     def __init__(self, data: bytes, config: Config, headers: Sequence[Source] = ()) -> None:
         self.config = config
         self.headers = headers  # the included files that say something about kernels
-        self.template = config.entry_template.encode()
-        self.table_type = config.table_type.encode()
+        self.table_type, self.template = config.table_words
         self.text = Text(data)
         self.preprocessor = Preprocessor(self.text)
         self.outline = Outline(self.preprocessor)
@@ -52,38 +51,36 @@ class Source:
         self.macros: Macros = Macros(self.preprocessor, config.class_name_macros, self.template, inherited)
         self.entry_reader = EntryReader(self.template, self.macros, self.preprocessor)
 
-        candidates = list(find_candidates(self.text, self.outline, self.table_type, self.template))
+        candidates = list(find_candidates(self.outline, *config.table_words))
         arrays = [
             item.initializer for item in candidates if item.array and item.initializer.start in self.outline.closing
         ]
-        self.syntax = Syntax(self.text, self.outline, self.macros, arrays)
+        self.syntax = Syntax(self.outline, self.macros, arrays)
         self.tables: list[Table] = []
         self.unread: list[Unreadable] = []
         self._read_tables(candidates)
-
+        self.entries = [entry for table in self.tables for entry in table.entries]
         code = self._without_entries()
-        self.declarations = read_declarations(bytes(code), self.text, self.outline, self.preprocessor, self.macros)
+        self.declarations = read_declarations(bytes(code), self.outline, self.macros)
         for declaration in self.declarations:
             blank(code, declaration.start, declaration.end)
         self.rest = bytes(code)  # the code without declarations and understood entries
-        self.references = list(read_references(self.rest, self.outline, self.preprocessor, self.macros))
-        starts = entries_outside_tables(self.rest, self.template, self.references, self.entry_reader)
+        self.references = list(read_references(self.rest, self.outline, self.macros))
+        starts = entries_outside_tables(self.rest, self.references, self.entry_reader)
         self.loose_entries = loose_entries(self.rest, self.outline, starts, [item.initializer for item in candidates])
         self.unread += self.loose_entries
 
         self.words = Words(self.rest)
-        self._use_reader = UseReader(self.text, self.outline, self.syntax, self.words, self.tables)
+        self._use_reader = UseReader(self.syntax, self.words, self.tables)
 
     def _read_tables(self, candidates: list[Candidate]) -> None:
-        reader = TableReader(self.text, self.preprocessor, self.outline, self.syntax)
         for candidate in candidates:
             if self.tables and candidate.type_start < self.tables[-1].end:
                 continue
-            entries: tuple[Entry, ...] = ()
-            if candidate.array:
-                entries = tuple(self.entry_reader.read(self.text.code, _inside(candidate.initializer)))
+            inside = _inside(candidate.initializer)
+            entries = tuple(self.entry_reader.read(self.text.code, inside)) if candidate.array else ()
             try:
-                self.tables.append(reader.read(candidate, entries))
+                self.tables.append(read_table(self.syntax, candidate, entries))
             except Unreadable as problem:
                 self.unread.append(problem)
 
@@ -91,11 +88,10 @@ class Source:
         """The code, with the entries blank that are understood."""
         code = bytearray(self.text.code)
         for table in self.tables:
-            inside = _inside(table.initializer)
-            blank(code, inside.start, inside.end)
-            for entry in table.entries:
-                if entry.kind == "other":
-                    code[entry.start : entry.end] = self.text.code[entry.start : entry.end]
+            blank(code, *_inside(table.initializer))
+        for entry in self.entries:
+            if entry.kind == "other":
+                code[entry.start : entry.end] = self.text.code[entry.start : entry.end]
         return code
 
     def guards_at(self, offset: int) -> Guards:
@@ -114,22 +110,14 @@ class Source:
     def uses(self, table: Table) -> Uses:
         return self._use_reader.read(table)
 
-    def references_in(self, start: int, end: int) -> list[Reference]:
-        first = bisect_left(self.references, start, key=lambda reference: reference.start)
-        last = bisect_left(self.references, end, key=lambda reference: reference.start)
-        return self.references[first:last]
-
     @cached_property
     def has_unknown_entries(self) -> bool:
         """Whether some table may register a kernel that the model does not show."""
-        return bool(self.unread) or any(entry.kind == "other" for table in self.tables for entry in table.entries)
+        return bool(self.unread) or any(entry.kind == "other" for entry in self.entries)
 
     def function_at(self, offset: int) -> Function | None:
         body = self.outline.body_at(offset)
-        if body is None:
-            return None
-        path = self.syntax.path_to(body, Span(offset, offset + 1))
-        return self.syntax.function(body, path)
+        return body and self.syntax.function(body, self.syntax.path_to(body, Span(offset, offset + 1)))
 
     def owner(self, table: Table) -> Function | None:
         """The function that holds the table, or the first one that uses it."""
@@ -137,7 +125,7 @@ class Source:
 
     @cached_property
     def support_names(self) -> list[SupportName]:
-        return find_support_names(self.rest, self.outline, self.template, self.table_type)
+        return find_support_names(self.rest, self.outline, *self.config.table_words)
 
     def is_skipped(self, offset: int) -> bool:
         """Whether a `kregmod: skip` comment covers this place."""
@@ -165,6 +153,11 @@ class Source:
                 return item
         return None
 
+    @property
+    def unknown_reference(self) -> Reference | None:
+        """The first that may name any kernel."""
+        return next((reference for reference in self.references if reference.kernel is None), None)
+
 
 def _inside(braces: Span) -> Span:
     return Span(braces.start + 1, braces.end - 1)
@@ -172,7 +165,7 @@ def _inside(braces: Span) -> Span:
 
 def may_hold_tables(data: bytes, config: Config) -> bool:
     """Whether the table type is there, other than where `using` defines it, or an entry that a container may hold."""
-    return _may_hold_tables(data, config.table_type.encode(), config.entry_template.encode())
+    return _may_hold_tables(data, *config.table_words)
 
 
 @lru_cache(maxsize=1)  # each codemod asks about the same file
@@ -187,9 +180,8 @@ def heads_and_bodies(source: Source) -> list[tuple[Span, Span]]:
 
 
 def kernels_in(source: Source) -> list[Kernel]:
-    named = [declaration.kernel for declaration in source.declarations]
-    named += filter(None, (reference.kernel for reference in source.references))
-    return named + [entry.kernel for table in source.tables for entry in table.entries if entry.kernel]
+    items: list[Declaration | Reference | Entry] = [*source.declarations, *source.references, *source.entries]
+    return [item.kernel for item in items if item.kernel]
 
 
 def file_is_skipped(data: bytes) -> bool:

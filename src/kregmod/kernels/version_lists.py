@@ -9,6 +9,7 @@ from kregmod.cpp.includes import Includes
 from kregmod.cpp.text import Unreadable, show, squeeze, with_plain_strings
 from kregmod.kernels.opsets import domain_constant
 from kregmod.messages import Position
+from kregmod.workspace.tree import in_folder
 
 LIST_WORDS = (b"VersionAndDomain", b"EdgeEndToMatch", b"OpVersionsMap", b"RegisterSelector", b"OperatorSetVersion")
 _LIST = re.compile(
@@ -37,7 +38,7 @@ class VersionList(NamedTuple):
 
 def version_lists(includes: Includes, paths: list[str]) -> Iterator[VersionList]:
     """Of these files, apart from tests."""
-    for path in includes.tree.files_with([path for path in paths if "test" not in path.split("/")], LIST_WORDS):
+    for path in includes.tree.files_with([path for path in paths if not in_folder(path, "test")], LIST_WORDS):
         with suppress(Unreadable):
             yield from _lists_in(includes, path)
 

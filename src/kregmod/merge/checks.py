@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import starmap
 
-from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import blank, show
+from kregmod.cpp.text import CONDITIONAL, blank, show
 from kregmod.cpp.tokens import split_tokens, tokens_at
 from kregmod.kernels.model import Entry, Reference
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup

@@ -11,8 +11,7 @@ from kregmod.cpp.conditions import IDENTIFIER, Guards, beyond, can_hold, implies
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import show_namespace
-from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import show, word_offsets
+from kregmod.cpp.text import CONDITIONAL, show, word_offsets
 from kregmod.kernels.comparison import guards_of
 from kregmod.kernels.definitions.model import Definition, granted_by_folder
 from kregmod.kernels.index import Index, Place, Registration

@@ -14,8 +14,8 @@ from kregmod.kernels.comparison import predecessors
 from kregmod.kernels.definitions.files import OTHER_PROJECTS
 from kregmod.kernels.definitions.model import ROCM, Definition
 from kregmod.kernels.index import Index, Place, Registration
-from kregmod.kernels.model import Signature, family_of, overlap, short_provider, title
-from kregmod.kernels.registry import Registry, provider_of
+from kregmod.kernels.model import Signature, family_of, overlap, provider_of, short_provider, title
+from kregmod.kernels.registry import Registry
 from kregmod.messages import Finding, Message
 from kregmod.sync.additions import Additions
 from kregmod.sync.changes import KernelChange, SinceBase

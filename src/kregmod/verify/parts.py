@@ -13,9 +13,8 @@ from typing import NamedTuple
 from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.includes import Include
 from kregmod.cpp.outline import Namespace, show_namespace
-from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, Directive, Span, Unreadable, show
+from kregmod.cpp.text import CONDITIONAL, WORD, Directive, Span, Unreadable, show
 from kregmod.cpp.tokens import call_arguments, code_tokens, texts
 from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
 from kregmod.kernels.model import Entry, Kernel, Reference, Table

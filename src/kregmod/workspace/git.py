@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kregmod.messages import KregmodError
+from kregmod.workspace.grouping import without
 
 # git sets these for its hooks, and they hold only for the folder in which the hook starts.
 _LOCATION_VARIABLES = (
@@ -33,7 +34,7 @@ def run_git(
     folder: Path, *arguments: str, stdin: bytes = b"", index: str | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs git in the clone around `folder`. The caller judges the exit code, unless git distrusts the clone."""
-    environment = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+    environment = without(dict(os.environ), _LOCATION_VARIABLES)
     if index:
         environment["GIT_INDEX_FILE"] = os.path.abspath(index)
     command = ["git", *arguments]

@@ -1,7 +1,9 @@
-"""Puts items into groups: by a key, or where they follow one another."""
+"""Puts items into groups: by a key, where they follow one another, or where two sequences agree."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
+from itertools import takewhile
+from operator import eq
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -24,3 +26,12 @@ def runs_of(items: Iterable[Item], continues: Callable[[Item, Item], object]) ->
             runs.append([])
         runs[-1].append(item)
     return runs
+
+
+def shared_length(first: Iterable[object], second: Iterable[object]) -> int:
+    """How many items two sequences have in common at their start."""
+    return sum(takewhile(bool, map(eq, first, second)))
+
+
+def without(items: dict[Key, Item], keys: Container[Key]) -> dict[Key, Item]:
+    return {key: item for key, item in items.items() if key not in keys}

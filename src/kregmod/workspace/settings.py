@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.messages import KregmodError
+from kregmod.workspace.grouping import without
 
 ENTRY_POINT_GROUP = "kregmod.codemods"
 Value = TypeVar("Value")
@@ -156,7 +157,7 @@ class Config:
     @property
     def vocabulary(self) -> frozenset[bytes]:
         """The words by which this tree's code names kernels, types and the check of a table."""
-        return frozenset({self.table_type.encode(), self.entry_template.encode(), self.type_lookup_name, VALIDATOR})
+        return frozenset({*self.table_words, self.type_lookup_name, VALIDATOR})
 
     def get(self, setting: Setting[Value]) -> Value:
         """The value of a codemod's setting."""
@@ -166,6 +167,11 @@ class Config:
     def with_parameters(self, parameters: Mapping[str, object], origin: str) -> Config:
         """These settings, with other values for some of the codemods' own."""
         return replace(self, codemod_values={**self.codemod_values, **_parse(parameters, _of_codemods(), origin)})
+
+    @property
+    def table_words(self) -> tuple[bytes, bytes]:
+        """The table type and the entry template."""
+        return self.table_type.encode(), self.entry_template.encode()
 
 
 def tree_settings() -> dict[str, Setting[Any]]:
@@ -211,8 +217,7 @@ def load_config(path: Path | None, codemods: Sequence[Any] = (), read: Reader = 
     known = own if written.keys() <= own.keys() else own | _of_codemods(codemods)
     values = _parse(written, known, str(path))
     arguments = {key.replace("-", "_"): value for key, value in values.items() if key in own}
-    codemod_values = {key: value for key, value in values.items() if key not in own}
-    return Config(**arguments, recipes=recipes, codemod_values=codemod_values, origin=path)
+    return Config(**arguments, recipes=recipes, codemod_values=without(values, own), origin=path)
 
 
 def _parse(written: Mapping[str, object], known: Mapping[str, Setting[Any]], origin: str) -> dict[str, Any]:

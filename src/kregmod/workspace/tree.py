@@ -219,9 +219,10 @@ class Tree:
         """The files whose includes are among the disk's `includers`."""
         return self.disk.surveyed.difference(self._elsewhere)
 
-    def sources_with(self, words: Iterable[bytes]) -> list[str]:
-        """The C++ files of the whole tree that hold a word. A file that several links lead to is there once."""
-        return sorted({self.real(path) or path for path in self.files_with(self.cpp_files, words)})
+    def sources_with(self, words: Iterable[bytes], among: Iterable[str] | None = None) -> list[str]:
+        """The C++ files that hold a word. One that several links lead to is there once."""
+        found = self.files_with(self.cpp_files if among is None else among, words)
+        return sorted({self.real(path) or path for path in found})
 
     def selected_with(self, words: Iterable[bytes]) -> list[str]:
         """The same, of the files that the command was given."""

@@ -8,11 +8,12 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.text import WORD, Unreadable, words_with
+from kregmod.cpp.text import Unreadable, words_with
 from kregmod.kernels.definitions.macros import TreeMacros, UnitMacros, needles_for
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown
 from kregmod.kernels.definitions.unit import Unit
 from kregmod.kernels.model import Kernel
+from kregmod.workspace.grouping import without
 from kregmod.workspace.search import searchable
 from kregmod.workspace.tree import CPP_FILES, HEADERS, matches
 
@@ -25,11 +26,11 @@ class Definitions:
 
     def __init__(self, includes: Includes) -> None:
         self._includes = includes
-        self._config = includes.tree.config
         self._macros = TreeMacros(includes)
         self.paths = sorted({*includes.tree.cpp_files, *includes.includable})
         self._files: dict[str, FileDefinitions] = {}
         self._unit_macros: dict[str, UnitMacros] = {}
+        self.text_of = includes.text_of
 
     def of_file(self, path: str) -> FileDefinitions:
         """What a file defines, also in the fragments that it includes. Empty if there is no such file."""
@@ -76,7 +77,7 @@ class Definitions:
         found = dict.fromkeys(paths, _NOTHING)
         for path in self._includes.tree.files_where(paths, self._may_define):
             del found[path]
-            if self._config.table_type.encode() not in self.text_of(path):
+            if self._includes.tree.config.table_type.encode() not in self.text_of(path):
                 found[path] = self.of_file(path)
         return found
 
@@ -103,9 +104,6 @@ class Definitions:
         """The files that may define more than was found."""
         return sorted({gap.path for gap in self.gaps} | {path for path, unit in self._files.items() if unit.gaps})
 
-    def text_of(self, path: str) -> bytes:
-        return self._includes.text_of(path)
-
     @cached_property
     def _units(self) -> list[FileDefinitions]:
         """A fragment counts where it is included, and not on its own."""
@@ -129,34 +127,27 @@ class Definitions:
 
     def take_over(self, other: Definitions) -> None:
         """Spares the reading of what the differences from another state of the tree cannot bear on."""
-        changed = self._includes.tree.differing(other._includes.tree)
-        if self._includes.includable == other._includes.includable and changed.isdisjoint(self._includes.includable):
+        includable, changed = self._includes.includable, self._includes.tree.differing(other._includes.tree)
+        if includable == other._includes.includable and changed.isdisjoint(includable):
             self._macros.defining = other._macros.defining
-        if self._macros.defining.names != other._macros.defining.names:
-            return
-        stale = {*self.affected_by(changed), *other.affected_by(changed)}
-        for path in other._files.keys() - stale:
-            self._files[path] = other._files[path]
-        for path in other._unit_macros.keys() - stale:
-            self._unit_macros[path] = other._unit_macros[path]
+        if self._macros.defining.names == other._macros.defining.names:
+            stale = {*self.affected_by(changed), *other.affected_by(changed)}
+            self._files |= without(other._files, stale)
+            self._unit_macros |= without(other._unit_macros, stale)
 
     def _may_define(self, data: bytes) -> bool:
         data = searchable(data)
         return self._mentions_macro(data) or any(name in data for name in self._fragment_names)
 
     def _mentions_macro(self, data: bytes) -> bool:
-        if self._needles is None:
-            return any(map(self._macros.defining.may_lead, set(WORD.findall(data))))
-        for needle in self._needles:
-            # Finding one byte is far quicker than finding a word, and rules out the large files of hex numbers.
-            if max(needle.replace(b"_", b"0")) in data:
-                for start, end in words_with(data, needle):
-                    if self._macros.defining.may_lead(data[start:end]):
-                        return True
-        return False
+        # Finding one byte is far quicker than finding a word, and rules out the large files of hex numbers.
+        needles = [needle for needle in self._needles if max(needle.replace(b"_", b"0")) in data]
+        return any(
+            self._macros.defining.may_lead(span.of(data)) for needle in needles for span in words_with(data, needle)
+        )
 
     @cached_property
-    def _needles(self) -> list[bytes] | None:
+    def _needles(self) -> list[bytes]:
         return needles_for(self._macros.defining.names)
 
     @cached_property

@@ -34,7 +34,6 @@ _FUNCTION_HEAD = rb"""
 """
 _SHORTEST_AFFIX = 3
 _SHORTEST_NEEDLE = 5
-_MOST_NEEDLES = 24
 _BUDGET = 4 * 1024 * 1024  # bytes of expansions for each unit
 _BUDGET_PER_BYTE = 200  # and for each byte of its file
 _BUDGET_PER_NAME = 4096
@@ -101,23 +100,18 @@ def _starts(name: bytes) -> list[bytes]:
     return [name[: underscore.end()] for underscore in re.finditer(rb"_", name)]
 
 
-def needles_for(names: Set[bytes]) -> list[bytes] | None:
-    """A few texts, one of which is in each name: a search for `KERNEL` is quicker than fifty for its macros.
-
-    None if it would take many.
-    """
-    needles: list[bytes] = []
+def needles_for(names: Set[bytes]) -> list[bytes]:
+    """A few texts, one of which is in each name: a search for `KERNEL` is quicker than fifty for its macros."""
+    needles = []
     remaining = sorted(names)
     while remaining:
-        if len(needles) == _MOST_NEEDLES:
-            return None
         counts = Counter(piece for name in remaining for piece in name.split(b"_") if len(piece) >= _SHORTEST_NEEDLE)
-        needle = remaining[0]
-        if counts and max(counts.values()) > 1:
-            needle = counts.most_common(1)[0][0]
-        needles.append(needle)
-        remaining = [name for name in remaining if needle not in name]
-    return needles
+        shared = [piece for piece, number in counts.most_common(1) if number > 1]
+        if not shared:
+            break
+        needles += shared
+        remaining = [name for name in remaining if shared[0] not in name]
+    return needles + remaining
 
 
 def simplified(define: Macro, template: bytes, defining: Set[bytes]) -> Macro:
@@ -185,12 +179,11 @@ class TreeMacros:
     @remembered
     def from_base_header(self, name: bytes) -> list[Macro]:
         """A file may get the framework's macros through a generated, precompiled or forced include."""
-        headers = sorted(self.base_headers.intersection(self.includes.definers.get(name, ())))
+        includes = self.includes
+        headers = sorted(self.base_headers.intersection(includes.definers.get(name, ())))
         if len(headers) > 1:
-            headers.sort(
-                key=lambda header: -len(self.includes.includers(header).intersection(self.includes.includable))
-            )
-        return [macro for header in headers[:1] for macro in self.includes.macros_in(header) if macro.name == name]
+            headers.sort(key=lambda header: -len(includes.includers(header).intersection(includes.includable)))
+        return [macro for header in headers[:1] for macro in includes.macros_in(header) if macro.name == name]
 
 
 class UnitMacros:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.outline import Namespace
 from kregmod.cpp.text import Unreadable, position_in
-from kregmod.kernels.model import Kernel, Signature
+from kregmod.kernels.model import Kernel, Signature, provider_of
 from kregmod.messages import Position
-from kregmod.workspace.tree import Tree
+from kregmod.workspace.tree import Tree, in_folder
 
+CPU = "kCpuExecutionProvider"
 _CUDA = "kCudaExecutionProvider"
 ROCM = "kRocmExecutionProvider"
 RECIPES = ("cmake/onnxruntime_rocm_hipify.cmake", "tools/ci_build/amd_hipify.py")
@@ -39,6 +40,10 @@ class Definition(NamedTuple):
     builders: tuple[tuple[bytes, Guards], ...] = ()  # the text of its KernelDefBuilder, in each configuration
     implementation: bytes = b""  # the class that does the work, such as `Pool<float, MaxPool<8>>`
 
+    @property
+    def provider(self) -> str:
+        return provider_of(self.signature, self.identifier)
+
 
 class Unknown(NamedTuple):
     """A place that was not understood. What it defines or registers is unknown, and not absent."""
@@ -52,9 +57,7 @@ class Unknown(NamedTuple):
     @property
     def explanation(self) -> str:
         """The cause, worded for a message."""
-        if self.code == "unknown-macro":
-            return f"no included header defines {self.cause}"
-        return self.cause
+        return f"no included header defines {self.cause}" if self.code == "unknown-macro" else self.cause
 
 
 def unknown_at(problem: Unreadable, path: str, data: bytes, *, is_skipped: bool = False) -> Unknown:
@@ -69,12 +72,9 @@ class FileDefinitions(NamedTuple):
 
 def granted_by_folder(path: str) -> Guards:
     """Contrib and training sources are compiled only where these hold, so no entry repeats them."""
-    folders = path.split("/")[:-1]
-    if "training_ops" in folders:
+    if in_folder(path, "training_ops"):
         return ("!defined(DISABLE_CONTRIB_OPS)", "defined(ENABLE_TRAINING_OPS)")
-    if "contrib_ops" in folders:
-        return ("!defined(DISABLE_CONTRIB_OPS)",)
-    return ()
+    return ("!defined(DISABLE_CONTRIB_OPS)",) if in_folder(path, "contrib_ops") else ()
 
 
 def generated_from(provider: str) -> str | None:
@@ -94,7 +94,7 @@ def _excluded_files(tree: Tree) -> dict[str, list[str]]:
     excluded = defaultdict(list)
     for recipe in RECIPES:
         current = ""
-        for match in _LISTED.finditer((tree.read(recipe) or b"").decode(errors="replace")):
+        for match in _LISTED.finditer(tree.text(recipe)):
             if match["list"]:
                 current = match["list"]
             elif match["pattern"]:

@@ -1,8 +1,6 @@
 """Reads the kernel definitions of one translation unit."""
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,12 +12,13 @@ from kregmod.cpp.expansion import LIMIT_EXCEEDED, ExpansionError, Variant, calls
 from kregmod.cpp.includes import Include
 from kregmod.cpp.macros import PAINT, Macro, read_macros
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.preprocessor import Conditional, Preprocessor
-from kregmod.cpp.text import WORD, Span, Text, Unreadable, squeeze, with_plain_strings
+from kregmod.cpp.preprocessor import Preprocessor
+from kregmod.cpp.text import WORD, Span, Text, Unreadable, end_of, squeeze, with_plain_strings
 from kregmod.kernels.definitions.macros import TreeMacros, UnitMacros, with_pieces
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
 from kregmod.kernels.model import Kernel, signature_of
 from kregmod.kernels.names.references import is_class_name, key_prefix
+from kregmod.workspace.grouping import by_key
 
 _PLAIN_ARGUMENTS = re.compile(rb"[\w,]+")
 _PASTED_NAME = re.compile(
@@ -28,7 +27,7 @@ _PASTED_NAME = re.compile(
     """,
     re.VERBOSE,
 )
-_WRITTEN_OUT = re.compile(rb"\s*<[^{};]*\{")  # what follows the template's name in a specialization
+_REST_OF_HEAD = re.compile(rb"\s*(?:<[^{};]*)?\{")  # after the template's name, or a macro that gives only the head
 _MOST_FRAGMENTS = 2_000
 _DEEPEST_FRAGMENT = 100
 
@@ -59,16 +58,17 @@ def specializations(variants: Sequence[Variant], template: bytes, patterns: tupl
     """What every variant defines has no guards of its own."""
     if len(variants) == 1:
         return _in_variant(variants[0], template, patterns)
-    found: dict[tuple[Kernel, Namespace], list[Specialization]] = defaultdict(list)
-    for variant in variants:
-        for item in dict.fromkeys(_in_variant(variant, template, patterns)):
-            found[item.kernel, item.inner].append(item._replace(guards=variant.guards))
+    found = by_key(
+        (item[:2], item._replace(guards=variant.guards))
+        for variant in variants
+        for item in dict.fromkeys(_in_variant(variant, template, patterns))
+    )
     merged = []
-    for (kernel, inner), items in found.items():
+    for items in found.values():
         guards = () if len(items) == len(variants) else either(item.guards for item in items)
         registers_itself = all(item.registers_itself for item in items)
         builders = tuple(builder for item in items for builder in item.builders)
-        merged.append(Specialization(kernel, inner, guards, registers_itself, builders, items[0].implementation))
+        merged.append(items[0]._replace(guards=guards, registers_itself=registers_itself, builders=builders))
     return merged
 
 
@@ -106,7 +106,7 @@ def _in_text(text: bytes, template: bytes, patterns: tuple[str, ...]) -> Iterato
             defined.append((mention.start(), kernel, tuple(WORD.findall(mention["qualifier"]))))
         elif not _is_declaration(text, mention.start()):
             used.add(kernel)
-    outline = _outline(text) if defined and b"namespace" in text else None
+    outline = Outline(Preprocessor(Text(text.removesuffix(b"{")))) if defined and b"namespace" in text else None
     for offset, kernel, qualifier in defined:
         opened = outline.namespace_at(offset) if outline else ()
         yield Specialization(kernel, opened + qualifier, (), kernel in used)
@@ -115,11 +115,6 @@ def _in_text(text: bytes, template: bytes, patterns: tuple[str, ...]) -> Iterato
 def _is_declaration(text: bytes, offset: int) -> bool:
     statement = text[max(text.rfind(b";", 0, offset), text.rfind(b"}", 0, offset), 0) : offset]
     return b"template" in statement and b"(" not in statement
-
-
-def _outline(expansion: bytes) -> Outline:
-    text = Text(expansion.removesuffix(b"{"))
-    return Outline(Preprocessor(text))
 
 
 def _kernel(name: bytes, arguments: bytes | None, patterns: tuple[str, ...]) -> Kernel | None:
@@ -150,7 +145,6 @@ class _File(NamedTuple):
     outline: Outline
     code: bytes  # the outline's, without line splices
     spelled: bytes  # the same, with the strings of one word that a builder has
-    conditionals: list[Conditional]  # by their starts
     namespace: Namespace
     guards: Guards
 
@@ -187,9 +181,8 @@ class Unit:
         except Unreadable as problem:
             self._gaps.append(unknown_at(problem, path, data))
             return
-        conditionals = sorted(directives.conditionals, key=lambda conditional: conditional.span)
         code = outline.structure.replace(b"\\", b" ")
-        file = _File(path, directives, outline, code, with_plain_strings(code, data), conditionals, namespace, guards)
+        file = _File(path, directives, outline, code, with_plain_strings(code, data), namespace, guards)
         self._open.append(path)
         known = len(self._definitions)
         for _, event in self._events(file):
@@ -261,7 +254,8 @@ class Unit:
 
     def _define(self, file: _File, call: Span, guards: Guards) -> None:
         variants = []
-        for text, chosen, _ in self._spellings(file, call):
+        whole = Span(call.start, end_of(_REST_OF_HEAD, file.code, call.end))
+        for text, chosen, _ in spellings(file.spelled, whole, file.directives):
             if can_hold(guards + chosen):
                 for variant in self.macros.expand(text, joined(guards, chosen)):
                     variants.append(variant._replace(guards=joined(chosen, variant.guards)))
@@ -286,24 +280,12 @@ class Unit:
         for name in self.macros.unknown_calls(variants):
             self._gap(file, call.start, "unknown-macro", name.decode())
 
-    def _spellings(self, file: _File, call: Span) -> list[Variant]:
-        code = file.spelled
-        written_out = _WRITTEN_OUT.match(code, call.end)
-        if written_out:
-            call = Span(call.start, written_out.end())
-        elif code.startswith(b"{", file.directives.text.next_code(call.end)):  # the macro gives only the head
-            call = Span(call.start, file.directives.text.next_code(call.end) + 1)
-        first = bisect_left(file.conditionals, call.start, key=lambda conditional: conditional.span.start)
-        last = bisect_left(file.conditionals, call.end, key=lambda conditional: conditional.span.start)
-        inside = [conditional for conditional in file.conditionals[first:last] if conditional.span.end <= call.end]
-        return spellings(code, call, file.directives, inside)
-
     def _note_hidden_branches(self, file: _File) -> None:
         """Of #if branches that each open a bracket, the outline keeps one."""
         code = file.directives.text.code
         if code == file.outline.structure:
             return
-        for conditional in file.conditionals:
+        for conditional in file.directives.conditionals:
             for _, body in conditional.branches():
                 is_hidden = file.outline.structure[body.start : body.end].isspace()
                 may_define = is_hidden and not self.macros.defining.isdisjoint(WORD.findall(code, *body))

@@ -4,18 +4,16 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import takewhile
-from operator import eq
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.outline import Block, Namespace
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, show, squeeze
+from kregmod.cpp.text import WORD, show, squeeze, starting_in
 from kregmod.kernels.model import Declaration, Entry, Obstacle, Reference, Table
 from kregmod.kernels.source import Source
 from kregmod.workspace.closure import closure
+from kregmod.workspace.grouping import by_key, shared_length
 from kregmod.workspace.memo import remembered
 
 Homes = frozenset[Namespace]  # where a name may be found; more than one if the configuration decides
@@ -26,40 +24,28 @@ _NOWHERE: Homes = frozenset()
 _PARAMETERS = re.compile(rb"\s*\(")
 
 
-class Nomination(NamedTuple):
-    """A `using namespace target;` that stands in the namespace `inside`."""
-
-    inside: Namespace
-    target: bytes
-
-
 class Namespaces:
     def __init__(self, blocks: Sequence[Block]) -> None:
-        self._blocks = blocks
-
-    @cached_property
-    def known(self) -> set[Namespace]:
-        return {block.path[: length + 1] for block in self._blocks for length in range(len(block.path))}
+        self.known = {block.path[: length + 1] for block in blocks for length in range(len(block.path))}
+        # The names of an anonymous or inline namespace are its parent's too.
+        self._transparent = [
+            (block.path[:-1], block.path) for block in blocks if block.inline or block.path[-1:] == (b"",)
+        ]
 
     def named(self, written: tuple[bytes, ...], inside: Namespace) -> Namespace:
         """The namespace that a qualified name means. One that starts with `::` has an empty first part."""
-        first = written[0]
-        if not first:
+        if not written[0]:
             return written[1:]
-        for length in range(len(inside), 0, -1):
-            outer = inside[:length]
-            if (*outer, first) in self.known:
-                return outer + written
-        return written
+        while inside and (*inside, written[0]) not in self.known:
+            inside = inside[:-1]
+        return inside + written
 
     def spelled(self, name: bytes, inside: Namespace) -> Namespace:
-        parts = squeeze(name).split(b"::")
-        return self.named(tuple(parts), inside)
+        return self.named(tuple(squeeze(name).split(b"::")), inside)
 
-    def levels(self, namespace: Namespace, nominations: Iterable[Nomination]) -> Levels:
-        nominated = self._transparent()
-        for inside, target in nominations:
-            nominated[inside].add(self.spelled(target, inside))
+    def levels(self, namespace: Namespace, usings: Iterable[tuple[Namespace, bytes]]) -> Levels:
+        """`usings` has the namespace that each `using namespace` stands in, and its target."""
+        nominated = by_key([*self._transparent, *((inside, self.spelled(target, inside)) for inside, target in usings)])
         levels: list[set[Namespace]] = []  # outermost first
         for length in range(len(namespace) + 1):
             outer = namespace[:length]
@@ -68,20 +54,6 @@ class Namespaces:
                 # Its names count as members of the nearest namespace around both it and the directive.
                 levels[shared_length(outer, reached)].add(reached)
         return tuple(map(frozenset, reversed(levels)))
-
-    def _transparent(self) -> defaultdict[Namespace, set[Namespace]]:
-        """Anonymous and inline namespaces, by their parents."""
-        found = defaultdict(set)
-        for block in self._blocks:
-            is_anonymous = block.path[-1:] == (b"",)
-            if block.inline or is_anonymous:
-                found[block.path[:-1]].add(block.path)
-        return found
-
-
-def shared_length(first: Sequence[bytes], second: Sequence[bytes]) -> int:
-    """How many outer namespaces, or folders, two paths have in common."""
-    return sum(takewhile(bool, map(eq, first, second)))
 
 
 class Declared(NamedTuple):
@@ -117,14 +89,11 @@ class Lookup:
         self._files = (*source.headers, source)
         self._usings = [using for using in source.outline.usings if not source.outline.body_at(using.start)]
         self._namespaces = Namespaces([block for file in self._files for block in file.outline.blocks])
-        self.declared: dict[bytes, list[Declared]] = declared_classes(source)
+        self.namespaces = self._namespaces.known
+        self.declared = declared_classes(source)
         self.homes: dict[Table, list[Homes]] = {}
         for table in source.tables:  # in file order, because an inlined entry declares its class for those after it
             self.homes[table] = self._resolve_table(table)
-
-    @property
-    def namespaces(self) -> set[Namespace]:
-        return self._namespaces.known
 
     def context(self, table: Table) -> Namespace:
         """The namespace in which the table's names are looked up; for `ns::Register()` that is `ns`."""
@@ -149,24 +118,23 @@ class Lookup:
 
     @remembered
     def _levels(self, namespace: Namespace, usings_above: int, local_usings: tuple[bytes, ...]) -> Levels:
-        outer = [Nomination(self._source.namespace_at(item.start), item.target) for item in self._usings[:usings_above]]
-        return self._namespaces.levels(namespace, [*outer, *(Nomination(namespace, item) for item in local_usings)])
+        outer = [(self._source.namespace_at(item.start), item.target) for item in self._usings[:usings_above]]
+        return self._namespaces.levels(namespace, [*outer, *((namespace, item) for item in local_usings)])
 
     def find(self, key: bytes, levels: Levels, offset: int, guards: Guards) -> tuple[Homes, bool]:
         """Where a class may be found, and whether it is found in every configuration."""
-        places = self.declared.get(key)
-        if not places:
-            return _NOWHERE, False
-        homes: set[Namespace] = set()
-        for level in levels:
-            certain = False
-            for place in places:
-                if place.offset < offset and place.namespace in level:
-                    homes.add(place.namespace)
-                    certain = certain or covers(place.guards, guards)
-            if certain:
-                return frozenset(homes), True
-        return frozenset(homes), False
+        above = [place for place in self.declared.get(key, ()) if place.offset < offset]
+        homes = _NOWHERE
+        for level in levels if above else ():
+            places = [place for place in above if place.namespace in level]
+            homes |= {place.namespace for place in places}
+            if any(covers(place.guards, guards) for place in places):
+                return homes, True
+        return homes, False
+
+    def classes_of(self, table: Table) -> tuple[bytes, ...]:
+        """The classes that the table's function is a member of, outermost first."""
+        return table.function.qualifier[len(self.context(table)) - len(table.namespace) :] if table.function else ()
 
     def is_declared(self, table: Table, entry: Entry) -> bool:
         """Whether the entry's class is declared above it, in every configuration that has the entry."""
@@ -175,8 +143,8 @@ class Lookup:
 
     def undeclared(self) -> Iterator[Entry]:
         """The entries that do not compile or link in some configuration, for want of a declaration."""
-        for table, all_homes in self.homes.items():
-            for entry, homes in zip(table.entries, all_homes, strict=True):
+        for table in self.homes:
+            for entry, homes in self.entries(table):
                 if entry.kernel is None or entry.is_qualified:
                     continue
                 if LOCAL in homes if entry.keyword else not self.is_declared(table, entry):
@@ -217,26 +185,29 @@ class Lookup:
         return homes
 
     def homes_of(self, reference: Reference) -> Homes:
-        if reference.kernel is None:
-            return _NOWHERE
-        levels = self.levels(reference.namespace, reference.start)
-        homes, _ = self.find(reference.kernel.key, levels, reference.start, reference.guards)
-        return homes
+        return self.find_reference(reference)[0]
+
+    def find_reference(self, reference: Reference) -> tuple[Homes, bool]:
+        start, _, guards, namespace, kernel = reference[:5]
+        return self.find(kernel.key, self.levels(namespace, start), start, guards) if kernel else (_NOWHERE, False)
 
     def support_homes(self, name: bytes, levels: Levels) -> Homes:
         """Where the entry template or the table type is found. ONNX Runtime has a template in each provider."""
         declared = {item.namespace for file in self._files for item in file.support_names if item.name == name}
         return next((level & declared for level in levels if level & declared), _NOWHERE)
 
+    def entries(self, table: Table) -> Iterator[tuple[Entry, Homes]]:
+        """Each with where its class may be found."""
+        return zip(table.entries, self.homes[table], strict=True)
 
-def is_member(lookup: Lookup, table: Table) -> bool:
-    """Whether the table's function belongs to a class."""
-    namespaces = len(lookup.context(table)) - len(table.namespace)
-    return table.function is not None and len(table.function.qualifier) > namespaces
+    def declaring(self, table: Table) -> list[Entry]:
+        """The entries whose keyword declares their class, at least in some configuration."""
+        inlined = [entry for entry in table.entries if entry.kernel and entry.keyword and not entry.is_qualified]
+        return [entry for entry in inlined if not self.is_declared(table, entry)]
 
 
 def hidden_name(source: Source, lookup: Lookup, table: Table) -> Obstacle | None:
-    """Why the table's kernels, template or type may not be the ones that its namespace has."""
+    """Why the kernels, the template or the type of a local table may not be the ones that its namespace has."""
     if table.function is None:
         return None
     written = b" ".join((source.template, table.type, table.bound, *{entry.spelling for entry in table.entries}))
@@ -244,36 +215,21 @@ def hidden_name(source: Source, lookup: Lookup, table: Table) -> Obstacle | None
         return Obstacle(
             "local-name", table.start, f"the function, its template or class has its own `{show(min(local))}`"
         )
-    keys = {entry.kernel.key for entry in table.entries if entry.kernel}
-    for reference in source.references_in(table.function.item.start, table.start):
-        if reference.kernel is None or _declares_one_of(reference, keys):
+    keys = {kernel.key for kernel in table.kernels}
+
+    def declares_one(reference: Reference) -> bool:
+        return reference.role != "use" and reference.kernel is not None and reference.kernel.key in keys
+
+    for reference in starting_in(source.references, table.function.item.start, table.start):
+        if reference.kernel is None or declares_one(reference):
             return Obstacle("local-name", reference.start, "the function may have a kernel class of its own")
-    if is_member(lookup, table):
-        return _hidden_by_member(source, table, keys)
-    return None
-
-
-def _declares_one_of(reference: Reference, keys: set[bytes]) -> bool:
-    return reference.role != "use" and reference.kernel is not None and reference.kernel.key in keys
-
-
-def _hidden_by_member(source: Source, table: Table, keys: set[bytes]) -> Obstacle | None:
-    """The class may be defined in any header, so whatever any class declares counts."""
-    for file in (*source.headers, source):
-        for reference in file.references:
-            if reference.local and _declares_one_of(reference, keys):
-                return Obstacle(
-                    "local-name", table.start, "the function's class may have a member with the name of a kernel class"
-                )
-        if _declares_in_a_body(file, source.template):
+    # Its class may be defined in any header, so whatever any class declares counts.
+    for file in (*source.headers, source) if lookup.classes_of(table) else ():
+        called = [at for at in file.mentions(file.template) if _PARAMETERS.match(file.rest, at + len(file.template))]
+        if any(item.local and declares_one(item) for item in file.references) or any(map(file.outline.body_at, called)):
             return Obstacle(
-                "local-name", table.start, f"the function's class may have its own `{show(source.template)}`"
+                "local-name",
+                table.start,
+                f"the function's class may have its own kernel class or `{show(file.template)}`",
             )
     return None
-
-
-def _declares_in_a_body(file: Source, function: bytes) -> bool:
-    for offset in file.words.offsets(function):
-        if file.outline.body_at(offset) and _PARAMETERS.match(file.rest, offset + len(function)):
-            return True
-    return False

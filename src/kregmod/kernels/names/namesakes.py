@@ -14,7 +14,7 @@ from kregmod.cpp.expansion import calls_with
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import KnownMacros, Macro
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.text import WORD, Text, Unreadable, blank, words_with
+from kregmod.cpp.text import WORD, Unreadable, blank, words_with
 from kregmod.kernels.definitions.macros import base_macros, needles_for
 from kregmod.kernels.model import Kernel, Signature
 from kregmod.kernels.names.references import fixed_part
@@ -72,24 +72,23 @@ class Namesakes:
         code = _without_known_names(source)
         # Here any macro counts, since one from outside the tree may define a kernel too.
         called = {name for part in source.outline.between_bodies() for name in _CALLED.findall(code, *part)}
-        found = list(self._read(path, code, source.text, source.outline, macros, names | called))
+        found = list(self._read(path, code, source.outline, macros, names | called))
         for other, suspects in (self._in_headers | self._read_files(fragments, macros, names)).items():
             found += suspects if other != path else ()
         return found
 
     def words_for(self, operators: set[str]) -> set[bytes]:
         """The operators, and the macros of headers that name a kernel of one of them by themselves."""
-        names = self._naming(self._header_macros)
-        macros = KnownMacros(macro for macro in self._header_macros if macro.name in names)
+        macros = KnownMacros(macro for macro in self._header_macros if macro.name in self._header_names)
         words = {operator.encode() for operator in operators}
         return words | {name for name in macros.by_name if not words.isdisjoint(macros.words([name]))}
 
     def files_naming(self, paths: Sequence[str], operators: set[str]) -> Iterator[str]:
         """Those that give one of the operators to a macro, have it in a class's name, or call a macro that does."""
-        includes, words, names = self._includes, self.words_for(operators), self._naming(self._header_macros)
+        includes, words, names = self._includes, self.words_for(operators), self._header_names
         given = rb"(?:%b)(?:[\s\\]*[,)]|_k)" % "|".join(operators).encode()
         pattern = re.compile(b"|".join([rb"[(,_][\s\\]*" + given, *(words & names)]))
-        about_kernels = Needles([*(needles_for(names) or names), *self._pieces])
+        about_kernels = Needles([*(needles_for(names)), *self._pieces])
         for path in includes.tree.files_with(paths, words):
             # A fragment may call the macros of the file that includes it.
             is_fragment = includes.mentioning(path) and not includes.is_guarded(path)
@@ -102,20 +101,20 @@ class Namesakes:
         sharing = {path}.union(*map(includes.includers, () if includes.is_guarded(path) else includes.mentioning(path)))
         macros = [*self._header_macros, *includes.skimmed_macros(sharing)]
         code = _without_known_names(source)
-        found = self._read(path, code, source.text, source.outline, macros, self._naming(macros), in_bodies=True)
+        found = self._read(path, code, source.outline, macros, self._naming(macros), in_bodies=True)
         return [suspect for suspect in found if can_hold(source.guards_at(suspect.offset))]
 
     @cached_property
     def _headers(self) -> list[str]:
         """Those that may name a kernel, directly or through the macros of others."""
-        headers = {path for path in self._includes.tree.files if path.endswith(HEADERS)}
+        tree = self._includes.tree
         needles = {*self._pieces, b"KERNEL_EX"}
         found: list[str] = []
-        while needles and (fresh := self._includes.tree.files_with(headers.difference(found), needles)):
+        while needles and (fresh := tree.files_with(set(tree.headers).difference(found), needles)):
             found += fresh
             macros = self._includes.skimmed_macros(found)
             names = {name for name in self._naming(macros) if not any(needle in name for needle in needles)}
-            needles = set(needles_for(names) or names)
+            needles = set(needles_for(names))
         return found
 
     @cached_property
@@ -123,8 +122,12 @@ class Namesakes:
         return self._includes.skimmed_macros(self._headers)
 
     @cached_property
+    def _header_names(self) -> set[bytes]:
+        return self._naming(self._header_macros)
+
+    @cached_property
     def _in_headers(self) -> dict[str, list[Suspect]]:
-        return self._read_files(self._headers, self._header_macros, self._naming(self._header_macros))
+        return self._read_files(self._headers, self._header_macros, self._header_names)
 
     def _naming(self, macros: Sequence[Macro]) -> set[bytes]:
         """The macros that may lead to the name of a kernel class."""
@@ -139,8 +142,8 @@ class Namesakes:
         found = {}
         for path in self._includes.tree.files_with(paths, [*names, *self._pieces]):
             try:
-                text, outline = self._includes.parse(path).text, self._includes.outline(path)
-                found[path] = list(self._read(path, text.code, text, outline, macros, names))
+                outline = self._includes.outline(path)
+                found[path] = list(self._read(path, outline.text.code, outline, macros, names))
             except Unreadable:
                 found[path] = [Suspect(path, 0, None, set(WORD.findall(self._includes.text_of(path))), pastes=False)]
             if found[path] and self._includes.enclosing(path):
@@ -151,14 +154,13 @@ class Namesakes:
         self,
         path: str,
         code: bytes,
-        text: Text,
         outline: Outline,
         macros: Sequence[Macro],
         names: set[bytes],
         *,
         in_bodies: bool = False,
     ) -> Iterator[Suspect]:
-        written = {code[start:end] for piece in self._pieces for start, end in words_with(code, piece)}
+        written = {span.of(code) for piece in self._pieces for span in words_with(code, piece)}
         calls = list(calls_with(code, () if in_bodies else outline.bodies, names | written))
         # ONNX Runtime's own macros have all that counts in their arguments.
         plain = base_macros()
@@ -172,7 +174,7 @@ class Namesakes:
             for word in [word for word in words if _PASTED in word]:
                 words.update(word.split(b"_"))
             namespace = None if b"namespace" in words else outline.namespace_at(call.start)
-            yield Suspect(f"{path}:{text.line(call.start)}", call.start, namespace, words, pastes)
+            yield Suspect(f"{path}:{outline.text.line(call.start)}", call.start, namespace, words, pastes)
 
 
 def _without_known_names(source: Source) -> bytes:

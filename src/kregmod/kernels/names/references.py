@@ -1,16 +1,19 @@
 """The macros through which a file names kernels, its forward declarations, and every other place that names one."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from kregmod.cpp.macros import Macro, MacroTable
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import WORD_BYTES, Span, Text, Words, squeeze, words_with
+from kregmod.cpp.text import WORD_BYTES, Span, squeeze, word_offsets, words_with
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.model import Declaration, Kernel, Reference
 from kregmod.workspace.memo import remembered
@@ -84,11 +87,9 @@ def key_prefix(name: bytes, patterns: tuple[str, ...]) -> bytes | None:
 def _named_kernel(prefix: bytes, macro: bytes, written: bytes) -> tuple[bytes, Kernel] | None:
     """Remembered, because a run meets each kernel in its declaration, its entry and the planned output."""
     arguments = squeeze(written)
-    odd_bytes = arguments.translate(None, _PLAIN)
-    if odd_bytes:
+    if arguments.translate(None, _PLAIN):
         return None
-    key = prefix + arguments.replace(b",", b"_")
-    return b"", Kernel(key, macro, arguments)
+    return b"", Kernel(prefix + arguments.replace(b",", b"_"), macro, arguments)
 
 
 def without_sites(text: bytes) -> bytes:
@@ -114,13 +115,15 @@ class Macros(MacroTable):
     @cached_property
     def exported(self) -> list[Macro]:
         """The definitions that bear on kernels, as a file that includes this one sees them."""
-        exported = []
-        for macro in self.own:
-            if macro.body is None:
-                continue
-            if macro.name in self.naming or self.is_class_name(macro.name) or self._site.search(macro.body):
-                exported.append(replace(macro, span=Span(-1, -1), guards=()))
-        return exported
+        return [
+            replace(macro, span=Span(-1, -1), guards=())
+            for macro in self.own
+            if macro.body is not None and (self.names_kernels(macro.name) or self._site.search(macro.body))
+        ]
+
+    def names_kernels(self, name: bytes) -> bool:
+        """Whether it is a class-name macro, or leads to one."""
+        return name in self.naming or (name.isascii() and self.is_class_name(name))
 
     def is_class_name(self, name: bytes) -> bool:
         return is_class_name(name, self._patterns)
@@ -132,13 +135,8 @@ class Macros(MacroTable):
 
     def mentions(self, code: bytes) -> list[Span]:
         """Where `code` holds a class-name macro or a macro that leads to one."""
-        spans = set()
-        for piece in self._pieces:
-            for span in words_with(code, piece):
-                name = code[span.start : span.end]
-                if name in self.naming or (name.isascii() and self.is_class_name(name)):
-                    spans.add(span)
-        return sorted(spans)
+        spans = {span for piece in self._pieces for span in words_with(code, piece)}
+        return sorted(span for span in spans if self.names_kernels(span.of(code)))
 
     @cached_property
     def _pieces(self) -> set[bytes]:
@@ -169,9 +167,7 @@ class Macros(MacroTable):
         return inner and (alias["keyword"] or inner[0], inner[1])
 
 
-def read_declarations(
-    code: bytes, text: Text, outline: Outline, preprocessor: Preprocessor, macros: Macros
-) -> list[Declaration]:
+def read_declarations(code: bytes, outline: Outline, macros: Macros) -> list[Declaration]:
     found = []
     for keyword, pattern in _DECLARATIONS.items():
         previous_end = 0
@@ -179,22 +175,19 @@ def read_declarations(
             start, end = match.span()
             # Most declarations follow another one, which spares the look-ups.
             follows_another = previous_end > 0 and code[previous_end:start].isspace()
-            if not follows_another and not _starts_outer_statement(code, text, outline, start):
+            if not follows_another and not _starts_outer_statement(code, outline, start):
                 continue
             named = macros.kernel(match["name"], match["arguments"], start)
-            guards = preprocessor.guards_at(start)
-            if named and preprocessor.guards_at(end) == guards:
-                _, kernel = named
-                found.append(Declaration(start, end, guards, outline.namespace_at(start), kernel, keyword))
+            guards = outline.guards_at(start)
+            if named and outline.guards_at(end) == guards:
+                found.append(Declaration(start, end, guards, outline.namespace_at(start), named[1], keyword))
                 previous_end = end
     return sorted(found)
 
 
-def _starts_outer_statement(code: bytes, text: Text, outline: Outline, offset: int) -> bool:
-    before = text.previous_code(offset)
-    if before and code[before - 1] not in b";{})":
-        return False
-    return outline.body_at(offset) is None
+def _starts_outer_statement(code: bytes, outline: Outline, offset: int) -> bool:
+    before = outline.text.previous_code(offset)
+    return (not before or code[before - 1] in b";{})") and not outline.body_at(offset)
 
 
 class _Mention(NamedTuple):
@@ -215,14 +208,12 @@ class _Call(NamedTuple):
     mentions: list[_Mention]
 
 
-def read_references(code: bytes, outline: Outline, preprocessor: Preprocessor, macros: Macros) -> Iterator[Reference]:
+def read_references(code: bytes, outline: Outline, macros: Macros) -> Iterator[Reference]:
     """The references in `code`, in which declarations and understood entries are blank."""
-    for call in _calls(code, macros, None, 0):
-        guards = preprocessor.guards_at(call.start)
-        namespace = outline.namespace_at(call.start)
-        local = outline.body_at(call.start) is not None
-        for kernel, role, keyword, site in _with_definitions(call.mentions):
-            yield Reference(call.start, call.end, guards, namespace, kernel, role, keyword, local, site)
+    for start, end, mentions in _calls(code, macros, None, 0):
+        place = start, end, outline.guards_at(start), outline.namespace_at(start)
+        for kernel, role, keyword, site in _with_definitions(mentions):
+            yield Reference(*place, kernel, role, keyword, bool(outline.body_at(start)), site)
 
 
 def _with_definitions(mentions: list[_Mention]) -> Iterator[_Mention]:
@@ -240,11 +231,8 @@ def _calls(code: bytes, macros: Macros, origin: int | None, depth: int) -> Itera
     """For the text of an expansion, `origin` is the place of the outermost macro call."""
     position = 0
     for name in macros.mentions(code):
-        if name.start < position:
-            continue
         place = name.start if origin is None else origin
-        call = _call_at(code, name, macros, place, depth)
-        if call:
+        if name.start >= position and (call := _call_at(code, name, macros, place, depth)):
             position = call.end
             yield call
 
@@ -256,18 +244,10 @@ def _call_at(code: bytes, name_span: Span, macros: Macros, place: int, depth: in
     definitions = [macro for macro in macros.candidates(name, place) if macro.body is not None]
     takes_arguments = not definitions or definitions[0].parameters is not None
     call = call_arguments(code, end) if takes_arguments else None
-    arguments: list[bytes] = []
-    if call:
-        arguments, end = call
-    named = macros.kernel(name, b",".join(arguments) if call else None, place)
-    if named:
-        implied_keyword, kernel = named
-        return _Call(start, end, [_classify(code, start, end, implied_keyword, kernel)])
-    if macros.is_class_name(name):
-        return _Call(start, end, [_UNKNOWN])
-    if not definitions:
-        return None
-    if takes_arguments and call is None:
+    arguments, end = call or ([], end)
+    if named := macros.kernel(name, b",".join(arguments) if call else None, place):
+        return _Call(start, end, [_classify(code, start, end, *named)])
+    if macros.is_class_name(name) or (definitions and takes_arguments and not call):
         return _Call(start, end, [_UNKNOWN])
     mentions: list[_Mention] = []
     for macro in definitions:
@@ -275,7 +255,7 @@ def _call_at(code: bytes, name_span: Span, macros: Macros, place: int, depth: in
         if expansion is None:
             return _Call(start, end, [*mentions, _UNKNOWN])
         mentions += [mention for inner in _calls(expansion, macros, place, depth + 1) for mention in inner.mentions]
-    return _Call(start, end, mentions)
+    return _Call(start, end, mentions) if definitions else None
 
 
 def _classify(code: bytes, start: int, end: int, implied_keyword: bytes, kernel: Kernel) -> _Mention:
@@ -300,20 +280,12 @@ class SupportName(NamedTuple):
     specialization: bool = False
 
 
-def find_support_names(code: bytes, outline: Outline, template: bytes, table_type: bytes) -> list[SupportName]:
-    words = Words(code)
+def find_support_names(code: bytes, outline: Outline, table_type: bytes, template: bytes) -> list[SupportName]:
     found = []
-    for start in words.offsets(template):
-        follows = _TEMPLATE_FOLLOWS.match(code, start + len(template))
-        if follows and not outline.body_at(start) and _TEMPLATE_HEAD.search(_head_before(code, start)):
-            found.append(SupportName(template, start, outline.namespace_at(start), bool(follows["void"])))
-    for start in words.offsets(table_type):
-        if not outline.body_at(start) and _TYPE_HEAD.search(_head_before(code, start)):
-            found.append(SupportName(table_type, start, outline.namespace_at(start)))
+    for name, head in ((template, _TEMPLATE_HEAD), (table_type, _TYPE_HEAD)):
+        for start in filterfalse(outline.body_at, word_offsets(code, name)):
+            follows = _TEMPLATE_FOLLOWS.match(code, start + len(name))
+            before = _STATEMENT_END.split(code[max(start - _LONGEST_HEAD, 0) : start])[-1]
+            if (follows or head is _TYPE_HEAD) and head.search(before):
+                found.append(SupportName(name, start, outline.namespace_at(start), bool(follows and follows["void"])))
     return found
-
-
-def _head_before(code: bytes, offset: int) -> bytes:
-    """The statement at `offset`, up to there."""
-    before = code[max(offset - _LONGEST_HEAD, 0) : offset]
-    return _STATEMENT_END.split(before)[-1]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import filterfalse
 
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import KnownMacros
@@ -15,8 +16,7 @@ from kregmod.cpp.outline import (
     starts_a_head,
     words_outside_bodies,
 )
-from kregmod.cpp.preprocessor import CONDITIONAL
-from kregmod.cpp.text import MAX_FILE_BYTES, WORD, Directive, Unreadable, position_in, show
+from kregmod.cpp.text import CONDITIONAL, MAX_FILE_BYTES, WORD, Directive, Unreadable, position_in, show
 from kregmod.kernels.model import Kernel, Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
 from kregmod.kernels.names.namesakes import Namesakes
@@ -33,6 +33,7 @@ _POSITIONS = frozenset({b"__LINE__", b"__COUNTER__"})
 _PRAGMAS = frozenset({b"_Pragma", b"__pragma"})
 _INTRODUCERS = frozenset({b"using", b"typedef", b"class", b"struct", b"namespace"})
 _STD = re.compile(rb"namespace(?<!using namespace)\s+(?P<outer>(?:\w+\s*::\s*)*)std\s*[{=:]")  # `namespace a::std {`
+_CLASS_GOES_ON = re.compile(rb"\s*(?:\{|:(?!:)|final\b)")  # after the name in its definition
 _NAMES_FROM_OUTSIDE = re.compile(rb"(?:[A-Z]+_)*(?:USE|USING|NAMESPACE|NS)(?:_[A-Z]+)*")  # `USING_ACME_NAMESPACE`
 
 
@@ -42,9 +43,7 @@ class Sources:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.includes = Includes(tree)
-        config = tree.config
-        names = [config.entry_template.encode(), config.table_type.encode(), *map(fixed_part, config.class_name_macros)]
-        self._needles = Needles(names)
+        self._needles = Needles([*tree.config.table_words, *map(fixed_part, tree.config.class_name_macros)])
         self.namesakes = Namesakes(self.includes)
 
     def read(self, path: str, data: bytes) -> Source:
@@ -74,6 +73,10 @@ class Sources:
             return Source(self.includes.read(path), self.tree.config) if self.tree.exists(path) else None
         except Unreadable:
             return None
+
+    def readable(self, paths: Iterable[str]) -> dict[str, Source]:
+        """The same, of those of the files that have one."""
+        return {path: source for path in paths if (source := self.alone(path))}
 
 
 def read_or_report(tree: Tree, path: str) -> bytes | Finding:
@@ -106,9 +109,9 @@ class Surroundings:
         """Those of the headers that hold an identifier."""
         return self._includes.naming(self.headers, word)
 
-    def brings(self, include: Directive, word: bytes) -> bool:
-        """Whether an #include leads to a header that holds an identifier."""
-        return bool(self._includes.naming(self.reached_by(include), word))
+    def models_naming(self, word: bytes) -> dict[str, Source]:
+        """The same, read."""
+        return self.sources.readable(self.headers_naming(word))
 
     def reached_by(self, include: Directive) -> set[str]:
         headers = self._includes.resolve(include, self._path).headers
@@ -127,11 +130,10 @@ class Surroundings:
     def obstacle(self, edited: Sequence[int]) -> Obstacle | None:
         """Why the file may not mean what it seems to, or may not once it is edited at these places."""
         source = self.source
-        for keyword in _KEYWORDS:
-            if keyword in source.macros.by_name:
-                place = source.macros.by_name[keyword][0].span.start
-                return Obstacle("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
-        if word := scope_macro(source.rest, source.text, source.outline, self.macros):
+        if keyword := next(filter(source.macros.__contains__, _KEYWORDS), None):
+            place = source.macros.by_name[keyword][0].span.start
+            return Obstacle("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
+        if word := scope_macro(source.rest, source.outline, self.macros):
             return Obstacle("hidden-scope", word.start(), f"the macro `{show(word[0])}` opens or closes a scope")
         if header := next(filter(self._includes.has_odd_braces, self.headers), None):
             return Obstacle("hidden-scope", 0, f"{header}, which it includes, opens or closes a scope")
@@ -158,9 +160,8 @@ class Surroundings:
         """The same, apart from the declarations that this file plainly has."""
         if self._unknown_names:
             return self._unknown_names
-        if where := self.sources.namesakes.find(kernel, namespace, self._path, self.source):
-            return f"{where} may have a class of that name in another namespace"
-        return None
+        where = self.sources.namesakes.find(kernel, namespace, self._path, self.source)
+        return where and f"{where} may have a class of that name in another namespace"
 
     @cached_property
     def _unknown_names(self) -> str | None:
@@ -184,8 +185,7 @@ class Surroundings:
             is_foreign = word[0] not in self.macros and _NAMES_FROM_OUTSIDE.fullmatch(word[0])
             if is_foreign or expansion & (_PRAGMAS | _INTRODUCERS):
                 return Obstacle("local-name", word.start(), f"`{show(word[0])}` may bring names into the function")
-        context = lookup.context(table)
-        classes = table.function.qualifier[len(context) - len(table.namespace) :]
+        context, classes = lookup.context(table), lookup.classes_of(table)
         if classes and not table.function.in_class and self._homes_of_class(classes[0]) != {context}:
             cause = f"`{show(classes[0])}` is not plainly a class of {show_namespace(context)}"
             return Obstacle("local-name", table.function.item.start, cause)
@@ -193,28 +193,24 @@ class Surroundings:
 
     def _homes_of_class(self, name: bytes) -> set[Namespace]:
         homes = set()
-        for file in (self.source, *map(self.sources.alone, self.headers_naming(name))):
-            for offset in file.mentions(name) if file else ():
-                if file and not file.outline.body_at(offset):
-                    head = WORD.findall(file.text.code, file.outline.statement_start(offset), offset)
-                    follows = file.text.code[file.text.next_code(offset + len(name)) :][:2]
-                    if {b"class", b"struct"} & set(head) and follows != b"::" and follows[:1] in b"{:f":
-                        homes.add(file.namespace_at(offset))
+        for file in (self.source, *self.models_naming(name).values()):
+            code = file.text.code
+            for offset in filterfalse(file.outline.body_at, file.mentions(name)):
+                head = WORD.findall(code, file.outline.statement_start(offset), offset)
+                if {b"class", b"struct"} & set(head) and _CLASS_GOES_ON.match(code, offset + len(name)):
+                    homes.add(file.namespace_at(offset))
         return homes
 
     def _divided_head(self, offsets: Sequence[int]) -> Obstacle | None:
         """New code must not come between a function and a header's macro that starts its head."""
-        source = self.source
-        for offset in offsets:
-            if source.outline.body_at(offset):
-                continue
-            end = source.text.previous_code(offset)
-            if end == 0 or source.text.code[end - 1] in b";{}":
-                continue
-            name = last_call(source.text.code[source.outline.statement_start(end - 1) : end])
-            if starts_a_head(self.macros, name):
-                cause = f"the macro `{show(name)}` above the function is part of its head"
-                return Obstacle("unclear-head", end - 1, cause)
+        text, outline = self.source.text, self.source.outline
+        for end in map(text.previous_code, filterfalse(outline.body_at, offsets)):
+            if end and text.code[end - 1] not in b";{}":
+                name = last_call(text.code[outline.statement_start(end - 1) : end])
+                if starts_a_head(self.macros, name):
+                    return Obstacle(
+                        "unclear-head", end - 1, f"the macro `{show(name)}` above the function is part of its head"
+                    )
         return None
 
 

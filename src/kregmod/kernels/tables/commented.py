@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from kregmod.cpp.text import Span, Text, Unreadable
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.names.references import DECLARATION
 from kregmod.kernels.source import Source
+from kregmod.workspace.grouping import runs_of
 
 # `class CLASS_NAME(a, b);` on a line of its own, perhaps with a remark after it.
 _DECLARATION = re.compile(
@@ -39,28 +44,16 @@ class _CommentRun(NamedTuple):
 
 def _runs(text: Text, within: Span) -> Iterator[_CommentRun]:
     """The runs that may hold a macro call."""
-    spans: list[Span] = []
-    for comment in text.comments_in(within.start, within.end):
-        if not text.starts_line(comment.start) or not text.ends_line(comment.end):
-            continue
-        if spans and _continues(text, spans[-1], comment):
-            spans[-1] = Span(spans[-1].start, comment.end)
-        else:
-            spans.append(comment)
-    for span in spans:
-        written = text.data[span.start : span.end]
+    alone = [comment for comment in text.comments_in(*within) if text.has_own_lines(*comment)]
+    for run in runs_of(alone, partial(_continues, text)):
+        written = text.data[run[0].start : run[-1].end]
         if b"(" in written:
-            yield _CommentRun(span.start, _MARKERS.sub(_blanks, written))
+            yield _CommentRun(run[0].start, _MARKERS.sub(lambda marker: b" " * len(marker[0]), written))
 
 
-def _blanks(match: re.Match[bytes]) -> bytes:
-    return b" " * len(match[0])
-
-
-def _continues(text: Text, run: Span, comment: Span) -> bool:
-    if not text.data.startswith(b"//", run.start) or not text.data.startswith(b"//", comment.start):
-        return False
-    return text.next_line(run.end) == text.line_start(comment.start)
+def _continues(text: Text, last: Span, comment: Span) -> bool:
+    are_lines = all(text.data.startswith(b"//", item.start) for item in (last, comment))
+    return are_lines and text.next_line(last.end) == text.line_start(comment.start)
 
 
 def commented_entries(source: Source, table: Table) -> Iterator[Entry]:
@@ -77,13 +70,10 @@ def commented_entries(source: Source, table: Table) -> Iterator[Entry]:
 
 def _entries_from(source: Source, run: _CommentRun, start: int) -> Iterator[Entry]:
     """The entries of kernels that follow `start` without anything else between them."""
-    try:
-        for entry in source.entry_reader.read(run.code, Span(start, len(run.code)), run.start):
-            if entry.kernel is None:
-                return
-            yield entry
-    except Unreadable:  # prose that only starts like a macro call
-        return
+    with suppress(Unreadable):  # prose that only starts like a macro call
+        yield from takewhile(
+            attrgetter("kernel"), source.entry_reader.read(run.code, Span(start, len(run.code)), run.start)
+        )
 
 
 def _placed_in_file(entry: Entry, run: _CommentRun) -> Entry:
@@ -96,17 +86,12 @@ def _placed_in_file(entry: Entry, run: _CommentRun) -> Entry:
 
 def commented_declarations(source: Source) -> Iterator[Declaration]:
     """Each spans its comment markers. A block comment counts only if it holds nothing else."""
-    for stretch in source.outline.between_bodies():
-        for run in _runs(source.text, stretch):
-            yield from _declarations_in(source, run)
-
-
-def _declarations_in(source: Source, run: _CommentRun) -> Iterator[Declaration]:
-    for match in _DECLARATION.finditer(run.code):
-        span = _declaration_span(source.text, run, match)
-        if span and (named := source.macros.kernel(match["name"], match["arguments"], span.start)):
-            guards, namespace = source.guards_at(span.start), source.namespace_at(span.start)
-            yield Declaration(*span, guards, namespace, named[1], match["keyword"], commented=True)
+    for run in (run for stretch in source.outline.between_bodies() for run in _runs(source.text, stretch)):
+        for match in _DECLARATION.finditer(run.code):
+            span = _declaration_span(source.text, run, match)
+            if span and (named := source.macros.kernel(match["name"], match["arguments"], span.start)):
+                guards, namespace = source.guards_at(span.start), source.namespace_at(span.start)
+                yield Declaration(*span, guards, namespace, named[1], match["keyword"], commented=True)
 
 
 def _declaration_span(text: Text, run: _CommentRun, match: re.Match[bytes]) -> Span | None:

@@ -3,13 +3,12 @@
 import re
 
 from kregmod.cpp.conditions import covers
-from kregmod.cpp.preprocessor import CONDITIONAL
 from kregmod.cpp.syntax import Function
 from kregmod.cpp.text import WORD, Span, show
 from kregmod.kernels.model import Entry, Obstacle, Table
 from kregmod.kernels.source import Source
 
-_HARMLESS_DIRECTIVES = CONDITIONAL | {b"error", b"warning", b""}
+_HARMLESS_DIRECTIVES = (b"error", b"warning", b"")
 # `DEFINE_KERNELS(float) void Register()`
 _LEADING_CALL = re.compile(
     rb"""
@@ -69,7 +68,7 @@ def has_c_linkage(source: Source, offset: int) -> bool:
 
 def _directive_in_the_way(source: Source, start: int, end: int) -> Obstacle | None:
     text = source.text
-    for directive in text.directives_in(start, end):
+    for directive in text.unconditional_in(start, end):
         if directive.name not in _HARMLESS_DIRECTIVES:
             cause = f"this #{show(directive.name)} stands between the head of the function and the end of its table"
             return Obstacle("directive-in-the-way", directive.start, cause)
@@ -81,8 +80,7 @@ def _directive_in_the_way(source: Source, start: int, end: int) -> Obstacle | No
 
 def _unclear_head(source: Source, function: Function) -> Obstacle | None:
     start = function.item.start
-    code = source.text.code
-    call = _LEADING_CALL.match(code, start, function.body.start)
+    call = _LEADING_CALL.match(source.text.code, start, function.body.start)
     if call and not _ATTRIBUTE.search(call[1]):
         cause = f"`{show(call[1])}(...)` may be an attribute of the function or a definition before it"
         return Obstacle("unclear-head", start, cause)
@@ -117,15 +115,13 @@ def first_run_time_entry(source: Source, table: Table) -> Entry | None:
 
 def _is_function(source: Source, table: Table, entry: Entry) -> bool:
     address = _ADDRESS.fullmatch(entry.spelling)
-    if not address or not source.macros.by_name.keys().isdisjoint(WORD.findall(entry.spelling)):
+    if not address or source.macros.are_among(entry.spelling):
         return False
     name = address[1]
     if name == source.template:
         return True
-    if table.function:
-        for offset in source.mentions(name, table.function.item):
-            if not table.initializer.holds(offset):
-                return False  # a parameter or a local variable may hide the function
+    if table.function and not all(map(table.initializer.holds, source.mentions(name, table.function.item))):
+        return False  # a parameter or a local variable may hide the function
     above = source.mentions(name, Span(0, table.start))
     return any(_declares_function(source, name, offset) for offset in above)
 
@@ -135,7 +131,5 @@ def _declares_function(source: Source, name: bytes, offset: int) -> bool:
     if source.outline.body_at(offset) or not code.startswith(b"(", source.text.next_code(offset + len(name))):
         return False
     head = code[source.outline.statement_start(offset) : offset]
-    if not _RETURN_TYPE.fullmatch(head):
-        return False
     # `Fn name(other);` defines a variable.
-    return {source.table_type, b"auto"}.isdisjoint(WORD.findall(head))
+    return bool(_RETURN_TYPE.fullmatch(head)) and {source.table_type, b"auto"}.isdisjoint(WORD.findall(head))

@@ -1,5 +1,7 @@
 """Reads tables and their entries, and finds the entries that are in no table that kregmod can read."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,8 +12,8 @@ from tree_sitter import Node
 
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.syntax import Syntax, span_of
-from kregmod.cpp.text import WORD, Span, Text, Unreadable, end_of, squeeze, words_with
+from kregmod.cpp.syntax import Syntax, is_misread, span_of
+from kregmod.cpp.text import WORD, Span, Unreadable, end_of, squeeze, word_offsets
 from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
 from kregmod.kernels.model import Entry, Obstacle, Reference, Table
 from kregmod.kernels.names.references import SITE, Macros, without_sites
@@ -82,7 +84,7 @@ def _entry_pattern(template: bytes) -> re.Pattern[bytes]:
 
 class EntryReader:
     def __init__(self, template: bytes, macros: Macros, preprocessor: Preprocessor) -> None:
-        self._template = template
+        self.template = template
         self._macros = macros
         self._guards_at = preprocessor.guards_at
         self._entry = _entry_pattern(template)
@@ -109,16 +111,9 @@ class EntryReader:
     def _direct(self, match: re.Match[bytes], origin: int | None) -> Entry:
         written, outer, marked_site, keyword, inner, name, arguments = match.groups()
         start, end = match.span("entry")
-        if origin is None:
-            place = start
-            site = match.start("inner")
-        else:
-            place = origin
-            site = int(marked_site or -1)
+        place, site = (start, match.start("inner")) if origin is None else (origin, int(marked_site or -1))
         guards = self._guards_at(place)
-        spelling = b""
-        if outer or inner:
-            spelling = squeeze(outer + self._template + b"<" + inner)
+        spelling = squeeze(outer + self.template + b"<" + inner) if outer or inner else b""
         if name == b"void" and arguments is None:
             return Entry(start, end, guards, "sentinel", site=site, spelling=spelling)
         named = self._macros.kernel(name, arguments, place)
@@ -132,12 +127,9 @@ class EntryReader:
         """The entries that a macro call at the start of `span` stands for, and the end of the call."""
         place = span.start if origin is None else origin
         word = WORD.match(code, span.start)
-        if word is None:
+        if not word or not (macro := self._macros.definition(word[0], place)):
             return None
-        name = word[0]
-        macro = self._macros.definition(name, place)
-        if macro is None:
-            return None
+        name = macro.name
         call = Arguments([], word.end()) if macro.parameters is None else call_arguments(code, word.end())
         if call is None or not _ENDS.match(code, call.end, span.end) or name in macro.words:
             return None
@@ -192,89 +184,80 @@ class Candidate(NamedTuple):
     array: bool
 
 
-def find_candidates(text: Text, outline: Outline, table_type: bytes, template: bytes) -> Iterator[Candidate]:
-    code = text.code
-    for start, end in words_with(code, table_type):
-        head = _ARRAY.match(code, end) or _CONTAINER.match(code, end)
-        if end - start != len(table_type) or not head:
-            continue
-        opening = head.end() - 1
-        initializer = Span(opening, outline.closing.get(opening, opening) + 1)
-        is_array = head.re is _ARRAY
-        if is_array or re.search(rb"\b%b\s*<" % template, code[initializer.start : initializer.end]):
-            yield Candidate(start, initializer, is_array)
+def find_candidates(outline: Outline, table_type: bytes, template: bytes) -> Iterator[Candidate]:
+    code = outline.text.code
+    for start in word_offsets(code, table_type):
+        end = start + len(table_type)
+        if head := _ARRAY.match(code, end) or _CONTAINER.match(code, end):
+            opening = head.end() - 1
+            initializer = Span(opening, outline.closing.get(opening, opening) + 1)
+            if head.re is _ARRAY or re.search(rb"\b%b\s*<" % template, initializer.of(code)):
+                yield Candidate(start, initializer, head.re is _ARRAY)
 
 
-class TableReader:
-    def __init__(self, text: Text, preprocessor: Preprocessor, outline: Outline, syntax: Syntax) -> None:
-        self._text = text
-        self._preprocessor = preprocessor
-        self._outline = outline
-        self._syntax = syntax
+def read_table(syntax: Syntax, candidate: Candidate, entries: tuple[Entry, ...]) -> Table:
+    """The table, or `Unreadable` if this is no plain array definition."""
+    place, initializer, is_array = candidate
+    outline = syntax.outline
+    if not is_array:
+        raise Unreadable("unsupported-table", place, "the table is a container, not an array")
+    body = outline.body_at(initializer.start)
+    if body is None or initializer.start not in outline.closing:
+        raise Unreadable("conditional-scope", place, "the table is in an #if branch that opens or closes a brace")
+    path = syntax.path_to(body, Span(initializer.start, initializer.start + 1))
+    kinds = [node.type for node in path[-4:-1]]
+    if "field_declaration" in kinds:
+        raise Unreadable("unsupported-table", place, "the table is a member of a class")
+    if kinds != _DEFINITION_NODES or path[-4].has_error:
+        raise Unreadable("unparsable", place, "the definition of this table is not understood")
+    *around, declaration, definition, _list, _brace = path
+    table = _definition(syntax, declaration, definition, initializer, entries)
+    if body != initializer:
+        return _local(syntax, table, body, around)
+    if around[-1].type != "translation_unit":
+        raise Unreadable("unsupported-table", place, "the table is not a plain variable")
+    return table
 
-    def read(self, candidate: Candidate, entries: tuple[Entry, ...]) -> Table:
-        """The table, or `Unreadable` if this is no plain array definition."""
-        place = candidate.type_start
-        initializer = candidate.initializer
-        if not candidate.array:
-            raise Unreadable("unsupported-table", place, "the table is a container, not an array")
-        body = self._outline.body_at(initializer.start)
-        if body is None or initializer.start not in self._outline.closing:
-            raise Unreadable("conditional-scope", place, "the table is in an #if branch that opens or closes a brace")
-        path = self._syntax.path_to(body, Span(initializer.start, initializer.start + 1))
-        kinds = [node.type for node in path[-4:-1]]
-        if "field_declaration" in kinds:
-            raise Unreadable("unsupported-table", place, "the table is a member of a class")
-        if kinds != _DEFINITION_NODES or path[-4].has_error:
-            raise Unreadable("unparsable", place, "the definition of this table is not understood")
-        *around, declaration, definition, _list, _brace = path
-        table = self._definition(declaration, definition, initializer, entries)
-        if body != initializer:
-            return self._local(table, body, around)
-        if around[-1].type != "translation_unit":
-            raise Unreadable("unsupported-table", place, "the table is not a plain variable")
-        return table
 
-    def _definition(self, node: Node, definition: Node, initializer: Span, entries: tuple[Entry, ...]) -> Table:
-        text = self._syntax.text
-        array = definition.child_by_field_name("declarator")
-        if array and array.type == "attributed_declarator":
-            array = array.named_children[0]
-        name = array.child_by_field_name("declarator") if array else None
-        element = node.child_by_field_name("type")
-        if array is None or element is None or name is None or name.type != "identifier":
-            raise Unreadable("unsupported-table", node.start_byte, "the table is not a plain one-dimensional array")
-        if len(node.children_by_field_name("declarator")) > 1:
-            raise Unreadable("unsupported-table", node.start_byte, "one statement defines several variables")
-        start, end = span_of(node)
-        corners = (start, initializer.start, initializer.end, end)
-        branches = set(map(self._preprocessor.branches_at, corners))
-        if len(branches) > 1:
-            raise Unreadable("conditional-scope", start, "an #if divides the head or the end of the table")
-        bound = array.child_by_field_name("size")
-        return Table(
-            start=start,
-            end=end,
-            name=text(name),
-            name_start=name.start_byte,
-            initializer=initializer,
-            specifiers={text(child): span_of(child) for child in node.children if child.type in _SPECIFIERS},
-            type=squeeze(text(element)),
-            type_span=span_of(element),
-            bound=text(bound) if bound else b"",
-            namespace=self._outline.namespace_at(start),
-            guards=self._preprocessor.guards_at(start),
-            entries=entries,
-        )
+def _definition(syntax: Syntax, node: Node, definition: Node, initializer: Span, entries: tuple[Entry, ...]) -> Table:
+    text, outline = syntax.text, syntax.outline
+    array = definition.child_by_field_name("declarator")
+    if array and array.type == "attributed_declarator":
+        array = array.named_children[0]
+    name = array.child_by_field_name("declarator") if array else None
+    element = node.child_by_field_name("type")
+    if array is None or element is None or name is None or name.type != "identifier":
+        raise Unreadable("unsupported-table", node.start_byte, "the table is not a plain one-dimensional array")
+    if len(node.children_by_field_name("declarator")) > 1:
+        raise Unreadable("unsupported-table", node.start_byte, "one statement defines several variables")
+    start, end = span_of(node)
+    if len(set(map(outline.branches_at, (start, *initializer, end)))) > 1:
+        raise Unreadable("conditional-scope", start, "an #if divides the head or the end of the table")
+    bound = array.child_by_field_name("size")
+    return Table(
+        start=start,
+        end=end,
+        name=text(name),
+        name_start=name.start_byte,
+        initializer=initializer,
+        specifiers={text(child): span_of(child) for child in node.children if child.type in _SPECIFIERS},
+        type=squeeze(text(element)),
+        type_span=span_of(element),
+        bound=text(bound) if bound else b"",
+        namespace=outline.namespace_at(start),
+        guards=outline.guards_at(start),
+        entries=entries,
+    )
 
-    def _local(self, table: Table, body: Span, around: list[Node]) -> Table:
-        function = self._syntax.function(body, around)
-        if function is None or any(node.type == "ERROR" for node in around):
-            cause = "the table is not in a named function, or the code around it is not understood"
-            raise Unreadable("unparsable", table.start, cause)
-        usings, names = local_names(self._syntax, around, table.start)
-        scope, obstacle = span_of(around[-1]), _obstacle(table, around)
-        return replace(table, function=function, scope=scope, usings=usings, local_names=names, obstacle=obstacle)
+
+def _local(syntax: Syntax, table: Table, body: Span, around: list[Node]) -> Table:
+    function = syntax.function(body, around)
+    if function is None or is_misread(around):
+        cause = "the table is not in a named function, or the code around it is not understood"
+        raise Unreadable("unparsable", table.start, cause)
+    usings, names = local_names(syntax, around, table.start)
+    scope, obstacle = span_of(around[-1]), _obstacle(table, around)
+    return replace(table, function=function, scope=scope, usings=usings, local_names=names, obstacle=obstacle)
 
 
 def _obstacle(table: Table, around: list[Node]) -> Obstacle | None:
@@ -310,11 +293,10 @@ def entry_pattern(template: bytes) -> re.Pattern[bytes]:
     return re.compile(pattern % template, re.VERBOSE)
 
 
-def entries_outside_tables(
-    code: bytes, template: bytes, references: Sequence[Reference], reader: EntryReader
-) -> Iterator[LooseEntry]:
+def entries_outside_tables(code: bytes, references: Sequence[Reference], reader: EntryReader) -> Iterator[LooseEntry]:
     """Those that are written out, and the calls of wrapper macros."""
-    for match in entry_pattern(template).finditer(code):
+    pattern = entry_pattern(reader.template)
+    for match in pattern.finditer(code):
         if re.search(rb"<\s*void\s*>", match[0]):  # the sentinel registers nothing, and checks name it
             continue
         if entry := _as_element(code, Span(*match.span())):
@@ -329,7 +311,7 @@ def entries_outside_tables(
         for read in reader.read(code, span):
             if read.kernel:
                 yield entry
-            elif read.wrapper and entry_pattern(template).search(read.spelling + b","):  # the macro calls it
+            elif read.wrapper and pattern.search(read.spelling + b","):  # the macro calls it
                 yield entry._replace(is_called=True)
 
 

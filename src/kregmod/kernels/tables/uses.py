@@ -1,14 +1,16 @@
 """Tells the uses of a table from look-alikes: members, other scopes, and variables that hide it."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from kregmod.cpp.outline import Namespace, Outline
+from kregmod.cpp.outline import Namespace
 from kregmod.cpp.syntax import Syntax, span_of
-from kregmod.cpp.text import Span, Text, Words
+from kregmod.cpp.text import Span, Words
 from kregmod.kernels.model import Obstacle, Table, Use
 from kregmod.workspace.memo import remembered
 
@@ -24,14 +26,14 @@ class Uses(NamedTuple):
 
 
 class UseReader:
-    def __init__(self, text: Text, outline: Outline, syntax: Syntax, words: Words, tables: list[Table]) -> None:
-        self._text = text
-        self._outline = outline
+    def __init__(self, syntax: Syntax, words: Words, tables: list[Table]) -> None:
         self._syntax = syntax
+        self._text = syntax.outline.text
         self._words = words
         self._tables = {table.name_start: table for table in tables}
 
     def read(self, table: Table) -> Uses:
+        outline, syntax = self._syntax.outline, self._syntax
         found, doubts = [], []
         hidden: list[Span] = []  # where another variable has the name
         for start in self._mentions(table):
@@ -39,12 +41,12 @@ class UseReader:
             if self._is_look_alike(table, start, qualifier):
                 continue
             place = Span(start, start + len(table.name))
-            body = self._outline.body_at(start)
+            body = outline.body_at(start)
             if body is None:
-                asserted = self._text.code.startswith(b"static_assert", self._outline.statement_start(start))
+                asserted = self._text.code.startswith(b"static_assert", outline.statement_start(start))
                 found.append(Use(*place, qualifier, None, asserted))
                 continue
-            path = self._syntax.path_to(body, place)
+            path = syntax.path_to(body, place)
             kinds = [node.type for node in path]
             if span_of(path[-1]) != place or "ERROR" in kinds:
                 doubts.append(Obstacle("unclear-use", start, "the code around this use is not understood"))
@@ -55,7 +57,7 @@ class UseReader:
                 doubts.append(Obstacle("unclear-use", start, "a lambda captures the table by name"))
             is_member = kinds[-2:] == ["offsetof_expression", "field_identifier"]
             if qualifier or not (is_member or any(scope.holds(start) for scope in hidden)):
-                function = self._syntax.function(body, path)
+                function = syntax.function(body, path)
                 found.append(Use(*place, qualifier, function, "static_assert_declaration" in kinds))
         return Uses(tuple(found), doubts[0] if doubts else None)
 
@@ -64,7 +66,7 @@ class UseReader:
         other = self._tables.get(start)
         if (other and other.scope in (None, table.scope)) or (qualifier and table.function):
             return True
-        return self._text.code.endswith((b".", b"->"), 0, self._text.previous_code(start))
+        return self._text.comes_after(start, (b".", b"->"))
 
     def _mentions(self, table: Table) -> list[int]:
         if table.scope is None:
@@ -92,13 +94,11 @@ class UseReader:
     def _homes_meant(self, offset: int, homes: Collection[Namespace]) -> Iterable[Namespace]:
         qualifier = self._text.qualifier_before(offset)
         written = _named_parts(qualifier.split(b"::"))
+        if qualifier.startswith(b"::"):
+            return [written]
         if qualifier:
-            return (
-                [written]
-                if qualifier.startswith(b"::")
-                else [home for home in homes if home[-len(written) :] == written]
-            )
-        here = _named_parts(self._outline.namespace_at(offset))
+            return [home for home in homes if home[-len(written) :] == written]
+        here = _named_parts(self._syntax.outline.namespace_at(offset))
         # With one home, a use from elsewhere takes `using namespace` or a qualified function.
         return homes if len(homes) == 1 else [here[:length] for length in range(len(here) + 1)]
 

@@ -9,15 +9,25 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.text import PLAIN_STRING, Span, Unreadable, show, squeeze, with_plain_strings, words_with
+from kregmod.cpp.text import (
+    PLAIN_STRING,
+    Span,
+    Text,
+    Unreadable,
+    show,
+    squeeze,
+    with_plain_strings,
+    word_offsets,
+)
 from kregmod.cpp.tokens import level_end
+from kregmod.kernels.definitions.model import CPU
 from kregmod.kernels.model import Signature, short_provider
 from kregmod.kernels.opsets import domain_constant
 from kregmod.kernels.types.declarations import NamedCode, NotKnown, statement_end
 from kregmod.kernels.types.evaluation import REGISTER, Builder, Call, Scope, Value, read_call
 from kregmod.kernels.types.kernel_def import KernelDef, KernelDefs, method_of, read_kernel_def
 from kregmod.messages import Position
-from kregmod.workspace.tree import folder_of
+from kregmod.workspace.tree import folder_of, in_folder
 
 BUILDER_WORDS = (b"SetName(", b"SetOperatorType(", b"AddKernel")  # the last two are a plugin's
 _NAMING = re.compile(rb"[.>]SetName\(|(?:[.>]|KernelDefBuilder_)SetOperatorType\(")
@@ -64,7 +74,7 @@ class Calls:
         self.unread: list[UnreadCalls] = []
         self._includes = includes
         self._declarations = kernel_defs.declarations
-        self._building = [path for path in building if "test" not in path.split("/")]
+        self._building = [path for path in building if not in_folder(path, "test")]
         self._tables = paths
         calling = {*paths, *self._building}
         steps = (
@@ -86,22 +96,22 @@ class Calls:
             if self._includes.naming([path], name):
                 code, outline = self._declarations.code(path)
                 read = [item.span for item in self.read if item.path == path]
-                for start, end in words_with(code, name):
-                    is_use = code[start:end] == name and outline.body_at(start)
-                    if is_use and not any(span.holds(start) for span in read):
-                        place = path, self._includes.parse(path).text.position(start)
-                        provider, _, operator = call.signature[:3]
-                        self.unread.append(UnreadCalls(provider, frozenset([operator]), *place))
+                provider, _, operator = call.signature[:3]
+                for start in filter(outline.body_at, word_offsets(code, name)):
+                    if not any(span.holds(start) for span in read):
+                        self.unread.append(
+                            UnreadCalls(provider, frozenset([operator]), path, outline.text.position(start))
+                        )
 
     def _read_calls(self, path: str) -> None:
         others = {self._includes.tree.config.entry_template.encode(), b"move"}
         if others.issuperset(_REGISTER.findall(self._includes.text_of(path))):
             return
-        file = self._includes.parse(path)
-        for match in _REGISTER.finditer(file.text.code):
-            inner = Span(match.end(), level_end(file.text.code, match.end()))
-            call = read_call(with_plain_strings(file.text.code[slice(*inner)], file.text.data[slice(*inner)]))
-            place = path, file.text.position(inner.start)
+        text = self._includes.parse(path).text
+        for match in _REGISTER.finditer(text.code):
+            inner = Span(match.end(), level_end(text.code, match.end()))
+            call = _call_in(text, inner)
+            place = path, text.position(inner.start)
             functions, is_unread = [], re.fullmatch(rb"(Create|Make|Get)\w*Kernel\w*", call.name) is not None
             try:
                 functions = self._functions(path, call.name) if call.name not in others else []
@@ -112,7 +122,7 @@ class Calls:
                 is_unread = True
             if functions or is_unread:
                 named = b" ".join(function.rest for function in functions)
-                code = squeeze(file.text.code[slice(*inner)] + named)
+                code = squeeze(inner.of(text.code) + named)
                 operators = _strings_in(named) if re.search(rb'SetName\(\s*"', named) else None
                 self.unread += [UnreadCalls(provider, operators, *place, code) for provider in self._providers_of(path)]
 
@@ -138,14 +148,14 @@ class Calls:
             settings += [dict(met[:number]) | {met[number][0]: 1} for number in range(given, len(met))]
             if len(settings) > _MOST_SETTINGS or not forms:
                 raise NotKnown("a function with many flags, or one that registers nothing")
-        file = self._includes.parse(path)
+        text = self._includes.parse(path).text
         caller = self._includes.outline(path).body_at(span.start) or span
-        branches = _BRANCH.finditer(file.text.code, caller.start, span.start)
-        is_reached = all(statement_end(file.text.code, branch.start()) <= span.start for branch in branches)
+        branches = _BRANCH.finditer(text.code, caller.start, span.start)
+        is_reached = all(statement_end(text.code, branch.start()) <= span.start for branch in branches)
         found = []
         for (signature, _), kernel_defs in forms.items():
-            named = file.text.data.find(b'"%b"' % signature.operator.encode(), *span)
-            place = file.build_guards_at(span.start), path, file.text.position(max(named, span.start))
+            named = text.data.find(b'"%b"' % signature.operator.encode(), *span)
+            place = self._includes.parse(path).build_guards_at(span.start), path, text.position(max(named, span.start))
             kernel_def = _in_common(kernel_defs, is_certain=is_reached and len(kernel_defs) == len(settings))
             found.append(RegisteringCall(signature, *place, span, function, kernel_def, is_single))
         return found
@@ -162,7 +172,6 @@ class Calls:
 
     def _read_other_builders(self, path: str) -> None:
         """A builder that gets its name outside the functions that were read, as from a provider's private table."""
-        text = self._includes.parse(path).text
         code, outline = self._declarations.code(path)
         is_generic = path in self._tables or _NAMING.search(code)
         for match in (_NAMING if is_generic else _PLUGIN_CALL).finditer(code):
@@ -170,11 +179,9 @@ class Calls:
             if body is None or (not is_generic and match["of_an_entry"] and self._tables):
                 continue
             head = outline.head(body)
-            if b"OrtCustomOp" in code[slice(*head)] or (
-                b"SetName" in match[0] and b"KernelDefBuilder" not in code[slice(*body)]
-            ):
+            if b"OrtCustomOp" in head.of(code) or (b"SetName" in match[0] and b"KernelDefBuilder" not in body.of(code)):
                 continue  # the builder for users' own operators, or some other thing that has a name
-            is_private = b"" in outline.namespace_at(body.start) or b"static" in code[slice(*head)]
+            is_private = b"" in outline.namespace_at(body.start) or b"static" in head.of(code)
             with suppress(NotKnown, Unreadable):
                 if not any(item.function.path == path and head.holds(item.function.start) for item in self.read):
                     self.read += self._registered_by(path, head, body, is_private=is_private)
@@ -183,27 +190,27 @@ class Calls:
             is_named = code.startswith(b'"', match.end())
             operators = _strings_in(code) if (given and is_private) or is_named else None
             for provider in map(show, given) if given else self._providers_by_folder(path):
-                self.unread.append(UnreadCalls(provider, operators, path, text.position(match.start()), squeeze(code)))
+                self.unread.append(
+                    UnreadCalls(provider, operators, path, outline.text.position(match.start()), squeeze(code))
+                )
 
     def _registered_by(self, path: str, head: Span, body: Span, *, is_private: bool) -> list[RegisteringCall]:
         """Runs a function that builds kernels and registers them: once for each call, if its arguments say which."""
-        code, _ = self._declarations.code(path)
+        code, outline = self._declarations.code(path)
         name = re.compile(rb"(\w+)\s*\(").search(code, *head)
-        if not name or not REGISTER.search(code, *body) or self._includes.parse(path).text.directives_in(*body):
+        if not name or not REGISTER.search(code, *body) or outline.text.directives_in(*body):
             raise NotKnown("a function that is not simple")
         function = NamedCode(path, code[head.start : name.start()], code[name.start() : body.end], name.start())
         with suppress(NotKnown):
             return self._evaluate(path, body, Call(b"", name[1], [], [], 0), function)
         found = []
         for caller in [path] if is_private else self._callers(path, name[1]):
-            file, outline = self._includes.parse(caller), self._includes.outline(caller)
+            outline = self._includes.outline(caller)
             if any(name[1] in macro.words for macro in self._includes.skim(caller).macros):
                 raise NotKnown("a function that a macro calls")
-            for start, end in words_with(file.text.code, name[1]):
-                if file.text.code[start:end] == name[1] and outline.body_at(start):
-                    span = Span(start, statement_end(file.text.code, start))
-                    call = read_call(with_plain_strings(file.text.code[slice(*span)], file.text.data[slice(*span)]))
-                    found += self._evaluate(caller, span, call, function)
+            for start in filter(outline.body_at, word_offsets(outline.text.code, name[1])):
+                span = Span(start, statement_end(outline.text.code, start))
+                found += self._evaluate(caller, span, _call_in(outline.text, span), function)
         if not found:
             raise NotKnown("a function that nothing plainly calls")
         return found
@@ -220,8 +227,8 @@ class Calls:
         return list(filter(None, by_folder)) or self._named_in([path]) or by_folder
 
     def _providers_by_folder(self, path: str) -> list[str]:
-        found = [provider for provider in self._providers if short_provider(provider) in path.split("/")]
-        return found or ([] if "kCpuExecutionProvider" in self._providers else [""])
+        found = [provider for provider in self._providers if in_folder(path, short_provider(provider))]
+        return found or ([] if CPU in self._providers else [""])
 
     @cached_property
     def _providers(self) -> list[str]:
@@ -270,3 +277,7 @@ def _in_common(forms: Sequence[KernelDef], *, is_certain: bool) -> KernelDef:
 
 def _strings_in(code: bytes) -> frozenset[str]:
     return frozenset(show(string[1:-1]) for string in PLAIN_STRING.findall(code))
+
+
+def _call_in(text: Text, span: Span) -> Call:
+    return read_call(with_plain_strings(span.of(text.code), span.of(text.data)))

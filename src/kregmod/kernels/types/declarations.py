@@ -1,10 +1,10 @@
 """Finds what a name in a builder stands for: a macro, an alias, a variable or a function at namespace scope."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, Undecided, all_of, macros_tested, satisfy
@@ -12,8 +12,9 @@ from kregmod.cpp.expansion import Expander
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.text import WORD, Unreadable, blank, show, squeeze, with_plain_strings, words_with
+from kregmod.cpp.text import WORD, Unreadable, blank, show, squeeze, with_plain_strings, word_offsets
 from kregmod.cpp.tokens import call_arguments, level_end, punctuation
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import SOURCES, stem_of
 
@@ -27,6 +28,7 @@ UNDECIDED = b"?"  # stands in for code under a guard that the configuration does
 TYPE_CONTROL = re.compile(rb"ORT_(?:SPECIFY_)?OP_KERNEL_ARG_\w+")  # these are read by their arguments
 OWN_LISTS = "data_types"  # the file that defines DataTypeImpl::AllTensorTypes() and its like
 _SPECIALIZED = re.compile(rb"\s*template\s*<")
+_DEFINES = re.compile(rb"[={]|\(.*\}\Z", re.DOTALL)  # what follows the name of a variable or a function
 _BUDGET = 256 * 1024
 
 
@@ -39,17 +41,13 @@ class Configuration:
     def __init__(self, includes: Includes) -> None:
         tree = includes.tree
         self._includes = includes
-        page = (tree.read(tree.config.kernel_page) or b"").decode(errors="replace")
-        providers = {f"USE_{name.upper()}" for name in _SECTION.findall(page)}
-        scripts = [
-            (tree.read(path) or b"").decode(errors="replace") for path in filter(_CMAKE_FILE.fullmatch, tree.files)
-        ]
+        providers = {f"USE_{name.upper()}" for name in _SECTION.findall(tree.text(tree.config.kernel_page))}
+        scripts = map(tree.text, filter(_CMAKE_FILE.fullmatch, tree.files))
         commands = [(name.lower(), text) for script in scripts for name, text in _COMMAND.findall(script)]
         options = providers | set(_options_on(commands, providers))
         defined = _defined(commands, options)
         self._unsettled = options | (defined[None] - defined[False])
         self._values: dict[str, int | None] = dict.fromkeys(providers | defined[True], 1)
-        self._verdicts: dict[Guards, bool | None] = {(): True}
         for macro in tree.config.documented_macros:
             name, _, number = macro.partition("=")
             self._values[name.removeprefix("!")] = None if name.startswith("!") else int(number or 1)
@@ -59,21 +57,17 @@ class Configuration:
         """Equal for two trees whose builds set the same macros."""
         return self._values, self._unsettled
 
+    @remembered
     def holds(self, guards: Guards) -> bool | None:
         """None if that depends on an unknown macro."""
-        if guards not in self._verdicts:
-            condition = all_of(guards)
-            others = macros_tested(condition) - self._unsettled
-            switches = {
-                name for name in others if name.startswith(_SWITCHES) and name.encode() not in self._includes.definers
-            }
-            given = dict.fromkeys((*switches, *_OFF)) | self._values
-            try:
-                can_hold, can_fail = (satisfy(case, given) is not None for case in (condition, f"!({condition})"))
-                self._verdicts[guards] = None if can_hold and can_fail else can_hold
-            except Undecided:
-                self._verdicts[guards] = None
-        return self._verdicts[guards]
+        condition = all_of(guards)
+        others = macros_tested(condition) - self._unsettled
+        off = [name for name in others if name.startswith(_SWITCHES) and name.encode() not in self._includes.definers]
+        given = dict.fromkeys((*off, *_OFF)) | self._values
+        with suppress(Undecided):
+            can_hold, can_fail = (satisfy(case, given) is not None for case in (condition, f"!({condition})"))
+            return None if can_hold and can_fail else can_hold
+        return None
 
 
 def _options_on(commands: list[tuple[str, str]], providers: set[str]) -> Iterator[str]:
@@ -157,37 +151,29 @@ class NameFinder:
         """The definitions of a name."""
         code, outline = self.code(path)
         found = []
-        for start, end in words_with(code, name):
-            if code[start:end] != name or outline.body_at(start):
-                continue
+        for start in filterfalse(outline.body_at, word_offsets(code, name)):
             head = code[outline.statement_start(start) : start]
             rest = code[start : statement_end(code, start)]
             is_used = b"=" in head.rpartition(b">")[2] or head.count(b"(") != head.count(b")") or not head.strip()
             after = rest[len(name) :].lstrip()
-            if (after.startswith(b"<") and _SPECIALIZED.match(head) and not is_used) or (
-                b"typedef" in head and after == b";"
-            ):
+            is_specialized = after.startswith(b"<") and _SPECIALIZED.match(head) and not is_used
+            if is_specialized or (b"typedef" in head and after == b";"):
                 raise NotKnown(f"`{show(name)}`, which is specialized or a typedef")
-            if not is_used and (after.startswith((b"=", b"{")) or (after.startswith(b"(") and rest.endswith(b"}"))):
+            if not is_used and _DEFINES.match(after):
                 if not self._configuration.holds(self._includes.parse(path).build_guards_at(start)):
                     raise NotKnown(f"`{show(name)}`, whose #if `documented-macros` does not settle")
-                owners = WORD.findall(self._includes.parse(path).text.qualifier_before(start))
+                owners = WORD.findall(outline.text.qualifier_before(start))
                 found.append(NamedCode(path, head, rest, start, (*filter(None, outline.namespace_at(start)), *owners)))
         return found
 
-    def _member_aliases(self, path: str, owner: bytes, name: bytes) -> list[NamedCode]:
+    def _member_aliases(self, path: str, owner: bytes, name: bytes) -> Iterator[NamedCode]:
         """`using name = ...;` directly in the class `owner`."""
         code, outline = self.code(path)
-        found = []
-        for alias in re.finditer(rb"using(?<!\wusing)\s+(%b)\s*=[^;]*;" % name, code):
-            body = outline.body_at(alias.start())
-            is_owner = body and re.match(
-                rb"(?:class|struct)\s+%b\b" % owner, code[outline.item(body).start : body.start]
-            )
-            if body and is_owner and level_end(code, alias.start(), b"{}") == body.end - 1:
-                scope = (*filter(None, outline.namespace_at(body.start)), owner)
-                found.append(NamedCode(path, b"using", code[alias.start(1) : alias.end()], alias.start(1), scope))
-        return found
+        for alias in re.finditer(rb"using(?<!\wusing)\s+(%b\s*=[^;]*;)" % name, code):
+            start, body = alias.start(1), outline.body_at(alias.start())
+            is_directly = body and level_end(code, start, b"{}") == body.end - 1
+            if body and is_directly and re.match(rb"(?:class|struct)\s+%b\b" % owner, outline.head(body).of(code)):
+                yield NamedCode(path, b"using", alias[1], start, (*filter(None, outline.namespace_at(start)), owner))
 
     @remembered
     def find(self, path: str, name: bytes, qualifier: bytes) -> NamedCode:
@@ -220,25 +206,24 @@ class NameFinder:
     def _places(self, path: str, name: bytes, scope: tuple[bytes, ...]) -> Iterator[list[str]]:
         if b"DataTypeImpl" in scope:
             yield self._sources[OWN_LISTS]
-        headers = self._includes.naming(self._includes.reachable(path), name)
+        headers = self._headers_naming(path, name)
         yield [path, *headers]
         yield [source for header in headers for source in self._sources[stem_of(header)]]
 
+    def _headers_naming(self, path: str, name: bytes) -> list[str]:
+        return self._includes.naming(self._includes.reachable(path), name)
+
     def prototypes(self, path: str, name: bytes) -> bytes:
         """The code of the headers that may give a function its default arguments."""
-        return b" ".join(self.code(header)[0] for header in self._includes.naming(self._includes.reachable(path), name))
+        return b" ".join(self.code(header)[0] for header in self._headers_naming(path, name))
 
     @cached_property
     def _sources(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in self._includes.tree.cpp_files:
-            if path.endswith(SOURCES):
-                found[stem_of(path)].append(path)
-        return found
+        return by_key((stem_of(path), path) for path in self._includes.tree.cpp_files if path.endswith(SOURCES))
 
     def specified_types(self, path: str, key: bytes) -> NamedCode:
         """The call that gives an operator's argument its default types. `key` has the arguments that say which."""
-        for other in [path, *self._includes.naming(self._includes.reachable(path), key.split(b",")[2])]:
+        for other in [path, *self._headers_naming(path, key.split(b",")[2])]:
             code, _ = self.code(other)
             for macro in re.finditer(rb"\bORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_\w+", code):
                 call = call_arguments(code, macro.end())
@@ -257,8 +242,9 @@ class NameFinder:
         if (b"_" not in name and not name.isupper()) or TYPE_CONTROL.match(name) or b"_IF_ERROR" in name:
             return None
         includes = self._includes
-        headers = includes.definers.get(name, set())
-        files = sorted(headers.intersection(self._includes.reachable(path))) if headers else []
+        files = (
+            sorted(includes.definers[name].intersection(includes.reachable(path))) if name in includes.definers else []
+        )
         files += [path] if any(macro.name == name for macro in includes.skim(path).macros) else []
         macros = [macro for file in files for macro in includes.macros_in(file) if macro.name == name]
         found = {}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import COMPARISONS
@@ -64,6 +65,7 @@ _FOR = re.compile(rb"for\s*\([\w:\s&*]*?(\w+)\s*:(?!:)")  # `for (const auto& ra
 _BLOCK = re.compile(rb"(?:try\s*)?\{(.*)\}", re.DOTALL)
 _UNMODELLED = re.compile(rb"\.\.\.|^(?!const\b).*(?:vector|Vector|Types).*[&*]")  # a pack, or a list that it may change
 _REGISTERING = {b"KernelDefBuilder", b"Register", b"AddKernel", b"break", b"continue", b"goto"}
+_MEMBER = re.compile(rb"\.|->")
 _DEEPEST = 40
 
 
@@ -104,7 +106,7 @@ Value = tuple[str, ...] | int | bytes | Builder | Braced  # types as ONNX spells
 def read_call(text: bytes, offset: int = 0) -> Call:
     match = _NAME.match(text, offset)
     if not match:
-        raise NotKnown(f"`{show(text[offset:].strip()[:60])}`")
+        raise _unknown(text[offset:])
     end = match.end()
     targets: list[bytes] = []
     arguments = None
@@ -118,8 +120,19 @@ def read_call(text: bytes, offset: int = 0) -> Call:
 def _bracketed(text: bytes, opening: int, brackets: bytes) -> tuple[list[bytes], int]:
     """The items in the brackets, and where the next token starts."""
     end = level_end(text, opening + 1, brackets)
-    items = [text[start:stop].strip() for start, stop in list_items(text, opening + 1, end)]
+    items = [item.of(text).strip() for item in list_items(text, opening + 1, end)]
     return list(filter(None, items)), len(text) - len(text[end + 1 :].lstrip())
+
+
+def _unknown(code: bytes) -> NotKnown:
+    return NotKnown(f"`{show(code.strip()[:60])}`")
+
+
+def _whole_call(text: bytes) -> Call:
+    call = read_call(text)
+    if call.end < len(text):
+        raise _unknown(text)
+    return call
 
 
 class Scope:
@@ -158,10 +171,8 @@ class Scope:
         return tuple(name for text in written for name in self._elements(text))
 
     def _elements(self, text: bytes) -> tuple[str, ...]:
-        call = read_call(text)
+        call = _whole_call(text)
         name, targets, arguments = call.library_name, call.targets, call.arguments
-        if call.end < len(text):
-            raise NotKnown(f"`{show(text[:60])}`")
         if name in self.locals and not call.qualifier:
             return _as_types(self._local(name))
         if name in _JOINED_LISTS:
@@ -174,12 +185,12 @@ class Scope:
             return (f"seq({self.elements(targets)[0]})",)
         if TYPE_CONTROL.match(name) and arguments and b"REQUIRED" not in name:
             scope, listed = self._of(self.declarations.specified_types(self.path, squeeze(b",".join(arguments))))
-            return scope.elements(listed[start:stop].strip() for start, stop in list_items(listed, 0, len(listed)))
+            return scope.elements(item.of(listed).strip() for item in list_items(listed, 0, len(listed)))
         if element := element_type(show(name)):
             return (element,)
         scope, rest = self._of(self.declarations.find(self.path, call.name, call.qualifier))
         if targets or not rest[len(call.name) :].lstrip().startswith(b"="):
-            raise NotKnown(f"`{show(text[:60])}`")
+            raise _unknown(text)
         return scope.elements([rest.partition(b"=")[2].strip(b"; \t\r\n")])
 
     def types(self, text: bytes) -> tuple[str, ...]:
@@ -205,10 +216,7 @@ class Scope:
             return self.value(pointer[1] or pointer[2])
         if element := _ELEMENT_TYPE.fullmatch(text):
             return element[1].lower()
-        call = read_call(text)
-        if call.end < len(text):
-            raise NotKnown(f"`{show(text[:60])}`")
-        return self._value_of_call(call)
+        return self._value_of_call(_whole_call(text))
 
     def _value_of_call(self, call: Call) -> Value:
         name, arguments = call.library_name, call.arguments
@@ -235,8 +243,8 @@ class Scope:
             raise NotKnown(f"the builder `{show(text[:60])}`" if text.strip() else "the builder that its macro makes")
         calls, position, now = list(earlier.calls), start.end(), copy(self)
         now.locals = dict(self.locals)
-        while text.startswith((b".", b"->"), position):
-            calls.append((read_call(text, position + (1 if text.startswith(b".", position) else 2)), now))
+        while arrow := _MEMBER.match(text, position):
+            calls.append((read_call(text, arrow.end()), now))
             position = calls[-1][0].end
         if text[position:].strip(b") ")[:1] not in (b"", b",", b"}", b";"):
             raise NotKnown(f"`{show(text[position:][:60])}`")
@@ -256,19 +264,17 @@ class Scope:
         for parameters, given in ((formal, call.targets), (head.arguments or [], call.arguments)):
             if len(given) > len(parameters) or any(map(_UNMODELLED.search, parameters)):
                 raise NotKnown(f"the arguments of `{show(call.name)}`")
-            for number, parameter in enumerate(parameters):
-                scope._bind(
-                    parameter, call.name, self if number < len(given) else None, b"".join(given[number : number + 1])
-                )
+            for parameter, argument in zip_longest(parameters, given):
+                scope._bind(parameter, call.name, self, argument)
         return scope, rest[rest.find(b"{", head.end) + 1 : rest.rfind(b"}")]
 
-    def _bind(self, parameter: bytes, function: bytes, caller: Scope | None, given: bytes) -> None:
+    def _bind(self, parameter: bytes, function: bytes, caller: Scope, given: bytes | None) -> None:
         declaration, _, default = parameter.partition(b"=")
         name = b"".join(WORD.findall(declaration)[-1:])
-        if caller is None and not default:
+        if not given and not default:
             prototype = re.search(rb"\b%b\s*=\s*(\w+)" % name, self.declarations.prototypes(self.path, function))
             default = prototype[1] if prototype else UNDECIDED
-        scope, text = (caller, given) if caller else (self, default.strip())
+        scope, text = (caller, given) if given else (self, default.strip())
         is_type = declaration.startswith((b"typename", b"class"))
         self._set(name, lambda: scope.elements([text]) if is_type else scope.value(text))
         value, item_type = self.locals[name], re.search(rb"<(?:const\s)?\s*([\w:]+)", declaration)
@@ -310,9 +316,10 @@ class Scope:
             end = statement_end(body, 0)
             statement, body = body[:end], body[end:]
             if branch := _IF.match(statement):
-                close = level_end(statement, branch.end()) if branch[0].endswith(b"(") else branch.end() - 1
+                is_if = branch[0].endswith(b"(")
+                close = level_end(statement, branch.end()) if is_if else branch.end() - 1
                 block = statement[close + 1 :].strip()
-                holds = self._holds(statement[branch.end() : close]) if branch[0].endswith(b"(") else True
+                holds = not is_if or self._holds(statement[branch.end() : close])
                 if holds is None:
                     rest = _without_else(body)
                     self._forget(block + body[: len(body) - len(rest)], statement[: close + 1])
@@ -351,7 +358,7 @@ class Scope:
         if self._registered is None or call is None:
             return False
         if re.search(rb"\b(?:for|while|switch|if)\b|[?\[]", statement[: call.start()]):
-            raise NotKnown(f"`{show(statement[:60])}`")
+            raise _unknown(statement)
         self._registered.append(self.builder(statement[call.end() :]))
         self._forget(statement[level_end(statement, call.end()) :])
         return True

@@ -12,8 +12,8 @@ from operator import itemgetter
 
 from kregmod.cpp.conditions import IDENTIFIER, read_condition
 from kregmod.cpp.outline import Namespace, Using
-from kregmod.cpp.preprocessor import CONDITIONAL, OPENING, condition_of
-from kregmod.cpp.text import WORD, Directive, Span, show, squeeze
+from kregmod.cpp.preprocessor import condition_of
+from kregmod.cpp.text import CONDITIONAL, OPENING, WORD, Directive, Span, show, squeeze
 from kregmod.cpp.tokens import texts
 from kregmod.kernels.chains import Chain, canonical_type, is_type_pointer
 from kregmod.kernels.model import Reference, Table
