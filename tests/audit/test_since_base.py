@@ -7,7 +7,7 @@ import pytest
 import kregmod as api
 from auditing import audited, labels
 from hook import seeded_mistakes
-from kernel_trees import FRAMEWORK, defined, listed, ops_path, source, table_path, write_provider
+from kernel_trees import FRAMEWORK, defined, listed, ops_path, source, table_path, write_kernels, write_provider
 from support import PROJECT, commit, edit, git, inlined, kregmod, report, write
 
 
@@ -97,6 +97,21 @@ def test_only_what_a_change_bears_on_is_audited(faulty):
     assert counted() == (2, 1)
     edit(faulty / FRAMEWORK, "#define SPECIALIZE", "#define UNUSED 1\n#define SPECIALIZE")
     assert counted() == (5, 1)
+
+
+@pytest.mark.parametrize(("other", "expected"), [("Add 13", []), ("Add 14", ["warning[missed-revision]"])])
+def test_the_newest_opset_may_be_that_of_a_provider_that_did_not_change(tmp_path, other, expected):
+    commit(write_kernels(tmp_path, cpu=["Abs 13"], npu=[other]))
+    write_kernels(tmp_path, cpu=["Abs 13", "Relu 6-12", "Relu 13"])
+    assert [label for label in labels(tmp_path, base="HEAD") if label.startswith("warning")] == expected
+
+
+def test_a_kernel_without_an_entry_makes_no_list_stale(tmp_path):
+    write_kernels(tmp_path, cpu=["Abs 6-12", "Neg 13"])
+    commit(
+        write_provider(tmp_path, defined("Abs 13", "npu") + defined("Neg 13", "npu"), listed("Neg 13", "npu"), "npu")
+    )
+    assert labels(write(tmp_path, {"optimizer/fuse.cc": STALE}), base="HEAD") == []
 
 
 def test_a_merge_is_judged_against_all_its_parents(faulty):

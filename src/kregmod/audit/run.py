@@ -102,9 +102,7 @@ def in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focu
     )
     has_both = focus.providers - {""} <= registry.with_tables & (registry.with_definitions | sides[1].with_definitions)
     later = "|".join(map(str, range(newest + 1, newest_known(ONNX) + 2)))
-    may_be_ahead = any(
-        re.search(rf"\b({later})\s*(,\s*[A-Za-z]|\))", index.tree.text(path)) for path in index.passed_over
-    )
+    may_be_ahead = any(re.search(rf"[(,]\s*({later})\s*[,)]", index.tree.text(path)) for path in index.passed_over)
     if may_be_ahead or not (is_in_sight and has_both and newest == Support(earlier[0]).newest("kOnnxDomain")):
         return None
     _, findings, found = since(registry, earlier, opset, list(tables.observe_tables(index)))
