@@ -50,7 +50,6 @@ PAGE_STALE = Message(
     "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(float)|",
     "|Abs|*in* X:**T**<br> *out* Y:**T**|13+|**T** = tensor(double), tensor(float)|",
 )
-PAGE_MESSAGES = (ROW_NOT_DERIVED, ROW_MISSING, PAGE_STALE)
 _LONGEST_CHAIN = 4  # of calls that are followed
 Range = tuple[int, int]
 OPEN = 2**31 - 1

@@ -1,15 +1,14 @@
 """Which kernels are behind ONNX, and how far they can safely go."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
+from itertools import takewhile, zip_longest
 
 from kregmod.kernels import opsets
 from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.model import Signature, last_opset
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, check_opset
-from kregmod.kernels.types.calls import RegisteringCall, UnreadCalls
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, check_opset, serves
+from kregmod.kernels.types.calls import UnreadCalls
 from kregmod.messages import Finding, Message
 
 NEEDS_REVIEW = Message(
@@ -52,23 +51,25 @@ STAYS = Message(
     "kregmod bump Abs --provider cuda",
     "kregmod bump --provider cuda",
 )
-BUMP_MESSAGES = (STAYS, NEEDS_REVIEW, REVIEWED, NOT_BUMPED, OPSET_LIMITED)
 _Located = Definition | RegisteredKernel | Unknown | UnreadCalls
 
 
-@dataclass(eq=False)
 class OperatorMove:
     """All the latest kernels of one provider for one operator, in either layout."""
 
-    provider: str
-    operator: str
-    registered: list[RegisteredKernel]
-    revisions: list[Revision]  # those after the first of the kernels, up to where they go
-    opset: int
-    one_version: set[Signature] = field(default_factory=set)  # kernels whose macro takes one version for both ends
-    new_types: list[Signature] = field(default_factory=list)  # kernels of the new ranges that had no entry before
-    review: Finding | None = None
-    refusal: Finding | None = None
+    def __init__(self, registered: list[RegisteredKernel], revisions: list[Revision], opset: int) -> None:
+        self.registered = registered
+        self.revisions = revisions  # those after the first of the kernels, up to where they go
+        self.provider, self.operator = registered[0].provider, registered[0].signature.operator
+        self.definitions = [item for kernel in registered for item in kernel.definitions]
+        self.calls = [kernel.call for kernel in registered if kernel.call]
+        self.kernels = {kernel.signature for kernel in registered} | {item.signature for item in self.definitions}
+        self.paths = {item.path for item in self.definitions} | {call.path for call in self.calls}  # those to divide
+        self.one_version: set[Signature] = set()  # kernels whose macro takes one version for both ends
+        self.new_types: list[Signature] = []  # kernels of the new ranges that had no entry before
+        self.review: Finding | None = None
+        self.refusal: Finding | None = None
+        self._ends = [revision.version - 1 for revision in opsets.revisions("kOnnxDomain", self.operator)] + [opset]
 
     def ranges(self, kernel: Signature) -> list[tuple[int, int | None]]:
         """What takes the place of a kernel's range. An open one is divided, and closed ones follow a closed one."""
@@ -77,59 +78,44 @@ class OperatorMove:
         if kernel in self.one_version:
             return [(start, start) for start in (since, *starts)]
         if kernel.until is None:
-            return list(zip([since, *starts], [*(start - 1 for start in starts), None], strict=True))
-        ends = [revision.version - 1 for revision in opsets.revisions("kOnnxDomain", self.operator)] + [self.opset]
-        return [(since, kernel.until), *((start, min(end for end in ends if end >= start)) for start in starts)]
+            return list(zip_longest([since, *starts], [start - 1 for start in starts]))
+        return [(since, kernel.until), *((start, min(end for end in self._ends if end >= start)) for start in starts)]
 
     @property
     def versions(self) -> list[int]:
         return [revision.version for revision in self.revisions]
 
-    @property
-    def definitions(self) -> list[Definition]:
-        return [item for kernel in self.registered for item in kernel.definitions]
-
-    @property
-    def kernels(self) -> set[Signature]:
-        return {kernel.signature for kernel in self.registered} | {item.signature for item in self.definitions}
-
-    @property
-    def paths(self) -> set[str]:
-        """The files with its definitions or its registering calls."""
-        return {item.path for item in self.definitions} | {call.path for call in self.calls}
-
-    @property
-    def calls(self) -> list[RegisteringCall]:
-        return [kernel.call for kernel in self.registered if kernel.call]
-
     def concerns(self, kernel: Signature) -> bool:
         """Whether it is of the same provider and operator."""
-        return (kernel.provider, kernel.operator) == (self.registered[0].signature.provider, self.operator)
+        return kernel.operator == self.operator and kernel.provider == self.registered[0].signature.provider
 
     def finding(self, message: Message, cause: str, place: _Located | None = None) -> Finding:
         """By default, at its first definition."""
         place = place or (self.definitions or self.registered)[0]
         return message.at(place.path, place.position, f"{self.operator}: {cause}")
 
-    def refuse(self, cause: str) -> None:
-        self.refusal = self.finding(NOT_BUMPED, cause)
+    def refuse(self, cause: str, place: _Located | None = None) -> None:
+        """The first reason stands."""
+        self.refusal = self.refusal or self.finding(NOT_BUMPED, cause, place)
 
 
-def target_opset(registry: Registry, wanted: int | None) -> tuple[int, list[Finding]]:
+def target_opset(registry: Registry, support: Support, wanted: int | None) -> tuple[int, list[Finding]]:
     """The opset to go to, and a note if that may not be the one that was meant."""
     release, newest = opsets.onnx_of(registry.tree)
-    support, has_deps = Support(registry), registry.tree.exists("cmake/deps.txt")
+    has_deps = registry.tree.exists("cmake/deps.txt")
     if wanted and not (release or support.has_cpu or has_deps):
         check_opset(wanted)
         return wanted, []  # a plugin has no ONNX of its own, and runs on that of its host
     limit = newest or support.newest("kOnnxDomain")
-    if newest and (wanted or 0) <= limit:
-        return wanted or limit, []
-    cause = f"the tree has ONNX {release}, which ends at opset {limit}"
+    opset = min(wanted or limit, limit)
     if not newest:
         why = f"the tree's ONNX {release} is newer than kregmod" if release else "cmake/deps.txt names no ONNX release"
         cause = f"{why}, so it goes no further than opset {limit}, the newest that a kernel has"
-    return min(wanted or limit, limit), [OPSET_LIMITED.at("cmake/deps.txt" if has_deps else ".", (1, 1), cause)]
+    elif wanted and wanted > limit:
+        cause = f"the tree has ONNX {release}, which ends at opset {limit}"
+    else:
+        return opset, []
+    return opset, [OPSET_LIMITED.at("cmake/deps.txt" if has_deps else ".", (1, 1), cause)]
 
 
 def moves_behind(support: Support, provider: str, opset: int) -> Iterator[OperatorMove]:
@@ -143,7 +129,7 @@ def moves_behind(support: Support, provider: str, opset: int) -> Iterator[Operat
         first = min((last_opset(kernel.signature) for kernel in registrations), default=opset)
         later = [revision for revision in history if revision.version > first]
         if revisions := list(takewhile(lambda revision: not revision.is_deprecated, later)):
-            yield OperatorMove(provider, name, registrations, revisions, opset)
+            yield OperatorMove(registrations, revisions, opset)
 
 
 def _latest_kernels(
@@ -154,20 +140,5 @@ def _latest_kernels(
     last = opsets.revision_at(history, max((last_opset(kernel.signature) for kernel in kernels), default=0))
     if last is None or last == history[-1] or any((kernel.signature.since or 0) > last.version for kernel in kernels):
         return []
-    latest = [kernel for kernel in kernels if opsets.matches_version(kernel.signature, last.version)]
+    latest = [kernel for kernel in kernels if serves([kernel], last.version)]
     return [kernel for kernel in latest if kernel.as_defined.until is None] or latest
-
-
-def why_it_stays(kernel: Signature, opset: int) -> str:
-    """For an operator that has no move."""
-    newest = opsets.revision_at(opsets.revisions("kOnnxDomain", kernel.operator), opset)
-    if newest and newest.is_deprecated:
-        return f"ONNX deprecates it at opset {newest.version}"
-    return f"up to opset {opset}, the tree has no revision of `ai.onnx` that follows its range {kernel.opsets}"
-
-
-def changes_of(move: OperatorMove) -> Iterator[tuple[Revision, dict[str, tuple[str, ...]]]]:
-    """All that each revision does but add types, each with a diff of ONNX's text. With nothing, it is mechanical."""
-    for earlier, revision in pairwise(opsets.revisions("kOnnxDomain", move.operator)):
-        if revision in move.revisions:
-            yield revision, dict(revision.changes) if earlier.is_onnx else {"replaces ONNX Runtime's own schema": ()}

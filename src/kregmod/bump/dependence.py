@@ -3,15 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, cached_property
-from itertools import filterfalse
+from functools import cached_property
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from kregmod.bump.behind import NEEDS_REVIEW, OperatorMove
 from kregmod.cpp.text import WORD, Span, Unreadable, position_in, show
 from kregmod.kernels import opsets
 from kregmod.kernels.index import Index
-from kregmod.messages import Finding
+from kregmod.messages import Finding, Position
+from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import matches, stem_of
 
 _KEYED_LIST = re.compile(rb"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\s*\(")
@@ -43,7 +44,6 @@ class Dependence:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._includes = index.includes
-        self._classes = cache(self._classes_in)
 
     def of(self, move: OperatorMove) -> Finding | None:
         versions = {b"%d" % revision.version for revision in opsets.revisions("kOnnxDomain", move.operator)}
@@ -61,7 +61,7 @@ class Dependence:
                 return NEEDS_REVIEW.at(*asking, f"{move.operator}: its kernel may ask for `SinceVersion()` here")
         return None
 
-    def _asking(self, path: str, names: set[bytes]) -> tuple[str, tuple[int, int]] | None:
+    def _asking(self, path: str, names: set[bytes]) -> tuple[str, Position] | None:
         """In a file that has a part of the classes or of their bases, or in a helper that such a file names.
 
         A place that belongs to another kernel does not count.
@@ -99,15 +99,18 @@ class Dependence:
             return False
         if path in self._index.tree.outside_files:
             return True
-        return bool(self._classes(path).parts_of(names)) and not homes.isdisjoint(self._includes.closure([path]))
+        return bool(self._classes(path).parts_of(names)) and not homes.isdisjoint(self._includes.below(path))
 
     @cached_property
     def _asking_files(self) -> list[str]:
-        sources = [*self._index.definitions.paths, *self._index.tree.outside_files]
-        paths = self._index.tree.files_with(sources, [b"SinceVersion", b"DomainToVersionMap"])
+        tree = self._index.tree
+        paths = tree.files_with(
+            self._index.definitions.paths + tree.outside_files, [b"SinceVersion", b"DomainToVersionMap"]
+        )
         return [path for path in paths if _ASKS.search(self._includes.text_of(path)) and not matches(path, _CORE)]
 
-    def _classes_in(self, path: str) -> _Classes:
+    @remembered
+    def _classes(self, path: str) -> _Classes:
         data = self._includes.text_of(path)
         asks = [found.start() for found in _ASKS.finditer(data)]
         try:
@@ -116,7 +119,7 @@ class Dependence:
             words = set(WORD.findall(data))
             return _Classes(data, {word: set() for word in words}, {Span(0, len(data)): words}, asks)
         code, bases = text.code, defaultdict(set)
-        aliases = [alias for pattern in (_ALIAS, _TYPEDEF) for alias in pattern.finditer(code)]
+        aliases = chain(_ALIAS.finditer(code), _TYPEDEF.finditer(code))
         for head in (*_CLASS.finditer(code), *(alias for alias in aliases if not outline.body_at(alias.start()))):
             for name in WORD.findall(head["name"]):
                 bases[name].update(WORD.findall(head["others"] or b""))

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from kregmod.bump.behind import OperatorMove
@@ -15,6 +15,7 @@ from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature
 from kregmod.kernels.types.calls import RegisteringCall
 from kregmod.kernels.types.evaluation import read_call
+from kregmod.workspace.grouping import by_key, runs_of
 
 _MARK = 800_000  # each version in the file is replaced by a number from here on, to see which kernels it reaches
 _SECOND_NUMBER = re.compile(rb"(?:\s*,\s*\d+)?")
@@ -37,22 +38,31 @@ class DefinitionFile:
         self._path = path
         self._macros = VersionedMacros(index.includes, path)
         self._text = self._macros.text
-        self._copies: dict[int, _Copies] = {}  # by the start of the call
+        self._copies: list[_Copies] = []
         self._sites = dict(enumerate(self._macros.sites(versions), start=_MARK))
         marks = sorted(Edit(*site.version, b"%d" % mark) for mark, site in self._sites.items())
-        self._marked = index.definitions.of_text(path, splice(self._text.data, marks))
+        marked = index.definitions.of_text(path, splice(self._text.data, marks))
+        self._reached = by_key((item.signature.since, item) for item in marked)
 
-    def divide(self, move: OperatorMove) -> None:
-        """Raises `NotDivisible`."""
+    def divided(self, moves: list[OperatorMove]) -> bytes:
+        """The file's new text. It is of no use if a move gets a refusal."""
+        for move in moves:
+            try:
+                self._divide(move)
+            except NotDivisible as problem:
+                move.refuse(str(problem))
+        data = self._text.data
+        return splice(data, flatten(data, self._edits()))
+
+    def _divide(self, move: OperatorMove) -> None:
         for call in move.calls:
             if call.path == self._path:
                 self._macros.edits += _divided_call(self._index, call, move)
-        wanted = {item.signature for item in move.definitions if item.path == self._path}
-        missing = set(wanted)
+        missing = {item.signature for item in move.definitions if item.path == self._path}
         for mark, site in self._sites.items():
-            reached = [item for item in self._marked if item.signature.since == mark]
+            reached = self._reached[mark]
             kernels = {self._unmarked(item.signature) for item in reached}
-            if own := kernels & wanted:
+            if own := kernels & move.kernels:
                 if others := [item.operator for item in kernels if not move.concerns(item)]:
                     raise NotDivisible(f"its version is also that of {min(others)}")
                 if reached[0].signature.until == mark:  # as a plugin's macro has it
@@ -61,6 +71,28 @@ class DefinitionFile:
                 missing -= kernels
         if missing:
             raise NotDivisible("its version is not written as a macro's argument")
+
+    def _edits(self) -> list[Edit]:
+        text, edits = self._text, self._macros.edits
+        in_defines: dict[Directive, list[Edit]] = defaultdict(list)
+        for run in runs_of(sorted(self._copies, key=lambda item: item.site.start), self._continues):
+            start = run[0].site.start
+            copies = list(filter(None, chain(*zip_longest(*(item.earlier for item in run)))))
+            own, gap = edits, text.newline * (1 + (b"\n" in copies[0])) + text.indent(start)
+            if define := next((item for item in text.directives if item.start < start < item.end), None):
+                own, gap = in_defines[define], b" \\\n" + (text.indent(start) or b"  ")
+                copies = copies if text.starts_line(start) else [b"", *copies]
+            own.append(Edit(start, start, gap.join(copies) + gap))
+            own += [Edit(*site.version, last) for site, _, last in run]
+        for (start, end, *_), own in in_defines.items():
+            end = len(text.data[:end].rstrip())
+            edits.append(Edit(start, end, with_aligned_splices(splice(text.data, own, start, end), text.newline)))
+        return edits
+
+    def _continues(self, one: _Copies, other: _Copies) -> bool:
+        """Calls of one line each that follow one another, as for the types of an operator, are copied as a block."""
+        heads = {self._macros.code[site.start : site.version.end].partition(b",")[0] for site in (one.site, other.site)}
+        return len(heads) == 1 and self._text.line(other.site.end) == self._text.line(one.site.start) + 1
 
     def _unmarked(self, signature: Signature) -> Signature:
         since, until = (
@@ -82,37 +114,7 @@ class DefinitionFile:
             site = site._replace(version=Span(start, end_of(_SECOND_NUMBER, macros.code, end)))
         macros.require_plain(site, use, has_end=has_end, is_open=is_open)
         name = macros.versioned(site, use) if is_open else site.name
-        self._copies[site.start] = _Copies(site, [site.copied(self._text, name, text) for text in earlier], last)
-
-    def result(self) -> bytes:
-        text, edits = self._text, self._macros.edits
-        in_defines: dict[Directive, list[Edit]] = defaultdict(list)
-        for run in self._runs():
-            start = run[0].site.start
-            by_range = zip_longest(*(item.earlier for item in run), fillvalue=b"")
-            copies = [copy for calls in by_range for copy in calls if copy]
-            own, gap = edits, text.newline * (1 + (b"\n" in copies[0])) + text.indent(start)
-            if define := next((item for item in text.directives if item.start < start < item.end), None):
-                own, gap = in_defines[define], b" \\\n" + (text.indent(start) or b"  ")
-                copies = copies if text.starts_line(start) else [b"", *copies]
-            own.append(Edit(start, start, gap.join(copies) + gap))
-            own += [Edit(*site.version, last) for site, _, last in run]
-        for (start, end, *_), own in in_defines.items():
-            end = len(text.data[:end].rstrip())
-            edits.append(Edit(start, end, with_aligned_splices(splice(text.data, own, start, end), text.newline)))
-        return splice(text.data, flatten(text.data, edits))
-
-    def _runs(self) -> list[list[_Copies]]:
-        """Calls of one line each that follow one another, as for the types of an operator, are copied as a block."""
-        runs: list[list[_Copies]] = []
-        expected = None  # the line and the head of a call that would continue the run
-        for start, copies in sorted(self._copies.items()):
-            head = self._macros.code[start : copies.site.version.end].partition(b",")[0]
-            if expected != (self._text.line_start(start), head) or b"\n" in copies.earlier[0]:
-                runs.append([])
-            runs[-1].append(copies)
-            expected = self._text.next_line(start), head
-        return runs
+        self._copies.append(_Copies(site, [site.copied(self._text, name, text) for text in earlier], last))
 
 
 def _divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Iterator[Edit]:

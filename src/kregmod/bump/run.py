@@ -1,9 +1,9 @@
 """Plans a `bump`: divides the definitions, lets `sync` and `docs` follow, and reads the result afresh."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import pairwise, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -13,23 +13,20 @@ from kregmod.bump.behind import (
     REVIEWED,
     STAYS,
     OperatorMove,
-    changes_of,
     moves_behind,
     target_opset,
-    why_it_stays,
 )
 from kregmod.bump.dependence import Dependence
 from kregmod.bump.dividing import DefinitionFile
 from kregmod.bump.left import Task, still_to_do
-from kregmod.bump.versioned import NotDivisible
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.draft import Project
 from kregmod.engine.edits import Change, Stage, line_edits
 from kregmod.engine.planner import Plan
-from kregmod.kernels.definitions.model import Unknown, generated_from
+from kregmod.kernels.definitions.model import ROCM, generated_from
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature, family_of, last_opset, short_provider, title
-from kregmod.kernels.opsets import forbidden_type
+from kregmod.kernels.opsets import forbidden_type, revision_at, revisions
 from kregmod.kernels.registry import RegisteredKernel, Registry, Support
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, Tally
@@ -41,6 +38,7 @@ from kregmod.sync.gate import as_objection, included_entries, mentions, new_warn
 from kregmod.sync.run import TALLIES as SYNC_TALLIES
 from kregmod.sync.run import plan_steps
 from kregmod.sync.steps import Request, is_named, unmatched
+from kregmod.workspace.grouping import by_key
 
 TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
 
@@ -61,20 +59,27 @@ class Bump(NamedTuple):
 
 
 def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
-    opset, findings = target_opset(registry, request.opset)
+    index, support = registry.index, Support(registry)
+    opset, findings = target_opset(registry, support, request.opset)
     kernels = [item for item in registry.kernels if not item.is_in_test and request.has_provider(item.provider)]
-    unread = list(_unread(registry.index, request))
+    unread = list(_unread(index, request))
     if not unread:  # or a name may be in there
         signatures = {item.signature._replace(provider=item.provider) for item in kernels}
         request.reject_unknown_names(signatures, "selected kernel")
-    support, providers = Support(registry), sorted({item.provider for item in kernels})
     behind = [
-        move for name in providers for move in moves_behind(support, name, opset) if request.has_operator(move.operator)
+        move
+        for provider in sorted({item.provider for item in kernels})
+        for move in moves_behind(support, provider, opset)
+        if request.has_operator(move.operator)
     ]
-    dependence = Dependence(registry.index)
-    named = list(mentions(registry.index, {kernel for move in behind for kernel in move.kernels}))
+
+    for kernel, place in mentions(index, {kernel for move in behind for kernel in move.kernels}):
+        for move in behind:
+            if kernel in move.kernels:
+                move.refuse(f"{title(kernel)} {place.cause}", place)
+    dependence = Dependence(index)
     for move in behind:
-        move.refusal = _obstacle(registry, move, named)
+        _refuse_if_out_of_reach(registry, move)
         move.review = None if move.refusal else _review(move, dependence, request)
     result = None
     while not result:  # no operator is ever half moved
@@ -95,32 +100,53 @@ def _staying(
     in_order = sorted(kernels, key=lambda item: last_opset(item.signature))
     for (_, operator), last in {(item.provider, item.signature.operator): item for item in in_order}.items():
         if is_named(operator, patterns):
-            yield STAYS.at(last.path, last.position, f"{operator}: {why_it_stays(last.signature, opset)}")
+            own = last.signature.opsets
+            cause = f"up to opset {opset}, the tree has no revision of `ai.onnx` that follows its range {own}"
+            if (newest := revision_at(revisions("kOnnxDomain", operator), opset)) and newest.is_deprecated:
+                cause = f"ONNX deprecates it at opset {newest.version}"
+            yield STAYS.at(last.path, last.position, f"{operator}: {cause}")
 
 
 def _review(move: OperatorMove, dependence: Dependence, request: BumpRequest) -> Finding | None:
     """Shows every revision that `--reviewed` passes. Without it, the move keeps only those that need no review."""
-    summaries, diffs, mechanical = [], [], []
-    needs_review = False
-    for revision, changes in changes_of(move):
-        needs_review |= bool(changes)
-        mechanical += [] if needs_review else [revision]
-        summaries.append(f"revision {revision.version} {', '.join(changes) or 'only adds types'}")
-        diffs += [
-            "\n  ".join([f"{move.operator} {revision.version} {name}:", *diff])
-            for name, diff in changes.items()
-            if diff
-        ]
-    summary = "; ".join(summaries)
-    finding = move.finding(REVIEWED if request.is_reviewed else NEEDS_REVIEW, summary) if needs_review else None
+    changes = {
+        revision: dict(revision.changes) if earlier.is_onnx else {"replaces ONNX Runtime's own schema": ()}
+        for earlier, revision in pairwise(revisions("kOnnxDomain", move.operator))
+        if revision in move.revisions
+    }
+    summary = "; ".join(f"revision {item.version} {', '.join(changes[item]) or 'only adds types'}" for item in changes)
+    finding = (
+        move.finding(REVIEWED if request.is_reviewed else NEEDS_REVIEW, summary) if any(changes.values()) else None
+    )
     if not request.is_reviewed:
-        move.revisions = mechanical
+        move.revisions = list(takewhile(lambda item: not changes[item], changes))
         if found := dependence.of(move):
             finding, move.revisions = found._replace(cause=f"{found.cause}; {summary}"), []
     if finding is None:
         return None
-    severity = finding.severity if request.operators else "note"
-    return finding._replace(severity=severity, remedy="\n".join([finding.remedy, *diffs]))
+    remedy = [finding.remedy]
+    for revision, diffs in changes.items():
+        remedy += [
+            "\n  ".join([f"{move.operator} {revision.version} {name}:", *diff]) for name, diff in diffs.items() if diff
+        ]
+    return finding._replace(severity=finding.severity if request.operators else "note", remedy="\n".join(remedy))
+
+
+def _refuse_if_out_of_reach(registry: Registry, move: OperatorMove) -> None:
+    index = registry.index
+    for item in index.calls.unread:
+        if item.may_register(move.provider, move.operator):
+            move.refuse("this code was not read, and may register more of its kernels", item)
+    if (origin := generated_from(move.provider)) and not registry.generated.isdisjoint(move.definitions):
+        name = short_provider(origin)
+        finding = move.finding(NOT_BUMPED, f"the build generates its definition from that of {name}")
+        move.refusal = finding._replace(remedy=f"Run `kregmod bump --provider {name}`, which moves both.")
+    elif not all(item.defined_in for item in move.registered):
+        outside = index.definitions.outside(move.provider, move.operator)
+        move.refuse(f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
+    for path in sorted(move.paths.union(item.path for item in move.registered)):
+        if not Project(index.tree).may_edit(path) or b"kregmod: skip-file" in index.includes.text_of(path):
+            move.refuse(f"{path} is excluded, skipped or not checked out")
 
 
 def _unread(index: Index, request: BumpRequest) -> Iterator[Finding]:
@@ -142,87 +168,56 @@ def _unread(index: Index, request: BumpRequest) -> Iterator[Finding]:
             yield finding if request.operators else finding._replace(severity="note")
 
 
-def _obstacle(registry: Registry, move: OperatorMove, named: list[tuple[Signature, Unknown]]) -> Finding | None:
-    index, refusal = registry.index, partial(move.finding, NOT_BUMPED)
-    for kernel, place in named:
-        if kernel in move.kernels:
-            return refusal(f"{title(kernel)} {place.cause}", place)
-    for item in index.calls.unread:
-        if item.may_register(move.provider, move.operator):
-            return refusal("this code was not read, and may register more of its kernels", item)
-    if (origin := generated_from(move.provider)) and not registry.generated.isdisjoint(move.definitions):
-        name = short_provider(origin)
-        finding = refusal(f"the build generates its definition from that of {name}")
-        return finding._replace(remedy=f"Run `kregmod bump --provider {name}`, which moves both.")
-    if not all(item.defined_in for item in move.registered):
-        outside = index.definitions.outside(move.provider, move.operator)
-        return refusal(f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
-    for path in move.paths.union(item.path for item in move.registered):
-        if not Project(index.tree).may_edit(path) or b"kregmod: skip-file" in index.includes.text_of(path):
-            return refusal(f"{path} is excluded, skipped or not checked out")
-    return None
-
-
 def _attempt(registry: Registry, moves: list[OperatorMove]) -> tuple[Plan, Registry] | None:
     """The plan with its result. If some moves fail, they get their refusals instead."""
     tree, index = registry.tree, registry.index
+    plan = Plan(tree, (), (), len(index.places), TALLIES)
     if not moves:
-        return Plan(tree, (), (), len(index.places), TALLIES), registry
-    files = _divided(index, moves)
+        return plan, registry
+    versions = {b"%d" % (kernel.since or 0) for move in moves for kernel in move.kernels}
+    by_path = by_key((path, move) for move in moves for path in move.paths)
+    texts = {path: DefinitionFile(index, path, versions).divided(by_path[path]) for path in sorted(by_path)}
     if any(move.refusal for move in moves):
         return None
-    edited = index.reusing(tree.with_texts({path: file.result() for path, file in files.items()}))
+    edited = index.reusing(tree.with_texts(texts))
     since = SinceBase(edited, index)
-    changed = list(_to_register(recent_changes(edited, since), moves))
-    decisions = Decisions(Registry(edited), since, Request(), changed)
+    decisions = Decisions(Registry(edited), since, Request(), _to_register(recent_changes(edited, since), moves))
     synced, _ = plan_steps(edited, decisions.steps, decisions.findings)
     after = registry_after(index, synced)
-    if not _is_as_intended(registry, after, moves, synced.findings):
+    _refuse_unintended(registry, after, moves, [item.cause for item in synced.findings if item.severity != "note"])
+    if any(move.refusal for move in moves):
         return None
 
     page = plan_page(after, {kernel[:3] for move in moves for kernel in move.kernels})
-    changes = {change.path: change for change in (*synced.changes, *page.changes)}
-    for path, number in Counter(path for move in moves for path in move.paths).items():
+    changes = {change.path: change for change in synced.changes + page.changes}
+    for path, own in by_path.items():
         before, counts = index.includes.read(path), changes[path].counts if path in changes else {}
         edits = line_edits(before, after.index.includes.read(path))
-        changes[path] = Change(path, before, edits, {"ranges_divided": number, **counts}, Stage.SOURCE)
+        changes[path] = Change(path, before, edits, {"ranges_divided": len(own), **counts}, Stage.SOURCE)
     notes = [item for item in synced.findings if item.severity == "note"]
     notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
     in_order = sorted(changes.values(), key=attrgetter("stage", "path"))
-    return Plan(tree, tuple(in_order), tuple(notes), len(index.places), TALLIES), after
+    return replace(plan, changes=tuple(in_order), findings=tuple(notes)), after
 
 
-def _divided(index: Index, moves: list[OperatorMove]) -> dict[str, DefinitionFile]:
-    """Each file with a definition or a registering call."""
-    versions = {b"%d" % (kernel.since or 0) for move in moves for kernel in move.kernels}
-    files = {path: DefinitionFile(index, path, versions) for path in {path for move in moves for path in move.paths}}
-    for move in moves:
-        try:
-            for path in sorted(move.paths):
-                files[path].divide(move)
-        except NotDivisible as problem:
-            move.refuse(str(problem))
-    return files
-
-
-def _to_register(changes: list[KernelChange], moves: list[OperatorMove]) -> Iterator[KernelChange]:
+def _to_register(changes: list[KernelChange], moves: list[OperatorMove]) -> list[KernelChange]:
     """Those whose entries follow. A type without an entry gets one from where ONNX first allows it."""
     registered = {family_of(item.signature) for move in moves for item in move.registered}
-    gone = [item.signature for change in changes for item in change.before]
+    registered |= {item._replace(provider=ROCM) for item in registered if item.provider == generated_from(ROCM)}
+    gone = [item.signature for change in changes if not change.is_generated for item in change.before]
     forbidden = {family_of(item) for item in gone if item.until is None and forbidden_type(item)}
-    for change in changes:
-        signature = change.signature
-        origin = generated_from(signature.provider) if change.is_generated else None
-        if family_of(signature._replace(provider=origin or signature.provider)) in registered or (
-            family_of(signature) in forbidden and not origin and not forbidden_type(signature)
-        ):
-            yield change
+    return [
+        change
+        for change in changes
+        if (family := family_of(change.signature)) in registered
+        or (family in forbidden and not forbidden_type(change.signature))
+    ]
 
 
-def _is_as_intended(before: Registry, after: Registry, moves: list[OperatorMove], findings: Iterable[Finding]) -> bool:
+def _refuse_unintended(before: Registry, after: Registry, moves: list[OperatorMove], refusals: list[str]) -> None:
     """Earlier opsets must match the same kernels, and each new range have a definition, an entry and the same types.
 
-    `audit` must have no new warning. The moves that are to blame get their refusals.
+    `audit` must have no new warning. `refusals` are those of `sync`.
     """
     operators = {move.operator for move in moves}
     wanted, found = _kernels(before, operators, moves), _kernels(after, operators, [])
@@ -231,15 +226,13 @@ def _is_as_intended(before: Registry, after: Registry, moves: list[OperatorMove]
         families = set(map(family_of, move.kernels))
         move.new_types = [item for item in surplus if move.concerns(item) and family_of(item) not in families]
     wrong = set(surplus).difference(*(move.new_types for move in moves)) | {item for item, _ in wanted - found}
-    refusals = [item.cause for item in findings if item.severity != "note"]
     for signature in wrong:
         causes = [cause for cause in refusals if signature.operator in cause] + refusals
         for move in [move for move in moves if move.concerns(signature)] or moves:
-            move.refuse([*causes, "the result would not register the kernels that were meant"][0])
+            move.refuse(causes[0] if causes else "the result would not register the kernels that were meant")
     for warning in () if wrong else new_warnings(before, after):
         for move in [move for move in moves if move.operator == warning.subject] or moves:
             move.refuse(as_objection(warning))
-    return not any(move.refusal for move in moves)
 
 
 def _kernels(registry: Registry, operators: set[str], moves: list[OperatorMove]) -> Counter[tuple[Signature, object]]:

@@ -1,5 +1,6 @@
 """Reads an ONNX model as a list of typed nodes. Only this file needs the `onnx` package, and it reads no weights."""
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 import onnx
 import onnx.inliner
+import onnx.parser
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import helper
 
@@ -76,7 +78,7 @@ class Model:
             if UNKNOWN not in (written := _type_name(value.type)):
                 types[value.name], self._declared[value.name] = written, value.type
         for proto in _in_order(graph.node):
-            inputs = tuple(types.get(name, UNKNOWN) if name else "" for name in proto.input)
+            inputs = _types_of(proto.input, types)
             subgraphs = [attribute.g for attribute in proto.attribute if attribute.HasField("g")]
             for subgraph in subgraphs:
                 inner = ChainMap({}, types)
@@ -85,12 +87,12 @@ class Model:
                 results = [inner.get(item.name, UNKNOWN) for item in subgraph.output if is_aligned]
                 _fill(types, proto.output[::-1], results[::-1])
             operator, opset = self._identify(proto.domain, proto.op_type)
-            _fill(types, proto.output, [] if subgraphs else _bound(self._schema_of(operator, opset), inputs, proto))
-            if any(types.get(name, UNKNOWN) == UNKNOWN for name in proto.output if name):
+            if not subgraphs and (schema := self._schema_of(operator, opset)):
+                _fill(types, proto.output, _bound(schema, inputs, proto))
+            if UNKNOWN in _types_of(proto.output, types):
                 _fill(types, proto.output, self._inferred(proto, opset, inputs))
-            outputs = tuple(types.get(name, UNKNOWN) if name else "" for name in proto.output)
             name = str(proto.name or next(iter(proto.output), ""))  # protobuf gives bytes for one that is no UTF-8
-            node = Node(name, operator, opset, inputs, outputs, bool(subgraphs))
+            node = Node(name, operator, opset, inputs, _types_of(proto.output, types), bool(subgraphs))
             if operator != ("kOnnxDomain", "Constant"):  # it becomes an initializer
                 self._written[node] = proto, types
                 yield node
@@ -167,16 +169,16 @@ def _fill(types: Types, names: Sequence[str], found: Sequence[str]) -> None:
             types[name] = written
 
 
-def _bound(schema: Revision | None, inputs: Sequence[str], proto: onnx.NodeProto) -> list[str]:
+def _bound(schema: Revision, inputs: Sequence[str], proto: onnx.NodeProto) -> list[str]:
     """An output has the type of an input with the same type variable, or the only one that is allowed."""
-    if schema is None or not schema.outputs:
-        return []
     bound = {variable: given for (_, variable), given in zip(schema.inputs, inputs, strict=False) if given}
-    found = []
-    for _, variable in schema.outputs:
-        allowed = dict(schema.variables).get(variable) or ([variable] if "(" in variable else [])
-        found.append(min(allowed) if len(allowed) == 1 else bound.get(variable, UNKNOWN))
+    bound |= {variable: min(allowed) for variable, allowed in schema.variables if len(allowed) == 1}
+    found = [variable if "(" in variable else bound.get(variable, UNKNOWN) for _, variable in schema.outputs]
     return found + found[-1:] * len(proto.output)
+
+
+def _types_of(names: Iterable[str], types: Types) -> tuple[str, ...]:
+    return tuple(name and types.get(name, UNKNOWN) for name in names)
 
 
 def _type_name(proto: onnx.TypeProto) -> str:
@@ -193,11 +195,9 @@ def _type_name(proto: onnx.TypeProto) -> str:
 
 
 def _type_proto(name: str) -> onnx.TypeProto:
-    kind, _, inside = name.removesuffix(")").partition("(")
-    if kind == "tensor":
-        return helper.make_tensor_type_proto(onnx.TensorProto.DataType.Value(inside.upper()), None)
-    if kind == "map":
-        key, _, value = inside.partition(",")
-        return helper.make_map_type_proto(onnx.TensorProto.DataType.Value(key.upper()), _type_proto(value))
-    wrap = {"seq": helper.make_sequence_type_proto, "optional": helper.make_optional_type_proto}.get(kind)
-    return wrap(_type_proto(inside)) if wrap else onnx.TypeProto()
+    """In ONNX's text format, `float[]` is a tensor of any shape."""
+    written = re.sub(r"\btensor\((\w+)\)", r"\1[]", name)
+    proto = onnx.TypeProto()
+    with suppress(onnx.parser.ParseError):
+        proto = onnx.parser.parse_graph(f"typed ({written} value) => () {{}}").input[0].type
+    return proto

@@ -1,7 +1,8 @@
 """Finds the kernel of a node as ONNX Runtime does: by revision and types, through functions, and through casts."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from kregmod.audit.coverage import kernels_of
 from kregmod.kernels import opsets
@@ -9,7 +10,7 @@ from kregmod.kernels.chains import canonical_type
 from kregmod.kernels.definitions.model import generated_from
 from kregmod.kernels.model import short_provider, title
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, last_before
+from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, last_before, serves
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.models.graph import NOT_IMPORTED, UNKNOWN, Model
@@ -25,48 +26,41 @@ class Matcher:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._support = Support(registry)
-        self._build = DocumentedBuild(registry.index)
+        self._is_built = partial(DocumentedBuild(registry.index).has, of_tests=True)
         self._own = OwnSchemas(registry.tree)
         self._release, self._newest = opsets.onnx_of(registry.tree)
 
-    def judge(self, path: str, providers: list[str]) -> list[ModelVerdict]:
+    def judge(self, path: str, providers: list[str]) -> Iterator[ModelVerdict]:
         model = Model(Path(path), self._schema_of)
-        verdicts = []
         for provider in providers:
             nodes = [self._judge(model, node, provider) for node in model.nodes]
             if excess := self._too_new(model):
-                overruled = NodeVerdict(_CONSTANTS, excess, "fails" if excess.is_invalid else None)
-                nodes = [max(overruled._replace(node=item.node), item, key=NodeVerdict.gravity) for item in nodes] or [
-                    overruled
-                ]
-            verdicts.append(ModelVerdict(path, provider, nodes))
-        return verdicts
+                nodes = [max(NodeVerdict(item.node, excess, excess), item, key=NodeVerdict.gravity) for item in nodes]
+                nodes = nodes or [NodeVerdict(_CONSTANTS, excess, excess)]
+            yield ModelVerdict(path, provider, nodes)
 
     def _too_new(self, model: Model) -> Lack | None:
         """ONNX Runtime rejects a model that imports an opset which its ONNX lacks, even if no node uses that."""
         if self._newest and (opset := model.opsets.get("", 0)) > self._newest:
-            cause = f"the model has opset {opset}, and the tree's ONNX {self._release} ends at {self._newest}"
-            return Lack("revision", cause, is_invalid=True)
-        for name, opset in model.opsets.items():
-            domain = opsets.domain_constant(name)
-            if domain == "kMLDomain" or (domain == "kOnnxDomain" and not self._newest):
-                # A plugin runs on the ONNX of its host.
-                limit = (self._support.has_cpu and self._support.newest(domain)) or opsets.newest_known(
-                    name or opsets.ONNX
-                )
-                if opset > limit:
-                    return Lack("unknown", f"the tree may not support opset {opset} of {name or opsets.ONNX}")
+            return Lack(
+                "revision", f"the model has opset {opset}, and the tree's ONNX {self._release} ends at {self._newest}"
+            )
+        for written, opset in model.opsets.items():
+            domain, name = opsets.domain_constant(written), written or opsets.ONNX
+            # A plugin runs on the ONNX of its host.
+            is_open = domain == "kMLDomain" or (domain == "kOnnxDomain" and not self._newest)
+            if is_open and opset > (
+                (self._support.has_cpu and self._support.newest(domain)) or opsets.newest_known(name)
+            ):
+                return Lack("unknown", f"the tree may not support opset {opset} of {name}")
         return None
 
     def _judge(self, model: Model, node: Node, provider: str) -> NodeVerdict:
         """The provider has the first choice, and the CPU the second. Then a function is inlined, or halves are cast."""
-        unnamed = node._replace(name="")
+        unnamed, schema = node._replace(name=""), self._schema_of(node.operator, node.opset)
         lack, on_cpu = self._lack(unnamed, provider), self._lack(unnamed, CPU)
-        if lack is None or on_cpu is None:
-            return NodeVerdict(node, lack, "cpu" if lack and lack.cause != "unknown" else None)
-        if lack.cause == "unknown" or lack.is_invalid:
-            return NodeVerdict(node, lack, "fails" if lack.is_invalid else None)
-        schema = self._schema_of(node.operator, node.opset)
+        if not lack or not on_cpu or lack.cause == "unknown" or (schema and _invalid(node, schema)):
+            return NodeVerdict(node, lack, on_cpu)
         body = model.body_of(node) if schema and schema.is_onnx else None
         if body:
             inner = max((self._judge(model, item, provider) for item in body), key=NodeVerdict.gravity)
@@ -77,14 +71,15 @@ class Matcher:
         elif body is not None:
             lack = Lack("unknown", "ONNX defines it as a function, but cannot expand that for this node")
         elif _HALF in node.inputs and not node.has_subgraph:
-            sides = [tuple(_FLOAT if item == _HALF else item for item in side) for side in (node.inputs, node.outputs)]
-            on_cpu = self._lack(unnamed._replace(inputs=sides[0], outputs=sides[1]), CPU)
+            inputs, outputs = (
+                tuple(_FLOAT if item == _HALF else item for item in side) for side in (node.inputs, node.outputs)
+            )
+            on_cpu = self._lack(unnamed._replace(inputs=inputs, outputs=outputs), CPU)
             if provider == CPU and (on_cpu is None or on_cpu.cause == "unknown"):
-                return NodeVerdict(node, on_cpu)
+                return NodeVerdict(node, on_cpu, on_cpu)
         if on_cpu and schema and not schema.is_onnx and "FunctionBody" in self._own.written(*node[1:3])[1]:
             lack = Lack("unknown", "it has no kernel, but the tree's C++ may define it as a function")
-        outcome: Literal["cpu", "fails"] | None = "cpu" if on_cpu is None else "fails"
-        return NodeVerdict(node, lack, None if "unknown" in (lack.cause, on_cpu and on_cpu.cause) else outcome)
+        return NodeVerdict(node, lack, on_cpu)
 
     @remembered
     def _schema_of(self, operator: Operator, opset: int) -> Revision | None:
@@ -105,16 +100,15 @@ class Matcher:
         operator, schema = node.operator, self._schema_of(node.operator, node.opset)
         if node.opset == NOT_IMPORTED and operator.history:
             return Lack("unknown", "the model imports no opset of its domain")
-        if invalid := self._invalid(node, schema):
+        if schema and (invalid := _invalid(node, schema)):
             return invalid
-        kernels = kernels_of(self._support, provider, operator)
-        kernels = [item for item in kernels if self._build.has(item, of_tests=True) is not False]
-        serving = [item for item in kernels if schema and opsets.matches_version(item.signature, schema.version)]
+        kernels = [item for item in kernels_of(self._support, provider, operator) if self._is_built(item) is not False]
+        serving = [item for item in kernels if schema and serves([item], schema.version)]
         lacks = [self._mismatch(node, schema, item) for item in serving if schema]
         if None in lacks:
             return None
-        if unknown := next((item for item in lacks if item and item.cause == "unknown"), None):
-            return unknown
+        if unknown := [lack for lack in lacks if lack and lack.cause == "unknown"]:
+            return unknown[0]
         if provider == CPU and not self._support.has_cpu:
             return Lack("unknown", "the tree has no CPU provider")
         if self._support.is_unknown(provider, operator):
@@ -123,32 +117,18 @@ class Matcher:
             return Lack("operator", "no kernel for the operator")
         if serving:
             return self._lack_of_types(node, schema, serving)
+
         nearest = last_before(kernels, schema.version) or kernels[0]
         before = [item for item in kernels if item.signature.since == nearest.signature.since]
-        moved = next((item for item in before if self._mismatch(node, schema, item) is None), None)
+        fitting = [item for item in before if not self._mismatch(node, schema, item)]
         command = ""
-        if moved and schema.is_onnx and all((item.signature.since or 0) < schema.version for item in kernels):
+        if fitting and schema.is_onnx and all((item.signature.since or 0) < schema.version for item in kernels):
             owner = short_provider(generated_from(provider) or provider)
             command = f"kregmod bump {operator.name} --provider {owner} --opset {node.opset}"
         ranges = ", ".join(dict.fromkeys(item.signature.opsets for item in kernels))
-        return Lack("revision", f"no kernel for revision {schema.version}; it has {ranges}", moved or nearest, command)
-
-    def _invalid(self, node: Node, schema: Revision | None) -> Lack | None:
-        """Why ONNX Runtime rejects the node before it looks for a kernel."""
-        if schema is None:
-            return None
-        if schema.is_deprecated:
-            return Lack("revision", f"it is deprecated at opset {schema.version}", is_invalid=True)
-        bindings = _bindings(node, schema)
-        for name, given in bindings.items():
-            allowed = schema.allowed(name)
-            if allowed and given != UNKNOWN and given not in {canonical_type(item) or item for item in allowed}:
-                return Lack("types", f"its schema does not allow {name} = {short_types([given])}", is_invalid=True)
-        for (_, variable), given in zip(schema.inputs, node.inputs, strict=False):
-            if given not in ("", UNKNOWN, bound := bindings.get(variable, given)):
-                cause = f"its inputs give {variable} two types: {short_types([bound, given])}"
-                return Lack("types", cause, is_invalid=True)
-        return None
+        return Lack(
+            "revision", f"no kernel for revision {schema.version}; it has {ranges}", (fitting or [nearest])[0], command
+        )
 
     def _mismatch(self, node: Node, schema: Revision, kernel: RegisteredKernel) -> Lack | None:
         """As `MatchKernelDefTypes` in kernel_registry.cc, which tests the first argument of each type variable."""
@@ -166,7 +146,7 @@ class Matcher:
                 doubt = f"its kernel takes {name} = {short_types([given])} only with a run-time flag"
             elif given not in types:
                 return Lack("types", name)
-        if not self._build.has(kernel, of_tests=True):
+        if not self._is_built(kernel):
             doubt = f"`documented-macros` does not settle whether {title(kernel.signature)} is built"
         return Lack("unknown", doubt, kernel) if doubt else None
 
@@ -191,3 +171,18 @@ def _bindings(node: Node, schema: Revision) -> dict[str, str]:
             if given and found.get(key, UNKNOWN) == UNKNOWN:
                 found[key] = given
     return found
+
+
+def _invalid(node: Node, schema: Revision) -> Lack | None:
+    """Why ONNX Runtime rejects the node before it looks for a kernel."""
+    if schema.is_deprecated:
+        return Lack("revision", f"it is deprecated at opset {schema.version}")
+    bindings = _bindings(node, schema)
+    for name, given in bindings.items():
+        allowed = {canonical_type(item) or item for item in schema.allowed(name) or ()}
+        if allowed and given != UNKNOWN and given not in allowed:
+            return Lack("types", f"its schema does not allow {name} = {short_types([given])}")
+    for (_, variable), given in zip(schema.inputs, node.inputs, strict=False):
+        if given not in ("", UNKNOWN, bound := bindings.get(variable, given)):
+            return Lack("types", f"its inputs give {variable} two types: {short_types([bound, given])}")
+    return None

@@ -21,14 +21,20 @@ class Lack(NamedTuple):
     detail: str
     nearest: RegisteredKernel | None = None
     command: str = ""  # that would mend it
-    is_invalid: bool = False  # no provider can have a kernel for it
 
 
 class NodeVerdict(NamedTuple):
     node: Node
     lack: Lack | None
-    outcome: Literal["cpu", "fails"] | None = None  # without a kernel; None if that is not known
+    on_cpu: Lack | None
     inner: Node | None = None  # the one in the node's function that has the lack
+
+    @property
+    def outcome(self) -> Literal["cpu", "fails"] | None:
+        """Without a kernel; None if that is not known."""
+        if self.lack is None or "unknown" in (self.lack.cause, self.on_cpu and self.on_cpu.cause):
+            return None
+        return "fails" if self.on_cpu else "cpu"
 
     def gravity(self) -> int:
         return 0 if self.lack is None else 1 if self.lack.cause == "unknown" else 2 + (self.outcome == "fails")

@@ -1,19 +1,18 @@
 """Every message that kregmod and the installed codemods can give."""
 
-from kregmod.audit.run import audit_messages
-from kregmod.bump.behind import BUMP_MESSAGES
-from kregmod.changes import NOT_COMPARED
+from kregmod import changes, page
+from kregmod.audit.run import audit_messages, messages_of
+from kregmod.bump import behind
 from kregmod.engine.codemod import installed_codemods
 from kregmod.merge.history import MIGRATED_BY_HAND
 from kregmod.messages import Message
 from kregmod.messages.engine import ENGINE_MESSAGES
-from kregmod.page import PAGE_MESSAGES
-from kregmod.sync.steps import SYNC_MESSAGES
+from kregmod.sync import steps
 
 
 def all_messages() -> dict[str, Message]:
-    messages = [*ENGINE_MESSAGES, *audit_messages(), *SYNC_MESSAGES, *PAGE_MESSAGES, *BUMP_MESSAGES]
-    messages += [NOT_COMPARED, MIGRATED_BY_HAND]
+    messages = [*ENGINE_MESSAGES, *audit_messages(), MIGRATED_BY_HAND]
+    messages += messages_of(*map(vars, (steps, page, behind, changes)))
     for codemod in installed_codemods():
         messages += codemod.messages
     return {message.code: message for message in messages}

@@ -126,13 +126,14 @@ def _summary(model: ModelVerdict) -> str:
 def _groups(model: ModelVerdict, tree: Tree) -> Iterator[tuple[str, ...]]:
     """The cells under `_HEADINGS`. Nodes that lack a kernel for one reason share a row, and the gravest come first."""
     groups = defaultdict(list)
-    for node, lack, outcome, inner in sorted(model.nodes, key=NodeVerdict.gravity, reverse=True):
+    for item in sorted(model.nodes, key=NodeVerdict.gravity, reverse=True):
+        node, lack, _, inner = item
         if lack:
             within = f"its function has {inner.operator.name}, with " if inner else ""
             told = (
                 ("unknown: " + lack.detail, "")
                 if lack.cause == "unknown"
-                else (within + lack.detail, _OUTCOMES[outcome])
+                else (within + lack.detail, _OUTCOMES[item.outcome])
             )
             nearest = f"{tree.display(place['path'])}:{place['line']}" if (place := _nearest(lack)) else ""
             groups[operator_name(*node.operator), *told, nearest, lack.command].append(node.name)
@@ -165,10 +166,10 @@ def model_object(model: ModelVerdict) -> dict[str, Any]:
 
 
 def _node_object(item: NodeVerdict) -> dict[str, Any]:
-    node, lack, outcome, inner = item
+    node, lack, _, inner = item
     domain, operator = node.operator
     fields: dict[str, Any] = {"name": node.name, "domain": DOMAIN_NAMES.get(domain, domain), "operator": operator}
     if lack:
-        fields |= {"detail": lack.detail, "outcome": outcome, "inner": inner and inner.operator.name}
+        fields |= {"detail": lack.detail, "outcome": item.outcome, "inner": inner and inner.operator.name}
         fields |= {"nearest": _nearest(lack), "command": lack.command or None}
     return fields | {"cause": lack and lack.cause}

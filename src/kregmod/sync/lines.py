@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
@@ -17,7 +17,7 @@ from kregmod.engine.rows import LINE_LENGTH, RowText, row_lines, width
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Declaration, Entry, Signature
 from kregmod.sync.steps import Addition
-from kregmod.workspace.grouping import by_key
+from kregmod.workspace.grouping import by_key, runs_of
 from kregmod.workspace.memo import remembered
 
 _IN_VIEW = 150  # rows on each side
@@ -49,14 +49,6 @@ class Row(NamedTuple):
     def since(self) -> int:
         return self.signature.since or 0
 
-    @property
-    def below(self) -> Anchor:
-        return Anchor(self.end, self.signature)
-
-    @property
-    def above(self) -> Anchor:
-        return Anchor(self.start, self.signature, is_above=True)
-
 
 class OpsetSection(NamedTuple):
     heading: re.Match[bytes]
@@ -68,7 +60,6 @@ class Anchor(NamedTuple):
     """Below the code that ends at an offset, or above the code that starts there."""
 
     offset: int
-    kernel: Signature | None = None  # if that code is a row
     is_above: bool = False
     heading: re.Match[bytes] | None = None  # if the row needs a new heading, the one to model that on
 
@@ -91,10 +82,10 @@ class Listing(Generic[_Item]):
         if section := self._section_for(signature):
             first, last = section.rows[0], section.rows[-1]
             if signature.since not in section.opsets:
-                return last.below._replace(heading=section.heading)
+                return Anchor(last.end, heading=section.heading)
             relatives = [row for row in relatives if first <= row <= last]
             if not relatives:
-                return last.below
+                return Anchor(last.end)
         if relatives:
             return _in_opset_order(relatives, addition)
         return self._end_of(signature[:2], addition.guards) if self._rows else None
@@ -108,7 +99,7 @@ class Listing(Generic[_Item]):
         below = [fitting[other] for other in defined[place + 1 :] if other in fitting]
         if not below:
             return _below_last(rows, addition.guards)
-        return above[-1].below if above else min(below).above
+        return Anchor(above[-1].end) if above else Anchor(min(below).start, is_above=True)
 
     @remembered
     def _end_of(self, domain: tuple[str, str], guards: Guards) -> Anchor:
@@ -155,7 +146,7 @@ class Listing(Generic[_Item]):
 
 def _below_last(rows: list[Row], guards: Guards) -> Anchor:
     """Best is a row under the same guards, whose #if the new one can join."""
-    return next((row for row in reversed(rows) if equivalent(row.guards, guards)), rows[-1]).below
+    return Anchor(max([row for row in rows if equivalent(row.guards, guards)] or rows).end)
 
 
 def _in_opset_order(relatives: list[Row], addition: Addition) -> Anchor:
@@ -167,14 +158,14 @@ def _in_opset_order(relatives: list[Row], addition: Addition) -> Anchor:
             return _below_last(relatives, addition.guards)
         relatives = of_type
     earlier = [row for row in relatives if row.since <= (addition.signature.since or 0)]
-    return earlier[-1].below if earlier else relatives[0].above
+    return Anchor(earlier[-1].end) if earlier else Anchor(relatives[0].start, is_above=True)
 
 
 class NewRow(NamedTuple):
     order: tuple[object, ...]  # among the rows of one gap
     lines: list[bytes]
     guards: Guards = ()  # that it needs besides the gap's
-    heading: tuple[bytes, ...] = ()  # the lines of a new heading that it stands under
+    heading: bytes = b""  # the line of a new heading that it stands under
 
 
 class Lines:
@@ -185,7 +176,7 @@ class Lines:
         self._text = draft.text
         self._source = draft.source
         self.gaps: dict[int, list[NewRow]] = defaultdict(list)
-        self._removed: list[Span] = []
+        self.removed: dict[int, int] = {}  # the end of each row that goes, by its start
 
     def gap_at(self, anchor: Anchor, guards: Guards, within: int) -> int:
         """It leaves the #if blocks that start after `within`, and that `guards` do not imply."""
@@ -222,33 +213,25 @@ class Lines:
     ) -> Guards:
         """`above` are comments that go with the row. Gives the guards that it will have."""
         text, signature, table = self._text, addition.signature, addition.table
-        is_entry = table.initializer.holds(gap)
+        is_entry, since = table.initializer.holds(gap), signature.since or 0
         neighbours = listing.around(gap)
         indents = (text.indent(other.start) for other in neighbours if text.starts_line(other.start))
         indent = next(indents, text.indent(table.start) + _INDENT if is_entry else text.indent(gap))
         lines = [indent + comment for comment in above] + self._laid_out(row, indent, neighbours)
         present = self._source.guards_at(gap)
         guards = tuple(map(_tidied, beyond(addition.guards, present)))
-        # clang-format indents a comment above a directive like the table's head.
-        heading_indent = text.indent(table.start) if guards and is_entry else indent
-        heading = self._heading(anchor, signature.since or 0, heading_indent)
+        heading = b""
+        if model := anchor.heading:
+            # clang-format indents a comment above a directive like the table's head.
+            heading = text.indent(table.start) if guards and is_entry else indent
+            heading += b"%b%d%b" % (model["lead"], since, model["stop"])
+
         # Relatives of the row above come first, new sections last, and each operator stays together.
-        section = signature.since if heading else 0
-        is_stranger = anchor.kernel is None or anchor.kernel[:3] != signature[:3]
-        order = section, is_stranger, signature.operator, signature.since or 0, len(addition.own_guards)
+        own = listing.model(signature, anchor)
+        is_stranger = not own or own.kernel.signature[:3] != signature[:3]
+        order = since if heading else 0, is_stranger, signature.operator, since, len(addition.guards)
         self.gaps[gap].append(NewRow((*order, addition.definition.position), lines, guards, heading))
         return present + guards
-
-    def _heading(self, anchor: Anchor, opset: int, indent: bytes) -> tuple[bytes, ...]:
-        """The new heading that an anchor asks for, after a blank line if its model has one."""
-        if (model := anchor.heading) is None:
-            return ()
-        text = self._text
-        heading = b"%b%b%d%b" % (indent, model["lead"], opset, model["stop"])
-        line = text.line_start(model.start())
-        above = text.data[text.line_start(max(line - 1, 0)) : line].strip()
-        is_first = above.endswith(b"{") or b"<void>" in above
-        return (heading,) if above and not is_first else (b"", heading)
 
     def _laid_out(self, row: RowText, indent: bytes, neighbours: list[Row]) -> list[bytes]:
         """The lines of a row. One that is too long is wrapped, unless the nearest long rows rarely are."""
@@ -281,8 +264,8 @@ class Lines:
 
     def take(self, start: int, end: int) -> list[bytes]:
         """Removes a row with its comma, and gives the comments in it and at the end of its line."""
-        self._removed.append(Span(start, self._with_trail(end)))
-        return [comment.of(self._text.data) for comment in self._text.comments_in(*self._removed[-1])]
+        self.removed[start] = self._with_trail(end)
+        return [comment.of(self._text.data) for comment in self._text.comments_in(start, self.removed[start])]
 
     def remove(self, start: int, end: int) -> None:
         """Its comments stay, on lines of their own."""
@@ -294,9 +277,10 @@ class Lines:
 
     def write(self) -> None:
         """Rows that only removed lines divide become one run, so that they share their #if blocks."""
-        text = self._text
-        whole = [span for span in self._removed if text.has_own_lines(*span)]
-        past_removal = {text.line_start(start): text.next_line(end) for start, end in whole}
+        text, removed = self._text, self.removed.items()
+        past_removal = {
+            text.line_start(start): text.next_line(end) for start, end in removed if text.has_own_lines(start, end)
+        }
         runs: dict[int, list[NewRow]] = defaultdict(list)
         for gap, rows in sorted(self.gaps.items()):
             while gap in past_removal:
@@ -304,25 +288,17 @@ class Lines:
             runs[gap] += sorted(rows, key=lambda row: row.order)
         self.gaps = runs
         for gap, rows in runs.items():
-            self._insert(gap, self._with_directives(rows))
-        for span in self._removed:
-            self._delete(*span)
+            self._insert(gap, self._with_headings(rows))
+        for start, end in removed:
+            self._delete(start, end)
 
-    def _with_directives(self, rows: list[NewRow]) -> list[bytes]:
-        lines: list[bytes] = []
-        opened: Guards = ()
-        heading = b""
-        for row in rows:
-            starts_section = b"".join(row.heading).strip() != heading
-            while opened and (starts_section or opened != row.guards[: len(opened)]):
-                lines.append(b"#endif")
-                opened = opened[:-1]
-            if starts_section:
-                heading = b"".join(row.heading).strip()
-                lines += row.heading
-            lines += [*map(self._directive, row.guards[len(opened) :]), *row.lines]
-            opened = row.guards
-        return lines + [b"#endif"] * len(opened)
+    def _with_directives(self, rows: Iterable[NewRow], depth: int) -> Iterator[bytes]:
+        """The rows stand inside their first `depth` guards already."""
+        for guard, block in groupby(rows, key=lambda row: row.guards[depth : depth + 1]):
+            if guard:
+                yield from (self._directive(*guard), *self._with_directives(block, depth + 1), b"#endif")
+            else:
+                yield from (line for row in block for line in row.lines)
 
     def _directive(self, guard: str) -> bytes:
         """`#ifdef A` or `#if defined(A)`: as the file writes this condition, else as it writes others."""
@@ -334,12 +310,12 @@ class Lines:
                 return (b"#ifndef " if simple[1] else b"#ifdef ") + macro
         return b"#if " + guard.encode()
 
-    def _insert(self, gap: int, lines: list[bytes]) -> None:
+    def _insert(self, gap: int, lines: Iterable[bytes]) -> None:
         text = self._text
         if gap == text.line_start(gap):
             self._draft.insert_lines(gap, lines)
         else:
-            is_vacated = any(end == gap and text.starts_line(start) for start, end in self._removed)
+            is_vacated = any(end == gap and text.starts_line(start) for start, end in self.removed.items())
             opening = b"" if is_vacated else text.newline
             self._draft.insert(gap, opening + text.newline.join([*lines, self._indent_for(gap)]))
 
@@ -364,6 +340,12 @@ class Lines:
         branches_at = self._source.preprocessor.branches_at
         here = branches_at(offset)
         return any(here and branches_at(gap)[: len(here)] == here for gap in self.gaps)
+
+    def _with_headings(self, rows: list[NewRow]) -> Iterator[bytes]:
+        for section in runs_of(rows, lambda one, other: one.heading.strip() == other.heading.strip()):
+            if heading := section[0].heading:
+                yield from (b"", heading)
+            yield from self._with_directives(section, 0)
 
 
 def _tidied(guard: str) -> str:

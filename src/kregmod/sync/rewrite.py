@@ -1,6 +1,6 @@
 """Turns the steps into a checked plan for each file: entries and declarations, spelled as their neighbours are."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from kregmod.cpp.text import WORD, Span, show
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import RowText
-from kregmod.kernels.index import Index, ProviderFile, Registration
+from kregmod.kernels.index import Index, Place, ProviderFile, Registration
 from kregmod.kernels.model import Declaration, Entry, Kernel, Table, title
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations
@@ -35,7 +35,6 @@ class Rewrite(Codemod):
         self._index = index
         self._steps = steps
         self._lines = Lines(draft)
-        self._taken: set[Entry] = set()
         self._released: set[int] = set()  # the starts of declarations
 
     def plan(self, draft: Draft) -> None:
@@ -80,7 +79,6 @@ class Rewrite(Codemod):
                 raise Declined(f"`{show(entry.wrapper)}` stands for other entries too")
             self.draft.will_remove(table, entry)
             if not old:
-                self._taken.add(entry)
                 self._lines.remove(entry.start, entry.end)
         if addition and self._needs_declaration(addition, self._add(addition, old), former):
             self._add_declaration(addition, former)
@@ -99,7 +97,7 @@ class Rewrite(Codemod):
         """Gives the new entry as it will be read. `old` is the one in the same table that it replaces."""
         table, guards = addition.table, addition.guards
         listing = self._entries(table)
-        anchor = Anchor(old.end, addition.signature) if old else self._entry_anchor(addition)
+        anchor = Anchor(old.end) if old else self._entry_anchor(addition)
         row = spelled_entry(addition, old or listing.model(addition.signature, anchor))
         entry = read_back(self._source, row, anchor.offset)
         if entry is None:
@@ -109,10 +107,7 @@ class Rewrite(Codemod):
             self._lines.replace(old.start, old.end, row, listing, kept_tail=comma)
             guards = old.guards
         else:
-            comments = []
-            if old:
-                self._taken.add(old)
-                comments = self._lines.take(old.start, old.end)
+            comments = self._lines.take(old.start, old.end) if old else []
             gap = self._lines.gap_at(anchor, guards, table.start)
             guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap, comments)
         self.draft.will_add(table, str(addition.kernel).encode(), guards)
@@ -122,7 +117,7 @@ class Rewrite(Codemod):
         table = addition.table
         if addition.commented and (comment := self._own_comment(addition.commented)):
             self._lines.take(*comment)
-            return Anchor(comment.start, addition.signature, is_above=True)
+            return Anchor(comment.start, is_above=True)
         sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
         return self._entries(table).anchor(addition) or Anchor(max(sentinels, default=table.initializer.start + 1))
 
@@ -143,7 +138,9 @@ class Rewrite(Codemod):
         """The last entry may lack one."""
         for table in self._source.tables:
             last_gap = max(filter(table.initializer.holds, self._lines.gaps), default=0)
-            for end in {item.end for item in table.entries if not item.has_comma and item not in self._taken}:
+            for end in {
+                item.end for item in table.entries if not item.has_comma and item.start not in self._lines.removed
+            }:
                 if end <= last_gap and not self._text.code.startswith(b",", self._text.next_code(end)):
                     self.draft.insert(end, b",")
 
@@ -222,29 +219,21 @@ def spelled_entry(addition: Addition, model: Entry | None) -> RowText:
     """Without its comma."""
     source = addition.place.source
     offset = model.start if model else addition.table.initializer.start
-
-    def registered(call: RowText) -> Kernel | None:
-        entry = read_back(source, call, offset)
-        return entry.kernel if entry else None
-
-    if model and model.wrapper and (call := _macro_call(addition, offset, model.wrapper, registered)):
+    if model and (call := _macro_call(addition, offset, model.wrapper)):
         return call
     name = _class_name(addition, offset, model.alias if model else b"")
-    opening = model.spelling if model and model.spelling else source.template + b"<"
+    opening = (model and model.spelling) or source.template + b"<"
     entry = read_back(source, name.between(opening, b">"), offset)
-    if entry and not entry.keyword and not entry.is_qualified and (keyword := _keyword(addition, model)):
-        opening += keyword + b" "
+    if entry and addition.may_declare and not entry.keyword and not entry.is_qualified:
+        opening += _keyword(addition.place, model)
     return name.between(opening, b">")
 
 
-def _keyword(addition: Addition, model: Entry | None) -> bytes:
-    """Empty where the table's entries rely on forward declarations."""
-    place = addition.place
-    if not addition.may_declare:
-        return b""
+def _keyword(place: Place, model: Entry | None) -> bytes:
+    """With its blank. Empty where the table's entries rely on forward declarations."""
     if not place.registrations:
-        return b"" if place.source.declarations else b"class"
-    return next((entry.keyword for entry in (model, *place.table.entries) if entry and entry.keyword), b"")
+        return b"" if place.source.declarations else b"class "
+    return next((entry.keyword + b" " for entry in (model, *place.table.entries) if entry and entry.keyword), b"")
 
 
 def spelled_declaration(addition: Addition, listing: Listing[Declaration], anchor: Anchor) -> RowText:
@@ -258,30 +247,27 @@ def spelled_declaration(addition: Addition, listing: Listing[Declaration], ancho
 
 def _class_name(addition: Addition, offset: int, alias: bytes) -> RowText:
     """Through an alias macro, if the neighbour has one, and one fits."""
-
-    def named(call: RowText) -> Kernel | None:
-        found = addition.place.source.macros.kernel(call.head, b",".join(call.arguments), offset)
-        return found[1] if found else None
-
-    call = _macro_call(addition, offset, alias, named) if alias else None
+    call = _macro_call(addition, offset, alias, addition.place.source.template + b"<", b">")
     return call or RowText(addition.kernel.macro, addition.kernel.arguments.split(b","))
 
 
 def _macro_call(
-    addition: Addition, offset: int, preferred: bytes, read: Callable[[RowText], Kernel | None]
+    addition: Addition, offset: int, preferred: bytes, before: bytes = b"", after: bytes = b""
 ) -> RowText | None:
-    """A call that `read` takes for the kernel. What a macro makes of its own parameters shows which is which."""
-    macros, kernel = addition.place.source.macros, addition.kernel
-    for name in [preferred, *sorted(macros.naming - {preferred})]:
-        macro = macros.definition(name, offset)
-        if not macro or not macro.parameters or macro.is_variadic or macros.is_class_name(name):
+    """A call that is the kernel's entry between two texts. What a macro makes of its parameters tells them apart."""
+    source, kernel = addition.place.source, addition.kernel
+
+    def read(name: bytes, arguments: Iterable[bytes]) -> Kernel | None:
+        entry = read_back(source, RowText(name, list(arguments)).between(before, after), offset)
+        return entry.kernel if entry else None
+
+    for name in [preferred, *sorted(source.macros.naming)] if preferred else ():
+        macro = source.macros.definition(name, offset)
+        if not macro or not macro.parameters or macro.is_variadic or source.macros.is_class_name(name):
             continue
-        pattern = read(RowText(name, list(macro.parameters)))
-        if pattern is None or pattern.macro != kernel.macro:
-            continue
-        given = dict(zip(pattern.arguments.split(b","), kernel.arguments.split(b","), strict=False))
-        if given.keys() >= set(macro.parameters):
-            call = RowText(name, [given[parameter] for parameter in macro.parameters])
-            if (found := read(call)) and found.key == kernel.key:
-                return call
+        if (pattern := read(name, macro.parameters)) and pattern.macro == kernel.macro:
+            given = dict(zip(pattern.arguments.split(b","), kernel.arguments.split(b","), strict=False))
+            arguments = [given[parameter] for parameter in macro.parameters if parameter in given]
+            if (found := read(name, arguments)) and found.key == kernel.key:
+                return RowText(name, arguments)
     return None

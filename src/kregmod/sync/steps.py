@@ -80,7 +80,6 @@ LEFT_OUT = Message(
     f"// {_ENTRY}",
     _ENTRY,
 )
-SYNC_MESSAGES = (AMBIGUOUS_TABLE, NO_TABLE, MAY_BE_DEFINED, NOT_SYNCED, UNSEEN, BASE_UNSEEN, STILL_NAMED, LEFT_OUT)
 Patterns = tuple[str, ...]  # of names, as in a shell
 ProvidedOperator = tuple[str, str]  # a provider and an operator
 
