@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from kregmod.kernels import opsets
-from kregmod.kernels.model import short_provider
-from kregmod.kernels.opsets import Revision
+from kregmod.kernels.opsets import NHWC_DOMAIN, Revision, revision_at
 from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, serves
 from kregmod.kernels.types.kernel_def import KernelDef, untaken_types
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.
 # `unknown`: no kernel was found, but the provider is only partly known.
 State = Literal["kernel", "missing", "none", "unknown"]
-ABSENT: list[State] = ["missing", "none"]
 
 
 class CoverageRow(NamedTuple):
@@ -22,36 +19,26 @@ class CoverageRow(NamedTuple):
     cpu_has: bool | None  # None if that is not known
 
 
-class Coverage(NamedTuple):
-    providers: list[str]
-    rows: list[CoverageRow]
-
-
-def coverage_of(support: Support, opset: int | None) -> Coverage:
+def coverage_of(support: Support, opset: int | None, providers: list[str]) -> Iterator[CoverageRow]:
     """Every revision that the tree's models can have, or those of a model at `opset`."""
-    known = [operator for operator in support.kernels if operator.history]
-    operators = {operator.in_onnx_layout for operator in known}
-    providers = {name for operator in known for name in support.kernels[operator]}
-    ordered = sorted(providers, key=lambda provider: (provider != CPU, short_provider(provider)))
-    rows = []
+    operators = {operator.in_onnx_layout for operator in support.kernels if operator.history}
     for operator in sorted(operators, key=lambda operator: (operator.domain != "kOnnxDomain", operator)):
         is_known = support.has_cpu and not support.is_unknown(CPU, operator)
         for revision in _at_opset(support, operator, opset) if opset else support.needed(operator):
-            states = {provider: _state(support, provider, operator, revision.version) for provider in ordered}
+            states = {provider: _state(support, provider, operator, revision.version) for provider in providers}
             cpu_has = support.cpu_has(operator, revision.version) or (False if is_known else None)
-            rows.append(CoverageRow(operator, revision, states, cpu_has))
-    return Coverage(ordered, rows)
+            yield CoverageRow(operator, revision, states, cpu_has)
 
 
 def _at_opset(support: Support, operator: Operator, opset: int) -> list[Revision]:
-    revision = opsets.revision_at(support.history(operator), opset) if operator.domain == "kOnnxDomain" else None
+    revision = revision_at(support.history(operator), opset) if operator.domain == "kOnnxDomain" else None
     return [revision] if revision and revision.is_onnx and not revision.is_deprecated else []
 
 
 def kernels_of(support: Support, provider: str, operator: Operator) -> list[RegisteredKernel]:
     """In either layout. The CPU uses its channels-last kernels only for nodes that it could run anyway."""
     has_both = operator.domain == "kOnnxDomain" and provider != CPU
-    layouts = [operator, Operator(opsets.NHWC_DOMAIN, operator.name)] if has_both else [operator]
+    layouts = [operator, Operator(NHWC_DOMAIN, operator.name)] if has_both else [operator]
     return [kernel for layout in layouts for kernel in support.kernels.get(layout, {}).get(provider, ())]
 
 
@@ -73,7 +60,7 @@ class TypeGap(NamedTuple):
     with_flag: set[str]  # further types, which a kernel takes only if a run-time flag is set
 
 
-def type_gaps(registry: Registry, support: Support, row: CoverageRow, providers: list[str]) -> Iterator[TypeGap]:
+def type_gaps(registry: Registry, support: Support, row: CoverageRow) -> Iterator[TypeGap]:
     """Of the providers that have some kernel for the revision."""
 
     def kernel_defs(provider: str) -> list[KernelDef]:
@@ -86,8 +73,8 @@ def type_gaps(registry: Registry, support: Support, row: CoverageRow, providers:
         )
 
     of_cpu = untaken(CPU) if support.has_cpu else None
-    for provider in providers:
-        lacking = untaken(provider) if row.states[provider] == "kernel" else {}
+    for provider, state in row.states.items():
+        lacking = untaken(provider) if state == "kernel" else {}
         for variable, types in ({"": set()} if lacking is None else lacking).items():
             flagged = {name for name in types for item in kernel_defs(provider) if (variable, name) in item.flagged}
             on_cpu = None if of_cpu is None else types.difference(flagged, of_cpu.get(variable, ()))

@@ -6,7 +6,7 @@ from itertools import takewhile, zip_longest
 from kregmod.kernels import opsets
 from kregmod.kernels.definitions.model import Definition, Unknown
 from kregmod.kernels.model import Signature, last_opset
-from kregmod.kernels.opsets import Revision
+from kregmod.kernels.opsets import NHWC_DOMAIN, Revision, onnx_of, revision_at
 from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, check_opset, serves
 from kregmod.kernels.types.calls import UnreadCalls
 from kregmod.messages import Finding, Message
@@ -101,7 +101,7 @@ class OperatorMove:
 
 def target_opset(registry: Registry, support: Support, wanted: int | None) -> tuple[int, list[Finding]]:
     """The opset to go to, and a note if that may not be the one that was meant."""
-    release, newest = opsets.onnx_of(registry.tree)
+    release, newest = onnx_of(registry.tree)
     has_deps = registry.tree.exists("cmake/deps.txt")
     if wanted and not (release or support.has_cpu or has_deps):
         check_opset(wanted)
@@ -120,7 +120,7 @@ def target_opset(registry: Registry, support: Support, wanted: int | None) -> tu
 
 def moves_behind(support: Support, provider: str, opset: int) -> Iterator[OperatorMove]:
     for name in sorted({operator.name for operator in support.kernels}):
-        plain, channels_last = Operator("kOnnxDomain", name), Operator(opsets.NHWC_DOMAIN, name)
+        plain, channels_last = Operator("kOnnxDomain", name), Operator(NHWC_DOMAIN, name)
         history = [revision for revision in support.history(plain) if revision.version <= opset]
         registrations = _latest_kernels(support, plain, provider, history)
         # A channels-last kernel follows its plain one. By itself it needs a schema of the tree's.
@@ -137,7 +137,7 @@ def _latest_kernels(
 ) -> list[RegisteredKernel]:
     """Of the provider's last revision, unless that is the newest: the open ones, or else the closed."""
     kernels = [kernel for kernel in support.kernels.get(operator, {}).get(provider, []) if not kernel.is_in_test]
-    last = opsets.revision_at(history, max((last_opset(kernel.signature) for kernel in kernels), default=0))
+    last = revision_at(history, max((last_opset(kernel.signature) for kernel in kernels), default=0))
     if last is None or last == history[-1] or any((kernel.signature.since or 0) > last.version for kernel in kernels):
         return []
     latest = [kernel for kernel in kernels if serves([kernel], last.version)]

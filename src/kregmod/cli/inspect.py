@@ -12,13 +12,13 @@ from typing import Any
 import click
 
 from kregmod import api
-from kregmod.audit.coverage import Coverage, coverage_of, type_gaps
+from kregmod.audit.coverage import coverage_of, type_gaps
 from kregmod.audit.observation import Observation
 from kregmod.audit.run import NOTHING_AUDITED, audit_tree, not_listed
 from kregmod.changes import find_changes
 from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
 from kregmod.kernels.model import short_provider
-from kregmod.kernels.registry import Registry, Support, check_opset, read_registry
+from kregmod.kernels.registry import CPU, Operator, Registry, Support, check_opset, read_registry
 from kregmod.messages import KregmodError, count, exit_status
 from kregmod.report import changed, listing
 from kregmod.report import coverage as coverage_report
@@ -84,11 +84,7 @@ def _read(operators: Patterns, providers: Patterns, jobs: int, **selection: Any)
 @click.option("--definitions", "with_definitions", is_flag=True, help="Also show where each kernel is defined.")
 @jobs_option
 @format_option("json")
-def list_registrations(
-    with_definitions: bool,
-    style: str,
-    **selection: Any,
-) -> None:
+def list_registrations(with_definitions: bool, style: str, **selection: Any) -> None:
     """Print every registration, through alias and wrapper macros."""
     registry, request = _read(**selection)
     tree, is_selected = registry.tree, cache(registry.tree.is_selected)
@@ -126,12 +122,7 @@ def list_registrations(
 @jobs_option
 @format_option("markdown", "json")
 def coverage(
-    opset: int | None,
-    missing: bool,
-    of_types: bool,
-    models: tuple[str, ...],
-    style: str,
-    **selection: Any,
+    opset: int | None, missing: bool, of_types: bool, models: tuple[str, ...], style: str, **selection: Any
 ) -> None:
     """Show which provider has a kernel for which revision, type or node of a model."""
     check_opset(opset)
@@ -144,14 +135,18 @@ def coverage(
     registry, request = _read(**selection)
     tree, support = registry.tree, Support(registry, opset)
     opset = opset or (support.newest("kOnnxDomain") if of_types else None)
-    whole = coverage_of(support, opset)
-    names = _providers_shown(registry, whole.providers, request)
-    rows = [row for row in whole.rows if request.has_operator(row.operator.name)]
-    shown = Coverage(names, [row for row in rows if not missing or "missing" in map(row.states.get, names)])
+    names = _providers_shown(registry, request)
+    rows = [row for row in coverage_of(support, opset, names) if request.has_operator(row.operator.name)]
+    shown = [row for row in rows if not missing or "missing" in row.states.values()]
     left_out = not_listed(registry.index, with_definitions=False)
     if not names:
         left_out.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), "no kernel of an ONNX operator was found"))
-    fields, status = coverage_report.json_fields(shown, opset), exit_status(left_out)
+    fields: dict[str, object] = {
+        "opset": opset,
+        "providers": names,
+        "revisions": list(map(coverage_report.row_object, shown)),
+    }
+    status = exit_status(left_out)
     if models:
         from kregmod.models.matching import Matcher
 
@@ -161,13 +156,13 @@ def coverage(
         lines = coverage_report.model_lines(verdicts, tree, as_markdown=style == "markdown")
         status = status or int(any(item.verdict == "no-kernel" for item in verdicts))
     elif of_types:
-        gaps = [gap for row in shown.rows for gap in type_gaps(registry, support, row, names)]
+        gaps = [gap for row in shown for gap in type_gaps(registry, support, row)]
         fields["types"] = list(map(coverage_report.gap_object, gaps))
         lines = coverage_report.type_lines(gaps, as_markdown=style == "markdown")
     else:
         sentences = [text for name in names if opset for text in coverage_report.fallback_sentences(name, rows, opset)]
-        as_text = coverage_report.text_lines(shown, sentences, _width())
-        lines = coverage_report.markdown_lines(shown, sentences) if style == "markdown" else as_text
+        as_text = coverage_report.text_lines(shown, names, sentences, _width())
+        lines = coverage_report.markdown_lines(shown, names, sentences) if style == "markdown" else as_text
     if style == "json":
         say([to_json(tree.root, left_out, **fields)])
     else:
@@ -187,12 +182,12 @@ def _unmatched(request: Request, operators: list[str]) -> list[str]:
     ]
 
 
-def _providers_shown(registry: Registry, providers: list[str], request: Request) -> list[str]:
-    """Those with a kernel in the selected files. One that only tests have counts on request, or if no other does."""
+def _providers_shown(registry: Registry, request: Request) -> list[str]:
+    """Those with an ONNX operator in the selected files. One of tests counts on request, or if no other does."""
     is_selected = cache(registry.tree.is_selected)
-    kernels = [kernel for kernel in registry.kernels if is_selected(kernel.path)]
-    counted = [kernel for kernel in kernels if request.providers or not kernel.is_in_test] or kernels
-    present = [name for name in providers if any(kernel.provider == name for kernel in counted)]
+    kernels = [item for item in registry.kernels if is_selected(item.path) and Operator(*item.signature[1:3]).history]
+    counted = [item for item in kernels if request.providers or not item.is_in_test] or kernels
+    present = sorted({item.provider for item in counted}, key=lambda name: (name != CPU, short_provider(name)))
     shown = list(filter(request.has_provider, present))
     if present and not shown:
         names = ", ".join(map(short_provider, present))

@@ -9,10 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-import onnx.inliner
-import onnx.parser
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import helper
+from onnx import FunctionProto, GraphProto, NodeProto, TensorProto, TypeProto
+from onnx.checker import ValidationError
+from onnx.defs import SchemaError, get_schema
+from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_type_proto
+from onnx.inliner import inline_local_functions
+from onnx.parser import ParseError, parse_graph
+from onnx.shape_inference import InferenceError, infer_node_outputs
 
 from kregmod.kernels.opsets import Revision, domain_constant
 from kregmod.kernels.registry import Operator
@@ -22,8 +26,8 @@ from kregmod.models.verdicts import Node
 UNKNOWN = "?"
 NOT_IMPORTED = 1_000_000  # as an opset: ONNX Runtime takes the newest that it has of such a domain
 _CONTROL_FLOW = ("If", "Loop", "Scan")  # the last inputs and outputs of these are those of their subgraphs
-_REJECTED = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError, RuntimeError)
-_ELEMENTS = {number: name.lower() for name, number in onnx.TensorProto.DataType.items() if number}
+_REJECTED = (ValidationError, InferenceError, SchemaError, RuntimeError)
+_ELEMENTS = {number: name.lower() for name, number in TensorProto.DataType.items() if number}
 
 Types = MutableMapping[str, str]  # by the name of the value
 
@@ -33,8 +37,8 @@ class Model:
 
     def __init__(self, path: Path, schema_of: Callable[[Operator, int], Revision | None]) -> None:
         self._schema_of = schema_of
-        self._written: dict[Node, tuple[onnx.NodeProto, Types]] = {}
-        self._declared: dict[str, onnx.TypeProto] = {}  # with their shapes, which some functions need
+        self._written: dict[Node, tuple[NodeProto, Types]] = {}
+        self._declared: dict[str, TypeProto] = {}  # with their shapes, which some functions need
         self._bodies: dict[object, list[Node] | None] = {}
         try:
             model = onnx.load(path, format="protobuf", load_external_data=False)
@@ -43,7 +47,7 @@ class Model:
             # As in ONNX Runtime, the opsets of the model hold in its functions too.
             imports = [item for owner in (*model.functions, model) for item in owner.opset_import]
             self.opsets = {"" if item.domain == "ai.onnx" else item.domain: item.version for item in imports}
-            self._imports = [helper.make_opsetid(*item) for item in self.opsets.items()]
+            self._imports = [make_opsetid(*item) for item in self.opsets.items()]
             own = [item for item in model.functions if not schema_of(*self._identify(item.domain, item.name))]
             for weights in model.graph.initializer:
                 weights.ClearField("raw_data")
@@ -54,7 +58,7 @@ class Model:
     def _identify(self, domain: str, name: str) -> tuple[Operator, int]:
         return Operator(domain_constant(str(domain)), str(name)), self.opsets.get(domain, NOT_IMPORTED)
 
-    def _inlined(self, graph: onnx.GraphProto, functions: Sequence[onnx.FunctionProto]) -> onnx.GraphProto:
+    def _inlined(self, graph: GraphProto, functions: Sequence[FunctionProto]) -> GraphProto:
         named = {(item.domain, item.name, item.overload): item for item in functions}
         TopologicalSorter({key: set(map(_callee, _within(item.node))) for key, item in named.items()}).prepare()
         for node in _within([*graph.node, *(node for item in functions for node in item.node)]):
@@ -65,15 +69,15 @@ class Model:
         for function in functions:
             del function.opset_import[:]
             function.opset_import.extend(self._imports)
-        model = helper.make_model(graph, opset_imports=self._imports, functions=functions)
-        inlined: onnx.GraphProto = onnx.inliner.inline_local_functions(model).graph
+        model = make_model(graph, opset_imports=self._imports, functions=functions)
+        inlined: GraphProto = inline_local_functions(model).graph
         return inlined
 
-    def _graph(self, graph: onnx.GraphProto, types: Types, given: Sequence[str]) -> Iterator[Node]:
+    def _graph(self, graph: GraphProto, types: Types, given: Sequence[str]) -> Iterator[Node]:
         """Its nodes and those of its subgraphs. `types` gains its values, and `given` has those of its last inputs."""
         types.update(zip(reversed([item.name for item in graph.input]), reversed(given), strict=False))
         for tensor in (*graph.initializer, *(item.values for item in graph.sparse_initializer)):
-            types[tensor.name] = _type_name(helper.make_tensor_type_proto(tensor.data_type, None))
+            types[tensor.name] = _type_name(make_tensor_type_proto(tensor.data_type, None))
         for value in (*graph.value_info, *graph.output, *graph.input):
             if UNKNOWN not in (written := _type_name(value.type)):
                 types[value.name], self._declared[value.name] = written, value.type
@@ -97,11 +101,11 @@ class Model:
                 self._written[node] = proto, types
                 yield node
 
-    def _inferred(self, proto: onnx.NodeProto, opset: int, inputs: Sequence[str]) -> list[str]:
+    def _inferred(self, proto: NodeProto, opset: int, inputs: Sequence[str]) -> list[str]:
         known = {name: _type_proto(given) for name, given in zip(proto.input, inputs, strict=True) if name}
         with suppress(ValueError, *_REJECTED):
-            schema = onnx.defs.get_schema(proto.op_type, opset, proto.domain)
-            found = onnx.shape_inference.infer_node_outputs(schema, proto, known, opset_imports=self._imports)
+            schema = get_schema(proto.op_type, opset, proto.domain)
+            found = infer_node_outputs(schema, proto, known, opset_imports=self._imports)
             return [_type_name(found[name]) if name in found else UNKNOWN for name in proto.output]
         return []
 
@@ -113,9 +117,9 @@ class Model:
             self._bodies[key] = self._expanded(node, proto, types)
         return self._bodies[key]
 
-    def _expanded(self, node: Node, proto: onnx.NodeProto, types: Types) -> list[Node] | None:
+    def _expanded(self, node: Node, proto: NodeProto, types: Types) -> list[Node] | None:
         with suppress(ValueError, *_REJECTED):
-            schema: Any = onnx.defs.get_schema(proto.op_type, node.opset, proto.domain)
+            schema: Any = get_schema(proto.op_type, node.opset, proto.domain)
             versions = schema.context_dependent_function_opset_versions or schema.function_opset_versions
             if not (version := max((item for item in versions if item <= node.opset), default=0)):
                 return None
@@ -127,38 +131,38 @@ class Model:
                 )
             else:
                 body = schema.get_function_with_opset_version(version)
-            function = onnx.FunctionProto.FromString(body)
+            function = FunctionProto.FromString(body)
             steps = [step.op_type for step in function.node if not step.domain]
-            is_outdated = any(onnx.defs.get_schema(step, node.opset).since_version > version for step in steps)
+            is_outdated = any(get_schema(step, node.opset).since_version > version for step in steps)
             if is_outdated and not schema.has_context_dependent_function:
                 return None  # as in OpSchema::GetFunction, since ONNX has revised an operator of its body
             function.name, function.domain = "Body", proto.domain
             function.attribute_proto.extend(x.default_value for x in schema.attributes.values() if x.default_value.name)
-            call = helper.make_node("Body", proto.input, proto.output, domain=proto.domain)
+            call = make_node("Body", proto.input, proto.output, domain=proto.domain)
             call.attribute.extend(proto.attribute)
-            graph = self._inlined(helper.make_graph([call], "call", [], []), [function])
+            graph = self._inlined(make_graph([call], "call", [], []), [function])
             return list(self._graph(graph, ChainMap({}, types), ()))
         return []
 
 
-def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     """Each after those that make its inputs. ONNX Runtime loads a model that lists them in any order."""
     makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
     needs = {number: [makers[name] for name in _used_by(node) if name in makers] for number, node in enumerate(nodes)}
     return [nodes[number] for number in TopologicalSorter(needs).static_order()]
 
 
-def _within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+def _within(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
     """With those of their subgraphs."""
     for node in nodes:
         yield from (node, *_within(item for attribute in node.attribute for item in attribute.g.node))
 
 
-def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
+def _callee(node: NodeProto) -> tuple[str, str, str]:
     return node.domain, node.op_type, node.overload
 
 
-def _used_by(node: onnx.NodeProto) -> set[str]:
+def _used_by(node: NodeProto) -> set[str]:
     inner = [item for attribute in node.attribute for item in attribute.g.node]
     return set(node.input).union(*map(_used_by, inner)).difference(*(item.output for item in inner))
 
@@ -169,7 +173,7 @@ def _fill(types: Types, names: Sequence[str], found: Sequence[str]) -> None:
             types[name] = written
 
 
-def _bound(schema: Revision, inputs: Sequence[str], proto: onnx.NodeProto) -> list[str]:
+def _bound(schema: Revision, inputs: Sequence[str], proto: NodeProto) -> list[str]:
     """An output has the type of an input with the same type variable, or the only one that is allowed."""
     bound = {variable: given for (_, variable), given in zip(schema.inputs, inputs, strict=False) if given}
     bound |= {variable: min(allowed) for variable, allowed in schema.variables if len(allowed) == 1}
@@ -181,7 +185,7 @@ def _types_of(names: Iterable[str], types: Types) -> tuple[str, ...]:
     return tuple(name and types.get(name, UNKNOWN) for name in names)
 
 
-def _type_name(proto: onnx.TypeProto) -> str:
+def _type_name(proto: TypeProto) -> str:
     match proto.WhichOneof("value"):
         case "tensor_type" | "sparse_tensor_type" as kind:
             return f"{kind.removesuffix('_type')}({_ELEMENTS.get(getattr(proto, kind).elem_type, UNKNOWN)})"
@@ -194,10 +198,10 @@ def _type_name(proto: onnx.TypeProto) -> str:
     return UNKNOWN
 
 
-def _type_proto(name: str) -> onnx.TypeProto:
+def _type_proto(name: str) -> TypeProto:
     """In ONNX's text format, `float[]` is a tensor of any shape."""
     written = re.sub(r"\btensor\((\w+)\)", r"\1[]", name)
-    proto = onnx.TypeProto()
-    with suppress(onnx.parser.ParseError):
-        proto = onnx.parser.parse_graph(f"typed ({written} value) => () {{}}").input[0].type
+    proto = TypeProto()
+    with suppress(ParseError):
+        proto = parse_graph(f"typed ({written} value) => () {{}}").input[0].type
     return proto

@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from kregmod.audit.coverage import kernels_of
-from kregmod.kernels import opsets
 from kregmod.kernels.chains import canonical_type
 from kregmod.kernels.definitions.model import generated_from
 from kregmod.kernels.model import short_provider, title
-from kregmod.kernels.opsets import Revision
+from kregmod.kernels.opsets import ONNX, Revision, domain_constant, newest_known, onnx_of, revision_at
 from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, last_before, serves
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import short_types
@@ -28,7 +27,7 @@ class Matcher:
         self._support = Support(registry)
         self._is_built = partial(DocumentedBuild(registry.index).has, of_tests=True)
         self._own = OwnSchemas(registry.tree)
-        self._release, self._newest = opsets.onnx_of(registry.tree)
+        self._release, self._newest = onnx_of(registry.tree)
 
     def judge(self, path: str, providers: list[str]) -> Iterator[ModelVerdict]:
         model = Model(Path(path), self._schema_of)
@@ -46,12 +45,10 @@ class Matcher:
                 "revision", f"the model has opset {opset}, and the tree's ONNX {self._release} ends at {self._newest}"
             )
         for written, opset in model.opsets.items():
-            domain, name = opsets.domain_constant(written), written or opsets.ONNX
+            domain, name = domain_constant(written), written or ONNX
             # A plugin runs on the ONNX of its host.
             is_open = domain == "kMLDomain" or (domain == "kOnnxDomain" and not self._newest)
-            if is_open and opset > (
-                (self._support.has_cpu and self._support.newest(domain)) or opsets.newest_known(name)
-            ):
+            if is_open and opset > ((self._support.has_cpu and self._support.newest(domain)) or newest_known(name)):
                 return Lack("unknown", f"the tree may not support opset {opset} of {name}")
         return None
 
@@ -83,7 +80,7 @@ class Matcher:
 
     @remembered
     def _schema_of(self, operator: Operator, opset: int) -> Revision | None:
-        revision = opsets.revision_at(self._support.history(operator), opset)
+        revision = revision_at(self._support.history(operator), opset)
         if revision and revision.is_onnx:
             return revision
         kernels = [item for group in self._support.kernels.get(operator, {}).values() for item in group]

@@ -1,8 +1,8 @@
 """What `changes` found, as text, Markdown and JSON. Kernels that differ only in their types share a line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from kregmod.changes import BROUGHT_BACK, KINDS, LOST, Changes, Difference, MergeCheck, label
 from kregmod.cpp.conditions import equivalent, spelled
@@ -11,21 +11,12 @@ from kregmod.kernels.registry import RegisteredKernel
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
 from kregmod.report.listing import kernel_object
-from kregmod.report.text import bold, column_widths, escaped, escaped_table, finding_lines, printable
+from kregmod.report.text import bold, column_widths, escaped, escaped_table, finding_lines, padded, printable
 from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import Tree
 
 _HEADINGS = ("Change", "Provider", "Operator", "Opsets", "Types", "Remark")
-_ALIGNED = _HEADINGS.index("Types")  # the columns before it
-
-
-class Line(NamedTuple):
-    kind: str
-    provider: str
-    operator: str
-    opsets: str
-    types: str
-    remark: str
+Line = Sequence[str]  # the cells under those
 
 
 def _sections(changes: Changes) -> Iterator[tuple[list[Line], str]]:
@@ -51,11 +42,9 @@ def _lines(differences: list[Difference]) -> list[Line]:
         operator = signature.operator + (f" ({signature.domain})" if signature.domain != "kOnnxDomain" else "")
         was = f"{item.other.signature.opsets} -> " if item.other and item.kind == "re-ranged" else ""
         remark = _disagreement(item) if item.parents else "; ".join(_remarks(item))
-        line = Line(
-            item.kind, short_provider(signature.provider) or "plugin", operator, was + signature.opsets, "", remark
-        )
-        types[line, bool(signature.types)].append("_".join(signature.types))
-    return [line._replace(types=", ".join(names)) for (line, _), names in types.items()]
+        cells = item.kind, short_provider(signature.provider) or "plugin", operator, was + signature.opsets
+        types[cells, remark, bool(signature.types)].append("_".join(signature.types))
+    return [(*cells, ", ".join(names), remark) for (cells, remark, _), names in types.items()]
 
 
 def _condition(kernel: RegisteredKernel) -> str:
@@ -99,10 +88,11 @@ def text_lines(changes: Changes, tree: Tree) -> Iterator[str]:
     yield from finding_lines(tree, changes.findings, verbose=False)
     for number, (lines, conclusion) in enumerate(_sections(changes)):
         yield from [""] if number or changes.findings else []
-        widths = column_widths(lines)[:_ALIGNED]
-        for line in lines:
-            cells = [*map(str.ljust, line, widths), line.types, line.remark and f"[{line.remark}]"]
-            yield printable("  ".join(filter(None, cells)).rstrip())
+        widths = column_widths(lines)
+        for *aligned, types, remark in lines:
+            yield printable(
+                "  ".join(filter(None, [padded(aligned, widths), types, remark and f"[{remark}]"])).rstrip()
+            )
         yield from [""] if lines else []
         yield bold(conclusion)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from kregmod.audit.coverage import ABSENT, Coverage, CoverageRow, State, TypeGap
+from kregmod.audit.coverage import CoverageRow, State, TypeGap
 from kregmod.audit.observation import operator_name
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import DOMAIN_NAMES, onnx_domain
@@ -20,52 +20,58 @@ from kregmod.workspace.tree import Tree
 _MARKS: dict[State, str] = {"kernel": "+", "missing": "!", "none": ".", "unknown": "?"}
 _MARKDOWN_MARKS: dict[State, str] = {"kernel": "yes", "missing": "**missing**", "none": "", "unknown": "?"}
 _LEGEND = "+ a kernel   ! the operator, but not this revision   . neither   ? unknown"
-_GUTTER = 2
 _CAVEAT = "A provider can still decline a node that it has a kernel for, and optimizers change a graph first."
 _OUTCOMES = {"cpu": "falls back to the CPU", "fails": "the model fails to load", None: "what happens then is unknown"}
 _HEADINGS = ("Nodes", "Cause", "Outcome", "Nearest kernel", "Try")
 _TYPE_HEADINGS = ("Operator", "Revision", "Provider", "Variable", "No kernel for")
+_ABSENT = ("missing", "none")
 _NAMES_SHOWN = 3
 
 
-def text_lines(coverage: Coverage, sentences: list[str], width: int) -> Iterator[str]:
+def text_lines(rows: list[CoverageRow], providers: list[str], sentences: list[str], width: int) -> Iterator[str]:
     """Providers that do not fit beside the others get a table of their own."""
-    names = [operator_name(*row.operator) for row in coverage.rows]
-    room = width - max(map(len, ["OPERATOR", *names])) - len("  REV")
-    heading = "  ".join(short_provider(provider) or "?" for provider in coverage.providers)
-    remaining = iter(coverage.providers)
-    for line in textwrap.wrap(heading, max(room - _GUTTER, 1), break_long_words=False):
-        providers = [next(remaining) for _ in line.split()]
-        yield from (*table_lines(_rows(coverage, providers, ["OPERATOR", "REV"], _MARKS)), "")
+    room = width - max(map(len, ["OPERATOR", *(operator_name(*row.operator) for row in rows)])) - len("  REV  ")
+    remaining = iter(providers)
+    for line in textwrap.wrap(
+        "  ".join(short_provider(name) or "?" for name in providers), max(room, 1), break_long_words=False
+    ):
+        beside = [next(remaining) for _ in line.split()]
+        yield from (*table_lines(_cells(rows, beside, ["OPERATOR", "REV"], _MARKS)), "")
     yield from textwrap.wrap(_LEGEND, width)
     for sentence in sentences:
         yield from textwrap.wrap(sentence, width, subsequent_indent="    ")
 
 
-def _rows(coverage: Coverage, providers: list[str], headings: list[str], marks: dict[State, str]) -> list[list[str]]:
-    rows = [
+def _cells(
+    rows: list[CoverageRow], providers: list[str], headings: list[str], marks: dict[State, str]
+) -> list[list[str]]:
+    return [headings + list(map(short_provider, providers))] + [
         [operator_name(*row.operator), str(row.revision.version), *(marks[row.states[name]] for name in providers)]
-        for row in coverage.rows
+        for row in rows
     ]
-    return [[*headings, *map(short_provider, providers)], *rows]
 
 
-def markdown_lines(coverage: Coverage, sentences: list[str]) -> Iterator[str]:
-    rows = _rows(coverage, coverage.providers, ["Operator", "Revision"], _MARKDOWN_MARKS)
-    yield from markdown_table(rows, ["---", "---:", *[":-:"] * len(coverage.providers)])
+def markdown_lines(rows: list[CoverageRow], providers: list[str], sentences: list[str]) -> Iterator[str]:
+    cells = _cells(rows, providers, ["Operator", "Revision"], _MARKDOWN_MARKS)
+    yield from markdown_table(cells, ["---", "---:"] + [":-:"] * len(providers))
     yield from (f"\n{sentence}" for sentence in sentences)
+
+
+def row_object(row: CoverageRow) -> dict[str, Any]:
+    falls_back = [provider for provider, state in row.states.items() if row.cpu_has and state in _ABSENT]
+    return _revision_object(row) | {"providers": row.states, "falls_back": falls_back}
 
 
 def fallback_sentences(provider: str, rows: list[CoverageRow], opset: int) -> Iterator[str]:
     """What falls back to the CPU in a model of that opset."""
 
-    def names(states: Container[State], *on_cpu: bool | None) -> list[str]:
+    def names(states: Container[str], *on_cpu: bool | None) -> list[str]:
         return [row.operator.name for row in rows if row.states[provider] in states and row.cpu_has in on_cpu]
 
-    name, falling_back = short_provider(provider), len(names(ABSENT, True))
+    name, falling_back = short_provider(provider), len(names(_ABSENT, True))
     if provider != CPU:
         sentence = f"At opset {opset}, {name} leaves {count(falling_back, 'operator')} to the CPU"
-        if lacking := names(ABSENT, None):
+        if lacking := names(_ABSENT, None):
             sentence = f"{sentence}, and" if falling_back else f"At opset {opset}, {name}"
             sentence += f" lacks {count(len(lacking), 'operator')} for which the CPU's kernels are unknown"
         if unknown := names(["unknown"], True):
@@ -76,15 +82,6 @@ def fallback_sentences(provider: str, rows: list[CoverageRow], opset: int) -> It
     if unserved := names(["missing"], False):
         neither = "the CPU has no" if provider == CPU else f"neither {name} nor the CPU has a"
         yield f"At opset {opset}, {neither} kernel for {', '.join(unserved)}."
-
-
-def json_fields(coverage: Coverage, opset: int | None) -> dict[str, Any]:
-    revisions = []
-    for row in coverage.rows:
-        states = {provider: row.states[provider] for provider in coverage.providers}
-        falls_back = [provider for provider, state in states.items() if row.cpu_has and state in ABSENT]
-        revisions.append(_revision_object(row) | {"providers": states, "falls_back": falls_back})
-    return {"opset": opset, "providers": coverage.providers, "revisions": revisions}
 
 
 def _revision_object(row: CoverageRow) -> dict[str, Any]:

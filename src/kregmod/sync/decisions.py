@@ -19,7 +19,7 @@ from kregmod.kernels.registry import Registry
 from kregmod.messages import Finding, Message
 from kregmod.sync.additions import Additions
 from kregmod.sync.changes import KernelChange, SinceBase
-from kregmod.sync.steps import LEFT_OUT, MAY_BE_DEFINED, NOT_SYNCED, Declined, ProvidedOperator, Request, Step, without
+from kregmod.sync.steps import LEFT_OUT, MAY_BE_DEFINED, NOT_SYNCED, Declined, ProvidedOperator, Request, Step
 from kregmod.workspace.closure import closure
 from kregmod.workspace.grouping import by_key
 from kregmod.workspace.memo import remembered
@@ -61,8 +61,8 @@ class Decisions:
             self._remove(change, entries, is_moved=change.definition.identifier in classes)
         self.findings += self._doubts.values()
         # Where a new entry is refused, the old one stays to mark the place, and the link error shows it.
-        losing = {step.operator for step in self.steps if step.removal}
-        self.steps = without(self.steps, self._refused & losing)
+        self._refused &= {step.operator for step in self.steps if step.removal}
+        self.steps = [step for step in self.steps if step.operator not in self._refused]
 
     def _follow(self, change: KernelChange, predecessor: KernelChange | None) -> None:
         """For a kernel that is defined now."""

@@ -6,8 +6,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise, takewhile, zip_longest
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
@@ -22,11 +21,11 @@ from kregmod.workspace.memo import remembered
 
 _IN_VIEW = 150  # rows on each side
 _HEADING = re.compile(
-    rb"""(?P<lead> // \s* opset [ ]? ) (?P<first> \d+ )          # // Opset 22
-         (?: \s* (?: - | to ) \s* (?P<last> \d+ ) )?             # // opset 1 to 9
-         (?P<stop> [.:]? ) \s* \Z
+    rb"""^ [ \t]* (?P<lead> // [ \t]* opset [ ]? ) (?P<first> \d+ )    # // Opset 22
+         (?: [ ]* (?: - | to ) [ ]* (?P<last> \d+ ) )?                # // opset 1 to 9
+         (?P<stop> [.:]? ) [ \t\r]* $
     """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _Item = TypeVar("_Item", Entry, Declaration)
 _DEFINED = re.compile(r"(!?)defined\((\w+)\)")
@@ -57,10 +56,7 @@ class OpsetSection(NamedTuple):
 
 
 class Anchor(NamedTuple):
-    """Below the code that ends at an offset, or above the code that starts there."""
-
-    offset: int
-    is_above: bool = False
+    offset: int  # the start of the code that a new row goes above, or the end of the code that it goes below
     heading: re.Match[bytes] | None = None  # if the row needs a new heading, the one to model that on
 
 
@@ -75,17 +71,15 @@ class Listing(Generic[_Item]):
 
     def anchor(self, addition: Addition) -> Anchor | None:
         """None if there is no row."""
-        signature = addition.signature
+        signature, since = addition.signature, addition.signature.since or 0
         relatives = self._by_operator[signature[:3]]
-        if siblings := [row for row in relatives if row.signature.since == signature.since]:
+        if siblings := [row for row in relatives if row.since == since]:
             return self._among_siblings(siblings, addition)
-        if section := self._section_for(signature):
-            first, last = section.rows[0], section.rows[-1]
-            if signature.since not in section.opsets:
-                return Anchor(last.end, heading=section.heading)
-            relatives = [row for row in relatives if first <= row <= last]
-            if not relatives:
-                return Anchor(last.end)
+        if section := self._section_for(signature.domain, since):
+            heading, opsets, rows = section
+            relatives = [row for row in relatives if rows[0] <= row <= rows[-1]]
+            if since not in opsets or not relatives:
+                return Anchor(rows[-1].end, None if since in opsets else heading)
         if relatives:
             return _in_opset_order(relatives, addition)
         return self._end_of(signature[:2], addition.guards) if self._rows else None
@@ -93,13 +87,16 @@ class Listing(Generic[_Item]):
     def _among_siblings(self, rows: list[Row], addition: Addition) -> Anchor:
         """Among the other types of the same opset: after the one whose definition it follows, else after all."""
         fitting = {row.signature: row for row in rows if equivalent(row.guards, addition.guards)}
-        defined = [item.kernel.signature for item in self._definitions.of_file(addition.definition.path).definitions]
-        place = defined.index(addition.signature) if addition.signature in defined else len(defined)
-        above = [fitting[other] for other in defined[:place] if other in fitting]
-        below = [fitting[other] for other in defined[place + 1 :] if other in fitting]
+        defined = (item.kernel.signature for item in self._definitions.of_file(addition.definition.path).definitions)
+        above = [
+            fitting[other]
+            for other in takewhile(lambda other: other != addition.signature, defined)
+            if other in fitting
+        ]
+        below = [fitting[other] for other in defined if other in fitting]
         if not below:
             return _below_last(rows, addition.guards)
-        return Anchor(above[-1].end) if above else Anchor(min(below).start, is_above=True)
+        return Anchor(above[-1].end if above else min(below).start)
 
     @remembered
     def _end_of(self, domain: tuple[str, str], guards: Guards) -> Anchor:
@@ -115,33 +112,28 @@ class Listing(Generic[_Item]):
         """The one whose spelling a new one takes: the nearest of its domain."""
         if not self._rows:
             return None
-        own = self._rows[max(self._index_at(anchor.offset + anchor.is_above) - 1, 0)]
+        own = self._rows[max(self._index_at(anchor.offset + 1) - 1, 0)]
         return self._items[min(self.around(own.start), key=lambda row: row.signature[:2] != signature[:2]).start]
 
     def _index_at(self, offset: int) -> int:
         return bisect_left(self._rows, offset, key=lambda row: row.start)
 
-    def _section_for(self, signature: Signature) -> OpsetSection | None:
-        """The latest that starts by its opset. Each domain counts its opsets by itself, and one has the headings."""
-        if not self._sections or signature.domain != self._sections[-1].rows[0].signature.domain:
-            return None
-        earlier = [section for section in self._sections if section.opsets.start <= (signature.since or 0)]
-        return max(earlier, key=lambda section: section.opsets.start, default=None)
-
-    @cached_property
-    def _sections(self) -> list[OpsetSection]:
-        """Those whose heading fits most of their rows: a comment above a single kernel may look like one."""
-        text = self._text
-        starts = (comment for comment in text.comments_in(*self._span) if text.starts_line(comment.start))
-        headings: list[re.Match[bytes]] = list(filter(None, (_HEADING.match(text.data, *span) for span in starts)))
-        limits = [*(heading.start() for heading in headings), self._span.end]
+    @remembered
+    def _section_for(self, domain: str, since: int) -> OpsetSection | None:
+        """The latest that starts by an opset. Each domain counts its opsets by itself, and one has the headings."""
+        headings = list(_HEADING.finditer(self._text.data, self._text.line_start(self._span.start), self._span.end))
+        firsts = [self._index_at(heading.start()) for heading in headings]
         sections = []
-        for heading, (first, following) in zip(headings, pairwise(map(self._index_at, limits)), strict=True):
+        for heading, first, following in zip_longest(headings, firsts, firsts[1:]):
             opsets = range(int(heading["first"]), int(heading["last"] or heading["first"]) + 1)
             rows = self._rows[first:following]
+            # A comment above a single kernel may look like a heading, but a heading fits most of its rows.
             if rows and 2 * sum(row.since in opsets for row in rows) >= len(rows):
                 sections.append(OpsetSection(heading, opsets, rows))
-        return sections
+        earlier = [
+            item for item in sections if item.opsets.start <= since and sections[-1].rows[0].signature.domain == domain
+        ]
+        return max(earlier, key=lambda item: item.opsets.start, default=None)
 
 
 def _below_last(rows: list[Row], guards: Guards) -> Anchor:
@@ -158,7 +150,7 @@ def _in_opset_order(relatives: list[Row], addition: Addition) -> Anchor:
             return _below_last(relatives, addition.guards)
         relatives = of_type
     earlier = [row for row in relatives if row.since <= (addition.signature.since or 0)]
-    return Anchor(earlier[-1].end) if earlier else Anchor(relatives[0].start, is_above=True)
+    return Anchor(earlier[-1].end if earlier else relatives[0].start)
 
 
 class NewRow(NamedTuple):
@@ -175,24 +167,24 @@ class Lines:
         self._draft = draft
         self._text = draft.text
         self._source = draft.source
-        self.gaps: dict[int, list[NewRow]] = defaultdict(list)
+        self._gaps: dict[int, list[NewRow]] = defaultdict(list)
         self.removed: dict[int, int] = {}  # the end of each row that goes, by its start
 
     def gap_at(self, anchor: Anchor, guards: Guards, within: int) -> int:
         """It leaves the #if blocks that start after `within`, and that `guards` do not imply."""
-        text, guards_at = self._text, self._source.guards_at
-        if anchor.heading:  # the new one stands in no block that its model is outside of
-            shared = [guard for guard in guards_at(anchor.heading.start()) if implies(guards, (guard,))]
+        text, guards_at, (offset, heading) = self._text, self._source.guards_at, anchor
+        if heading:  # the new one stands in no block that its model is outside of
+            shared = [guard for guard in guards_at(heading.start()) if implies(guards, (guard,))]
             guards = (*guards_at(max(within, 0)), *shared)
-        if anchor.is_above:
-            gap = self._above(anchor.offset)
-        else:
-            end = self._with_trail(anchor.offset)
-            gap = text.next_line(end) if text.ends_line(end) else end
+        is_above, gap = text.starts_line(offset), self._with_trail(offset)
+        if is_above:
+            gap = text.line_start(offset)
+        elif text.ends_line(gap):
+            gap = text.next_line(gap)
         for conditional in self._source.preprocessor.conditionals:
             start, end = conditional.span
             if within < start < gap < end and not implies(guards, guards_at(gap)):
-                gap = text.line_start(start) if anchor.is_above else text.next_line(end)
+                gap = text.line_start(start) if is_above else text.next_line(end)
         return gap
 
     def _with_trail(self, end: int) -> int:
@@ -202,22 +194,14 @@ class Lines:
         has_comma = text.code.startswith(b",", following) and not text.directives_in(end, following)
         return end_of(_BLANKS, text.data, text.trail_end(following + 1 if has_comma else end))
 
-    def add(
-        self,
-        addition: Addition,
-        row: RowText,
-        listing: Listing[Any],
-        anchor: Anchor,
-        gap: int,
-        above: Sequence[bytes] = (),
-    ) -> Guards:
-        """`above` are comments that go with the row. Gives the guards that it will have."""
+    def add(self, addition: Addition, row: RowText, listing: Listing[Any], anchor: Anchor, gap: int) -> Guards:
+        """Gives the guards that it will have."""
         text, signature, table = self._text, addition.signature, addition.table
         is_entry, since = table.initializer.holds(gap), signature.since or 0
         neighbours = listing.around(gap)
         indents = (text.indent(other.start) for other in neighbours if text.starts_line(other.start))
         indent = next(indents, text.indent(table.start) + _INDENT if is_entry else text.indent(gap))
-        lines = [indent + comment for comment in above] + self._laid_out(row, indent, neighbours)
+        lines = self._laid_out(row, indent, neighbours)
         present = self._source.guards_at(gap)
         guards = tuple(map(_tidied, beyond(addition.guards, present)))
         heading = b""
@@ -228,9 +212,9 @@ class Lines:
 
         # Relatives of the row above come first, new sections last, and each operator stays together.
         own = listing.model(signature, anchor)
-        is_stranger = not own or own.kernel.signature[:3] != signature[:3]
+        is_stranger = not own or own.kernel.signature.operator != signature.operator
         order = since if heading else 0, is_stranger, signature.operator, since, len(addition.guards)
-        self.gaps[gap].append(NewRow((*order, addition.definition.position), lines, guards, heading))
+        self._gaps[gap].append(NewRow((*order, addition.definition.position), lines, guards, heading))
         return present + guards
 
     def _laid_out(self, row: RowText, indent: bytes, neighbours: list[Row]) -> list[bytes]:
@@ -242,55 +226,58 @@ class Lines:
         wraps_nearby = any(text.line_end(other.start) < other.end for other in neighbours[:_NEARBY])
         # Where lines are wrapped, one that is a little too long does not excuse one that is far too long.
         least = max(width(line) - _A_LITTLE, limit) if wraps_nearby else limit
-        wrapped, unwrapped = [], 0
-        for start, end, *_ in neighbours:
-            if text.line_end(start) < end:
-                wrapped.append(text.data[start : text.line_end(start)])
-            elif text.starts_line(start) and width(text.data[text.line_start(start) : end]) >= least:
-                unwrapped += 1
-            if len(wrapped) + unwrapped == _LONG_ROWS_ASKED:
-                break
-        if unwrapped > _RARELY * len(wrapped):
+        written = (text.data[text.line_start(other.start) : other.end] for other in neighbours)
+        long = list(islice((lines for lines in written if b"\n" in lines or width(lines) >= least), _LONG_ROWS_ASKED))
+        wrapped = [lines.splitlines()[0] for lines in long if b"\n" in lines]
+        if len(long) - len(wrapped) > _RARELY * len(wrapped):
             return [line]
         return row_lines(row, indent, limit, may_align=not (wrapped and wrapped[0].endswith(b"(")))
 
-    def replace(self, start: int, end: int, row: RowText, listing: Listing[Any], kept_tail: bytes = b"") -> None:
+    def replace(self, old: Entry | Declaration, row: RowText, listing: Listing[Any], kept_tail: bytes = b"") -> None:
         """Writes a row where one stands. `kept_tail` counts for the width, but is in the file already."""
-        text = self._text
+        text, (start, end) = self._text, old[:2]
+        self.removed.pop(start, None)
         indent = text.indent(start)
-        lines = [indent + comment.of(text.data) for comment in text.comments_in(start + 1, end)]
-        lines += self._laid_out(row.between(b"", kept_tail), indent, listing.around(start))
+        lines = self._comments(start, end) + self._laid_out(row.between(b"", kept_tail), indent, listing.around(start))
         self._draft.replace(start, end, text.newline.join(lines).removeprefix(indent).removesuffix(kept_tail))
 
-    def take(self, start: int, end: int) -> list[bytes]:
-        """Removes a row with its comma, and gives the comments in it and at the end of its line."""
-        self.removed[start] = self._with_trail(end)
-        return [comment.of(self._text.data) for comment in self._text.comments_in(start, self.removed[start])]
+    def remove(self, old: Entry | Declaration) -> None:
+        """A row with its comma."""
+        self.removed[old.start] = self._with_trail(old.end)
 
-    def remove(self, start: int, end: int) -> None:
-        """Its comments stay, on lines of their own."""
-        if comments := self.take(start, end):
-            self.gaps[self._above(start)].append(NewRow((-1,), [self._text.indent(start) + line for line in comments]))
-
-    def _above(self, start: int) -> int:
-        return self._text.line_start(start) if self._text.starts_line(start) else start
+    def _comments(self, start: int, end: int) -> list[bytes]:
+        """Those inside a row that goes stay, on lines of their own."""
+        return [self._text.indent(start) + item.of(self._text.data) for item in self._text.comments_in(start + 1, end)]
 
     def write(self) -> None:
         """Rows that only removed lines divide become one run, so that they share their #if blocks."""
-        text, removed = self._text, self.removed.items()
-        past_removal = {
-            text.line_start(start): text.next_line(end) for start, end in removed if text.has_own_lines(start, end)
-        }
+        text, past_removal = self._text, {}
+        for start, end in self.removed.items():
+            above = text.line_start(start) if text.starts_line(start) else start
+            if comments := self._comments(start, end):
+                self._gaps[above].append(NewRow((-1,), comments))
+            if text.has_own_lines(start, end):
+                past_removal[above] = text.next_line(end)
         runs: dict[int, list[NewRow]] = defaultdict(list)
-        for gap, rows in sorted(self.gaps.items()):
+        for gap, rows in sorted(self._gaps.items()):
             while gap in past_removal:
                 gap = past_removal[gap]
             runs[gap] += sorted(rows, key=lambda row: row.order)
-        self.gaps = runs
+        self._gaps = runs
+        self._add_missing_commas()
         for gap, rows in runs.items():
             self._insert(gap, self._with_headings(rows))
-        for start, end in removed:
+        for start, end in self.removed.items():
             self._delete(start, end)
+
+    def _add_missing_commas(self) -> None:
+        """The last entry may lack one."""
+        text = self._text
+        for table in self._source.tables:
+            last_gap = max(filter(table.initializer.holds, self._gaps), default=0)
+            for end in {item.end for item in table.entries if not item.has_comma and item.start not in self.removed}:
+                if end <= last_gap and not text.code.startswith(b",", text.next_code(end)):
+                    self._draft.insert(end, b",")
 
     def _with_directives(self, rows: Iterable[NewRow], depth: int) -> Iterator[bytes]:
         """The rows stand inside their first `depth` guards already."""
@@ -329,8 +316,8 @@ class Lines:
         if not text.starts_line(start):
             draft.replace(start, end, b"")
         elif not text.ends_line(end):  # as in `entry};`
-            draft.replace(text.line_start(start), end, b"" if end in self.gaps else self._indent_for(end))
-        elif text.next_line(end) in self.gaps or self._shares_a_block_with_new_rows(start):
+            draft.replace(text.line_start(start), end, b"" if end in self._gaps else self._indent_for(end))
+        elif text.next_line(end) in self._gaps or self._shares_a_block_with_new_rows(start):
             # The engine would tidy away a blank line or an #if block that the new rows need.
             draft.replace(text.line_start(start), text.next_line(end), b"")
         else:
@@ -339,7 +326,7 @@ class Lines:
     def _shares_a_block_with_new_rows(self, offset: int) -> bool:
         branches_at = self._source.preprocessor.branches_at
         here = branches_at(offset)
-        return any(here and branches_at(gap)[: len(here)] == here for gap in self.gaps)
+        return any(here and branches_at(gap)[: len(here)] == here for gap in self._gaps)
 
     def _with_headings(self, rows: list[NewRow]) -> Iterator[bytes]:
         for section in runs_of(rows, lambda one, other: one.heading.strip() == other.heading.strip()):

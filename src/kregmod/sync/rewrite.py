@@ -1,12 +1,12 @@
 """Turns the steps into a checked plan for each file: entries and declarations, spelled as their neighbours are."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from kregmod.cpp.conditions import equivalent, implies
 from kregmod.cpp.outline import Namespace
-from kregmod.cpp.text import WORD, Span, show
+from kregmod.cpp.text import WORD, Span, show, squeeze
 from kregmod.engine.codemod import Codemod
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import RowText
@@ -35,24 +35,23 @@ class Rewrite(Codemod):
         self._index = index
         self._steps = steps
         self._lines = Lines(draft)
-        self._released: set[int] = set()  # the starts of declarations
+        self._spare: dict[bytes, list[Declaration]] = {}  # by their class: those that go, unless they are rewritten
 
     def plan(self, draft: Draft) -> None:
-        leaving = {removal.entry for removal, _ in self._steps if removal}
+        leaving = {removal.entry: removal.kernel for removal, _ in self._steps if removal}
         entries = [entry for table in draft.source.tables for entry in table.entries]
         staying = {entry.kernel.key for entry in entries if entry.kernel and entry not in leaving}
-        released = [
-            self._release(removal.kernel) if removal and removal.kernel.key not in staying else []
-            for removal, _ in self._steps
-        ]
-        for step, former in zip(self._steps, released, strict=True):
+        for key in {kernel.key for kernel in leaving.values()} - staying:
+            self._release(key)
+        for step in self._steps:
             try:
-                self._carry_out(step, former)
+                self._carry_out(step)
             except Declined as declined:
                 place = step.removal or self._index.places[step.target.table]
                 cause = f"{title(step.target.signature)}: {declined.cause}"
                 self.refused.setdefault(step.operator, NOT_SYNCED.at(place.path, place.position, cause))
-        self._add_missing_commas()
+        for declaration in chain(*self._spare.values()):
+            self._lines.remove(declaration)
         self._lines.write()
 
     def check(self, draft: Draft, result: Source) -> str | None:
@@ -66,24 +65,23 @@ class Rewrite(Codemod):
                 return fault
         return None
 
-    def _carry_out(self, step: Step, former: list[Declaration]) -> None:
-        """`former` are the declarations that go with the removal, unless a new one takes their place."""
+    def _carry_out(self, step: Step) -> None:
         removal, addition = step
         for part in step.parts:
             if fault := self._fault(part.table):
                 raise Declined(fault)
-        old = removal.entry if removal and addition and removal.table is addition.table else None
+        spare = []
         if removal:
             table, entry = removal.table, removal.entry
             if entry.wrapper and sum(other.start == entry.start for other in table.entries) > 1:
                 raise Declined(f"`{show(entry.wrapper)}` stands for other entries too")
             self.draft.will_remove(table, entry)
-            if not old:
-                self._lines.remove(entry.start, entry.end)
-        if addition and self._needs_declaration(addition, self._add(addition, old), former):
-            self._add_declaration(addition, former)
-        for declaration in former:
-            self._lines.remove(declaration.start, declaration.end)
+            self._lines.remove(entry)  # unless it is then replaced where it stands
+            spare = self._spare.get(removal.kernel.key, [])
+        if addition:
+            old = removal.entry if removal and removal.table is addition.table else None
+            if self._needs_declaration(addition, self._add(addition, old)):
+                self._add_declaration(addition, spare)
         self.draft.counts["entries_replaced" if all(step) else "entries_added" if addition else "entries_removed"] += 1
 
     @remembered
@@ -104,20 +102,22 @@ class Rewrite(Codemod):
             raise Declined("the entry would not be understood")
         comma = b"" if entry.has_comma else b","
         if old and equivalent(old.guards, guards) and old.has_comma == entry.has_comma:
-            self._lines.replace(old.start, old.end, row, listing, kept_tail=comma)
+            self._lines.replace(old, row, listing, comma)
             guards = old.guards
         else:
-            comments = self._lines.take(old.start, old.end) if old else []
             gap = self._lines.gap_at(anchor, guards, table.start)
-            guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap, comments)
+            guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap)
         self.draft.will_add(table, str(addition.kernel).encode(), guards)
         return entry
 
     def _entry_anchor(self, addition: Addition) -> Anchor:
-        table = addition.table
-        if addition.commented and (comment := self._own_comment(addition.commented)):
-            self._lines.take(*comment)
-            return Anchor(comment.start, is_above=True)
+        table, text = addition.table, self._text
+        if entry := addition.commented:  # its place is taken if `//` comments hold nothing else
+            start, end = text.line_start(entry.start), text.line_end(entry.end)
+            comments = text.comments_in(start, end)
+            if comments and squeeze(text.data[start : entry.start] + text.data[entry.end : end]) in (b"//", b"//,"):
+                self._lines.removed[comments[0].start] = end
+                return Anchor(comments[0].start)
         sentinels = [entry.end for entry in table.entries if entry.kind == "sentinel"]
         return self._entries(table).anchor(addition) or Anchor(max(sentinels, default=table.initializer.start + 1))
 
@@ -125,60 +125,40 @@ class Rewrite(Codemod):
     def _entries(self, table: Table) -> Listing[Entry]:
         return Listing(self._index, self._text, table.entries, table.initializer)
 
-    def _own_comment(self, entry: Entry) -> Span | None:
-        """The lines of a commented-out entry, if they are `//` comments that hold nothing else."""
-        text = self._text
-        start, end = text.line_start(entry.start), text.line_end(entry.end)
-        is_alone = text.data[start : entry.start].strip() == b"//" and not text.data[entry.end : end].strip(b", \t")
-        start += len(text.indent(start))
-        is_line_comment = any(comment.start == start for comment in text.comments_in(start, end))
-        return Span(start, end) if is_alone and is_line_comment else None
+    def _release(self, key: bytes) -> None:
+        """Gives up the declarations of a class, unless other code needs them."""
+        if not any(
+            item.kernel and item.kernel.key == key and item.role in ("use", "alias") for item in self._source.references
+        ):
+            self._spare.setdefault(key, [item for item in self._source.declarations if item.kernel.key == key])
 
-    def _add_missing_commas(self) -> None:
-        """The last entry may lack one."""
-        for table in self._source.tables:
-            last_gap = max(filter(table.initializer.holds, self._lines.gaps), default=0)
-            for end in {
-                item.end for item in table.entries if not item.has_comma and item.start not in self._lines.removed
-            }:
-                if end <= last_gap and not self._text.code.startswith(b",", self._text.next_code(end)):
-                    self.draft.insert(end, b",")
-
-    def _release(self, kernel: Kernel) -> list[Declaration]:
-        """Gives up the declarations of a kernel, unless other code needs them."""
-        used = {item.kernel.key for item in self._source.references if item.kernel and item.role in ("use", "alias")}
-        own = [item for item in self._source.declarations if item.kernel.key == kernel.key and kernel.key not in used]
-        found = [item for item in own if item.start not in self._released]
-        self._released.update(declaration.start for declaration in found)
-        return found
-
-    def _needs_declaration(self, addition: Addition, entry: Entry, former: list[Declaration]) -> bool:
-        """To find its class wherever it is on. If the entry declares that, any old declaration joins `former`."""
+    def _needs_declaration(self, addition: Addition, entry: Entry) -> bool:
+        """To find its class wherever it is on. If the entry declares that, any old declaration goes."""
         draft, kernel, namespace = self.draft, addition.kernel, addition.definition.namespace
         # A tool reads the kernels of a scraped file from its text, and cannot see through a macro.
-        is_hidden = draft.is_scraped and bool(entry.wrapper or entry.alias)
-        declares_itself = bool(entry.keyword) and addition.may_declare and not is_hidden
+        is_hidden = draft.is_scraped and (entry.wrapper or entry.alias)
+        declares_itself = entry.keyword and addition.may_declare and not is_hidden
         if declares_itself and draft.surroundings.namesake(draft.lookup, kernel, namespace) is None:
-            former += self._release(kernel)
+            self._release(kernel.key)
             return False
-        for place in draft.lookup.declared.get(kernel.key, ()):
-            is_visible = place.offset < addition.table.start and place.offset not in self._released
-            if is_visible and place.namespace == namespace and implies(addition.guards, place.guards):
-                return False
-        return True
+        return kernel.key in self._spare or not any(
+            place.offset < addition.table.start
+            and place.namespace == namespace
+            and implies(addition.guards, place.guards)
+            for place in draft.lookup.declared.get(kernel.key, ())
+        )
 
-    def _add_declaration(self, addition: Addition, former: list[Declaration]) -> None:
-        """In place of one of `former`, which it takes off that list, or of its commented-out form; else anew."""
+    def _add_declaration(self, addition: Addition, spare: list[Declaration]) -> None:
+        """In place of a spare one, which it takes off that list, or of its commented-out form; else anew."""
         table, namespace = addition.table, addition.definition.namespace
         listing = self._declarations(table, namespace)
-        commented = self._commented if addition.commented else []
-        for old in former + [item for item in commented if item.kernel.key == addition.kernel.key]:
+        commented = commented_declarations(self._source) if addition.commented else []
+        for old in spare + [item for item in commented if item.kernel.key == addition.kernel.key]:
             is_in_reach = old.namespace == namespace and old.start < table.start
             if is_in_reach and equivalent(table.guards + old.guards, addition.guards):
-                former[:] = [item for item in former if item is not old]
-                self._lines.replace(
-                    old.start, old.end, spelled_declaration(addition, listing, Anchor(old.end)), listing
-                )
+                if old in spare:
+                    spare.remove(old)
+                self._lines.replace(old, spelled_declaration(addition, listing, Anchor(old.end)), listing)
                 return
         anchor, gap = self._declaration_gap(addition, listing)
         self._lines.add(addition, spelled_declaration(addition, listing, anchor), listing, anchor, gap)
@@ -194,7 +174,7 @@ class Rewrite(Codemod):
         start = self._text.lead_start(table.function.item.start if table.function else table.start)
         if source.namespace_at(start) != addition.definition.namespace or not self._text.starts_line(start):
             raise Declined("it needs a forward declaration, and its namespace has no place for one here")
-        return Anchor(start, is_above=True), self._text.line_start(start)
+        return Anchor(start), self._text.line_start(start)
 
     @remembered
     def _declarations(self, table: Table, namespace: Namespace) -> Listing[Declaration]:
@@ -202,10 +182,6 @@ class Rewrite(Codemod):
         items = [item for item in self._source.declarations if item.namespace == namespace and item.start < table.start]
         span = Span(self._text.lead_start(items[0].start), items[-1].end) if items else Span(0, 0)
         return Listing(self._index, self._text, items, span)
-
-    @cached_property
-    def _commented(self) -> list[Declaration]:
-        return list(commented_declarations(self._source))
 
 
 def read_back(source: Source, row: RowText, offset: int) -> Entry | None:

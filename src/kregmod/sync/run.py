@@ -21,7 +21,7 @@ from kregmod.sync.changes import KernelChange, SinceBase, class_of, old_kernels,
 from kregmod.sync.decisions import Decisions
 from kregmod.sync.gate import OF_DEFINITIONS, as_objection, mentions, new_warnings, registry_after
 from kregmod.sync.rewrite import Rewrite
-from kregmod.sync.steps import BASE_UNSEEN, NOT_SYNCED, STILL_NAMED, UNSEEN, ProvidedOperator, Request, Step, without
+from kregmod.sync.steps import BASE_UNSEEN, NOT_SYNCED, STILL_NAMED, UNSEEN, ProvidedOperator, Request, Step
 from kregmod.workspace.git import find_commit, is_known, work_tree
 from kregmod.workspace.tree import CPP_FILES, Tree
 from kregmod.workspace.workers import available_cores
@@ -122,7 +122,7 @@ def plan_steps(index: Index, steps: list[Step], findings: Iterable[Finding]) -> 
             plans.append(plan)
         if not failed:
             return replace(combine(index.tree, stopped + plans, TALLIES), tables=len(index.places)), steps
-        steps = without(steps, failed)
+        steps = [step for step in steps if step.operator not in failed]
 
 
 def _base_commit(tree: Tree, request: Request) -> str | None:
@@ -143,7 +143,7 @@ def _not_opted_out(index: Index, changes: list[KernelChange]) -> list[KernelChan
 
 
 def _unread(index: Index, since: SinceBase, recent: list[KernelChange], request: Request) -> Iterator[Finding]:
-    """What was not understood and bears on the request, once for each file and reason."""
+    """What was not understood and bears on the request, and of definitions the first in each file."""
     is_whole, is_excluded = request.covers_old_kernels, index.tree.is_excluded
     providers = {change.signature.provider for change in recent}
     concerned = {path for provider in providers for path in index.unread_for(provider)}
@@ -152,11 +152,13 @@ def _unread(index: Index, since: SinceBase, recent: list[KernelChange], request:
             yield READING[item.code].at(item.path, item.position, item.cause)
 
     gaps = index.definitions.gaps + since.unknown_after if is_whole else since.unknown_after
-    found = [(gap.code, READING.get(gap.code, UNSEEN).at(gap.path, gap.position, gap.explanation)) for gap in gaps]
-    for gap in since.unknown_before:
-        found.append((gap.code, BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}")))
+    found = {
+        gap.path: BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}") for gap in since.unknown_before
+    }
     for path in index.tree.files_with(since.of_other_kinds, [b"KERNEL_EX("]):
-        found.append(("", UNSEEN.at(path, (1, 1), "it seems to define kernels, and is not read as C++")))
-    for (path, _), finding in {(item.path, code): item for code, item in reversed(found)}.items():
+        found[path] = UNSEEN.at(path, (1, 1), "it seems to define kernels, and is not read as C++")
+    for gap in reversed(gaps):
+        found[gap.path] = READING.get(gap.code, UNSEEN).at(gap.path, gap.position, gap.explanation)
+    for path, finding in found.items():
         if not is_excluded(path) and not file_is_skipped(index.includes.text_of(path)):
             yield finding

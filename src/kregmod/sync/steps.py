@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -205,7 +205,3 @@ class Declined(Exception):
 
     cause: str
     message: Message = NOT_SYNCED
-
-
-def without(steps: list[Step], operators: Container[ProvidedOperator]) -> list[Step]:
-    return [step for step in steps if step.operator not in operators]
