@@ -110,10 +110,8 @@ def inventories_of(tree: Tree, commits: Iterable[str | None]) -> dict[str | None
     index = Index(first)
     indexes = [index, *map(index.as_of, others)]
     changed = set().union(*map(first.differing, others))
-    in_question = files_in_question([side.definitions for side in indexes], changed) + _with_shared_types(
-        indexes, changed
-    )
-    paths = sorted(filterfalse(tree.is_excluded, set(in_question)))
+    in_question = files_in_question([side.definitions for side in indexes], changed)
+    paths = sorted(filterfalse(tree.is_excluded, {*in_question, *_with_shared_types(indexes, changed)}))
     return {commit: Inventory(commit, side, paths, changed) for commit, side in zip(trees, indexes, strict=True)}
 
 
@@ -228,7 +226,7 @@ class MergeCheck(NamedTuple):
 
 
 def _mistakes(merge: Inventory, parents: list[Inventory], bases: list[Inventory]) -> Iterator[Difference]:
-    for name in set(merge.kernels).union(*(parent.kernels for parent in parents)):
+    for name in {name for side in (merge, *parents) for name in side.kernels}:
         mistake = _mistake(name, merge, parents, bases)
         lacking = (side for side in (merge, *parents, *bases) if name not in side.kernels)
         if mistake and not any(side.may_hide(mistake.kernel) for side in lacking):
@@ -298,10 +296,8 @@ def find_changes(tree: Tree, base_name: str, revision_name: str | None) -> Chang
     findings = not_understood(sides.values())
     if not findings and not any(side.places or side.kernels for side in sides.values()):
         raise KregmodError(f"neither side has a table of {tree.config.table_type}, so there is nothing to compare")
-    merge = None
-    if parents:
-        mistakes = _mistakes(sides[named], [sides[item] for item in parents], [sides[item] for item in ancestors])
-        merge = MergeCheck(named, parents, sorted(mistakes, key=Difference.order))
+    mistakes = _mistakes(sides[named], [sides[item] for item in parents], [sides[item] for item in ancestors])
+    merge = MergeCheck(named, parents, sorted(mistakes, key=Difference.order)) if parents else None
     found, uncompared = compare(sides[base], sides[revision])
     return Changes(sides[base], sides[revision], found, merge, findings + uncompared)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
@@ -53,7 +53,7 @@ PAGE_STALE = Message(
 _LONGEST_CHAIN = 4  # of calls that are followed
 Range = tuple[int, int]
 OPEN = 2**31 - 1
-Only = Collection[tuple[str, str, str]] | None  # the providers, domains and operators whose rows may change
+Only = Set[tuple[str, str, str]]  # the providers, domains and operators whose rows may change; all, if empty
 _CERTAINTY = (False, None, True).index  # by this key, `min` is "all" and `max` is "any"
 _SECTION = re.compile(r"## Operators implemented by (\w+)")
 _DOMAIN = re.compile(r"\|\*\*Operator Domain:\*\* \*(.*)\*\|")
@@ -110,12 +110,8 @@ class DocumentedBuild:
         for table, place in self._index.places.items():
             source = place.source
             if owner := source.owner(table):
-                uses = [
-                    source.preprocessor.build_guards_at(use.start)
-                    for use in source.uses(table).found
-                    if not use.asserted
-                ]
-                guards = (any_of(uses),) if uses else ()
+                uses = [use.start for use in source.uses(table).found if not use.asserted]
+                guards = (any_of(map(source.preprocessor.build_guards_at, uses)),) if uses else ()
                 found |= {(item.path, item.position): (owner.name, guards) for item in place.registrations}
         for call in self._index.calls.read:
             if caller := self._source(call.path).function_at(call.span.start):
@@ -134,14 +130,12 @@ class DocumentedBuild:
         for path in self._index.includes.naming(self._callers, function) if steps else ():
             with suppress(Unreadable):
                 source = self._source(path)
-                for offset in (
-                    source.mentions(function) if path == home or provider.encode() in source.text.data else ()
-                ):
-                    if caller := source.function_at(offset):
+                is_of_provider = path == home or provider.encode() in source.text.data
+                for offset in source.mentions(function):
+                    if is_of_provider and (caller := source.function_at(offset)):
                         is_on = self._holds(source.preprocessor.build_guards_at(offset))
-                        verdicts.append(
-                            min(is_on, self._is_called(caller.name, path, provider, steps - 1), key=_CERTAINTY)
-                        )
+                        is_called = self._is_called(caller.name, path, provider, steps - 1)
+                        verdicts.append(min(is_on, is_called, key=_CERTAINTY))
         return max(verdicts, key=_CERTAINTY, default=True)
 
 
@@ -162,13 +156,12 @@ class Section:
     def __init__(self, provider: str, line: int) -> None:
         self.provider = provider
         self.start = self.stop = line
-        self.has_head = False
+        self.head: Sequence[str] = _TABLE_HEAD  # if it has none yet
         self.domains: set[str] = set()
         self.operators: dict[tuple[str, str], OperatorRows] = {}  # by domain and name
 
     def lines(self) -> Iterator[str]:
-        if not self.has_head:
-            yield from _TABLE_HEAD
+        yield from self.head
         for domain in sorted(self.domains):
             yield f"|**Operator Domain:** *{domain}*||||"
             for (own_domain, name), rows in sorted(self.operators.items()):
@@ -188,7 +181,7 @@ def read_sections(lines: list[str], path: str) -> list[Section]:
             sections.append(section)
         elif section and line.startswith(("| Op Name", "|---")):
             section.start = section.stop = number
-            section.has_head = True
+            section.head = ()
         elif section and line.startswith("|"):
             section.stop += 1
             row = _ROW.fullmatch(line)
@@ -197,7 +190,7 @@ def read_sections(lines: list[str], path: str) -> list[Section]:
                 section.domains.add(domain)
             elif domain and row and row["operator"]:
                 rows = section.operators.setdefault((domain, row["operator"]), OperatorRows(number))
-                rows.parameters = rows.parameters or row["parameters"]
+                rows.parameters = row["parameters"]
             if row and rows:
                 versions = int(row["since"]), OPEN if row["open"] else int(row["until"] or row["since"])
                 rows.doubled += versions in rows.types
@@ -236,11 +229,11 @@ def parameters_text(revisions: Iterable[Revision]) -> str:
     return "<br><br>or<br><br>".join(sorted(forms))
 
 
-def plan_page(registry: Registry, only: Only = None) -> Plan:
+def plan_page(registry: Registry, only: Only = frozenset()) -> Plan:
     """For the kernel page and the JS page."""
     tree = registry.tree
     paths = list(filter(tree.exists, [tree.config.kernel_page, JS_PAGE]))
-    if only is not None:
+    if only:
         paths = list(filter(Project(tree).may_edit, paths))
     elif not paths:
         raise KregmodError(
@@ -249,8 +242,8 @@ def plan_page(registry: Registry, only: Only = None) -> Plan:
     plans = [FilePlan("", tables=len(registry.index.places))]
     if tree.config.kernel_page in paths:
         plans.append(_KernelPage(registry, only).plan())
-    of_js = None if only is None else {operator for provider, _, operator in only if provider == JS_PROVIDER}
-    if JS_PAGE in paths and of_js != set() and not tree.is_excluded(JS_PAGE):
+    of_js = {operator for provider, _, operator in only if provider == JS_PROVIDER}
+    if JS_PAGE in paths and (of_js or not only) and not tree.is_excluded(JS_PAGE):
         plans.append(_plan_js_page(tree, of_js))
     return combine(tree, plans, TALLIES)
 
@@ -289,7 +282,7 @@ class _KernelPage:
         ending = lines[0].removeprefix(lines[0].rstrip("\r\n")) or "\n"
         for section in reversed(self._sections):
             own, known = slice(section.start, section.stop), self._counts.total()
-            if self._only is not None and section.domains and list(map(str.strip, lines[own])) != list(section.lines()):
+            if self._only and section.domains and list(map(str.strip, lines[own])) != list(section.lines()):
                 # Writing it would change other rows too.
                 self._note(section.start, "this section has rows out of order", PAGE_STALE)
             else:
@@ -321,16 +314,15 @@ class _KernelPage:
         unnamed = {operator for domain, operator in section.operators if domain.endswith("Domain")}
         for (domain, operator), rows in section.operators.items() if kernels else ():
             name = f"{section.provider} {operator}"
-            if self._only is not None and not any(
-                group[0].signature[:3] in self._only for group in rows.kernels.values()
-            ):
+            if self._only and self._only.isdisjoint(group[0].signature[:3] for group in rows.kernels.values()):
                 continue
             self._counts["rows_removed"] += rows.doubled
             is_outside = not rows.kernels and registry.index.definitions.outside(kernels[0].provider, operator)
             is_unread = operator in unnamed or any(operator in (item.operators or ()) for item in unread)
             if not hidden and (is_outside or is_unread):
                 self._note(rows.line, f"{name}: its domain or some of its kernels were not read")
-            elif not hidden and self._rewrite(name, domain, rows):
+            elif not hidden:
+                self._rewrite(name, domain, rows)
                 section.domains.add(domain)
             for versions in rows.kernels.keys() - rows.types if operator not in unnamed else ():
                 built = map(registry.kernel_def, filter(self._is_built, rows.kernels[versions]))
@@ -338,8 +330,7 @@ class _KernelPage:
                     self._note(rows.line, f"{name} {range_text(versions)} has no row", ROW_MISSING)
         section.domains &= {domain for (domain, _), rows in section.operators.items() if rows.types or rows.kernels}
 
-    def _rewrite(self, name: str, domain: str, rows: OperatorRows) -> bool:
-        """Whether it could."""
+    def _rewrite(self, name: str, domain: str, rows: OperatorRows) -> None:
         types = {}
         for versions, kernels in rows.kernels.items():
             if cause := next(self._doubts(kernels), None):
@@ -349,14 +340,12 @@ class _KernelPage:
                 types[versions] = types_text(map(self._registry.kernel_def, kernels))
         types = {versions: text for versions, text in types.items() if text}
         if types and not rows.types:
-            parameters = self._parameters(domain, kernels[0].signature)
-            if parameters is None:
+            rows.parameters = self._parameters(domain, kernels[0].signature)
+            if not rows.parameters:
                 self._note(rows.line, f"{name} gets no row, since its inputs are not known")
-                return False
-            rows.parameters = parameters
+                return
         self._counts.update(_row_counts(rows.types, types))
         rows.types = types
-        return True
 
     def _doubts(self, kernels: list[RegisteredKernel]) -> Iterator[str]:
         for kernel in kernels:
@@ -380,7 +369,7 @@ class _KernelPage:
                 return text
         return ""
 
-    def _parameters(self, domain: str, kernel: Signature) -> str | None:
+    def _parameters(self, domain: str, kernel: Signature) -> str:
         """From another provider's row, else from ONNX's schemas, else from the page of ONNX Runtime's own operators."""
         for section in self._sections:
             if (rows := section.operators.get((domain, kernel.operator))) and rows.types:
@@ -395,13 +384,13 @@ class _KernelPage:
         if revisions and all(item.is_onnx for item in revisions):
             return parameters_text(revisions)
         own = OwnSchemas(tree).documented(Operator(domain, kernel.operator))
-        return parameters_text([own]) if own else None
+        return parameters_text([own]) if own else ""
 
 
-def _plan_js_page(tree: Tree, only: Collection[str] | None) -> FilePlan:
+def _plan_js_page(tree: Tree, only: Set[str]) -> FilePlan:
     """As ONNX Runtime's generator, which reads no tables, but each `class NAME(...)` of two files, comments included.
 
-    `only` has the operators whose rows may change.
+    `only` has the operators whose rows may change; all, if it is empty.
     """
     before = tree.read(JS_PAGE) or b""
     head, rule, table = before.decode(errors="surrogateescape").partition("|-----|")
@@ -411,7 +400,7 @@ def _plan_js_page(tree: Tree, only: Collection[str] | None) -> FilePlan:
     found = _JS_ROW.findall(table)
     old, comments = {name: row for row, name, _ in found}, {name: comment for _, name, comment in found}
     rows = {name: f"| {name} | {opsets} | {comments.get(name, '')} |" for name, opsets in _js_opsets(source).items()}
-    if only is not None:
+    if only:
         rows = old | {name: rows[name] for name in only if name in rows}
     ending = "\r\n" if table.startswith("\r\n") else "\n"
     text = ending.join([head + rule, *(rows[name] for name in sorted(rows)), ""])

@@ -36,8 +36,14 @@ class _Classes(NamedTuple):
     items: dict[Span, set[bytes]]  # each class, function or macro, with its name or that of its class
     asks: list[int]  # where it asks for a version
 
-    def parts_of(self, names: Iterable[bytes]) -> list[Span]:
-        return [span for span, own in self.items.items() if not own.isdisjoint(names)]
+    def words_in(self, names: Iterable[bytes]) -> set[bytes]:
+        """Those of the items that belong to these names."""
+        return {
+            word
+            for span, own in self.items.items()
+            if own.intersection(names)
+            for word in WORD.findall(self.code, *span)
+        }
 
 
 class Dependence:
@@ -77,17 +83,15 @@ class Dependence:
                     ours += sorted(self._classes(home).bases[name].difference(ours, _FRAMEWORK))
                     parts.add(home)
         parts |= {other for other in self._asking_files if self._is_part(other, parts, unit, ours)}
-        files = map(self._classes, parts)
-        used = {word for file in files for span in file.parts_of(ours) for word in WORD.findall(file.code, *span)}
-        used -= _FRAMEWORK
-        used |= self._includes.macros(path).words(used)
+        used = {word for part in parts for word in self._classes(part).words_in(ours)} - _FRAMEWORK
+        used.update(self._includes.macros(path).words(used), ours)
         stems = set(map(stem_of, unit))
         for other in sorted(self._asking_files, key=lambda other: other not in parts):
             defined = self._index.definitions.of_file(other).definitions if other in parts else []
             other_kernels = {word for item in defined for word in WORD.findall(item.implementation)}
             for offset in self._classes(other).asks if other in parts or stem_of(other) in stems else ():
                 owners = next((own for span, own in self._classes(other).items.items() if span.holds(offset)), set())
-                if owners & {*ours, *used} or (other in parts and not owners & other_kernels):
+                if owners & used or (other in parts and not owners & other_kernels):
                     return other, position_in(self._includes.text_of(other), offset)
         return None
 
@@ -99,7 +103,7 @@ class Dependence:
             return False
         if path in self._index.tree.outside_files:
             return True
-        return bool(self._classes(path).parts_of(names)) and not homes.isdisjoint(self._includes.below(path))
+        return bool(self._classes(path).words_in(names)) and not homes.isdisjoint(self._includes.below(path))
 
     @cached_property
     def _asking_files(self) -> list[str]:

@@ -7,14 +7,16 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from kregmod.bump.behind import OperatorMove
-from kregmod.bump.versioned import NotDivisible, VersionedMacros, VersionSite, with_aligned_splices
+from kregmod.bump.versioned import VersionedMacros, VersionSite, with_aligned_splices
 from kregmod.cpp.text import WORD, Directive, Span, end_of, show, squeeze
 from kregmod.engine.edits import Edit, flatten, splice
 from kregmod.kernels.definitions.model import Definition
 from kregmod.kernels.index import Index
 from kregmod.kernels.model import Signature
 from kregmod.kernels.types.calls import RegisteringCall
+from kregmod.kernels.types.declarations import NamedCode
 from kregmod.kernels.types.evaluation import read_call
+from kregmod.sync.steps import Declined
 from kregmod.workspace.grouping import by_key, runs_of
 
 _MARK = 800_000  # each version in the file is replaced by a number from here on, to see which kernels it reaches
@@ -49,8 +51,8 @@ class DefinitionFile:
         for move in moves:
             try:
                 self._divide(move)
-            except NotDivisible as problem:
-                move.refuse(str(problem))
+            except Declined as problem:
+                move.refuse(problem.cause)
         data = self._text.data
         return splice(data, flatten(data, self._edits()))
 
@@ -64,13 +66,13 @@ class DefinitionFile:
             kernels = {self._unmarked(item.signature) for item in reached}
             if own := kernels & move.kernels:
                 if others := [item.operator for item in kernels if not move.concerns(item)]:
-                    raise NotDivisible(f"its version is also that of {min(others)}")
+                    raise Declined(f"its version is also that of {min(others)}")
                 if reached[0].signature.until == mark:  # as a plugin's macro has it
                     move.one_version |= kernels
                 self._copy(site, move, own.pop(), reached[0])
                 missing -= kernels
         if missing:
-            raise NotDivisible("its version is not written as a macro's argument")
+            raise Declined("its version is not written as a macro's argument")
 
     def _edits(self) -> list[Edit]:
         text, edits = self._text, self._macros.edits
@@ -118,17 +120,17 @@ class DefinitionFile:
 
 
 def _divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> Iterator[Edit]:
-    """Raises `NotDivisible`."""
+    """Raises `Declined`."""
     text, (start, end) = index.includes.parse(call.path).text, call.span
     if not call.is_single or call.signature.until:
-        raise NotDivisible("code registers it in a list of kernels, or with a closed range")
+        raise Declined("code registers it in a list of kernels, or with a closed range")
     *earlier, (newest, _) = move.ranges(call.signature)
     numbers = list(re.compile(rb"(?<=[<(])\s*%d\b" % earlier[0][0]).finditer(text.code, start, end))
     line = text.line_start(start)
     closed = [other for other in index.calls.read if other.signature.until and _kernel_of(other) == _kernel_of(call)]
     if not closed or len(numbers) != 1 or not text.comes_after(line) or not _PLAIN.fullmatch(text.code, line, start):
-        raise NotDivisible("no versioned form of this call registers the same kernel, or its statement is not plain")
-    callee, versioned = (_plain_callee(index, item, call.path) for item in (call, closed[-1]))
+        raise Declined("no versioned form of this call registers the same kernel, or its statement is not plain")
+    callee, versioned = (_plain_callee(index, item.function, call.path) for item in (call, closed[-1]))
     name, number = text.code.find(callee, start), numbers[0].span()
     for since, until in earlier:
         edits = [Edit(name, name + len(callee), versioned), Edit(*number, f"{since}, {until}".encode())]
@@ -136,17 +138,14 @@ def _divided_call(index: Index, call: RegisteringCall, move: OperatorMove) -> It
     yield Edit(*number, b"%d" % newest)
 
 
-def _plain_callee(index: Index, call: RegisteringCall, caller: str) -> bytes:
-    """The name of its function, which must work for any version, and pass it to `SinceVersion` alone."""
-    function = call.function
+def _plain_callee(index: Index, function: NamedCode, caller: str) -> bytes:
+    """The name of a function that must work for any version, and pass it to `SinceVersion` alone."""
     name, body = read_call(function.rest).name, function.rest.partition(b"{")[2]
     versions = WORD.findall(b" ".join(_VERSIONS.findall(body)))
     if set(versions).intersection(WORD.findall(_VERSIONS.sub(b"", body))):
-        raise NotDivisible(f"`{show(name)}` uses the version for more than a kernel's range")
+        raise Declined(f"`{show(name)}` uses the version for more than a kernel's range")
     if b"template" in function.head and function.path not in index.includes.below(caller):
-        raise NotDivisible(
-            f"`{show(name)}` is a template that its own file instantiates explicitly, version by version"
-        )
+        raise Declined(f"`{show(name)}` is a template that its own file instantiates explicitly, version by version")
     return name
 
 

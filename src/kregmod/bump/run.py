@@ -41,6 +41,7 @@ from kregmod.sync.steps import Request, is_named, unmatched
 from kregmod.workspace.grouping import by_key
 
 TALLIES = (Tally("ranges_divided", "operator", "operators", "moved"), *SYNC_TALLIES, *PAGE_TALLIES)
+_Kernels = Counter[tuple[Signature, object]]
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,7 @@ def plan_bump(registry: Registry, request: BumpRequest) -> Bump:
         moves = [move for move in behind if move.revisions and not move.refusal]
         result = _attempt(registry, moves)
     plan, after = result
-    for move in behind:
-        findings += filter(None, [move.refusal, None if move.refusal and request.is_reviewed else move.review])
+    findings += filter(None, (move.refusal or move.review for move in behind))
     findings = sorted({*findings, *unread, *_staying(kernels, request, behind, opset), *plan.findings})
     return Bump(replace(plan, findings=tuple(findings)), opset, moves, still_to_do(after, moves, findings))
 
@@ -141,7 +141,7 @@ def _refuse_if_out_of_reach(registry: Registry, move: OperatorMove) -> None:
         name = short_provider(origin)
         finding = move.finding(NOT_BUMPED, f"the build generates its definition from that of {name}")
         move.refusal = finding._replace(remedy=f"Run `kregmod bump --provider {name}`, which moves both.")
-    elif not all(item.defined_in for item in move.registered):
+    if not all(item.defined_in for item in move.registered):
         outside = index.definitions.outside(move.provider, move.operator)
         move.refuse(f"its definition is {f'in {outside}, ' if outside else ''}not in the tree")
     for path in sorted(move.paths.union(item.path for item in move.registered)):
@@ -161,17 +161,16 @@ def _unread(index: Index, request: BumpRequest) -> Iterator[Finding]:
         if is_of_provider and any(map(request.has_operator, words)) and not file_is_skipped(data):
             yield NOT_BUMPED.at(item.path, item.position, f"its kernels were not read: {item.explanation}")
     for call in index.calls.unread:
-        if request.has_provider(call.provider) and (
-            call.operators is None or any(map(request.has_operator, call.operators))
-        ):
+        is_asked_for = call.operators is None or any(map(request.has_operator, call.operators))
+        if is_asked_for and request.has_provider(call.provider):
             finding = NOT_BUMPED.at(call.path, call.position, "the kernels that this code registers were not read")
             yield finding if request.operators else finding._replace(severity="note")
 
 
 def _attempt(registry: Registry, moves: list[OperatorMove]) -> tuple[Plan, Registry] | None:
     """The plan with its result. If some moves fail, they get their refusals instead."""
-    tree, index = registry.tree, registry.index
-    plan = Plan(tree, (), (), len(index.places), TALLIES)
+    index = registry.index
+    plan = Plan(index.tree, (), (), len(index.places), TALLIES)
     if not moves:
         return plan, registry
     versions = {b"%d" % (kernel.since or 0) for move in moves for kernel in move.kernels}
@@ -179,7 +178,7 @@ def _attempt(registry: Registry, moves: list[OperatorMove]) -> tuple[Plan, Regis
     texts = {path: DefinitionFile(index, path, versions).divided(by_path[path]) for path in sorted(by_path)}
     if any(move.refusal for move in moves):
         return None
-    edited = index.reusing(tree.with_texts(texts))
+    edited = index.reusing(index.tree.with_texts(texts))
     since = SinceBase(edited, index)
     decisions = Decisions(Registry(edited), since, Request(), _to_register(recent_changes(edited, since), moves))
     synced, _ = plan_steps(edited, decisions.steps, decisions.findings)
@@ -235,13 +234,13 @@ def _refuse_unintended(before: Registry, after: Registry, moves: list[OperatorMo
             move.refuse(as_objection(warning))
 
 
-def _kernels(registry: Registry, operators: set[str], moves: list[OperatorMove]) -> Counter[tuple[Signature, object]]:
+def _kernels(registry: Registry, operators: set[str], moves: list[OperatorMove]) -> _Kernels:
     """All that a tree is to register after these moves: whether each is defined, and for `operators` its types.
 
     A provider that the build generates follows its source.
     """
     moved = {(item.provider, item.as_defined): move for move in moves for item in move.registered}
-    found: Counter[tuple[Signature, object]] = Counter()
+    found = _Kernels()
     for item in registry.kernels:
         kernel, move = item.as_defined, moved.get((item.provider, item.as_defined))
         if not generated_from(item.provider):

@@ -14,6 +14,7 @@ from kregmod.cpp.tokens import level_end, list_items
 from kregmod.engine.edits import Edit, splice
 from kregmod.kernels.definitions.macros import base_macros
 from kregmod.kernels.types.declarations import statement_end
+from kregmod.sync.steps import Declined
 from kregmod.workspace.memo import remembered
 
 _MACRO_CALL = re.compile(rb"\b([A-Z][A-Z0-9]*_\w+|[A-Z]{3,})\s*\(\s*")
@@ -55,10 +56,6 @@ def with_aligned_splices(define: bytes, newline: bytes) -> bytes:
     return (b" \\" + newline).join(line.ljust(width) for line in lines).rstrip()
 
 
-class NotDivisible(Exception):
-    """Its text is the cause."""
-
-
 class VersionedMacros:
     """For one file. `edits` add the macros that had to be written.
 
@@ -74,10 +71,8 @@ class VersionedMacros:
         self._reachable = set(includes.reachable(path))
         self._names = base_macros().union(includes.macros(path).by_name)
         self._written: dict[tuple[Macro, int], bytes] = {}
-        code = bytearray(self.text.code)
-        for macro in self._own.own:
-            code[slice(*macro.span)] = macro.body or code[slice(*macro.span)]
-        self.code = bytes(code).replace(b"\\", b" ")  # with the bodies of the macros
+        bodies = [Edit(*macro.span, macro.body) for macro in self._own.own if macro.body]
+        self.code = splice(self.text.code, bodies).replace(b"\\", b" ")  # at the same offsets
 
     def sites(self, versions: Container[bytes], *span: int) -> Iterator[VersionSite]:
         """The arguments that are one of these, in a span or in the whole file."""
@@ -123,13 +118,11 @@ class VersionedMacros:
         name = show(site.name)
         versions, with_range = (_TWO_VERSIONS, _CLOSED) if has_end else (_ONE_VERSION, _OPEN)
         for number, statement in enumerate(self._statements(site, site.name, versions, use)):
-            may_stay = is_open and (
-                _DEFINITION.match(statement) or (number and _MEMBER_SPECIALIZATION.match(statement))
-            )
-            if not may_stay and not with_range.match(statement):
-                raise NotDivisible(f"`{name}` expands to more than definitions: `{show(statement)[:60]}`")
+            may_stay = _DEFINITION.match(statement) or (number and _MEMBER_SPECIALIZATION.match(statement))
+            if not (with_range.match(statement) or (is_open and may_stay)):
+                raise Declined(f"`{name}` expands to more than definitions: `{show(statement)[:60]}`")
             if _STAND_IN.search(with_range.sub(b"", statement, count=1)):
-                raise NotDivisible(f"`{name}` uses the version for more than a kernel's range")
+                raise Declined(f"`{name}` uses the version for more than a kernel's range")
 
     def _closed(self, site: VersionSite, use: int) -> list[bytes]:
         """What the versioned form has to come to."""
@@ -144,7 +137,7 @@ class VersionedMacros:
                 return other
         macro = self._own.definition(site.name, use)
         if not macro or not macro.parameters or macro.is_variadic:
-            raise NotDivisible(f"`{show(site.name)}` has no versioned form, and is no plain macro of this file")
+            raise Declined(f"`{show(site.name)}` has no versioned form, and is no plain macro of this file")
         if (macro, site.place) not in self._written:
             self._written[macro, site.place] = self._write(macro, list(macro.parameters), site.place, use)
         return self._written[macro, site.place]
@@ -160,7 +153,7 @@ class VersionedMacros:
             if self._closed(site, use)
         ]
         if not lines:
-            raise NotDivisible(f"`{show(macro.name)}` does not pass the version on as it is")
+            raise Declined(f"`{show(macro.name)}` does not pass the version on as it is")
         name = macro.name + b"_VERSIONED"
         while name in self._names or re.search(rb"\b%b\b" % name, text.data):
             name += b"_RANGE"

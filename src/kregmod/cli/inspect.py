@@ -21,8 +21,17 @@ from kregmod.kernels.model import short_provider
 from kregmod.kernels.registry import CPU, Operator, Registry, Support, check_opset, read_registry
 from kregmod.messages import KregmodError, count, exit_status
 from kregmod.report import changed, listing
-from kregmod.report import coverage as coverage_report
 from kregmod.report.catalogue import all_messages
+from kregmod.report.coverage import (
+    fallback_sentences,
+    gap_object,
+    markdown_lines,
+    model_lines,
+    model_object,
+    row_object,
+    text_lines,
+    type_lines,
+)
 from kregmod.report.machine import github_lines, lintrunner_line, to_json, to_sarif, with_pending
 from kregmod.report.text import finding_lines, printable, tally
 from kregmod.sync.steps import Patterns, Request, unmatched
@@ -56,8 +65,7 @@ def audit(
     findings, members, registrations, definitions = audit_tree(tree, ignore, base, opset, jobs, selection["config"])
     if style == "json":
         objects = [item._asdict() | {"places": list(map(_place, members.get(item, ())))} for item in findings]
-        totals = {"registrations": registrations, "definitions": definitions}
-        say([to_json(tree.root, **totals, base=base, findings=objects)])
+        say([to_json(tree.root, registrations=registrations, definitions=definitions, base=base, findings=objects)])
     elif style == "sarif":
         say([to_sarif(tree, findings, all_messages())])
     elif style == "github":
@@ -122,7 +130,7 @@ def list_registrations(with_definitions: bool, style: str, **selection: Any) -> 
 @jobs_option
 @format_option("markdown", "json")
 def coverage(
-    opset: int | None, missing: bool, of_types: bool, models: tuple[str, ...], style: str, **selection: Any
+    opset: int | None, missing: bool, of_types: bool, models: Sequence[str], style: str, **selection: Any
 ) -> None:
     """Show which provider has a kernel for which revision, type or node of a model."""
     check_opset(opset)
@@ -134,7 +142,7 @@ def coverage(
         )
     registry, request = _read(**selection)
     tree, support = registry.tree, Support(registry, opset)
-    opset = opset or (support.newest("kOnnxDomain") if of_types else None)
+    opset = support.newest("kOnnxDomain") if of_types else opset
     names = _providers_shown(registry, request)
     rows = [row for row in coverage_of(support, opset, names) if request.has_operator(row.operator.name)]
     shown = [row for row in rows if not missing or "missing" in row.states.values()]
@@ -144,33 +152,32 @@ def coverage(
     fields: dict[str, object] = {
         "opset": opset,
         "providers": names,
-        "revisions": list(map(coverage_report.row_object, shown)),
+        "revisions": list(map(row_object, shown)),
     }
-    status = exit_status(left_out)
+    status, as_markdown = exit_status(left_out), style == "markdown"
     if models:
         from kregmod.models.matching import Matcher
 
         matcher = Matcher(registry)
         verdicts = [verdict for model in models for verdict in matcher.judge(model, names)]
-        fields["models"] = list(map(coverage_report.model_object, verdicts))
-        lines = coverage_report.model_lines(verdicts, tree, as_markdown=style == "markdown")
+        fields["models"] = list(map(model_object, verdicts))
+        lines = model_lines(verdicts, tree, as_markdown=as_markdown)
         status = status or int(any(item.verdict == "no-kernel" for item in verdicts))
     elif of_types:
         gaps = [gap for row in shown for gap in type_gaps(registry, support, row)]
-        fields["types"] = list(map(coverage_report.gap_object, gaps))
-        lines = coverage_report.type_lines(gaps, as_markdown=style == "markdown")
+        fields["types"] = list(map(gap_object, gaps))
+        lines = type_lines(gaps, as_markdown=as_markdown)
     else:
-        sentences = [text for name in names if opset for text in coverage_report.fallback_sentences(name, rows, opset)]
-        as_text = coverage_report.text_lines(shown, names, sentences, _width())
-        lines = coverage_report.markdown_lines(shown, names, sentences) if style == "markdown" else as_text
+        sentences = [text for name in names if opset for text in fallback_sentences(name, rows, opset)]
+        lines = (
+            markdown_lines(shown, names, sentences) if as_markdown else text_lines(shown, names, sentences, _width())
+        )
     if style == "json":
         say([to_json(tree.root, left_out, **fields)])
     else:
         say(lines if names else ())
-        say(
-            finding_lines(tree, [item for item in left_out if not models or item.severity != "note"], verbose=False),
-            err=True,
-        )
+        told = [item for item in left_out if not models or item.severity != "note"]
+        say(finding_lines(tree, told, verbose=False), err=True)
         say(_unmatched(request, [row.operator.name for row in rows]), err=True)
     sys.exit(status)
 
@@ -236,7 +243,7 @@ def _paths(arguments: Sequence[str]) -> Iterator[str]:
 @click.option("--audit", is_flag=True, help="Report what `audit` would instead.")
 @click.option("--base", metavar="REV", help="Audit, and report what is new since this revision, in any file.")
 @config_option
-def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | None, config: Path | None) -> None:
+def lintrunner(arguments: Sequence[str], code: str, audit: bool, base: str | None, config: Path | None) -> None:
     """Report what `check` would, as lintrunner's JSON lines. Always exits with 0.
 
     It offers no fix for `lintrunner -a`, which keeps only one linter's fix to a file and could
@@ -260,9 +267,9 @@ def lintrunner(arguments: tuple[str, ...], code: str, audit: bool, base: str | N
         return
     # lintrunner fails on a message of any severity, and on a path that does not exist.
     for finding in findings:
-        file, text = tree.root / finding.path, f"{finding.cause}. {finding.remedy}"
         if finding.severity == "note":
             continue
+        file, text = tree.root / finding.path, f"{finding.cause}. {finding.remedy}"
         if file.is_file():
             say([lintrunner_line(code, finding.code, text, str(file), finding.line)])
         else:

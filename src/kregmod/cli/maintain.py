@@ -13,7 +13,7 @@ from kregmod.cli.migrate import show_plan
 from kregmod.kernels.registry import read_registry
 from kregmod.messages import exit_status
 from kregmod.page import plan_page
-from kregmod.report import synced
+from kregmod.report.synced import bump_fields, move_lines, no_change_lines, step_lines, sync_fields, task_lines
 from kregmod.sync.run import plan_sync
 from kregmod.sync.steps import Request
 from kregmod.workspace.tree import open_tree
@@ -55,10 +55,10 @@ def sync(
     if not as_patch:
         write_together(tree.root, plan.changes)
     if style == "text" and not plan.changes:
-        say(synced.no_change_lines(result, verbose=verbose), err=as_patch)
+        say(no_change_lines(result, verbose=verbose), err=as_patch)
     else:
-        say(synced.step_lines(result, verbose=verbose) if style == "text" else (), err=as_patch)
-        show_plan(plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **synced.sync_fields(result))
+        say(step_lines(result, verbose=verbose) if style == "text" else (), err=as_patch)
+        show_plan(plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **sync_fields(result))
     sys.exit(exit_status(plan.findings))
 
 
@@ -72,13 +72,12 @@ def sync(
 @format_option("json")
 def docs(folder: Path, config: Path | None, as_patch: bool, check: bool, verbose: bool, jobs: int, style: str) -> None:
     """Bring the kernel page and the JS page up to date, without a build."""
-    tree = open_tree([folder], config)
-    plan = plan_page(read_registry(tree, jobs))
+    plan = plan_page(read_registry(open_tree([folder], config), jobs))
     writes = not (as_patch or check)
     if writes:
-        write_changes(tree.root, plan.changes)
+        write_changes(plan.tree.root, plan.changes)
     show_plan(plan, style, as_patch=as_patch, written=writes, verbose=verbose)
-    sys.exit(max(exit_status(plan.findings), int(check and bool(plan.changes))))
+    sys.exit(exit_status(plan.findings) or int(check and bool(plan.changes)))
 
 
 @click.command()
@@ -106,10 +105,8 @@ def bump(as_patch: bool, verbose: bool, config: Path | None, jobs: int, style: s
     if not as_patch:  # before anything is said to have moved
         write_together(tree.root, result.plan.changes)
     if style == "text":
-        say(synced.move_lines(result), err=as_patch)
-    show_plan(
-        result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **synced.bump_fields(result)
-    )
+        say(move_lines(result), err=as_patch)
+    show_plan(result.plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **bump_fields(result))
     if style == "text":
-        say(synced.task_lines(result, verbose=verbose), err=as_patch)
+        say(task_lines(result, verbose=verbose), err=as_patch)
     sys.exit(exit_status(result.plan.findings))

@@ -4,6 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import FunctionProto, GraphProto, NodeProto, TensorProto, TypeProto
 from onnx.checker import ValidationError
 from onnx.defs import SchemaError, get_schema
-from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_type_proto
+from onnx.helper import make_graph, make_model, make_opsetid, make_tensor_type_proto
 from onnx.inliner import inline_local_functions
 from onnx.parser import ParseError, parse_graph
 from onnx.shape_inference import InferenceError, infer_node_outputs
@@ -94,20 +95,21 @@ class Model:
             if not subgraphs and (schema := self._schema_of(operator, opset)):
                 _fill(types, proto.output, _bound(schema, inputs, proto))
             if UNKNOWN in _types_of(proto.output, types):
-                _fill(types, proto.output, self._inferred(proto, opset, inputs))
+                found = self._inferred(proto, opset, inputs)
+                _fill(types, found, map(_type_name, found.values()))
             name = str(proto.name or next(iter(proto.output), ""))  # protobuf gives bytes for one that is no UTF-8
             node = Node(name, operator, opset, inputs, _types_of(proto.output, types), bool(subgraphs))
             if operator != ("kOnnxDomain", "Constant"):  # it becomes an initializer
                 self._written[node] = proto, types
                 yield node
 
-    def _inferred(self, proto: NodeProto, opset: int, inputs: Sequence[str]) -> list[str]:
+    def _inferred(self, proto: NodeProto, opset: int, inputs: Sequence[str]) -> dict[str, TypeProto]:
         known = {name: _type_proto(given) for name, given in zip(proto.input, inputs, strict=True) if name}
         with suppress(ValueError, *_REJECTED):
-            schema = get_schema(proto.op_type, opset, proto.domain)
-            found = infer_node_outputs(schema, proto, known, opset_imports=self._imports)
-            return [_type_name(found[name]) if name in found else UNKNOWN for name in proto.output]
-        return []
+            return infer_node_outputs(
+                get_schema(proto.op_type, opset, proto.domain), proto, known, opset_imports=self._imports
+            )
+        return {}
 
     def body_of(self, node: Node) -> list[Node] | None:
         """For an operator of ONNX: the nodes that it becomes, if it is a function; empty if ONNX cannot say which."""
@@ -131,15 +133,13 @@ class Model:
                 )
             else:
                 body = schema.get_function_with_opset_version(version)
-            function = FunctionProto.FromString(body)
-            steps = [step.op_type for step in function.node if not step.domain]
-            is_outdated = any(get_schema(step, node.opset).since_version > version for step in steps)
-            if is_outdated and not schema.has_context_dependent_function:
+            function, call = FunctionProto.FromString(body), deepcopy(proto)
+            steps = [get_schema(step.op_type, node.opset) for step in function.node if not step.domain]
+            if not schema.has_context_dependent_function and any(step.since_version > version for step in steps):
                 return None  # as in OpSchema::GetFunction, since ONNX has revised an operator of its body
-            function.name, function.domain = "Body", proto.domain
+            function.name = call.op_type = "Body"
+            function.domain = call.domain
             function.attribute_proto.extend(x.default_value for x in schema.attributes.values() if x.default_value.name)
-            call = make_node("Body", proto.input, proto.output, domain=proto.domain)
-            call.attribute.extend(proto.attribute)
             graph = self._inlined(make_graph([call], "call", [], []), [function])
             return list(self._graph(graph, ChainMap({}, types), ()))
         return []
@@ -167,7 +167,7 @@ def _used_by(node: NodeProto) -> set[str]:
     return set(node.input).union(*map(_used_by, inner)).difference(*(item.output for item in inner))
 
 
-def _fill(types: Types, names: Sequence[str], found: Sequence[str]) -> None:
+def _fill(types: Types, names: Iterable[str], found: Iterable[str]) -> None:
     for name, written in zip(names, found, strict=False):
         if types.get(name, UNKNOWN) == UNKNOWN and UNKNOWN not in written:
             types[name] = written

@@ -127,13 +127,9 @@ def _groups(model: ModelVerdict, tree: Tree) -> Iterator[tuple[str, ...]]:
         node, lack, _, inner = item
         if lack:
             within = f"its function has {inner.operator.name}, with " if inner else ""
-            told = (
-                ("unknown: " + lack.detail, "")
-                if lack.cause == "unknown"
-                else (within + lack.detail, _OUTCOMES[item.outcome])
-            )
+            lead, outcome = ("unknown: ", "") if lack.cause == "unknown" else (within, _OUTCOMES[item.outcome])
             nearest = f"{tree.display(place['path'])}:{place['line']}" if (place := _nearest(lack)) else ""
-            groups[operator_name(*node.operator), *told, nearest, lack.command].append(node.name)
+            groups[operator_name(*node.operator), lead + lack.detail, outcome, nearest, lack.command].append(node.name)
     for (operator, *cells), names in groups.items():
         shown = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
         yield f"{operator}, {count(len(names), 'node')} ({shown})", *cells
@@ -158,8 +154,7 @@ def model_lines(models: Sequence[ModelVerdict], tree: Tree, *, as_markdown: bool
 
 
 def model_object(model: ModelVerdict) -> dict[str, Any]:
-    nodes = list(map(_node_object, model.nodes))
-    return {"path": model.path, "provider": model.provider, "verdict": model.verdict, "nodes": nodes}
+    return model._asdict() | {"verdict": model.verdict, "nodes": list(map(_node_object, model.nodes))}
 
 
 def _node_object(item: NodeVerdict) -> dict[str, Any]:

@@ -76,8 +76,7 @@ def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
     whole = f"{line}  {guards}".rstrip()
     if len(whole) <= width:
         return [whole]
-    first = [line.rstrip()] if len(line.rstrip()) <= width else _wrapped("  ".join(fixed), width, "  ")
-    return first + _wrapped(guards, width)
+    return _wrapped(line, width, "") + _wrapped(guards, width)
 
 
 def _wrapped(text: str, width: int, indent: str = _INDENT) -> list[str]:

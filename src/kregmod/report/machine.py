@@ -119,4 +119,4 @@ def _escaped(value: str, special: str = "") -> str:
 def lintrunner_line(code: str, name: str, description: str, path: str | None = None, line: int | None = None) -> str:
     """Never with a `replacement`: lintrunner keeps only the last fix to a file, and cannot create files."""
     fields = {"path": path, "line": line, "char": None, "code": code, "severity": "error", "name": name}
-    return json.dumps({**fields, "description": printable(description)})
+    return json.dumps(fields | {"description": printable(description)})

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kregmod.messages import Tally
     from kregmod.workspace.tree import Tree
 _COLOURS: dict[Severity, str] = {"note": "cyan", "warning": "yellow", "refusal": "red", "error": "red"}
-_PATCH_COLOURS = {ord("+"): b"32", ord("-"): b"31", ord("@"): b"36"}
+_PATCH_COLOURS = {b"+": b"32", b"-": b"31", b"@": b"36"}
 _BOLD = b"1"
 _NOTES_SHOWN = 3
 _MARKUP = re.compile(
@@ -111,7 +111,7 @@ def coloured_patch(patch: bytes) -> bytes:
     in_header = False
     for line in patch.split(b"\n")[:-1]:
         in_header = line.startswith(b"diff --git ") or (in_header and not line.startswith(b"@@"))
-        colour = _BOLD if in_header else _PATCH_COLOURS.get(line[0])
+        colour = _BOLD if in_header else _PATCH_COLOURS.get(line[:1])
         safe = line.replace(b"\x1b", b"^[")
         lines.append(b"\x1b[%bm%b\x1b[0m\n" % (colour, safe) if colour else safe + b"\n")
     return b"".join(lines)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from posixpath import dirname
 from typing import NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import IDENTIFIER, Guards, beyond, can_hold, implies, shared_guards, spelled
@@ -26,6 +27,7 @@ _CLEAR_MAJORITY = 0.75
 _FEWEST_FOR_A_MAJORITY = 8  # operators; of fewer, all must agree
 _PREDEFINED = re.compile(rb"__(?!cpp_lib|GLIBC)\w+|_WIN\d+|_MSC_VER|_M_\w+|NDEBUG")
 _SET_BY_BUILD = rb"(?:[-/]D\s*|(?i:definitions)[^)]*\b)%b\b"
+_ONE_OPSET = re.compile(rb"\b(\d+),\1\b")  # 13,13
 _TOP_FOLDER = re.compile("^[^/]*/")
 _Choice = TypeVar("_Choice")
 
@@ -105,24 +107,21 @@ class Additions:
 
     def _kernel(self, place: Place, definition: Definition) -> Kernel:
         """A plugin's macros close every range, but its table writes a single opset without the end."""
-        signature, (_, macro, arguments) = definition.signature, definition.kernel
-        options = [definition.kernel]
-        if signature.since is not None and signature.since == signature.until and b"VERSIONED_" in macro:
-            fewer = arguments.split(b",")
-            fewer.remove(b"%d" % signature.since)
-            shorter = place.source.macros.kernel(macro.replace(b"VERSIONED_", b""), b",".join(fewer), place.table.start)
-            options = [shorter[1], *options] if shorter else options
-        for kernel in options:
+        _, macro, arguments = definition.kernel
+        fewer = _ONE_OPSET.sub(rb"\1", arguments)
+        shorter = fewer != arguments and place.source.macros.kernel(
+            macro.replace(b"VERSIONED_", b""), fewer, place.table.start
+        )
+        for kernel in [shorter[1], definition.kernel] if shorter else [definition.kernel]:
             if self._index.names(kernel, place.path, definition):
                 return kernel
         raise Declined(f"the macros of {place.path} would give its class another name")
 
     def _table(self, definition: Definition, guards: Guards) -> Place:
-        provider = definition.signature.provider
         is_test = in_folder(definition.path, "test")  # a test's kernels are not linked into the library
         places = [
             place
-            for place in self._index.tables_for(provider)
+            for place in self._index.tables_for(definition.signature.provider)
             if definition.namespace in place.namespaces and in_folder(place.path, "test") == is_test
         ]
         if not places:
@@ -168,7 +167,7 @@ class Additions:
         if of_file := self._neighbours([place], [definition.path]):
             of_operator = [item for item in of_file if item.operator == definition.signature.operator]
             return shared_guards([item.surplus for item in of_operator or of_file])
-        for paths in (self._files_in(definition.path.rpartition("/")[0]), self._defined_in):
+        for paths in (self._files_in(dirname(definition.path)), self._defined_in):
             group = self._neighbours([place], paths)
             is_enough = len({item.path for item in group}) > 1  # one file's guard may be its own
             if is_enough and (guards := _agreed([item.surplus for item in group])):
@@ -190,7 +189,7 @@ class Additions:
         return [_ListedOperator(path, *key, shared_guards(stacks)) for key, stacks in surpluses.items()]
 
     def _files_in(self, folder: str) -> list[str]:
-        return [path for path in self._defined_in if path.rpartition("/")[0] == folder]
+        return [path for path in self._defined_in if dirname(path) == folder]
 
     @cached_property
     def _defined_in(self) -> dict[str, list[Definition]]:
@@ -244,9 +243,8 @@ class GuardMeaning:
     def _is_shared(self, name: bytes, path: str) -> bool:
         """Whether the compiler or the build sets it for every file, or the table's file tests it already."""
         tree, directives = self.includes.tree, self.includes.parse(path).text.directives
-        if _PREDEFINED.fullmatch(name) or any(
-            item.name in CONDITIONAL and word_offsets(item.body, name) for item in directives
-        ):
+        is_tested = any(item.name in CONDITIONAL and word_offsets(item.body, name) for item in directives)
+        if is_tested or _PREDEFINED.fullmatch(name):
             return True
         scripts = tree.files_with([file for file in tree.files if file.endswith(BUILD_FILES)], [name])
         return any(re.search(_SET_BY_BUILD % name, self.includes.text_of(file)) for file in scripts)

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator, Set
-from functools import partial
 
 from kregmod.audit.unlisted import excuse_for
 from kregmod.cpp.conditions import can_hold, equivalent
-from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.outline import words_outside_bodies
 from kregmod.cpp.text import WORD, Unreadable, show, squeeze
 from kregmod.cpp.tokens import call_arguments
@@ -90,10 +88,9 @@ class Decisions:
 
     def _is_due_for_guards(self, change: KernelChange) -> bool:
         """An old entry may rely on the build for its definition's guard, so it gets it only when it is named."""
-        is_settled = (
-            change.is_recent or change.is_generated or change.definition.identifier in self._additions.reguarded
-        )
-        return not is_settled and self._request.names_exactly(change.signature)
+        if change.is_recent or change.is_generated or change.definition.identifier in self._additions.reguarded:
+            return False
+        return self._request.names_exactly(change.signature)
 
     def _excuse(self, change: KernelChange, predecessor: KernelChange | None) -> str | None:
         """Why a kernel is to have no entry."""
@@ -121,10 +118,10 @@ class Decisions:
         index, base = self._index, self._since.base
         if index.commented(definition) and not base.commented(definition):
             return "its entry has just been commented out"
-        if not former or index.entries(former.definition) or base.entries(former.definition):
-            return None
-        is_continued = overlap(former.signature, definition.signature)
-        return f"it had no entry as {title(former.signature)} either" if is_continued else None
+        had_no_entry = former and not (index.entries(former.definition) or base.entries(former.definition))
+        if former and had_no_entry and overlap(former.signature, definition.signature):
+            return f"it had no entry as {title(former.signature)} either"
+        return None
 
     def _is_out_of_sight(self, change: KernelChange) -> bool:
         provider = provider_of(change.signature, change.definition.identifier)
@@ -245,7 +242,14 @@ def _opaque_calls(index: Index, path: str, operator: bytes) -> Iterator[tuple[in
         return
     defining = {definition.position for definition in index.definitions.of_file(path).definitions}
     macros = index.includes.macros(path)
-    outside_bodies = partial(_outside_bodies, macros)
+
+    def outside_bodies(name: bytes) -> bytes:
+        """A macro's text, without the bodies of its classes and functions, where no kernel can be defined."""
+        body, removed = b" ".join(macros.bodies(name)), 1
+        while removed and b"namespace" not in body:
+            body, removed = re.subn(rb"\{[^{}]*\}", b" ", body)
+        return body
+
     for name, start, end in calls:
         stands_alone = text.comes_after(start, (b";", b"{", b"}", b")")) or not text.previous_code(start)
         has_body = text.code.startswith(b"{", text.next_code(end))
@@ -261,11 +265,3 @@ def _opaque_calls(index: Index, path: str, operator: bytes) -> Iterator[tuple[in
         called = _MACRO_CALL.findall(b";".join(map(outside_bodies, outer)))
         if {name, *called}.difference(macros.by_name) and operator in macros.words([name]).union(WORD.findall(written)):
             yield text.line(start), b"".join(squeeze(written).partition(operator)[:2])
-
-
-def _outside_bodies(macros: KnownMacros, name: bytes) -> bytes:
-    """A macro's text, without the bodies of its classes and functions, where no kernel can be defined."""
-    text, removed = b" ".join(macros.bodies(name)), 1
-    while removed and b"namespace" not in text:
-        text, removed = re.subn(rb"\{[^{}]*\}", b" ", text)
-    return text

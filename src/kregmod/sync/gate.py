@@ -18,7 +18,6 @@ from kregmod.kernels.definitions.model import Unknown
 from kregmod.kernels.index import Index, Place
 from kregmod.kernels.model import Declaration, Entry, Reference, Signature, Table
 from kregmod.kernels.registry import Registry, Support
-from kregmod.kernels.source import Source
 
 # These are about the ranges and types that a definition states. Its entry is right all the same.
 OF_DEFINITIONS = messages_of(vars(ranges))
@@ -39,11 +38,6 @@ def odd_comma(text: Text, table: Table) -> str | None:
     return fault if _EMPTY_ELEMENT.search(text.code, *table.initializer) else None
 
 
-def table_fault(index: Index, place: Place) -> str | None:
-    """Why no entry of a table can be changed."""
-    return included_entries(place) or odd_comma(place.source.text, place.table) or _fixed_size(index, place)
-
-
 def included_entries(place: Place) -> str | None:
     for directive in place.source.text.directives_in(*place.table.initializer):
         if directive.included:
@@ -51,7 +45,7 @@ def included_entries(place: Place) -> str | None:
     return None
 
 
-def _fixed_size(index: Index, place: Place) -> str | None:
+def fixed_size(index: Index, place: Place) -> str | None:
     """Code that indexes a table must take its size from the table, and nothing may assert or declare that size."""
     table, code, name = place.table, place.source.text.code, place.table.name
     if table.bound:
@@ -80,21 +74,19 @@ def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Sig
             unread = Unknown(path, position, problem.code, f"may be named here, but {problem.cause}")
             yield from ((kernel, unread) for kernel in kernels if index.may_name(path, kernel))
             continue
+        known: list[Reference | Declaration | Entry] = [item for item in source.references if can_hold(item.guards)]
+        if not source.tables or path not in index.paths:
+            known += source.declarations
+            known += [entry for table in source.tables for entry in table.entries]
+        named = [(item.start, item.kernel.signature) for item in known if item.kernel]
+        for suspect in index.sources.namesakes.unread_in(path, source):
+            named += [(suspect.offset, kernel) for kernel in kernels if suspect.may_name(kernel)]
+
         defining = {item.position for item in index.definitions.in_text_of(path)}
         where = f", and {source.unread[0].cause}" if source.unread else ", outside the tables that kregmod can edit"
-        for offset, kernel in _named_in(index, path, source, kernels):
-            if (position := source.text.position(offset)) not in defining:
+        for offset, kernel in named:
+            if kernel in kernels and (position := source.text.position(offset)) not in defining:
                 yield kernel, Unknown(path, position, "named", f"may be named here{where}")
-
-
-def _named_in(index: Index, path: str, source: Source, kernels: Collection[Signature]) -> list[tuple[int, Signature]]:
-    known: list[Reference | Declaration | Entry] = [item for item in source.references if can_hold(item.guards)]
-    if not source.tables or path not in index.paths:
-        known += source.declarations
-        known += [entry for table in source.tables for entry in table.entries]
-    found = [(item.start, item.kernel.signature) for item in known if item.kernel and item.kernel.signature in kernels]
-    suspects = index.sources.namesakes.unread_in(path, source)
-    return found + [(item.offset, kernel) for item in suspects for kernel in kernels if item.may_name(kernel)]
 
 
 def registry_after(index: Index, plan: Plan) -> Registry:

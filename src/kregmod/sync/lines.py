@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice, pairwise, takewhile, zip_longest
+from itertools import groupby, islice, takewhile, zip_longest
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
@@ -49,12 +49,6 @@ class Row(NamedTuple):
         return self.signature.since or 0
 
 
-class OpsetSection(NamedTuple):
-    heading: re.Match[bytes]
-    opsets: range
-    rows: list[Row]
-
-
 class Anchor(NamedTuple):
     offset: int  # the start of the code that a new row goes above, or the end of the code that it goes below
     heading: re.Match[bytes] | None = None  # if the row needs a new heading, the one to model that on
@@ -64,7 +58,7 @@ class Listing(Generic[_Item]):
     def __init__(self, index: Index, text: Text, items: Sequence[_Item], span: Span) -> None:
         self._items: dict[int, _Item] = {item.start: item for item in items}
         self._rows = [Row(item.start, item.end, item.guards, item.kernel.signature) for item in items if item.kernel]
-        self._by_operator = by_key((row.signature[:3], row) for row in self._rows)
+        self.by_operator = by_key((row.signature[:3], row) for row in self._rows)
         self._definitions = index.definitions
         self._text = text
         self._span = span
@@ -72,17 +66,32 @@ class Listing(Generic[_Item]):
     def anchor(self, addition: Addition) -> Anchor | None:
         """None if there is no row."""
         signature, since = addition.signature, addition.signature.since or 0
-        relatives = self._by_operator[signature[:3]]
+        relatives = self.by_operator[signature[:3]]
         if siblings := [row for row in relatives if row.since == since]:
             return self._among_siblings(siblings, addition)
-        if section := self._section_for(signature.domain, since):
-            heading, opsets, rows = section
-            relatives = [row for row in relatives if rows[0] <= row <= rows[-1]]
-            if since not in opsets or not relatives:
-                return Anchor(rows[-1].end, None if since in opsets else heading)
+        if end_of_section := self._end_of_section(signature.domain, since):
+            return end_of_section
         if relatives:
-            return _in_opset_order(relatives, addition)
+            return Anchor(max((row.end for row in relatives if row.since < since), default=relatives[0].start))
         return self._end_of(signature[:2], addition.guards) if self._rows else None
+
+    @remembered
+    def _end_of_section(self, domain: str, since: int) -> Anchor | None:
+        """Of the latest that starts by an opset. Each domain counts its opsets by itself, and one has the headings."""
+        text, (start, end) = self._text, self._span
+        headings = list(_HEADING.finditer(text.data, text.line_start(start), end))
+        firsts = [self._index_at(heading.start()) for heading in headings]
+        anchors: dict[int, Anchor] = {}
+        headed_domain = None
+        for heading, first, following in zip_longest(headings, firsts, firsts[1:]):
+            opsets = range(int(heading["first"]), int(heading["last"] or heading["first"]) + 1)
+            rows = self._rows[first:following]
+            # A comment above a single kernel may look like a heading, but a heading fits most of its rows.
+            if rows and 2 * sum(row.since in opsets for row in rows) >= len(rows):
+                headed_domain = rows[0].signature.domain
+                if opsets.start <= since:
+                    anchors.setdefault(opsets.start, Anchor(rows[-1].end, None if since in opsets else heading))
+        return anchors[max(anchors)] if anchors and domain == headed_domain else None
 
     def _among_siblings(self, rows: list[Row], addition: Addition) -> Anchor:
         """Among the other types of the same opset: after the one whose definition it follows, else after all."""
@@ -100,8 +109,7 @@ class Listing(Generic[_Item]):
 
     @remembered
     def _end_of(self, domain: tuple[str, str], guards: Guards) -> Anchor:
-        of_domain = [row for row in self._rows if row.signature[:2] == domain] or self._rows
-        return _below_last([row for row in of_domain if implies(guards, row.guards)] or of_domain, guards)
+        return _below_last([row for row in self._rows if row.signature[:2] == domain] or self._rows, guards)
 
     def around(self, offset: int) -> list[Row]:
         """The rows near an offset, from the nearest on."""
@@ -118,39 +126,10 @@ class Listing(Generic[_Item]):
     def _index_at(self, offset: int) -> int:
         return bisect_left(self._rows, offset, key=lambda row: row.start)
 
-    @remembered
-    def _section_for(self, domain: str, since: int) -> OpsetSection | None:
-        """The latest that starts by an opset. Each domain counts its opsets by itself, and one has the headings."""
-        headings = list(_HEADING.finditer(self._text.data, self._text.line_start(self._span.start), self._span.end))
-        firsts = [self._index_at(heading.start()) for heading in headings]
-        sections = []
-        for heading, first, following in zip_longest(headings, firsts, firsts[1:]):
-            opsets = range(int(heading["first"]), int(heading["last"] or heading["first"]) + 1)
-            rows = self._rows[first:following]
-            # A comment above a single kernel may look like a heading, but a heading fits most of its rows.
-            if rows and 2 * sum(row.since in opsets for row in rows) >= len(rows):
-                sections.append(OpsetSection(heading, opsets, rows))
-        earlier = [
-            item for item in sections if item.opsets.start <= since and sections[-1].rows[0].signature.domain == domain
-        ]
-        return max(earlier, key=lambda item: item.opsets.start, default=None)
-
 
 def _below_last(rows: list[Row], guards: Guards) -> Anchor:
     """Best is a row under the same guards, whose #if the new one can join."""
     return Anchor(max([row for row in rows if equivalent(row.guards, guards)] or rows).end)
-
-
-def _in_opset_order(relatives: list[Row], addition: Addition) -> Anchor:
-    """After the operator's earlier opsets; where each type has a run of its own, after that type's."""
-    changes_of_type = sum(one.signature.types != other.signature.types for one, other in pairwise(relatives))
-    if changes_of_type < sum(one.since != other.since for one, other in pairwise(relatives)):
-        of_type = [row for row in relatives if row.signature.types == addition.signature.types]
-        if not of_type:
-            return _below_last(relatives, addition.guards)
-        relatives = of_type
-    earlier = [row for row in relatives if row.since <= (addition.signature.since or 0)]
-    return Anchor(earlier[-1].end if earlier else relatives[0].start)
 
 
 class NewRow(NamedTuple):
@@ -210,10 +189,14 @@ class Lines:
             heading = text.indent(table.start) if guards and is_entry else indent
             heading += b"%b%d%b" % (model["lead"], since, model["stop"])
 
-        # Relatives of the row above come first, new sections last, and each operator stays together.
-        own = listing.model(signature, anchor)
-        is_stranger = not own or own.kernel.signature.operator != signature.operator
-        order = since if heading else 0, is_stranger, signature.operator, since, len(addition.guards)
+        # Operators that have rows come first, new sections last, and each operator stays together.
+        order = (
+            since if heading else 0,
+            not listing.by_operator[signature[:3]],
+            signature.operator,
+            since,
+            len(addition.guards),
+        )
         self._gaps[gap].append(NewRow((*order, addition.definition.position), lines, guards, heading))
         return present + guards
 
@@ -266,7 +249,7 @@ class Lines:
         self._gaps = runs
         self._add_missing_commas()
         for gap, rows in runs.items():
-            self._insert(gap, self._with_headings(rows))
+            self._insert(gap, rows)
         for start, end in self.removed.items():
             self._delete(start, end)
 
@@ -297,8 +280,13 @@ class Lines:
                 return (b"#ifndef " if simple[1] else b"#ifdef ") + macro
         return b"#if " + guard.encode()
 
-    def _insert(self, gap: int, lines: Iterable[bytes]) -> None:
+    def _insert(self, gap: int, rows: list[NewRow]) -> None:
         text = self._text
+        lines: list[bytes] = []
+        for section in runs_of(rows, lambda one, other: one.heading.strip() == other.heading.strip()):
+            if heading := section[0].heading:
+                lines += b"", heading
+            lines += self._with_directives(section, 0)
         if gap == text.line_start(gap):
             self._draft.insert_lines(gap, lines)
         else:
@@ -312,27 +300,18 @@ class Lines:
         return self._text.indent(next(heads, offset))
 
     def _delete(self, start: int, end: int) -> None:
-        text, draft = self._text, self._draft
+        text, draft, branches_at = self._text, self._draft, self._source.preprocessor.branches_at
+        block = branches_at(start)
+        shares_block = (branches_at(gap)[: len(block)] == block for gap in self._gaps)
         if not text.starts_line(start):
             draft.replace(start, end, b"")
         elif not text.ends_line(end):  # as in `entry};`
             draft.replace(text.line_start(start), end, b"" if end in self._gaps else self._indent_for(end))
-        elif text.next_line(end) in self._gaps or self._shares_a_block_with_new_rows(start):
+        elif text.next_line(end) in self._gaps or (block and any(shares_block)):
             # The engine would tidy away a blank line or an #if block that the new rows need.
             draft.replace(text.line_start(start), text.next_line(end), b"")
         else:
             draft.delete(start, end)
-
-    def _shares_a_block_with_new_rows(self, offset: int) -> bool:
-        branches_at = self._source.preprocessor.branches_at
-        here = branches_at(offset)
-        return any(here and branches_at(gap)[: len(here)] == here for gap in self._gaps)
-
-    def _with_headings(self, rows: list[NewRow]) -> Iterator[bytes]:
-        for section in runs_of(rows, lambda one, other: one.heading.strip() == other.heading.strip()):
-            if heading := section[0].heading:
-                yield from (b"", heading)
-            yield from self._with_directives(section, 0)
 
 
 def _tidied(guard: str) -> str:

@@ -15,7 +15,7 @@ from kregmod.kernels.model import Declaration, Entry, Kernel, Table, title
 from kregmod.kernels.source import Source
 from kregmod.kernels.tables.commented import commented_declarations
 from kregmod.messages import Finding
-from kregmod.sync.gate import odd_comma, table_fault
+from kregmod.sync.gate import fixed_size, included_entries, odd_comma
 from kregmod.sync.lines import Anchor, Lines, Listing
 from kregmod.sync.steps import NOT_SYNCED, Addition, Declined, ProvidedOperator, Step
 from kregmod.workspace.memo import remembered
@@ -86,10 +86,12 @@ class Rewrite(Codemod):
 
     @remembered
     def _fault(self, table: Table) -> str | None:
+        """Why no entry of a table can be changed."""
         parts = [part for step in self._steps for part in step.parts if part.table is table]
         if len(parts) == len(table.entries) and all(isinstance(part, Registration) for part in parts):
             return f"`{show(table.name)}` would be empty, which C++ does not allow"
-        return table_fault(self._index, self._index.places[table])
+        place = self._index.places[table]
+        return included_entries(place) or odd_comma(self._text, table) or fixed_size(self._index, place)
 
     def _add(self, addition: Addition, old: Entry | None) -> Entry:
         """Gives the new entry as it will be read. `old` is the one in the same table that it replaces."""
@@ -141,10 +143,9 @@ class Rewrite(Codemod):
         if declares_itself and draft.surroundings.namesake(draft.lookup, kernel, namespace) is None:
             self._release(kernel.key)
             return False
-        return kernel.key in self._spare or not any(
-            place.offset < addition.table.start
-            and place.namespace == namespace
-            and implies(addition.guards, place.guards)
+        limit = 0 if kernel.key in self._spare else addition.table.start  # a header's declarations come before 0
+        return not any(
+            place.offset < limit and place.namespace == namespace and implies(addition.guards, place.guards)
             for place in draft.lookup.declared.get(kernel.key, ())
         )
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
-from kregmod.audit.observation import Observation, grouped
+from kregmod.audit.observation import grouped
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.file_plan import FilePlan, finish
 from kregmod.engine.planner import Plan, combine
@@ -45,7 +44,9 @@ class Sync(NamedTuple):
 def plan_sync(tree: Tree, request: Request) -> Sync:
     index = Index(tree)
     registry = Registry(index)
-    commit = _base_commit(tree, request)
+    needs_base = request.base or not request.covers_old_kernels
+    has_base = needs_base or (work_tree(tree.root) and is_known(tree.root, "HEAD"))
+    commit = find_commit(tree.root, request.base or "HEAD") if has_base else None
     since = SinceBase(index, index.as_of(tree.at(commit)) if commit else index)
     if since.has_other_kernels or request.covers_old_kernels:
         with index.reading_ahead(available_cores()):
@@ -64,7 +65,8 @@ def plan_sync(tree: Tree, request: Request) -> Sync:
         ]
         requested = sum(request.selects(definition.signature) for definition in index.definitions.all)
 
-    decisions = Decisions(registry, since, request, _not_opted_out(index, recent + old))
+    changes = [change for change in recent + old if not _is_opted_out(index, change.definition.path)]
+    decisions = Decisions(registry, since, request, changes)
     findings = [*decisions.findings, *_unread(index, since, recent, request)]
     steps = decisions.steps
     for kernel, place in mentions(index, decisions.gone):
@@ -79,28 +81,21 @@ def _through_the_gate(
     before: Registry, since: SinceBase, steps: list[Step], findings: list[Finding]
 ) -> tuple[Plan, list[Step]]:
     """An operator of which `audit` would warn stays as it is, and the others are planned again."""
-    while True:
-        plan, steps = plan_steps(before.index, steps, findings)
-        if not steps:
-            return _with_notes(plan, before, []) if since.has_other_kernels else plan, []
-        after = registry_after(before.index, plan)
-        warnings = new_warnings(before, after)
-        objections = [item for item in warnings if item.message not in OF_DEFINITIONS]
-        if not objections:
-            return _with_notes(plan, after, warnings), steps
-        findings = [NOT_SYNCED.at(item.path, item.position, as_objection(item)) for item in objections]
-        findings += plan.findings
+    plan, steps = plan_steps(before.index, steps, findings)
+    after = registry_after(before.index, plan) if steps else before
+    warnings = new_warnings(before, after) if steps else []
+    findings = list(plan.findings)
+    if objections := [item for item in warnings if item.message not in OF_DEFINITIONS]:
+        findings += [NOT_SYNCED.at(item.path, item.position, as_objection(item)) for item in objections]
         subjects = {item.subject for item in objections}
         others = [step for step in steps if step.target.signature.operator not in subjects]
-        steps = others if len(others) < len(steps) else []
+        return _through_the_gate(before, since, others if len(others) < len(steps) else [], findings)
 
-
-def _with_notes(plan: Plan, after: Registry, warnings: list[Observation]) -> Plan:
-    findings = {*plan.findings, *grouped(warnings)}
+    findings += grouped(warnings)
     with suppress(KregmodError):  # there is no page, or `docs` says what is wrong with it
-        for page in plan_page(after).changes:
-            findings.add(PAGE_STALE.at(page.path, (1, 1), "it does not have these kernels as they are now"))
-    return replace(plan, findings=tuple(sorted(findings)))
+        for page in plan_page(after).changes if steps or since.has_other_kernels else ():
+            findings.append(PAGE_STALE.at(page.path, (1, 1), "it does not have these kernels as they are now"))
+    return replace(plan, findings=tuple(sorted(findings))), steps
 
 
 def plan_steps(index: Index, steps: list[Step], findings: Iterable[Finding]) -> tuple[Plan, list[Step]]:
@@ -125,28 +120,15 @@ def plan_steps(index: Index, steps: list[Step], findings: Iterable[Finding]) -> 
         steps = [step for step in steps if step.operator not in failed]
 
 
-def _base_commit(tree: Tree, request: Request) -> str | None:
-    """None if there is none, and the request needs none."""
-    needs_none = request.base is None and request.covers_old_kernels
-    if needs_none and (work_tree(tree.root) is None or not is_known(tree.root, "HEAD")):
-        return None
-    return find_commit(tree.root, request.base or "HEAD")
-
-
-def _not_opted_out(index: Index, changes: list[KernelChange]) -> list[KernelChange]:
-    @cache
-    def is_opted_out(path: str) -> bool:
-        data = index.includes.text_of(path)
-        return index.tree.is_excluded(path) or (file_is_skipped(data) and b"skip-file" in data)
-
-    return [change for change in changes if not is_opted_out(change.definition.path)]
+def _is_opted_out(index: Index, path: str) -> bool:
+    data = index.includes.text_of(path)
+    return index.tree.is_excluded(path) or (b"skip-file" in data and file_is_skipped(data))
 
 
 def _unread(index: Index, since: SinceBase, recent: list[KernelChange], request: Request) -> Iterator[Finding]:
     """What was not understood and bears on the request, and of definitions the first in each file."""
     is_whole, is_excluded = request.covers_old_kernels, index.tree.is_excluded
-    providers = {change.signature.provider for change in recent}
-    concerned = {path for provider in providers for path in index.unread_for(provider)}
+    concerned = set().union(*map(index.unread_for, {change.signature.provider for change in recent}))
     for item in index.unknown_so_far:
         if (is_whole or item.path in concerned) and not item.is_skipped and not is_excluded(item.path):
             yield READING[item.code].at(item.path, item.position, item.cause)

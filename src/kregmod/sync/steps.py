@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -80,7 +80,7 @@ LEFT_OUT = Message(
     f"// {_ENTRY}",
     _ENTRY,
 )
-Patterns = tuple[str, ...]  # of names, as in a shell
+Patterns = Sequence[str]  # of names, as in a shell
 ProvidedOperator = tuple[str, str]  # a provider and an operator
 
 
@@ -90,8 +90,8 @@ class Request:
     operators: Patterns = ()
     providers: Patterns = ()
     everything: bool = False
-    tables: tuple[str, ...] = ()  # the names of tables, or of their functions, that settle a doubt
-    kernels: tuple[str, ...] = ()  # as `selector` writes them
+    tables: Sequence[str] = ()  # the names of tables, or of their functions, that settle a doubt
+    kernels: Sequence[str] = ()  # as `selector` writes them
 
     @property
     def covers_old_kernels(self) -> bool:
@@ -127,11 +127,11 @@ class Request:
         return selector(signature) in self.kernels or signature.operator.lower() in map(str.lower, self.operators)
 
 
-def is_named(name: str, patterns: Iterable[str]) -> bool:
+def is_named(name: str, patterns: Patterns) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
-def unmatched(patterns: Iterable[str], names: Collection[str]) -> list[str]:
+def unmatched(patterns: Patterns, names: Collection[str]) -> list[str]:
     return [pattern for pattern in patterns if not any(is_named(name, [pattern]) for name in names)]
 
 
@@ -201,7 +201,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Declined(Exception):
-    """A kernel's entry is not written, or not removed."""
+    """A kernel stays as it is."""
 
     cause: str
     message: Message = NOT_SYNCED
