@@ -92,8 +92,8 @@ class Inventory:
     def unknown(self) -> Iterator[tuple[Finding, object]]:
         """What was not understood, each with a value that is equal in the states where that is the same."""
         for item in self._unread:
-            state = self if item.path in self._changed else None
-            yield NOT_COMPARED.at(item.path, item.position, item.explanation), (item.path, state)
+            state = self if item.path in self._changed else item.path
+            yield NOT_COMPARED.at(item.path, item.position, item.explanation), state
         for call in self._unread_calls:
             cause = f"{short_provider(call.provider)} registers kernels here that were not read"
             yield NOT_COMPARED.at(call.path, call.position, cause), (call.path, call.code)

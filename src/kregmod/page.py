@@ -248,10 +248,10 @@ def plan_page(registry: Registry, only: Only = frozenset()) -> Plan:
     return combine(tree, plans, TALLIES)
 
 
-def _changes(path: str, before: bytes, text: str, counts: Mapping[str, int]) -> tuple[Change, ...]:
+def _rewritten(path: str, before: bytes, text: str, counts: Mapping[str, int], *findings: Finding) -> FilePlan:
     after = text.encode(errors="surrogateescape")
     change = Change(path, before, line_edits(before, after), counts, Stage.NEW_SOURCE)
-    return (change,) if after.rstrip() != before.rstrip() else ()
+    return FilePlan(path, (change,) if after.rstrip() != before.rstrip() else (), findings)
 
 
 def _row_counts(old: Mapping[Any, str], new: Mapping[Any, str]) -> dict[str, int]:
@@ -290,8 +290,7 @@ class _KernelPage:
             if self._counts.total() > known:
                 lines[section.start - 1] = lines[section.start - 1].rstrip("\r\n") + ending
                 lines[own] = [line + ending for line in section.lines()]
-        changes = _changes(self._path, self._before, "".join(lines), self._counts)
-        return FilePlan(self._path, changes, tuple(self._findings))
+        return _rewritten(self._path, self._before, "".join(lines), self._counts, *self._findings)
 
     def _note(self, line: int, cause: str, message: Message = ROW_NOT_DERIVED) -> None:
         self._findings.append(message.at(self._path, (line, 1), cause))
@@ -398,13 +397,14 @@ def _plan_js_page(tree: Tree, only: Set[str]) -> FilePlan:
     if not rule or not source:
         raise KregmodError(f"{tree.display(JS_PAGE)} has no table of operators, or the JS provider is not there")
     found = _JS_ROW.findall(table)
-    old, comments = {name: row for row, name, _ in found}, {name: comment for _, name, comment in found}
+    old = {name: row for row, name, _ in found}
+    comments = {name: comment for _, name, comment in found}
     rows = {name: f"| {name} | {opsets} | {comments.get(name, '')} |" for name, opsets in _js_opsets(source).items()}
     if only:
         rows = old | {name: rows[name] for name in only if name in rows}
     ending = "\r\n" if table.startswith("\r\n") else "\n"
     text = ending.join([head + rule, *(rows[name] for name in sorted(rows)), ""])
-    return FilePlan(JS_PAGE, _changes(JS_PAGE, before, text, _row_counts(old, rows)))
+    return _rewritten(JS_PAGE, before, text, _row_counts(old, rows))
 
 
 def _js_opsets(source: str) -> dict[str, str]:

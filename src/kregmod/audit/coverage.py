@@ -37,8 +37,9 @@ def _at_opset(support: Support, operator: Operator, opset: int) -> list[Revision
 
 def kernels_of(support: Support, provider: str, operator: Operator) -> list[RegisteredKernel]:
     """In either layout. The CPU uses its channels-last kernels only for nodes that it could run anyway."""
-    has_both = operator.domain == "kOnnxDomain" and provider != CPU
-    layouts = [operator, Operator(NHWC_DOMAIN, operator.name)] if has_both else [operator]
+    layouts = [operator]
+    if operator.domain == "kOnnxDomain" and provider != CPU:
+        layouts.append(Operator(NHWC_DOMAIN, operator.name))
     return [kernel for layout in layouts for kernel in support.kernels.get(layout, {}).get(provider, ())]
 
 

@@ -51,7 +51,7 @@ STAYS = Message(
     "kregmod bump Abs --provider cuda",
     "kregmod bump --provider cuda",
 )
-_Located = Definition | RegisteredKernel | Unknown | UnreadCalls
+_Located = Definition | RegisteredKernel | Unknown | UnreadCalls | None
 
 
 class OperatorMove:
@@ -89,12 +89,12 @@ class OperatorMove:
         """Whether it is of the same provider and operator."""
         return kernel.operator == self.operator and kernel.provider == self.registered[0].signature.provider
 
-    def finding(self, message: Message, cause: str, place: _Located | None = None) -> Finding:
+    def finding(self, message: Message, cause: str, place: _Located = None) -> Finding:
         """By default, at its first definition."""
         place = place or (self.definitions or self.registered)[0]
         return message.at(place.path, place.position, f"{self.operator}: {cause}")
 
-    def refuse(self, cause: str, place: _Located | None = None) -> None:
+    def refuse(self, cause: str, place: _Located = None) -> None:
         """The first reason stands."""
         self.refusal = self.refusal or self.finding(NOT_BUMPED, cause, place)
 

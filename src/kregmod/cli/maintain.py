@@ -54,10 +54,10 @@ def sync(
         say(plan.tracebacks, err=True)
     if not as_patch:
         write_together(tree.root, plan.changes)
-    if style == "text" and not plan.changes:
-        say(no_change_lines(result, verbose=verbose), err=as_patch)
-    else:
-        say(step_lines(result, verbose=verbose) if style == "text" else (), err=as_patch)
+    if style == "text":
+        lines = step_lines if plan.changes else no_change_lines
+        say(lines(result, verbose=verbose), err=as_patch)
+    if style != "text" or plan.changes:
         show_plan(plan, style, as_patch=as_patch, written=not as_patch, verbose=verbose, **sync_fields(result))
     sys.exit(exit_status(plan.findings))
 

@@ -95,7 +95,7 @@ class Model:
             if not subgraphs and (schema := self._schema_of(operator, opset)):
                 _fill(types, proto.output, _bound(schema, inputs, proto))
             if UNKNOWN in _types_of(proto.output, types):
-                found = self._inferred(proto, opset, inputs)
+                found = self._inferred(proto, opset, types)
                 _fill(types, found, map(_type_name, found.values()))
             name = str(proto.name or next(iter(proto.output), ""))  # protobuf gives bytes for one that is no UTF-8
             node = Node(name, operator, opset, inputs, _types_of(proto.output, types), bool(subgraphs))
@@ -103,8 +103,8 @@ class Model:
                 self._written[node] = proto, types
                 yield node
 
-    def _inferred(self, proto: NodeProto, opset: int, inputs: Sequence[str]) -> dict[str, TypeProto]:
-        known = {name: _type_proto(given) for name, given in zip(proto.input, inputs, strict=True) if name}
+    def _inferred(self, proto: NodeProto, opset: int, types: Types) -> dict[str, TypeProto]:
+        known = {name: _type_proto(types.get(name, UNKNOWN)) for name in proto.input if name}
         with suppress(ValueError, *_REJECTED):
             return infer_node_outputs(
                 get_schema(proto.op_type, opset, proto.domain), proto, known, opset_imports=self._imports

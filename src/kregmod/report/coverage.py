@@ -124,12 +124,13 @@ def _groups(model: ModelVerdict, tree: Tree) -> Iterator[tuple[str, ...]]:
     """The cells under `_HEADINGS`. Nodes that lack a kernel for one reason share a row, and the gravest come first."""
     groups = defaultdict(list)
     for item in sorted(model.nodes, key=NodeVerdict.gravity, reverse=True):
-        node, lack, _, inner = item
-        if lack:
-            within = f"its function has {inner.operator.name}, with " if inner else ""
+        if lack := item.lack:
+            within = f"its function has {item.inner.operator.name}, with " if item.inner else ""
             lead, outcome = ("unknown: ", "") if lack.cause == "unknown" else (within, _OUTCOMES[item.outcome])
             nearest = f"{tree.display(place['path'])}:{place['line']}" if (place := _nearest(lack)) else ""
-            groups[operator_name(*node.operator), lead + lack.detail, outcome, nearest, lack.command].append(node.name)
+            groups[operator_name(*item.node.operator), lead + lack.detail, outcome, nearest, lack.command].append(
+                item.node.name
+            )
     for (operator, *cells), names in groups.items():
         shown = ", ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))
         yield f"{operator}, {count(len(names), 'node')} ({shown})", *cells

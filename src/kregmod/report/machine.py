@@ -3,7 +3,7 @@
 import json
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,7 @@ def with_pending(plan: Plan) -> list[Finding]:
 
 
 def to_sarif(tree: Tree, findings: Sequence[Finding], messages: Mapping[str, Message]) -> str:
-    results = [_sarif_result(tree, finding, column) for finding, column in _with_columns(tree, findings)]
+    results = [_sarif_result(tree, finding) for finding in _with_columns(tree, findings)]
     rules = [_sarif_rule(messages[code]) for code in sorted({finding.code for finding in findings} & messages.keys())]
     driver = {"name": "kregmod", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "utf16CodeUnits", "results": results}
@@ -79,9 +79,9 @@ def _sarif_rule(message: Message) -> dict[str, Any]:
     }
 
 
-def _sarif_result(tree: Tree, finding: Finding, column: int) -> dict[str, Any]:
+def _sarif_result(tree: Tree, finding: Finding) -> dict[str, Any]:
     file = {"uri": quote(os.fsencode(tree.patch_prefix + finding.path)), "uriBaseId": "%SRCROOT%"}
-    region = {"startLine": finding.line, "startColumn": column}
+    region = {"startLine": finding.line, "startColumn": finding.column}
     return {
         "ruleId": finding.code,
         "level": _SARIF_LEVELS[finding.severity],
@@ -90,7 +90,7 @@ def _sarif_result(tree: Tree, finding: Finding, column: int) -> dict[str, Any]:
     }
 
 
-def _with_columns(tree: Tree, findings: Sequence[Finding]) -> Iterator[tuple[Finding, int]]:
+def _with_columns(tree: Tree, findings: Iterable[Finding]) -> Iterator[Finding]:
     """A finding's column counts bytes, and an editor's counts UTF-16 code units."""
     lines_of = cache(lambda path: (tree.read(path) or b"").removeprefix(BOM_UTF8).split(b"\n"))
     for finding in findings:
@@ -98,15 +98,15 @@ def _with_columns(tree: Tree, findings: Sequence[Finding]) -> Iterator[tuple[Fin
         if column > 1 and line <= len(lines_of(path)):
             before = lines_of(path)[line - 1][: column - 1].decode(errors="replace")
             column = len(before.encode("utf-16-le")) // 2 + 1
-        yield finding, column
+        yield finding._replace(column=column)
 
 
 def github_lines(tree: Tree, findings: Sequence[Finding], *, verbose: bool = False) -> Iterator[str]:
     """Notes only if `verbose`: they would annotate every run on a clean tree."""
-    for finding, column in _with_columns(tree, [item for item in findings if verbose or item.severity != "note"]):
+    for finding in _with_columns(tree, [item for item in findings if verbose or item.severity != "note"]):
         file = _escaped(tree.patch_prefix + finding.path, ":,")
         title = f"kregmod {_escaped(finding.code, ':,')}"
-        properties = f"file={file},line={finding.line},col={column},title={title}"
+        properties = f"file={file},line={finding.line},col={finding.column},title={title}"
         yield f"::{_GITHUB_LEVELS[finding.severity]} {properties}::{_escaped(f'{finding.cause}. {finding.remedy}')}"
 
 

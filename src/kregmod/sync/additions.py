@@ -16,7 +16,7 @@ from kregmod.cpp.text import CONDITIONAL, show, word_offsets
 from kregmod.kernels.comparison import guards_of
 from kregmod.kernels.definitions.model import Definition, granted_by_folder
 from kregmod.kernels.index import Index, Place, Registration
-from kregmod.kernels.model import Entry, Kernel, Table
+from kregmod.kernels.model import Kernel, Table
 from kregmod.sync.changes import KernelChange, by_class
 from kregmod.sync.steps import AMBIGUOUS_TABLE, NO_TABLE, Addition, Declined, Request
 from kregmod.workspace.grouping import by_key
@@ -58,14 +58,15 @@ class Additions:
         if not commented and not siblings and (uses := index.operator_uses(definition)):
             raise Declined(f"code registers the operator's other kernels, at {uses[0].path}:{uses[0].position[0]}")
         place, entry = commented[0] if commented else (self._table(definition, guards), None)
+        known = self._build_guards(definition, place)
         # For a kernel that the build generates, the guards of its entry for another opset say more than its own.
         for item in siblings if change.is_generated else ():
             is_alike = item.table is place.table and item.signature.types == change.signature.types
             if is_alike and item.guards and can_hold(item.guards):
-                return self._addition(place, definition, item.guards, item.guards, entry)
-        known = self._build_guards(definition, place)
+                known, guards = item.guards, ()
+                break
         known = known if can_hold(known + guards) else ()
-        return self._addition(place, definition, known + guards, known, entry)
+        return self._addition(place, definition, known + guards, known)._replace(commented=entry)
 
     def successor(self, entry: Registration, before: list[Definition], after: list[Definition]) -> Addition:
         """For a kernel that takes the place of `entry`. Guards that the entry has of its own accord stay."""
@@ -94,16 +95,14 @@ class Additions:
                 if word_offsets(entry.spelling, operator.encode()):
                     raise Declined(f"`{show(entry.spelling)}` in {place} is not understood, and may register it")
 
-    def _addition(
-        self, place: Place, definition: Definition, guards: Guards, known: Guards, commented: Entry | None = None
-    ) -> Addition:
+    def _addition(self, place: Place, definition: Definition, guards: Guards, known: Guards) -> Addition:
         """`known` are guards that the table's file has already."""
         if not can_hold(guards + place.table.guards):
             raise Declined(f"it is defined under `{spelled(guards)}`, where {place} is off")
         granted = _other_than(granted_by_folder(place.path), known)
         guards = _other_than(beyond(guards, place.table.guards), granted)
         self._meaning.require_same(beyond(guards, known), definition.path, place)
-        return Addition(place, definition, self._kernel(place, definition), guards, commented)
+        return Addition(place, definition, self._kernel(place, definition), guards)
 
     def _kernel(self, place: Place, definition: Definition) -> Kernel:
         """A plugin's macros close every range, but its table writes a single opset without the end."""

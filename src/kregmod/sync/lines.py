@@ -148,6 +148,7 @@ class Lines:
         self._source = draft.source
         self._gaps: dict[int, list[NewRow]] = defaultdict(list)
         self.removed: dict[int, int] = {}  # the end of each row that goes, by its start
+        self._succeeded: set[int] = set()  # the starts of those whose comments a new row has
 
     def gap_at(self, anchor: Anchor, guards: Guards, within: int) -> int:
         """It leaves the #if blocks that start after `within`, and that `guards` do not imply."""
@@ -173,14 +174,25 @@ class Lines:
         has_comma = text.code.startswith(b",", following) and not text.directives_in(end, following)
         return end_of(_BLANKS, text.data, text.trail_end(following + 1 if has_comma else end))
 
-    def add(self, addition: Addition, row: RowText, listing: Listing[Any], anchor: Anchor, gap: int) -> Guards:
-        """Gives the guards that it will have."""
+    def add(
+        self,
+        addition: Addition,
+        row: RowText,
+        listing: Listing[Any],
+        anchor: Anchor,
+        gap: int,
+        old: Entry | None = None,
+    ) -> Guards:
+        """The row gets the comments of `old`, a removed one. Gives the guards that it will have."""
         text, signature, table = self._text, addition.signature, addition.table
         is_entry, since = table.initializer.holds(gap), signature.since or 0
         neighbours = listing.around(gap)
         indents = (text.indent(other.start) for other in neighbours if text.starts_line(other.start))
         indent = next(indents, text.indent(table.start) + _INDENT if is_entry else text.indent(gap))
         lines = self._laid_out(row, indent, neighbours)
+        if old:
+            lines[:0] = self._comments(old.start, self.removed[old.start])
+            self._succeeded.add(old.start)
         present = self._source.guards_at(gap)
         guards = tuple(map(_tidied, beyond(addition.guards, present)))
         heading = b""
@@ -237,7 +249,7 @@ class Lines:
         text, past_removal = self._text, {}
         for start, end in self.removed.items():
             above = text.line_start(start) if text.starts_line(start) else start
-            if comments := self._comments(start, end):
+            if start not in self._succeeded and (comments := self._comments(start, end)):
                 self._gaps[above].append(NewRow((-1,), comments))
             if text.has_own_lines(start, end):
                 past_removal[above] = text.next_line(end)

@@ -108,7 +108,7 @@ class Rewrite(Codemod):
             guards = old.guards
         else:
             gap = self._lines.gap_at(anchor, guards, table.start)
-            guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap)
+            guards = self._lines.add(addition, row.between(b"", comma), listing, anchor, gap, old)
         self.draft.will_add(table, str(addition.kernel).encode(), guards)
         return entry
 
@@ -195,7 +195,7 @@ def read_back(source: Source, row: RowText, offset: int) -> Entry | None:
 def spelled_entry(addition: Addition, model: Entry | None) -> RowText:
     """Without its comma."""
     source = addition.place.source
-    offset = model.start if model else addition.table.initializer.start
+    offset = (model or addition.table.initializer).start
     if model and (call := _macro_call(addition, offset, model.wrapper)):
         return call
     name = _class_name(addition, offset, model.alias if model else b"")

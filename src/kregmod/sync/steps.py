@@ -96,7 +96,7 @@ class Request:
     @property
     def covers_old_kernels(self) -> bool:
         """Whether kernels count that have not changed since the base."""
-        return self.everything or bool(self.operators or self.providers or self.kernels)
+        return any((self.everything, self.operators, self.providers, self.kernels))
 
     def selects(self, signature: Signature) -> bool:
         is_listed = not self.kernels or selector(signature) in self.kernels
