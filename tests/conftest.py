@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import COMPILERS, CPP, STRICT, commit, copy_example, need, run
+from support import COMPILERS, CPP, STRICT, commit, copy_example, need, run, snapshot
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +21,8 @@ os.environ.update(
     GIT_CONFIG_GLOBAL=os.devnull,
     GIT_CONFIG_NOSYSTEM="1",
     GIT_EDITOR="true",
+    PIP_COMPILE="false",
+    PIP_DISABLE_PIP_VERSION_CHECK="true",
     **{
         f"GIT_{role}_{key}": value
         for role in ("AUTHOR", "COMMITTER")
@@ -45,10 +47,15 @@ def execute(tmp_path_factory):
         run(compiler, "-std=c++17", "-c", CPP / "kernels.cc", CPP / "main.cc", cwd=folder)
         return list(folder.iterdir())
 
+    printed = {}  # the same files are built once
+
     def build_and_run(compiler, source, *flags):
-        program = tmp_path_factory.mktemp("program") / "program"
-        run(compiler, "-std=c++17", *STRICT, *flags, source, *objects(compiler), "-o", program)
-        return run(program).stdout
+        key = compiler, source.name, flags, frozenset(snapshot(source.parent).items())
+        if key not in printed:
+            program = tmp_path_factory.mktemp("program") / "program"
+            run(compiler, "-std=c++17", *STRICT, *flags, source, *objects(compiler), "-o", program)
+            printed[key] = run(program).stdout
+        return printed[key]
 
     return build_and_run
 

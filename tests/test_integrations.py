@@ -140,13 +140,13 @@ def published(tmp_path_factory):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_from(source, published, example, tmp_path):
     expected = kregmod(example, "diff").stdout
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    pip, program = (tmp_path / "venv" / "bin" / name for name in ("pip", "kregmod"))
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    pip, program = (sys.executable, "-m", "pip", "--python", tmp_path / "venv"), tmp_path / "venv/bin/kregmod"
     requirement = f"git+{published.as_uri()}"
     if source == "wheel":
-        run(pip, "wheel", "--no-deps", "-w", tmp_path, published)
+        run(*pip, "wheel", "--no-deps", "-w", tmp_path, published)
         (requirement,) = tmp_path.glob("kregmod-*.whl")
-    run(pip, "install", requirement)
+    run(*pip, "install", requirement)
     assert len(list((tmp_path / "venv").rglob("kregmod*/py.typed"))) == 2
     assert run(program, "diff", cwd=example).stdout == expected
     run(program, "apply", "--with-tests", cwd=commit(example))

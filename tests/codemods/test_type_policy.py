@@ -62,18 +62,33 @@ def output(compiler, folder):
     return run(folder / "main").stdout
 
 
-@pytest.mark.parametrize("chain", CHAINS)
-def test_chain(chain, tmp_path, compiler):
-    write(tmp_path, TYPES_HEADER)
-    before = output(compiler, write(tmp_path, {"main.cc": PROGRAM.replace("CONDITION", chain)}))
-    plan = kregmod.plan(tmp_path)
+def migrated(folder, chain):
+    write(folder, TYPES_HEADER | {"main.cc": PROGRAM.replace("CONDITION", chain)})
+    plan = kregmod.plan(folder)
     assert plan.findings == ()
     kregmod.apply(plan)
-    text = (tmp_path / "main.cc").read_text()
+    return (folder / "main.cc").read_text()
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_chain(chain, tmp_path):
+    text = migrated(tmp_path, chain)
     assert f"  return {CHAINS[chain]};\n" in text
     assert ("// slow" in text) == ("// slow" in chain)
-    assert output(compiler, tmp_path) == before
     assert kregmod.plan(tmp_path).changes == ()
+
+
+def test_each_chain_gives_the_same_answers(tmp_path, compiler):
+    """One program has both forms of all, each in a namespace of its own."""
+    texts = [PROGRAM.replace("CONDITION", chain) for chain in CHAINS]
+    texts += [migrated(tmp_path / str(number), chain) for number, chain in enumerate(CHAINS)]
+    includes = dict.fromkeys(line for text in texts for line in text.splitlines(True) if line.startswith("#include"))
+    parts = [f"namespace n{number} {{\n{text.replace('int main', 'void Run')}}}\n" for number, text in enumerate(texts)]
+    calls = "".join(f'n{number}::Run(); std::puts("");\n' for number in range(len(texts)))
+    write(tmp_path, {"main.cc": "".join([*includes, *parts, f"int main() {{\n{calls}}}\n"])})
+    lines = output(compiler, tmp_path).splitlines()
+    assert lines[: len(CHAINS)] == lines[len(CHAINS) :]
+    assert len(set(lines)) > len(CHAINS) // 2
 
 
 @pytest.mark.parametrize(
