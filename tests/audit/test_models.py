@@ -6,7 +6,11 @@ import onnx
 import pytest
 from onnx import parser
 
-from kernel_trees import class_name, listed, ops_path, source, table, table_path
+from kernel_trees import class_name, listed, ops_path, provider_name, source, table, table_path
+from kregmod.kernels.registry import read_registry
+from kregmod.models.matching import Matcher
+from kregmod.report.coverage import model_object
+from kregmod.workspace.tree import open_tree
 from support import kregmod, report, shown, write
 from typed_trees import PAGE, PRIVATE_TABLE, page, tensors, tree_of, typed
 
@@ -73,12 +77,11 @@ def saved(tmp_path):
 
 
 @pytest.fixture
-def lacks(tree, saved):
-    """The operator, detail and outcome of each node that has no kernel, or may have none."""
+def lacks(matcher, saved):
+    """The operator, detail and outcome of each node that has no kernel, or may have none, as the JSON has them."""
 
     def judge(proto, provider="cpu"):
-        arguments = "coverage", "--model", saved(proto), "--provider", provider
-        (result,) = report(tree, *arguments, status=None)["models"]
+        (result,) = map(model_object, matcher.judge(str(saved(proto)), [provider_name(provider)]))
         return [(node["operator"], node["detail"], node["outcome"]) for node in result["nodes"] if node["cause"]]
 
     return judge
@@ -337,3 +340,8 @@ def test_a_builder_that_is_not_written_out_has_a_name(tmp_path, saved):
     folder = tree_of(tmp_path / "tree", definition, ["Abs 13"])
     output = kregmod(folder, "coverage", "--model", saved(model("float[2] x", "y = Abs(x)"))).stdout
     assert "cannot read the builder that its macro makes" in output
+
+
+@pytest.fixture(scope="module")
+def matcher(tree):
+    return Matcher(read_registry(open_tree([tree]), jobs=1))

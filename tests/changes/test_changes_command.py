@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernel_trees import class_name, source, table_path
+from kernel_trees import FRAMEWORK, OP_KERNEL, class_name, source, table_path
 from support import codes, commit, edit, git, kregmod, write
 from syncing import TABLE, as_json, entries, hoisted, invoke, local, repository
 
@@ -102,47 +102,60 @@ def test_a_tree_without_tables_is_no_success(tmp_path):
     assert "nothing to compare" in invoke(repository(tmp_path, "", ""), "changes", "HEAD", status=2).output
 
 
-def merged(folder, base, ours, theirs, result):
-    repository(folder, "", local(base))
+def merged(folder, **providers):
+    """Each provider has its entries in the base, in ours, in theirs and in the merge."""
+
+    def side(number, style):
+        return write(
+            folder, {table_path(name): source(style(sides[number], provider=name)) for name, sides in providers.items()}
+        )
+
+    commit(write(side(0, local), {FRAMEWORK: OP_KERNEL}))
     git(folder, "checkout", "-q", "-b", "theirs")
-    commit(listing(folder, theirs, local))
+    commit(side(2, local))
     git(folder, "checkout", "-q", "main")
-    commit(listing(folder, ours))
+    commit(side(1, hoisted))
     git(folder, "merge", "-q", "--no-commit", "-s", "ours", "theirs")
-    return commit(listing(folder, result))
+    return commit(side(3, hoisted))
 
 
-@pytest.mark.parametrize(
-    ("base", "ours", "theirs", "result", "lost", "back"),
-    [
-        ("A 1; B 1", "A 1; B 1; C 1", "A 1; D 1", "A 1; C 1; D 1", "", ""),
-        ("A 1; B 1", "A 1; B 1; C 1", "A 1; D 1", "A 1; B 1; C 1", "D", "B"),
-        ("A 1; B 1", "A 1; B 1", "A 1; B 1", "A 1", "B", ""),
-        ("A 1", "A 1", "#ifdef X; A 1; #endif", "A 1", "", "A"),
-        ("#ifdef X; A 1; #endif", "A 1", "#ifdef X; A 1; #endif", "#ifdef X; A 1; #endif", "A", ""),
-        ("A 1", "A 1-4; A 5", "A 1-8; A 9", "A 1-4; A 5-8; A 9", "", ""),
-        ("A 1", "A 1", "A 1-8; A 9", "A 1", "AA", "A"),
-    ],
-    ids=["good", "takes ours", "drops a shared one", "drops a guard", "keeps a guard", "divides anew", "stays open"],
-)
-def test_merge(base, ours, theirs, result, lost, back, tmp_path):
-    merged(tmp_path, base, ours, theirs, result)
+LAST = 2**31 - 1
+ENDING_AT_THE_LARGEST_INT = f"A 1-{LAST}", f"A 1-4; A 5-{LAST}", f"A 1-8; A 9-{LAST}"
+GOOD_MERGES = {
+    "plain": ("A 1; B 1", "A 1; B 1; C 1", "A 1; D 1", "A 1; C 1; D 1"),
+    "divides_anew": ("A 1", "A 1-4; A 5", "A 1-8; A 9", "A 1-4; A 5-8; A 9"),
+    "largest_int": (*ENDING_AT_THE_LARGEST_INT, f"A 1-4; A 5-8; A 9-{LAST}"),
+}
+# These also have what the merge lost, and what it brought back.
+BAD_MERGES = {
+    "takes_ours": ("A 1; B 1", "A 1; B 1; C 1", "A 1; D 1", "A 1; B 1; C 1", ["D 1"], ["B 1"]),
+    "drops_a_shared_one": ("A 1; B 1", "A 1; B 1", "A 1; B 1", "A 1", ["B 1"], []),
+    "drops_a_guard": ("A 1", "A 1", "#ifdef X; A 1; #endif", "A 1", [], ["A 1"]),
+    "keeps_a_guard": ("#ifdef X; A 1; #endif", "A 1", "#ifdef X; A 1; #endif", "#ifdef X; A 1; #endif", ["A 1"], []),
+    "stays_open": ("A 1", "A 1", "A 1-8; A 9", "A 1", ["A 1", "A 9"], ["A 1"]),
+    "largest_int": (*ENDING_AT_THE_LARGEST_INT, f"A 1-4; A 5-7; A 9-{LAST}", ["A 1", "A 5"], []),
+}
+
+
+def test_good_merges(tmp_path):
+    merged(tmp_path, **GOOD_MERGES)
     for revisions in (["HEAD"], ["HEAD~1", "HEAD"]):
-        merge = as_json(tmp_path, "changes", *revisions, status=int(bool(lost or back)))["merge"]
-        assert "".join(item["operator"] for item in merge["lost"]) == lost
-        assert "".join(item["operator"] for item in merge["brought_back"]) == back
+        merge = as_json(tmp_path, "changes", *revisions)["merge"]
+        assert merge["lost"] == merge["brought_back"] == []
 
 
-@pytest.mark.parametrize(("result", "lost"), [("A 1-4; A 5-8; A 9-{}", []), ("A 1-4; A 5-7; A 9-{}", [1, 5])])
-def test_merge_of_ranges_that_end_at_the_largest_int(result, lost, tmp_path):
-    sides = ["A 1-{}", "A 1-4; A 5-{}", "A 1-8; A 9-{}", result]
-    merged(tmp_path, *(side.format(2**31 - 1) for side in sides))
-    merge = as_json(tmp_path, "changes", "HEAD", status=int(bool(lost)))["merge"]
-    assert [item["since"] for item in merge["lost"]] == lost
+def test_bad_merges(tmp_path):
+    merged(tmp_path, **BAD_MERGES)
+    for revisions in (["HEAD"], ["HEAD~1", "HEAD"]):
+        merge = as_json(tmp_path, "changes", *revisions, status=1)["merge"]
+        for name, (*_, lost, back) in BAD_MERGES.items():
+            for kind, expected in (("lost", lost), ("brought_back", back)):
+                found = [item for item in merge[kind] if item["path"] == table_path(name)]
+                assert [f"{item['operator']} {item['since']}" for item in found] == expected, (name, kind)
 
 
 def test_merge_for_people_and_in_a_shallow_clone(tmp_path):
-    work = merged(tmp_path / "work", "A 1; B 1", "A 1; B 1", "A 1; D 1", "A 1; B 1")
+    work = merged(tmp_path / "work", cpu=("A 1; B 1", "A 1; B 1", "A 1; D 1", "A 1; B 1"))
     theirs = git(work, "rev-parse", "theirs")[:10]
     printed = invoke(work, "changes", "HEAD", status=1).output
     assert f"D  1+  [registered in {theirs}]" in printed

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernel_trees import ops_path, table_path
+from kernel_trees import class_name, ops_path, table_path
 from support import codes, edit, kregmod, report, run, snapshot, write
 from typed_trees import FACTORIES, PAGE, builder, page, tensors, tree_of, typed
 
@@ -34,20 +34,22 @@ def ranges(folder):
     return [(row["since"], row["until"]) for row in report(folder, "list")["registrations"]]
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("style", STYLES)
-def test_each_revision_gets_a_range(tmp_path, style, newline):
+def test_each_revision_gets_a_range(tmp_path, style):
     rows = {PAGE: page("|Size|x|13+|**T** = tensor(float)|"), "main.cc": MAIN}
-    tree_of(tmp_path, STYLES[style], ["Size 13"], rows)
-    write(tmp_path, {ops_path(): (tmp_path / ops_path()).read_text().replace("\n", newline)})
+    definitions = tree_of(tmp_path, STYLES[style], ["Size 13"], rows) / ops_path()
+    before = snapshot(tmp_path)
     assert bump(tmp_path, "--opset", "21")["moved"][0]["revisions"] == [19, 21]
-    assert ranges(tmp_path) == [(13, 18), (19, 20), (21, None)]
     assert (tmp_path / PAGE).read_text().count("tensor(float)") == 3
-    text = (tmp_path / ops_path()).read_bytes()
-    assert text.count(newline.encode()) == text.count(b"\n")
     run("g++", "-Werror", "-Iinclude/onnxruntime", "main.cc", ops_path(), "-o", "program", cwd=tmp_path)
-    assert len(run(tmp_path / "program").stdout.splitlines()) == 3
+    registered = [class_name(f"Size {opsets}") for opsets in ("13-18", "19-20", "21")]
+    assert run(tmp_path / "program").stdout.splitlines() == registered
     assert bump(tmp_path, "--opset", "21")["changes"] == []
+
+    after, text = snapshot(tmp_path), definitions.read_bytes()
+    assert b"\r" not in text
+    bump(write(tmp_path, before | {ops_path(): before[ops_path()].replace(b"\n", b"\r\n")}), "--opset", "21")
+    assert snapshot(tmp_path) == after | {ops_path(): text.replace(b"\n", b"\r\n")}
 
 
 def test_registering_call(tmp_path):

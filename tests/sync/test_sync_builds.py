@@ -9,9 +9,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from kernel_trees import FRAMEWORK, OP_KERNEL, class_name, source
-from support import WEBGPU, commit, edit, kregmod, need, run, write
-from syncing import OPS, TABLE, define, hoisted, invoke, local, repository, sync
+from kernel_trees import FRAMEWORK, OP_KERNEL, class_name, ops_path, source, table_path
+from support import STRICT, WEBGPU, commit, edit, kregmod, need, run, write
+from syncing import definitions, hoisted, invoke, local, sync
 
 KERNELS = "onnxruntime/core/providers/kernels.cc"
 
@@ -20,14 +20,26 @@ def definition(kernel, provider="cpu"):
     return f"DEFINE_KERNEL({class_name(kernel, provider).replace('Webgpu', 'WebGpu')})\n"
 
 
-def registered(tree, folder):
-    run("cmake", "-S", tree, "-B", folder, "-DWITH_HALF=ON")
-    run("cmake", "--build", folder, "--target", "print_registry", "-j", "2")
-    return {line for line in run(folder / "print_registry").stdout.splitlines() if line.startswith("k")}
+@pytest.fixture(scope="module")
+def registered(tmp_path_factory):
+    """Builds the example and gives its kernels. The standard headers are compiled once."""
+    need(shutil.which("g++"), "g++")
+    folder = write(tmp_path_factory.mktemp("build"), {"standard.h": "#include <string>\n#include <vector>\n"})
+    compiler = "g++", "-std=c++17", "-DWITH_HALF", *STRICT
+    run(*compiler, "standard.h", cwd=folder)
+
+    def build_and_run(tree):
+        patterns = "core/**/*.cc", "core/**/*.cpp", "contrib_ops/**/*.cc"
+        sources = [path for pattern in patterns for path in (tree / "onnxruntime").glob(pattern)]
+        includes = "-include", folder / "standard.h", "-Iinclude/onnxruntime", "-Ionnxruntime"
+        run(*compiler, *includes, "main.cc", *sources, "-o", folder / "print_registry", cwd=tree)
+        return {line for line in run(folder / "print_registry").stdout.splitlines() if line.startswith("k")}
+
+    return build_and_run
 
 
 @pytest.mark.parametrize("is_migrated", [False, True], ids=["old style", "migrated"])
-def test_example(is_migrated, example, tmp_path):
+def test_example(is_migrated, example, registered, tmp_path):
     if is_migrated:
         kregmod(example, "apply")
     kernels = commit(example) / KERNELS
@@ -42,7 +54,7 @@ def test_example(is_migrated, example, tmp_path):
     result = sync(example)
     assert result["totals"] == {"entries_added": 8, "entries_replaced": 1, "entries_removed": 1}
 
-    names = registered(example, tmp_path / "build")
+    names = registered(example)
     assert len(names) == 22
     assert len([name for name in names if "Too_" in name]) == 4
     assert {name.partition("_")[2] for name in names if "Floor" in name or "half" in name} == {
@@ -74,12 +86,9 @@ LAYOUTS = {
     "shared lines": lambda text: text.replace(">,\n      B", ">, B").replace(">,\n    B", ">, B"),
     "comments": lambda text: text.replace("Abs)>,", "Abs)>,  // why").replace("#endif", "#endif  // A"),
 }
-MAIN = f"""\
-extern "C" int puts(const char*);
-void Add(const char* name) {{ if (name) puts(name); }}
-#include "{TABLE}"
-int main() {{ onnxruntime::Register(); }}
-"""
+EDITS = st.tuples(KERNEL_SETS, KERNEL_SETS, st.sampled_from([hoisted, local]), st.sampled_from(list(LAYOUTS)))
+PROVIDERS = ["aaa", "bbb", "ccc", "ddd", "eee", "fff"]  # each gets an edit of its own, and they are built together
+ADD = 'extern "C" int puts(const char*);\nvoid Add(const char* name) { if (name) puts(name); }\n'
 
 
 def as_lines(kernels):
@@ -90,20 +99,29 @@ def as_lines(kernels):
     return "; ".join(lines)
 
 
-@settings(max_examples=30, phases=[Phase.generate])
-@given(KERNEL_SETS, KERNEL_SETS, st.sampled_from([hoisted, local]), st.sampled_from(list(LAYOUTS)), st.data())
-def test_any_edit_registers_what_is_defined(tmp_path_factory, before, after, style, layout, data):
-    need(shutil.which("g++"), "g++")
-    folder = tmp_path_factory.mktemp("tree")
-    # ONNX Runtime rejects two ranges of one type that start together, and so does sync.
-    after = {kernel: after[kernel] for kernel in {re.sub(r"-\d+", "", kernel): kernel for kernel in after}.values()}
-    table = LAYOUTS[layout](source(style(as_lines(before))))
-    repository(folder, as_lines(before), "", {TABLE: table, FRAMEWORK: OP_KERNEL})
-    sync(define(folder, as_lines(after)))
+def including(path_of):
+    return "".join(f'#include "{path_of(provider)}"\n' for provider in PROVIDERS)
 
-    macros = {name: data.draw(st.booleans()) for name in "AB"}
+
+@settings(max_examples=6, phases=[Phase.generate])
+@given(
+    st.fixed_dictionaries(dict.fromkeys(PROVIDERS, EDITS)), st.fixed_dictionaries(dict.fromkeys("AB", st.booleans()))
+)
+def test_any_edit_registers_what_is_defined(tmp_path_factory, edits, macros):
+    need(shutil.which("g++"), "g++")
+    files, edited, expected = {FRAMEWORK: OP_KERNEL}, {}, []
+    for provider, (before, drawn, style, layout) in edits.items():
+        # ONNX Runtime rejects two ranges of one type that start together, and so does sync.
+        after = {kernel: drawn[kernel] for kernel in {re.sub(r"-\d+", "", kernel): kernel for kernel in drawn}.values()}
+        files[table_path(provider)] = LAYOUTS[layout](source(style(as_lines(before), provider.title(), provider)))
+        files[ops_path(provider)] = definitions(as_lines(before), provider)
+        edited[ops_path(provider)] = definitions(as_lines(after), provider)
+        expected += [class_name(kernel, provider) for kernel, guard in after.items() if GUARDS[guard](**macros)]
+    folder = commit(write(tmp_path_factory.mktemp("tree"), files))
+    sync(write(folder, edited))
+
+    calls = "".join(f"onnxruntime::{provider.title()}();" for provider in PROVIDERS)
+    write(folder, {"main.cc": f"{ADD}{including(table_path)}int main() {{ {calls} }}\n", "ops.cc": including(ops_path)})
     flags = [f"-D{name}" for name in macros if macros[name]]
-    write(folder, {"main.cc": MAIN})
-    run("g++", "-Werror", "-Iinclude/onnxruntime", *flags, "main.cc", OPS, "-o", "program", cwd=folder)
-    expected = [class_name(kernel) for kernel, guard in after.items() if GUARDS[guard](**macros)]
+    run("g++", "-Werror", "-Iinclude/onnxruntime", *flags, "main.cc", "ops.cc", "-o", "program", cwd=folder)
     assert sorted(run(folder / "program").stdout.splitlines()) == sorted(expected)

@@ -1,10 +1,12 @@
 """Where `sync` puts an entry, in either style, and how it spells it."""
 
+from itertools import product
+
 import pytest
 
-from kernel_trees import source
-from support import edit, run, write
-from syncing import TABLE, declarations, define, entries, hoisted, local, repository, sync, text_of
+from kernel_trees import FRAMEWORK, OP_KERNEL, ops_path, source, table_path
+from support import commit, edit, run, write
+from syncing import TABLE, declarations, define, definitions, entries, hoisted, local, repository, sync, text_of
 
 FORMAT = "BasedOnStyle: Google\nColumnLimit: 0\nFixNamespaceComments: false\n"
 HEADED = "// Opset 13; Neg 13; Abs 13; ; // Opset 21; Sin 21"
@@ -16,6 +18,12 @@ CASES = {
     "type in its order": ("Abs 13 int; Abs 13 half", None, "Abs 13 int; Abs 13 long; Abs 13 half", None),
     "closed range": ("Abs 6; Neg 13", None, "Neg 13; Abs 13; Abs 6-12", "Abs 6-12; Abs 13; Neg 13"),
     "earlier opset": ("Neg 13; Abs 13", None, "Neg 13; Abs 13; Abs 6-12", "Neg 13; Abs 6-12; Abs 13"),
+    "new opset after runs of types": (
+        "Abs 6-12 int; Abs 13 int; Abs 6-12 half; Abs 13 half; Neg 13",
+        None,
+        "Abs 6-12 int; Abs 13-20 int; Abs 6-12 half; Abs 13 half; Abs 21 int; Neg 13",
+        None,
+    ),
     "deleted": ("Abs 13; Neg 13; Sin 7", None, "Abs 13; Sin 7", None),
     "new operator in a sorted table": (
         "A 1; B 1; D 1; E 1; F 1",
@@ -69,16 +77,31 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("style", [hoisted, local])
-@pytest.mark.parametrize("case", CASES)
-def test_place(case, style, tmp_path):
-    before, table, after, expected = CASES[case]
-    define(repository(tmp_path, before, style(table or before)), after)
-    sync(tmp_path)
-    wanted = source(style(expected or after))
+# Each case has a provider of its own for each style, so that one run serves them all.
+PROVIDERS = {key: f"p{number:02}" for number, key in enumerate(product(CASES, [hoisted, local]))}
+
+
+@pytest.fixture(scope="module")
+def synced(tmp_path_factory):
+    files, edited = {FRAMEWORK: OP_KERNEL}, {}
+    for (case, style), provider in PROVIDERS.items():
+        before, table, after, _ = CASES[case]
+        files[table_path(provider)] = source(style(table or before, provider=provider))
+        files[ops_path(provider)] = definitions(before, provider)
+        edited[ops_path(provider)] = definitions(after, provider)
+    folder = commit(write(tmp_path_factory.mktemp("tree"), files))
+    sync(write(folder, edited))
+    return folder
+
+
+@pytest.mark.parametrize(("case", "style"), PROVIDERS)
+def test_place(case, style, synced):
+    *_, after, expected = CASES[case]
+    provider = PROVIDERS[case, style]
+    wanted = source(style(expected or after, provider=provider))
     if case == "first kernel":
         wanted = wanted.replace(";\n\nvoid", ";\nvoid").replace("{\nclass", "{\n\nclass")
-    assert text_of(tmp_path) == wanted
+    assert text_of(synced, table_path(provider)) == wanted
 
 
 @pytest.mark.parametrize("style", [hoisted, local])
