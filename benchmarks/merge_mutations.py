@@ -50,10 +50,11 @@ template <typename T>
 const char* BuildKernelCreateInfo() { return __PRETTY_FUNCTION__; }
 const std::string* DataTypeUtils::ToType(const char* name) {
   static std::string known[32];
-  const std::string spelled = "tensor(" + std::string(name) + ")";
+  char spelled[64];
+  std::snprintf(spelled, sizeof spelled, "tensor(%%s)", name);
   std::string* type = known;
-  while (!type->empty() && *type != spelled) ++type;
-  return &(*type = spelled);
+  while (!type->empty() && type->compare(spelled)) ++type;
+  return &type->assign(spelled);
 }
 void Add(const char* kernel) { std::puts(kernel); }
 void Say(const char* text) { std::puts(text); }
@@ -201,7 +202,7 @@ class Fork:
         main, program = self.top.with_suffix(".cc"), str(self.top.with_suffix(".exe"))
         main.write_text(_MAIN % ("\n".join(f'#include "{path}"' for path in sources), "\n".join(calls)))
         flag = f"-D{FEATURE}" if feature else f"-U{FEATURE}"
-        build = self._run("g++", "-std=c++17", "-iquote.", flag, str(main), "-o", program, check=False)
+        build = self._run("g++", "-std=c++17", "-pipe", "-iquote.", flag, str(main), "-o", program, check=False)
         if build.returncode:
             yield f"does not build: {build.stderr[:400]}"
         elif re.sub(r".*T = (.*)\]", r"\1", self._run(program).stdout).splitlines() != expected:
@@ -222,15 +223,18 @@ def faults_of_comments(text: str, functions: list[Function]) -> Iterator[str]:
 
 
 def outcome_of(case: Case, folder: Path) -> tuple[str, str]:
-    """With the details of a bad one."""
-    plain, migrated = (Fork(folder / name, case, migrated=name == "migrated") for name in ("plain", "migrated"))
-    plain_lines, lines = plain.conflicted_lines(), migrated.conflicted_lines()
+    """With the details of a bad one. The fork that never ran kregmod is needed only to judge a stop or a fault."""
+    migrated = Fork(folder / "migrated", case, migrated=True)
+    lines = migrated.conflicted_lines()
+    fault = next(migrated.faults(), None) if lines is None else None
+    if lines is None and not fault:
+        return "clean after resolve" if migrated.needed_resolve else "clean", ""
+    plain = Fork(folder / "plain", case, migrated=False)
+    plain_lines = plain.conflicted_lines()
     if plain_lines is None and next(plain.faults(), None):
         return "wrong without kregmod", ""
-    if lines is None:
-        if fault := next(migrated.faults(), None):
-            return "WRONG", fault
-        return "clean after resolve" if migrated.needed_resolve else "clean", ""
+    if fault:
+        return "WRONG", fault
     if plain_lines is None:
         return "HARDER", f"{lines} lines"
     return ("larger", f"{lines} lines, not {plain_lines}") if lines > plain_lines else ("conflict in both", "")

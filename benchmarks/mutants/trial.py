@@ -43,13 +43,14 @@ class Subject:
         self._folder.mkdir(parents=True)
         self._is_policy = is_policy
         self._files: dict[str, str] = {}
+        self._outputs: dict[tuple[str, ...], bytes | None] = {}  # of the present files, by the flags that matter
         self._write(subjects.policy(random) if is_policy else subjects.provider(random))
         (folder / "main.cc").write_text(subjects.POLICY_MAIN if is_policy else subjects.provider_main())
         self._run("g++", "-std=c++17", "-I.", "-c", "../main.cc", "-o", "../main.o")
         self._run("git", "init", "-q")
         self._run("git", "add", "-A")
         self._run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "old style")
-        self._expected = {flags: self._output(flags) for flags in self._configurations()}
+        self._expected = {flags: self._output(flags) for flags in _CONFIGURATIONS}
         if None in self._expected.values():
             raise RuntimeError(f"the subject in {folder} does not build")
         kregmod.apply(kregmod.plan(self._folder))
@@ -60,15 +61,19 @@ class Subject:
 
     def _write(self, files: dict[str, str]) -> None:
         self._files = files
+        self._outputs = {}
         for name, text in files.items():
             (self._folder / name).write_text(text)
 
-    def _configurations(self) -> list[tuple[str, ...]]:
-        is_guarded = re.search(r"\b[AB]\b", "".join(self._files.values()))
-        return _CONFIGURATIONS if is_guarded else _CONFIGURATIONS[:1]
-
     def _output(self, flags: tuple[str, ...]) -> bytes | None:
-        """None if it does not build, or crashes."""
+        """None if it does not build, or crashes. A flag for a macro that no file names changes nothing."""
+        named = re.findall(r"\b[AB]\b", "".join(self._files.values()))
+        flags = tuple(flag for flag in flags if flag[2] in named)
+        if flags not in self._outputs:
+            self._outputs[flags] = self._built_and_run(flags)
+        return self._outputs[flags]
+
+    def _built_and_run(self, flags: tuple[str, ...]) -> bytes | None:
         driver = "g++" if self._is_policy else "gcc"  # a provider needs no C++ library, which is slow to link
         try:
             self._run(driver, "-std=c++17", "-w", "-pipe", *flags, "subject.cc", "../main.o", "-o", "../program")
@@ -77,14 +82,11 @@ class Subject:
             return None
 
     def _is_wrong(self) -> bool:
-        for flags in _CONFIGURATIONS if len(self._expected) > 1 else self._configurations():
-            if self._output(flags) != self._expected.get(flags, self._expected[_CONFIGURATIONS[0]]):
-                return True
-        return False
+        return any(self._output(flags) != expected for flags, expected in self._expected.items())
 
     def try_out(self, kind: str, files: dict[str, str]) -> Trial:
         self._write(files)
-        verdict = verify_tree(open_tree([self._folder]), "HEAD", "g++", None, 1)
+        verdict = verify_tree(open_tree([self._folder]), "HEAD", "g++ -std=c++17", None, 1)
         reasons = [reason for result in verdict.files for reason in result.reasons]
         return Trial(kind, self._is_wrong(), verdict.status, reasons, files)
 

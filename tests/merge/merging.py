@@ -11,8 +11,10 @@ from support import (
     git,
     kregmod,
     snapshot,
+    write,
 )
 
+_MIGRATIONS = {}  # the files that `apply` writes, by the files that it finds
 JS = "onnxruntime/core/providers/js/js_execution_provider.cc"
 
 
@@ -30,24 +32,34 @@ def branch(tree, name, change):
 
 
 def migrate(tree):
-    api.apply(api.plan(tree))
+    """Most tests migrate the same few trees, so each is planned once."""
+    before = snapshot(tree)
+    key = frozenset(before.items())
+    if key not in _MIGRATIONS:
+        api.apply(api.plan(tree))
+        _MIGRATIONS[key] = dict(snapshot(tree).items() - before.items())
+    write(tree, _MIGRATIONS[key])
 
 
-def fresh_migration_of(tree, name):
-    copy = tree.parent / "expected"
-    git(tree, "clone", "-q", "-b", name, ".", copy)
-    migrate(copy)
-    return snapshot(copy)
+def fresh_migration_of(tree):
+    files = snapshot(tree)
+    key = frozenset(files.items())
+    if key not in _MIGRATIONS:
+        migrate(write(tree.parent / "expected", files))
+    return files | _MIGRATIONS[key]
 
 
 def diverge(tree, change=add_kernel, *, driver=True):
-    """`topic` has an old-style change, and main the migration."""
-    branch(tree, "topic", change)
+    """`topic` has an old-style change, and main the migration. Returns a fresh migration of `topic`."""
+    git(tree, "checkout", "-q", "-b", "topic")
+    change(tree)
+    expected = fresh_migration_of(commit(tree, "work on topic"))
+    git(tree, "checkout", "-q", "main")
     migrate(tree)
     commit(tree, "migrate")
     if driver:
         kregmod(tree, "git-setup")
-    return fresh_migration_of(tree, "topic")
+    return expected
 
 
 def conflict(tree):

@@ -51,7 +51,7 @@ def test_plain_git_conflicts(repository):
 
 
 def test_revert_of_an_old_style_commit(repository):
-    expected = fresh_migration_of(repository, "main")
+    expected = fresh_migration_of(repository)
     add_kernel(repository)
     commit(repository)
     migrate(repository)
@@ -229,8 +229,8 @@ def test_strategy_options_do_not_reach_the_driver(repository, option):
 
 def test_renormalize_reaches_the_driver(repository):
     branch(repository, "topic", add_kernel)
-    expected = fresh_migration_of(repository, "topic")
     git(repository, "checkout", "-q", "topic")
+    expected = fresh_migration_of(repository)
     commit(write(repository, {CPU: (repository / CPU).read_bytes().replace(b"\n", b"\r\n")}))
     git(repository, "checkout", "-q", "main")
     migrate(repository)

@@ -5,6 +5,7 @@ import re
 import pytest
 from merging import add_kernel, branch, markers, migrate
 
+import kregmod as api
 from support import CPU, FALLBACK, codes, commit, edit, git, kregmod, report
 
 OWN_HEADER = FALLBACK.replace(".cc", ".h")
@@ -105,7 +106,7 @@ def test_policy_is_never_there_twice(repository):
 @pytest.mark.parametrize("dropper", ["fork", "upstream"])
 def test_only_a_type_that_the_fork_dropped_stops_a_policy_of_the_same_name(repository, command, dropper):
     def write_policy(tree):
-        migrate(tree / FALLBACK)
+        api.apply(api.plan(tree / FALLBACK))
         edit(tree / OWN_HEADER, "name == type", "type == name")
         if dropper == "upstream":
             edit(tree / OWN_HEADER, '"tensor(float8e5m2)",', "")

@@ -235,7 +235,8 @@ def test_help_says_that_it_runs_no_script(tmp_path):
 
 def test_compile_commands(migrated, tmp_path, compiler):
     build = tmp_path / "build"
-    run("cmake", "-S", migrated, "-B", build, f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_BUILD_TYPE=Release")
+    settings = f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_CXX_COMPILER_FORCED=ON", "-DCMAKE_BUILD_TYPE=Release"
+    run("cmake", "-S", migrated, "-B", build, *settings)
     before = snapshot(tmp_path)
     option = ("--compile-commands", build / "compile_commands.json")
     result = report(migrated, "verify", *option, CPU, WEBGPU)

@@ -92,7 +92,9 @@ inline bool IsSlow(const std::string* type) {
 MSVC = "clang++ --target=x86_64-pc-windows-msvc"
 
 
-def verdict(folder, before, after, compiler="c++"):
+def verdict(folder, before, after, compiler=None):
+    """By default a policy is compiled as C++17, whose library is much quicker to read. The validator needs C++20."""
+    compiler = compiler or ("c++" if "consteval" in "".join([*before.values(), *after.values()]) else "c++ -std=c++17")
     commit(write(small_tree(folder, ""), before))
     for path in before.keys() - after.keys():
         (folder / path).unlink()

@@ -54,7 +54,8 @@ def with_gsl(sides, header, spelling="gsl/gsl"):
 def builds(folder, files):
     write(folder, {"kernel.h": (CPP / "kernel.h").read_bytes()} | files)
     unit = "unit.cc" if "unit.cc" in files else "provider.cc"
-    return run("c++", "-std=c++20", "-fsyntax-only", "-I.", unit, cwd=folder, status=None).returncode == 0
+    standard = "-std=c++17" if "slow.cc" in files and "gsl/gsl" not in files else "-std=c++20"
+    return run("c++", standard, "-fsyntax-only", "-I.", unit, cwd=folder, status=None).returncode == 0
 
 
 SLIPS = {
