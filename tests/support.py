@@ -6,12 +6,15 @@ import shutil
 import subprocess
 import sys
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 
+from kregmod import plan
 from kregmod.cli import main
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -86,7 +89,7 @@ def commit(cwd, message="change"):
     if not (cwd / ".git").exists():
         git(cwd, "init", "-q", "-b", "main")
     git(cwd, "add", "-A")
-    git(cwd, "commit", "-q", "--allow-empty", "-m", message)
+    git(cwd, "-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
     return cwd
 
 
@@ -106,6 +109,23 @@ def edit(file, old, new):
 def snapshot(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and not {".git", "__pycache__"} & set(path.parts))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def migration_of(files):
+    """The files that `apply` writes in a tree. Many tests migrate the same one, which is planned once."""
+    return _migration_of(frozenset(files.items()))
+
+
+@cache
+def _migration_of(files):
+    with TemporaryDirectory() as name:
+        tree = write(Path(name).resolve(), dict(files))
+        (tree / "CMakeLists.txt").touch()  # which marks the root outside git
+        return {change.path: change.after for change in plan(tree).changes}
+
+
+def migrate(tree):
+    return write(tree, migration_of(snapshot(tree)))
 
 
 def copy_example(folder):

@@ -1,6 +1,5 @@
 """Branches of the example that diverge over the migration."""
 
-import kregmod as api
 from support import (
     CPU,
     EP,
@@ -10,11 +9,11 @@ from support import (
     entry,
     git,
     kregmod,
+    migrate,
+    migration_of,
     snapshot,
-    write,
 )
 
-_MIGRATIONS = {}  # the files that `apply` writes, by the files that it finds
 JS = "onnxruntime/core/providers/js/js_execution_provider.cc"
 
 
@@ -31,22 +30,9 @@ def branch(tree, name, change):
     git(tree, "checkout", "-q", "main")
 
 
-def migrate(tree):
-    """Most tests migrate the same few trees, so each is planned once."""
-    before = snapshot(tree)
-    key = frozenset(before.items())
-    if key not in _MIGRATIONS:
-        api.apply(api.plan(tree))
-        _MIGRATIONS[key] = dict(snapshot(tree).items() - before.items())
-    write(tree, _MIGRATIONS[key])
-
-
 def fresh_migration_of(tree):
     files = snapshot(tree)
-    key = frozenset(files.items())
-    if key not in _MIGRATIONS:
-        migrate(write(tree.parent / "expected", files))
-    return files | _MIGRATIONS[key]
+    return files | migration_of(files)
 
 
 def diverge(tree, change=add_kernel, *, driver=True):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from merging import JS, add_kernel, branch, diverge, markers, migrate
+from merging import JS, add_kernel, branch, diverge, markers
 
 from support import (
     CPU,
@@ -17,6 +17,7 @@ from support import (
     git,
     inlined,
     kregmod,
+    migrate,
     run,
     write,
 )

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from merging import add_kernel, branch, conflict, diverge, fresh_migration_of, markers, migrate
+from merging import add_kernel, branch, conflict, diverge, fresh_migration_of, markers
 
 from support import (
     CPU,
@@ -19,6 +19,7 @@ from support import (
     git,
     inlined,
     kregmod,
+    migrate,
     provider,
     snapshot,
     write,
@@ -215,16 +216,18 @@ def test_neither_side_migrated_is_gits_own(repository):
     assert snapshot(repository) == own
 
 
-@pytest.mark.parametrize(
-    "option", ["ours", "theirs", "ignore-space-change", "ignore-all-space", "ignore-space-at-eol", "ignore-cr-at-eol"]
-)
-def test_strategy_options_do_not_reach_the_driver(repository, option):
+def test_strategy_options_do_not_reach_the_driver(repository):
+    spaces = ["-Xignore-space-change", "-Xignore-all-space", "-Xignore-space-at-eol", "-Xignore-cr-at-eol"]
     branch(repository, "topic", lambda tree: edit(tree / CPU, "The plain shape", "Theirs"))
     edit(repository / CPU, "and comments.", "and comments.\r")
-    git(commit(repository), "merge", "--no-commit", "-X", option, "topic")
-    git(repository, "merge", "--abort")
+    commit(repository)
+    for option in ("-Xours", "-Xtheirs", *spaces):  # each is enough for git's own merge
+        git(repository, "merge", "--no-commit", option, "topic")
+        git(repository, "merge", "--abort")
     kregmod(repository, "git-setup")
-    git(repository, "merge", "-X", option, "topic", status=1)
+    for side in ("-Xours", "-Xtheirs"):
+        git(repository, "merge", side, *spaces, "topic", status=1)
+        git(repository, "merge", "--abort")
 
 
 def test_renormalize_reaches_the_driver(repository):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from merging import add_kernel, branch, conflict, diverge, markers, migrate
+from merging import add_kernel, branch, conflict, diverge, markers
 
 from support import (
     CPU,
@@ -13,6 +13,7 @@ from support import (
     edit,
     git,
     kregmod,
+    migrate,
     provider,
     report,
     run,

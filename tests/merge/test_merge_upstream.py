@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from merging import add_kernel, branch, markers, migrate
+from merging import add_kernel, branch, markers
 
 import kregmod as api
-from support import CPU, FALLBACK, codes, commit, edit, git, kregmod, report
+from support import CPU, FALLBACK, codes, commit, edit, git, kregmod, migrate, report
 
 OWN_HEADER = FALLBACK.replace(".cc", ".h")
 COMMANDS = [

@@ -18,6 +18,7 @@ from support import (
     git,
     inlined,
     kregmod,
+    migrate,
     posix_only,
     provider,
     report,
@@ -32,8 +33,7 @@ ABS, FLOOR = inlined("Abs", "13", EP), inlined("Floor", "13", EP)
 
 @pytest.fixture
 def migrated(repository):
-    api.apply(api.plan(repository))
-    return repository
+    return migrate(repository)
 
 
 def reasons(result):

@@ -89,12 +89,13 @@ inline bool IsSlow(const std::string* type) {
 }
 }
 """
+# Reading the standard library takes most of a skeleton's time. Without one, verify uses its stand-in.
+BARE = "c++ -nostdinc++"
+WITH_LIBRARY = "c++ -std=c++17"
 MSVC = "clang++ --target=x86_64-pc-windows-msvc"
 
 
-def verdict(folder, before, after, compiler=None):
-    """By default a policy is compiled as C++17, whose library is much quicker to read. The validator needs C++20."""
-    compiler = compiler or ("c++" if "consteval" in "".join([*before.values(), *after.values()]) else "c++ -std=c++17")
+def verdict(folder, before, after, compiler=BARE):
     commit(write(small_tree(folder, ""), before))
     for path in before.keys() - after.keys():
         (folder / path).unlink()
@@ -168,7 +169,7 @@ def test_wrong_tables(tmp_path, old, new, status, expected):
     ],
 )
 def test_wrong_policies(tmp_path, old, new, status, expected):
-    found = verdict(tmp_path, POLICIES[0], changed(POLICIES[1], old, new))
+    found = verdict(tmp_path, POLICIES[0], changed(POLICIES[1], old, new), WITH_LIBRARY)
     assert found[0] == status
     assert expected in found[1]
 

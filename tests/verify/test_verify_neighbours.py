@@ -1,7 +1,7 @@
 """Slips that only other files of a translation unit show. A real compiler accepts each base, and rejects each slip."""
 
 import pytest
-from test_verify_by_hand import CALL, POLICIES, POLICY, TABLES, changed, verdict
+from test_verify_by_hand import BARE, CALL, POLICIES, POLICY, TABLES, changed, verdict
 
 from mutants.subjects import TYPES_H
 from support import CPP, declaration, entry, name, provider, run, write
@@ -9,7 +9,6 @@ from support import CPP, declaration, entry, name, provider, run, write
 OWN_POLICY = POLICY.removeprefix("#pragma once").replace("#include <string>\n", "")
 UNITY = '#include "provider.cc"\n'
 CLASH = "namespace onnxruntime { int kKernels; }\n"
-CONTEXT = '#include <string>\n#include "types.h"\n'
 GSL = "#pragma once\n#include <span>\nnamespace gsl { using std::span; }\n"
 
 
@@ -21,8 +20,9 @@ def tables(**files):
 def policies(*edits, above="", **files):
     added = {"types.h": TYPES_H, "above.h": above, "unit.cc": '#include "slow.cc"\n'}
     added |= {path.replace("_", "."): text for path, text in files.items()}
-    start = CONTEXT + '#include "above.h"\n#include "slow.h"\n'
-    before, after = (changed(side, '#include "slow.h"\n', start) for side in POLICIES)
+    start = '#include "types.h"\n#include "above.h"\n#include "slow.h"\n'
+    before = changed(POLICIES[0], '#include "slow.h"\n', start)
+    after = changed(POLICIES[1], '#include "slow.h"\n', "#include <string>\n" + start)
     for old, new in edits:
         after = changed(after, old, new)
     return before | added, after | added
@@ -104,7 +104,7 @@ def test_slip_is_not_proved(tmp_path, slip):
     (before, after), expected = SLIPS[slip]
     assert builds(tmp_path / "before", before)
     assert "gsl" in slip or not builds(tmp_path / "after", after)  # a machine may have that library
-    status, reasons = verdict(tmp_path / "tree", before, after)
+    status, reasons = verdict(tmp_path / "tree", before, after, "c++" if "without its include" in slip else BARE)
     assert status == "unknown"
     assert expected in reasons
 

@@ -1,7 +1,7 @@
 """Slips that lie around the tables and policies, where a skeleton alone would not show them."""
 
 import pytest
-from test_verify_by_hand import CALL, CHAIN, NEW, OLD, POLICIES, POLICY, TABLES, changed, verdict
+from test_verify_by_hand import BARE, CALL, CHAIN, NEW, OLD, POLICIES, POLICY, TABLES, WITH_LIBRARY, changed, verdict
 
 from support import declaration, name, provider
 
@@ -112,7 +112,7 @@ SLIPS = {
 @pytest.mark.parametrize("slip", SLIPS)
 def test_slip_is_not_proved(tmp_path, slip):
     sides, expected = SLIPS[slip]
-    status, reasons = verdict(tmp_path, *sides)
+    status, reasons = verdict(tmp_path, *sides, WITH_LIBRARY if slip == "algorithm" else BARE)
     assert status == "unknown"
     assert expected in reasons
 

@@ -5,15 +5,12 @@ import sys
 
 import pytest
 
-import kregmod as api
 from kregmod.verify.compiler import split_command
-from support import commit, declaration, kregmod, provider, report, small_tree, write
+from support import commit, declaration, kregmod, migrate, provider, report, small_tree, write
 
 
 def migrated(folder, files):
-    commit(write(small_tree(folder, provider("Abs", "Neg")), files))
-    api.apply(api.plan(folder))
-    return folder
+    return migrate(commit(write(small_tree(folder, provider("Abs", "Neg")), files)))
 
 
 def database(folder, command, *files):
@@ -52,8 +49,7 @@ def test_build_flags(tmp_path, command):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_build_shows_a_class_that_only_a_header_outside_the_tree_has(tmp_path, command):
     text = provider("Abs", "Neg").replace("namespace onnxruntime {", "#include <sdk.h>\nnamespace onnxruntime {")
-    tree = commit(small_tree(tmp_path / "tree", text))
-    api.apply(api.plan(tree))
+    tree = migrate(commit(small_tree(tmp_path / "tree", text)))
     option = with_library(tree, f"{command} -I../sdk")
     write(tmp_path, {"sdk/sdk.h": declaration("Abs")})
     assert report(tree, "verify")["status"] == "proved"

@@ -13,6 +13,7 @@ from support import (
     edit,
     kregmod,
     kregmod_process,
+    migrate,
     posix_only,
     provider,
     small_tree,
@@ -40,7 +41,7 @@ def branch(example):
     """The example, migrated since its last commit, in which a command and the reader import a helper."""
     edit(example / READER, "import re\n", "import re\nimport helper\n")
     files = {"tools/ci_build/helper.py": "", "tools/list.py": "import names\n", "tools/names.py": ""}
-    kregmod(commit(write(example, {**files, "kregmod.toml": command("tools/list.py")})), "apply")
+    migrate(commit(write(example, {**files, "kregmod.toml": command("tools/list.py")})))
     return example
 
 
@@ -66,7 +67,7 @@ def test_a_changed_script_is_not_run(branch, path, marker, marking):
 @pytest.mark.parametrize("settings", [command("new.py"), 'registration-reader = "new.py"'])
 @pytest.mark.parametrize("file", ["kregmod.toml", "pyproject.toml"])
 def test_changed_settings_start_nothing(repository, settings, file, marker, marking):
-    kregmod(repository, "apply")
+    migrate(repository)
     write(repository, {file: f"[tool.kregmod]\n{settings}", "new.py": marking})
     assert "--run-changed-scripts" in kregmod(repository, "verify", status=2).stdout
     assert not marker.exists()
@@ -74,7 +75,7 @@ def test_changed_settings_start_nothing(repository, settings, file, marker, mark
 
 def test_a_script_that_is_started_in_an_unseen_way_is_the_bases(example, marker, marking):
     files = {"list.py": "exec(open('la' + 'te.txt').read())\n", "late.txt": "", "kregmod.toml": command("list.py")}
-    kregmod(commit(write(example, files)), "apply")
+    migrate(commit(write(example, files)))
     kregmod(write(example, {"late.txt": marking}), "verify", "--run-scripts")
     assert not marker.exists()
 
@@ -83,7 +84,7 @@ def test_a_script_that_is_started_in_an_unseen_way_is_the_bases(example, marker,
 def test_a_link_does_not_lead_to_the_changes_script(example, marker, marking):
     write(example, {"target.py": "", "kregmod.toml": command("link.py")})
     (example / "link.py").symlink_to("target.py")
-    kregmod(commit(example), "apply")
+    migrate(commit(example))
     write(example, {"target.py": marking})
     assert "the change edits target.py" in kregmod(example, "verify", "--run-scripts", status=2).stdout
     assert not marker.exists()
@@ -91,7 +92,7 @@ def test_a_link_does_not_lead_to_the_changes_script(example, marker, marking):
 
 def test_the_change_cannot_switch_the_reader_off(repository):
     reader = (repository / READER).read_bytes()
-    kregmod(repository, "apply")
+    migrate(repository)
     write(repository, {READER: reader, "kregmod.toml": 'registration-reader = ""'})
     assert "sees 0" in kregmod(repository, "verify", "--run-scripts", status=1).stdout
     assert "no longer sees" in kregmod(repository, "verify", status=1).stdout
@@ -119,7 +120,7 @@ def test_entry_template_from_a_generated_header(tmp_path):
 
 def test_nothing_runs_unless_asked(example, marker, marking):
     edit(example / READER, "import re\n", f"import re\n{marking}")
-    kregmod(commit(example), "apply")
+    migrate(commit(example))
     assert "No script was run" in kregmod(example, "verify").stdout
     kregmod(commit(write(example, {"list.py": marking, "kregmod.toml": command("list.py")})), "undo")
     assert "pass --run-scripts" in kregmod(example, "verify", status=2).stdout
@@ -127,7 +128,7 @@ def test_nothing_runs_unless_asked(example, marker, marking):
 
 
 def test_a_script_that_is_not_plain_needs_a_run(repository):
-    kregmod(repository, "apply")
+    migrate(repository)
     write(repository, {"count.py": f"print(open({CPU!r}).read().count('class ONNX_OPERATOR'))\n"})
     assert "--run-scripts" in kregmod(repository, "verify", status=2).stdout
 
