@@ -41,8 +41,7 @@ class VersionSite(NamedTuple):
     def copied(self, text: Text, name: bytes, version: bytes) -> bytes:
         """The call under another name, with another text for the version. Lines that hang on its bracket move along."""
         start = self.start
-        edits = [Edit(start, start + len(self.name), name), Edit(*self.version, version)]
-        copy = splice(text.data, edits, start, self.end)
+        copy = name + splice(text.data, [Edit(*self.version, version)], start + len(self.name), self.end)
         if self.first_argument >= text.next_line(start):
             return copy
         margin = b"\n".ljust(1 + self.first_argument - text.line_start(start))

@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,8 @@ from kregmod.audit.run import NOTHING_AUDITED, audit_tree, not_listed
 from kregmod.changes import find_changes
 from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
 from kregmod.kernels.model import short_provider
-from kregmod.kernels.registry import CPU, Operator, Registry, Support, check_opset, read_registry
+from kregmod.kernels.opsets import revisions
+from kregmod.kernels.registry import CPU, Registry, Support, check_opset, read_registry
 from kregmod.messages import KregmodError, count, exit_status
 from kregmod.report import changed, listing
 from kregmod.report.catalogue import all_messages
@@ -95,13 +95,13 @@ def _read(operators: Patterns, providers: Patterns, jobs: int, **selection: Any)
 def list_registrations(with_definitions: bool, style: str, **selection: Any) -> None:
     """Print every registration, through alias and wrapper macros."""
     registry, request = _read(**selection)
-    tree, is_selected = registry.tree, cache(registry.tree.is_selected)
+    tree = registry.tree
     items = [
         item
         for item in (*registry.listed, *registry.without_entries)
         if request.has_operator(item.signature.operator)
         and request.has_provider(item.provider)
-        and is_selected(item.path)
+        and tree.is_selected(item.path)
     ]
     left_out = not_listed(registry.index, with_definitions=with_definitions)
     if style == "json":
@@ -191,8 +191,9 @@ def _unmatched(request: Request, operators: list[str]) -> list[str]:
 
 def _providers_shown(registry: Registry, request: Request) -> list[str]:
     """Those with an ONNX operator in the selected files. One of tests counts on request, or if no other does."""
-    is_selected = cache(registry.tree.is_selected)
-    kernels = [item for item in registry.kernels if is_selected(item.path) and Operator(*item.signature[1:3]).history]
+    kernels = [
+        item for item in registry.kernels if registry.tree.is_selected(item.path) and revisions(*item.signature[1:3])
+    ]
     counted = [item for item in kernels if request.providers or not item.is_in_test] or kernels
     present = sorted({item.provider for item in counted}, key=lambda name: (name != CPU, short_provider(name)))
     shown = list(filter(request.has_provider, present))

@@ -148,7 +148,9 @@ class Model:
 def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     """Each after those that make its inputs. ONNX Runtime loads a model that lists them in any order."""
     makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
-    needs = {number: [makers[name] for name in _used_by(node) if name in makers] for number, node in enumerate(nodes)}
+    needs = {
+        number: sorted(makers[name] for name in makers.keys() & _used_by(node)) for number, node in enumerate(nodes)
+    }
     return [nodes[number] for number in TopologicalSorter(needs).static_order()]
 
 

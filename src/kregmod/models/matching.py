@@ -148,7 +148,7 @@ class Matcher:
         return Lack("unknown", doubt, kernel) if doubt else None
 
     def _lack_of_types(self, node: Node, schema: Revision, serving: list[RegisteredKernel]) -> Lack:
-        kernel_defs = [self._registry.kernel_def(item) for item in serving]
+        kernel_defs = list(map(self._registry.kernel_def, serving))
         bindings = _bindings(node, schema)
         names = sorted({name for item in kernel_defs for name in item.constraints} & bindings.keys())
         given = "; ".join(f"{name}: {short_types([bindings[name]])}" for name in names)

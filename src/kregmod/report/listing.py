@@ -76,7 +76,8 @@ def _row(cells: list[str], widths: list[int], width: int) -> list[str]:
     whole = f"{line}  {guards}".rstrip()
     if len(whole) <= width:
         return [whole]
-    return _wrapped(line, width, "") + _wrapped(guards, width)
+    fitting = line if len(line.rstrip()) <= width else "  " + "  ".join(fixed)
+    return _wrapped(fitting, width, "") + _wrapped(guards, width)
 
 
 def _wrapped(text: str, width: int, indent: str = _INDENT) -> list[str]:

@@ -58,7 +58,7 @@ class SinceBase:
         self.base = base
         self.changed = index.tree.differing(base.tree)
         self.of_other_kinds = [
-            path for path in self.changed if not path.endswith(_PROSE) and not index.definitions.is_cpp(path)
+            path for path in sorted(self.changed) if not path.endswith(_PROSE) and not index.definitions.is_cpp(path)
         ]
         self.paths = files_in_question([base.definitions, index.definitions], self.changed)
         self.texts = {path: index.includes.text_of(path) for path in self.paths}

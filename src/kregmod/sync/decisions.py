@@ -201,7 +201,7 @@ def hiding_places(index: Index, since: SinceBase, signature: Signature, former: 
     yield from _unknown_macros(index, since, signature, former)
     if outside := definitions.outside(signature.provider, signature.operator):
         yield f"{outside}, in a submodule or an ignored folder, may define it"
-    for path in sorted(since.changed) if former else tree.files:
+    for path in since.of_other_kinds if former else tree.files:
         folder = tree.root / path
         if folder.is_dir() and not matches(path, OTHER_PROJECTS) and not any(folder.iterdir()):
             yield f"the submodule {path} is not checked out"

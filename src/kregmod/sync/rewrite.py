@@ -38,10 +38,10 @@ class Rewrite(Codemod):
         self._spare: dict[bytes, list[Declaration]] = {}  # by their class: those that go, unless they are rewritten
 
     def plan(self, draft: Draft) -> None:
-        leaving = {removal.entry: removal.kernel for removal, _ in self._steps if removal}
+        leaving = {removal.entry: removal.kernel.key for removal, _ in self._steps if removal}
         entries = [entry for table in draft.source.tables for entry in table.entries]
         staying = {entry.kernel.key for entry in entries if entry.kernel and entry not in leaving}
-        for key in {kernel.key for kernel in leaving.values()} - staying:
+        for key in set(leaving.values()) - staying:
             self._release(key)
         for step in self._steps:
             try:

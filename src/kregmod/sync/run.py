@@ -111,10 +111,11 @@ def plan_steps(index: Index, steps: list[Step], findings: Iterable[Finding]) -> 
             if rewrite.refused:
                 stopped.append(FilePlan(path, (), tuple(rewrite.refused.values())))
                 failed.update(rewrite.refused)
-            elif not plan.changes:
+            elif plan.changes:
+                plans.append(plan)
+            else:
                 stopped.append(plan)
                 failed.update(step.operator for step in own)
-            plans.append(plan)
         if not failed:
             return replace(combine(index.tree, stopped + plans, TALLIES), tables=len(index.places)), steps
         steps = [step for step in steps if step.operator not in failed]
