@@ -206,3 +206,9 @@ def test_comments_at_the_ends_of_lines_stay(after, tmp_path):
     commented = local("A 1; LongName 1; C 1").replace(")>,", ")>,  // entry").replace("1, A);", "1, A);  // class")
     sync(define(repository(tmp_path, "A 1; LongName 1; C 1", commented), after))
     assert (text_of(tmp_path).count("// entry"), text_of(tmp_path).count("// class")) == (3, 1)
+
+
+def test_a_new_row_between_two_on_one_line_leaves_no_trailing_blank(tmp_path):
+    repository(tmp_path, "A 1; C 1", hoisted("A 1; C 1").replace("A)>,\n    ", "A)>, "))
+    sync(define(tmp_path, "A 1; A 2; C 1"))
+    assert text_of(tmp_path) == source(hoisted("A 1; A 2; C 1"))

@@ -79,10 +79,10 @@ def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Sig
             known += source.declarations
             known += [entry for table in source.tables for entry in table.entries]
         named = [(item.start, item.kernel.signature) for item in known if item.kernel]
-        for suspect in index.sources.namesakes.unread_in(path, source):
-            named += [(suspect.offset, kernel) for kernel in kernels if suspect.may_name(kernel)]
-
         defining = {item.position for item in index.definitions.in_text_of(path)}
+        for suspect in index.sources.namesakes.unread_in(path, source):
+            if source.text.position(suspect.offset) not in defining:
+                named += [(suspect.offset, kernel) for kernel in kernels if suspect.may_name(kernel)]
         where = f", and {source.unread[0].cause}" if source.unread else ", outside the tables that kregmod can edit"
         for offset, kernel in named:
             if kernel in kernels and (position := source.text.position(offset)) not in defining:

@@ -304,7 +304,8 @@ class Lines:
         else:
             is_vacated = any(end == gap and text.starts_line(start) for start, end in self.removed.items())
             opening = b"" if is_vacated else text.newline
-            self._draft.insert(gap, opening + text.newline.join([*lines, self._indent_for(gap)]))
+            start = gap if gap in self.removed.values() else len(text.data[:gap].rstrip(b" \t"))
+            self._draft.replace(start, gap, opening + text.newline.join([*lines, self._indent_for(gap)]))
 
     def _indent_for(self, offset: int) -> bytes:
         """For the code at `offset`, once it starts a line. A table's closing brace stands under its head."""
