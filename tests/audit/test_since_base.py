@@ -106,6 +106,33 @@ def test_the_newest_opset_may_be_that_of_a_provider_that_did_not_change(tmp_path
     assert [label for label in labels(tmp_path, base="HEAD") if label.startswith("warning")] == expected
 
 
+def test_a_newer_opset_of_another_domain_bears_on_its_other_operators(tmp_path):
+    kernels = ["Abs 13", "kMLDomain:TreeEnsembleClassifier 1"]
+    commit(write_kernels(tmp_path, cpu=kernels))
+    write_kernels(tmp_path, cpu=[*kernels, "kMLDomain:LabelEncoder 4"])
+    assert any("TreeEnsembleClassifier 3" in line for line in audited(tmp_path, base="HEAD"))
+
+
+def test_the_newest_opset_may_be_that_of_a_provider_without_a_table(tmp_path):
+    commit(write(write_kernels(tmp_path, cpu=["Abs 13"]), {"npu/add.cc": source(defined("Add 14", "npu"))}))
+    write_kernels(tmp_path, cpu=["Abs 13", "Relu 6-12", "Relu 13"])
+    assert labels(tmp_path, base="HEAD") == ["warning[missed-revision]"]
+
+
+def test_a_first_definition_shows_that_the_others_are_missing(tmp_path):
+    commit(write_provider(write_kernels(tmp_path, cpu=["Abs 13"]), "", listed("Abs 13", "npu"), "npu"))
+    write_provider(tmp_path, defined("Neg 13", "npu"), listed("Abs 13", "npu") + listed("Neg 13", "npu"), "npu")
+    assert "warning[not-defined]" in labels(tmp_path, base="HEAD")
+
+
+def test_code_in_any_folder_can_make_a_provider_partly_known(tmp_path):
+    builder = "void Add(Row row) { Keep(KernelDefBuilder().SetName(row.name).Provider(kNpuExecutionProvider)); }\n"
+    commit(write(write_kernels(tmp_path, cpu=["Add 14"], npu=["Abs 13"]), {"fork/rows.cc": builder}))
+    edit(tmp_path / ops_path("npu"), defined("Abs 13", "npu"), defined("Abs 6", "npu"))
+    edit(tmp_path / table_path("npu"), listed("Abs 13", "npu"), listed("Abs 6", "npu"))
+    assert labels(tmp_path, base="HEAD") == []
+
+
 def test_a_kernel_without_an_entry_makes_no_list_stale(tmp_path):
     write_kernels(tmp_path, cpu=["Abs 6-12", "Neg 13"])
     commit(

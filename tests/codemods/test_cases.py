@@ -8,7 +8,7 @@ import pytest
 import kregmod
 from kregmod.verify.run import verify_tree
 from kregmod.workspace.tree import open_tree
-from support import codes, commit, git, small_tree, snapshot
+from support import codes, commit, git, provider, small_tree, snapshot
 
 CASES = Path(__file__).parents[1] / "cases"
 NAMES = sorted(path.name.removesuffix(".before.cc") for path in CASES.glob("*.before.cc"))
@@ -93,3 +93,8 @@ def test_verify_agrees(name, tmp_path):
     verdict = verify_tree(open_tree([tmp_path]), "HEAD", None, None, 1)
     is_beyond_a_skeleton = name == "function_as_entry"
     assert verdict.status == ("unknown" if is_beyond_a_skeleton else "proved"), verdict.files
+
+
+def test_a_comment_before_a_declaration_that_goes_keeps_no_blank(tmp_path):
+    small_tree(tmp_path, provider("Abs").replace("class ", "/* slow */ class "))
+    assert b"/* slow */\n" in migrated(tmp_path)

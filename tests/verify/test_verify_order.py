@@ -4,7 +4,7 @@ import pytest
 from test_verify_by_hand import POLICY, verdict
 
 from mutants.subjects import TYPES_H
-from support import run, write
+from support import commit, edit, kregmod, report, run, write
 
 HALF = 'a.Type() == DataTypeUtils::ToType("float16")'
 BRAIN = 'a.Type() == DataTypeUtils::ToType("bfloat16")'
@@ -76,3 +76,14 @@ def test_the_reason_is_named(tmp_path, compiler):
 def test_safe_order_is_proved(tmp_path, crashes, before, after):
     assert verdict(tmp_path, tree(*before), tree(*after)) == ("proved", "")
     assert not crashes(after)
+
+
+@pytest.mark.parametrize(("slip", "status"), [("", "proved"), ("!", "unknown")])
+def test_a_function_that_is_nothing_but_a_chain(tmp_path, slip, status):
+    chain = f"{HALF} || {BRAIN}".replace("a.Type()", "type")
+    text = (
+        f'#include "types.h"\nnamespace onnxruntime {{\nbool Small(const std::string* type) {{ return {chain}; }}\n}}\n'
+    )
+    kregmod(commit(write(tmp_path, {"small.cc": text, "types.h": TYPES_H})), "apply")
+    edit(tmp_path / "small.cc", "return IsSmallType(type)", f"return {slip}IsSmallType(type)")
+    assert [item["status"] for item in report(tmp_path, "verify", status=None)["files"]] == [status]

@@ -150,7 +150,7 @@ def _move(draft: Draft, alternatives: Sequence[Table], place: int) -> None:
     statement = text.next_code(place)
     indent = text.indent(statement) + (b"" if text.starts_line(statement) else _INDENT)
     if not text.starts_line(place):
-        draft.replace(len(text.data[:place].rstrip(b" \t")), place, b"")
+        draft.replace(text.before_blanks(place), place, b"")
     branches = {table: bare_branches(draft.source, table.start)[depth:] for table in alternatives}
     move_lines(draft, place, guarded_lines(draft, branches, indent), indent)
 

@@ -1,7 +1,6 @@
 """Audits a tree: keeps what is selected, new and not suppressed, and makes one finding of each cause."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from fnmatch import fnmatchcase
@@ -15,8 +14,7 @@ from kregmod.audit.focus import focus_of
 from kregmod.audit.observation import Observation, as_note, grouped
 from kregmod.kernels.index import Focus, Index
 from kregmod.kernels.model import Signature, family_of, short_provider
-from kregmod.kernels.opsets import ONNX, newest_known
-from kregmod.kernels.registry import Registry, Support, check_opset
+from kregmod.kernels.registry import TOO_MANY_FOR_A_MISTAKE, Registry, Support, check_opset
 from kregmod.kernels.source import file_is_skipped
 from kregmod.messages import Finding, KregmodError, Message
 from kregmod.messages.engine import READING
@@ -86,28 +84,36 @@ def in_focus(index: Index, bases: list[Tree], opset: int | None, jobs: int, focu
     if focus is None:
         return None
     index.narrow(focus, jobs)
-    registry = Registry(index)
-    newest = Support(registry).newest("kOnnxDomain")
-    earlier = []
-    for base in bases:
-        earlier.append(Registry(index.reusing(base)))
-        earlier[-1].index.narrow(focus, jobs)
-    sides = registry, earlier[0]
-    defined = {identifier for side in sides for identifier in side.definitions}
-    is_in_sight = all(
-        side.class_of(item) in defined
-        for side in sides
-        for item in side.registrations
-        if item.signature.provider in focus.providers
-    )
-    has_both = focus.providers - {""} <= registry.with_tables & (registry.with_definitions | sides[1].with_definitions)
-    later = "|".join(map(str, range(newest + 1, newest_known(ONNX) + 2)))
-    may_be_ahead = any(re.search(rf"[(,]\s*({later})\s*[,)]", index.tree.text(path)) for path in index.passed_over)
-    if may_be_ahead or not (is_in_sight and has_both and newest == Support(earlier[0]).newest("kOnnxDomain")):
+    registry, earlier = Registry(index), [Registry(index.reusing(base)) for base in bases]
+    for side in earlier:
+        side.index.narrow(focus, jobs)
+    if not _are_in_sight(registry, earlier[0], focus.providers - {""}) or _newest_opset_counts(registry, earlier[0]):
         return None
     _, findings, found = since(registry, earlier, opset, list(tables.observe_tables(index)))
     codes = {message.code for message in messages_of(vars(tables))}
     return registry, findings, [item for item in found if item.subject in focus.operators or item.message.code in codes]
+
+
+def _are_in_sight(now: Registry, earlier: Registry, providers: set[str]) -> bool:
+    """Whether these have tables, and definitions for their entries. A first definition makes a small one count."""
+    defined = {*now.definitions, *earlier.definitions}
+    for side in (now, earlier):
+        if any(
+            item.signature.provider in providers and side.class_of(item) not in defined for item in side.registrations
+        ):
+            return False
+    entries = Counter(item.signature.provider for item in earlier.index.registrations)
+    large = {name for name in now.with_definitions if entries[name] >= TOO_MANY_FOR_A_MISTAKE}
+    return providers <= now.with_tables & (earlier.with_definitions | large)
+
+
+def _newest_opset_counts(now: Registry, earlier: Registry) -> bool:
+    """Whether the change moves it, or it decides something and may be that of a kernel that was not read."""
+    new, old = Support(now), Support(earlier)
+    return any(
+        new.newest(operator.domain) != old.newest(operator.domain) or new.minds_newer_opsets(operator)
+        for operator in {*new.kernels, *old.kernels}
+    )
 
 
 def since(registry: Registry, earlier: list[Registry], opset: int | None, observations: list[Observation]) -> _Result:

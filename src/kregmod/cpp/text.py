@@ -370,11 +370,15 @@ class Text:
         """The offset just past the last code before `offset`."""
         while offset > 0:
             start = max(offset - _LOOK_BACK, 0)
-            kept = self.code[start:offset].rstrip()
-            if kept:
+            if kept := self.code[start:offset].rstrip():
                 return start + len(kept)
             offset = start
         return 0
+
+    def before_blanks(self, offset: int) -> int:
+        """Where the blanks start that end at `offset`."""
+        start = self.line_start(offset)
+        return start + len(self.data[start:offset].rstrip(b" \t"))
 
     def qualifier_before(self, offset: int) -> bytes:
         """The `a::b::` before a name, without white space."""

@@ -33,7 +33,7 @@ def deletions(source: Source, deleted: Iterable[tuple[int, int]]) -> Iterator[Ed
         if text.has_own_lines(start, end):
             lines.append(_lines_of(text, start, end))
         else:
-            yield Edit(start, end_of(BLANKS, text.data, end), b"")
+            yield Edit(text.before_blanks(start) if text.ends_line(end) else start, end_of(BLANKS, text.data, end), b"")
     spans = _with_emptied_containers(source, _merged(lines)) if lines else []
     for stretch in runs_of(spans, lambda last, span: span.start <= end_of(_BLANK_LINES, text.data, last.end)):
         yield from _delete_stretch(source, stretch)

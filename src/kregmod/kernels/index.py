@@ -19,7 +19,6 @@ from kregmod.kernels.model import Entry, Kernel, Reference, Signature, Table, pa
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.names.surroundings import Sources
-from kregmod.kernels.opsets import revisions
 from kregmod.kernels.source import Source, file_is_skipped, may_hold_tables
 from kregmod.kernels.tables.commented import commented_entries
 from kregmod.kernels.types.calls import BUILDER_WORDS, Calls
@@ -190,7 +189,6 @@ class Index:
         # Where builders and version lists are looked for; None for everywhere.
         self._building: list[str] | None = None
         self._listing: list[str] | None = None
-        self.passed_over: set[str] = set()  # the files that may register kernels, but none in focus
 
     def as_of(self, tree: Tree) -> Index:
         """The index of another state of the tree. Unless a header differs, the two share the unchanged files."""
@@ -213,22 +211,25 @@ class Index:
         self.survey(jobs)
         tree, namesakes, operators = self.tree, self.sources.namesakes, focus.operators - {""}
         providers = focus.providers - {""} | {CPU, ROCM}  # the others fall back on one, and the other copies CUDA
-        with tree.surveying(jobs, namesakes.words_for(operators)):
+        own = [name.encode() for name in focus.providers if name]
+        with tree.surveying(jobs, namesakes.words_for(operators), own):
             for provider in providers:  # read here, while the others search
                 self._read_provider(provider)
         naming = list(namesakes.files_naming(self.definitions.paths, operators))
         includers = [self.includes.includers(path) for path in naming if not self.includes.is_guarded(path)]
         self.definitions.paths = sorted(focus.changed.intersection(self.definitions.paths).union(naming, *includers))
         self._listing = tree.sources_with([f'"{name}"'.encode() for name in operators])
-        # A call in any file may register a builder's kernel, and any provider may set the newest opset of ai.onnx.ml.
-        if tree.files_with(self._listing, BUILDER_WORDS) or any(revisions("kMLDomain", name) for name in operators):
+        if tree.files_with(self._listing, BUILDER_WORDS):  # a call in any file may register such a kernel
             return
         folders = set(map(short_provider, focus.providers))
         self._building = [path for path in tree.cpp_files if not folders.isdisjoint(path.split("/"))]
+        self._building += tree.sources_with(own)
         providers.update(item.signature.provider for item in self.definitions.all if self.is_in_focus(item.signature))
-        others = set(self.paths).difference(self.definitions.paths)
-        self.passed_over = {path for path in others if not any(self._may_concern(path, name) for name in providers)}
-        self.paths = [path for path in self.paths if path not in self.passed_over]
+        self.paths = [
+            path
+            for path in self.paths
+            if path in self.definitions.paths or any(self._may_concern(path, name) for name in providers)
+        ]
 
     def is_in_focus(self, signature: Signature) -> bool:
         return self.focus is None or signature.operator in self.focus.operators

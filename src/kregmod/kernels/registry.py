@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property, partial
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from kregmod.messages import KregmodError, Position
 from kregmod.workspace.grouping import by_key, runs_of
 from kregmod.workspace.tree import Tree, in_folder
 
-_TOO_MANY_FOR_A_MISTAKE = 10
+TOO_MANY_FOR_A_MISTAKE = 10
 
 
 class RegisteredKernel(NamedTuple):
@@ -141,7 +141,7 @@ class Registry:
         return {
             name
             for name, number in undefined.items()
-            if number >= _TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[name]
+            if number >= TOO_MANY_FOR_A_MISTAKE and 2 * number > entries[name]
         }
 
     @property
@@ -300,6 +300,14 @@ class Support:
             []
             if self.is_unknown(provider, operator)
             else list(filterfalse(partial(self.has, provider, operator), needed))
+        )
+
+    def minds_newer_opsets(self, operator: Operator) -> bool:
+        """Whether it would bear on the operator if a kernel that was not read had a newer opset than any here."""
+        newest = self.newest(operator.domain)
+        ends = [kernel.signature.until for kernel in chain(*self.kernels[operator].values())]
+        return newest != self._release_opset and (
+            newest in ends or any(item.version > newest for item in operator.history)
         )
 
 

@@ -221,7 +221,9 @@ class Lines:
         wraps_nearby = any(text.line_end(other.start) < other.end for other in neighbours[:_NEARBY])
         # Where lines are wrapped, one that is a little too long does not excuse one that is far too long.
         least = max(width(line) - _A_LITTLE, limit) if wraps_nearby else limit
-        written = (text.data[text.line_start(other.start) : other.end] for other in neighbours)
+        written = (
+            text.data[text.line_start(other.start) : other.end] for other in neighbours if text.starts_line(other.start)
+        )
         long = list(islice((lines for lines in written if b"\n" in lines or width(lines) >= least), _LONG_ROWS_ASKED))
         wrapped = [lines.splitlines()[0] for lines in long if b"\n" in lines]
         if len(long) - len(wrapped) > _RARELY * len(wrapped):
@@ -304,7 +306,7 @@ class Lines:
         else:
             is_vacated = any(end == gap and text.starts_line(start) for start, end in self.removed.items())
             opening = b"" if is_vacated else text.newline
-            start = gap if gap in self.removed.values() else len(text.data[:gap].rstrip(b" \t"))
+            start = gap if gap in self.removed.values() else text.before_blanks(gap)
             self._draft.replace(start, gap, opening + text.newline.join([*lines, self._indent_for(gap)]))
 
     def _indent_for(self, offset: int) -> bytes:
@@ -317,7 +319,8 @@ class Lines:
         block = branches_at(start)
         shares_block = (branches_at(gap)[: len(block)] == block for gap in self._gaps)
         if not text.starts_line(start):
-            draft.replace(start, end, b"")
+            is_last = text.ends_line(end) and start not in (*self.removed.values(), *self._gaps)
+            draft.replace(text.before_blanks(start) if is_last else start, end, b"")
         elif not text.ends_line(end):  # as in `entry};`
             draft.replace(text.line_start(start), end, b"" if end in self._gaps else self._indent_for(end))
         elif text.next_line(end) in self._gaps or (block and any(shares_block)):

@@ -161,11 +161,11 @@ class Version:
     def tests(self) -> list[Chain]:
         """Those outside the policies. One that is not understood is left out, and so has to stay token for token."""
         source, body_at = self.source, self.source.outline.body_at
-        bodies = {
-            body_at(item.span.end - 1)
-            for item in needed_for(self.items, self._policies)
-            if item.is_function and source.config.type_lookup_name not in item.words
-        }
+        # A function that looks types up in either version holds a test, however much it is like a policy.
+        lookup = source.config.type_lookup_name
+        testing = {item.name for item in self.items + self.counterpart.items if lookup in item.words}
+        helpers = needed_for(self.items, self._policies)
+        bodies = {body_at(item.span.end - 1) for item in helpers if item.is_function and item.name not in testing}
         calls = {self.text.qualifier_before(at) + name for name in self._policies for at in source.mentions(name)}
         return [
             run
