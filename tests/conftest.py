@@ -14,6 +14,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+QUICK_LINKER = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
+
 for variable in [key for key in os.environ if key.startswith("GIT_")] + ["PYTHONDONTWRITEBYTECODE", "NO_COLOR", "CXX"]:
     os.environ.pop(variable, None)
 os.environ.update(
@@ -21,6 +23,7 @@ os.environ.update(
     GIT_CONFIG_GLOBAL=os.devnull,
     GIT_CONFIG_NOSYSTEM="1",
     GIT_EDITOR="true",
+    LDFLAGS=" ".join(QUICK_LINKER),
     PIP_COMPILE="false",
     PIP_DISABLE_PIP_VERSION_CHECK="true",
     **{
@@ -53,7 +56,18 @@ def execute(tmp_path_factory):
         key = compiler, source.name, flags, frozenset(snapshot(source.parent).items())
         if key not in printed:
             program = tmp_path_factory.mktemp("program") / "program"
-            run(compiler, "-std=c++17", *STRICT, *flags, source, *objects(compiler), "-o", program)
+            run(
+                compiler,
+                "-std=c++17",
+                "-pipe",
+                *QUICK_LINKER,
+                *STRICT,
+                *flags,
+                source,
+                *objects(compiler),
+                "-o",
+                program,
+            )
             printed[key] = run(program).stdout
         return printed[key]
 

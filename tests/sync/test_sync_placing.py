@@ -225,4 +225,4 @@ def test_a_comment_before_a_row_that_goes_keeps_no_blank(tmp_path):
 def test_two_rows_on_one_line_are_no_model_for_a_long_one(tmp_path):
     repository(tmp_path, "A 1; C 1", hoisted("A 1; C 1").replace("A)>,\n    ", "A)>, "))
     sync(define(tmp_path, f"A 1; C 1; {LONG}"))
-    assert max(len(line) for line in text_of(tmp_path).splitlines() if "Batch" in line) <= 120
+    assert max(len(line) for line in (tmp_path / TABLE).read_text().splitlines() if "Batch" in line) <= 120
