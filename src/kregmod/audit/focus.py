@@ -70,9 +70,7 @@ def focus_of(now: Index, base: Tree, jobs: int) -> Focus | None:
         files = {path: _compared(sides, path) for path in sorted(changed)}
         kernels = {item for _, named in files.values() for item in named}
         if defining := [path for path, (may_define, _) in files.items() if may_define]:
-            with now.tree.surveying(jobs):  # read here, while the others search
-                now.includes.skimmed_macros(now.tree.headers)
-                now.kernel_defs  # noqa: B018
+            now.survey(jobs)
             kernels |= _defined_in(now, defining) | _defined_in(now.reusing(base), defining)
     except (_InDoubt, Unreadable):
         return None

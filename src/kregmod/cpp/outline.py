@@ -75,7 +75,7 @@ def _one_brace_path(preprocessor: Preprocessor) -> bytes:
     for conditional in preprocessor.conditionals:
         for body in _branches_to_hide(code, conditional):
             blank(code, *body)
-    return bytes(code)
+    return preprocessor.text.code if code == preprocessor.text.code else bytes(code)  # nearly always the same
 
 
 def _branches_to_hide(code: bytearray, conditional: Conditional) -> list[Span]:

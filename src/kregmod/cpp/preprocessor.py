@@ -42,7 +42,7 @@ def condition_of(directive: Directive) -> str:
         return f"!defined({test})"
     if directive.name.endswith(b"def"):
         return f"defined({test})"
-    return _DEFINED.sub(r"defined(\g<bracketed>\g<bare>)", test)
+    return _DEFINED.sub(lambda match: f"defined({match['bracketed'] or match['bare']})", test)
 
 
 def _guard(branch: Branch) -> str:

@@ -1,9 +1,10 @@
 """A file's bytes, and a copy of equal length in which comments, directives and string contents are blank."""
 
 import re
+from array import array
 from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -427,8 +428,8 @@ class Text:
         return bisect_left(self._newlines, offset) + 1
 
     @cached_property
-    def _newlines(self) -> list[int]:
-        return offsets_of(self.data, b"\n")
+    def _newlines(self) -> Sequence[int]:
+        return array("I", offsets_of(self.data, b"\n"))
 
     def unconditional_in(self, start: int, end: int) -> list[Directive]:
         """The directives that start in the range, other than #if, #else and their like."""

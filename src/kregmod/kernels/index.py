@@ -281,8 +281,9 @@ class Index:
 
     def survey(self, jobs: int, *more: Iterable[bytes]) -> None:
         """One pass over the tree, which later searches need not repeat."""
-        with self.tree.surveying(jobs, *more):
-            pass
+        with self.tree.surveying(jobs, *more):  # read here, while the others search
+            self.includes.skimmed_macros(self.tree.headers)
+            self.kernel_defs  # noqa: B018
 
     @contextmanager
     def reading_ahead(self, jobs: int) -> Iterator[None]:

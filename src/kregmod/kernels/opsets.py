@@ -165,7 +165,8 @@ def revision_at(history: list[Revision], opset: int) -> Revision | None:
 
 def matches_version(signature: Signature, version: int) -> bool:
     """As in ONNX Runtime's VerifyVersion, a range without an end matches one version only."""
-    return signature.since is not None and signature.since <= version <= max(signature.since, signature.until or 0)
+    since = signature.since
+    return since is not None and (version == since or since <= version <= (signature.until or 0))
 
 
 @cache
@@ -178,6 +179,7 @@ def allows(revision: Revision, signature: Signature) -> bool:
     return not revision.types or revision.types.issuperset(element_types(signature.types))
 
 
+@cache
 def forbidden_type(signature: Signature) -> str | None:
     """A type of the kernel that ONNX allows in none of the revisions that it matches."""
     matched = [item.types for item in revisions(*signature[1:3]) if matches_version(signature, item.version)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import stat
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -31,6 +32,7 @@ StrPath = str | os.PathLike[str]
 Content = bytes | Blob | None
 _PARTS_OF_KERNEL_NAMES = frozenset({b"KERNEL_", b"OPERATOR", b"Domain_ver"})  # of macros and of classes
 _NESTED_SETTINGS = ("/kregmod.toml", "/pyproject.toml")
+_WILDCARD = re.compile(r"[*?\[]")
 _READ_AHEAD = 200  # files for each run of git; searches go through a tree in the order of its paths
 
 
@@ -43,7 +45,8 @@ def matches(path: str, patterns: Iterable[str]) -> bool:
 def _matches(enclosed_path: str, pattern: str) -> bool:
     start = "" if pattern.startswith(("/", "./")) else "*"
     name = pattern.removeprefix("./").removeprefix("**/").strip("/")
-    return fnmatchcase(enclosed_path, f"{start}/{name}/*")
+    # Compiling a pattern is slow, and most are ruled out by the text before their first wildcard.
+    return _WILDCARD.split(name)[0] in enclosed_path and fnmatchcase(enclosed_path, f"{start}/{name}/*")
 
 
 class Tree:

@@ -30,8 +30,11 @@ from kregmod.messages import Position
 from kregmod.workspace.tree import folder_of, in_folder
 
 BUILDER_WORDS = (b"SetName(", b"SetOperatorType(", b"AddKernel")  # the last two are a plugin's
-_NAMING = re.compile(rb"[.>]SetName\(|(?:[.>]|KernelDefBuilder_)SetOperatorType\(")
-_PLUGIN_CALL = re.compile(rb"(?:[.>]|KernelRegistry_)AddKernel\s*\((?P<of_an_entry>\s*\w+(?:\.|->)kernel_def\b)?")
+# The look-behinds come second, which makes the searches quick.
+_NAMING = re.compile(rb"Set(?:(?<=[.>]Set)Name|(?:(?<=[.>]Set)|(?<=KernelDefBuilder_Set))OperatorType)\(")
+_PLUGIN_CALL = re.compile(
+    rb"AddKernel(?:(?<=[.>]AddKernel)|(?<=Registry_AddKernel))\s*\((?P<of_an_entry>\s*\w+(?:\.|->)kernel_def\b)?"
+)
 _REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
 _CONSTANT = re.compile(rb"(?<=[;{}])\s*(?:static\s+)?const(?:expr)?\b")
 _PROVIDER = re.compile(rb"k(?<!\wk)\w+ExecutionProvider\b")

@@ -126,8 +126,8 @@ class NameFinder:
         self._configuration = configuration
 
     @remembered
-    def _uses(self, path: str, using: re.Pattern[bytes]) -> bool:
-        return using.search(self._includes.text_of(path)) is not None
+    def _uses(self, path: str, using: bytes) -> bool:
+        return re.search(using, self._includes.text_of(path)) is not None
 
     @remembered
     def code(self, path: str) -> tuple[bytes, Outline]:
@@ -198,7 +198,7 @@ class NameFinder:
         rest = named.scope[: len(named.scope) - len(qualifier)]
         _, outline = self.code(path)
         is_open = any(tuple(filter(None, block.path))[: len(rest)] == rest for block in outline.blocks)
-        using = re.compile(rb"\busing\b[^;=]*\b%b(?:::%b)?;" % (b"".join(rest[-1:]), WORD.findall(named.rest)[0]))
+        using = rb"using\b(?<!\wusing)[^;=]*\b%b(?:::%b)?;" % (b"".join(rest[-1:]), WORD.findall(named.rest)[0])
         unit = (path, *self._includes.reachable(path))
         is_used = not rest or is_open or path == named.path or any(self._uses(other, using) for other in unit)
         return (*rest, *qualifier) == named.scope and is_used
