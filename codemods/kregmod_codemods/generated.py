@@ -134,7 +134,8 @@ def create_like_neighbours(draft: Draft, path: str, body: bytes) -> None:
 @lru_cache(maxsize=8)  # each provider asks about the same header
 def _neighbours(project: Project, path: str) -> list[bytes]:
     """A few files of the same kind in its folder, else of any C++ there, evenly spread."""
-    near = [other for other in project.tree.cpp_files if folder_of(other) == folder_of(path)]
+    folder = folder_of(path)
+    near = [other for other in project.tree.cpp_files if other.startswith(folder) and folder_of(other) == folder]
     paths = [other for other in near if other.endswith(HEADERS) == path.endswith(HEADERS)] or near
     return list(filter(None, map(project.read, paths[:: 1 + len(paths) // _SAMPLE])))
 

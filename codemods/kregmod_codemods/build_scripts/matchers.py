@@ -1,8 +1,7 @@
 """Finds a script's tests for the start of an entry, and teaches them the new spelling. LibCST keeps the layout."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import libcst as cst
@@ -35,7 +34,8 @@ class PythonScript:
     def __init__(self, data: bytes, spelling: Spelling) -> None:
         self._wrapper = MetadataWrapper(cst.parse_module(data), unsafe_skip_copy=True)
         self.module = self._wrapper.module
-        self.parents = {child: node for node, child in _edges(self.module)}
+        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self._note_children(self.module)
         self.spelling = spelling
         self.fixes: dict[cst.CSTNode, cst.BaseExpression] = {}  # what replaces each node
         self.accepting: set[cst.CSTNode] = set()  # the needles and patterns that take both spellings once fixed
@@ -152,15 +152,13 @@ class PythonScript:
         last = last.with_changes(comma=cst.MaybeSentinel.DEFAULT)
         return needle.with_changes(elements=[*others, last, *map(cst.Element, additions)])
 
-
-def _edges(node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
-    """Each node with each of its children. LibCST's own walk copies every node, and takes five times as long."""
-    for field in fields(node):
-        value = getattr(node, field.name)
-        for child in value if isinstance(value, tuple | list) else [value]:
-            if isinstance(child, cst.CSTNode):
-                yield node, child
-                yield from _edges(child)
+    def _note_children(self, node: cst.CSTNode) -> None:
+        """LibCST's own walk copies every node, and takes five times as long."""
+        for value in map(node.__getattribute__, node.__dataclass_fields__):
+            for child in value if isinstance(value, tuple | list) else [value]:
+                if isinstance(child, cst.CSTNode):
+                    self.parents[child] = node
+                    self._note_children(child)
 
 
 class _Replacing(cst.CSTTransformer):

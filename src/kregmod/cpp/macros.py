@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from kregmod.cpp.conditions import Guards, covers
@@ -195,7 +196,7 @@ class KnownMacros:
 
     def words(self, written: Iterable[bytes]) -> set[bytes]:
         """The identifiers that the macros among these may expand to."""
-        return closure([word for name in written for word in self._free_words(name)], self._free_words)
+        return closure(chain(*map(self._free_words, self.by_name.keys() & written)), self._free_words)
 
     def _free_words(self, name: bytes) -> list[bytes]:
         return [word for macro in self.by_name.get(name, ()) for word in macro.free_words]

@@ -8,10 +8,9 @@ Node = TypeVar("Node")
 
 def closure(starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> set[Node]:
     """The starts, and whatever `step` leads to from them, directly or not."""
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        fresh = set(step(pending.pop())) - found
+    found: set[Node] = set()
+    fresh = set(starts)
+    while fresh:
         found |= fresh
-        pending += fresh
+        fresh = set().union(*map(step, fresh)) - found
     return found

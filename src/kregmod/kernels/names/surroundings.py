@@ -125,7 +125,10 @@ class Surroundings:
     def macro_with_namespace(self) -> bytes | None:
         """A macro, called at namespace scope, that may open or use a namespace."""
         names = {word[0] for word in words_outside_bodies(self.source.rest, self.source.outline)}
-        return next((name for name in sorted(names) if b"namespace" in self.macros.words([name])), None)
+        return next(
+            (name for name in sorted(self.macros.by_name.keys() & names) if b"namespace" in self.macros.words([name])),
+            None,
+        )
 
     def obstacle(self, edited: Sequence[int]) -> Obstacle | None:
         """Why the file may not mean what it seems to, or may not once it is edited at these places."""
@@ -170,9 +173,9 @@ class Surroundings:
             if any(not include.spelling for include in self._includes.skim(path).includes):
                 return f"a macro says which file {path} includes"
         for file in (self.source, *self.source.headers):
-            arguments = {word for kernel in set(kernels_in(file)) for word in kernel.arguments.split(b",")}
-            for word in sorted(arguments):
-                if any(macro.parameters is None for macro in self.macros.by_name.get(word, ())):
+            arguments = b",".join({kernel.arguments for kernel in kernels_in(file)}).split(b",")
+            for word in sorted(self.macros.by_name.keys() & arguments):
+                if any(macro.parameters is None for macro in self.macros.by_name[word]):
                     return f"`{show(word)}` is a macro, so the names of kernel classes are not known"
         return None
 
