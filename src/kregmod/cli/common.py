@@ -13,7 +13,6 @@ from kregmod.messages import count
 from kregmod.workspace.progress import progress
 from kregmod.workspace.tree import Tree, open_tree
 from kregmod.workspace.workers import available_cores
-from kregmod.workspace.writing import reject_interrupted
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -71,7 +70,7 @@ def say(lines: Iterable[str], *, err: bool = False) -> None:
 
 def open_mended(paths: Sequence[Path], config: Path | None, exclude: Sequence[str] = (), *, writes: bool) -> Tree:
     """The tree, with the files restored that a killed `bump` or `sync` left half changed."""
-    from kregmod.workspace.writing import restore_interrupted
+    from kregmod.workspace.writing import reject_interrupted, restore_interrupted
 
     tree = open_tree(paths, config, exclude)
     if writes and (restored := restore_interrupted(tree.root)):

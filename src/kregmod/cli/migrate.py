@@ -16,7 +16,6 @@ from kregmod.report.text import coloured_patch, printable, summary_lines
 from kregmod.workspace.git import GitMissing, work_tree
 from kregmod.workspace.progress import progress
 from kregmod.workspace.tree import open_tree
-from kregmod.workspace.writing import write_changes
 
 if TYPE_CHECKING:
     from kregmod.engine.planner import Plan
@@ -183,6 +182,8 @@ def diff(stat: bool, style: str, verbose: bool, **options: Any) -> None:
 @format_option("json")
 def apply(style: str, verbose: bool, **options: Any) -> None:
     """Migrate files or folders in place."""
+    from kregmod.workspace.writing import write_changes
+
     plan = _plan(verbose=verbose, **options)
     write_changes(plan.tree.root, plan.changes)
     report_plan(plan, style, verbose=verbose, written=True)
@@ -227,6 +228,7 @@ def undo(
     from kregmod.engine.codemod import choose_recipe
     from kregmod.engine.undo import make_undo_plan
     from kregmod.merge.history import with_history
+    from kregmod.workspace.writing import write_changes
 
     tree = open_tree(paths, config, exclude)
     recipe = choose_recipe(tree.config, only=choices["only"], skip=choices["skip"])

@@ -64,6 +64,11 @@ class Skimmed:
         return {header for include in self.includes for header in include.headers}
 
     @cached_property
+    def has_computed_include(self) -> bool:
+        """Whether a macro says which file it includes."""
+        return any(not include.spelling for include in self.includes)
+
+    @cached_property
     def macros(self) -> list[Macro]:
         return list(filter(None, map(read_macro, self.defines)))
 

@@ -132,10 +132,11 @@ def plan_script(script: Script, config: Config) -> FilePlan:
         return FilePlan(path, (), report.findings if script.patchable else ())
     try:
         after = codemod.patch(data, config)
-        before, again = (codemod.inspect(path, text, config) for text in (data, after))
+        again = codemod.inspect(path, after, config)
+        is_worse = again.findings and not codemod.inspect(path, data, config).findings
     except Exception as error:
         return _internal_error(path, error)
-    if again.patches or (again.findings and not before.findings):
+    if again.patches or is_worse:
         return _failed(path, "the patched script still needs patching")
     counts = {tally.key: report.patches for tally in codemod.tallies[:1]}
     return FilePlan(path, (Change(path, data, line_edits(data, after), counts, Stage.SCRIPT),), report.findings)

@@ -116,7 +116,7 @@ class Disk:
         """A file that an earlier search for these words, or for parts of them, has ruled out is not read again."""
         suspects = set(paths)
         for searched, lacking in self._lacking.items() if suspects else ():
-            if all(any(part in word for part in searched) for word in words):
+            if all(any(map(word.__contains__, searched)) for word in words):
                 suspects -= lacking
         found = self.files_where(suspects, Needles(words).are_in)
         self._lacking[words] |= suspects - found

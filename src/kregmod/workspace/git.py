@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import subprocess
 from collections.abc import Sequence
 from functools import cached_property
@@ -41,7 +40,9 @@ def run_git(
     try:
         result = subprocess.run(command, cwd=folder, env=environment, input=stdin, capture_output=True, check=False)
     except OSError as error:
-        kind = KregmodError if shutil.which("git") else GitMissing
+        from shutil import which
+
+        kind = KregmodError if which("git") else GitMissing
         raise kind(f"cannot run git: {error.strerror}") from None
     if result.returncode == _FATAL and b"safe.directory" in result.stderr:
         raise _failure(result)

@@ -24,7 +24,7 @@ class Needles:
     def __init__(self, words: Iterable[bytes]) -> None:
         needed: list[bytes] = []
         for word in sorted(words, key=len):
-            if not any(shorter in word for shorter in needed):
+            if not any(map(word.__contains__, needed)):
                 needed.append(word)
         self._by_rare_byte = by_key((next(filter(word.count, _RAREST_FIRST), word[0]), word) for word in needed)
         self.longest = max(map(len, needed), default=0)

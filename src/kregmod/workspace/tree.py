@@ -213,7 +213,7 @@ class Tree:
 
         `for_edits`, it also notes the includes, and the headers that may name a kernel.
         """
-        with loading_meanwhile("concurrent.futures.process", "importlib.metadata"):
+        with loading_meanwhile("concurrent.futures.process"):
             paths = self.cpp_files if whole else self.targeted_cpp_files
         searches = dict.fromkeys(map(frozenset, (self.config.vocabulary, *more)), CPP_FILES)
         searches |= {_PARTS_OF_KERNEL_NAMES: HEADERS} if for_edits else {}

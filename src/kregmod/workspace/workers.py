@@ -28,9 +28,9 @@ def available_cores() -> int:
 
 
 @contextmanager
-def loading_meanwhile(*modules: str) -> Iterator[None]:
-    """Imports modules that will soon be needed, during a block that waits for git."""
-    thread = threading.Thread(target=lambda: list(map(import_module, modules)))
+def loading_meanwhile(module: str) -> Iterator[None]:
+    """Imports a module that will soon be needed, during a block that waits for git."""
+    thread = threading.Thread(target=import_module, args=[module])
     thread.start()
     try:
         yield

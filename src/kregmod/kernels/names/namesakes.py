@@ -140,7 +140,7 @@ class Namesakes:
 
     def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[Suspect]]:
         found = {}
-        for path in self._includes.tree.files_with(paths, [*names, *self._pieces]):
+        for path in self._includes.tree.files_where(paths, Needles([*names, *self._pieces]).are_in) if paths else ():
             try:
                 outline = self._includes.outline(path)
                 found[path] = list(self._read(path, outline.text.code, outline, macros, names))
