@@ -194,7 +194,7 @@ class Calls:
             operators = _strings_in(code) if (given and is_private) or is_named else None
             for provider in map(show, given) if given else self._providers_by_folder(path):
                 self.unread.append(
-                    UnreadCalls(provider, operators, path, outline.text.position(match.start()), squeeze(code))
+                    UnreadCalls(provider, operators, path, outline.text.position(match.start() - 1), squeeze(code))
                 )
 
     def _registered_by(self, path: str, head: Span, body: Span, *, is_private: bool) -> list[RegisteringCall]:
