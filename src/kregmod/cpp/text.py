@@ -108,6 +108,10 @@ class Unreadable(Exception):
     path: str = ""  # if it is another file than the one that is being read
 
 
+def cause_of(error: Exception) -> str:
+    return error.cause if isinstance(error, Unreadable) else str(error)
+
+
 class Span(NamedTuple):
     start: int
     end: int

@@ -137,7 +137,7 @@ def _namings(source: Source) -> Iterator[tuple[Entry | Reference, Homes, bool]]:
     """Each place, where its class is or would be if it were declared beside it, and whether it is always declared."""
     lookup = Lookup(source)
     for table in source.tables:
-        for entry, homes in zip(table.entries, lookup.homes[table], strict=True):
+        for entry, homes in lookup.entries(table):
             if entry.kernel:
                 is_declared = LOCAL not in homes if entry.keyword else lookup.is_declared(table, entry)
                 yield entry, (homes - {LOCAL}) or frozenset([lookup.context(table)]), is_declared

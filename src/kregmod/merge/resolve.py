@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kregmod.cpp.text import Unreadable
+from kregmod.cpp.text import Unreadable, cause_of
 from kregmod.engine.codemod import MIGRATE, Recipe
 from kregmod.engine.draft import Project
 from kregmod.engine.planner import tree_after
@@ -28,7 +28,7 @@ from kregmod.merge.migrating import (
 from kregmod.merge.state import Unmerged, WorkFile, stopped_commits, unmerged_files, with_lf
 from kregmod.merge.take_back import taken_back, with_chains_of
 from kregmod.merge.text_merge import TextMerger, Versions
-from kregmod.merge.three_way import cause_of, merge_across_migration, tree_around
+from kregmod.merge.three_way import merge_across_migration, tree_around
 from kregmod.messages import KregmodError
 from kregmod.workspace.git import find_commit, is_known
 from kregmod.workspace.tree import HEADERS, Tree, open_tree, stem_of

@@ -141,7 +141,7 @@ def _comments_above(text: Text, declaration: Declaration) -> list[Span]:
 
 def _add_declarations(draft: Draft, base: Source, old: Source, new: Source) -> None:
     """Those that the change from `base` to `new` needs, and those that it added itself."""
-    settled = {(entry.kernel, entry.guards) for entry in _entries(old)}
+    settled = {(entry.kernel, entry.guards) for entry in old.entries}
     declared = _keys(draft.source.declarations)
     known = declared | _keys(base.declarations)
     for table in draft.source.tables:
@@ -174,7 +174,7 @@ def _remove_declarations(draft: Draft, base: Source, old: Source, new: Source) -
     """Those that the change from `base` to `new` removed or left unused, and the comments that it removed."""
     result, text = draft.source, draft.text
     disabled = _keys(entry for table in result.tables for entry in commented_entries(result, table))
-    gone = _keys(_entries(old), base.declarations) - _keys(_entries(result), new.declarations, result.references)
+    gone = _keys(old.entries, base.declarations) - _keys(result.entries, new.declarations, result.references)
     unsaid = prose_of(base) - prose_of(new)
     for declaration in result.declarations:
         start, end = declaration.start, declaration.end
@@ -185,10 +185,6 @@ def _remove_declarations(draft: Draft, base: Source, old: Source, new: Source) -
         for comment in _comments_above(text, declaration) + text.comments_in(end, text.trail_end(end)):
             if wording_of(comment.of(text.data)) in unsaid:
                 draft.delete(*comment)
-
-
-def _entries(source: Source) -> list[Entry]:
-    return [entry for table in source.tables for entry in table.entries]
 
 
 def _keys(*groups: Iterable[Entry | Declaration | Reference]) -> set[bytes]:

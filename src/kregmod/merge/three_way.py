@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
 
-from kregmod.cpp.text import Unreadable
+from kregmod.cpp.text import Unreadable, cause_of
 from kregmod.engine.draft import Project
 from kregmod.merge.checks import fault_of_merge, fault_of_names, lost_comment, new_style_in
 from kregmod.merge.layout import merge_tables_apart, with_one_layout
@@ -38,10 +38,6 @@ def merge_across_migration(merger: TextMerger, path: str, versions: Versions) ->
         return merger.conflict(versions, str(obstacle))
     except Exception as error:
         return merger.conflict(versions, f"the merge cannot be checked: {cause_of(error)}")
-
-
-def cause_of(error: Exception) -> str:
-    return error.cause if isinstance(error, Unreadable) else str(error)
 
 
 def tree_around(top: Path, path: str) -> tuple[Tree, str]:

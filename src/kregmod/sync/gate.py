@@ -77,7 +77,7 @@ def mentions(index: Index, kernels: Collection[Signature]) -> Iterator[tuple[Sig
         known: list[Reference | Declaration | Entry] = [item for item in source.references if can_hold(item.guards)]
         if not source.tables or path not in index.paths:
             known += source.declarations
-            known += [entry for table in source.tables for entry in table.entries]
+            known += source.entries
         named = [(item.start, item.kernel.signature) for item in known if item.kernel]
         defining = {item.position for item in index.definitions.in_text_of(path)}
         for suspect in index.sources.namesakes.unread_in(path, source):

@@ -10,7 +10,7 @@ from itertools import groupby, islice, takewhile, zip_longest
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
-from kregmod.cpp.text import Span, Text, end_of
+from kregmod.cpp.text import BLANKS, Span, Text, end_of
 from kregmod.engine.draft import Draft
 from kregmod.engine.rows import LINE_LENGTH, RowText, row_lines, width
 from kregmod.kernels.index import Index
@@ -30,7 +30,6 @@ _HEADING = re.compile(
 _Item = TypeVar("_Item", Entry, Declaration)
 _DEFINED = re.compile(r"(!?)defined\((\w+)\)")
 _NEGATED = re.compile(r"^!\((!?defined\(\w+\))\)$")  # the guard of an #else, such as !(defined(A))
-_BLANKS = re.compile(rb"[ \t]*")
 _INDENT = b"    "
 _LONG_ROWS_ASKED = 10
 _NEARBY = 40  # rows
@@ -172,7 +171,7 @@ class Lines:
         text = self._text
         following = text.next_code(end)
         has_comma = text.code.startswith(b",", following) and not text.directives_in(end, following)
-        return end_of(_BLANKS, text.data, text.trail_end(following + 1 if has_comma else end))
+        return end_of(BLANKS, text.data, text.trail_end(following + 1 if has_comma else end))
 
     def add(
         self,

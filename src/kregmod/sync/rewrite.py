@@ -39,8 +39,7 @@ class Rewrite(Codemod):
 
     def plan(self, draft: Draft) -> None:
         leaving = {removal.entry: removal.kernel.key for removal, _ in self._steps if removal}
-        entries = [entry for table in draft.source.tables for entry in table.entries]
-        staying = {entry.kernel.key for entry in entries if entry.kernel and entry not in leaving}
+        staying = {entry.kernel.key for entry in draft.source.entries if entry.kernel and entry not in leaving}
         for key in set(leaving.values()) - staying:
             self._release(key)
         for step in self._steps:

@@ -76,7 +76,7 @@ class Version:
         self.text = source.text
         self.is_header = path.endswith(HEADERS)
         self.has_tables = bool(source.tables or source.unread)
-        self.entries = [entry for table in source.tables for entry in table.entries]
+        self.entries = source.entries
         self.includes = side.includes.among(source.text.directives, path)
         self.surroundings = Surroundings(side, path, source)
         self.macro_names = {macro.name for macro in source.macros.own}  # that the file itself defines or undefines

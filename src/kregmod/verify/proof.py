@@ -5,7 +5,7 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from kregmod.cpp.conditions import Undecided, Values
-from kregmod.cpp.text import Unreadable
+from kregmod.cpp.text import Unreadable, cause_of
 from kregmod.verify.compiler import Compiler
 from kregmod.verify.parts import Side
 from kregmod.verify.remainder import doubts
@@ -87,7 +87,7 @@ class Checker:
                         started[path] = self._start_with_headers(path, headers)
             except (OSError, Unreadable) as error:
                 results[path] = FileResult(path)
-                results[path].add("unknown" if path in self.changed else "unchanged", _cause(error))
+                results[path].add("unknown" if path in self.changed else "unchanged", cause_of(error))
         for path, checks in counted("compiling", started.items(), len(started)):
             _judge(results[path], checks)
         return results
@@ -131,7 +131,7 @@ class Checker:
                 for values in choose_configurations(program):
                     check.runs[describe(values)] = self.pool.submit(_compare, program, values, self.compiler)
         except (CannotTell, Undecided, OSError, Unreadable) as error:
-            check.doubts.append(_cause(error))
+            check.doubts.append(cause_of(error))
         return check
 
 
@@ -145,7 +145,3 @@ def _judge(result: FileResult, checks: dict[str, Check]) -> None:
         result.add("unknown", "nothing in it was compiled")
     for path, check in checks.items():  # what is wrong with a header is wrong with the file that includes it
         check.add_to(result, f"it includes {path}: ")
-
-
-def _cause(error: Exception) -> str:
-    return error.cause if isinstance(error, Unreadable) else str(error)

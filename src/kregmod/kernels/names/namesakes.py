@@ -88,7 +88,7 @@ class Namesakes:
         includes, words, names = self._includes, self.words_for(operators), self._header_names
         given = rb"(?:%b)(?:[\s\\]*[,)]|_k)" % "|".join(operators).encode()
         pattern = re.compile(b"|".join([rb"[(,_][\s\\]*" + given, *(words & names)]))
-        about_kernels = Needles([*(needles_for(names)), *self._pieces])
+        about_kernels = Needles([*needles_for(names), *self._pieces])
         for path in includes.tree.files_with(paths, words):
             # A fragment may call the macros of the file that includes it.
             is_fragment = includes.mentioning(path) and not includes.is_guarded(path)
