@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 
 from kregmod.cpp.includes import guard_macro
-from kregmod.cpp.text import WORD, Directive, Span, blank
+from kregmod.cpp.text import WORD, Directive, Span, blanked
 from kregmod.engine.draft import Draft, Project
 from kregmod.kernels.source import Source, heads_and_bodies
 from kregmod.kernels.tables.checks import holds_only_constants
@@ -221,7 +221,5 @@ def serves_only(draft: Draft, include: Directive, function: bytes) -> bool:
 
 
 def code_and_macros(source: Source, apart_from: Sequence[Span] = ()) -> bytes:
-    code = bytearray(source.text.code)
-    for span in apart_from:
-        blank(code, *span)
+    code = blanked(source.text.code, apart_from)
     return b" ".join([code, *(directive.body for directive in source.text.directives if not directive.included)])

@@ -4,7 +4,7 @@ import pytest
 
 from kregmod.cpp.includes import skim_macros
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Outline, has_odd_braces, scope_macro
+from kregmod.cpp.outline import Outline, has_odd_braces, scope_macro, words_outside_bodies
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_NESTING, Text
 
@@ -34,7 +34,9 @@ MACROS = rb"""
 )
 def test_a_macro_that_may_open_or_close_a_scope(code, name):
     text = Text(code)
-    found = scope_macro(text.code, Outline(Preprocessor(text)), KnownMacros(skim_macros(MACROS)))
+    found = scope_macro(
+        text, words_outside_bodies(text.code, Outline(Preprocessor(text))), KnownMacros(skim_macros(MACROS))
+    )
     assert (found and found[0]) == name
 
 

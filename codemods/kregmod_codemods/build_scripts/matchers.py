@@ -156,7 +156,7 @@ class PythonScript:
         """LibCST's own walk copies every node, and takes five times as long."""
         for value in map(node.__getattribute__, node.__dataclass_fields__):
             for child in value if isinstance(value, tuple | list) else [value]:
-                if isinstance(child, cst.CSTNode):
+                if hasattr(child, "deep_clone"):  # `isinstance` is slow for an abstract class
                     self.parents[child] = node
                     self._note_children(child)
 

@@ -11,7 +11,6 @@ from kregmod.engine.draft import Draft, headers_naming
 from kregmod.engine.including import add_includes, build_guards
 from kregmod.kernels.chains import find_chains
 from kregmod.kernels.source import Source
-from kregmod.merge.state import sources_at_base
 from kregmod.workspace.grouping import by_key
 from kregmod.workspace.tree import CPP_FILES
 from kregmod_codemods.generated import MARK
@@ -54,6 +53,8 @@ def give_up_rival_policies(base: Draft, generated: Draft, by_hand: Draft) -> Non
 
 def _changes_that_would_be_lost(policy: Policy, generated: Draft, by_hand: Draft) -> list[str]:
     """The types that the policy has gained or lost since it was a chain, unless the person's code agrees."""
+    from kregmod.merge.state import sources_at_base
+
     former: set[str] = set()
     # A cherry-pick's commit is found by its version of the header, and either side may be that.
     for side in (generated, by_hand):
@@ -111,8 +112,9 @@ def _names_type(draft: Draft, name: str) -> bool:
 
 def report_leftovers(draft: Draft) -> None:
     family = {posixpath.splitext(draft.path)[0] + ending for ending in CPP_FILES} - {draft.path}
-    for policy in read_policies(draft.source).values():
-        others = list(draft.project.sources.readable(family).values())
+    policies = read_policies(draft.source)
+    others = list(draft.project.sources.readable(family if policies else ()).values())
+    for policy in policies.values():
         start, span = policy.size.start, definition_of(draft.source, policy)
         if draft.source.is_skipped(start):
             continue

@@ -130,7 +130,7 @@ def internal_namespace(draft: Draft, header: Draft) -> bytes:
 
 
 def _key(path: str) -> str:
-    return re.sub(r"[\W_]", "", stem_of(path)).lower()
+    return "".join(filter(str.isalnum, stem_of(path))).lower()
 
 
 class PolicyChoice:

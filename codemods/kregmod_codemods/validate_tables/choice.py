@@ -40,7 +40,7 @@ def is_declared_at(draft: Draft, validator: Validator, offset: int) -> bool:
     if validator.path == draft.path:
         return validator.start < offset
     includes = includes_in_force(source, offset, source.guards_at(offset))
-    return any(validator.path in draft.surroundings.reached_by(include) for include in includes)
+    return validator.path in draft.surroundings.reached_by(includes)
 
 
 def access_to(draft: Draft, validator: Validator, table: Table) -> Access | None:
@@ -111,15 +111,15 @@ def _headers_with_table_type(draft: Draft) -> list[str]:
 def _first_include_of(draft: Draft, targets: Collection[str]) -> Directive | None:
     """The first include at the top of the file that leads to one of these headers in every build of its tables."""
     for include in _includes_of_tables(draft, draft.text.next_code(0)):
-        if len(include.headers) == 1 and any(step.headers[0] in targets for _, step in _sure_steps(draft, [include])):
+        if len(include.headers) == 1 and any(step.headers[0] in targets for _, step in _steps(draft, [include])):
             return include.directive
     return None
 
 
-def _sure_steps(draft: Draft, own: list[Include]) -> Iterator[tuple[str, Include]]:
-    """These includes of the file, and those that they lead to in every build, each with its file."""
+def _steps(draft: Draft, own: list[Include], *, surely: bool = True) -> Iterator[tuple[str, Include]]:
+    """These includes of the file, and those that they lead to, `surely` in every build. Each comes with its file."""
     yield from ((draft.path, include) for include in own)
-    yield from draft.project.includes.walk([path for include in own for path in include.headers], surely=True)
+    yield from draft.project.includes.walk([path for include in own for path in include.headers], surely=surely)
 
 
 def _includes_of_tables(draft: Draft, end: int) -> list[Include]:
@@ -136,8 +136,14 @@ def _can_include(draft: Draft, header: str) -> bool:
     # A provider of the library itself is built with all of the library's include roots.
     if draft.path.startswith((root + "core/", root + "contrib_ops/")):
         return True
-    steps = _sure_steps(draft, _includes_of_tables(draft, len(draft.text.data)))
-    return any(root + include.spelling in include.headers and root != folder_of(path) for path, include in steps)
+
+    def uses_root(step: tuple[str, Include]) -> bool:
+        path, include = step
+        return root + include.spelling in include.headers and root != folder_of(path)
+
+    own = _includes_of_tables(draft, len(draft.text.data))
+    # Which includes are sure takes a parse of each header, so that is asked last.
+    return all(any(map(uses_root, _steps(draft, own, surely=surely))) for surely in (False, True))
 
 
 class Choice(NamedTuple):

@@ -22,6 +22,7 @@ from kregmod.kernels.registry import (
 from kregmod.kernels.types.kernel_def import KernelDef, short_types
 from kregmod.messages import Message
 from kregmod.workspace.grouping import by_key
+from kregmod.workspace.memo import remembered
 
 
 class Ranges:
@@ -36,6 +37,10 @@ class Ranges:
         self.with_types = [(kernel, registry.kernel_def(kernel)) for kernel in self.kernels]
         self.versions = [revision.version for revision in operator.history]
         self.needed = support.needed(operator)
+
+    @remembered
+    def matching(self, version: int) -> list[tuple[RegisteredKernel, KernelDef]]:
+        return [pair for pair in self.with_types if opsets.matches_version(pair[0].signature, version)]
 
 
 def against_onnx(registry: Registry, support: Support) -> Iterator[Observation]:
@@ -241,7 +246,9 @@ def _dropped_types(ranges: Ranges) -> Iterator[Observation]:
             if before is None or after is None:
                 continue
             lost = (before - after).intersection(later.allowed(parameter) or ())
-            for kernel, kernel_def in _matching(ranges, earlier):  # a kernel without a constraint promises no type
+            for kernel, kernel_def in ranges.matching(
+                earlier.version
+            ):  # a kernel without a constraint promises no type
                 if own := lost.intersection(kernel_def.constraints.get(variable) or ()):
                     dropped |= own
                     holder = holder or kernel
@@ -251,15 +258,11 @@ def _dropped_types(ranges: Ranges) -> Iterator[Observation]:
             yield _observed(TYPE_DROPPED, holder, cause, frozenset(dropped), later.version)
 
 
-def _matching(ranges: Ranges, revision: Revision) -> list[tuple[RegisteredKernel, KernelDef]]:
-    return [pair for pair in ranges.with_types if opsets.matches_version(pair[0].signature, revision.version)]
-
-
 def _accepted(ranges: Ranges, revision: Revision, parameter: str) -> set[str] | None:
     """The types of an input or output for which a node has a kernel; None if it has none, or they are unknown."""
     variable = dict((*revision.inputs, *revision.outputs)).get(parameter, "")
     allowed = revision.allowed(parameter) or frozenset()
-    found = [kernel_def for _, kernel_def in _matching(ranges, revision)]
+    found = [kernel_def for _, kernel_def in ranges.matching(revision.version)]
     if not found or not allowed or any(kernel_def.unknown for kernel_def in found):
         return None
     return {name for kernel_def in found for name in kernel_def.constraints.get(variable) or allowed} & allowed

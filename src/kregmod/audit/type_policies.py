@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from kregmod.audit.observation import Observation
 from kregmod.cpp.includes import Includes
@@ -62,15 +63,22 @@ class _PolicyFile:
         self._path = path
         self._outline = includes.outline(path)
         self._text = self._outline.text
-        self._code = code = self._outline.structure
-        calls = rb"[>.]Type\(\)|%b\(" % includes.tree.config.type_lookup_name
+        self._code = self._outline.structure
+
+    @cached_property
+    def _tests(self) -> list[Span]:
+        """The clauses that have a node's type."""
+        code = self._code
+        calls = rb"[>.]Type\(\)|%b\(" % self._includes.tree.config.type_lookup_name
         variables = set(_DATA_TYPE_VARIABLE.findall(code))
         for call in re.finditer(calls, code):
             statement = re.split(rb"[;{}]", code[max(call.start() - _REACH, 0) : call.start()])[-1]
             variables.update(_ASSIGNED.findall(statement))
         node_type = re.compile(b"|".join([calls, *(rb"[*(,]\s*%b\b" % name for name in variables)]))
-        self._tests = [Span(*clause.span()) for clause in _CLAUSE.finditer(code) if node_type.search(clause[0])]
-        self.tested = {word for clause in self._tests for word in WORD.findall(code, *clause)}
+        return [Span(*clause.span()) for clause in _CLAUSE.finditer(code) if node_type.search(clause[0])]
+
+    def tests_with(self, word: bytes) -> bool:
+        return any(word in WORD.findall(self._code, *clause) for clause in self._tests)
 
     def bare_names(self) -> Iterator[Observation]:
         for literal in _LITERAL.finditer(self._text.data):
@@ -116,6 +124,6 @@ class _PolicyFile:
         asking = includes.tree.files_with(includes.tree.cpp_files if is_forced else seeing, [function])
         for path in includes.tree.files_with(asking, [b"Type()", includes.tree.config.type_lookup_name]):
             with suppress(Unreadable):
-                if function in _PolicyFile(includes, path).tested:
+                if _PolicyFile(includes, path).tests_with(function):
                     found.append(path)
         return found

@@ -19,9 +19,9 @@ from kregmod.workspace.progress import progress
 _JOBS = {
     "Migrate": {"diff": "migrate", "apply": "migrate", "verify": "verify", "check": "migrate", "undo": "migrate"},
     "Keep merging": {"git-setup": "merge", "resolve": "merge"},
-    "Maintain kernels": {"audit": "inspect", "sync": "maintain", "bump": "maintain", "docs": "maintain"},
-    "Ask": {"list": "inspect", "coverage": "inspect", "changes": "inspect", "explain": "explain"},
-    "Called by git and lintrunner, not by you": {"merge-driver": "merge", "lintrunner": "inspect"},
+    "Maintain kernels": {"audit": "audit", "sync": "maintain", "bump": "maintain", "docs": "maintain"},
+    "Ask": {"list": "ask", "coverage": "ask", "changes": "ask", "explain": "explain"},
+    "Called by git and lintrunner, not by you": {"merge-driver": "merge", "lintrunner": "audit"},
 }
 _COMMANDS = {name: module for commands in _JOBS.values() for name, module in commands.items()}
 _COLLECT_AFTER = 500_000

@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
@@ -18,10 +18,10 @@ from kregmod.cpp.outline import Outline, has_odd_braces
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
 from kregmod.workspace.closure import closure
-from kregmod.workspace.grouping import by_key, without
-from kregmod.workspace.memo import remembered
+from kregmod.workspace.disk import Includers
+from kregmod.workspace.memo import remembered, remembered_lately
 from kregmod.workspace.search import included_names, searchable
-from kregmod.workspace.tree import HEADERS, SOURCES, Tree, folder_of
+from kregmod.workspace.tree import Tree, folder_of
 
 # `#include "a/b.h"` or `#define TWICE(x) x x`, with any continuation lines.
 _DIRECTIVE = re.compile(
@@ -36,7 +36,8 @@ _ONCE = re.compile(
     re.VERBOSE,
 )
 _FRAGMENTS = (".inc", ".inl", ".def")
-_TEXTS_KEPT = 1024
+_TEXTS_KEPT = 400
+PARSES_KEPT = 64
 _ENDING_LENGTH = 6
 
 
@@ -54,6 +55,7 @@ class Skimmed:
         self._path = path
         self._directives = list(_skim_directives(data))
         self.defines = [item for item in self._directives if item.name != b"include"]
+        self.is_guarded = guard_macro(data) is not None  # against being included twice
 
     @cached_property
     def includes(self) -> list[Include]:
@@ -78,28 +80,21 @@ class Includes:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._texts: dict[str, bytes] = {}
         self._skimmed: dict[tuple[str, bytes | None], Skimmed] = {}
-        self._parsed: dict[str, Preprocessor] = {}
 
     def take_over(self, other: Includes, changed: set[str]) -> None:
         """Spares the reading of the files that another state of the tree has too."""
-        self._parsed |= without(other._parsed, changed)
         # Where a file has come or gone, an include of its name may mean another file.
         stale = changed.union(*map(other.mentioning, set(self.tree.files) ^ set(other.tree.files)))
         self._skimmed.update({key: item for key, item in other._skimmed.items() if key[0] not in stale})
 
+    @remembered_lately(_TEXTS_KEPT)
     def read(self, path: str) -> bytes:
         """No more than can be modelled; empty if there is no such file. Raises `Unreadable`."""
-        if path in self._texts:
-            return self._texts[path]
         try:
-            data = self.tree.read(path, MAX_FILE_BYTES + 1) or b""
+            return self.tree.read(path, MAX_FILE_BYTES + 1) or b""
         except OSError as error:
             raise Unreadable("unreadable", 0, error.strerror or str(error), path) from None
-        if len(self._texts) < _TEXTS_KEPT and not path.endswith(SOURCES):
-            self._texts[path] = data
-        return data
 
     def text_of(self, path: str) -> bytes:
         """For searching. Empty for a file that cannot be read."""
@@ -112,16 +107,15 @@ class Includes:
     def has_odd_braces(self, path: str) -> bool:
         return has_odd_braces(self.text_of(path))
 
+    @remembered_lately(PARSES_KEPT)
     def parse(self, path: str) -> Preprocessor:
         """Raises `Unreadable`, with the path."""
         try:
-            if path not in self._parsed:
-                self._parsed[path] = Preprocessor(Text(self.read(path)))
+            return Preprocessor(Text(self.read(path)))
         except Unreadable as problem:
             raise replace(problem, path=path) from None
-        return self._parsed[path]
 
-    @remembered
+    @remembered_lately(PARSES_KEPT)
     def outline(self, path: str) -> Outline:
         """Raises `Unreadable`."""
         return Outline(self.parse(path))
@@ -143,10 +137,8 @@ class Includes:
             self._skimmed[path, data] = Skimmed(self, path, self.text_of(path) if data is None else data)
         return self._skimmed[path, data]
 
-    @remembered
     def is_guarded(self, path: str) -> bool:
-        """Against being included twice."""
-        return guard_macro(self.text_of(path)) is not None
+        return self.skim(path).is_guarded
 
     def among(self, directives: Iterable[Directive], includer: str) -> list[Include]:
         return [self.resolve(directive, includer) for directive in directives if directive.name == b"include"]
@@ -162,7 +154,7 @@ class Includes:
     def locate(self, spelling: str, includer: str, *, beside: bool = True) -> list[str]:
         """The file `beside` the includer, for a quoted include; else the nearest whose paths end so."""
         spelling = spelling.replace("\\", "/")  # as compilers for Windows read it
-        named = self._by_name.get(spelling.rpartition("/")[2])
+        named = self.tree.by_name.get(spelling.rpartition("/")[2])
         if not named:
             return []
         folder = folder_of(includer)
@@ -171,10 +163,6 @@ class Includes:
             return [neighbour]
         ending = "/" + spelling.rpartition("./")[2]
         return _nearest([path for path in named if f"/{path}".endswith(ending)], folder)
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        return by_key((path.rpartition("/")[2], path) for path in self.tree.files)
 
     def walk(self, starts: Iterable[str], *, surely: bool = False) -> Iterator[tuple[str, Include]]:
         """The includes of these files and of all that they may lead to, each with its file.
@@ -200,7 +188,11 @@ class Includes:
 
     def closure(self, starts: Iterable[str]) -> set[str]:
         """These files, and all that they may include."""
-        return closure(starts, lambda path: self.skim(path).included)
+        return closure(starts, self._included_by)
+
+    @remembered
+    def _included_by(self, path: str) -> set[str]:
+        return self.skim(path).included
 
     @remembered
     def below(self, path: str) -> set[str]:
@@ -213,24 +205,26 @@ class Includes:
         return sorted(self.closure(self.skim(path, data).included) - {path})
 
     @cached_property
-    def _mentioning(self) -> dict[str, list[str]]:
-        """For each file name, the files that may have an #include of it."""
-        found: dict[str, list[str]] = defaultdict(list)
-        for share in self.tree.disk.includers:
-            for spelling, paths in share.items():
-                found[_file_name(spelling)] += paths
+    def _mentioning(self) -> list[Includers]:
+        """Those that the survey has found, and those among the other files that are C++ or are included."""
+        others: Includers = defaultdict(list)
+        shares = [*self.tree.disk.includers, others]
         seen, pending = set(self.tree.surveyed), set(self.tree.cpp_files)
         while pending:
             for path in pending - seen:
-                for spelling in included_names(self.text_of(path)):
-                    found[_file_name(spelling)].append(path)
+                for name in included_names(self.text_of(path)):
+                    others[name].append(path)
             seen |= pending
-            pending = {path for name in found for path in self._by_name.get(name, ())} - seen
-        return found
+            pending = self._named_in(shares) - seen
+        return shares
+
+    def _named_in(self, shares: list[Includers]) -> set[str]:
+        return {path for name in set().union(*shares) for path in self.tree.by_name.get(os.fsdecode(name), ())}
 
     def mentioning(self, path: str) -> list[str]:
         """The files that may include one of this name, which need not be in the tree."""
-        return sorted(set(self._mentioning.get(path.rpartition("/")[2], ())))
+        name = os.fsencode(path.rpartition("/")[2])
+        return sorted({file for share in self._mentioning for file in share.get(name, ())})
 
     def inclusions(self, path: str) -> list[tuple[str, Include]]:
         """The includes that may mean a file, each with its own file."""
@@ -241,9 +235,7 @@ class Includes:
     @cached_property
     def includable(self) -> list[str]:
         """The files that are named like headers, and any others that some file includes."""
-        others = [
-            path for name in self._mentioning if not name.endswith(HEADERS) for path in self._by_name.get(name, ())
-        ]
+        others = self._named_in(self._mentioning).difference(self.tree.headers)
         return sorted([*self.tree.headers, *filter(self.inclusions, others)])
 
     @cached_property
@@ -262,7 +254,8 @@ class Includes:
 
     def companions(self, path: str) -> list[str]:
         """The files that may be compiled together with one, apart from those that it includes itself."""
-        return sorted(self.closure(self.includers(path)) - self.below(path))
+        others = self.includers(path) - {path}
+        return sorted(self.closure(others) - self.below(path)) if others else []
 
     def macros(self, path: str, data: bytes | None = None) -> KnownMacros:
         """Those of a file and of all that it may include."""
@@ -297,11 +290,6 @@ class Includes:
     def _words_with(self, path: str, piece: bytes) -> set[bytes]:
         data = self.text_of(path)
         return {span.of(data) for span in words_with(data, piece)}
-
-
-@cache
-def _file_name(spelling: bytes) -> str:
-    return os.fsdecode(spelling).replace("\\", "/").rpartition("/")[2]
 
 
 def _nearest(paths: list[str], folder: str) -> list[str]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.preprocessor import Conditional, Preprocessor, condition_of
-from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of
+from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, matches_from, offsets_of
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 _NAMESPACE = re.compile(rb"namespace\b(?<!\wnamespace)([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
@@ -65,8 +65,9 @@ class Block:
 
 
 def _block_heads(code: bytes) -> dict[int, re.Match[bytes]]:
-    """The heads of blocks, by the offset of their brace."""
-    return {head.end() - 1: head for pattern in (_NAMESPACE, _LINKAGE) for head in pattern.finditer(code)}
+    """The heads of blocks, by the offset of their brace. The longest counts."""
+    heads = [*matches_from(b"namespace", _NAMESPACE, code), *matches_from(b"extern", _LINKAGE, code)]
+    return {head.end() - 1: head for head in reversed(heads)}
 
 
 def _one_brace_path(preprocessor: Preprocessor) -> bytes:
@@ -120,7 +121,7 @@ class Outline:
         self._offsets = [0]
         self._scopes = [Block(0, -1, (), None)]
         self._match_braces()
-        self.usings = [Using(*using.span(), using[1]) for using in _USING.finditer(self.structure)]
+        self.usings = [Using(*using.span(), using[1]) for using in matches_from(b"using", _USING, self.structure)]
         # From here on, the namespace depends on the configuration.
         self.doubtful_from = len(text.data)
         for conditional in preprocessor.conditionals:
@@ -249,16 +250,15 @@ def words_outside_bodies(code: bytes, outline: Outline) -> Iterator[re.Match[byt
         yield from WORD.finditer(code, stretch.start, stretch.end)
 
 
-def scope_macro(code: bytes, outline: Outline, macros: KnownMacros) -> re.Match[bytes] | None:
-    """The first macro at namespace scope that may open or close a brace."""
-    text = outline.text
-    for word in words_outside_bodies(code, outline):
+def scope_macro(text: Text, words: Iterable[re.Match[bytes]], macros: KnownMacros) -> re.Match[bytes] | None:
+    """The first of these words at namespace scope that is a macro which may open or close a brace."""
+    for word in words:
         name = word[0]
         if name in macros:
             bodies = [body for inner in {name, *macros.words([name])} for body in macros.bodies(inner)]
             if not all(map(_is_balanced, bodies)):
                 return word
-        elif _SCOPE_WORDS & set(name.split(b"_")) and (
+        elif _SCOPE_WORDS.intersection(name.split(b"_")) and (
             text.starts_line(word.start()) or text.comes_after(word.start())
         ):
             return word

@@ -86,7 +86,8 @@ class Preprocessor:
             stack.append(branch)
         self._offsets.append(directive.end)
         self._branches.append(tuple(stack))
-        self._guards.append(tuple(map(_guard, stack)))
+        outer = self._guards[-1][: len(stack)]
+        self._guards.append(outer if directive.name == b"endif" else (*outer[: len(stack) - 1], _guard(branch)))
 
     def guards_at(self, offset: int) -> Guards:
         return self._guards[bisect_right(self._offsets, offset) - 1]

@@ -4,9 +4,9 @@ import re
 from array import array
 from bisect import bisect_left
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from kregmod.messages import Position
@@ -157,6 +157,13 @@ def blank(buffer: bytearray, start: int, end: int) -> None:
     buffer[start:end] = b" " * (end - start)
 
 
+def blanked(code: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
+    buffer = bytearray(code)
+    for span in spans:
+        blank(buffer, *span)
+    return bytes(buffer)
+
+
 def end_of(pattern: re.Pattern[bytes], data: bytes | bytearray, offset: int) -> int:
     """Where `pattern` stops matching, from `offset` on."""
     match = pattern.match(data, offset)
@@ -181,6 +188,11 @@ def offsets_of(data: bytes, piece: bytes) -> list[int]:
         offsets.append(offset)
         offset = data.find(piece, offset + 1)
     return offsets
+
+
+def matches_from(start: bytes, pattern: re.Pattern[bytes], data: bytes) -> Iterator[re.Match[bytes]]:
+    """Of a pattern that begins with `start`. On a whole file, this is several times as quick as `finditer`."""
+    return filter(None, map(partial(pattern.match, data), offsets_of(data, start)))
 
 
 class Masker:
@@ -445,7 +457,7 @@ def _reject_unreadable(data: bytes) -> None:
         raise Unreadable("limit-exceeded", 0, f"the file is larger than {MAX_FILE_BYTES >> 20} MB")
     if data.startswith(UTF16_MARKS) or b"\0" in data[:1024]:
         raise Unreadable("unsupported-encoding", 0, "the file is UTF-16 or UTF-32, or holds NUL bytes")
-    if lone := _LONE_RETURN.search(data):
+    if lone := b"\r" in data and _LONE_RETURN.search(data):
         raise Unreadable("unsupported-encoding", lone.start(), "a line ends in a lone carriage return")
     if b"\n>>>>>>>" in data and (marker := _CONFLICT.search(data)):
         raise Unreadable("conflict-markers", marker.start(), "the file holds an unresolved merge conflict")
@@ -473,15 +485,15 @@ class Words:
 def _reject_rare_spellings(text: Text) -> None:
     """Compilers read these, but no real tree has them where it matters."""
     data = text.data
-    if splice := _SPLICE_AFTER_BLANKS.search(data):
+    for splice in matches_from(b"\\", _SPLICE_AFTER_BLANKS, data):
         raise Unreadable("unparsable", splice.start(), "blanks follow this backslash, which still joins the next line")
-    for splice in _SPLIT_TOKEN.finditer(data):
+    for splice in matches_from(b"\\", _SPLIT_TOKEN, data):
         words = data[text.line_start(splice.start()) : splice.start()].replace(b"#", b" ").split()
         if splice["parameters"] and (len(words) != 2 or words[0] != b"define"):
             continue
         if splice["comment_end"] or not text.is_in_comment(splice.start()):
             raise Unreadable("unparsable", splice.start(), "this backslash joins two halves of a token")
-    if digraph := _DIGRAPH.search(text.code):
+    for digraph in matches_from(b"%", _DIGRAPH, text.code):
         raise Unreadable("unparsable", digraph.start(), "this digraph stands for a # or a brace")
     for offset in offsets_of(data, b"pop_macro"):
         head = squeeze(data[text.line_start(offset) : offset])

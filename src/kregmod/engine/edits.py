@@ -7,7 +7,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from enum import IntEnum
 from functools import cached_property
 from io import BytesIO
@@ -159,6 +158,8 @@ def deletion(path: str, data: bytes) -> Change:
 
 def line_edits(before: bytes, after: bytes) -> list[Edit]:
     """The edits that turn one text into another, by whole lines."""
+    from difflib import SequenceMatcher
+
     old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, old))]
     return [

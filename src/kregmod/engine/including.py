@@ -104,6 +104,4 @@ def is_included_at(draft: Draft, name: bytes, offset: int, likely: bytes) -> boo
     """Whether an include above the offset, in force there, is `likely` or leads to a header that holds the name."""
     includes = includes_in_force(draft.source, offset, draft.source.guards_at(offset))
     is_plain = any(include.included == likely for include in includes)  # this first, since it reads no header
-    return is_plain or any(
-        draft.project.includes.naming(draft.surroundings.reached_by(item), name) for item in includes
-    )
+    return is_plain or bool(draft.project.includes.naming(draft.surroundings.reached_by(includes), name))

@@ -1,20 +1,17 @@
 """Finds the scripts that read provider files, and says what to do about one that holds files back."""
 
-import json
 import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
-from kregmod.engine.script import Script, ScriptReport
+from kregmod.engine.script import READER, Script, ScriptReport
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
-from kregmod.workspace.grouping import by_key
 from kregmod.workspace.memo import remembered
-from kregmod.workspace.search import Needles, searchable
+from kregmod.workspace.search import Needles
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree, matches
 
@@ -25,51 +22,41 @@ _OTHER_LANGUAGES = (
 _SCRIPTS = (".py", ".pyw", *_OTHER_LANGUAGES)
 _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
-_ENDING = 7  # of a source's name, by which it is looked up
 _LONGEST_FIRST_LINE = 256
 
 
 class TreeScripts:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._python: set[str] = set()
-        self._texts: dict[str, bytes] = {}
         self._table_type = [tree.config.table_type.encode()]
         configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
-        self._configured = {path for path in configured if path and tree.exists(path)}
-        self._sort({*tree.files, *self._configured})
+        configured = {path for path in configured if path and tree.exists(path)}
+        paths = set(tree.files).difference(tree.cpp_files) | configured
+        unnamed = [path for path in paths if path.rfind(".") <= path.rfind("/") or path in configured]
+        scripts = {path for path in paths if path.endswith(_SCRIPTS)}
+        scripts.update(path for path in unnamed if self._start_of(path).startswith(b"#!"))
+        self._python = {path for path in scripts if path.endswith((".py", ".pyw"))}
+        self._others = scripts - self._python
+        self._reader = _module_name(tree.config.registration_reader or READER.path)
+        self._may_import: dict[bytes, Collection[str]] = {}  # by the module, where a search has shown that
 
-    def _sort(self, paths: set[str]) -> None:
-        """Reads what may be a script, and tells Python from the other languages."""
-        for path in paths:
-            is_named = path.endswith(_SCRIPTS)
-            if not is_named and path.rfind(".") > path.rfind("/") and path not in self._configured:
-                continue
-            try:
-                if is_named or (self.tree.read(path, _LONGEST_FIRST_LINE) or b"").startswith(b"#!"):
-                    self._note(path, self.read(path))
-            except OSError:
-                if path.endswith(".py"):
-                    self._python.add(path)
-
-    def _note(self, path: str, data: bytes) -> None:
-        if path.endswith((".py", ".pyw")) or _PYTHON_LINE.match(data):
-            self._python.add(path)
-        self._texts[path] = searchable(data)
+    def _start_of(self, path: str) -> bytes:
+        """Empty for a file that cannot be read."""
+        try:
+            return self.tree.read(path, _LONGEST_FIRST_LINE) or b""
+        except OSError:
+            return b""
 
     def candidates(self, words: Sequence[bytes]) -> dict[str, bool]:
-        """The scripts that hold a word or name a provider file, and whether each is Python."""
-        needles = Needles(words)
-        found = {}
-        for path, data in self._texts.items():
-            is_python = path in self._python
-            if needles.are_in(data) or (is_python and self.providers_named_in(data)):
-                found[self.tree.real(path) or path] = is_python
-        return dict(sorted((found | dict.fromkeys(self._python - self._texts.keys(), True)).items()))
-
-    def forget_texts(self) -> None:
-        """They would be copied to every worker."""
-        self._texts = {}
+        """The scripts that hold a word or name the reader or a provider file, and whether each is Python."""
+        tree, has_word = self.tree, Needles([*words, self._reader]).are_in
+        others = tree.files_where(self._others, lambda data: has_word(data) or _PYTHON_LINE.match(data))
+        starts = {path: start for path in others if (start := self._start_of(path))}
+        self._python.update(path for path in starts if _PYTHON_LINE.match(starts[path]))
+        python = tree.files_where(self._python, lambda data: has_word(data) or self.providers_named_in(data))
+        self._may_import[self._reader] = python
+        found = [*python, *starts.keys() - self._python]
+        return dict(sorted((tree.real(path) or path, path in self._python) for path in found))
 
     def read(self, path: str) -> bytes:
         return self.tree.read(path) or b""
@@ -77,21 +64,17 @@ class TreeScripts:
     @remembered
     def importers(self, path: str) -> list[str]:
         """The Python scripts that may import this one."""
-        name = os.fsencode(posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py"))
+        name = _module_name(path)
         statement = re.compile(rb"(?:import|from)\b[^\n]*\b%b\b|^\s*%b,?\s*$" % ((re.escape(name),) * 2), re.M)
-        naming = [other for other in self._python if other != path and name in self._texts.get(other, b"")]
-        return sorted(other for other in naming if statement.search(self._texts[other]))
+        naming = self.tree.files_with(set(self._may_import.get(name, self._python)) - {path}, [name])
+        return list(filter(self._start_of, self.tree.files_where(naming, statement.search)))
 
     @remembered
     def _providers_named(self, name: str) -> list[str]:
         """`_kernels.cc` names the end of a file's name; `.cc` is every source, and no provider in particular."""
-        ending = name if name.startswith("_") else "/" + name
-        named = [path for path in self._sources.get(name[-_ENDING:], ()) if f"/{path}".endswith(ending)]
-        return self.tree.files_with(named, self._table_type)
-
-    @cached_property
-    def _sources(self) -> dict[str, list[str]]:
-        return by_key((path[-_ENDING:], path) for path in self.tree.cpp_files)
+        by_name = self.tree.by_name
+        names = [other for other in by_name if other.endswith(name)] if name.startswith("_") else [name]
+        return self.tree.files_with([path for other in names for path in by_name.get(other, ())], self._table_type)
 
     def has_provider(self, pattern: str) -> bool:
         """Whether a pattern names a file with a table, or a folder above one."""
@@ -106,6 +89,10 @@ class TreeScripts:
             name = re.split(rb"[^\w.+-]", before)[-1].decode()
             found += self._providers_named(name)
         return found
+
+
+def _module_name(path: str) -> bytes:
+    return os.fsencode(posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py"))
 
 
 def is_script(path: str, data: bytes) -> bool:
@@ -134,7 +121,6 @@ def find_readers(tree: Tree, selected: Sequence[Codemod]) -> Iterator[Script]:
             writable = codemod.name in names and on_disk and not tree.is_excluded(path) and tree.real(path) is not None
             report = _without_what_verify_runs(report, path, tree.config)
             yield Script(path, data, inspector, report, _inputs(files, path, report), writable, on_disk)
-    files.forget_texts()
 
 
 def _inspect(codemod: ScriptCodemod, files: TreeScripts, path: str, is_python: bool) -> tuple[bytes, ScriptReport]:
@@ -195,4 +181,6 @@ def remedy_for(script: Script, held: Sequence[str]) -> str:
 
 
 def _as_toml(value: str | list[str]) -> str:
+    import json
+
     return json.dumps(value, ensure_ascii=False)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property, partial
-from itertools import chain, filterfalse
+from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -77,11 +77,7 @@ class Registry:
         """The definitions in files. One that several links lead to is there once."""
         files = set(self.tree.files)
         in_focus = (item for item in self.index.definitions.all if self.index.is_in_focus(item.signature))
-        return [
-            item
-            for item in in_focus
-            if self.tree.real(item.path) == item.path or self.tree.real(item.path) not in files
-        ]
+        return [item for item in in_focus if (real := self.tree.real(item.path)) == item.path or real not in files]
 
     @cached_property
     def generated(self) -> frozenset[Definition]:
@@ -296,11 +292,9 @@ class Support:
     def missing(self, provider: str, operator: Operator) -> list[int]:
         schemas = self.schemas(operator)
         needed = [item.version for item in self.needed(operator) if schemas is None or item.version in schemas]
-        return (
-            []
-            if self.is_unknown(provider, operator)
-            else list(filterfalse(partial(self.has, provider, operator), needed))
-        )
+        if self.is_unknown(provider, operator):
+            return []
+        return [version for version in needed if not self.has(provider, operator, version)]
 
     def minds_newer_opsets(self, operator: Operator) -> bool:
         """Whether it would bear on the operator if a kernel that was not read had a newer opset than any here."""

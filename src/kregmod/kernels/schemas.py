@@ -10,7 +10,7 @@ from kregmod.workspace.tree import Tree, folder_of
 
 _TERM = re.compile(r"<dt><tt>(\w+)</tt>[^:]*: (.*)</dt>")  # of ContribOperators.md
 _PARAMETER = re.compile(r"\*(in|out)\* (\w+):\*\*([^*]+)\*\*")  # of the kernel page
-_SCHEMA = re.compile(r"(?=\bONNX_\w*SCHEMA\w*\()")
+_SCHEMA = re.compile(r"ONNX_(?<!\wONNX_)(?=\w*SCHEMA\w*\()")  # the look-behind comes second, for speed
 _CONSTRAINT = re.compile(r'\.TypeConstraint\(\s*"(\w+)",\s*\{((?:\s*"\w+\([\w()]+",?)+)\s*\}')  # with literal types
 
 
@@ -49,7 +49,7 @@ class OwnSchemas:
         paths = [path for path in self._tree.cpp_files if "/graph/" in path]
         for path in self._tree.files_with(paths, [operator.name.encode()]):
             for text in _SCHEMA.split(self._text(path)):
-                if head := re.match(rf"ONNX_(MS_)?\w*SCHEMA\(\s*{re.escape(operator.name)}\b(?:,\s*(\d+))?", text):
+                if head := re.match(rf"(MS_)?\w*SCHEMA\(\s*{re.escape(operator.name)}\b(?:,\s*(\d+))?", text):
                     domains = [*re.findall(r"SetDomain\((\w+)", text), "kMSDomain" if head[1] else "kOnnxDomain"]
                     versions = [*re.findall(r"SinceVersion\((\d+)", text), head[2] or "1"]
                     found += [(int(versions[0]), text)] if domains[0] == operator.domain else []

@@ -8,7 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from kregmod.cpp.outline import Outline
-from kregmod.cpp.text import Directive, Span, blank
+from kregmod.cpp.text import Directive, Span, blanked
 from kregmod.cpp.tokens import Token, texts, tokens_at, words
 from kregmod.kernels.source import Source
 from kregmod.workspace.closure import closure
@@ -117,13 +117,6 @@ def read_items(source: Source) -> list[Item]:
             items.append(_item(tokens[start:end], outside))
             start, outside = end, []
     return items
-
-
-def blanked(code: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
-    buffer = bytearray(code)
-    for span in spans:
-        blank(buffer, *span)
-    return bytes(buffer)
 
 
 def needed_for(items: Sequence[Item], names: Set[bytes]) -> list[Item]:

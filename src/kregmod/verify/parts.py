@@ -14,14 +14,14 @@ from kregmod.cpp.conditions import Guards, covers
 from kregmod.cpp.includes import Include
 from kregmod.cpp.outline import Namespace, show_namespace
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import CONDITIONAL, WORD, Directive, Span, Unreadable, show
+from kregmod.cpp.text import CONDITIONAL, WORD, Directive, Span, Unreadable, blanked, show
 from kregmod.cpp.tokens import call_arguments, code_tokens, texts
 from kregmod.kernels.chains import Chain, find_chains, unqualified, why_unclear
 from kregmod.kernels.model import Entry, Kernel, Reference, Table
 from kregmod.kernels.names.lookup import Declared, Lookup, Namespaces
 from kregmod.kernels.names.surroundings import Sources, Surroundings
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.helpers import LIBRARY, Item, blanked, names_of, needed_for, predicates_in, read_items
+from kregmod.verify.helpers import LIBRARY, Item, names_of, needed_for, predicates_in, read_items
 from kregmod.verify.results import CannotTell
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.tree import HEADERS, Tree, folder_of

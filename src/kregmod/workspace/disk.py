@@ -18,7 +18,7 @@ _UNTRACKED = "?"
 _LEFT_OUT = "S"  # by a sparse checkout
 Searches = Mapping[frozenset[bytes], tuple[str, ...]]  # some words, and the endings of the files to search for them
 Lacking = dict[frozenset[bytes], set[str]]  # the files that hold none of some words
-Includers = dict[bytes, list[str]]  # the files, by what their #include lines may spell
+Includers = dict[bytes, list[str]]  # the files, by the names of the files that they may include
 
 
 class FileList(NamedTuple):
@@ -35,16 +35,17 @@ def list_files(folder: Path) -> FileList:
     if work_tree(folder):
         with suppress(GitMissing):
             rows = git_fields(folder, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
-    states = {row[2:]: row[0] for row in rows if not row.endswith("/")}
-    tracked = {path for path in states if states[path] != _UNTRACKED}
-    left_out = {path for path in tracked if states[path] == _LEFT_OUT and not os.path.lexists(folder / path)}
-    environments = tuple(path.removesuffix("pyvenv.cfg") for path in states if path.endswith("/pyvenv.cfg"))
-    files = [path for path in states if path in tracked or not path.startswith(environments)]
+    files = [row[2:] for row in rows if row[0] != _UNTRACKED]
+    tracked = set(files)
+    left_out = {row[2:] for row in rows if row[0] == _LEFT_OUT and not os.path.lexists(folder / row[2:])}
+    others = [row[2:] for row in rows if row[0] == _UNTRACKED and row[-1] != "/"]
+    environments = tuple(row[2:].removesuffix("pyvenv.cfg") for row in rows if row.endswith("/pyvenv.cfg"))
+    files += [path for path in others if not path.startswith(environments)]
     if not files:  # git lists nothing in an ignored folder, but someone who names one means it
         from kregmod.workspace.gitignore import walk
 
         files += walk(folder)
-    return FileList(sorted(files), tracked, left_out)
+    return FileList(sorted(dict.fromkeys(files)), tracked, left_out)
 
 
 class Disk:
@@ -117,12 +118,12 @@ class Disk:
         suspects = set(paths)
         for searched, lacking in self._lacking.items() if suspects else ():
             if all(any(map(word.__contains__, searched)) for word in words):
-                suspects -= lacking
+                suspects = suspects - lacking  # `-=` would go through all of `lacking`
         found = self.files_where(suspects, Needles(words).are_in)
         self._lacking[words] |= suspects - found
         return found
 
-    def files_where(self, paths: Iterable[str], test: Callable[[bytes], bool]) -> set[str]:
+    def files_where(self, paths: Iterable[str], test: Callable[[bytes], object]) -> set[str]:
         found = set()
         for path in paths:
             try:
@@ -137,15 +138,15 @@ class Disk:
 def _survey(prefix: str, share: Sequence[str], searches: Searches, with_includes: bool) -> tuple[Lacking, Includers]:
     needles = {words: Needles(words) for words in searches}
     lacking = {words: {path for path in share if path.endswith(endings)} for words, endings in searches.items()}
-    includers = defaultdict(list)
+    includers: Includers = defaultdict(list)
     for path in share:
         try:
             for chunk in chunks_of(prefix + path):
                 for words, paths in lacking.items():
                     if path in paths and needles[words].are_in(chunk):
                         paths.remove(path)
-                for spelling in included_names(chunk) if with_includes else ():
-                    includers[spelling].append(path)
+                for name in included_names(chunk) if with_includes else ():
+                    includers[name].append(path)
         except OSError:  # whoever reads it next says why
             for paths in lacking.values():
                 paths.discard(path)

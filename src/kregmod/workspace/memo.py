@@ -13,9 +13,30 @@ def remembered(method: Method) -> Method:
 
     @wraps(method)
     def recall(self: object, *arguments: object) -> object:
-        results = self.__dict__.setdefault(name, {})
-        if arguments not in results:
-            results[arguments] = method(self, *arguments)
-        return results[arguments]
+        try:
+            return self.__dict__[name][arguments]
+        except KeyError:
+            pass
+        result = self.__dict__.setdefault(name, {})[arguments] = method(self, *arguments)
+        return result
 
     return cast(Method, recall)
+
+
+def remembered_lately(limit: int) -> Callable[[Method], Method]:
+    """The same for large results: only those of the paths that were asked for last are kept."""
+
+    def decorate(method: Method) -> Method:
+        name = f"results of {method.__name__}"
+
+        @wraps(method)
+        def recall(self: object, path: str) -> object:
+            results = self.__dict__.setdefault(name, {})
+            result = results[path] = results.pop(path, None) or method(self, path)
+            if len(results) > limit:
+                del results[next(iter(results))]
+            return result
+
+        return cast(Method, recall)
+
+    return decorate

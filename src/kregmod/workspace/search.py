@@ -12,7 +12,7 @@ from kregmod.workspace.grouping import by_key
 
 _CHUNK = 120 * 1024
 _OVERLAP = 1024
-_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
+_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n]+)')
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
 _LONG_WORD = 14
@@ -47,7 +47,7 @@ class Needles:
 
 def is_wide(data: bytes) -> bool:
     """Whether a text is UTF-16 or UTF-32."""
-    return b"\0" in data[:8]
+    return 0 in data[:8]
 
 
 def searchable(data: bytes) -> bytes:
@@ -61,16 +61,17 @@ def chunks_of(file: str) -> Iterator[bytes]:
     try:
         chunk = os.read(descriptor, _CHUNK)
         has_gaps = is_wide(chunk)
-        yield searchable(chunk)
-        while len(chunk) == _CHUNK:
+        while True:
+            yield chunk.replace(b"\0", b"") if has_gaps else chunk
+            if len(chunk) < _CHUNK:
+                return
             os.lseek(descriptor, -_OVERLAP, os.SEEK_CUR)
             chunk = os.read(descriptor, _CHUNK)
-            yield chunk.replace(b"\0", b"") if has_gaps else chunk
     finally:
         os.close(descriptor)
 
 
 def included_names(data: bytes) -> list[bytes]:
-    """What the #include lines spell, and some more."""
+    """The file names, without folders, that the #include lines spell, and some more."""
     last = data.rfind(b"#")  # spares the search a large file of numbers
     return _INCLUDED.findall(data, 0, last + _OVERLAP) if last >= 0 else []

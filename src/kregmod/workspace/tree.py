@@ -10,13 +10,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import filterfalse
 from pathlib import Path
 
 from kregmod.messages import KregmodError
 from kregmod.workspace.disk import Disk
 from kregmod.workspace.git import Blob, BlobStore, blobs_changed_since, blobs_in, git_fields, work_tree
+from kregmod.workspace.grouping import by_key
 from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import ORT_FRAMEWORK_FOLDER, Config, config_file, load_config, on_disk
 from kregmod.workspace.workers import loading_meanwhile
@@ -38,15 +39,16 @@ _READ_AHEAD = 200  # files for each run of git; searches go through a tree in th
 
 def matches(path: str, patterns: Iterable[str]) -> bool:
     """Whether a pattern names `path` or a folder above it, at any depth unless it starts with `/`."""
-    return any(_matches(f"/{path}/", pattern) for pattern in patterns)
+    enclosed = f"/{path}/"
+    return any(fnmatchcase(enclosed, glob) for fixed, glob in map(_as_glob, patterns) if fixed in enclosed)
 
 
-@lru_cache(maxsize=4096)
-def _matches(enclosed_path: str, pattern: str) -> bool:
+@cache
+def _as_glob(pattern: str) -> tuple[str, str]:
+    """With the text before its first wildcard, which rules most paths out. Compiling a glob is slow."""
     start = "" if pattern.startswith(("/", "./")) else "*"
     name = pattern.removeprefix("./").removeprefix("**/").strip("/")
-    # Compiling a pattern is slow, and most are ruled out by the text before their first wildcard.
-    return _WILDCARD.split(name)[0] in enclosed_path and fnmatchcase(enclosed_path, f"{start}/{name}/*")
+    return _WILDCARD.split(name)[0], f"{start}/{name}/*"
 
 
 class Tree:
@@ -119,6 +121,11 @@ class Tree:
         if config_file(self.root / folder) == self.root / path:
             advice = f"give kregmod {self.display(folder)} alone, or exclude that folder"
             raise KregmodError(f"{self.display(path)} makes its folder a tree with settings of its own; {advice}")
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        """The files, by the last part of their paths."""
+        return by_key((path.rpartition("/")[2], path) for path in self.files)
 
     @cached_property
     def cpp_files(self) -> list[str]:
@@ -195,7 +202,7 @@ class Tree:
         found = self.disk.files_with(paths.difference(self._elsewhere), words)
         return sorted([*found, *self.files_where(paths.intersection(self._elsewhere), Needles(words).are_in)])
 
-    def files_where(self, paths: Collection[str], test: Callable[[bytes], bool]) -> list[str]:
+    def files_where(self, paths: Collection[str], test: Callable[[bytes], object]) -> list[str]:
         """The same, for a test of a file or of a large piece of one."""
         found = self.disk.files_where([path for path in paths if path not in self._elsewhere], test)
         for path in sorted(self._elsewhere.keys() & paths):
@@ -277,9 +284,13 @@ class Tree:
 
     def display(self, path: str) -> str:
         """The path as seen from the current folder, if that is above or below the root."""
-        place, here = self.root / path, Path.cwd().resolve()
-        is_related = here.is_relative_to(self.root) or self.root.is_relative_to(here)
-        return os.path.relpath(place, here) if is_related else str(place)
+        place = os.path.join(self.root, path)
+        return os.path.relpath(place, self._near_folder) if self._near_folder else os.path.normpath(place)
+
+    @cached_property
+    def _near_folder(self) -> Path | None:
+        here = Path.cwd().resolve()
+        return here if here.is_relative_to(self.root) or self.root.is_relative_to(here) else None
 
     def text(self, path: str) -> str:
         """Empty if there is no such file."""
@@ -287,7 +298,8 @@ class Tree:
 
 
 def stem_of(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
 
 
 def folders_above(path: str) -> Iterator[str]:

@@ -14,7 +14,7 @@ from kregmod.cpp.expansion import calls_with
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import KnownMacros, Macro
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.text import WORD, Unreadable, blank, words_with
+from kregmod.cpp.text import WORD, Unreadable, blanked, words_with
 from kregmod.kernels.definitions.macros import base_macros, needles_for
 from kregmod.kernels.model import Kernel, Signature
 from kregmod.kernels.names.references import fixed_part
@@ -140,7 +140,7 @@ class Namesakes:
 
     def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[Suspect]]:
         found = {}
-        for path in self._includes.tree.files_where(paths, Needles([*names, *self._pieces]).are_in) if paths else ():
+        for path in self._includes.tree.files_with(paths, [*names, *self._pieces]) if paths else ():
             try:
                 outline = self._includes.outline(path)
                 found[path] = list(self._read(path, outline.text.code, outline, macros, names))
@@ -178,8 +178,4 @@ class Namesakes:
 
 
 def _without_known_names(source: Source) -> bytes:
-    code = bytearray(source.rest)
-    for reference in source.references:
-        if reference.kernel:
-            blank(code, reference.start, reference.end)
-    return bytes(code)
+    return blanked(source.rest, [(item.start, item.end) for item in source.references if item.kernel])

@@ -113,18 +113,22 @@ class Surroundings:
         """The same, read."""
         return self.sources.readable(self.headers_naming(word))
 
-    def reached_by(self, include: Directive) -> set[str]:
-        headers = self._includes.resolve(include, self._path).headers
-        return set().union(*map(self._includes.below, headers)) - {self._path}
+    def reached_by(self, includes: Iterable[Directive]) -> set[str]:
+        headers = [path for include in self._includes.among(includes, self._path) for path in include.headers]
+        return self._includes.closure(headers) - {self._path}
 
     @cached_property
     def macros(self) -> KnownMacros:
         """The macros of the file and of all its headers."""
         return self._includes.macros(self._path, self.source.text.data)
 
+    @cached_property
+    def _outer_words(self) -> list[re.Match[bytes]]:
+        return list(words_outside_bodies(self.source.rest, self.source.outline))
+
     def macro_with_namespace(self) -> bytes | None:
         """A macro, called at namespace scope, that may open or use a namespace."""
-        names = {word[0] for word in words_outside_bodies(self.source.rest, self.source.outline)}
+        names = {word[0] for word in self._outer_words}
         return next(
             (name for name in sorted(self.macros.by_name.keys() & names) if b"namespace" in self.macros.words([name])),
             None,
@@ -136,7 +140,7 @@ class Surroundings:
         if keyword := next(filter(source.macros.__contains__, _KEYWORDS), None):
             place = source.macros.by_name[keyword][0].span.start
             return Obstacle("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
-        if word := scope_macro(source.rest, source.outline, self.macros):
+        if word := scope_macro(source.text, self._outer_words, self.macros):
             return Obstacle("hidden-scope", word.start(), f"the macro `{show(word[0])}` opens or closes a scope")
         if header := next(filter(self._includes.has_odd_braces, self.headers), None):
             return Obstacle("hidden-scope", 0, f"{header}, which it includes, opens or closes a scope")

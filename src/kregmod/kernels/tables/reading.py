@@ -13,12 +13,12 @@ from tree_sitter import Node
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, is_misread, span_of
-from kregmod.cpp.text import WORD, Span, Unreadable, end_of, squeeze, word_offsets
+from kregmod.cpp.text import WORD, Span, Unreadable, end_of, matches_from, squeeze, word_offsets
 from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
 from kregmod.kernels.model import Entry, Obstacle, Reference, Table
 from kregmod.kernels.names.references import SITE, Macros, without_sites
 
-_QUALIFIER = rb"(?:::\s*)?(?:\w++\s*+::\s*+)*"  # `::a::b::`, or nothing
+_QUALIFIER = rb"(?:::\s*)?(?:\w++\s*+::\s*+)*?"  # `::a::b::`, or nothing
 _SEPARATOR = re.compile(rb"[\s,]*")
 _NULL = frozenset({b"nullptr", b"NULL", b"0", b"{}"})
 _ENTRY_END = rb"(?=\s*+(?:[,\w&:]|\Z))"  # an entry that ends an #if branch may lack its comma
@@ -73,7 +73,7 @@ def _entry_pattern(template: bytes) -> re.Pattern[bytes]:
             (?: & \s* )? (?P<outer> %(qualifier)b ) %(template)b \s*
             < \s* %(site)b
             (?: (?P<keyword> class | struct ) \s+ )?
-            (?P<inner> %(qualifier)b ) (?P<name> \w+ ) \s*
+            (?P<inner> %(qualifier)b ) (?P<name> \w++ ) \s*
             (?: \( (?P<arguments> [^()]*+ ) \) )? \s*
             >
         )
@@ -296,7 +296,7 @@ def entry_pattern(template: bytes) -> re.Pattern[bytes]:
 def entries_outside_tables(code: bytes, references: Sequence[Reference], reader: EntryReader) -> Iterator[LooseEntry]:
     """Those that are written out, and the calls of wrapper macros."""
     pattern = entry_pattern(reader.template)
-    for match in pattern.finditer(code):
+    for match in matches_from(reader.template, pattern, code):
         if re.search(rb"<\s*void\s*>", match[0]):  # the sentinel registers nothing, and checks name it
             continue
         if entry := _as_element(code, Span(*match.span())):

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, Undecided, all_of, macros_tested, satisfy
 from kregmod.cpp.expansion import Expander
-from kregmod.cpp.includes import Includes
+from kregmod.cpp.includes import PARSES_KEPT, Includes
 from kregmod.cpp.macros import Macro
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.text import WORD, Unreadable, blank, show, squeeze, with_plain_strings, word_offsets
 from kregmod.cpp.tokens import call_arguments, level_end, punctuation
 from kregmod.workspace.grouping import by_key
-from kregmod.workspace.memo import remembered
+from kregmod.workspace.memo import remembered, remembered_lately
 from kregmod.workspace.tree import SOURCES, stem_of
 
 _SWITCHES = ("DISABLE_", "ENABLE_", "USE_", "ORT_", "BUILD_")  # a build sets these only on request
@@ -129,7 +129,7 @@ class NameFinder:
     def _uses(self, path: str, using: bytes) -> bool:
         return re.search(using, self._includes.text_of(path)) is not None
 
-    @remembered
+    @remembered_lately(PARSES_KEPT)
     def code(self, path: str) -> tuple[bytes, Outline]:
         """A file's code as the configuration compiles it."""
         with _reading(path):
@@ -181,9 +181,8 @@ class NameFinder:
         scope = tuple(WORD.findall(qualifier))
         for paths in self._places(path, name, scope):
             files = self._includes.naming(paths, name)
-            members = [
-                item for other in files for owner in scope[-1:] for item in self._member_aliases(other, owner, name)
-            ]
+            owners = self._includes.naming(files, scope[-1]) if scope else []
+            members = [item for other in owners for item in self._member_aliases(other, scope[-1], name)]
             found = members or [item for other in files for item in self.in_file(other, name)]
             if len(found) > 1:
                 raise NotKnown(f"`{show(name)}`, which has several definitions")
