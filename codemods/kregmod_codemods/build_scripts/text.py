@@ -33,7 +33,7 @@ _COMMENT_LINE = re.compile(r"\s*(?:$|#|//|/\*|\*\s|::|@?(?i:rem)\s)")
 _MESSAGE_LINE = re.compile(r"\s*(?:@?echo|printf|message|Write-\w+|console\.\w+)\b(?!.*(?:\||\$\(|`|&&|;.))")
 _PYTHON_STRING = re.compile(
     rb"""\#.*
-       | [rRbBfFuU]{0,2} (?P<quote> "{3} | '{3} | " | ' ) (?P<text> (?s: \\. | [^\\] )*? ) (?P=quote)
+       | [rRbBfFuU]{0,2} (?P<quote> "{3} | '{3} | " | ' ) (?P<text> (?s: [^\\"']++ | \\. | ["'] )*? ) (?P=quote)
     """,
     re.VERBOSE,
 )
@@ -177,7 +177,7 @@ def skipped_lines(data: bytes) -> set[int]:
     lines = _lines(data)
     skipped = set()
     for number, line in enumerate(lines, 1):
-        if mark := _MARK.search(line):
+        if mark := "kregmod:" in line and _MARK.search(line):
             above = _PYTHON_STRING.sub(b"", "\n".join(lines[: number - 1]).encode()).decode().splitlines()
             if mark[1] or all(map(_COMMENT_LINE.match, [*above, line])):
                 return set(range(1, len(lines) + 1))

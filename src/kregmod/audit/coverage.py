@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from kregmod.kernels.definitions.model import CPU
 from kregmod.kernels.opsets import NHWC_DOMAIN, Revision, revision_at
-from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, serves
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, serves
 from kregmod.kernels.types.kernel_def import KernelDef, untaken_types
 
 # `missing`: the provider has the operator, but not this revision. `none`: it does not have the operator.

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from kregmod.audit.type_policies import may_hold_policy
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.text import CONDITIONAL, Directive, Span, Unreadable, with_plain_strings
+from kregmod.cpp.text import CONDITIONAL, Directive, Span, Unreadable, one_line, with_plain_strings
 from kregmod.kernels.definitions.model import RECIPES
 from kregmod.kernels.index import Focus, Index
 from kregmod.kernels.model import Signature
@@ -153,10 +153,10 @@ def _statements(source: Source) -> list[_Statement]:
     for stretch, body in zip(outline.between_bodies(), [*outline.bodies, Span(len(code), len(code))], strict=True):
         head = b""
         for statement in re.compile(rb"[^;{}\s][^;{}]*").finditer(code, *stretch):
-            head = b" ".join(statement[0].split())
+            head = one_line(statement[0])
             add(statement.start(), head, inner=text.directives_in(*statement.span()))
         is_table = any(body.holds(table.initializer.start) for table in source.tables)
-        written = b" ".join(body.of(code).split())
+        written = one_line(body.of(code))
         if written:
             add(body.start, head, written, () if is_table else text.directives_in(*body))
         for alias in _ALIAS.findall(written) if _CLASS.search(head) else ():

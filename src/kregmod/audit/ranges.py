@@ -7,18 +7,10 @@ from itertools import pairwise, permutations
 from kregmod.audit.observation import Observation, about, as_note, example_entry, operator_name
 from kregmod.cpp.conditions import can_hold
 from kregmod.kernels import opsets
+from kregmod.kernels.definitions.model import CPU
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import Revision
-from kregmod.kernels.registry import (
-    CPU,
-    Operator,
-    RegisteredKernel,
-    Registry,
-    Support,
-    last_before,
-    ranges_text,
-    serves,
-)
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, last_before, ranges_text, serves
 from kregmod.kernels.types.kernel_def import KernelDef, short_types
 from kregmod.messages import Message
 from kregmod.workspace.grouping import by_key

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
-from operator import attrgetter
 from typing import NamedTuple
 
 from kregmod.bump.behind import (
@@ -21,7 +20,7 @@ from kregmod.bump.dividing import DefinitionFile
 from kregmod.bump.left import Task, still_to_do
 from kregmod.cpp.text import WORD, show
 from kregmod.engine.draft import Project
-from kregmod.engine.edits import Change, Stage, line_edits
+from kregmod.engine.edits import Change, Stage, in_writing_order, line_edits
 from kregmod.engine.planner import Plan
 from kregmod.kernels.definitions.model import ROCM, generated_from
 from kregmod.kernels.index import Index
@@ -195,8 +194,7 @@ def _attempt(registry: Registry, moves: list[OperatorMove]) -> tuple[Plan, Regis
         changes[path] = Change(path, before, edits, {"ranges_divided": len(own), **counts}, Stage.SOURCE)
     notes = [item for item in synced.findings if item.severity == "note"]
     notes += [item._replace(severity="note") for item in page.findings if "all rows" not in item.cause]
-    in_order = sorted(changes.values(), key=attrgetter("stage", "path"))
-    return replace(plan, changes=tuple(in_order), findings=tuple(notes)), after
+    return replace(plan, changes=in_writing_order(changes.values()), findings=tuple(notes)), after
 
 
 def _to_register(changes: list[KernelChange], moves: list[OperatorMove]) -> list[KernelChange]:

@@ -12,9 +12,10 @@ from kregmod.audit.coverage import coverage_of, type_gaps
 from kregmod.audit.run import NOTHING_AUDITED, not_listed
 from kregmod.changes import find_changes
 from kregmod.cli.common import combined, config_option, format_option, jobs_option, say, tree_options
+from kregmod.kernels.definitions.model import CPU
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import revisions
-from kregmod.kernels.registry import CPU, Registry, Support, check_opset, read_registry
+from kregmod.kernels.registry import Registry, Support, check_opset, read_registry
 from kregmod.messages import KregmodError, exit_status
 from kregmod.report import changed, listing
 from kregmod.report.coverage import (

@@ -13,7 +13,7 @@ from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import PAINT, Macro, cost_of
 from kregmod.cpp.preprocessor import Conditional, Preprocessor
-from kregmod.cpp.text import WORD, Span, Unreadable, blank
+from kregmod.cpp.text import WORD, Span, Unreadable, blank, one_line
 from kregmod.cpp.tokens import call_arguments
 
 _NAME = re.compile(rb'"[\w.]*"|\w+%b?' % PAINT)
@@ -226,7 +226,7 @@ def calls_with(code: bytes, bodies: Sequence[Span], names: Set[bytes]) -> Iterat
 
 
 def _holds_a_name(code: bytes, start: int, end: int, names: Set[bytes]) -> bool:
-    return not names.isdisjoint(WORD.findall(code, start, end))
+    return not names.isdisjoint(WORD.findall(one_line(code[start:end])))
 
 
 def _end_of_arguments(code: bytes, offset: int) -> int:

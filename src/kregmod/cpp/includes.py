@@ -29,9 +29,9 @@ _DIRECTIVE = re.compile(
 )
 _SPELLING = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
 _ONCE = re.compile(
-    rb"""\# \s* pragma \s+ once                                        # #pragma once
-       | \# \s* if (?: ndef \s+ | \s* ! \s* defined [\s(]* ) (\w+)     # #ifndef A_H
-         [^\n]* \s* \# \s* define \s+ \1 \b                            # #define A_H
+    rb"""\# \s* (?: pragma \s+ once                                        # #pragma once
+                 | if (?: ndef \s+ | \s* ! \s* defined [\s(]* ) (\w+)     # #ifndef A_H
+                   [^\n]* \s* \# \s* define \s+ \1 \b )                   # #define A_H
     """,
     re.VERBOSE,
 )

@@ -19,6 +19,7 @@ from kregmod.cpp.text import (
     Span,
     Unreadable,
     masked_macro,
+    one_line,
     squeeze,
 )
 from kregmod.cpp.tokens import TOKEN, level_end
@@ -117,7 +118,7 @@ class Macro:
         body = _with_options(self.body or b"", are_on=has_options)
         parameters = self.parameters or ()
         rest = parameters[-1] if self.is_variadic else None
-        tokens = [b"", *TOKEN.findall(_AROUND_OPERATOR.sub(rb"\1\2", b" ".join(body.split()))), b"", b""]
+        tokens = [b"", *TOKEN.findall(_AROUND_OPERATOR.sub(rb"\1\2", one_line(body))), b"", b""]
         parts: list[_Part] = []
         text = b""
         for before, token, after, second in zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False):

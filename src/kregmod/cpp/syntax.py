@@ -1,9 +1,8 @@
 """tree-sitter's view of one top-level item at a time."""
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser, Range
@@ -24,8 +23,7 @@ _CPP = Language(tree_sitter_cpp.language())
 _MAX_TREE_DEPTH = 10 * MAX_NESTING
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     name: bytes
     qualifier: tuple[bytes, ...]  # the classes or namespaces before the name
     item: Span  # the top-level definition around it: the function itself, or its class

@@ -314,7 +314,12 @@ def with_plain_strings(code: bytes, data: bytes) -> bytes:
 
 def show(text: bytes) -> str:
     """Source text for a message, on one line."""
-    return b" ".join(text.split()).decode(errors="replace")
+    return one_line(text).decode(errors="replace")
+
+
+def one_line(text: bytes) -> bytes:
+    """With single spaces. Masked code is mostly blank, so this also makes it quicker to search."""
+    return b" ".join(text.split())
 
 
 def squeeze(text: bytes) -> bytes:

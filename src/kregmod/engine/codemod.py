@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from kregmod.engine.draft import Draft, Project
 from kregmod.engine.script import ScriptReport
@@ -114,11 +113,10 @@ def source_needles(codemods: Iterable[Codemod], config: Config) -> list[bytes]:
     return sorted(needles)
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     name: str
     codemods: tuple[Codemod, ...]  # in the order in which they plan
-    parameters: Mapping[str, object] = field(default_factory=dict)  # values for their settings, by key
+    parameters: Mapping[str, object] = {}  # values for their settings, by key
     with_tests: bool = False
 
 

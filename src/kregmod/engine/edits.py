@@ -11,7 +11,7 @@ from enum import IntEnum
 from functools import cached_property
 from io import BytesIO
 from itertools import accumulate, pairwise
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from kregmod.workspace.grouping import runs_of, shared_length
@@ -149,6 +149,10 @@ class Change:
     def __reduce__(self) -> tuple[type[Change], tuple[object, ...]]:
         """Leaves the cached text out of what a worker sends."""
         return Change, (self.path, self.before, self.edits, self.counts, self.stage, self.deletes)
+
+
+def in_writing_order(changes: Iterable[Change]) -> tuple[Change, ...]:
+    return tuple(sorted(changes, key=attrgetter("stage", "path")))
 
 
 def deletion(path: str, data: bytes) -> Change:

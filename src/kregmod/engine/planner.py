@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
 
 from kregmod.engine.codemod import Recipe, installed_codemods, source_needles
 from kregmod.engine.draft import Project
-from kregmod.engine.edits import Change, unified_diff
+from kregmod.engine.edits import Change, in_writing_order, unified_diff
 from kregmod.engine.file_plan import FilePlan, plan_file, plan_script
 from kregmod.engine.readers import find_readers, remedy_for
 from kregmod.engine.script import Script
@@ -58,10 +57,9 @@ def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()
             continue
         for change in plan.changes:
             changes.setdefault(change.path, change)
-    ordered = sorted(changes.values(), key=attrgetter("stage", "path"))
     tables = sum(plan.tables for plan in plans)
     tracebacks = tuple(f"{plan.path}: {plan.traceback}" for plan in plans if plan.traceback)
-    return Plan(tree, tuple(ordered), tuple(sorted(findings)), tables, tuple(tallies), tracebacks)
+    return Plan(tree, in_writing_order(changes.values()), tuple(sorted(findings)), tables, tuple(tallies), tracebacks)
 
 
 def tree_after(plan: Plan) -> Tree:

@@ -6,12 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
 from kregmod.cpp.text import Unreadable, position_in
 from kregmod.engine.codemod import Codemod, Recipe, ScriptCodemod
 from kregmod.engine.draft import Draft, Project
-from kregmod.engine.edits import Change, Stage, deletion, line_edits, offset_before
+from kregmod.engine.edits import Change, Stage, deletion, in_writing_order, line_edits, offset_before
 from kregmod.engine.file_plan import FilePlan, finish, unless_held, unreadable
 from kregmod.engine.planner import Plan, combine, plan_each, project_for
 from kregmod.kernels.names.lookup import Lookup
@@ -43,6 +42,9 @@ class _Undoing:
         self.project = project
         self.steps = steps
         self.needles = {needle for step in steps for needle in step.codemod.undo_needles(project)}
+        self._own_needles = Needles(
+            self.needles.difference(*(step.codemod.needles(project.tree.config) for step in steps))
+        )
 
     def plan_file(self, project: Project, path: str, data: bytes) -> FilePlan:
         return undo_file(project, self.steps, path, data) if self._is_wanted(data) else FilePlan(path)
@@ -50,10 +52,9 @@ class _Undoing:
     def _is_wanted(self, data: bytes) -> bool:
         """A needle that a codemod shares with `apply` gets that codemod's closer look."""
         config = self.project.tree.config
-        others = self.needles.difference(*(step.codemod.needles(config) for step in self.steps))
         return (
             is_wide(data)
-            or Needles(others).are_in(data)
+            or self._own_needles.are_in(data)
             or any(step.codemod.wants(data, config) for step in self.steps)
         )
 
@@ -70,7 +71,7 @@ class _Undoing:
                 tracebacks += (f"{path}: {cleared.traceback}",) if cleared.traceback else ()
                 changes |= {change.path: _after(changes.get(change.path), change) for change in cleared.changes}
                 project = project.after(cleared.changes) if cleared.changes else project
-        ordered = tuple(sorted(changes.values(), key=attrgetter("stage", "path")))
+        ordered = in_writing_order(changes.values())
         return replace(plan, changes=ordered, findings=tuple(sorted(findings)), tracebacks=tracebacks)
 
     def _leftovers(self, plan: Plan, selected: Sequence[str]) -> list[str]:

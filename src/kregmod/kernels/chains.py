@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
 from itertools import filterfalse, pairwise, repeat
 from typing import NamedTuple
 
@@ -203,8 +202,7 @@ class TermReader:
         return True
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(NamedTuple):
     """The terms of one `||` (or `&&` of negations) that test the same operand."""
 
     root: Node
@@ -251,7 +249,7 @@ class Chain:
         return sum(self.extent.holds(leaf.start_byte) for leaf in leaves(self.root, self.negated)) == len(self.terms)
 
     def with_terms(self, terms: Iterable[Term]) -> Chain:
-        return replace(self, terms=tuple(terms))
+        return self._replace(terms=tuple(terms))
 
     def runs(self) -> list[Chain]:
         """The chain, cut at each condition that might notice being skipped."""
@@ -277,7 +275,7 @@ def find_chains(source: Source, predicates: Collection[bytes] = ()) -> list[Chai
                 seen.update(*(source.mentions(name, term.span) for term in chain.terms))
     # Where the parser had to guess, it may also have put the function's other chains together wrongly.
     misread = {chain.item for chain in found.values() if not chain.understood}
-    return [replace(chain, understood=chain.item not in misread) for _, chain in sorted(found.items())]
+    return [chain._replace(understood=chain.item not in misread) for _, chain in sorted(found.items())]
 
 
 def stray_chains(source: Source) -> list[int]:

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, can_hold, joined
 from kregmod.kernels import opsets
-from kregmod.kernels.definitions.model import CPU as CPU
-from kregmod.kernels.definitions.model import ROCM, Definition, generated_definitions
+from kregmod.kernels.definitions.model import CPU, ROCM, Definition, generated_definitions
 from kregmod.kernels.index import CodeUse, Index, Registration
 from kregmod.kernels.model import Signature, provider_of
 from kregmod.kernels.opsets import Revision

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from kregmod.audit.coverage import kernels_of
 from kregmod.kernels.chains import canonical_type
-from kregmod.kernels.definitions.model import generated_from
+from kregmod.kernels.definitions.model import CPU, generated_from
 from kregmod.kernels.model import short_provider, title
 from kregmod.kernels.opsets import ONNX, Revision, domain_constant, newest_known, onnx_of, revision_at
-from kregmod.kernels.registry import CPU, Operator, RegisteredKernel, Registry, Support, last_before, serves
+from kregmod.kernels.registry import Operator, RegisteredKernel, Registry, Support, last_before, serves
 from kregmod.kernels.schemas import OwnSchemas
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.models.graph import NOT_IMPORTED, UNKNOWN, Model

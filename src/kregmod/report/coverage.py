@@ -7,9 +7,9 @@ from typing import Any
 
 from kregmod.audit.coverage import CoverageRow, State, TypeGap
 from kregmod.audit.observation import operator_name
+from kregmod.kernels.definitions.model import CPU
 from kregmod.kernels.model import short_provider
 from kregmod.kernels.opsets import DOMAIN_NAMES, onnx_domain
-from kregmod.kernels.registry import CPU
 from kregmod.kernels.types.kernel_def import short_types
 from kregmod.messages import count
 from kregmod.models.verdicts import Lack, ModelVerdict, NodeVerdict

@@ -172,9 +172,8 @@ class Tree:
         """Of a file or a folder."""
         if path in self._elsewhere:
             return self._elsewhere[path] is not None
-        return os.path.exists(os.path.join(self.root, path)) or any(
-            other.startswith(path + "/") for other in self._elsewhere
-        )
+        is_on_disk = os.path.exists(os.path.join(self.root, path))
+        return is_on_disk or any(other.startswith(path + "/") for other in self._elsewhere)
 
     def read(self, path: str, limit: int | None = None) -> bytes | None:
         """None if there is no such file. No more than `limit` bytes are read from disk. Raises `OSError`."""

@@ -13,7 +13,7 @@ from kregmod.cpp.includes import Include
 from kregmod.cpp.macros import PAINT, Macro, read_macros
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import WORD, Span, Text, Unreadable, end_of, squeeze, with_plain_strings
+from kregmod.cpp.text import WORD, Span, Text, Unreadable, end_of, one_line, squeeze, with_plain_strings
 from kregmod.kernels.definitions.macros import TreeMacros, UnitMacros, with_pieces
 from kregmod.kernels.definitions.model import Definition, FileDefinitions, Unknown, unknown_at
 from kregmod.kernels.model import Kernel, signature_of
@@ -79,7 +79,7 @@ def _in_variant(variant: Variant, template: bytes, patterns: tuple[str, ...]) ->
         is_its_own = len(found) == 1 or found[number].kernel.arguments.endswith(b"," + arguments[0])
         first = _place_of_builder(arguments)
         if is_its_own and first:
-            builder = b" ".join(arguments[first].replace(PAINT, b"").split())
+            builder = one_line(arguments[first].replace(PAINT, b""))
             implementation = squeeze(b",".join(arguments[first + 1 :]).replace(PAINT, b""))
             found[number] = found[number]._replace(builders=((builder, variant.guards),), implementation=implementation)
     return found

@@ -14,7 +14,7 @@ from kregmod.cpp.expansion import calls_with
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import KnownMacros, Macro
 from kregmod.cpp.outline import Namespace, Outline
-from kregmod.cpp.text import WORD, Unreadable, blanked, words_with
+from kregmod.cpp.text import WORD, Unreadable, blanked, one_line, words_with
 from kregmod.kernels.definitions.macros import base_macros, needles_for
 from kregmod.kernels.model import Kernel, Signature
 from kregmod.kernels.names.references import fixed_part
@@ -71,7 +71,7 @@ class Namesakes:
         names = self._naming(macros)
         code = _without_known_names(source)
         # Here any macro counts, since one from outside the tree may define a kernel too.
-        called = {name for part in source.outline.between_bodies() for name in _CALLED.findall(code, *part)}
+        called = {name for part in source.outline.between_bodies() for name in _CALLED.findall(one_line(part.of(code)))}
         found = list(self._read(path, code, source.outline, macros, names | called))
         for other, suspects in (self._in_headers | self._read_files(fragments, macros, names)).items():
             found += suspects if other != path else ()
@@ -140,7 +140,9 @@ class Namesakes:
 
     def _read_files(self, paths: list[str], macros: Sequence[Macro], names: set[bytes]) -> dict[str, list[Suspect]]:
         found = {}
-        for path in self._includes.tree.files_with(paths, [*names, *self._pieces]) if paths else ():
+        tree = self._includes.tree
+        near = tree.files_with(paths, [*needles_for(names), *self._pieces]) if paths else []
+        for path in tree.files_with(near, [*names, *self._pieces]) if near else ():
             try:
                 outline = self._includes.outline(path)
                 found[path] = list(self._read(path, outline.text.code, outline, macros, names))

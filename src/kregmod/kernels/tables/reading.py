@@ -13,7 +13,7 @@ from tree_sitter import Node
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, is_misread, span_of
-from kregmod.cpp.text import WORD, Span, Unreadable, end_of, matches_from, squeeze, word_offsets
+from kregmod.cpp.text import WORD, Span, Unreadable, end_of, matches_from, one_line, squeeze, word_offsets
 from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
 from kregmod.kernels.model import Entry, Obstacle, Reference, Table
 from kregmod.kernels.names.references import SITE, Macros, without_sites
@@ -118,7 +118,7 @@ class EntryReader:
             return Entry(start, end, guards, "sentinel", site=site, spelling=spelling)
         named = self._macros.kernel(name, arguments, place)
         if named is None:
-            return Entry(start, end, guards, "other", site=site, spelling=_on_one_line(without_sites(written)))
+            return Entry(start, end, guards, "other", site=site, spelling=one_line(without_sites(written)))
         implied_keyword, kernel = named
         alias = b"" if name == kernel.macro else name
         return Entry(start, end, guards, "kernel", kernel, keyword or implied_keyword, site, spelling, b"", alias)
@@ -147,11 +147,7 @@ class EntryReader:
         end = element.start + len(written)
         guards = self._guards_at(element.start if origin is None else origin)
         is_null = squeeze(written) in _NULL
-        return Entry(element.start, end, guards, "null" if is_null else "other", spelling=_on_one_line(written))
-
-
-def _on_one_line(text: bytes) -> bytes:
-    return b" ".join(text.split())
+        return Entry(element.start, end, guards, "null" if is_null else "other", spelling=one_line(written))
 
 
 class LocalNames(NamedTuple):
