@@ -270,16 +270,21 @@ class Includes:
         for inner in pending:
             for includer, include in self.inclusions(inner):
                 try:
-                    outline = self.outline(includer)
+                    if self._is_in_braces(includer, include.directive.start):
+                        return f"{includer} includes this file inside a namespace, class or function"
                 except Unreadable:
                     return f"{includer} may include this file, and cannot be read"
-                if outline.namespace_at(include.directive.start) or outline.body_at(include.directive.start):
-                    return f"{includer} includes this file inside a namespace, class or function"
                 if includer.endswith(_FRAGMENTS) and includer not in pending:
                     pending.append(includer)
         if path.endswith(_FRAGMENTS) and not self.inclusions(path):
             return "no file of the tree includes this fragment, so its scope is not known"
         return None
+
+    def _is_in_braces(self, path: str, offset: int) -> bool:
+        if b"{" not in self.text_of(path)[:offset]:
+            return False
+        outline = self.outline(path)
+        return bool(outline.namespace_at(offset) or outline.body_at(offset))
 
     def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
         """Those of the files that hold an identifier, if only in a comment."""

@@ -205,7 +205,7 @@ class KnownMacros:
     @cached_property
     def users(self) -> dict[bytes, list[bytes]]:
         """For each identifier, the macros whose bodies hold it."""
-        return dict(by_key((word, name) for name in self.by_name for word in self._free_words(name)))
+        return dict(by_key((word, macro.name) for macro in chain(*self.by_name.values()) for word in macro.free_words))
 
     def leading_to(self, is_wanted: Callable[[bytes], bool]) -> set[bytes]:
         """The macros that may expand to an identifier of some kind."""
