@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.preprocessor import Conditional, Preprocessor, condition_of
-from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, matches_from, offsets_of
+from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 _NAMESPACE = re.compile(rb"namespace\b(?<!\wnamespace)([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
@@ -65,9 +65,8 @@ class Block:
 
 
 def _block_heads(code: bytes) -> dict[int, re.Match[bytes]]:
-    """The heads of blocks, by the offset of their brace. The longest counts."""
-    heads = [*matches_from(b"namespace", _NAMESPACE, code), *matches_from(b"extern", _LINKAGE, code)]
-    return {head.end() - 1: head for head in reversed(heads)}
+    """The heads of blocks, by the offset of their brace."""
+    return {head.end() - 1: head for pattern in (_NAMESPACE, _LINKAGE) for head in pattern.finditer(code)}
 
 
 def _one_brace_path(preprocessor: Preprocessor) -> bytes:
@@ -121,7 +120,7 @@ class Outline:
         self._offsets = [0]
         self._scopes = [Block(0, -1, (), None)]
         self._match_braces()
-        self.usings = [Using(*using.span(), using[1]) for using in matches_from(b"using", _USING, self.structure)]
+        self.usings = [Using(*using.span(), using[1]) for using in _USING.finditer(self.structure)]
         # From here on, the namespace depends on the configuration.
         self.doubtful_from = len(text.data)
         for conditional in preprocessor.conditionals:

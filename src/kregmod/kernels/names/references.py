@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from kregmod.cpp.macros import Macro, MacroTable
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import WORD_BYTES, Span, matches_from, squeeze, word_offsets, words_with
+from kregmod.cpp.text import WORD_BYTES, Span, squeeze, word_offsets, words_with
 from kregmod.cpp.tokens import call_arguments
 from kregmod.kernels.model import Declaration, Kernel, Reference
 from kregmod.workspace.memo import remembered
@@ -40,7 +40,8 @@ DECLARATION = rb"""(?x:
     (?: \( (?P<arguments> [^()]*+ ) \) \s*+ )?
     ;
 )"""
-_DECLARATION = re.compile(b"(?:class|struct)" + DECLARATION)
+# One pattern for each keyword, because a fixed first word is searched for much faster.
+_DECLARATIONS = {b"class": re.compile(b"class" + DECLARATION), b"struct": re.compile(b"struct" + DECLARATION)}
 # What stands directly before the name of a class: `<class `, `friend struct `, or nothing.
 _BEFORE = re.compile(
     rb"""
@@ -168,9 +169,9 @@ class Macros(MacroTable):
 
 def read_declarations(code: bytes, outline: Outline, macros: Macros) -> list[Declaration]:
     found = []
-    for keyword in (b"class", b"struct"):
+    for keyword, pattern in _DECLARATIONS.items():
         previous_end = 0
-        for match in matches_from(keyword, _DECLARATION, code):
+        for match in pattern.finditer(code):
             start, end = match.span()
             # Most declarations follow another one, which spares the look-ups.
             follows_another = previous_end > 0 and code[previous_end:start].isspace()

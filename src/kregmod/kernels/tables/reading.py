@@ -13,7 +13,7 @@ from tree_sitter import Node
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, is_misread, span_of
-from kregmod.cpp.text import WORD, Span, Unreadable, end_of, matches_from, one_line, squeeze, word_offsets
+from kregmod.cpp.text import WORD, Span, Unreadable, end_of, one_line, squeeze, word_offsets
 from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
 from kregmod.kernels.model import Entry, Obstacle, Reference, Table
 from kregmod.kernels.names.references import SITE, Macros, without_sites
@@ -292,7 +292,7 @@ def entry_pattern(template: bytes) -> re.Pattern[bytes]:
 def entries_outside_tables(code: bytes, references: Sequence[Reference], reader: EntryReader) -> Iterator[LooseEntry]:
     """Those that are written out, and the calls of wrapper macros."""
     pattern = entry_pattern(reader.template)
-    for match in matches_from(reader.template, pattern, code):
+    for match in pattern.finditer(code):
         if re.search(rb"<\s*void\s*>", match[0]):  # the sentinel registers nothing, and checks name it
             continue
         if entry := _as_element(code, Span(*match.span())):
