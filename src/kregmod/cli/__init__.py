@@ -14,6 +14,7 @@ import click
 from kregmod.messages import KregmodError
 from kregmod.version import __version__
 from kregmod.workspace.progress import progress
+from kregmod.workspace.workers import wait_for_workers
 
 # For each job, its commands and their modules.
 _JOBS = {
@@ -80,6 +81,7 @@ def run() -> None:
     except SystemExit as end:
         with suppress(OSError):
             sys.stdout.flush()
+        wait_for_workers()
         os._exit(int(end.code or 0))  # Python would free each object first, which takes a twentieth of `check`
 
 

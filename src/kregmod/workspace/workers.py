@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 _SMALLEST_SHARE = 150  # files
 _jobs: list[Callable[[], Any]] = []  # of this process, if it is a worker
+_closing: list[threading.Thread] = []
 
 
 def available_cores() -> int:
@@ -57,13 +58,21 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
         return
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
+    wait_for_workers()
     pool = ProcessPoolExecutor(others, _process_context(), _become_a_worker, (jobs,))
     try:
         yield counted(activity, _results(jobs, [pool.submit(_run, number) for number in range(len(jobs))]), len(jobs))
     except BrokenExecutor:
         raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        _closing.append(threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True}))
+        _closing[-1].start()
+
+
+def wait_for_workers() -> None:
+    """Those of a finished block end while this process goes on."""
+    while _closing:
+        _closing.pop().join()
 
 
 def counted(activity: str, results: Iterable[Result], total: int) -> Iterator[Result]:
