@@ -76,10 +76,9 @@ class Inventory:
         reported = {item.path for item in self._unread}
         self._unread += [gap for unit in units for gap in unit.gaps if gap.path not in reported]
         self._unread += [
-            Unknown(place.path, place.position, "included", f"a table includes {show(directive.included)}")
+            Unknown(place.path, place.position, "included", f"a table includes {name}")
             for place in self.places
-            for directive in place.source.text.directives_in(*place.table.initializer)
-            if directive.included
+            for name in place.includes
         ]
 
     def may_hide(self, kernel: RegisteredKernel) -> bool:

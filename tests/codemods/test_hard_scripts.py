@@ -100,11 +100,12 @@ def test_generic_tool_holds_nothing_back(script, tmp_path):
     assert is_migrated(tmp_path)
 
 
-def test_python_without_a_suffix(tmp_path):
-    before = behaviour(tree_with(tmp_path, {"tool": "#!/usr/bin/env python3\n" + COUNTER}), "tool")
+@pytest.mark.parametrize("name", ["tool", "tool.sh"])
+def test_python_without_its_suffix(name, tmp_path):
+    before = behaviour(tree_with(tmp_path, {name: "#!/usr/bin/env python3\n" + COUNTER}), name)
     assert migrate(tmp_path) == []
     assert is_migrated(tmp_path)
-    assert behaviour(tmp_path, "tool") == before == (0, "2\n")
+    assert behaviour(tmp_path, name) == before == (0, "2\n")
 
 
 @pytest.mark.parametrize(

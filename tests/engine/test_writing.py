@@ -45,7 +45,7 @@ run()
 # Gives up root's right to ignore permissions, once everything is imported.
 UNPRIVILEGED = """
 import os, sys
-import difflib, kregmod, kregmod.cli.migrate, kregmod.report.machine
+import concurrent.futures.process, difflib, kregmod, kregmod.cli.migrate, kregmod.report.machine
 from kregmod.cli import run
 kregmod.plan(sys.argv.pop(1))
 if os.geteuid() == 0:
@@ -160,6 +160,27 @@ def test_unreadable_file(unprivileged):
     printed = apply(2).stdout
     assert "a/one.cc:1:1: error[unreadable]: Permission denied" in printed
     assert "1 file changed" in printed
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("name", "status", "cause"),
+    [
+        (
+            "count.py",
+            1,
+            "closed/count.py may read this file as text, and cannot be patched (line 1: Permission denied)",
+        ),
+        ("more.cc", 2, "closed/more.cc:1:1: error[unreadable]: Permission denied"),
+    ],
+)
+def test_file_in_a_closed_folder_is_unknown(unprivileged, name, status, cause):
+    tree, apply = unprivileged
+    write(tree, {f"closed/{name}": "\n"})
+    (tree / "closed").chmod(0o444)  # its files can be listed, but not opened
+    printed = apply(status).stdout
+    (tree / "closed").chmod(0o777)
+    assert cause in printed
 
 
 def test_runs_at_once(example, finished):

@@ -13,7 +13,7 @@ from kregmod.cpp.conditions import Guards, all_of, can_hold, joined
 from kregmod.cpp.includes import Includes
 from kregmod.cpp.macros import PAINT, Macro, cost_of
 from kregmod.cpp.preprocessor import Conditional, Preprocessor
-from kregmod.cpp.text import WORD, Span, Unreadable, blank, one_line
+from kregmod.cpp.text import WORD, Span, Unreadable, blanked, one_line
 from kregmod.cpp.tokens import call_arguments
 
 _NAME = re.compile(rb'"[\w.]*"|\w+%b?' % PAINT)
@@ -247,13 +247,8 @@ def spellings(code: bytes, call: Span, preprocessor: Preprocessor) -> list[Varia
         raise ExpansionError("its arguments hold too many #ifs")
     found = []
     for choice in product(*choices):
-        text = bytearray(code[call.start : call.end])
-        guards: Guards = ()
-        for guard, hidden in choice:
-            guards = joined(guards, (guard,))
-            for start, end in hidden:
-                blank(text, start - call.start, end - call.start)
-        found.append(Variant(bytes(text), guards))
+        hidden = [(start - call.start, end - call.start) for _, spans in choice for start, end in spans]
+        found.append(Variant(blanked(call.of(code), hidden), joined((), tuple(guard for guard, _ in choice))))
     return found
 
 

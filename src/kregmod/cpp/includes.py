@@ -21,7 +21,7 @@ from kregmod.workspace.closure import closure
 from kregmod.workspace.disk import Includers
 from kregmod.workspace.memo import remembered, remembered_lately
 from kregmod.workspace.search import included_names, searchable
-from kregmod.workspace.tree import Tree, folder_of
+from kregmod.workspace.tree import HEADERS, Tree, folder_of
 
 # `#include "a/b.h"` or `#define TWICE(x) x x`, with any continuation lines.
 _DIRECTIVE = re.compile(
@@ -36,6 +36,7 @@ _ONCE = re.compile(
     re.VERBOSE,
 )
 _FRAGMENTS = (".inc", ".inl", ".def")
+_HEADERS = tuple(map(str.encode, HEADERS))
 _TEXTS_KEPT = 400
 PARSES_KEPT = 64
 _ENDING_LENGTH = 6
@@ -219,7 +220,9 @@ class Includes:
         return shares
 
     def _named_in(self, shares: list[Includers]) -> set[str]:
-        return {path for name in set().union(*shares) for path in self.tree.by_name.get(os.fsdecode(name), ())}
+        """The files of the tree that may be included, but are not named like headers."""
+        names = [name for name in set().union(*shares) if not name.endswith(_HEADERS)]
+        return {path for name in names for path in self.tree.by_name.get(os.fsdecode(name), ())}
 
     def mentioning(self, path: str) -> list[str]:
         """The files that may include one of this name, which need not be in the tree."""
@@ -235,8 +238,7 @@ class Includes:
     @cached_property
     def includable(self) -> list[str]:
         """The files that are named like headers, and any others that some file includes."""
-        others = self._named_in(self._mentioning).difference(self.tree.headers)
-        return sorted([*self.tree.headers, *filter(self.inclusions, others)])
+        return sorted([*self.tree.headers, *filter(self.inclusions, self._named_in(self._mentioning))])
 
     @cached_property
     def definers(self) -> dict[bytes, set[str]]:
@@ -281,10 +283,9 @@ class Includes:
         return None
 
     def _is_in_braces(self, path: str, offset: int) -> bool:
-        if b"{" not in self.text_of(path)[:offset]:
-            return False
-        outline = self.outline(path)
-        return bool(outline.namespace_at(offset) or outline.body_at(offset))
+        """Most includes have no brace above them, and then the file is not parsed."""
+        outline = b"{" in self.text_of(path)[:offset] and self.outline(path)
+        return bool(outline and (outline.namespace_at(offset) or outline.body_at(offset)))
 
     def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
         """Those of the files that hold an identifier, if only in a comment."""

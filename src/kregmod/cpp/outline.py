@@ -217,6 +217,16 @@ class Outline:
         return Span(self.statement_start(body.start), body.start)
 
 
+def namespace_braces(outline: Outline) -> list[Span]:
+    """Each `namespace name {` and each brace that closes one."""
+    spans = []
+    for block in outline.blocks:
+        if not block.linkage:
+            closing = outline.closing[block.open]
+            spans += [Span(block.head, block.open + 1), Span(closing, closing + 1)]
+    return spans
+
+
 def last_call(code: bytes) -> bytes:
     """The word at the end of the code, which may have arguments; empty if there is none."""
     call = _LAST_CALL.search(code[-_LONGEST_CALL:])

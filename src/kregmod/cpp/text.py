@@ -48,9 +48,7 @@ _DIRECTIVE = re.compile(
     % (_LINE_COMMENT, STRING, _CHARACTER),
     re.VERBOSE,
 )
-_NOT_CODE = re.compile(
-    rb"%b | /\*[\s\S]*?\*/ | %b | (?<!\d)%b | %b" % (_LINE_COMMENT, STRING, _CHARACTER, rb"\\(?=\r?\n)"), re.X
-)
+_NOT_CODE = re.compile(rb"%b | /\*[\s\S]*?\*/ | %b | (?<!\d)%b" % (_LINE_COMMENT, STRING, _CHARACTER), re.X)
 PLAIN_STRING = re.compile(rb'"[\w.]+"')  # the name of an operator, a type variable or a domain
 _DIRECTIVE_NAME = re.compile(rb"#\s*(\w*)")
 _SPLICE = re.compile(rb"\\(?=\r?\n)")
@@ -286,7 +284,7 @@ class Masker:
 
 def masked_macro(text: bytes) -> bytes:
     """The text of a #define without comments, splices and the contents of literals. A string of one word stays."""
-    return _NOT_CODE.sub(_masked_piece, text)
+    return _SPLICE.sub(b" ", _NOT_CODE.sub(_masked_piece, text))
 
 
 def _masked_piece(match: re.Match[bytes]) -> bytes:

@@ -146,10 +146,6 @@ class Change:
         """None for a file that is deleted."""
         return None if self.deletes else self.after
 
-    def __reduce__(self) -> tuple[type[Change], tuple[object, ...]]:
-        """Leaves the cached text out of what a worker sends."""
-        return Change, (self.path, self.before, self.edits, self.counts, self.stage, self.deletes)
-
 
 def in_writing_order(changes: Iterable[Change]) -> tuple[Change, ...]:
     return tuple(sorted(changes, key=attrgetter("stage", "path")))

@@ -13,7 +13,7 @@ from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
 from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles
 from kregmod.workspace.settings import Config
-from kregmod.workspace.tree import Tree, matches
+from kregmod.workspace.tree import Tree, matches, stem_of
 
 _OTHER_LANGUAGES = (
     *(".sh", ".bash", ".zsh", ".awk", ".sed", ".pl", ".pm", ".rb", ".js", ".mjs", ".cjs", ".ts", ".mts"),
@@ -23,6 +23,7 @@ _SCRIPTS = (".py", ".pyw", *_OTHER_LANGUAGES)
 _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
 _LONGEST_FIRST_LINE = 256
+_READER = stem_of(READER.path).encode()  # as scripts import it
 
 
 class TreeScripts:
@@ -37,8 +38,7 @@ class TreeScripts:
         scripts.update(path for path in unnamed if self._start_of(path).startswith(b"#!"))
         self._python = {path for path in scripts if path.endswith((".py", ".pyw"))}
         self._others = scripts - self._python
-        self._reader = _module_name(tree.config.registration_reader or READER.path)
-        self._may_import: dict[bytes, Collection[str]] = {}  # by the module, where a search has shown that
+        self._naming_the_reader: Collection[str] = self._python  # fewer, once `candidates` has searched them
 
     def _start_of(self, path: str) -> bytes:
         """Empty for a file that cannot be read."""
@@ -49,12 +49,12 @@ class TreeScripts:
 
     def candidates(self, words: Sequence[bytes]) -> dict[str, bool]:
         """The scripts that hold a word or name the reader or a provider file, and whether each is Python."""
-        tree, has_word = self.tree, Needles([*words, self._reader]).are_in
+        tree, has_word = self.tree, Needles([*words, _READER]).are_in
         others = tree.files_where(self._others, lambda data: has_word(data) or _PYTHON_LINE.match(data))
         starts = {path: start for path in others if (start := self._start_of(path))}
         self._python.update(path for path in starts if _PYTHON_LINE.match(starts[path]))
         python = tree.files_where(self._python, lambda data: has_word(data) or self.providers_named_in(data))
-        self._may_import[self._reader] = python
+        self._naming_the_reader = python
         found = [*python, *starts.keys() - self._python]
         return dict(sorted((tree.real(path) or path, path in self._python) for path in found))
 
@@ -64,9 +64,11 @@ class TreeScripts:
     @remembered
     def importers(self, path: str) -> list[str]:
         """The Python scripts that may import this one."""
-        name = _module_name(path)
+        name = os.fsencode(posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py"))
         statement = re.compile(rb"(?:import|from)\b[^\n]*\b%b\b|^\s*%b,?\s*$" % ((re.escape(name),) * 2), re.M)
-        naming = self.tree.files_with(set(self._may_import.get(name, self._python)) - {path}, [name])
+        naming = self.tree.files_with(
+            set(self._naming_the_reader if name == _READER else self._python) - {path}, [name]
+        )
         return list(filter(self._start_of, self.tree.files_where(naming, statement.search)))
 
     @remembered
@@ -89,10 +91,6 @@ class TreeScripts:
             name = re.split(rb"[^\w.+-]", before)[-1].decode()
             found += self._providers_named(name)
         return found
-
-
-def _module_name(path: str) -> bytes:
-    return os.fsencode(posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py"))
 
 
 def is_script(path: str, data: bytes) -> bool:

@@ -86,6 +86,13 @@ class Place(NamedTuple):
     def position(self) -> Position:
         return self.source.text.position(self.table.start)
 
+    @property
+    def includes(self) -> list[str]:
+        """What it includes between its braces. The entries there were not read."""
+        return [
+            show(item.included) for item in self.source.text.directives_in(*self.table.initializer) if item.included
+        ]
+
     def __str__(self) -> str:
         return f"{self.names[0]} ({self.path}:{self.position[0]})"
 

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import starmap
 
-from kregmod.cpp.text import CONDITIONAL, blank, show
+from kregmod.cpp.outline import namespace_braces
+from kregmod.cpp.text import CONDITIONAL, blank, blanked, show
 from kregmod.cpp.tokens import split_tokens, tokens_at
 from kregmod.kernels.model import Entry, Reference
 from kregmod.kernels.names.lookup import LOCAL, Homes, Lookup
@@ -63,10 +64,7 @@ def _other_code(source: Source) -> bytes:
             blank(code, *span)
     for declaration in source.declarations:
         blank(code, declaration.start, declaration.end)
-    for block in source.outline.blocks:
-        blank(code, block.head, block.open + 1)
-        code[source.outline.closing[block.open]] = ord(" ")
-    return bytes(code)
+    return blanked(bytes(code), namespace_braces(source.outline))
 
 
 def fault_of_merge(versions: Editions, result: Edition) -> str | None:

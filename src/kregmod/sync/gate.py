@@ -39,10 +39,7 @@ def odd_comma(text: Text, table: Table) -> str | None:
 
 
 def included_entries(place: Place) -> str | None:
-    for directive in place.source.text.directives_in(*place.table.initializer):
-        if directive.included:
-            return f"`{place.names[0]}` includes {show(directive.body)}, whose entries were not read"
-    return None
+    return f"`{place.names[0]}` includes {place.includes[0]}, whose entries were not read" if place.includes else None
 
 
 def fixed_size(index: Index, place: Place) -> str | None:

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice, takewhile, zip_longest
+from itertools import groupby, islice, zip_longest
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kregmod.cpp.conditions import Guards, beyond, equivalent, implies
@@ -95,13 +95,10 @@ class Listing(Generic[_Item]):
     def _among_siblings(self, rows: list[Row], addition: Addition) -> Anchor:
         """Among the other types of the same opset: after the one whose definition it follows, else after all."""
         fitting = {row.signature: row for row in rows if equivalent(row.guards, addition.guards)}
-        defined = (item.kernel.signature for item in self._definitions.of_file(addition.definition.path).definitions)
-        above = [
-            fitting[other]
-            for other in takewhile(lambda other: other != addition.signature, defined)
-            if other in fitting
-        ]
-        below = [fitting[other] for other in defined if other in fitting]
+        defined = [item.signature for item in self._definitions.of_file(addition.definition.path).definitions]
+        own = defined.index(addition.signature) if addition.signature in defined else len(defined)
+        above = list(filter(None, map(fitting.get, defined[:own])))
+        below = list(filter(None, map(fitting.get, defined[own + 1 :])))
         if not below:
             return _below_last(rows, addition.guards)
         return Anchor(above[-1].end if above else min(below).start)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
-from kregmod.cpp.outline import Outline
+from kregmod.cpp.outline import namespace_braces
 from kregmod.cpp.text import Directive, Span, blanked
 from kregmod.cpp.tokens import Token, texts, tokens_at, words
 from kregmod.kernels.source import Source
@@ -89,16 +89,6 @@ def _item(tokens: list[Token], outside: list[bytes]) -> Item:
         if is_constant or head == b"using " or (b"bool" in head.split() and _TYPE_PARAMETER.search(parameters)):
             return Item(tokens, outside, found["name"], bool(parameters), is_constant)
     return Item(tokens, outside)
-
-
-def namespace_braces(outline: Outline) -> list[Span]:
-    """Each `namespace name {` and each brace that closes one."""
-    spans = []
-    for block in outline.blocks:
-        if not block.linkage:
-            closing = outline.closing[block.open]
-            spans += [Span(block.head, block.open + 1), Span(closing, closing + 1)]
-    return spans
 
 
 def read_items(source: Source) -> list[Item]:

@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 from operator import attrgetter
 
 from kregmod.cpp.conditions import any_of, differ, may_hold
+from kregmod.cpp.outline import namespace_braces
 from kregmod.cpp.preprocessor import directive_token
 from kregmod.cpp.syntax import span_of
 from kregmod.cpp.text import WORD, Directive, Span, blanked, show
@@ -18,7 +19,7 @@ from kregmod.kernels.model import Table
 from kregmod.kernels.names.surroundings import hiding_std
 from kregmod.kernels.source import kernels_in
 from kregmod.kernels.tables.placement import may_never_be_emitted
-from kregmod.verify.helpers import LIBRARY, LIBRARY_NAME, MACRO_NAME, Item, names_of, namespace_braces, sets_a_macro
+from kregmod.verify.helpers import LIBRARY, LIBRARY_NAME, MACRO_NAME, Item, names_of, sets_a_macro
 from kregmod.verify.parts import Usage, Version, is_statement
 
 _BRANCHES = (b"#if ", b"#elif ", b"#else")

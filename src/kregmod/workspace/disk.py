@@ -129,8 +129,8 @@ class Disk:
             try:
                 if any(map(test, chunks_of(self._prefix + path))):
                     found.add(path)
-            except OSError:
-                if os.path.isfile(self._prefix + path):
+            except OSError as error:
+                if isinstance(error, PermissionError) or os.path.isfile(self._prefix + path):
                     found.add(path)
         return found
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -41,11 +41,8 @@ class Configuration:
     def __init__(self, includes: Includes) -> None:
         tree = includes.tree
         self._includes = includes
-        providers = {f"USE_{name.upper()}" for name in _SECTION.findall(tree.text(tree.config.kernel_page))}
-        scripts = map(tree.text, filter(_CMAKE_FILE.fullmatch, tree.files))
-        commands = [(name.lower(), text) for script in scripts for name, text in _COMMAND.findall(script)]
-        options = providers | set(_options_on(commands, providers))
-        defined = _defined(commands, options)
+        providers = frozenset(f"USE_{name.upper()}" for name in _SECTION.findall(tree.text(tree.config.kernel_page)))
+        options, defined = _read_cmake(tuple(map(tree.text, filter(_CMAKE_FILE.fullmatch, tree.files))), providers)
         self._unsettled = options | (defined[None] - defined[False])
         self._values: dict[str, int | None] = dict.fromkeys(providers | defined[True], 1)
         for macro in tree.config.documented_macros:
@@ -70,7 +67,15 @@ class Configuration:
         return None
 
 
-def _options_on(commands: list[tuple[str, str]], providers: set[str]) -> Iterator[str]:
+@lru_cache(maxsize=1)  # two states of a tree nearly always have the same scripts
+def _read_cmake(scripts: tuple[str, ...], providers: frozenset[str]) -> tuple[set[str], dict[bool | None, set[str]]]:
+    """The options that are on, and the macros that follow."""
+    commands = [(name.lower(), text) for script in scripts for name, text in _COMMAND.findall(script)]
+    options = {*providers, *_options_on(commands, providers)}
+    return options, _defined(commands, options)
+
+
+def _options_on(commands: list[tuple[str, str]], providers: frozenset[str]) -> Iterator[str]:
     for name, arguments in commands:
         option = _OPTION.fullmatch(arguments) if name.endswith("option") else None
         if option and option[2] in (None, *providers):

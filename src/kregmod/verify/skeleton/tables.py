@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from operator import itemgetter
 
 from kregmod.cpp.conditions import IDENTIFIER, read_condition
-from kregmod.cpp.outline import Namespace, Using
+from kregmod.cpp.outline import Namespace, Using, namespace_braces
 from kregmod.cpp.preprocessor import condition_of
 from kregmod.cpp.text import CONDITIONAL, OPENING, WORD, Directive, Span, show, squeeze
 from kregmod.cpp.tokens import texts
@@ -19,7 +19,7 @@ from kregmod.kernels.chains import Chain, canonical_type, is_type_pointer
 from kregmod.kernels.model import Reference, Table
 from kregmod.kernels.names.lookup import Lookup, hidden_name
 from kregmod.kernels.source import Source, kernels_in
-from kregmod.verify.helpers import Item, namespace_braces, sets_a_macro
+from kregmod.verify.helpers import Item, sets_a_macro
 from kregmod.verify.parts import Usage, Version, class_name, is_specialization
 
 _TEMPLATE = b"""constexpr int kregmod_home = %d;
