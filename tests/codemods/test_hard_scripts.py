@@ -100,9 +100,21 @@ def test_generic_tool_holds_nothing_back(script, tmp_path):
     assert is_migrated(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["tool", "tool.sh"])
-def test_python_without_its_suffix(name, tmp_path):
-    before = behaviour(tree_with(tmp_path, {name: "#!/usr/bin/env python3\n" + COUNTER}), name)
+@pytest.mark.parametrize(
+    ("importer", "is_held"),
+    [
+        ("#x\n" * 40500 + "import " + "os, " * 500 + "counter\n", True),
+        ("#x\n" * 40600 + "#" + "y" * 54 + " counter\n" + "#x\n" * 900, False),
+    ],
+    ids=["a long import", "a comment"],
+)
+def test_importer_is_read_whole_however_large(importer, is_held, tmp_path):
+    assert migrate(tree_with(tmp_path, {"counter.py": COUNTER, "large.py": importer})) == (HELD if is_held else [])
+
+
+@pytest.mark.parametrize(("name", "options"), [("tool", ""), ("tool.sh", ""), ("tool", "-S " + "A=b " * 70)])
+def test_python_without_its_suffix(name, options, tmp_path):
+    before = behaviour(tree_with(tmp_path, {name: f"#!/usr/bin/env {options}python3\n{COUNTER}"}), name)
     assert migrate(tmp_path) == []
     assert is_migrated(tmp_path)
     assert behaviour(tmp_path, name) == before == (0, "2\n")

@@ -86,6 +86,38 @@ def test_fragment_inside_another_files_braces(tmp_path, name, body):
     assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
 
 
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ('#include "open.h"', "}"),
+        ('#include "open.h"', '#include "close.h"'),
+        ('#include "indirect.h"', '#include "close.h"'),
+        ('#include "macros.h"\nIN', "}"),
+        ('#include "macros.h"\nIN', "OUT"),
+        ("ACME_BEGIN_NAMESPACE", "ACME_END_NAMESPACE"),
+        ("namespace outer <%", "%>"),
+    ],
+)
+def test_provider_inside_braces_that_its_includer_does_not_show(tmp_path, above, below):
+    files = {
+        "open.h": "namespace outer {\n",
+        "close.h": "}\n",
+        "indirect.h": '#include "open.h"\n',
+        "macros.h": "#define IN namespace outer {\n#define OUT }\n",
+        "unity.cc": f'#include "kernel.h"\n{above}\n#include "provider.cc"\n{below}\n',
+    }
+    plan = kregmod.plan(write(small_tree(tmp_path, provider("Abs")), files))
+    assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
+
+
+@pytest.mark.parametrize("above", ["", "int first() { return 1; }", '/*\n#include "provider.cc"\n*/'])
+def test_provider_above_the_braces_of_its_includer(tmp_path, above):
+    unity = f'{above}\n#include "provider.cc"\n#include "open.h"\nNS_END\n'
+    files = {"open.h": "namespace outer {\n", "unity.cc": unity}
+    plan = kregmod.plan(write(small_tree(tmp_path, provider("Abs")), files))
+    assert "provider.cc" in [change.path for change in plan.changes]
+
+
 def test_header_that_is_included_at_the_top_is_migrated(tmp_path, execute):
     text = f'#include "part.h"\nnamespace onnxruntime {{\nvoid Run() {{ {LOOP} }}\n}}\n'
     write(small_tree(tmp_path, text), {"part.h": f'#include "kernel.h"\nnamespace onnxruntime {{\n{FRAGMENT}}}\n'})
@@ -183,3 +215,9 @@ CONTAINERS = {
 def test_entries_in_another_container_get_a_finding(name, tmp_path):
     plan = kregmod.plan(small_tree(tmp_path, declaration("Abs") + CONTAINERS[name]))
     assert (plan.changes, [finding.code for finding in plan.findings]) == ((), ["unsupported-table"])
+
+
+def test_entry_with_brackets_in_its_arguments_is_one_entry(tmp_path):
+    odd = "BuildKernelCreateInfo<ONNX_OPERATOR_TYPED_KERNEL_CLASS_NAME(kEp, kOnnxDomain, 13, Vec<TY(float)>, Abs)>"
+    (finding,) = kregmod.plan(small_tree(tmp_path, provider("Abs", entries=f"{SENTINEL}{odd},\n"))).findings
+    assert odd in finding.cause

@@ -79,9 +79,9 @@ def run() -> None:
         # On Windows click would expand the patterns that options such as --exclude take.
         main(prog_name="kregmod", windows_expand_args=False)
     except SystemExit as end:
-        with suppress(OSError):
+        with suppress(OSError, KeyboardInterrupt):
             sys.stdout.flush()
-        wait_for_workers()
+            wait_for_workers()
         os._exit(int(end.code or 0))  # Python would free each object first, which takes a twentieth of `check`
 
 

@@ -8,13 +8,14 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.macros import KnownMacros, Macro, read_macro, read_macros
-from kregmod.cpp.outline import Outline, has_odd_braces
+from kregmod.cpp.outline import Outline, has_odd_braces, scope_macro, words_outside_bodies
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
 from kregmod.workspace.closure import closure
@@ -273,7 +274,7 @@ class Includes:
             for includer, include in self.inclusions(inner):
                 try:
                     if self._is_in_braces(includer, include.directive.start):
-                        return f"{includer} includes this file inside a namespace, class or function"
+                        return f"{includer} may include this file inside a namespace, class or function"
                 except Unreadable:
                     return f"{includer} may include this file, and cannot be read"
                 if includer.endswith(_FRAGMENTS) and includer not in pending:
@@ -283,9 +284,22 @@ class Includes:
         return None
 
     def _is_in_braces(self, path: str, offset: int) -> bool:
-        """Most includes have no brace above them, and then the file is not parsed."""
-        outline = b"{" in self.text_of(path)[:offset] and self.outline(path)
-        return bool(outline and (outline.namespace_at(offset) or outline.body_at(offset)))
+        """Of the file's own, or of a macro or an included file above the offset."""
+        above = [
+            header for item in self.skim(path).includes if item.directive.start < offset for header in item.headers
+        ]
+        if any(map(self.has_odd_braces, self.closure(above))):
+            return True
+        with suppress(Unreadable):  # most includes have no code above them, and then the rest is not parsed
+            if not Text(self.read(path)[:offset]).code.strip():
+                return False
+        outline = self.outline(path)
+        words = words_outside_bodies(outline.text.code[:offset], outline)
+        return bool(
+            outline.namespace_at(offset)
+            or outline.body_at(offset)
+            or scope_macro(outline.text, words, self.macros(path))
+        )
 
     def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
         """Those of the files that hold an identifier, if only in a comment."""

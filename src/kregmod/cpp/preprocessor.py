@@ -86,8 +86,7 @@ class Preprocessor:
             stack.append(branch)
         self._offsets.append(directive.end)
         self._branches.append(tuple(stack))
-        outer = self._guards[-1][: len(stack)]
-        self._guards.append(outer if directive.name == b"endif" else (*outer[: len(stack) - 1], _guard(branch)))
+        self._guards.append(tuple(map(_guard, stack)))
 
     def guards_at(self, offset: int) -> Guards:
         return self._guards[bisect_right(self._offsets, offset) - 1]

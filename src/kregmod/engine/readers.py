@@ -11,7 +11,7 @@ from kregmod.engine.codemod import Codemod, ScriptCodemod, installed_codemods
 from kregmod.engine.script import READER, Script, ScriptReport
 from kregmod.messages.engine import SCRIPT_UNPATCHABLE, UNREADABLE
 from kregmod.workspace.memo import remembered
-from kregmod.workspace.search import Needles
+from kregmod.workspace.search import Needles, searchable
 from kregmod.workspace.settings import Config
 from kregmod.workspace.tree import Tree, matches, stem_of
 
@@ -22,7 +22,6 @@ _OTHER_LANGUAGES = (
 _SCRIPTS = (".py", ".pyw", *_OTHER_LANGUAGES)
 _PYTHON_LINE = re.compile(rb"(?:\xef\xbb\xbf)?#!.*(?:python|pypy|\buv )")
 _SOURCE_SUFFIX = re.compile(rb"""\.c(?:c|pp|xx|u)["'`\s]""")
-_LONGEST_FIRST_LINE = 256
 _READER = stem_of(READER.path).encode()  # as scripts import it
 
 
@@ -35,15 +34,15 @@ class TreeScripts:
         paths = set(tree.files).difference(tree.cpp_files) | configured
         unnamed = [path for path in paths if path.rfind(".") <= path.rfind("/") or path in configured]
         scripts = {path for path in paths if path.endswith(_SCRIPTS)}
-        scripts.update(path for path in unnamed if self._start_of(path).startswith(b"#!"))
+        scripts.update(path for path in unnamed if self._text_of(path, 2) == b"#!")
         self._python = {path for path in scripts if path.endswith((".py", ".pyw"))}
         self._others = scripts - self._python
         self._naming_the_reader: Collection[str] = self._python  # fewer, once `candidates` has searched them
 
-    def _start_of(self, path: str) -> bytes:
+    def _text_of(self, path: str, limit: int | None = None) -> bytes:
         """Empty for a file that cannot be read."""
         try:
-            return self.tree.read(path, _LONGEST_FIRST_LINE) or b""
+            return self.tree.read(path, limit) or b""
         except OSError:
             return b""
 
@@ -51,11 +50,10 @@ class TreeScripts:
         """The scripts that hold a word or name the reader or a provider file, and whether each is Python."""
         tree, has_word = self.tree, Needles([*words, _READER]).are_in
         others = tree.files_where(self._others, lambda data: has_word(data) or _PYTHON_LINE.match(data))
-        starts = {path: start for path in others if (start := self._start_of(path))}
-        self._python.update(path for path in starts if _PYTHON_LINE.match(starts[path]))
+        self._python.update(path for path in others if _PYTHON_LINE.match(self._text_of(path)))
         python = tree.files_where(self._python, lambda data: has_word(data) or self.providers_named_in(data))
         self._naming_the_reader = python
-        found = [*python, *starts.keys() - self._python]
+        found = [*python, *filter(self._text_of, set(others) - self._python)]
         return dict(sorted((tree.real(path) or path, path in self._python) for path in found))
 
     def read(self, path: str) -> bytes:
@@ -69,7 +67,7 @@ class TreeScripts:
         naming = self.tree.files_with(
             set(self._naming_the_reader if name == _READER else self._python) - {path}, [name]
         )
-        return list(filter(self._start_of, self.tree.files_where(naming, statement.search)))
+        return [other for other in naming if statement.search(searchable(self._text_of(other)))]
 
     @remembered
     def _providers_named(self, name: str) -> list[str]:

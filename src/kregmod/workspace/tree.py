@@ -252,7 +252,7 @@ class Tree:
     def size(self, path: str) -> int:
         """On disk; 0 for a file that is missing or out of reach."""
         try:
-            return os.stat(os.path.join(self.root, path)).st_size
+            return os.path.getsize(self.root / path)
         except OSError:
             return 0
 
@@ -283,8 +283,8 @@ class Tree:
 
     def display(self, path: str) -> str:
         """The path as seen from the current folder, if that is above or below the root."""
-        place = os.path.join(self.root, path)
-        return os.path.relpath(place, self._near_folder) if self._near_folder else os.path.normpath(place)
+        place = self.root / path
+        return os.path.relpath(place, self._near_folder) if self._near_folder else str(place)
 
     @cached_property
     def _near_folder(self) -> Path | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards, can_hold, either, joined
@@ -208,7 +209,7 @@ class Unit:
                     self.macros.expect(self._includes.skim(path).macros)
         for call in calls_with(file.code, file.outline.bodies, with_pieces(self.macros.defining)):
             events.append((call.start, call))
-        return sorted(events, key=lambda event: event[0])
+        return sorted(events, key=itemgetter(0))
 
     def _include(self, file: _File, include: Include) -> None:
         offset = include.directive.start

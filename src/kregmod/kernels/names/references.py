@@ -37,7 +37,7 @@ _PLAIN = bytes(WORD_BYTES) + b","
 # What follows the keyword in `class CLASS_NAME(a, b);`.
 DECLARATION = rb"""(?x:
     \s++ (?P<name> \w++ ) \s*+
-    (?: \( (?P<arguments> [^)]*+ ) \) \s*+ )?
+    (?: \( (?P<arguments> [^()]*+ ) \) \s*+ )?
     ;
 )"""
 # One pattern for each keyword, because a fixed first word is searched for much faster.

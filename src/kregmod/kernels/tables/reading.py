@@ -74,7 +74,7 @@ def _entry_pattern(template: bytes) -> re.Pattern[bytes]:
             < \s* %(site)b
             (?: (?P<keyword> class | struct ) \s+ )?
             (?P<inner> %(qualifier)b ) (?P<name> \w++ ) \s*
-            (?: \( (?P<arguments> [^)]*+ ) \) )? \s*
+            (?: \( (?P<arguments> [^()]*+ ) \) )? \s*
             >
         )
         %(end)b

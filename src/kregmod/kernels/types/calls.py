@@ -35,7 +35,7 @@ _NAMING = re.compile(rb"Set(?:(?<=[.>]Set)Name|(?:(?<=[.>]Set)|(?<=KernelDefBuil
 _PLUGIN_CALL = re.compile(
     rb"AddKernel(?:(?<=[.>]AddKernel)|(?<=Registry_AddKernel))\s*\((?P<of_an_entry>\s*\w+(?:\.|->)kernel_def\b)?"
 )
-_REGISTER = re.compile(rb"Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
+_REGISTER = re.compile(rb"[.>]\s*Register\s*\(\s*(?=[\w:]*?(\w+)\s*[<(])")
 _CONSTANT = re.compile(rb"(?<=[;{}])\s*(?:static\s+)?const(?:expr)?\b")
 _PROVIDER = re.compile(rb"k(?<!\wk)\w+ExecutionProvider\b")
 _GIVEN_PROVIDER = re.compile(rb"\.\s*Provider\(\s*[\w:]*?(k\w+ExecutionProvider)\s*\)")
@@ -112,8 +112,6 @@ class Calls:
             return
         text = self._includes.parse(path).text
         for match in _REGISTER.finditer(text.code):
-            if not text.comes_after(match.start(), (b".", b">")):
-                continue
             inner = Span(match.end(), level_end(text.code, match.end()))
             call = _call_in(text, inner)
             place = path, text.position(inner.start)
