@@ -29,8 +29,6 @@ STRING = rb"""(?x:
 _CHARACTER = rb"""(?x:
     ' (?: [^'\\\r\n]++ | \\ \r? [\s\S] )* '?
 )"""
-# Turns the first byte of whatever may need masking into `/`, since one byte is searched for much faster than a set.
-_TOKEN_STARTS = bytes.maketrans(b"\"'#", b"///")
 # A line comment, a string, a character, `/*` or `#`.
 _TOKEN = re.compile(rb"%b | %b | %b | /\* | \#" % (_LINE_COMMENT, STRING, _CHARACTER), re.VERBOSE)
 # `#define A "b" /* c */ // d`
@@ -193,7 +191,8 @@ class Masker:
 
     def __init__(self, data: bytes, start: int) -> None:
         self._data = data
-        self._starts = data.translate(_TOKEN_STARTS)
+        # Whatever may need masking starts with `/` here, since one byte is searched for much faster than a set.
+        self._starts = data.replace(b'"', b"/").replace(b"'", b"/").replace(b"#", b"/")
         self.masked = bytearray(data)
         self.comments: list[Span] = []
         self.directives: list[Directive] = []
