@@ -51,7 +51,7 @@ def _process_context() -> Any:
 def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) -> Iterator[Iterator[Result]]:
     """Gives the results in order. Up to `others` processes start on the jobs at once, and each gets all their data.
 
-    While it waits for a result, this process takes jobs too, from the end: put the longest first.
+    While it waits for a result, this process takes jobs too. Put the longest first, so that all end together.
     """
     if others < 1:
         yield counted(activity, (job() for job in jobs), len(jobs))
@@ -84,9 +84,10 @@ def counted(activity: str, results: Iterable[Result], total: int) -> Iterator[Re
 
 def _results(jobs: Sequence[Callable[[], Result]], futures: list[Future[Result]]) -> Iterator[Result]:
     own: dict[int, Result] = {}
+    untaken = (number for number, future in enumerate(futures) if future.cancel())
     for number, future in enumerate(futures):
-        while not future.done() and futures[last := len(jobs) - 1 - len(own)].cancel():
-            own[last] = jobs[last]()
+        while not future.done() and (taken := next(untaken, None)) is not None:
+            own[taken] = jobs[taken]()
         yield own[number] if number in own else future.result()
 
 
