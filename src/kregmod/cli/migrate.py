@@ -112,7 +112,8 @@ def _plan(
 
         chosen = choose_recipe(tree.config, recipe, **choices)
         project = project_for(tree, chosen)
-        project.sources.read_headers(filter(tree.is_selected, READER.inputs if expects_edits else ()))
+        providers = (*READER.inputs, *tree.config.scraped_files) if expects_edits else ()
+        project.sources.read_headers(filter(tree.is_selected, providers))
     plan = plan_project(project, chosen, jobs=jobs)
     if verbose:
         say(plan.tracebacks, err=True)

@@ -38,7 +38,7 @@ _ONCE = re.compile(
 )
 _FRAGMENTS = (".inc", ".inl", ".def")
 _HEADERS = tuple(map(str.encode, HEADERS))
-_TEXTS_KEPT = 400
+_TEXTS_KEPT = 300
 PARSES_KEPT = 64
 _ENDING_LENGTH = 6
 

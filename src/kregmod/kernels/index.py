@@ -30,7 +30,6 @@ from kregmod.workspace.tree import HEADERS, Tree
 from kregmod.workspace.workers import shares_of, working
 
 _LOOK_BACK = 200
-_Builders = dict[tuple[str, bytes], KernelDef]  # by the file and the text of each
 
 
 class Registration(NamedTuple):
@@ -301,20 +300,22 @@ class Index:
         shares = shares_of(definitions.paths, 16 * jobs)
         readings = [partial(self._read_share, share) for share in shares]
         with working("reading kernels", readings, min(jobs, len(shares)) - 1) as results:
-            self._read_builders(definitions.of_file(provider.path) for provider in self.providers)
+            for provider in self.providers:
+                definitions.of_file(provider.path)
             self.calls  # noqa: B018 - read here, while the others work
             yield
             for units, kernel_defs in results:
                 definitions.adopt(units)
                 self.kernel_defs.known.update(kernel_defs)
 
-    def _read_share(self, share: Sequence[str]) -> tuple[dict[str, FileDefinitions], _Builders]:
+    def _read_share(
+        self, share: Sequence[str]
+    ) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
         units = self.definitions.of_share(share)
-        return units, self._read_builders(units.values())
-
-    def _read_builders(self, units: Iterable[FileDefinitions]) -> _Builders:
-        builders = {(item.path, text) for unit in units for item in unit.definitions for text, _ in item.builders}
-        return {builder: self.kernel_defs.read(*builder) for builder in builders}
+        builders = {
+            (item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders
+        }
+        return units, {builder: self.kernel_defs.read(*builder) for builder in builders}
 
     def _read(self, path: str) -> _Reading:
         if path not in self._readings:

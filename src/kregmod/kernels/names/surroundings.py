@@ -174,7 +174,7 @@ class Surroundings:
     def _unknown_names(self) -> str | None:
         """Why any kernel class may be declared where it is not seen."""
         for path in (self._path, *self.headers):
-            if self._includes.skim(path).has_computed_include:
+            if self._includes.skim(path, self.source.text.data if path == self._path else None).has_computed_include:
                 return f"a macro says which file {path} includes"
         for file in (self.source, *self.source.headers):
             arguments = b",".join({kernel.arguments for kernel in kernels_in(file)}).split(b",")
