@@ -1,7 +1,7 @@
 """The byte search that rules out nearly every file before anything is parsed.
 
-It is hand-made. Searching whole files with `in` costs an eighth of `kregmod diff` more. stringzilla, behind the test for a
-rare byte, would save 7%, but has no wheel for the newest Python. Reading in chunks keeps memory flat.
+It is hand-made. Searching whole files with `in` costs an eighth of `kregmod diff` more. stringzilla, behind the test
+for a rare byte, would save 7%, but has no wheel for the newest Python. Reading in chunks keeps memory flat.
 """
 
 import os
