@@ -8,7 +8,6 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -290,9 +289,6 @@ class Includes:
         ]
         if any(map(self.has_odd_braces, self.closure(above))):
             return True
-        with suppress(Unreadable):  # most includes have no code above them, and then the rest is not parsed
-            if not Text(self.read(path)[:offset]).code.strip():
-                return False
         outline = self.outline(path)
         words = words_outside_bodies(outline.text.code[:offset], outline)
         return bool(
