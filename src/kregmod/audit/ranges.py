@@ -238,9 +238,8 @@ def _dropped_types(ranges: Ranges) -> Iterator[Observation]:
             if before is None or after is None:
                 continue
             lost = (before - after).intersection(later.allowed(parameter) or ())
-            for kernel, kernel_def in ranges.matching(
-                earlier.version
-            ):  # a kernel without a constraint promises no type
+            for kernel, kernel_def in ranges.matching(earlier.version):
+                # A kernel without a constraint promises no type.
                 if own := lost.intersection(kernel_def.constraints.get(variable) or ()):
                     dropped |= own
                     holder = holder or kernel

@@ -298,7 +298,7 @@ class Index:
         self.survey(jobs, BUILDER_WORDS + LIST_WORDS)
         definitions = self.definitions
         shares = shares_of(definitions.paths, 16 * jobs)
-        readings = [partial(self._read_share, share) for share in shares]
+        readings = [partial(_read_share, self, share) for share in shares]
         with working("reading kernels", readings, min(jobs, len(shares)) - 1) as results:
             for provider in self.providers:
                 definitions.of_file(provider.path)
@@ -307,15 +307,6 @@ class Index:
             for units, kernel_defs in results:
                 definitions.adopt(units)
                 self.kernel_defs.known.update(kernel_defs)
-
-    def _read_share(
-        self, share: Sequence[str]
-    ) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
-        units = self.definitions.of_share(share)
-        builders = {
-            (item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders
-        }
-        return units, {builder: self.kernel_defs.read(*builder) for builder in builders}
 
     def _read(self, path: str) -> _Reading:
         if path not in self._readings:
@@ -420,3 +411,11 @@ class Index:
         if pasted_name(definition.kernel) == definition.identifier:  # ONNX Runtime's own macros
             return kernel.key == definition.kernel.key
         return self.definitions.identifier(kernel, path) == definition.identifier
+
+
+def _read_share(
+    index: Index, share: Sequence[str]
+) -> tuple[dict[str, FileDefinitions], dict[tuple[str, bytes], KernelDef]]:
+    units = index.definitions.of_share(share)
+    builders = {(item.path, text) for unit in units.values() for item in unit.definitions for text, _ in item.builders}
+    return units, {builder: index.kernel_defs.read(*builder) for builder in builders}

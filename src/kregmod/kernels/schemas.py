@@ -48,7 +48,7 @@ class OwnSchemas:
         found = [(0, "")]
         paths = [path for path in self._tree.cpp_files if "/graph/" in path]
         for path in self._tree.files_with(paths, [operator.name.encode()]):
-            for text in _SCHEMA.split(self._text(path)):
+            for text in _SCHEMA.split(self._text(path))[1:]:
                 if head := re.match(rf"(MS_)?\w*SCHEMA\(\s*{re.escape(operator.name)}\b(?:,\s*(\d+))?", text):
                     domains = [*re.findall(r"SetDomain\((\w+)", text), "kMSDomain" if head[1] else "kOnnxDomain"]
                     versions = [*re.findall(r"SinceVersion\((\d+)", text), head[2] or "1"]

@@ -297,8 +297,7 @@ class Tree:
 
 
 def stem_of(path: str) -> str:
-    name = path.rpartition("/")[2]
-    return name.rpartition(".")[0] or name
+    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def folders_above(path: str) -> Iterator[str]:
