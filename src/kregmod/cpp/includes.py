@@ -189,11 +189,7 @@ class Includes:
 
     def closure(self, starts: Iterable[str]) -> set[str]:
         """These files, and all that they may include."""
-        return closure(starts, self._included_by)
-
-    @remembered
-    def _included_by(self, path: str) -> set[str]:
-        return self.skim(path).included
+        return closure(starts, lambda path: self.skim(path).included)
 
     @remembered
     def below(self, path: str) -> set[str]:

@@ -17,7 +17,7 @@ from kregmod.workspace.workers import shares_of, working
 _UNTRACKED = "?"
 _LEFT_OUT = "S"  # by a sparse checkout
 Searches = Mapping[frozenset[bytes], tuple[str, ...]]  # some words, and the endings of the files to search for them
-Lacking = dict[frozenset[bytes], set[str]]  # the files that hold none of some words
+Files = dict[frozenset[bytes], set[str]]  # for each search
 Includers = dict[bytes, list[str]]  # the files, by the names of the files that they may include
 
 
@@ -53,7 +53,7 @@ class Disk:
         self._root = root
         self._prefix = os.path.join(root, "")
         self._targets = targets
-        self._lacking: Lacking = defaultdict(set)
+        self._lacking: Files = defaultdict(set)  # those that hold none of the words
         self._surveyed_for: set[frozenset[bytes]] = set()
         self.surveyed: set[str] = set()
         self.includers: list[Includers] = []  # of those, a share at a time
@@ -105,11 +105,13 @@ class Disk:
         surveys = [partial(_survey, self._prefix, share, searches, with_includes) for share in shares]
         with working("searching", surveys, min(jobs, len(shares)) - 1) as results:
             yield
-            for lacking, includers in results:
-                for words in lacking:
-                    self._lacking[words] |= lacking[words]
+            lacking = {words: {path for path in paths if path.endswith(searches[words])} for words in searches}
+            for holding, includers in results:
+                for words in holding:
+                    lacking[words] -= holding[words]
                 if with_includes:
                     self.includers.append(includers)
+        self._lacking |= lacking
         if searches and with_includes:
             self.surveyed.update(paths)
 
@@ -135,19 +137,20 @@ class Disk:
         return found
 
 
-def _survey(prefix: str, share: Sequence[str], searches: Searches, with_includes: bool) -> tuple[Lacking, Includers]:
-    needles = {words: Needles(words) for words in searches}
-    lacking = {words: {path for path in share if path.endswith(endings)} for words, endings in searches.items()}
+def _survey(prefix: str, share: Sequence[str], searches: Searches, with_includes: bool) -> tuple[Files, Includers]:
+    """The files that may hold a word, and the includes."""
+    holding: Files = {words: set() for words in searches}
+    tests = [(endings, Needles(words).are_in, holding[words]) for words, endings in searches.items()]
     includers: Includers = defaultdict(list)
     for path in share:
         try:
             for chunk in chunks_of(prefix + path):
-                for words, paths in lacking.items():
-                    if path in paths and needles[words].are_in(chunk):
-                        paths.remove(path)
+                for endings, has_word, found in tests:
+                    if path.endswith(endings) and has_word(chunk):
+                        found.add(path)
                 for name in included_names(chunk) if with_includes else ():
                     includers[name].append(path)
         except OSError:  # whoever reads it next says why
-            for paths in lacking.values():
-                paths.discard(path)
-    return lacking, includers
+            for found in holding.values():
+                found.add(path)
+    return holding, includers

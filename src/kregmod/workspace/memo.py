@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+_MISSING = object()
 
 
 def remembered(method: Method) -> Method:
@@ -13,11 +14,10 @@ def remembered(method: Method) -> Method:
 
     @wraps(method)
     def recall(self: object, *arguments: object) -> object:
-        try:
-            return self.__dict__[name][arguments]
-        except KeyError:
-            pass
-        result = self.__dict__.setdefault(name, {})[arguments] = method(self, *arguments)
+        results = self.__dict__.setdefault(name, {})
+        result = results.get(arguments, _MISSING)
+        if result is _MISSING:
+            result = results[arguments] = method(self, *arguments)
         return result
 
     return cast(Method, recall)

@@ -12,7 +12,7 @@ from kregmod.workspace.grouping import by_key
 
 _CHUNK = 120 * 1024
 _OVERLAP = 1024
-_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]+)')
+_INCLUDED = re.compile(rb'#[ \t]*+include[ \t]*+["<](?:[^">\n/\\]*+[/\\])*([^">\n]++)')  # `#include "a/b.h"`
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
 _LONG_WORD = 14
@@ -73,5 +73,4 @@ def chunks_of(file: str) -> Iterator[bytes]:
 
 def included_names(data: bytes) -> list[bytes]:
     """The file names, without folders, that the #include lines spell, and some more."""
-    spellings = _INCLUDED.findall(data, 0, data.rfind(b"#") + _OVERLAP)  # which spares a large file of numbers
-    return [spelling.replace(b"\\", b"/").rpartition(b"/")[2] for spelling in spellings]
+    return _INCLUDED.findall(data, 0, data.rfind(b"#") + _OVERLAP)  # which spares a large file of numbers

@@ -9,18 +9,19 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kregmod.messages import KregmodError
 from kregmod.workspace.progress import progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+    from multiprocessing.queues import SimpleQueue
 
 Result = TypeVar("Result")
 
 _SMALLEST_SHARE = 150  # files
-_jobs: list[Callable[[], Any]] = []  # of this process, if it is a worker
+_shared: list[_SharedJobs] = []  # of this process, if it is a worker
 _closing: list[threading.Thread] = []
 
 
@@ -51,7 +52,7 @@ def _process_context() -> Any:
 def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) -> Iterator[Iterator[Result]]:
     """Gives the results in order. Up to `others` processes start on the jobs at once, and each gets all their data.
 
-    While it waits for a result, this process takes jobs too. Put the longest first, so that all end together.
+    This process joins them when it asks for the results. Put the longest first, so that all end together.
     """
     if others < 1:
         yield counted(activity, (job() for job in jobs), len(jobs))
@@ -59,13 +60,17 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
     wait_for_workers()
-    pool = ProcessPoolExecutor(others, _process_context(), _become_a_worker, (jobs,))
+    context = _process_context()
+    shared = _SharedJobs(activity, jobs, context.SimpleQueue())
+    shared.counter.put(others)
+    pool = ProcessPoolExecutor(others, context, _become_a_worker, (shared,))
     try:
-        yield counted(activity, _results(jobs, [pool.submit(_run, number) for number in range(len(jobs))]), len(jobs))
+        yield shared.results([pool.submit(_work, first) for first in range(others)])
     except BrokenExecutor:
         raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
     finally:
-        _closing.append(threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True}))
+        shared.counter.put(len(jobs))  # after an error, that stops the workers
+        _closing.append(threading.Thread(target=pool.shutdown))
         _closing[-1].start()
 
 
@@ -82,17 +87,41 @@ def counted(activity: str, results: Iterable[Result], total: int) -> Iterator[Re
         yield result
 
 
-def _results(jobs: Sequence[Callable[[], Result]], futures: list[Future[Result]]) -> Iterator[Result]:
-    own: dict[int, Result] = {}
-    untaken = (number for number, future in enumerate(futures) if future.cancel())
-    for number, future in enumerate(futures):
-        while not future.done() and (taken := next(untaken, None)) is not None:
-            own[taken] = jobs[taken]()
-        yield own[number] if number in own else future.result()
+class _SharedJobs(NamedTuple):
+    """Each process takes its next job itself. Handing them out as futures costs a twentieth of `kregmod diff`."""
+
+    activity: str
+    jobs: Sequence[Callable[[], Any]]
+    counter: SimpleQueue[int]  # holds the number of the next job
+
+    def take(self) -> int:
+        number = self.counter.get()
+        self.counter.put(number + 1)
+        return number
+
+    def work(self, number: int) -> dict[int, Any]:
+        """The results of this job and of those that the process gets after it, by their numbers."""
+        results = {}
+        while number < len(self.jobs):
+            progress.step = f"{self.activity} {number}/{len(self.jobs)}"
+            results[number] = self.jobs[number]()
+            number = self.take()
+        progress.step = ""
+        return results
+
+    def results(self, workers: list[Future[dict[int, Any]]]) -> Iterator[Any]:
+        results = self.work(self.take())
+        for worker in workers:
+            results |= worker.result()
+        yield from map(results.pop, sorted(results))
 
 
-def _become_a_worker(jobs: Sequence[Callable[[], Any]]) -> None:
-    _jobs[:] = jobs
+def _work(first: int) -> dict[int, Any]:
+    return _shared[0].work(first)
+
+
+def _become_a_worker(shared: _SharedJobs) -> None:
+    _shared[:] = [shared]
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
@@ -105,10 +134,6 @@ def _end_with_the_parent() -> None:
     if parent := parent_process():
         parent.join()
     os._exit(1)
-
-
-def _run(number: int) -> Any:
-    return _jobs[number]()
 
 
 def shares_of(paths: Sequence[str], most: int) -> list[Sequence[str]]:

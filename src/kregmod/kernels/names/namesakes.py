@@ -16,10 +16,9 @@ from kregmod.cpp.macros import KnownMacros, Macro
 from kregmod.cpp.outline import Namespace, Outline
 from kregmod.cpp.text import WORD, Unreadable, blanked, one_line, words_with
 from kregmod.kernels.definitions.macros import base_macros, needles_for
-from kregmod.kernels.model import Kernel, Signature
+from kregmod.kernels.model import Signature
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.source import Source
-from kregmod.workspace.memo import remembered
 from kregmod.workspace.search import Needles
 from kregmod.workspace.tree import HEADERS
 
@@ -55,15 +54,8 @@ class Namesakes:
         self._pieces = [fixed_part(pattern) for pattern in includes.tree.config.class_name_macros] + [_PASTED]
         self._name = re.compile(b"|".join(self._pieces))
 
-    def find(self, kernel: Kernel, namespace: Namespace, path: str, source: Source) -> str | None:
-        """A place that may have the class outside `namespace`, for the file `path` whose model is `source`."""
-        for suspect in self._suspects(path, source):
-            if suspect.namespace != namespace and suspect.may_name(kernel.signature):
-                return suspect.place
-        return None
-
-    @remembered
-    def _suspects(self, path: str, source: Source) -> list[Suspect]:
+    def suspects(self, path: str, source: Source) -> list[Suspect]:
+        """For the file `path`, whose model is `source`."""
         includes = self._includes
         unit = {*includes.companions(path), *includes.reachable(path, source.text.data)}
         fragments = sorted(other for other in unit if not (other.endswith(HEADERS) and includes.is_guarded(other)))

@@ -19,7 +19,7 @@ from kregmod.cpp.outline import (
 from kregmod.cpp.text import CONDITIONAL, MAX_FILE_BYTES, WORD, Directive, Unreadable, position_in, show
 from kregmod.kernels.model import Kernel, Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
-from kregmod.kernels.names.namesakes import Namesakes
+from kregmod.kernels.names.namesakes import Namesakes, Suspect
 from kregmod.kernels.names.references import fixed_part
 from kregmod.kernels.source import Source, kernels_in, may_hold_tables
 from kregmod.messages import Finding
@@ -167,8 +167,14 @@ class Surroundings:
         """The same, apart from the declarations that this file plainly has."""
         if self._unknown_names:
             return self._unknown_names
-        where = self.sources.namesakes.find(kernel, namespace, self._path, self.source)
-        return where and f"{where} may have a class of that name in another namespace"
+        for suspect in self._suspects:
+            if suspect.namespace != namespace and suspect.may_name(kernel.signature):
+                return f"{suspect.place} may have a class of that name in another namespace"
+        return None
+
+    @cached_property
+    def _suspects(self) -> list[Suspect]:
+        return self.sources.namesakes.suspects(self._path, self.source)
 
     @cached_property
     def _unknown_names(self) -> str | None:
