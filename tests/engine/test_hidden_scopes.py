@@ -44,6 +44,15 @@ def test_hidden_scope(name, tmp_path, execute):
     assert "kEp_Abs" in before
 
 
+@pytest.mark.parametrize("comment", ["// {}", "/* {} */", "/*\n * {}\n */"])
+def test_headers_whose_comments_balance_their_braces(comment, tmp_path):
+    small_tree(tmp_path, in_onnxruntime(HIDDEN["included files"][1]))
+    opening, closing = comment.format("}"), comment.format("namespace inner {")
+    write(tmp_path, {"more.h": "", "open.h": f"namespace inner {{  {opening}\n", "close.h": f"}}  {closing}\n"})
+    plan = kregmod.plan(tmp_path)
+    assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
+
+
 def test_macro_from_outside_the_tree_that_sounds_like_a_scope(tmp_path):
     plan = kregmod.plan(small_tree(tmp_path, in_onnxruntime(f"ACME_NS_BEGIN\n\n{TABLE}\nACME_NS_END\n")))
     assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])

@@ -4,12 +4,13 @@ import posixpath
 import re
 from itertools import product
 
+from kregmod.cpp.text import BLOCK_COMMENT
 from kregmod.engine.draft import Draft
 from kregmod.kernels.tables.checks import GENERATED_NAMES, Validator, read_validators
 from kregmod.messages import Message
 from kregmod.workspace.settings import Setting
 from kregmod.workspace.tree import folder_of, matches
-from kregmod_codemods.generated import BLOCK_COMMENT, MARK, in_namespace, render
+from kregmod_codemods.generated import MARK, in_namespace, render
 from kregmod_codemods.shared import TEST_FOLDERS, cxx_standard
 
 FOREIGN_HEADER = Message(

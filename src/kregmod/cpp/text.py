@@ -21,6 +21,8 @@ MAX_EXPANSION_BYTES = 8 * 1024 * 1024  # all the macro expansions of one file to
 _LINE_COMMENT = rb"""(?x:
     // (?: [^\\\r\n]++ | \\ (?:\r?\n)? | \r(?!\n) )*
 )"""
+# `/* text */`. It cannot run on to the end of a later comment, and take the code between them for its own.
+BLOCK_COMMENT = rb"/\*[^*]*+(?:\*(?!/)[^*]*+)*\*/"
 # `"a \"b\""`. As for a compiler, an open one runs to the end of its line.
 STRING = rb"""(?x:
     " (?: [^"\\\r\n]++ | \\ \r? [\s\S] )* "?
