@@ -101,9 +101,8 @@ def test_workers_started_as_on_windows(example, command):
         "kregmod.cli.run()"
     )
     alone = kregmod(example, command, "-j1", status=None)
-    assert (
-        run(sys.executable, "-c", program, command, "-j2", cwd=example, status=alone.returncode).stdout == alone.stdout
-    )
+    together = run(sys.executable, "-c", program, command, "-j2", cwd=example, status=alone.returncode)
+    assert (together.stdout, together.stderr) == (alone.stdout, alone.stderr)
 
 
 @pytest.mark.parametrize("in_git", [True, False])

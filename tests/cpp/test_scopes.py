@@ -49,12 +49,15 @@ def test_the_words_of_an_expansion():
     [
         (b"namespace a {}", False),
         (b"namespace a { // {\n", True),
+        (b"namespace a { // }\n", True),
+        (b"} /* namespace a\n * { **/\n", True),
+        (b'auto home = "http://a"; namespace a {\n', True),
         (b"} }", True),
         (b"// {\n#define A {\n", False),
         (b"#if A\nvoid f() {\n#else\nvoid g() {\n#endif\n}", False),
         (b"{" * (MAX_NESTING + 1) + b"}" * (MAX_NESTING + 1) + b"// {", False),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_odd_braces(data, is_odd):
     assert has_odd_braces(data) == is_odd

@@ -1,10 +1,15 @@
-"""Workers end with their run."""
+"""Workers share the jobs, and end with their run."""
 
 import multiprocessing
 import os
 import subprocess
 import sys
+import time
+from functools import partial
 
+import pytest
+
+from kregmod.messages import KregmodError
 from kregmod.workspace.workers import wait_for_workers, working
 from support import write
 
@@ -35,3 +40,38 @@ def test_workers_have_ended_after_the_wait():
             assert len(list(results)) == 3
     wait_for_workers()
     assert multiprocessing.active_children() == []
+
+
+def claim(folder, number):
+    (folder / str(number)).touch(exist_ok=False)
+    return number
+
+
+@pytest.mark.parametrize(("count", "others"), [(0, 1), (1, 2), (300, 2)])
+def test_each_job_runs_once_and_the_results_are_in_order(tmp_path, count, others):
+    with working("testing", [partial(claim, tmp_path, number) for number in range(count)], others) as results:
+        assert list(results) == list(range(count))
+
+
+def wait_for(file):
+    while not file.exists():
+        time.sleep(0.01)
+
+
+def test_an_error_stops_the_workers(tmp_path):
+    jobs = [partial(wait_for, tmp_path / "failed"), *(partial(claim, tmp_path, number) for number in range(50))]
+    with pytest.raises(KeyboardInterrupt), working("testing", jobs, 1):
+        raise KeyboardInterrupt
+    (tmp_path / "failed").touch()
+    wait_for_workers()
+    assert {file.name for file in tmp_path.iterdir()} <= {"failed", "0"}
+
+
+def test_an_error_in_a_worker_reaches_the_caller():
+    with pytest.raises(ValueError, match="one"), working("testing", [partial(int, "one"), int], 1) as results:
+        list(results)
+
+
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(KregmodError, match="died"), working("testing", [partial(os._exit, 9), int], 1) as results:
+        list(results)

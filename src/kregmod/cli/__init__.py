@@ -26,7 +26,6 @@ _JOBS = {
 }
 _COMMANDS = {name: module for commands in _JOBS.values() for name, module in commands.items()}
 _COLLECT_AFTER = 500_000
-_SWITCH_AFTER = 0.0003  # seconds
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
@@ -72,7 +71,6 @@ def run() -> None:
     """The program's entry point."""
     # A run makes many small objects and few cycles; at the default rate, collecting takes a fifth of its time.
     gc.set_threshold(_COLLECT_AFTER)
-    sys.setswitchinterval(_SWITCH_AFTER)  # or a worker waits for the thread that hands it its next job
     # With PYTHONUNBUFFERED, Python's own stream passes over a short write.
     sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)  # noqa: SIM115
     try:

@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-_MISSING = object()
 
 
 def remembered(method: Method) -> Method:
@@ -15,10 +14,9 @@ def remembered(method: Method) -> Method:
     @wraps(method)
     def recall(self: object, *arguments: object) -> object:
         results = self.__dict__.setdefault(name, {})
-        result = results.get(arguments, _MISSING)
-        if result is _MISSING:
-            result = results[arguments] = method(self, *arguments)
-        return result
+        if arguments not in results:
+            results[arguments] = method(self, *arguments)
+        return results[arguments]
 
     return cast(Method, recall)
 

@@ -35,7 +35,7 @@ class Needles:
             first = data.find(rare_byte)
             if first < 0:
                 continue
-            start = first - self.longest if first > self.longest else 0
+            start = max(first - self.longest, 0)
             end = data.rfind(rare_byte) + self.longest
             for word in words:
                 # Python's backward search needs no preparation, which pays unless the word is long.

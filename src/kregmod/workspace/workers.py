@@ -117,11 +117,11 @@ class _SharedJobs(NamedTuple):
 
 
 def _work(first: int) -> dict[int, Any]:
-    return _shared[0].work(first)
+    return _shared[-1].work(first)
 
 
 def _become_a_worker(shared: _SharedJobs) -> None:
-    _shared[:] = [shared]
+    _shared.append(shared)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
