@@ -140,11 +140,10 @@ NO_TABLE = Message(
 
 
 def _without_tables(registry: Registry) -> Iterator[Observation]:
-    homeless = [item for item in registry.unlisted if item.provider not in registry.with_tables]
     by_provider = by_key(
         (short_provider(item.provider) or "a provider", item)
-        for item in homeless
-        if not item.registers_itself and item.identifier not in registry.used_by_code
+        for item in registry.unlisted
+        if item.provider not in registry.with_tables and not registry.is_registered_by_code(item)
     )
     for name, group in by_provider.items():
         cause = f"{name} defines {count(len(group), 'kernel')}, but no table of it was found"

@@ -63,7 +63,7 @@ def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()
 
 
 def tree_after(plan: Plan) -> Tree:
-    return plan.tree.with_texts({change.path: change.result for change in plan.changes})
+    return Project(plan.tree).after(plan.changes).tree
 
 
 def make_plan(tree: Tree, recipe: Recipe, *, jobs: int = 1) -> Plan:

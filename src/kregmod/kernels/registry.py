@@ -149,9 +149,11 @@ class Registry:
         listed = set(self._identifiers)
         return [item for identifier, group in self.definitions.items() if identifier not in listed for item in group]
 
+    def is_registered_by_code(self, definition: Definition) -> bool:
+        return definition.registers_itself or definition.identifier in self.used_by_code
+
     def needs_entry(self, definition: Definition) -> bool:
-        is_registered = definition.registers_itself or definition.identifier in self.used_by_code
-        return not is_registered and definition.provider in self.with_tables
+        return not self.is_registered_by_code(definition) and definition.provider in self.with_tables
 
     @cached_property
     def used_by_code(self) -> dict[bytes, CodeUse]:
