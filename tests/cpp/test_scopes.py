@@ -2,11 +2,12 @@
 
 import pytest
 
-from kregmod.cpp.includes import skim_macros
+from kregmod.cpp.includes import Includes, skim_macros
 from kregmod.cpp.macros import KnownMacros
-from kregmod.cpp.outline import Outline, has_odd_braces, scope_macro, words_outside_bodies
+from kregmod.cpp.outline import Outline, scope_macro, words_outside_bodies
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.text import MAX_NESTING, Text
+from kregmod.workspace.tree import open_tree
 
 MACROS = rb"""
 #define IN(name) namespace name \
@@ -52,12 +53,20 @@ def test_the_words_of_an_expansion():
         (b"namespace a { // }\n", True),
         (b"} /* namespace a\n * { **/\n", True),
         (b'auto home = "http://a"; namespace a {\n', True),
+        (b"namespace a { char end = '}';\n", True),
+        (b"namespace a {\n#define END }\n", True),
+        (b"#if 0\n{\n#endif\n}\n", True),
+        (b"#ifdef OPEN\n}\n#else\nnamespace a {\n#endif\n", True),
+        (b"#define IN namespace a {\n#define OUT }\nIN\n", True),
+        (b"#define IN namespace a {\n#define OUT }\n", False),
+        (b"#pragma once\nnamespace a {\n", True),
         (b"} }", True),
         (b"// {\n#define A {\n", False),
         (b"#if A\nvoid f() {\n#else\nvoid g() {\n#endif\n}", False),
         (b"{" * (MAX_NESTING + 1) + b"}" * (MAX_NESTING + 1) + b"// {", False),
     ],
-    ids=range(9),
+    ids=range(16),
 )
-def test_odd_braces(data, is_odd):
-    assert has_odd_braces(data) == is_odd
+def test_a_file_that_opens_or_closes_a_brace(data, is_odd, tmp_path):
+    (tmp_path / "part.h").write_bytes(data)
+    assert Includes(open_tree([tmp_path])).may_change_scope("part.h") == is_odd

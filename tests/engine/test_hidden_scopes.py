@@ -119,6 +119,22 @@ def test_provider_inside_braces_that_its_includer_does_not_show(tmp_path, above,
     assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
 
 
+@pytest.mark.parametrize(
+    "include",
+    [
+        '#include "middle.h"',
+        '#include "sub//../provider.cc"',
+        '#include /* why */ "provider.cc"',
+        '#include \\\n"provider.cc"',
+    ],
+)
+def test_provider_that_is_included_in_a_namespace_in_a_roundabout_way(tmp_path, include):
+    files = {"unity.cc": f"namespace outer {{\n{include}\n}}\n"}
+    files |= {"middle.h": '#include "provider.cc"\n'} if "middle" in include else {}
+    plan = kregmod.plan(write(small_tree(tmp_path, provider("Abs")), files))
+    assert (plan.changes, codes(plan.findings)) == ((), ["hidden-scope"])
+
+
 @pytest.mark.parametrize("above", ["", "int first() { return 1; }", '/*\n#include "provider.cc"\n*/'])
 def test_provider_above_the_braces_of_its_includer(tmp_path, above):
     unity = f'{above}\n#include "provider.cc"\n#include "open.h"\nNS_END\n'

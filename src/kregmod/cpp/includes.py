@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from kregmod.cpp.conditions import Guards
 from kregmod.cpp.macros import KnownMacros, Macro, read_macro, read_macros
-from kregmod.cpp.outline import Outline, has_odd_braces, scope_macro, words_outside_bodies
+from kregmod.cpp.outline import Outline, scope_macro, words_outside_bodies
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
+from kregmod.cpp.text import BLOCK_COMMENT, MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
 from kregmod.workspace.closure import closure
 from kregmod.workspace.disk import Includers
 from kregmod.workspace.memo import remembered, remembered_lately
@@ -27,7 +27,7 @@ from kregmod.workspace.tree import HEADERS, Tree, folder_of
 _DIRECTIVE = re.compile(
     rb"\#[ \t]*(include|define|undef|pragma(?=\s+pop_macro))\b([^\n\\]*(?:\\(?:[ \t]*\r?\n)?[^\n\\]*)*)"
 )
-_SPELLING = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
+_SPELLING = re.compile(rb'(?:[\s\\]|%b)*(?:"([^"\n]+)"|<([^>\n]+)>)' % BLOCK_COMMENT)  # `/* why */ "a.h"`
 _ONCE = re.compile(
     rb"""\# \s* (?: pragma \s+ once                                        # #pragma once
                  | if (?: ndef \s+ | \s* ! \s* defined [\s(]* ) (\w+)     # #ifndef A_H
@@ -37,6 +37,7 @@ _ONCE = re.compile(
 )
 _FRAGMENTS = (".inc", ".inl", ".def")
 _HEADERS = tuple(map(str.encode, HEADERS))
+_SHORT_FILE = 8000  # bytes
 _TEXTS_KEPT = 300
 PARSES_KEPT = 64
 _ENDING_LENGTH = 6
@@ -105,8 +106,24 @@ class Includes:
             return b""
 
     @remembered
-    def has_odd_braces(self, path: str) -> bool:
-        return has_odd_braces(self.text_of(path))
+    def may_change_scope(self, path: str) -> bool:
+        """Whether including a file may open or close a brace.
+
+        One that is written for that is short, and has no guard. Any other passes if it has as many `{` as `}`.
+        """
+        data = self.text_of(path)
+        is_ordinary = self.is_guarded(path) or len(data) > _SHORT_FILE
+        if is_ordinary and len(data.replace(b"{", b"")) == len(data.replace(b"}", b"")):  # `count` is slow
+            return False
+        try:
+            return self._calls_a_scope_macro(path, len(data))
+        except Unreadable as problem:
+            return problem.code == "unparsable"
+
+    def _calls_a_scope_macro(self, path: str, end: int) -> bool:
+        outline = self.outline(path)
+        words = words_outside_bodies(outline.text.code[:end], outline)
+        return scope_macro(outline.text, words, self.macros(path)) is not None
 
     @remembered_lately(PARSES_KEPT)
     def parse(self, path: str) -> Preprocessor:
@@ -154,12 +171,12 @@ class Includes:
 
     def locate(self, spelling: str, includer: str, *, beside: bool = True) -> list[str]:
         """The file `beside` the includer, for a quoted include; else the nearest whose paths end so."""
-        spelling = spelling.replace("\\", "/")  # as compilers for Windows read it
+        spelling = posixpath.normpath(spelling.replace("\\", "/"))  # as compilers for Windows read it
         named = self.tree.by_name.get(spelling.rpartition("/")[2])
         if not named:
             return []
         folder = folder_of(includer)
-        neighbour = posixpath.normpath(folder + spelling) if "./" in spelling else folder + spelling
+        neighbour = posixpath.normpath(folder + spelling)
         if beside and neighbour in named:
             return [neighbour]
         ending = "/" + spelling.rpartition("./")[2]
@@ -264,16 +281,13 @@ class Includes:
 
     def enclosing(self, path: str) -> str | None:
         """Why a file may stand inside the braces of another one."""
-        pending = [path]
-        for inner in pending:
+        for inner in sorted(self.includers(path)):
             for includer, include in self.inclusions(inner):
                 try:
                     if self._is_in_braces(includer, include.directive.start):
                         return f"{includer} may include this file inside a namespace, class or function"
                 except Unreadable:
                     return f"{includer} may include this file, and cannot be read"
-                if includer.endswith(_FRAGMENTS) and includer not in pending:
-                    pending.append(includer)
         if path.endswith(_FRAGMENTS) and not self.inclusions(path):
             return "no file of the tree includes this fragment, so its scope is not known"
         return None
@@ -283,15 +297,10 @@ class Includes:
         above = [
             header for item in self.skim(path).includes if item.directive.start < offset for header in item.headers
         ]
-        if any(map(self.has_odd_braces, self.closure(above))):
+        if any(map(self.may_change_scope, self.closure(above))):
             return True
         outline = self.outline(path)
-        words = words_outside_bodies(outline.text.code[:offset], outline)
-        return bool(
-            outline.namespace_at(offset)
-            or outline.body_at(offset)
-            or scope_macro(outline.text, words, self.macros(path))
-        )
+        return bool(outline.namespace_at(offset) or outline.body_at(offset) or self._calls_a_scope_macro(path, offset))
 
     def naming(self, paths: Iterable[str], word: bytes) -> list[str]:
         """Those of the files that hold an identifier, if only in a comment."""

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.preprocessor import Conditional, Preprocessor, condition_of
-from kregmod.cpp.text import BLOCK_COMMENT, MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of
+from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 _NAMESPACE = re.compile(rb"namespace\b(?<!\wnamespace)([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
 _LINKAGE = re.compile(rb'extern(?<!\wextern)\s*+" *+"\s*+\{')  # `extern "C" {`, masked
 _OPENING_BRACE = ord("{")
-_COMMENT = re.compile(rb"//.*|%b|/\*(?s:.*)" % BLOCK_COMMENT)  # or what looks like one; an open one runs to the end
 _USING = re.compile(rb"using\s++namespace\s++([\w\s:]{1,2000}+);")  # `using namespace a::b;`
 # The `v` of `void f();`, but not the `,` or the `catch` that continues a definition after braces.
 _STATEMENT_START = re.compile(
@@ -232,18 +231,6 @@ def last_call(code: bytes) -> bytes:
     """The word at the end of the code, which may have arguments; empty if there is none."""
     call = _LAST_CALL.search(code[-_LONGEST_CALL:])
     return call[1] if call else b""
-
-
-def has_odd_braces(data: bytes) -> bool:
-    """Whether a file opens another number of braces than it closes, outside comments, macros and #if branches."""
-    # A comment may hold a brace, and a string may look like a comment. `replace` is far quicker than `count`.
-    if all(len(text.replace(b"{", b"")) == len(text.replace(b"}", b"")) for text in (data, _COMMENT.sub(b"", data))):
-        return False
-    try:
-        Outline(Preprocessor(Text(data)))
-    except Unreadable as problem:
-        return problem.code == "unparsable"
-    return False
 
 
 def starts_a_head(macros: KnownMacros, name: bytes, level: int = 0) -> bool:

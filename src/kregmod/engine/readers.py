@@ -29,8 +29,8 @@ class TreeScripts:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._table_type = [tree.config.table_type.encode()]
-        configured = {*tree.config.script_inputs, tree.config.registration_reader}  # even if git ignores them
-        configured = {path for path in configured if path and tree.exists(path)}
+        named = filter(None, [*tree.config.script_inputs, tree.config.registration_reader])
+        configured = set(filter(tree.exists, named))  # even if git ignores them
         paths = set(tree.files).difference(tree.cpp_files) | configured
         unnamed = [path for path in paths if path.rfind(".") <= path.rfind("/") or path in configured]
         scripts = {path for path in paths if path.endswith(_SCRIPTS)}

@@ -16,11 +16,12 @@ from kregmod.workspace.progress import progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
-    from multiprocessing.queues import SimpleQueue
+    from multiprocessing.synchronize import Lock
 
 Result = TypeVar("Result")
 
 _SMALLEST_SHARE = 150  # files
+_MOST_BATCHES = 40  # each has a lock, which on macOS is an open file
 _shared: list[_SharedJobs] = []  # of this process, if it is a worker
 _closing: list[threading.Thread] = []
 
@@ -61,15 +62,15 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
 
     wait_for_workers()
     context = _process_context()
-    shared = _SharedJobs(activity, jobs, context.SimpleQueue())
-    shared.counter.put(others)
+    shared = _SharedJobs(activity, jobs, [context.Lock() for _ in jobs[:_MOST_BATCHES]])
     pool = ProcessPoolExecutor(others, context, _become_a_worker, (shared,))
     try:
-        yield shared.results([pool.submit(_work, first) for first in range(others)])
+        yield shared.results([pool.submit(_work) for _ in range(others)])
     except BrokenExecutor:
         raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
     finally:
-        shared.counter.put(len(jobs))  # after an error, that stops the workers
+        for claim in shared.claims:  # after an error, that stops the workers
+            claim.acquire(block=False)
         _closing.append(threading.Thread(target=pool.shutdown))
         _closing[-1].start()
 
@@ -88,36 +89,32 @@ def counted(activity: str, results: Iterable[Result], total: int) -> Iterator[Re
 
 
 class _SharedJobs(NamedTuple):
-    """Each process takes its next job itself. Handing them out as futures costs a twentieth of `kregmod diff`."""
+    """Each process claims its next batch itself. Handing out futures costs a twentieth of `kregmod diff`.
+
+    A claim is never waited for and never given back, so a process that dies blocks no other.
+    """
 
     activity: str
     jobs: Sequence[Callable[[], Any]]
-    counter: SimpleQueue[int]  # holds the number of the next job
+    claims: list[Lock]  # one for each batch
 
-    def take(self) -> int:
-        number = self.counter.get()
-        self.counter.put(number + 1)
-        return number
-
-    def work(self, number: int) -> dict[int, Any]:
-        """The results of this job and of those that the process gets after it, by their numbers."""
-        results = {}
-        while number < len(self.jobs):
-            progress.step = f"{self.activity} {number}/{len(self.jobs)}"
-            results[number] = self.jobs[number]()
-            number = self.take()
-        progress.step = ""
+    def work(self, first: int = 0) -> dict[int, Any]:
+        """The results of the jobs that this process gets, by their numbers."""
+        results: dict[int, Any] = {}
+        for batch, claim in counted(self.activity, enumerate(self.claims), len(self.claims)):
+            if batch >= first and claim.acquire(block=False):
+                results |= {number: self.jobs[number]() for number in range(batch, len(self.jobs), _MOST_BATCHES)}
         return results
 
     def results(self, workers: list[Future[dict[int, Any]]]) -> Iterator[Any]:
-        results = self.work(self.take())
+        results = self.work(len(workers))  # they start on the longest
         for worker in workers:
             results |= worker.result()
         yield from map(results.pop, sorted(results))
 
 
-def _work(first: int) -> dict[int, Any]:
-    return _shared[-1].work(first)
+def _work() -> dict[int, Any]:
+    return _shared[-1].work()
 
 
 def _become_a_worker(shared: _SharedJobs) -> None:

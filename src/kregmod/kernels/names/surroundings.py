@@ -57,7 +57,7 @@ class Sources:
         self.includes.skimmed_macros(headers)
         for header in headers:
             self._about_kernels(header)
-            self.includes.has_odd_braces(header)
+            self.includes.may_change_scope(header)
 
     def _headers(self, path: str, data: bytes) -> list[Source]:
         return list(filter(None, map(self._about_kernels, self.includes.reachable(path, data))))
@@ -142,7 +142,7 @@ class Surroundings:
             return Obstacle("hidden-scope", max(place, 0), f"`{show(keyword)}` is a macro here")
         if word := scope_macro(source.text, self._outer_words, self.macros):
             return Obstacle("hidden-scope", word.start(), f"the macro `{show(word[0])}` opens or closes a scope")
-        if header := next(filter(self._includes.has_odd_braces, self.headers), None):
+        if header := next(filter(self._includes.may_change_scope, self.headers), None):
             return Obstacle("hidden-scope", 0, f"{header}, which it includes, opens or closes a scope")
         if cause := self._includes.enclosing(self._path):
             return Obstacle("hidden-scope", min(edited, default=0), cause)
