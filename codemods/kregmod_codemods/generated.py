@@ -162,8 +162,7 @@ def _licence(data: bytes) -> bytes:
 def dependents(project: Project, path: str) -> list[str]:
     """The files that may include this one, and the build files that name it."""
     name = os.fsencode(posixpath.basename(path))
-    build_files = [other for other in project.files if other.endswith(BUILD_FILES)]
-    return includers(project, path) + project.tree.files_with(build_files, [name])
+    return includers(project, path) + project.tree.files_with(project.tree.ending_in(BUILD_FILES), [name])
 
 
 def includers(project: Project, path: str) -> list[str]:

@@ -125,7 +125,7 @@ def cxx_standard(draft: Draft, path: str) -> int:
 
 @lru_cache(maxsize=8)  # each provider asks about the same header
 def _from_cmake(project: Project, path: str) -> int:
-    modules = [name for name in project.files if name.endswith(".cmake")]
+    modules = project.tree.ending_in(".cmake")
     for folder in folders_above(path):
         places = folder, posixpath.join(folder, "cmake")
         projects = [posixpath.join(place, "CMakeLists.txt") for place in places]

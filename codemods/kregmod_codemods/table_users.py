@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kregmod.cpp.syntax import Function
-from kregmod.cpp.text import WORD, Span, show
+from kregmod.cpp.text import WORD, Span, search_before, show
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Obstacle, Table, Use
 from kregmod_codemods.generated import includers
@@ -92,7 +92,7 @@ def constant_use(draft: Draft, table: Table) -> Obstacle | None:
 def _may_be_constant(draft: Draft, use: Use) -> bool:
     source, code = draft.source, draft.text.code
     start = use.start - len(use.qualifier)
-    if _MEASURES.search(code, max(start - _LOOK_BACK, 0), start):
+    if search_before(_MEASURES, code, start, _LOOK_BACK):
         return False
     body = source.outline.body_at(use.start)
     if use.function is None or body is None or is_constexpr(draft, use.function):

@@ -274,7 +274,7 @@ class _KernelPage:
         self._counts: Counter[str] = Counter()
         self._findings: list[Finding] = []
         self._is_built = DocumentedBuild(registry.index).has
-        constants = "".join(tree.text(path) for path in tree.files if path.endswith("/constants.h"))
+        constants = "".join(map(tree.text, tree.ending_in("/constants.h")))
         self._domains = dict(_CONSTANT.findall(constants)) | DOMAIN_NAMES
 
     def plan(self) -> FilePlan:

@@ -75,3 +75,22 @@ def test_an_error_in_a_worker_reaches_the_caller():
 def test_a_worker_that_dies_is_reported():
     with pytest.raises(KregmodError, match="died"), working("testing", [partial(os._exit, 9), int], 1) as results:
         list(results)
+
+
+INTERRUPTED = """
+import os, signal
+from kregmod.workspace.workers import working
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+try:
+    with working("testing", [int] * 3, 1) as results:
+        list(results)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
+def test_ctrl_c_during_a_fork_is_not_lost():
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + INTERRUPTED
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert (result.stdout, result.stderr) == ("interrupted\n", "")

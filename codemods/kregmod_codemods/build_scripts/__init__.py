@@ -125,9 +125,7 @@ def _of_importers(path: str, known: KnownScript | None, config: Config, files: S
             names = _TAKES_LINES.findall(data)
             is_plain = known is READER and all(len(re.findall(rb"\b%b\b" % name, data)) == 1 for name in names)
         if not is_plain and 1 not in skipped_lines(data) | skipped_lines(files.read(path)):
-            yield SCRIPT_UNPATCHABLE.at(
-                importer, (1, 1), f"this looks at provider files in its own way, through {path}"
-            )
+            yield SCRIPT_UNPATCHABLE.in_file(importer, f"this looks at provider files in its own way, through {path}")
 
 
 def _as_plain(path: str, data: bytes, spelling: Spelling, searches: list[Piece], report: ScriptReport) -> ScriptReport:

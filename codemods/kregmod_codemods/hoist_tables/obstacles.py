@@ -118,6 +118,8 @@ def obstacle_to_moving(draft: Draft, table: Table) -> Obstacle | None:
 def _use_in_a_macro(draft: Draft, table: Table, function: Function) -> Obstacle | None:
     macros, code = draft.surroundings.macros, draft.source.rest
     for word in WORD.finditer(code, *function.body):
+        if word[0] not in macros:
+            continue
         expansion = macros.words([word[0]])
         if table.name in expansion:
             return Obstacle("unclear-use", word.start(), f"the macro `{show(word[0])}` names the table")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 
-from kregmod.cpp.text import ADJACENT, OPENING, Span, Text
+from kregmod.cpp.text import ADJACENT, OPENING, Span, Text, search_before
 from kregmod.engine.draft import Draft
 from kregmod.kernels.model import Declaration, Entry, Table
 from kregmod.kernels.names.references import fixed_part, is_class_name
@@ -82,7 +82,7 @@ def teaches_old_style(draft: Draft, start: int, end: int) -> bool:
 def stale_pages(tree: Tree) -> Iterator[Finding]:
     """The Markdown files that show a declaration or an entry without `class`, or speak of declaring one."""
     config = tree.config
-    pages = [path for path in tree.files if path.endswith(".md") and tree.is_selected(path)]
+    pages = filter(tree.is_selected, tree.ending_in(".md"))
     words = [config.entry_template.encode(), *map(fixed_part, config.class_name_macros)]
     for path in tree.files_with(pages, words):
         with suppress(OSError):
@@ -191,7 +191,7 @@ class _Remover:
         """A bare heading may stand further up, above a blank line, an #if or the opening of a namespace."""
         text = self._text
         start = text.previous_code(top)
-        if head := _NAMESPACE_HEAD.search(text.code, max(start - _LONGEST_HEAD, 0), start):
+        if head := search_before(_NAMESPACE_HEAD, text.code, start, _LONGEST_HEAD):
             start = text.previous_code(head.start())
         for last in map(_whole, self._prose(start, top)[-1:]):
             if HEADING.fullmatch(text.data, *last) and _OPENS_NAMESPACES.fullmatch(text.code, last.end, top):

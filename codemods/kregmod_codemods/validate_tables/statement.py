@@ -216,7 +216,7 @@ def _registry_test(draft: Draft, test: str) -> tuple[list[str], str]:
         includes = [project.include_spelling(headers[0], test) for headers in found]
         return includes, render("registry_test.cc.in", function=function).decode()
     cause = f"no run-time test of the CPU registry: `registry-test-includes` does not lead to {name}"
-    draft.findings.append(TEST_LEFT_OUT.at(test, (1, 1), cause))
+    draft.findings.append(TEST_LEFT_OUT.in_file(test, cause))
     return [], ""
 
 

@@ -61,7 +61,7 @@ def audit_tree(
         findings += _unused_suppressions(tree, suppressions, observations, config)
     if is_empty and NOTHING_AUDITED.code not in suppressions:
         cause = f"no table of {tree.config.table_type} and no kernel definition was found"
-        findings.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), cause))
+        findings.append(NOTHING_AUDITED.in_file(tree.targets[0] or ".", cause))
     members = grouped(
         item
         for item in observations
@@ -247,7 +247,7 @@ def _unused_suppressions(
     path = Path(os.path.relpath(file, tree.root)) if file.anchor == tree.root.anchor else file  # or on another drive
     for suppression in set(suppressions) - {NOTHING_AUDITED.code} if UNUSED_IGNORE.code not in suppressions else ():
         if not any(_suppresses(suppression, item) for item in observations):
-            yield UNUSED_IGNORE.at(path.as_posix(), (1, 1), f"'{suppression}' suppresses nothing")
+            yield UNUSED_IGNORE.in_file(path.as_posix(), f"'{suppression}' suppresses nothing")
 
 
 def _suppresses(suppression: str, item: Observation) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kregmod.audit.observation import Observation
 from kregmod.cpp.includes import Includes
-from kregmod.cpp.text import WORD, Span, Unreadable, word_offsets
+from kregmod.cpp.text import WORD, Span, Unreadable, search_before, word_offsets
 from kregmod.kernels.chains import canonical_type
 from kregmod.messages import Message
 from kregmod.workspace.memo import remembered
@@ -106,7 +106,7 @@ class _PolicyFile:
         """The name of the list of strings that has this one; empty if there is none."""
         opening = self._code.rfind(b"{", 0, offset)
         is_list = not self._code[opening + 1 : offset].translate(None, b' \t\r\n",sv')
-        name = _TABLE_NAME.search(self._code, max(opening - _REACH, 0), opening) if is_list else None
+        name = search_before(_TABLE_NAME, self._code, opening, _REACH) if is_list else None
         return name[1] if name else b""
 
     def _function_at(self, offset: int) -> bytes:

@@ -115,7 +115,7 @@ def target_opset(registry: Registry, support: Support, wanted: int | None) -> tu
         cause = f"the tree has ONNX {release}, which ends at opset {limit}"
     else:
         return opset, []
-    return opset, [OPSET_LIMITED.at("cmake/deps.txt" if has_deps else ".", (1, 1), cause)]
+    return opset, [OPSET_LIMITED.in_file("cmake/deps.txt" if has_deps else ".", cause)]
 
 
 def moves_behind(support: Support, provider: str, opset: int) -> Iterator[OperatorMove]:

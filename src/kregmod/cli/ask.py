@@ -105,7 +105,7 @@ def coverage(
     shown = [row for row in rows if not missing or "missing" in row.states.values()]
     left_out = not_listed(registry.index, with_definitions=False)
     if not names:
-        left_out.append(NOTHING_AUDITED.at(tree.targets[0] or ".", (1, 1), "no kernel of an ONNX operator was found"))
+        left_out.append(NOTHING_AUDITED.in_file(tree.targets[0] or ".", "no kernel of an ONNX operator was found"))
     fields: dict[str, object] = {
         "opset": opset,
         "providers": names,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kregmod.cpp.macros import KnownMacros
 from kregmod.cpp.preprocessor import Conditional, Preprocessor, condition_of
-from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of
+from kregmod.cpp.text import MAX_NESTING, WORD, Span, Text, Unreadable, blank, offsets_of, search_before
 
 Namespace = tuple[bytes, ...]  # an anonymous namespace is b""
 _NAMESPACE = re.compile(rb"namespace\b(?<!\wnamespace)([\w\s:]{0,2000}+)\{")  # `namespace a::b {`
@@ -204,7 +204,7 @@ class Outline:
         if not _STATEMENT_START.match(code, following):
             return False
         head_end = self.text.previous_code(body.start)
-        return not _REQUIRES_EXPRESSION.search(code, max(head_end - _LONGEST_CONSTRAINT, 0), head_end)
+        return not search_before(_REQUIRES_EXPRESSION, code, head_end, _LONGEST_CONSTRAINT)
 
     def item(self, body: Span) -> Span:
         """The whole function, class or variable definition that has this body."""

@@ -168,6 +168,11 @@ def end_of(pattern: re.Pattern[bytes], data: bytes | bytearray, offset: int) -> 
     return match.end() if match else offset
 
 
+def search_before(pattern: re.Pattern[bytes], code: bytes, offset: int, reach: int) -> re.Match[bytes] | None:
+    """In the last `reach` bytes before an offset."""
+    return pattern.search(code, max(offset - reach, 0), offset)
+
+
 def position_in(data: bytes, offset: int) -> Position:
     """Line and column, from 1, in a file that could not be made a `Text`."""
     return data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
@@ -230,7 +235,7 @@ class Masker:
         return end
 
     def _mask_character(self, start: int, end: int) -> int:
-        if _NUMBER_BEFORE.search(self._data, max(start - _LONGEST_NUMBER, 0), start):
+        if search_before(_NUMBER_BEFORE, self._data, start, _LONGEST_NUMBER):
             return start + 1
         if end - start > 2 and self._data[end - 1] == _APOSTROPHE:
             self.masked[start + 1 : end - 1] = b"x".ljust(end - start - 2)

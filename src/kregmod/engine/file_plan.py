@@ -97,7 +97,7 @@ def _failed_check(draft: Draft, change: Change | None, codemods: Sequence[Codemo
     if (change is None or change.deletes) and not declares:
         return None
     fault = difference(draft, change.after if change else draft.text.data, codemods)
-    return CHECK_FAILED.at(draft.path, (1, 1), fault) if fault else None
+    return CHECK_FAILED.in_file(draft.path, fault) if fault else None
 
 
 def _hidden_scope(draft: Draft, changes: Sequence[Change]) -> Finding | None:
@@ -149,7 +149,7 @@ def _internal_error(path: str, error: Exception, tables: int = 0) -> FilePlan:
 
 
 def _failed(path: str, cause: str, tables: int = 0, traceback: str = "") -> FilePlan:
-    return FilePlan(path, (), (CHECK_FAILED.at(path, (1, 1), cause),), tables, traceback)
+    return FilePlan(path, (), (CHECK_FAILED.in_file(path, cause),), tables, traceback)
 
 
 class _Frame(NamedTuple):

@@ -49,11 +49,11 @@ def combine(tree: Tree, plans: Iterable[FilePlan], tallies: Iterable[Tally] = ()
     plans = sorted(plans, key=lambda plan: plan.path)
     for plan in plans:
         if plan.changes and not tree.is_checked_out(plan.path):
-            plan = plan.stopped_by(NOT_CHECKED_OUT.at(plan.path, (1, 1), "it is not checked out"))
+            plan = plan.stopped_by(NOT_CHECKED_OUT.in_file(plan.path, "it is not checked out"))
         findings.update(plan.findings)
         # Several files may ask for the same new file; the first is as good as any.
         if shared := [change.path for change in plan.changes if change.path in changes and change.before is not None]:
-            findings.add(SHARED_FILE.at(plan.path, (1, 1), f"the plan for another file also changes {shared[0]}"))
+            findings.add(SHARED_FILE.in_file(plan.path, f"the plan for another file also changes {shared[0]}"))
             continue
         for change in plan.changes:
             changes.setdefault(change.path, change)
@@ -120,7 +120,7 @@ def _with_script(plans: list[FilePlan], script: Script, patched: FilePlan | None
     for plan in read:
         if patched.failed and plan.changes:
             cause = f"{script.path} may read this file as text, and patching it failed"
-            revised[plan.path] = plan.stopped_by(SCRIPT_NOT_PATCHED.at(plan.path, (1, 1), cause))
+            revised[plan.path] = plan.stopped_by(SCRIPT_NOT_PATCHED.in_file(plan.path, cause))
         elif plan.path in held and script.on_disk:
             findings, index = list(plan.findings), plan.held_by.index(script.path)
             findings[index] = findings[index]._replace(remedy=remedy_for(script, held))

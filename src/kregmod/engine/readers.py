@@ -123,7 +123,7 @@ def _inspect(codemod: ScriptCodemod, files: TreeScripts, path: str, is_python: b
     try:
         data = files.read(path)
     except OSError as error:
-        return b"", ScriptReport(0, 0, (UNREADABLE.at(path, (1, 1), error.strerror or str(error)),))
+        return b"", ScriptReport(0, 0, (UNREADABLE.in_file(path, error.strerror or str(error)),))
     return data, (codemod.inspect if is_python else codemod.inspect_foreign)(path, data, files.tree.config)
 
 

@@ -167,7 +167,7 @@ def _in_the_original(plan: FilePlan, data: bytes, original: bytes) -> Iterator[F
 def _missing_inverses(draft: Draft, steps: Sequence[Inverse]) -> Iterator[Finding]:
     for step in steps:
         if type(step.codemod).undo is Codemod.undo and step.codemod.wants(draft.text.data, draft.config):
-            yield NO_INVERSE.at(draft.path, (1, 1), f"{step.codemod.name} has no inverse, so what it wrote here stays")
+            yield NO_INVERSE.in_file(draft.path, f"{step.codemod.name} has no inverse, so what it wrote here stays")
 
 
 def _unread(draft: Draft, result: Source) -> Iterator[Finding]:

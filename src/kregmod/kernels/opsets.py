@@ -141,7 +141,7 @@ def element_type(name: str) -> str | None:
 
 
 def tree_nhwc_schemas(tree: Tree) -> dict[str, list[int]]:
-    return nhwc_schemas(b"\n".join(tree.read(path) or b"" for path in tree.files if path.endswith(NHWC_SCHEMAS)))
+    return nhwc_schemas(b"\n".join(tree.read(path) or b"" for path in tree.ending_in(NHWC_SCHEMAS)))
 
 
 def oldest_opset(domain: str) -> int:

@@ -64,7 +64,7 @@ def rewritten_files(tree: Tree) -> list[str]:
             found.add(path)
     # Once a file's type policy is in its header, the file itself shows no sign of it.
     stems = {stem_of(path) for path in found if path.endswith(HEADERS)}
-    found.update(path for path in tree.cpp_files if path.endswith(SOURCES) and stem_of(path) in stems)
+    found.update(path for path in tree.ending_in(SOURCES) if stem_of(path) in stems)
     return sorted(path for path in found if not tree.is_excluded(path))
 
 

@@ -151,4 +151,4 @@ def sources_at_base(tree: Tree, header: str, data: bytes) -> list[bytes]:
 
 
 def _namesakes(tree: Tree, path: str, endings: tuple[str, ...]) -> list[str]:
-    return [other for other in tree.files if other.endswith(endings) and stem_of(other) == stem_of(path)]
+    return [other for other in tree.ending_in(endings) if stem_of(other) == stem_of(path)]

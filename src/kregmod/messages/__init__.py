@@ -23,6 +23,10 @@ class Message(NamedTuple):
         """A finding of this kind, at a line and a column."""
         return Finding(path, *position, self.code, self.severity, cause, self.remedy)
 
+    def in_file(self, path: str, cause: str) -> Finding:
+        """One that is about a file as a whole."""
+        return self.at(path, (1, 1), cause)
+
 
 class Finding(NamedTuple):
     path: str  # relative to the root of the tree, with /

@@ -245,5 +245,5 @@ class GuardMeaning:
         is_tested = any(item.name in CONDITIONAL and word_offsets(item.body, name) for item in directives)
         if is_tested or _PREDEFINED.fullmatch(name):
             return True
-        scripts = tree.files_with([file for file in tree.files if file.endswith(BUILD_FILES)], [name])
+        scripts = tree.files_with(tree.ending_in(BUILD_FILES), [name])
         return any(re.search(_SET_BY_BUILD % name, self.includes.text_of(file)) for file in scripts)

@@ -94,7 +94,7 @@ def _through_the_gate(
     findings += grouped(warnings)
     with suppress(KregmodError):  # there is no page, or `docs` says what is wrong with it
         for page in plan_page(after).changes if steps or since.has_other_kernels else ():
-            findings.append(PAGE_STALE.at(page.path, (1, 1), "it does not have these kernels as they are now"))
+            findings.append(PAGE_STALE.in_file(page.path, "it does not have these kernels as they are now"))
     return replace(plan, findings=tuple(sorted(findings))), steps
 
 
@@ -135,11 +135,9 @@ def _unread(index: Index, since: SinceBase, recent: list[KernelChange], request:
             yield READING[item.code].at(item.path, item.position, item.cause)
 
     gaps = index.definitions.gaps + since.unknown_after if is_whole else since.unknown_after
-    found = {
-        gap.path: BASE_UNSEEN.at(gap.path, (1, 1), f"in the base, {gap.explanation}") for gap in since.unknown_before
-    }
+    found = {gap.path: BASE_UNSEEN.in_file(gap.path, f"in the base, {gap.explanation}") for gap in since.unknown_before}
     for path in index.tree.files_with(since.of_other_kinds, [b"KERNEL_EX("]):
-        found[path] = UNSEEN.at(path, (1, 1), "it seems to define kernels, and is not read as C++")
+        found[path] = UNSEEN.in_file(path, "it seems to define kernels, and is not read as C++")
     for gap in reversed(gaps):
         found[gap.path] = READING.get(gap.code, UNSEEN).at(gap.path, gap.position, gap.explanation)
     for path, finding in found.items():

@@ -127,9 +127,12 @@ class Tree:
         """The files, by the last part of their paths."""
         return by_key((path.rpartition("/")[2], path) for path in self.files)
 
+    def ending_in(self, endings: str | tuple[str, ...]) -> list[str]:
+        return [path for path in self.files if path.endswith(endings)]
+
     @cached_property
     def cpp_files(self) -> list[str]:
-        return [path for path in self.files if path.endswith(CPP_FILES)]
+        return self.ending_in(CPP_FILES)
 
     @cached_property
     def outside_files(self) -> list[str]:
@@ -156,7 +159,7 @@ class Tree:
 
     @cached_property
     def headers(self) -> list[str]:
-        return [path for path in self.cpp_files if path.endswith(HEADERS)]
+        return self.ending_in(HEADERS)
 
     @cached_property
     def _elsewhere(self) -> dict[str, Content]:

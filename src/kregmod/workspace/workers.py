@@ -65,7 +65,9 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
     shared = _SharedJobs(activity, jobs, [context.Lock() for _ in jobs[:_MOST_BATCHES]])
     pool = ProcessPoolExecutor(others, context, _become_a_worker, (shared,))
     try:
-        yield shared.results([pool.submit(_work) for _ in range(others)])
+        with _signals_held_back():
+            workers = [pool.submit(_work) for _ in range(others)]
+        yield shared.results(workers)
     except BrokenExecutor:
         raise KregmodError("a worker process died, so nothing was written; try --jobs 1") from None
     finally:
@@ -73,6 +75,21 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
             claim.acquire(block=False)
         _closing.append(threading.Thread(target=pool.shutdown))
         _closing[-1].start()
+
+
+@contextmanager
+def _signals_held_back() -> Iterator[None]:
+    """During a fork, Python would lose a Ctrl-C in its hooks, and a worker would die of it before it can ignore it."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    held = []
+    handlers = {number: signal.signal(number, lambda number, _: held.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in held:
+            signal.raise_signal(caught)
 
 
 def wait_for_workers() -> None:

@@ -82,11 +82,11 @@ class Sources:
 def read_or_report(tree: Tree, path: str) -> bytes | Finding:
     """For a file that may be rewritten."""
     if tree.real(path) is None:
-        return UNREADABLE.at(path, (1, 1), "this is a link to a file outside the tree")
+        return UNREADABLE.in_file(path, "this is a link to a file outside the tree")
     try:
         return tree.read(path, MAX_FILE_BYTES + 1) or b""
     except OSError as error:
-        return UNREADABLE.at(path, (1, 1), error.strerror or str(error))
+        return UNREADABLE.in_file(path, error.strerror or str(error))
 
 
 def finding_of(problem: Unreadable | Obstacle, path: str, data: bytes) -> Finding:

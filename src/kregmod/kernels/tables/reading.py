@@ -13,7 +13,7 @@ from tree_sitter import Node
 from kregmod.cpp.outline import Outline
 from kregmod.cpp.preprocessor import Preprocessor
 from kregmod.cpp.syntax import Syntax, is_misread, span_of
-from kregmod.cpp.text import WORD, Span, Unreadable, end_of, one_line, squeeze, word_offsets
+from kregmod.cpp.text import WORD, Span, Unreadable, end_of, one_line, search_before, squeeze, word_offsets
 from kregmod.cpp.tokens import Arguments, call_arguments, list_items, punctuation
 from kregmod.kernels.model import Entry, Obstacle, Reference, Table
 from kregmod.kernels.names.references import SITE, Macros, without_sites
@@ -266,10 +266,6 @@ def _obstacle(table: Table, around: list[Node]) -> Obstacle | None:
     return None
 
 
-def follows(pattern: re.Pattern[bytes], code: bytes, offset: int) -> bool:
-    return pattern.search(code, max(offset - _LOOK_BACK, 0), offset) is not None
-
-
 class LooseEntry(NamedTuple):
     """An entry that stands like an element of a list."""
 
@@ -297,7 +293,7 @@ def entries_outside_tables(code: bytes, references: Sequence[Reference], reader:
             continue
         if entry := _as_element(code, Span(*match.span())):
             yield entry
-        elif follows(_STORES, code, match.start()):
+        elif search_before(_STORES, code, match.start(), _LOOK_BACK):
             yield LooseEntry(match.start())
     for reference in references:
         span = Span(reference.start, reference.end)
@@ -315,7 +311,9 @@ def _as_element(code: bytes, entry: Span) -> LooseEntry | None:
     end = _ELEMENT_END.match(code, entry.end)
     if end and end["call"]:
         return LooseEntry(entry.start, is_called=True)
-    if _LAST_TEMPLATE_ARGUMENT.match(code, entry.end) or (end and follows(_IN_TEMPLATE_ARGUMENTS, code, entry.start)):
+    if _LAST_TEMPLATE_ARGUMENT.match(code, entry.end) or (
+        end and search_before(_IN_TEMPLATE_ARGUMENTS, code, entry.start, _LOOK_BACK)
+    ):
         return LooseEntry(entry.start, is_template_argument=True)
     return LooseEntry(entry.start) if end else None
 
@@ -338,7 +336,9 @@ def loose_entries(
                 opened.pop()
         position, opening = entry.start, opened[-1]
         is_argument = not entry.is_template_argument and (entry.is_called or code[opening] == ord("("))
-        if opening in seen or not (is_argument and opening >= 0 and follows(_TAKES_ONE, code, opening)):
+        if opening in seen or not (
+            is_argument and opening >= 0 and search_before(_TAKES_ONE, code, opening, _LOOK_BACK)
+        ):
             body = outline.body_at(entry.start)
             where = (
                 "a container, but not in the initializer of an array of the table type"

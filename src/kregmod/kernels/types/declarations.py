@@ -223,7 +223,7 @@ class NameFinder:
 
     @cached_property
     def _sources(self) -> dict[str, list[str]]:
-        return by_key((stem_of(path), path) for path in self._includes.tree.cpp_files if path.endswith(SOURCES))
+        return by_key((stem_of(path), path) for path in self._includes.tree.ending_in(SOURCES))
 
     def specified_types(self, path: str, key: bytes) -> NamedCode:
         """The call that gives an operator's argument its default types. `key` has the arguments that say which."""
