@@ -65,7 +65,7 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
     shared = _SharedJobs(activity, jobs, [context.Lock() for _ in jobs[:_MOST_BATCHES]])
     pool = ProcessPoolExecutor(others, context, _become_a_worker, (shared,))
     try:
-        with _signals_held_back():
+        with _ctrl_c_held_back():
             workers = [pool.submit(_work) for _ in range(others)]
         yield shared.results(workers)
     except BrokenExecutor:
@@ -78,18 +78,19 @@ def working(activity: str, jobs: Sequence[Callable[[], Result]], others: int) ->
 
 
 @contextmanager
-def _signals_held_back() -> Iterator[None]:
-    """During a fork, Python would lose a Ctrl-C in its hooks, and a worker would die of it before it can ignore it."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    held = []
-    handlers = {number: signal.signal(number, lambda number, _: held.append(number)) for number in numbers}
+def _ctrl_c_held_back() -> Iterator[None]:
+    """During a fork, Python would lose it in its hooks, and a worker would die of it before it can ignore it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = []
+    handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
     try:
         yield
     finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in held:
-            signal.raise_signal(caught)
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 def wait_for_workers() -> None:
