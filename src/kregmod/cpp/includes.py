@@ -16,7 +16,7 @@ from kregmod.cpp.conditions import Guards
 from kregmod.cpp.macros import KnownMacros, Macro, read_macro, read_macros
 from kregmod.cpp.outline import Outline, scope_macro, words_outside_bodies
 from kregmod.cpp.preprocessor import Preprocessor
-from kregmod.cpp.text import BLOCK_COMMENT, MAX_FILE_BYTES, Directive, Text, Unreadable, words_with
+from kregmod.cpp.text import BLOCK_COMMENT, MAX_FILE_BYTES, Directive, Text, Unreadable, matches_from, words_with
 from kregmod.workspace.closure import closure
 from kregmod.workspace.disk import Includers
 from kregmod.workspace.memo import remembered, remembered_lately
@@ -325,11 +325,14 @@ def _nearest(paths: list[str], folder: str) -> list[str]:
 
 def _skim_directives(data: bytes) -> Iterator[Directive]:
     """The includes and defines, with their comments and splices. One in a block comment counts too."""
-    for match in _DIRECTIVE.finditer(data):
-        start = match.start()
+    end = 0
+    for match in matches_from(b"#", _DIRECTIVE, data):
+        if match.start() < end:  # in the body of a macro
+            continue
+        start, end = match.span()
         before = data[data.rfind(b"\n", 0, start) + 1 : start].removeprefix(BOM_UTF8).strip()
         if not before or before.endswith(b"*/"):
-            yield Directive(start, match.end(), match[1], match[2])
+            yield Directive(start, end, match[1], match[2])
 
 
 def skim_macros(data: bytes) -> list[Macro]:
@@ -339,5 +342,5 @@ def skim_macros(data: bytes) -> list[Macro]:
 
 def guard_macro(data: bytes) -> bytes | None:
     """The macro that keeps a file from being included twice; empty for `#pragma once`, and None if nothing does."""
-    guard = _ONCE.search(data)
+    guard = next(matches_from(b"#", _ONCE, data), None)
     return guard[1] or b"" if guard else None

@@ -486,23 +486,23 @@ class Words:
         return by_key((word[0], word.start()) for word in WORD.finditer(self._code))
 
 
-def _matches_from(sign: bytes, pattern: re.Pattern[bytes], data: bytes) -> Iterator[re.Match[bytes]]:
-    """Of a pattern that begins with a rare sign. Finding one byte is far quicker than `finditer`."""
-    return filter(None, map(partial(pattern.match, data), offsets_of(data, sign)))
+def matches_from(start: bytes, pattern: re.Pattern[bytes], data: bytes) -> Iterator[re.Match[bytes]]:
+    """Of a pattern with a fixed start, which `find` gets to far quicker than `finditer`. They may overlap."""
+    return filter(None, map(partial(pattern.match, data), offsets_of(data, start)))
 
 
 def _reject_rare_spellings(text: Text) -> None:
     """Compilers read these, but no real tree has them where it matters."""
     data = text.data
-    for splice in _matches_from(b"\\", _SPLICE_AFTER_BLANKS, data):
+    for splice in matches_from(b"\\", _SPLICE_AFTER_BLANKS, data):
         raise Unreadable("unparsable", splice.start(), "blanks follow this backslash, which still joins the next line")
-    for splice in _matches_from(b"\\", _SPLIT_TOKEN, data):
+    for splice in matches_from(b"\\", _SPLIT_TOKEN, data):
         words = data[text.line_start(splice.start()) : splice.start()].replace(b"#", b" ").split()
         if splice["parameters"] and (len(words) != 2 or words[0] != b"define"):
             continue
         if splice["comment_end"] or not text.is_in_comment(splice.start()):
             raise Unreadable("unparsable", splice.start(), "this backslash joins two halves of a token")
-    for digraph in _matches_from(b"%", _DIGRAPH, text.code):
+    for digraph in matches_from(b"%", _DIGRAPH, text.code):
         raise Unreadable("unparsable", digraph.start(), "this digraph stands for a # or a brace")
     for offset in offsets_of(data, b"pop_macro"):
         head = squeeze(data[text.line_start(offset) : offset])

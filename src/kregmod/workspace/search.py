@@ -1,7 +1,8 @@
 """The byte search that rules out nearly every file before anything is parsed.
 
 It is hand-made. Searching whole files with `in` costs an eighth of `kregmod diff` more. stringzilla, behind the test
-for a rare byte, would save 7%, but has no wheel for the newest Python. Reading in chunks keeps memory flat.
+for a rare byte, would save about 5%, but has no wheel for the newest Python, and its searches have been wrong on some
+processors. Hyperscan is no quicker. Reading in chunks keeps memory flat.
 """
 
 import os

@@ -16,7 +16,7 @@ from kregmod.cpp.outline import (
     starts_a_head,
     words_outside_bodies,
 )
-from kregmod.cpp.text import CONDITIONAL, MAX_FILE_BYTES, WORD, Directive, Unreadable, position_in, show
+from kregmod.cpp.text import CONDITIONAL, MAX_FILE_BYTES, WORD, Directive, Unreadable, matches_from, position_in, show
 from kregmod.kernels.model import Kernel, Obstacle, Table
 from kregmod.kernels.names.lookup import LOCAL, Lookup
 from kregmod.kernels.names.namesakes import Namesakes, Suspect
@@ -229,7 +229,7 @@ class Surroundings:
 
 def hiding_std(includes: Includes, paths: Sequence[str], namespace: Namespace) -> str | None:
     """One of the files that has a `std` of its own in a namespace that is in sight of this one."""
-    for path in [path for path in paths if _STD.search(includes.text_of(path))]:
+    for path in [path for path in paths if any(matches_from(b"namespace", _STD, includes.text_of(path)))]:
         with suppress(Unreadable):  # as good as a header outside the tree
             for found in _STD.finditer(includes.parse(path).text.code):
                 home = [*includes.outline(path).namespace_at(found.start()), *WORD.findall(found["outer"])]
