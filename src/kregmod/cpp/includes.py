@@ -40,7 +40,7 @@ _HEADERS = tuple(map(str.encode, HEADERS))
 _SHORT_FILE = 8000  # bytes
 _TEXTS_KEPT = 300
 PARSES_KEPT = 64
-_ENDING_LENGTH = 6
+_ENDING_LENGTH = len("kernels_table")
 
 
 class Include(NamedTuple):

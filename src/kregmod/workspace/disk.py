@@ -101,7 +101,7 @@ class Disk:
         searches = {words: endings for words, endings in searches.items() if words not in self._surveyed_for}
         self._surveyed_for.update(searches)
         with_includes = with_includes and not self.surveyed
-        shares = shares_of(paths, 8 * jobs) if searches else []
+        shares = shares_of(paths, 12 * jobs) if searches else []
         surveys = [partial(_survey, self._prefix, share, searches, with_includes) for share in shares]
         with working("searching", surveys, min(jobs, len(shares)) - 1) as results:
             yield

@@ -15,7 +15,7 @@ _CHUNK = 120 * 1024
 _OVERLAP = 1024
 _INCLUDED = re.compile(rb'#[ \t]*+include[^"<#]*+["<](?:[^">\n/\\]*+[/\\])*([^">\n]++)')  # `#include "a/b.h"`
 _FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIUL<zqjkwvygh"  # less the letters of hex numbers
+_RAREST_FIRST = b"ZQJWKVYGHMPXNRTSOIULD<zqjkwvygh"  # less most letters of hex numbers
 _LONG_WORD = 14
 
 
