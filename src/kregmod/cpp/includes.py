@@ -39,7 +39,7 @@ _FRAGMENTS = (".inc", ".inl", ".def")
 _HEADERS = tuple(map(str.encode, HEADERS))
 _SHORT_FILE = 8000  # bytes
 _TEXTS_KEPT = 300
-PARSES_KEPT = 64
+PARSES_KEPT = 32
 _ENDING_LENGTH = len("kernels_table")
 
 
