@@ -60,12 +60,13 @@ def test_the_words_of_an_expansion():
         (b"#define IN namespace a {\n#define OUT }\nIN\n", True),
         (b"#define IN namespace a {\n#define OUT }\n", False),
         (b"#pragma once\nnamespace a {\n", True),
+        (b'#define RESTORE _Pragma("pop_macro(\\"A\\")")\n', False),
         (b"} }", True),
         (b"// {\n#define A {\n", False),
         (b"#if A\nvoid f() {\n#else\nvoid g() {\n#endif\n}", False),
         (b"{" * (MAX_NESTING + 1) + b"}" * (MAX_NESTING + 1) + b"// {", False),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_file_that_opens_or_closes_a_brace(data, is_odd, tmp_path):
     (tmp_path / "part.h").write_bytes(data)

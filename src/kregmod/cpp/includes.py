@@ -112,13 +112,13 @@ class Includes:
         One that is written for that is short, and has no guard. Any other passes if it has as many `{` as `}`.
         """
         data = self.text_of(path)
-        is_ordinary = self.is_guarded(path) or len(data) > _SHORT_FILE
-        if is_ordinary and len(data.replace(b"{", b"")) == len(data.replace(b"}", b"")):  # `count` is slow
+        is_even = len(data.replace(b"{", b"")) == len(data.replace(b"}", b""))  # far quicker than `count`
+        if is_even and (self.is_guarded(path) or len(data) > _SHORT_FILE):
             return False
         try:
             return self._calls_a_scope_macro(path, len(data))
         except Unreadable as problem:
-            return problem.code == "unparsable"
+            return problem.code == "unparsable" and (not is_even or data[problem.offset] in b"{}")
 
     def _calls_a_scope_macro(self, path: str, end: int) -> bool:
         outline = self.outline(path)

@@ -132,7 +132,7 @@ class _SharedJobs(NamedTuple):
 
 
 def _work() -> dict[int, Any]:
-    return _shared[-1].work()
+    return _shared[0].work()
 
 
 def _become_a_worker(shared: _SharedJobs) -> None:
