@@ -59,12 +59,13 @@ def wait_for(file):
 
 
 def test_an_error_stops_the_workers(tmp_path):
-    jobs = [partial(wait_for, tmp_path / "failed"), *(partial(claim, tmp_path, number) for number in range(50))]
+    """Each job is a batch of its own, since a worker finishes the batch that it has claimed."""
+    jobs = [partial(wait_for, tmp_path / "failed"), *(partial(claim, tmp_path, number) for number in range(30))]
     with pytest.raises(KeyboardInterrupt), working("testing", jobs, 1):
         raise KeyboardInterrupt
     (tmp_path / "failed").touch()
     wait_for_workers()
-    assert {file.name for file in tmp_path.iterdir()} <= {"failed", "0"}
+    assert {file.name for file in tmp_path.iterdir()} == {"failed"}
 
 
 def test_an_error_in_a_worker_reaches_the_caller():
